@@ -278,7 +278,7 @@ async def test_a_cancelled_grading_leaves_no_folder(delay):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the limit is wall time")
 async def test_a_busy_machine_does_not_time_out_right_solutions(monkeypatch):
-    monkeypatch.setattr("calibtui._tasks.testing._cores", lambda: 99)  # all at once
+    monkeypatch.setattr("calibtui._tasks.testing.usable_cores", lambda: 99)  # all at once
     slow = f"import time\nwhile time.process_time() < 0.3: pass\n{RIGHT}"
     task = task_with(timeout=1.0)
     endless = "def double(n):\n    while n: pass\n    return 0"

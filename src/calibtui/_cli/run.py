@@ -93,7 +93,7 @@ def run(
 
     async def work(runner: Runner) -> int:
         chosen = (await without_problems(runner, task_set, named))[:limit]
-        if adaptive.is_adaptive(task_set) and not task_ids:
+        if task_set.adaptive and not task_ids:
             count = limit or len(chosen)
             if resume:
                 jobs = await adaptive.resumed_adaptive_jobs(runner, setup, task_set, count)

@@ -32,10 +32,6 @@ _SETTLED_AFTER = 15
 _MOST_REPEATS = 200  # in a row, before a level is taken to be used up
 
 
-def is_adaptive(task_set: TaskSet) -> bool:
-    return bool(task_set.dial and task_set.dial.adaptive)
-
-
 async def next_task(
     store: Store,
     task_set: TaskSet,

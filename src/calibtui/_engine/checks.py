@@ -1,9 +1,9 @@
 """Checking tasks on this machine, and keeping those that cannot be trusted out of runs."""
 
 import asyncio
-import os
 from collections.abc import Awaitable, Callable, Sequence
 
+from calibtui._core.cores import usable_cores
 from calibtui._core.errors import InputError
 from calibtui._sandbox.base import Sandbox
 from calibtui._tasks.check_log import CheckLog
@@ -61,7 +61,7 @@ class Checker:
 
         try:
             async with asyncio.TaskGroup() as workers:
-                for _ in range(min((os.cpu_count() or 1) + 1, len(tasks))):
+                for _ in range(min(usable_cores() + 1, len(tasks))):
                     workers.create_task(worker())
         except ExceptionGroup as failures:
             raise failures.exceptions[0] from None

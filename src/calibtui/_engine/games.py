@@ -90,16 +90,14 @@ async def new_matches(runner: Runner, plan: GamePlan, count: int) -> list[Match]
             unsolved = sum(digest not in own for own in attempts for digest in tasks)
             raise PoolsTooSmall(" and ".join(pool_of), rules.contracts, *sizes, unsolved)
         hands = dealing.balanced_hands(pools, rules, count, rng)
-    elif adaptive.is_adaptive(task_set):
+    elif task_set.adaptive:
         chosen = await adaptive.game_tasks(runner, task_set, players, rules.contracts, count, rng)
         hands = dealing.hands_of(chosen, rules, rng)
         tasks = {task.digest(): task for own in chosen for task in own}
     else:
         hands = dealing.live_hands(list(tasks.values()), rules, count, rng)
     dealt_tasks = {task.id: task for hand in hands for task, _ in hand}
-    if not adaptive.is_adaptive(task_set) and await broken_among(
-        runner, list(dealt_tasks.values())
-    ):
+    if not task_set.adaptive and await broken_among(runner, list(dealt_tasks.values())):
         return await new_matches(runner, plan, count)  # without them, now that they are known
     for task in dealt_tasks.values():
         for setup in players:
@@ -274,7 +272,7 @@ def _check(plan: GamePlan, count: int) -> None:
 async def _dealable(runner: Runner, plan: GamePlan, count: int) -> tuple[TaskSet, dict[str, Task]]:
     _check(plan, count)
     rules, task_set = plan.rules, await usable_tasks(runner, plan.tasks)
-    if adaptive.is_adaptive(task_set):
+    if task_set.adaptive:
         if rules.dealing == "balanced":
             raise InputError(
                 "A balanced game replays stored attempts, but an adaptive set deals only new tasks",

@@ -2,13 +2,11 @@
 
 import contextlib
 import re
-import time
-from collections.abc import Iterator
-from pathlib import Path
 
 import msgspec
 
 from calibtui._core.errors import CalibError, InputError
+from calibtui._core.files import locked, write_whole
 from calibtui._core.progress import OnProgress, unwatched
 from calibtui._sandbox.base import Environment, Variables
 from calibtui._sandbox.built import Built, Place, is_our_python, needs_building, place_of
@@ -78,8 +76,9 @@ def build(environment: Environment, on_progress: OnProgress = unwatched) -> None
     for text in environment.packages:
         check_requirement(text)
     place = place_of(environment)
+    waiting = "Waiting for another build of the same environment"
     try:
-        with _locked(place.folder.with_suffix(".lock"), on_progress) as lock:
+        with locked(place.folder.with_suffix(".lock"), lambda: on_progress(waiting)) as lock:
             if place.read() is None:
                 _build(environment, place, lock, on_progress)
     except OSError as error:
@@ -87,21 +86,6 @@ def build(environment: Environment, on_progress: OnProgress = unwatched) -> None
             f"Cannot build an environment in {place.folder.parent}: {error.strerror or error}",
             "Free some space, or set CALIBTUI_CACHE to another folder.",
         ) from error
-
-
-@contextlib.contextmanager
-def _locked(path: Path, on_progress: OnProgress) -> Iterator[int]:
-    import fcntl
-
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("a") as file:
-        while True:
-            with contextlib.suppress(BlockingIOError):
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            on_progress("Waiting for another build of the same environment")
-            time.sleep(0.1)
-        yield file.fileno()
 
 
 def _build(environment: Environment, place: Place, lock: int, on_progress: OnProgress) -> None:
@@ -119,9 +103,7 @@ def _build(environment: Environment, place: Place, lock: int, on_progress: OnPro
         installer.install(sorted({*environment.packages, "pytest"}), place.venv)
         installer.compile(interpreter, place.venv)
         built = inventory.take(interpreter, place.venv)
-        unfinished = place.record.with_suffix(".part")
-        unfinished.write_bytes(msgspec.json.encode(built))
-        unfinished.replace(place.record)
+        write_whole(place.record, msgspec.json.encode(built))
     except BaseException:
         remove_tree(place.folder)
         raise

@@ -1,12 +1,12 @@
 """The files and folders that the user has given a name to with `calibtui tasks add`."""
 
 import json
-import os
 from pathlib import Path
 
 from platformdirs import user_data_path
 
 from calibtui._core.errors import CalibError
+from calibtui._core.files import write_whole
 
 
 def added_sets() -> dict[str, str]:
@@ -31,9 +31,7 @@ def _save(sets: dict[str, str]) -> None:
     path = _path()
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_suffix(f".{os.getpid()}")
-        draft.write_text(json.dumps(sets, indent=1))
-        draft.replace(path)
+        write_whole(path, json.dumps(sets, indent=1).encode())
     except OSError as error:
         raise CalibError(
             f"Cannot write {path}: {error.strerror}", "Give the set's path to --tasks instead."

@@ -4,7 +4,6 @@ Files are read straight from git's objects, so no hook or filter of a repository
 """
 
 import contextlib
-import fcntl
 import hashlib
 import os
 import re
@@ -12,12 +11,12 @@ import select
 import signal
 import subprocess
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from calibtui._core.cache import cache_folder
 from calibtui._core.errors import CalibError, InputError
+from calibtui._core.files import locked
 from calibtui._core.progress import OnProgress, unwatched
 from calibtui._sandbox.bases import MAX_BYTES, MAX_FILES, is_git_name
 from calibtui._sandbox.git import INERT, GitError, complaint, git, needing_git, offline
@@ -46,7 +45,7 @@ def fetch(checkout: Checkout, on_progress: OnProgress = unwatched) -> None:
         raise _lacks(checkout)
     folder = _folder(checkout)
     try:
-        with _alone(folder, on_progress):
+        with locked(folder.with_suffix(".lock"), lambda: on_progress("Waiting for another fetch")):
             if not folder.is_dir():
                 _clone(checkout, folder, on_progress)
             if not is_fetched(checkout):
@@ -217,24 +216,6 @@ def _transfer(arguments: list[str], checkout: Checkout, on_progress: OnProgress)
     if process.returncode:
         why = complaint(said).replace(checkout.repository, shown)
         raise GitError(f"Cannot fetch {shown}: {why}", "Check the address and the connection.")
-
-
-@contextlib.contextmanager
-def _alone(folder: Path, on_progress: OnProgress) -> Iterator[None]:
-    """One fetch at a time, among threads and processes."""
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    descriptor = os.open(folder.parent, os.O_RDONLY)
-    try:
-        while True:
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                on_progress("Waiting for another fetch")
-                time.sleep(0.1)
-        yield
-    finally:
-        os.close(descriptor)
 
 
 def _has_commit(folder: Path, commit: str) -> bool:

@@ -115,3 +115,7 @@ class TaskSet(Struct, frozen=True, kw_only=True):
     tasks: tuple[Task, ...]
     dial: Dial | None = None
     remarks: tuple[str, ...] = ()  # what reading it left out or assumed
+
+    @property
+    def adaptive(self) -> bool:
+        return bool(self.dial and self.dial.adaptive)

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 import secrets
 import weakref
 from collections import Counter
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from calibtui._core.cores import usable_cores
 from calibtui._core.errors import CalibError
 from calibtui._core.grades import TestResult
 from calibtui._sandbox.base import Limits, Result, Sandbox
@@ -58,7 +58,7 @@ async def run_pytest(
         "plain": plain,
     }
     loop = asyncio.get_running_loop()
-    async with _turns.setdefault(loop, asyncio.Semaphore(_cores() + 1)):
+    async with _turns.setdefault(loop, asyncio.Semaphore(usable_cores() + 1)):
         result = await sandbox.run_pytest(plan, folder, limits)
     if len(result.report) < _SHORT_REPORT:
         return _read_report(result, token)
@@ -75,10 +75,6 @@ def tally(tests: Iterable[TestResult]) -> str:
 def valid_text(text: str) -> str:
     """Lone surrogates cannot be stored or sent."""
     return text.encode(errors="replace").decode()
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _read_report(result: Result, token: str) -> TestRun:

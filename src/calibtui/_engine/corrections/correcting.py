@@ -1,10 +1,10 @@
 """Working out a correction for a whole selection, and then storing all of it or none."""
 
 import asyncio
-import os
 from collections import Counter
 from dataclasses import dataclass, field
 
+from calibtui._core.cores import usable_cores
 from calibtui._core.corrections import corrections_in
 from calibtui._core.episode import Episode, new_id, now
 from calibtui._core.errors import CalibError, InputError, StoreError
@@ -84,7 +84,7 @@ async def propose(
 
     try:
         async with asyncio.TaskGroup() as group:
-            for _ in range(min(_MOST_AT_ONCE, os.cpu_count() or 1)):
+            for _ in range(min(_MOST_AT_ONCE, usable_cores())):
                 group.create_task(work())
     except ExceptionGroup as failures:
         raise failures.exceptions[0] from None

@@ -11,7 +11,6 @@ from calibtui._core.episode import Episode, is_human, short_id
 from calibtui._core.errors import InputError
 from calibtui._core.text import counted
 from calibtui._core.timeline import is_graded, verdict
-from calibtui._engine.adaptive import is_adaptive
 from calibtui._engine.people.study import Study
 from calibtui._engine.runner import Runner, Setup
 from calibtui._engine.usable import broken_among, usable_tasks
@@ -100,13 +99,13 @@ async def _from_sets(runner: Runner, study: Study, to_deal: bool) -> Materials:
         if to_deal and not stored:
             return await usable_tasks(runner, source)
         task_set = await asyncio.to_thread(load_tasks, source)
-        if episodes is not None and is_adaptive(task_set):
+        if episodes is not None and task_set.adaptive:
             return await asyncio.to_thread(_as_attempted, task_set, episodes)
         return task_set
 
     main = await load(study.tasks)
     spare = await load(study.practice_tasks) if study.practice_tasks else main
-    adaptive = main if is_adaptive(main) and not stored else None
+    adaptive = main if main.adaptive and not stored else None
     pool = _open_places(study, main) if adaptive else _sources(study, main, study.only, episodes)
     if spare.dial and isinstance(study.practice, int) and not stored:
         spare = _easy_practice(spare, study.practice, {one.task_hash for one in pool})

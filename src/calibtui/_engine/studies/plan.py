@@ -33,7 +33,7 @@ class Cell:
 
     @property
     def adaptive(self) -> bool:
-        return bool(self.task_set.dial and self.task_set.dial.adaptive)
+        return self.task_set.adaptive
 
 
 class Job(NamedTuple):

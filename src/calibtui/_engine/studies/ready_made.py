@@ -5,7 +5,7 @@ from pathlib import Path
 
 from calibtui._core.bundled import bundled_folder
 from calibtui._core.errors import InputError
-from calibtui._core.new_file import write_new
+from calibtui._core.files import write_new
 from calibtui._engine.studies.design import ORIGINAL, Design
 from calibtui._engine.studies.file import read_design
 

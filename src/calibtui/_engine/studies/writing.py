@@ -6,7 +6,7 @@ from typing import Any
 import tomli_w
 
 from calibtui._core.errors import InputError
-from calibtui._core.new_file import write_new
+from calibtui._core.files import write_new
 from calibtui._engine.studies.conditions import settings_of
 from calibtui._engine.studies.design import Design, Model, TaskChoice
 from calibtui._providers.endpoint import without_credentials

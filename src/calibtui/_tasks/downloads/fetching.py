@@ -1,18 +1,15 @@
 """Download a benchmark into the cache. Its folder appears whole, by one rename, or not at all."""
 
-import fcntl
 import hashlib
 import json
 import os
 import shutil
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from calibtui._core.cache import cache_folder
 from calibtui._core.errors import CalibError, InputError
+from calibtui._core.files import locked
 from calibtui._core.progress import OnProgress, unwatched
 from calibtui._tasks.downloads.errors import Unusable
 from calibtui._tasks.downloads.registry import Benchmark
@@ -44,8 +41,9 @@ def download(benchmark: Benchmark, on_progress: OnProgress = unwatched) -> None:
         return
     mirror, folder = _mirror(), folder_of(benchmark)
     partial = folder.with_name(f".{benchmark.name}.partial")
+    waiting = f"Waiting for another download of {benchmark.title}"
     try:
-        with _turn(benchmark, on_progress):
+        with locked(folder.parent / ".locks" / benchmark.name, lambda: on_progress(waiting)):
             if is_downloaded(benchmark):
                 return
             _remove(partial)  # from a process that was killed
@@ -131,22 +129,6 @@ def _is_web_folder(address: str) -> bool:
 def _without_login(url: str) -> str:
     parts = urlsplit(url)
     return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
-
-
-@contextmanager
-def _turn(benchmark: Benchmark, on_progress: OnProgress) -> Iterator[None]:
-    """The lock goes when its process does. Its empty file stays: removing it would be a race."""
-    locks = cache_folder("benchmarks") / ".locks"
-    locks.mkdir(parents=True, exist_ok=True)
-    with (locks / benchmark.name).open("a") as lock:
-        while True:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                on_progress(f"Waiting for another download of {benchmark.title}")
-                time.sleep(0.1)
-        yield
 
 
 def _remove(folder: Path) -> None:

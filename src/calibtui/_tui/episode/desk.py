@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from calibtui._core.episode import Episode, is_human
 from calibtui._core.errors import CalibError, InputError, StoreError
 from calibtui._core.timeline import through_step
-from calibtui._engine.adaptive import is_adaptive, next_task, pinned_notice
+from calibtui._engine.adaptive import next_task, pinned_notice
 from calibtui._engine.people.exposure import note_seen
 from calibtui._engine.people.forecasting import watch_as
 from calibtui._engine.runner import Setup, setup_of
@@ -70,7 +70,7 @@ class Desk:
 
     async def start(self, setup: Setup, task: Task, source: str, over: Watch | None = None) -> None:
         """Begin an episode in a new tab, or in place of `over`. An adaptive set picks the task."""
-        if task.level and is_adaptive(task_set := await asyncio.to_thread(load_tasks, source)):
+        if task.level and (task_set := await asyncio.to_thread(load_tasks, source)).adaptive:
             task = await self._adapted(setup, task_set)
         await self._begin(setup, task, source, over)
 
@@ -79,7 +79,7 @@ class Desk:
         episode = watch.episode
         task_set = await asyncio.to_thread(load_tasks, episode.task_source)
         setup, ids = setup_of(episode), [task.id for task in task_set.tasks]
-        if offset and is_adaptive(task_set):
+        if offset and task_set.adaptive:
             task = await self._adapted(setup, task_set)
         elif episode.task in ids:
             at = (ids.index(episode.task) + offset) % len(ids)

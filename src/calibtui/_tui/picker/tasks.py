@@ -24,7 +24,7 @@ class Listed(NamedTuple):
 
     @property
     def adaptive(self) -> bool:
-        return bool(self.task_set.dial and self.task_set.dial.adaptive)
+        return self.task_set.adaptive
 
 
 class Unopened(NamedTuple):

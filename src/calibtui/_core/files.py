@@ -1,0 +1,51 @@
+"""Files that other processes may be using too, and that a full disk must not leave half-written."""
+
+import fcntl
+import os
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """A reader finds the old contents or the new. A link stays a link. Raises OSError."""
+    target = Path(os.path.realpath(path))
+    draft = target.parent / f".calibtui-{secrets.token_hex(6)}"
+    try:
+        with draft.open("xb") as file:
+            file.write(data)
+        draft.replace(target)
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def write_new(path: Path, text: str) -> None:
+    """A full disk leaves no empty file, which would stand in the way of the next try."""
+    file = path.open("x", encoding="utf-8")
+    try:
+        with file:
+            file.write(text)
+    except OSError:
+        path.unlink()
+        raise
+
+
+@contextmanager
+def locked(path: Path, while_waiting: Callable[[], object]) -> Iterator[int]:
+    """One holder at a time, among threads and processes. `while_waiting` raises to give up.
+
+    Yields the lock's descriptor. The lock goes when its process does, but its empty file stays:
+    removing that would be a race.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a") as file:
+        while True:
+            with suppress(BlockingIOError):
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            while_waiting()
+            time.sleep(0.1)
+        yield file.fileno()
