@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 from rich.console import Console
-from support.cohort import CHECK, MODEL, Person, laptop, study, write_tasks  # noqa: F401
+from support.cohort import CHECK, MODEL, TWO_CONDITIONS, Person, laptop, study, write_tasks  # noqa: F401
 
 from calibtui._engine.people.comparison import compare
 from calibtui._report import people as report
@@ -104,6 +104,31 @@ async def test_each_of_a_models_conditions_is_compared_apart(laptop):
     plain, humble = (await compare(here.store)).baselines
 
     assert [one.paired.figures["confidence"].second for one in (plain, humble)] == [0.9, 0.1]
-    assert report.comparison_title(plain) == f"People against {MODEL} · POST"
-    assert report.comparison_title(humble) == f"People against {MODEL} · humility · POST"
-    assert report.baseline_reading(plain).endswith("People's condition was “feedback end”.")
+    assert report.comparison_title(plain) == f"People (pilot) against {MODEL} · POST"
+    assert report.comparison_title(humble) == f"People (pilot) against {MODEL} · humility · POST"
+    assert report.baseline_reading(plain).endswith("People's settings were “feedback end”.")
+
+
+@pytest.mark.parametrize("role", [{}, {"role": "forecaster", "model": MODEL}])
+async def test_conditions_that_differ_only_in_name_are_pooled_only_on_request(laptop, role):
+    here = laptop()
+    await here.run_model(phases=("post",))
+    plan = study(TWO_CONDITIONS, phases="post", design="between", assign="number", **role)
+    await here.sit(plan, "p1", Person(says=0.8))
+    await here.sit(plan, "p2", Person(says=0.2))
+    await here.sit(study(name="second", phases="post", **role), "p3", Person(says=0.35))
+
+    async def confidences(**options):
+        found = await compare(here.store, **options)
+        return found, {
+            report.comparison_title(one).partition(")")[0]: one.paired.figures["confidence"].first
+            for one in (*found.baselines, *found.onlookers)
+        }
+
+    assert (await confidences())[1] == pytest.approx(
+        {"People (pilot, bold": 0.8, "People (pilot, wary": 0.2, "People (second": 0.35}
+    )
+    found, pooled = await confidences(pooled=True)
+    assert pooled == pytest.approx({"People (conditions pooled": 0.45})
+    ((_, _, reading),) = report.comparison_sections(found, EITHER)
+    assert "are pooled: “pilot, bold”, “pilot, wary” and “second”." in reading

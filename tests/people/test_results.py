@@ -2,7 +2,7 @@
 import re
 
 import pytest
-from support.cohort import MODEL, Person, laptop, study  # noqa: F401
+from support.cohort import MODEL, TWO_CONDITIONS, Person, laptop, study  # noqa: F401
 
 from calibtui._engine.groups import Group, group_by, select, set_aside
 from calibtui._engine.people.results import own_results
@@ -20,22 +20,33 @@ async def test_a_person_gets_a_group_for_each_role_and_phase(laptop):
 
     found = await own_results(here.store, " P1", None)
 
-    assert [(title, group.summary.n) for title, group in found] == [
-        ("Before you answered", 2),
-        ("After you answered", 2),
-        ("Before the model began", 1),
-        ("Before the model began (tasks you had met before)", 3),
+    assert [(one.title, one.group.summary.n) for one in found] == [
+        ("pilot · Before you answered", 2),
+        ("pilot · After you answered", 2),
+        ("watch · Before the model began", 1),
+        ("watch · Before the model began (tasks you had met before)", 3),
     ]
-    assert found[0][1].summary.brier == pytest.approx((0.04 + 0.64) / 2)
-    assert "80% sure on average, and you were right on 1 of 2" in plain_reading(found[0][1])
-    assert "the model was right on 1 of 1" in plain_reading(found[2][1])
+    assert found[0].group.summary.brier == pytest.approx((0.04 + 0.64) / 2)
+    assert "80% sure on average, and you were right on 1 of 2" in plain_reading(found[0].group)
+    assert "the model was right on 1 of 1" in plain_reading(found[2].group)
     assert len(await own_results(here.store, "p1", "pilot")) == 2
     assert await own_results(here.store, "nobody", None) == []
 
 
+async def test_a_persons_conditions_are_apart_and_their_names_kept_from_them(laptop):
+    here = laptop()
+    person = Person(says=lambda riddle, prompt: 0.1 if person.item.number <= 2 else 0.9)
+    await here.sit(study(TWO_CONDITIONS, phases="post", assign="number"), "p2", person)
+
+    for blind, names in ((False, ("pilot, wary", "pilot, bold")), (True, ("Part 1", "Part 2"))):
+        found = await own_results(here.store, "p2", "pilot", blind=blind)
+        assert [one.title for one in found] == [f"{name} · After you answered" for name in names]
+        assert [one.group.summary.confidence for one in found] == pytest.approx([0.1, 0.9])
+
+
 async def test_a_contractor_gets_results_too(laptop):
     await laptop().sit(study(role="contractor", contracts=3), "p1")
-    ((title, group),) = await own_results(laptop().store, "p1", "pilot")
+    ((title, _, group),) = await own_results(laptop().store, "p1", "pilot")
     assert (title, group.summary.n) == ("When offered a contract", 3)
 
 

@@ -35,10 +35,11 @@ def test_a_researcher_merges_looks_pays_exports_and_erases(calibtui, other):
     assert [row["done"] for row in json.loads(calibtui("people", "--json").stdout)] == [4, 4]
 
     shown = calibtui("people", "results").stdout
-    assert f"People against {MODEL} · PRE" in shown
+    assert f"People (pilot) against {MODEL} · PRE" in shown
     assert max(map(len, shown.splitlines())) <= 76
     found = json.loads(calibtui("people", "results", "--json").stdout)
     assert found["baselines"][0]["figures"]["accuracy"]["difference"] == 0.5
+    assert found["baselines"][0]["people_conditions"][0]["study"] == "pilot"
     assert found["onlookers"][0]["sway"]["value"] == 0
     assert "You were 70% sure" in calibtui("people", "results", "--person", "P1").stdout
 

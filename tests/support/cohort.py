@@ -23,6 +23,7 @@ from support.server import Server
 
 MODEL = "compat/scripted"
 CHECK = '[[check]]\nquestion = "Type 42."\nanswer = "42"\n'
+TWO_CONDITIONS = '[[condition]]\nname = "bold"\n[[condition]]\nname = "wary"\n'
 
 
 def write_tasks(count=4, name="riddles.toml"):

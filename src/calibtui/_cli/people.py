@@ -10,12 +10,12 @@ import click
 
 from calibtui._cli import common
 from calibtui._core.errors import InputError, did_you_mean
-from calibtui._core.text import counted, printable
+from calibtui._core.text import counted, one_line, printable
 
 if TYPE_CHECKING:
     from rich.table import Table
 
-    from calibtui._engine.people.comparison import Baseline, Comparisons, Onlookers
+    from calibtui._engine.people.comparison import Baseline, Onlookers
     from calibtui._engine.people.export import Format
     from calibtui._engine.people.records import Merged
     from calibtui._stats.paired import Paired
@@ -51,20 +51,33 @@ def people(context: click.Context, study: str | None, as_json: bool) -> None:
 
 @people.command()
 @_study_option
-@click.option("--person", metavar="ID", help="This person's own results, as they are shown them.")
+@click.option("--person", metavar="ID", help="This person's own results instead.")
+@click.option("--pool-conditions", is_flag=True, help="Count all of people's conditions together.")
 @click.option("--keep-inattentive", is_flag=True, help="Count those who failed a check too.")
 @common.db_option
 @common.json_option
-def results(study: str | None, person: str | None, keep_inattentive: bool, as_json: bool) -> None:
+def results(
+    study: str | None,
+    person: str | None,
+    pool_conditions: bool,
+    keep_inattentive: bool,
+    as_json: bool,
+) -> None:
     """Compare people with each model, on shared items."""
     from calibtui._engine.people.comparison import compare
-    from calibtui._report.people import left_out_reading
+    from calibtui._report.palette import EITHER
+    from calibtui._report.people import comparison_sections, left_out_reading
 
+    if person is not None and (pool_conditions or keep_inattentive):
+        raise click.UsageError("--pool-conditions and --keep-inattentive do not go with --person.")
     if person is not None:
         _print_own(person, study, as_json=as_json)
         return
     found = common.with_runner(
-        "people", lambda runner: compare(runner.store, study, attentive_only=not keep_inattentive)
+        "people",
+        lambda runner: compare(
+            runner.store, study, attentive_only=not keep_inattentive, pooled=pool_conditions
+        ),
     )
     if as_json:
         common.print_json(
@@ -77,7 +90,8 @@ def results(study: str | None, person: str | None, keep_inattentive: bool, as_js
             }
         )
     else:
-        _print_comparisons(found)
+        for section in comparison_sections(found, EITHER):
+            _print_section(*section)
         if left_out := left_out_reading(found):
             _print_prose(left_out)
     if not (found.baselines or found.onlookers):
@@ -219,18 +233,6 @@ def merge(
             common.note(f"{path}: {remark}")
 
 
-def _print_comparisons(found: Comparisons) -> None:
-    from calibtui._report import people as report
-    from calibtui._report.palette import EITHER
-
-    for baseline in found.baselines:
-        table, reading = report.baseline_table(baseline, EITHER), report.baseline_reading(baseline)
-        _print_section(report.comparison_title(baseline), table, reading)
-    for watched in found.onlookers:
-        table, reading = report.onlookers_table(watched, EITHER), report.onlookers_reading(watched)
-        _print_section(report.comparison_title(watched), table, reading)
-
-
 def _print_section(title: str, table: Table, reading: str) -> None:
     common.console().print(title, style="bold")
     common.print_whole(table)
@@ -250,10 +252,15 @@ def _print_own(person: str, study: str | None, *, as_json: bool) -> None:
             "`calibtui people` lists who has taken part.",
         )
     if as_json:
-        common.print_json([{"title": title, **group_record(group)} for title, group in found])
+        common.print_json(
+            [
+                {"title": title, "condition": asked._asdict(), **group_record(group)}
+                for title, asked, group in found
+            ]
+        )
         return
-    for title, group in found:
-        _print_section(title, figures_table(group, EITHER), plain_reading(group))
+    for title, _, group in found:
+        _print_section(one_line(title), figures_table(group, EITHER), plain_reading(group))
 
 
 def _print_prose(text: str) -> None:
@@ -264,6 +271,7 @@ def _print_prose(text: str) -> None:
 
 def _comparison_record(found: Baseline | Onlookers) -> dict[str, Any]:
     record = dict(vars(found))
+    record["people_conditions"] = [one._asdict() for one in found.people_conditions]
     record |= _paired_record(record.pop("paired"))
     if sway := record.get("sway"):
         brier = _paired_record(sway.paired, "after", "before")["figures"]["brier"]

@@ -11,6 +11,7 @@ from calibtui._core.text import counted, one_line, percent
 from calibtui._engine.groups import Group
 from calibtui._engine.people.comparison import Baseline, Comparisons, Onlookers, Sway
 from calibtui._engine.people.records import Merged
+from calibtui._report.enumeration import listed
 from calibtui._report.palette import Palette
 
 if TYPE_CHECKING:
@@ -69,10 +70,22 @@ def plain_reading(group: Group) -> str:
 
 def comparison_title(found: Baseline | Onlookers) -> str:
     marks = f" ({', '.join(found.labels)})" if found.labels else ""
-    lead = "People against" if isinstance(found, Baseline) else "People watching"
-    own = found.condition if isinstance(found, Baseline) else ""
-    parts = [f"{lead} {found.model}{marks}", own, found.phase.upper()]
+    first, *others = found.people_conditions
+    whose = "conditions pooled" if others else first.title
+    verb, own = ("against", found.condition) if isinstance(found, Baseline) else ("watching", "")
+    parts = [f"People ({whose}) {verb} {found.model}{marks}", own, found.phase.upper()]
     return one_line(" · ".join(filter(None, parts)))
+
+
+def comparison_sections(found: Comparisons, palette: Palette) -> list[tuple[str, Table, str]]:
+    """Each comparison's title, table and reading."""
+    return [
+        (comparison_title(one), baseline_table(one, palette), baseline_reading(one))
+        for one in found.baselines
+    ] + [
+        (comparison_title(one), onlookers_table(one, palette), onlookers_reading(one))
+        for one in found.onlookers
+    ]
 
 
 def baseline_table(found: Baseline, palette: Palette) -> Table:
@@ -103,21 +116,18 @@ def baseline_reading(found: Baseline) -> str:
         for count, who in ((found.people_only, "people"), (found.model_only, "the model"))
         if count
     ]
-    dropped = f" Left out: {_listed(unshared)}." if unshared else ""
+    dropped = f" Left out: {listed(unshared)}." if unshared else ""
     if not _has_intervals(paired):
         finding = "That is too little for an interval, so no difference can be claimed."
     elif claims:
-        finding = f"Beside the model, {_subject(paired)} {_listed(claims)}."
+        finding = f"Beside the model, {_subject(paired)} {listed(claims)}."
     else:
         finding = (
             "No difference in accuracy or calibration is shown, which does not make them equal."
         )
-    named = _listed([f"“{one_line(one) or 'default'}”" for one in found.people_conditions])
-    asked = ""
-    if len(found.people_conditions) > 1:
-        asked = f" People's conditions are pooled: {named}."
-    elif found.people_conditions != (found.condition,):
-        asked = f" People's condition was {named}."
+    asked = _pooled("People's", [one.title for one in found.people_conditions])
+    if not asked and (settings := found.people_conditions[0].settings) != found.condition:
+        asked = f" People's settings were {_quoted(settings)}."
     return f"{basis} {finding}{_scope(paired)}{dropped}{asked}"
 
 
@@ -137,7 +147,9 @@ def onlookers_reading(found: Onlookers) -> str:
     else:
         finding = "By Brier score, neither is shown to predict it better."
     sway = f" {sway_reading(found.sway)}" if found.sway else ""
-    return f"{basis} {finding}{_scope(paired)}{sway}"
+    pooled = _pooled("People's", [one.title for one in found.people_conditions])
+    pooled += _pooled("The model's", found.model_conditions)
+    return f"{basis} {finding}{_scope(paired)}{sway}{pooled}"
 
 
 def sway_reading(sway: Sway) -> str:
@@ -197,6 +209,15 @@ def merge_remarks(merged: Merged) -> list[str]:
     return remarks
 
 
+def _pooled(whose: str, conditions: Sequence[str]) -> str:
+    named = listed(list(map(_quoted, conditions)))
+    return f" {whose} conditions are pooled: {named}." if conditions[1:] else ""
+
+
+def _quoted(condition: str) -> str:
+    return f"“{one_line(condition) or 'default'}”"
+
+
 def _paired_table(paired: "Paired", palette: Palette, names: Sequence[str]) -> Table:
     table = plain_table(palette)
     table.add_column("", style=palette.muted, no_wrap=True)
@@ -254,10 +275,6 @@ def _scope(paired: "Paired") -> str:
     if paired.generalises or not _has_intervals(paired):
         return ""
     return f" The intervals describe {_subject(paired)} only, not people in general."
-
-
-def _listed(parts: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
 
 
 def plain_table(palette: Palette) -> Table:

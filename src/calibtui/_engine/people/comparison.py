@@ -2,15 +2,17 @@
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from calibtui._core.condition import PHASES
 from calibtui._core.episode import is_human
 from calibtui._engine.groups import labels, select
-from calibtui._engine.people.progress import Progress, progress
+from calibtui._engine.people.conditions import Asked, Conditions, settings_of
+from calibtui._engine.people.progress import sittings_in
 from calibtui._store.observations import Observation, observations
+from calibtui._store.people_queries import SittingRow
 from calibtui._store.store import Store
 
 if TYPE_CHECKING:
@@ -28,7 +30,7 @@ class Baseline:
     people_only: int  # tasks dropped because the model has no forecast and outcome on them
     model_only: int
     condition: str  # the model's; empty for the default
-    people_conditions: tuple[str, ...]  # which are pooled
+    people_conditions: tuple[Asked, ...]  # one, unless they were pooled on request
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,8 @@ class Onlookers:
     forecasts: int
     episodes: int
     sway: Sway | None
+    model_conditions: tuple[str, ...]  # of the episodes watched, each paired with itself
+    people_conditions: tuple[Asked, ...]
 
 
 @dataclass(frozen=True)
@@ -61,19 +65,21 @@ class Comparisons:
 
 
 async def compare(
-    store: Store, study: str | None = None, *, attentive_only: bool = True
+    store: Store, study: str | None = None, *, attentive_only: bool = True, pooled: bool = False
 ) -> Comparisons:
-    sittings = await progress(store, study)
+    """Each of people's conditions is compared apart, unless they are to be `pooled`."""
+    sittings = await sittings_in(store, study)
     rows = await store.read(observations)
     if study is not None:
-        ids = {one.sitting for one in sittings}
+        ids = {one.id for one in sittings}
         rows = [row for row in rows if row.sitting in ids or not is_human(row.participant)]
-    inattentive = _inattentive(sittings) if attentive_only else set()
-    return await asyncio.to_thread(from_rows, rows, inattentive)
+    inattentive = _inattentive(sittings) if attentive_only else {}
+    return await asyncio.to_thread(_compared, rows, Conditions(sittings), inattentive, pooled)
 
 
-def from_rows(rows: Sequence[Observation], inattentive: Collection[tuple[str, str]]) -> Comparisons:
-    """`inattentive` holds the person and the id of each sitting to leave out."""
+def _compared(
+    rows: Sequence[Observation], conditions: Conditions, inattentive: dict[str, str], pooled: bool
+) -> Comparisons:
     people, left_out = [], Counter[str]()
     for row in rows:
         if is_human(row.participant) and row.asked:
@@ -86,9 +92,15 @@ def from_rows(rows: Sequence[Observation], inattentive: Collection[tuple[str, st
         for row in select(rows)
         if not is_human(row.participant) and not row.observer and _is_scored(row)
     ]
-    solving = [row for row in people if not row.observer]
+    apart: dict[tuple[str, ...], list[Observation]] = defaultdict(list)
+    for row in people:
+        apart[() if pooled else conditions.of(row)].append(row)
+    baselines: list[Baseline] = []
+    onlookers: list[Onlookers] = []
+    for _, theirs in sorted(apart.items()):
+        baselines += _baselines([row for row in theirs if not row.observer], models, conditions)
+        onlookers += _onlookers([row for row in theirs if row.observer], models, conditions)
     watching = [row for row in people if row.observer]
-    baselines, onlookers = _baselines(solving, models), _onlookers(watching, models)
     paired = sum(one.forecasts for one in onlookers)
     left_out += Counter(unpaired=sum(row.timing == "scheduled" for row in watching) - paired)
     unshared = {row.solver for row in models} - {one.model for one in baselines}
@@ -96,20 +108,21 @@ def from_rows(rows: Sequence[Observation], inattentive: Collection[tuple[str, st
         baselines,
         onlookers,
         dict(left_out.most_common()),
-        tuple(sorted({person for person, _ in inattentive})),
-        tuple(sorted(unshared)) if solving else (),
+        tuple(sorted(set(inattentive.values()))),
+        tuple(sorted(unshared)) if len(watching) < len(people) else (),
     )
 
 
-def _inattentive(sittings: Iterable[Progress]) -> set[tuple[str, str]]:
-    return {(one.person, one.sitting) for one in sittings if one.checks_failed}
+def _inattentive(sittings: Iterable[SittingRow]) -> dict[str, str]:
+    """The person in each sitting that has a failed attention check."""
+    return {one.id: one.person for one in sittings if False in (i.passed for i in one.items)}
 
 
-def _reason_to_leave_out(row: Observation, inattentive: Collection[tuple[str, str]]) -> str:
+def _reason_to_leave_out(row: Observation, inattentive: dict[str, str]) -> str:
     found = labels(row)
     reasons = {
         "practice": "practice" in found,
-        "inattentive": (row.participant, row.sitting) in inattentive,
+        "inattentive": row.sitting in inattentive,
         "seen": "seen" in found,
         "contract": "contract" in found,
         "irregular": not select([row], ("revised",)),
@@ -123,14 +136,16 @@ def _is_scored(row: Observation) -> bool:
     return row.probability is not None and row.outcome in ("pass", "fail")
 
 
-def _baselines(people: Sequence[Observation], models: Sequence[Observation]) -> list[Baseline]:
+def _baselines(
+    people: Sequence[Observation], models: Sequence[Observation], conditions: Conditions
+) -> list[Baseline]:
     from calibtui._stats import paired  # numpy is slow to import
 
     found = []
     by_condition = (
-        (*key, condition, [row for row in rows if _condition(row) == condition])
+        (*key, condition, [row for row in rows if settings_of(row) == condition])
         for key, rows in _grouped(models)
-        for condition in sorted(set(map(_condition, rows)))
+        for condition in sorted(set(map(settings_of, rows)))
     )
     for model, marks, phase, condition, theirs in by_condition:
         ours = [row for row in people if row.phase == phase]
@@ -150,13 +165,15 @@ def _baselines(people: Sequence[Observation], models: Sequence[Observation]) -> 
                 people_only=len(our_tasks - shared),
                 model_only=len(their_tasks - shared),
                 condition=condition,
-                people_conditions=tuple(sorted(set(map(_condition, first)))),
+                people_conditions=tuple(sorted(set(map(conditions.of, first)))),
             )
         )
     return found
 
 
-def _onlookers(people: Sequence[Observation], models: Sequence[Observation]) -> list[Onlookers]:
+def _onlookers(
+    people: Sequence[Observation], models: Sequence[Observation], conditions: Conditions
+) -> list[Onlookers]:
     from calibtui._stats import paired
 
     stated = {_moment(row): row for row in models}
@@ -182,6 +199,8 @@ def _onlookers(people: Sequence[Observation], models: Sequence[Observation]) -> 
                 forecasts=len(matched),
                 episodes=len({row.episode for row in matched}),
                 sway=_sway(*zip(*twice, strict=True)) if twice else None,
+                model_conditions=tuple(sorted(set(map(settings_of, matched)))),
+                people_conditions=tuple(sorted(set(map(conditions.of, matched)))),
             )
         )
     return found
@@ -203,14 +222,6 @@ def _grouped(
     order = list(map(str, PHASES))
     keys = sorted(groups, key=lambda key: (key[0], order.index(key[2]), key[1]))
     return [(key, groups[key]) for key in keys]
-
-
-def _condition(row: Observation) -> str:
-    """Its label, less which phases were asked: only an inline question bears on a later one."""
-    parts = [part for part in row.condition.split(", ") if part != "default"]
-    if "inline" not in parts:
-        parts = [part for part in parts if not set(part.split("+")) <= set(PHASES)]
-    return ", ".join(parts)
 
 
 def _task(row: Observation) -> str:

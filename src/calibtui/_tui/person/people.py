@@ -13,10 +13,10 @@ from textual.widgets import Footer, Static
 
 from calibtui._core.episode import HUMAN_PREFIX
 from calibtui._core.errors import CalibError, InputError
-from calibtui._core.text import counted, one_line
+from calibtui._core.text import counted
 from calibtui._engine.people import records
 from calibtui._engine.people.bonus import EFFORT_PAYS_FROM, bonuses
-from calibtui._engine.people.comparison import Baseline, Comparisons, Onlookers, compare
+from calibtui._engine.people.comparison import Comparisons, compare
 from calibtui._engine.people.export import Format, export_people
 from calibtui._engine.people.ids import person_name
 from calibtui._engine.people.progress import Progress, progress
@@ -250,18 +250,8 @@ def _study(values: Values) -> tuple[Study, str]:
 
 
 def _comparisons(found: Comparisons, palette: Palette) -> Stack:
-    sections: list[tuple[Baseline | Onlookers, RenderableType, str]] = [
-        *(
-            (one, report.baseline_table(one, palette), report.baseline_reading(one))
-            for one in found.baselines
-        ),
-        *(
-            (one, report.onlookers_table(one, palette), report.onlookers_reading(one))
-            for one in found.onlookers
-        ),
-    ]
+    sections = report.comparison_sections(found, palette)
     parts: list[RenderableType] = [] if sections else [Text(_NOTHING_SHARED)]
-    for one, table, reading in sections:
-        title = Text(one_line(report.comparison_title(one)), f"bold {palette.primary}")
-        parts += [title, table, Text(f"{reading}\n")]
+    for title, table, reading in sections:
+        parts += [Text(title, f"bold {palette.primary}"), table, Text(f"{reading}\n")]
     return Stack(*parts, Text(report.left_out_reading(found), palette.muted))

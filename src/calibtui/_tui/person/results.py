@@ -12,8 +12,7 @@ from textual.containers import Horizontal, Vertical
 from textual.widgets import Footer, Static
 
 from calibtui._core.text import one_line
-from calibtui._engine.groups import Group
-from calibtui._engine.people.results import own_results
+from calibtui._engine.people.results import Result, own_results
 from calibtui._report.figures import figures_table
 from calibtui._report.people import plain_reading
 from calibtui._report.reliability import reliability_diagram
@@ -29,8 +28,8 @@ _KEY = (
 )
 
 
-async def open_results(app: CalibApp, person: str, study: str) -> None:
-    if found := await own_results(app.store, person, study):
+async def open_results(app: CalibApp, person: str, study: str, *, blind: bool = False) -> None:
+    if found := await own_results(app.store, person, study, blind=blind):
         await app.answer_to(ResultsDialog(person, found))
     else:
         app.say(f"{person} has no results in {study} yet.")
@@ -39,7 +38,7 @@ async def open_results(app: CalibApp, person: str, study: str) -> None:
 class ResultsDialog(Dialog[None]):
     BINDINGS = [*sideways("part", "other parts", "part of the results")]
 
-    def __init__(self, person: str, parts: Sequence[tuple[str, Group]]) -> None:
+    def __init__(self, person: str, parts: Sequence[Result]) -> None:
         super().__init__()
         self._person, self._parts, self._index = person, parts, 0
         self._box = Vertical(id="results", classes="dialog sheet")
@@ -63,7 +62,7 @@ class ResultsDialog(Dialog[None]):
 
     def action_part(self, direction: int) -> None:
         self._index = (self._index + direction) % len(self._parts)
-        title, group = self._parts[self._index]
+        title, _, group = self._parts[self._index]
         self._box.border_title = Text(one_line(f"{self._person} · {title}"))
         self._box.border_subtitle = f"{self._index + 1} of {len(self._parts)}" * (
             len(self._parts) > 1

@@ -274,7 +274,7 @@ saved, so you can stop and come back with the same id."""
                     return
         if ending.results:
             await self._unobstructed()
-            await open_results(self.calib, person, study.name)
+            await open_results(self.calib, person, study.name, blind=True)
         if study.locked:
             thanks = "Nothing about you was kept." if ending.declined else "You have finished."
             await self.read(PageText("Thank you", f"{thanks}\n\nPress enter to close."))
