@@ -6,6 +6,7 @@ import asyncio
 import gc
 import importlib
 import signal
+import weakref
 from collections.abc import Awaitable, Callable, Coroutine
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -24,6 +25,7 @@ from calibtui._tui.base import Page, everywhere, key
 from calibtui._tui.driver import Driver
 from calibtui._tui.launch import Launch
 from calibtui._tui.preferences import load_preferences
+from calibtui._tui.styling import Styles
 from calibtui._tui.theme import PALETTES, theme_of
 from calibtui._tui.widgets.navbar import PLACES
 
@@ -64,8 +66,6 @@ async def _imported(module: str) -> None:
 class CalibApp(App[None]):
     TITLE = "calibtui"
     CSS_PATH = ["app.tcss", "picker/screen.tcss"]  # other screens load theirs when first shown
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]
-    VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]
     DEFAULT_MODE = "picker"
     MODES = {place: partial(_screen, place) for place in _SCREENS}
     BINDINGS = [
@@ -90,6 +90,7 @@ class CalibApp(App[None]):
         super().__init__(driver_class=Driver)
         # A full collection walks every imported module, which would stall a frame by 0.2 s.
         gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+        self.stylesheet = Styles(variables=self.get_css_variables())
         self.launch = launch
         self.seated = launch.sitting[1] if launch.sitting else ""
         self.preferences = load_preferences()
@@ -143,7 +144,9 @@ class CalibApp(App[None]):
             except CalibError as error:
                 self.complain(error)
 
-        self.run_worker(guarded())
+        if isinstance(work, Coroutine):  # quitting can cancel a worker before it has begun
+            weakref.finalize(guarded, work.close)
+        self.run_worker(guarded)
 
     def start_task(
         self, work: Coroutine[Any, Any, None], on_end: Callable[[], None]

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, cast
 
 from textual.await_complete import AwaitComplete
-from textual.binding import ActiveBinding, Binding
+from textual.binding import Binding
 from textual.dom import DOMNode
+from textual.events import ScreenResume
 from textual.messages import Prune
 from textual.screen import ModalScreen, Screen
-from textual.widgets import Footer
 
 from calibtui._report.palette import Palette
 
@@ -23,7 +23,7 @@ T = TypeVar("T")
 # A relative CSS_PATH is resolved from each subclass's own file, so inherited ones start here.
 STYLES = Path(__file__).parent
 
-_PALETTE_KEY_WIDTH = 13
+WIDE, TALL = 120, 36  # from these sizes on, a screen has the classes -wide and -tall
 
 
 def key(
@@ -54,6 +54,20 @@ def calib(node: DOMNode) -> CalibApp:
 
 
 class Layer(Screen[T]):
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (WIDE, "-wide")]
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (TALL, "-tall")]
+
+    def __init__(self, **identity: str | None) -> None:
+        """Born with its size and theme. Textual would draw it without, then restyle it."""
+        super().__init__(**identity)
+        width, height = self.app.size
+        shape = "-wide" if width >= WIDE else "-narrow", "-tall" if height >= TALL else "-short"
+        self.add_class(*shape, update=False)
+        self._css_update_count = self.app._css_update_count
+
+    def on_screen_resume(self, event: ScreenResume) -> None:
+        event.refresh_styles = False  # only a new theme calls for it, and that has its own way
+
     def dismiss(self, result: T | None = None) -> AwaitComplete:
         """Only from on top: Textual would pop whatever is there, and raise at a second answer."""
         return super().dismiss(result) if self.is_active else AwaitComplete()
@@ -76,28 +90,8 @@ class Page(Layer[None]):
     def palette(self) -> Palette:
         return self.calib.palette
 
-    @property
-    def active_bindings(self) -> dict[str, ActiveBinding]:
-        """The footer keeps help, and then as many whole keys as fit, in their order."""
-        active = super().active_bindings
-        palette = any(one.show_command_palette for one in self.query_children(Footer))
-        room = self.app.size.width - palette * _PALETTE_KEY_WIDTH
-        counted = set()
-        for name, one in sorted(active.items(), key=lambda pair: pair[1].binding.action != "help"):
-            binding = one.binding
-            if binding.show and binding.action not in counted:
-                room -= len(f" {self.app.get_key_display(binding)} {binding.description} ")
-            if room < 0:
-                active[name] = one._replace(binding=replace(binding, show=False))
-            elif binding.show:
-                counted.add(binding.action)
-        return active
-
     def on_mount(self) -> None:
         self.app.theme_changed_signal.subscribe(self, lambda _: self.repaint())
-
-    def on_resize(self) -> None:
-        self.refresh_bindings()
 
     def before_help(self) -> None:
         """Help is about to cover this screen."""

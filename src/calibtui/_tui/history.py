@@ -6,7 +6,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
-from textual.widgets import DataTable, Footer, Input, Static
+from textual.widgets import DataTable, Input, Static
 
 from calibtui._core.episode import is_simulated, short_id
 from calibtui._core.text import dollars, local_time, one_line
@@ -16,6 +16,7 @@ from calibtui._tui.base import key
 from calibtui._tui.episode.compare import CompareDialog
 from calibtui._tui.episode.status import label_badges
 from calibtui._tui.keeping import edit_note, export_bundle
+from calibtui._tui.widgets.keybar import KeyBar
 from calibtui._tui.widgets.navbar import NavBar
 from calibtui._tui.widgets.stored import StoredPage
 
@@ -74,7 +75,7 @@ write `participant:haiku`, `task:cache`, `outcome:fail`, `origin:steered`, `tag:
             yield self._search
             yield self._table
         yield Static(id="detail", classes="caption content")
-        yield Footer(compact=True)
+        yield KeyBar()
 
     @property
     def chosen(self) -> Listing | None:

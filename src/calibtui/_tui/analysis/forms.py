@@ -7,7 +7,6 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
-from textual.widgets import Footer
 
 from calibtui._analysis.frame import Frame
 from calibtui._analysis.panel import Options
@@ -18,6 +17,7 @@ from calibtui._core.text import one_line
 from calibtui._engine.groups import KEYS, ON_REQUEST, parse_names
 from calibtui._tui.base import Dialog, key, sideways
 from calibtui._tui.widgets.dialogs import Field, Form, Values, optional_number
+from calibtui._tui.widgets.keybar import KeyBar
 from calibtui._tui.widgets.menu import Menu
 from calibtui._tui.widgets.selector import Selector
 
@@ -60,7 +60,7 @@ class FilterDialog(Dialog[tuple[Selection, Scope]]):
             box.border_title, box.border_subtitle = "Filter", "none ticked means all"
             yield self._tabs
             yield self._list
-        yield Footer(compact=True, show_command_palette=False)
+        yield KeyBar()
 
     def on_mount(self) -> None:
         self.on_selector_turned()

@@ -11,7 +11,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
-from textual.widgets import Footer, Static
+from textual.widgets import Static
 
 from calibtui._analysis import selection as selecting
 from calibtui._analysis.catalog import VIEWS
@@ -32,6 +32,7 @@ from calibtui._tui.base import STYLES, key, sideways
 from calibtui._tui.history import HistoryScreen
 from calibtui._tui.keeping import new_file
 from calibtui._tui.widgets.dialogs import Field, Form, Reader
+from calibtui._tui.widgets.keybar import KeyBar
 from calibtui._tui.widgets.navbar import NavBar
 from calibtui._tui.widgets.prose import plain_lines
 from calibtui._tui.widgets.selector import Selector
@@ -106,7 +107,7 @@ pooled."""
             yield self._scope
             yield self._overview
             yield self._sheet
-        yield Footer(compact=True, show_command_palette=False)
+        yield KeyBar()
 
     async def load(self) -> None:
         self._scopes = await self.calib.store.read(list_scopes)

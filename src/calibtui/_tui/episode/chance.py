@@ -5,7 +5,7 @@ from functools import partial
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Container, ScrollableContainer, Vertical
-from textual.widgets import Footer, Static
+from textual.widgets import Static
 
 from calibtui._core.text import one_line
 from calibtui._engine.turning_point import find_loss
@@ -22,6 +22,7 @@ from calibtui._tui.base import Dialog, calib, key
 from calibtui._tui.episode.status import label_badges
 from calibtui._tui.episode.watch import Watch
 from calibtui._tui.widgets.chart import Chart
+from calibtui._tui.widgets.keybar import KeyBar
 
 _REFRESH_SECONDS = 0.1
 _NOT_MEASURED = "Press m to measure the true chance, or a to ask about these steps again."
@@ -54,7 +55,7 @@ class ChanceDialog(Dialog[str]):
                 with ScrollableContainer(id="table"):
                     yield self._table
             yield self._finding
-        yield Footer(compact=True, show_command_palette=False)
+        yield KeyBar()
 
     def on_mount(self) -> None:
         self._draw()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
-from textual.widgets import Footer, Static
+from textual.widgets import Static
 
 from calibtui._core.episode import short_id
 from calibtui._core.text import one_line
@@ -20,6 +20,7 @@ from calibtui._tui.episode.status import label_badges
 from calibtui._tui.episode.transcript import Transcript
 from calibtui._tui.episode.watch import Watch
 from calibtui._tui.widgets.chart import Chart
+from calibtui._tui.widgets.keybar import KeyBar
 
 if TYPE_CHECKING:
     from calibtui._tui.app import CalibApp
@@ -56,7 +57,7 @@ class CompareDialog(Dialog[None]):
                         transcript.border_subtitle = short_id(watch.episode.id)
                         yield transcript
             yield self._chart
-        yield Footer(compact=True, show_command_palette=False)
+        yield KeyBar()
 
     def on_mount(self) -> None:
         self.call_after_refresh(self.action_step, 0)

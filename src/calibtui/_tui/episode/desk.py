@@ -163,6 +163,7 @@ class Desk:
                 self._app.complain(error)
 
         def settle() -> None:
+            work.close()  # in case it was stopped before it began
             watch.story.drop_drafts()
             watch.activity, watch.progress = None, ""
             watch.touch()

@@ -6,7 +6,6 @@ from functools import partial
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Horizontal
-from textual.widgets import Footer
 
 from calibtui._core.errors import CalibError
 from calibtui._core.text import one_line
@@ -17,6 +16,7 @@ from calibtui._store.files import comparable_files
 from calibtui._tui.base import Dialog, calib, key, sideways
 from calibtui._tui.episode.watch import Watch
 from calibtui._tui.widgets.document import Document
+from calibtui._tui.widgets.keybar import KeyBar
 from calibtui._tui.widgets.menu import Menu
 from calibtui._tui.widgets.prose import diff_lines, file_lines
 
@@ -45,7 +45,7 @@ class FilesDialog(Dialog[None]):
         with self._box:
             yield self._list
             yield self._text
-        yield Footer(compact=True, show_command_palette=False)
+        yield KeyBar()
 
     def on_mount(self) -> None:
         self.action_step(0)
@@ -57,7 +57,7 @@ class FilesDialog(Dialog[None]):
 
     def action_step(self, direction: int) -> None:
         self._step = max(0, min(self._step + direction, self._watch.steps))
-        self.run_worker(self._load(self._step))
+        self.run_worker(partial(self._load, self._step))
 
     def action_copy(self) -> None:
         if self._pages:

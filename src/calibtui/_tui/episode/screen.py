@@ -4,7 +4,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
-from textual.widgets import Footer, Static
+from textual.widgets import Static
 
 from calibtui._core.episode import short_id
 from calibtui._core.errors import CalibError
@@ -18,6 +18,7 @@ from calibtui._tui.episode.status import TabStrip, Timeline, activity_words, sta
 from calibtui._tui.episode.transcript import Transcript, Viewport
 from calibtui._tui.episode.watch import Watch
 from calibtui._tui.widgets.frames import Frames
+from calibtui._tui.widgets.keybar import KeyBar
 from calibtui._tui.widgets.navbar import NavBar
 
 _COMMANDS = {
@@ -85,7 +86,7 @@ playback. The command palette lists those that work now."""
                 yield self._task_panel
                 yield self._record
         yield self._timeline
-        yield Footer(compact=True, show_command_palette=False)
+        yield KeyBar()
 
     def on_mount(self) -> None:
         self.desk.on_change = self._frames.want

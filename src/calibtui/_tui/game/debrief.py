@@ -11,7 +11,7 @@ from rich.console import Group as Stack
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Vertical, VerticalScroll
-from textual.widgets import Footer, Static
+from textual.widgets import Static
 
 from calibtui._core.errors import InputError
 from calibtui._core.text import counted, one_line
@@ -20,6 +20,7 @@ from calibtui._store.games import FinishedGame, count_constrained, finished_cont
 from calibtui._tui.base import Dialog, calib, key, sideways
 from calibtui._tui.game.round import labelled
 from calibtui._tui.widgets.chart import Chart
+from calibtui._tui.widgets.keybar import KeyBar
 from calibtui._tui.widgets.selector import Selector
 
 if TYPE_CHECKING:
@@ -83,7 +84,7 @@ class DebriefDialog(Dialog[None]):
             yield self._chart
             with VerticalScroll(id="account"):
                 yield self._words
-        yield Footer(compact=True, show_command_palette=False)
+        yield KeyBar()
 
     def on_mount(self) -> None:
         self._draw()

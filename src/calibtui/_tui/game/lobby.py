@@ -7,7 +7,7 @@ from itertools import accumulate
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.widgets import DataTable, Footer, Static
+from textual.widgets import DataTable, Static
 
 from calibtui._core.episode import is_simulated
 from calibtui._core.errors import CalibError
@@ -23,6 +23,7 @@ from calibtui._tui.game.debrief import open_debrief
 from calibtui._tui.game.setup import game_form
 from calibtui._tui.game.table import TableScreen
 from calibtui._tui.widgets.dialogs import Form, Values
+from calibtui._tui.widgets.keybar import KeyBar
 from calibtui._tui.widgets.navbar import NavBar
 from calibtui._tui.widgets.stored import StoredPage
 
@@ -70,7 +71,7 @@ model tasks that it is known to pass and to fail, half and half, and replays its
         yield Static(classes="empty")
         yield self._table
         yield self._progress
-        yield Footer(compact=True)
+        yield KeyBar()
 
     async def load(self) -> None:
         self._listings = await self.calib.store.read(list_games, _MOST_LISTED)

@@ -11,7 +11,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.events import Key
-from textual.widgets import Footer, Static
+from textual.widgets import Static
 
 from calibtui._core.episode import Episode, is_human, is_simulated
 from calibtui._core.errors import CalibError, StoreError
@@ -43,6 +43,7 @@ from calibtui._tui.widgets.chart import Chart
 from calibtui._tui.widgets.dialogs import Form, Reader
 from calibtui._tui.widgets.document import Document
 from calibtui._tui.widgets.frames import Frames
+from calibtui._tui.widgets.keybar import KeyBar
 from calibtui._tui.widgets.navbar import NavBar
 from calibtui._tui.widgets.prose import plain_lines, prose_lines
 
@@ -116,7 +117,7 @@ so you can leave at any moment and resume it from the list."""
                 with Vertical(id="wealth", classes="panel") as wealth:
                     wealth.border_title = "Wealth"
                     yield self._chart
-        yield Footer(compact=True, show_command_palette=False)
+        yield KeyBar()
 
     def on_mount(self) -> None:
         self._match.show = self._hear

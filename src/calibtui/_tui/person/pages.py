@@ -8,12 +8,13 @@ from textual.binding import Binding
 from textual.containers import Vertical
 from textual.content import Content
 from textual.screen import ModalScreen
-from textual.widgets import Footer, Input
+from textual.widgets import Input
 
 from calibtui._core.text import one_line
 from calibtui._engine.people.host import Page
 from calibtui._tui.base import STYLES, Layer
 from calibtui._tui.widgets.document import Document
+from calibtui._tui.widgets.keybar import KeyBar
 from calibtui._tui.widgets.menu import Menu
 from calibtui._tui.widgets.navbar import NavBar
 from calibtui._tui.widgets.prose import prose_lines
@@ -61,7 +62,7 @@ class PageScreen(ModalScreen[str], Layer[str]):
                 yield self._options
             elif self._page.wants_text:
                 yield self._line
-        yield Footer(compact=True, show_command_palette=False)
+        yield KeyBar()
 
     def on_mount(self) -> None:
         self._options.highlighted = self._first_choice

@@ -9,7 +9,7 @@ from rich.console import RenderableType
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Vertical, VerticalScroll
-from textual.widgets import Footer, Static
+from textual.widgets import Static
 
 from calibtui._core.episode import HUMAN_PREFIX
 from calibtui._core.errors import CalibError, InputError
@@ -39,6 +39,7 @@ from calibtui._tui.widgets.dialogs import (
     optional_number,
     required,
 )
+from calibtui._tui.widgets.keybar import KeyBar
 from calibtui._tui.widgets.navbar import NavBar
 from calibtui._tui.widgets.selector import Selector
 from calibtui._tui.widgets.stored import StoredPage
@@ -87,7 +88,7 @@ People are compared with a model only on tasks that both did, and practice never
             yield self._views
             with VerticalScroll():
                 yield self._body
-        yield Footer(compact=True, show_command_palette=False)
+        yield KeyBar()
 
     async def load(self) -> None:
         store, palette = self.calib.store, self.palette

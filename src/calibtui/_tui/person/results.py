@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
-from textual.widgets import Footer, Static
+from textual.widgets import Static
 
 from calibtui._core.text import one_line
 from calibtui._engine.people.results import Result, own_results
@@ -18,6 +18,7 @@ from calibtui._report.people import plain_reading
 from calibtui._report.reliability import reliability_diagram
 from calibtui._tui.base import Dialog, calib, sideways
 from calibtui._tui.widgets.chart import Chart
+from calibtui._tui.widgets.keybar import KeyBar
 
 if TYPE_CHECKING:
     from calibtui._tui.app import CalibApp
@@ -52,7 +53,7 @@ class ResultsDialog(Dialog[None]):
                     yield self._figures
                     yield Static(_KEY, classes="about")
             yield self._reading
-        yield Footer(compact=True, show_command_palette=False)
+        yield KeyBar()
 
     def on_mount(self) -> None:
         self.action_part(0)

@@ -11,7 +11,7 @@ from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.events import Key
 from textual.screen import ModalScreen
-from textual.widgets import Footer, Static
+from textual.widgets import Static
 
 from calibtui._core.episode import is_simulated
 from calibtui._core.errors import CalibError
@@ -39,6 +39,7 @@ from calibtui._tui.person.task_view import TaskView
 from calibtui._tui.widgets.dialogs import Reader
 from calibtui._tui.widgets.document import Document
 from calibtui._tui.widgets.frames import Frames
+from calibtui._tui.widgets.keybar import KeyBar
 from calibtui._tui.widgets.navbar import NavBar
 from calibtui._tui.widgets.prose import plain_lines, prose_lines
 
@@ -118,7 +119,7 @@ saved, so you can stop and come back with the same id."""
                 yield self._transcript
                 yield self._person
             yield self._beside
-        yield Footer(compact=True, show_command_palette=False)
+        yield KeyBar()
 
     def on_mount(self) -> None:
         self._beside.border_title, self._beside.can_focus = "Task", False

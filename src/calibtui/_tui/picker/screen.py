@@ -10,7 +10,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container
-from textual.widgets import Footer, Static
+from textual.widgets import Static
 
 from calibtui._core.errors import CalibError
 from calibtui._core.text import one_line
@@ -32,6 +32,7 @@ from calibtui._tui.preferences import with_newest
 from calibtui._tui.widgets.chooser import Chooser
 from calibtui._tui.widgets.dialogs import Field, Form, required
 from calibtui._tui.widgets.document import Document
+from calibtui._tui.widgets.keybar import KeyBar
 from calibtui._tui.widgets.navbar import NavBar
 
 if TYPE_CHECKING:
@@ -81,12 +82,12 @@ also opens any path that you type, and a name with options, such as \
             yield self._tasks
             yield self._preview
         yield Static(id="plan", classes="caption")
-        yield Footer(compact=True)
+        yield KeyBar()
 
     def on_mount(self) -> None:
         launch = self.calib.launch
         if launch.sitting:  # a participant must not glimpse the tasks
-            self.query("#picker, #plan, Footer").set(display=False)
+            self.query("#picker, #plan, KeyBar").set(display=False)
             return
         self._preview.can_focus = False
         if launch.model:

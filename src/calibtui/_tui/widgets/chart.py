@@ -28,7 +28,7 @@ class Chart(Widget):
 
     def on_mount(self) -> None:
         self.app.theme_changed_signal.subscribe(self, lambda _: self._stale.set())
-        self.run_worker(self._keep_drawn())
+        self.run_worker(self._keep_drawn)
 
     def on_resize(self) -> None:
         self._stale.set()

@@ -10,12 +10,13 @@ from typing import Any, TypeVar
 from textual.app import App, ComposeResult
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
-from textual.widgets import Button, Footer, Input, Label, Select, Static
+from textual.widgets import Button, Input, Label, Select, Static
 
 from calibtui._core.errors import InputError
 from calibtui._core.text import one_line, printable
 from calibtui._tui.base import Dialog, key
 from calibtui._tui.widgets.document import Document, Layout
+from calibtui._tui.widgets.keybar import KeyBar
 
 T = TypeVar("T")
 Values = Mapping[str, str]
@@ -171,7 +172,7 @@ class Reader(Dialog[None]):
         with Vertical(classes="dialog reader") as box:
             box.border_title = Content(one_line(self._heading))
             yield Document(self._page)
-        yield Footer(compact=True, show_command_palette=False)
+        yield KeyBar()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "copy" or bool(self._copyable)

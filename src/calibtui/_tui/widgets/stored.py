@@ -37,7 +37,7 @@ class StoredPage(Page):
         self.query_one(".empty", Static).update(Text(printable(message or ""), colour))
 
     def on_mount(self) -> None:
-        self.run_worker(self._keep_loaded())
+        self.run_worker(self._keep_loaded)
 
     def on_screen_resume(self) -> None:
         self.reload()

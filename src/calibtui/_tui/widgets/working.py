@@ -42,7 +42,7 @@ class Working(Dialog[bool]):
 
     def on_mount(self) -> None:
         self.set_interval(0.1, self._show)
-        self.run_worker(self._see_through())
+        self.run_worker(self._see_through)
 
     def on_unmount(self) -> None:
         self._stopping = True  # a thread cannot be cancelled, but stops at its next report
