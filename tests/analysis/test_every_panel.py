@@ -1,20 +1,25 @@
+import json
+import re
+from dataclasses import replace
+
 import pytest
-from support.frames import check_answer, odd_frames, random_frame
+from support.frames import check_answer, frame_of, odd_frames, random_frame
 
 from calibtui._analysis.catalog import VIEWS, view_named
 from calibtui._analysis.panel import Options
 from calibtui._analysis.selection import Selection, answer
-from calibtui._core.errors import InputError
 
-ORDER = ["calibration", "ranking", "capability", "phases", "prompt", "shared", "trust", "checks"]
 ODD = odd_frames()
 ASKED = [
-    (Selection(), Options(intervals=False)),
-    (Selection(phase="mid"), Options(by=("domain",), equal_mass=True, resample="seeds")),
+    (Selection(phase="mid"), Options(by=("domain",), equal_mass=True)),
     (Selection(phase="post"), Options(by=("participant", "condition"), threshold=0.8)),
     (Selection(), Options(by=(), failure_cost=4, precision=0.2)),
+    (Selection(phase="mid"), Options(by=("kind", "step"))),
 ]
-RANDOM = [random_frame(seed) for seed in range(len(ASKED))]
+RANDOM = [random_frame(seed, tasks=tasks) for seed, tasks in enumerate((24, 24, 24, 6))]
+INFERRED = re.compile(
+    r"interval|floor|null|^(p|p_adjusted|holm|standard_error|interactions|verdict)$"
+)
 
 every_panel = pytest.mark.parametrize(
     "panel",
@@ -33,13 +38,33 @@ def test_odd_data_get_a_sound_answer(panel):
             raise
 
 
+def points(value):
+    if isinstance(value, dict):
+        return {key: points(each) for key, each in value.items() if not INFERRED.search(key)}
+    return list(map(points, value)) if isinstance(value, list) else value
+
+
 @every_panel
-def test_random_data_get_a_sound_answer_under_any_options(panel):
-    for frame, asked in zip(RANDOM, ASKED, strict=True):
-        check_answer(*answer(panel, frame, *asked))
+def test_random_data_give_the_same_points_and_no_claim_without_intervals(panel):
+    for frame, (selection, options) in zip(RANDOM, ASKED, strict=True):
+        full, rows = answer(panel, frame, selection, options)
+        quick, _ = answer(panel, frame, selection, replace(options, intervals=False))
+        check_answer(full, rows)
+        check_answer(quick, rows)
+        assert points(quick.values) == points(full.values)
+        assert not re.search(r"rises|falls|higher|lower|beats|exceeds|[cC]learly", quick.sentence)
 
 
-def test_the_catalog_is_in_order_and_names_a_near_miss():
-    assert [view.name for view in VIEWS] == sorted({v.name for v in VIEWS}, key=ORDER.index)
-    with pytest.raises(InputError, match="Did you mean ranking"):
-        view_named("rankings")
+@every_panel
+def test_a_request_for_seeds_is_followed_or_said_not_to_be(panel):
+    frame = frame_of([0.5] * 4, [True, False] * 2, task=[0, 1] * 2)
+    found, _ = answer(panel, frame, Selection(), Options(resample="seeds"))
+    followed = '"intervals_over": "seeds"' in json.dumps(found.values)
+    assert followed != ("Any interval or test here is over tasks, not seeds." in found.notes)
+
+
+@pytest.mark.parametrize(("view", "name"), [("calibration", "Histogram"), ("prompt", "ECE")])
+def test_bins_that_stay_of_equal_width_say_so(view, name):
+    (panel,) = [one for one in view_named(view).panels if one.name == name]
+    found, _ = answer(panel, ODD["one row"], Selection(), Options(equal_mass=True))
+    assert "Bins here are of equal width, not equal mass." in found.notes

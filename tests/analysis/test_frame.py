@@ -25,6 +25,7 @@ from calibtui._analysis.selection import (
 from calibtui._analysis.wording import decimal, listed, rate_span, span
 from calibtui._core.errors import InputError
 from calibtui._engine import groups
+from calibtui._engine.tally import tally_of
 from calibtui._store.observations import observations
 from calibtui._store.store import Store
 
@@ -52,6 +53,7 @@ async def test_a_database_gives_the_figures_that_the_other_statistics_give(bench
     await bench.run(QUESTION, [])
     await bench.run(QUESTION, solver(RIGHT, confidence="no idea"), phases=("pre",))
     await bench.run(QUESTION, model="sim/skill=1", variant="expert")
+    await bench.run(QUESTION, model="sim/skill=1", scale="yes-no")
     await bench.run(REPO, solver(LOOK, LOOK, SUBMIT), mid_every=1)
     await bench.run(REPO, solver(SUBMIT), mid_every=1)
     with Server(player(declines=[2])) as server:
@@ -59,7 +61,7 @@ async def test_a_database_gives_the_figures_that_the_other_statistics_give(bench
     frame = await load_frame(bench.store)
     assert_same_groups(frame, await bench.store.read(observations))
     tally = frame.tally
-    assert all([tally.missing, tally.errors, tally.not_asked, tally.unattempted])
+    assert all([tally.missing, tally.errors, tally.not_asked, tally.unattempted, tally.binary])
     assert set(frame.only(phase="mid").scored.steps) == {3}
     attempts = bench.rows("SELECT episode FROM contracts WHERE episode NOT NULL ORDER BY position")
     assert frame.only(origin="contract").episode_ids() == [one for (one,) in attempts]
@@ -89,9 +91,31 @@ def test_every_label_and_left_out_rule_agrees():
         purpose=some("probe", "fork", "practice"),
         timing=some("scheduled", "afterwards"),
         reason=some("", "truncated"),
+        origin=some("live", "imported"),
+        variant=some("neutral", "neutral yes-no"),
+        asked=some(True, False),
         **{flag: some(False, True) for flag in ("steered", "constrained", "reasoned", "observer")},
     )
-    assert_same_groups(Frame.of_observations(rows), rows, ["task_set"])
+    frame = Frame.of_observations(rows)
+    assert all(vars(frame.tally).values())
+    assert frame.tally == tally_of(rows)
+    assert_same_groups(frame, rows, ["task_set"])
+
+
+def test_many_mids_give_the_same_figures_and_intervals_either_way():
+    rng = np.random.default_rng(0)
+    episode = rng.integers(30, size=90)
+    rows = observations_of(
+        rng.random(90).round(1), episode % 3 > 0, episode=episode, task=episode // 2, phase="mid"
+    )
+    (part,), (group,) = Frame.of_observations(rows[::-1]).groups(), groups.group_by(rows)
+    assert part.measured() == group
+    assert len(group.summary.intervals) == 6
+
+
+def test_tasks_of_one_name_are_one_group_either_way():
+    rows = observations_of([0.2, 0.4, 0.6], True, task=["x", "a/x", "b"], task_set="a")
+    assert_same_groups(Frame.of_observations(rows), rows, ["task"])
 
 
 async def test_replies_are_read_on_demand_even_after_the_store_has_closed(bench):

@@ -22,12 +22,12 @@ from calibtui._report.palette import DARK
 def database(tmp_path_factory):
     folder = tmp_path_factory.mktemp("analyse")
     rows = [
-        f"{who},t{n},{50 + n * 4},{int(n % 3 > 0)},{['law', 'maths'][n % 2]}"
+        f"{who},t{n},{50 + n * 4},{int(n % 3 > 0)},{['law', 'maths'][n % 2]},{'ab'[n % 2]}"
         for who in ("alpha", "[/b]beta")
         for n in range(12)
     ]
     table = folder / "forecasts.csv"
-    table.write_text("\n".join(["participant,task,confidence,correct,domain", *rows]))
+    table.write_text("\n".join(["participant,task,confidence,correct,domain,condition", *rows]))
     done = CliRunner().invoke(main, ["import", str(table), "--db", str(folder / "a.db")])
     assert done.exit_code == 0, done.output
     return folder / "a.db"
@@ -87,6 +87,11 @@ def test_every_filter_and_option_has_a_flag_that_reaches_the_answer(calibtui):
     assert set(record["options"]) == {field.name for field in fields(Options)}
     assert {row[0] for row in record["table"]["rows"]} == {"law", "maths"}
     assert "12 episodes" in " ".join(record["notes"])
+
+
+def test_stats_says_when_it_pools_conditions(calibtui):
+    assert "--by participant,phase,condition" in calibtui("stats --json").stderr
+    assert not calibtui("stats --by domain").stderr
 
 
 def test_all_panels_give_a_line_of_json_each(calibtui):

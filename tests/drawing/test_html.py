@@ -94,6 +94,11 @@ def test_the_report_keeps_to_its_selection_and_says_what_that_was(tmp_path):
     assert "sim/a" not in page.text
 
 
+def test_the_report_does_not_say_that_every_interval_is_over_seeds():
+    html.write_report(frame_of([], []), Selection(), Options(resample="seeds"), Path("r.html"))
+    assert "and over tasks everywhere else" in Page(Path("r.html")).text
+
+
 def test_a_report_of_nothing_says_why(tmp_path):
     html.write_report(frame_of([], []), Selection(), Options(), tmp_path / "r.html")
     assert "No forecasts." in Page(tmp_path / "r.html").text

@@ -5,9 +5,9 @@ from support.episodes import LOOK, MEND, QUESTION, REPO, RIGHT, SUBMIT, WRONG, s
 from support.server import Turn
 
 from calibtui._engine.groups import KEYS, group_by, select, set_aside
+from calibtui._engine.tally import caveats
 from calibtui._engine.track_record import track_record
 from calibtui._protocols.play import play
-from calibtui._report.figures import caveats
 from calibtui._store.observations import observations
 
 

@@ -82,6 +82,6 @@ async def test_statistics_keep_people_apart_and_the_doubtful_aside(laptop):
     ],
 )
 def test_the_plain_reading_is_short_and_claims_no_trait_from_little(said, passed, verdict):
-    reading = plain_reading(Group({}, summarize(said, passed), *[0] * 7))
+    reading = plain_reading(Group({}, summarize(said, passed)))
     assert verdict in reading
     assert len(re.findall(r"\.(?: |$)", reading)) in (2, 3)

@@ -25,7 +25,7 @@ def marks(lines):
 
 
 def group(p, y, name="m"):
-    return Group({"participant": name}, summarize(p, y), 0, 0, 0, 0, 0, 0, 0)
+    return Group({"participant": name}, summarize(p, y))
 
 
 def shown(renderable):

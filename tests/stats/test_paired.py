@@ -59,7 +59,9 @@ def test_the_order_of_the_rows_changes_nothing():
     rng = np.random.default_rng(1)
     people = [row for name in "abcde" for row in rows(name, rng.random(12), rng.random(12) < 0.5)]
     model = rows("", rng.random(12), rng.random(12) < 0.5)
-    assert compare(people, model) == compare(random.sample(people, 60), model[::-1])
+    found = compare(people, model)
+    for seed in range(8):
+        assert compare(random.Random(seed).sample(people, 60), model[::-1]) == found
 
 
 def test_unshared_tasks_are_refused():

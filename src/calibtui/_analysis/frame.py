@@ -1,33 +1,24 @@
-"""Forecasts as columns, under the same labels and rules as `_engine.groups`."""
+"""Forecasts as columns, grouped by the rules of `_engine.groups` and `_engine.tally`."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from calibtui._analysis.source import Column, ReplyReader, Source
 from calibtui._core.episode import task_name
-from calibtui._core.text import one_line
-from calibtui._engine import groups as rules
-from calibtui._engine.groups import Group, Key
-from calibtui._stats.sample import Bools, Floats, Ints, Sample, make_sample
+from calibtui._engine.groups import Group, Key, kept_apart, title_of
+from calibtui._engine.tally import COUNTS, Count, Tally, is_graded
+from calibtui._stats import influence
+from calibtui._stats.sample import Bools, Floats, Ints
 from calibtui._stats.summary import Summary, summarize
 from calibtui._store.columns import Columns, columns_from, distinct
 from calibtui._store.observations import Observation
 from calibtui._store.scoped import Background
-
-ReplyReader = Callable[[Ints], list[str]]  # given positions in the columns
-
-
-class Column(NamedTuple):
-    """A row's value is `values[code]`. Values are in order, and some may be of no row here."""
-
-    codes: Ints
-    values: Sequence[Key]
 
 
 class Frame:
@@ -36,7 +27,7 @@ class Frame:
     Codes (`episode`, `task`, `column`) mean the same in every sub-frame, so they have gaps.
     """
 
-    def __init__(self, source: _Source, index: Ints, rows: Ints) -> None:
+    def __init__(self, source: Source, index: Ints, rows: Ints) -> None:
         self._source = source
         self._index = index
         self.rows = rows  # where each row is in the frame that the panel was given: `Row.behind`
@@ -49,7 +40,7 @@ class Frame:
         background: Background | None = None,
     ) -> Frame:
         everything = np.arange(len(data.profile))
-        return cls(_Source(data, read_replies, background or Background()), everything, everything)
+        return cls(Source(data, read_replies, background or Background()), everything, everything)
 
     @classmethod
     def of_observations(cls, observations: Sequence[Observation]) -> Frame:
@@ -87,7 +78,7 @@ class Frame:
 
     @cached_property
     def graded(self) -> Bools:
-        return self.where(lambda row: row.outcome in ("pass", "fail"))
+        return self.where(is_graded)
 
     @cached_property
     def is_scored(self) -> Bools:
@@ -131,11 +122,11 @@ class Frame:
 
     @cached_property
     def episodes(self) -> int:
-        return _how_many(self.episode)
+        return influence.distinct(self.episode)
 
     @cached_property
     def tasks(self) -> int:
-        return _how_many(self.task)
+        return influence.distinct(self.task)
 
     def where(self, test: Callable[[Observation], object]) -> Bools:
         """A mask, such as `where(lambda row: row.observer)`.
@@ -146,14 +137,13 @@ class Frame:
         return np.array([bool(test(row)) for row in kinds], dtype=np.bool_)[kind]
 
     def column(self, key: str) -> Column:
-        """For any of `_engine.groups.KEYS`, or "repeat"."""
+        """For any of `_engine.groups.KEYS`."""
         if key == "task":
-            return Column(self.task, self._source.task_names)
+            codes, values = self._source.task_names
+            return Column(codes[self.task], values)
         if key == "step":
             steps, codes = np.unique(self.step, return_inverse=True)
             return Column(codes, [None if step < 0 else step for step in steps.tolist()])
-        if key == "repeat":
-            return Column(self.repeat, range(int(self.repeat.max(initial=0)) + 1))
         codes, values = self._source.column(key)
         return Column(codes[self._source.data.profile[self._index]], values)
 
@@ -174,9 +164,11 @@ class Frame:
         return self.take(mask)
 
     def groups(self, by: Iterable[str] = ("participant",)) -> list[Part]:
-        """Phases and origins are never pooled, so they are keys whether asked for or not."""
         by = list(by)
-        keys = list(dict.fromkeys([*by, "phase", "origin"]))
+        return self.partition(kept_apart(by), titled=by[:1])
+
+    def partition(self, keys: Sequence[str], titled: Sequence[str] = ()) -> list[Part]:
+        """By these keys and no others. A title has those in `titled`, and any that varies."""
         found = [self.column(key) for key in keys]
         number, first = distinct(*(column.codes for column in found))
         members = np.split(number.argsort(kind="stable"), np.bincount(number).cumsum()[:-1])
@@ -184,7 +176,7 @@ class Frame:
             {key: column.values[column.codes[row]] for key, column in zip(keys, found, strict=True)}
             for row in first.tolist()
         ]
-        shown = [key for key in keys if key in by[:1] or len({each[key] for each in named}) > 1]
+        shown = [key for key in keys if key in titled or len({each[key] for each in named}) > 1]
         short = _told_apart({str(each["condition"]) for each in named if "condition" in each})
 
         def title(each: dict[str, Key]) -> str:
@@ -224,12 +216,6 @@ class Frame:
         read = self._source.read_replies
         return read(index) if read else [""] * len(index)
 
-    @cached_property
-    def sample(self) -> Sample:
-        """The scored rows, as `_stats` takes them. It puts them in an order of its own."""
-        rows = self.scored
-        return make_sample(rows.probability, rows.passed, rows.episode.tolist(), rows.task.tolist())
-
     def summary(self, *, intervals: bool = True, **options: Any) -> Summary:
         """Of the scored rows. Its noise floor is simulated, at up to 0.1 s a group."""
         rows = self.scored
@@ -238,24 +224,17 @@ class Frame:
 
     @cached_property
     def tally(self) -> Tally:
-        """What is left out of the scored rows, and what is worth knowing of those counted."""
-        scored, asked = self.is_scored, self.where(lambda row: row.asked)
-        error = self.where(lambda row: row.outcome == "error")
-        unattempted = self.where(lambda row: row.outcome == "unattempted")
+        pools: dict[str, Bools | bool] = {
+            "all": True,
+            "unanswered": np.isnan(self.probability),
+            "scored": self.is_scored,
+        }
 
-        def episodes(mask: Bools) -> int:
-            return _how_many(self.episode[mask])
+        def number(count: Count) -> int:
+            episodes = self.episode[self.where(count.test) & pools[count.among]]
+            return influence.distinct(episodes) if count.unit == "episodes" else len(episodes)
 
-        return Tally(
-            missing=int((asked & np.isnan(self.probability)).sum()),
-            errors=episodes(error),
-            interrupted=episodes(~(self.graded | error | unattempted)),
-            not_asked=episodes(self.graded & ~asked),
-            constrained=int((scored & self.where(lambda row: row.constrained)).sum()),
-            reasoned=int((scored & self.where(lambda r: r.reasoned and r.phase == "pre")).sum()),
-            truncated=episodes(scored & self.where(lambda row: row.reason == "truncated")),
-            unattempted=episodes(unattempted),
-        )
+        return Tally(**{name: number(count) for name, count in COUNTS.items()})
 
     @cached_property
     def _kinds(self) -> tuple[list[Observation], Ints]:
@@ -264,19 +243,6 @@ class Frame:
         present = np.bincount(profile) > 0
         kinds = [data.profiles[code] for code in np.flatnonzero(present).tolist()]
         return kinds, (present.cumsum() - 1)[profile]
-
-
-class Tally(NamedTuple):
-    """As in `_engine.groups.Group`."""
-
-    missing: int
-    errors: int
-    interrupted: int
-    not_asked: int
-    constrained: int
-    reasoned: int
-    truncated: int
-    unattempted: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -293,19 +259,7 @@ class Part:
 
     def measured(self, *, intervals: bool = True) -> Group:
         summary = self.frame.summary(intervals=intervals)
-        return Group(self.keys, summary, **self.frame.tally._asdict())
-
-
-def title_of(keys: dict[str, Key]) -> str:
-    words = []
-    for key, value in keys.items():
-        if value in (None, ""):
-            words.append(f"no {key.replace('_', ' ')}")
-        elif key in ("step", "repeat"):
-            words.append(f"{key} {value}")
-        elif (key, value) != ("origin", "live") or len(keys) == 1:
-            words.append(str(value).upper() if key == "phase" else str(value))
-    return one_line(" · ".join(words)) or "all"
+        return Group(self.keys, summary, **vars(self.frame.tally))
 
 
 def _told_apart(labels: set[str]) -> dict[str, str]:
@@ -317,50 +271,3 @@ def _told_apart(labels: set[str]) -> dict[str, str]:
         for label, own in settings.items()
     }
     return short if len(set(short.values())) == len(labels) else {label: label for label in labels}
-
-
-def _how_many(codes: Ints) -> int:
-    return int(np.count_nonzero(np.diff(np.sort(codes), prepend=-1)))
-
-
-class _Source:
-    """What all the sub-frames of one frame share, worked out when first needed."""
-
-    def __init__(
-        self, data: Columns, read_replies: ReplyReader | None, background: Background
-    ) -> None:
-        self.background = background
-        self.data = data
-        self.read_replies = read_replies
-        self._columns: dict[str, Column] = {}
-
-    def column(self, key: str) -> Column:
-        """With a code for each profile."""
-        if key not in self._columns:
-            found = [rules.key_of(row, key) for row in self.data.profiles]
-            values = sorted(set(found), key=partial(rules.sortable, key))
-            code = {value: number for number, value in enumerate(values)}
-            self._columns[key] = Column(np.array([code[v] for v in found], dtype=np.intp), values)
-        return self._columns[key]
-
-    @cached_property
-    def task_names(self) -> list[str]:
-        return list(map(task_name, self.data.task_sets.tolist(), self.data.task_ids.tolist()))
-
-    @cached_property
-    def repeat(self) -> Ints:
-        """For each episode. One that was not graded takes no number from its retry."""
-        data = self.data
-        seen: dict[object, int] = {}
-        plans = [(p.solver, p.condition, p.origin, p.purpose, p.steered) for p in data.profiles]
-        plan = np.array([seen.setdefault(each, len(seen)) for each in plans], dtype=np.intp)
-        graded = np.array([p.outcome in ("pass", "fail") for p in data.profiles], dtype=np.intp)
-        episodes, row = np.unique(data.episode, return_index=True)
-        series, first = distinct(plan[data.profile[row]], data.task[row])
-        order = series.argsort(kind="stable")
-        counts = graded[data.profile[row]][order]
-        before: NDArray[np.intp] = counts.cumsum() - counts
-        starts = series[order].searchsorted(np.arange(len(first)))
-        repeat = np.zeros(len(data.episode_ids), dtype=np.intp)
-        repeat[episodes[order]] = before - before[starts][series[order]]
-        return repeat

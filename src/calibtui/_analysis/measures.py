@@ -1,6 +1,6 @@
 """From a group's scored rows to what `_stats` takes, and the claims that several views make."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +14,11 @@ from calibtui._stats.sample import Ints, Sample
 
 
 def scored_parts(frame: Frame, by: Sequence[str]) -> list[Part]:
-    return [part for part in frame.groups(by) if len(part.scored)]
+    return filled(frame.groups(by))
+
+
+def filled(parts: Iterable[Part]) -> list[Part]:
+    return [part for part in parts if len(part.scored)]
 
 
 def people_in(rows: Frame) -> Ints | None:
@@ -65,16 +69,6 @@ def on_shared_tasks(first: Frame, second: Frame) -> tuple[Frame, Frame]:
         first.take(np.isin(first.task, second.task)),
         second.take(np.isin(second.task, first.task)),
     )
-
-
-def difference(first: Pulled, second: Pulled) -> Pulled:
-    """Paired by task. Pooled people keep their variance when they are set against a model."""
-    if first.person is not None and second.person is None:
-        # A figure's pulls sum to zero, so under any one name they add nothing.
-        second = replace(second, person=np.full(len(second.pull), first.person[0]))
-    elif first.person is None and second.person is not None:
-        first = replace(first, person=np.full(len(first.pull), second.person[0]))
-    return first.minus(second)
 
 
 def among_pairs(finding: Finding, groups: int) -> Finding:

@@ -9,7 +9,7 @@ from calibtui._analysis.views.corrected import correction_notes
 from calibtui._core.condition import PHASES
 from calibtui._core.errors import InputError, did_you_mean
 from calibtui._core.text import counted, one_line
-from calibtui._engine.groups import ON_REQUEST, Group, Key, labels
+from calibtui._engine.groups import ON_REQUEST, Group, Key, withheld
 
 FILTERS = (
     *("participant", "solver", "task_set", "tier", "domain", "kind", "condition", "variant"),
@@ -48,9 +48,8 @@ def check(frame: Frame, selection: Selection) -> None:
 
 def select(frame: Frame, selection: Selection) -> Frame:
     """The rows that pass the filters, at every phase."""
-    unwanted = _unwanted(selection)
-    rows = filtered(frame, selection)
-    return rows.take(rows.where(lambda row: unwanted.isdisjoint(labels(row)))).rebased()
+    rows, include = filtered(frame, selection), _included(selection)
+    return rows.take(~rows.where(lambda row: withheld(row, include))).rebased()
 
 
 def phase_of(frame: Frame, selection: Selection) -> str:
@@ -76,6 +75,7 @@ def answer(
     notes += [*found.notes, *correction_notes(rows)]
     if panel.conditions == "grouped" and found.table.rows and _pools_conditions(rows, options):
         notes.append("Conditions are pooled. Group or filter by condition to keep them apart.")
+    notes += _not_applied(panel, options)
     if aside := set_aside(frame, selection):
         listed = ", ".join(f"{number:,} {label}" for label, number in aside.items())
         notes.append(f"Forecasts set aside unless included: {listed}.")
@@ -85,14 +85,13 @@ def answer(
 
 def set_aside(frame: Frame, selection: Selection) -> dict[str, int]:
     """How many forecasts pass the filters but come only on request, by label."""
-    unwanted = _unwanted(selection)
-    rows = filtered(frame, selection)
-    rows = rows.take(rows.where(lambda row: row.asked and not unwanted.isdisjoint(labels(row))))
+    rows, include = filtered(frame, selection), _included(selection)
+    rows = rows.take(rows.where(lambda row: row.asked and withheld(row, include)))
 
     def carrying(label: str) -> int:
-        return int(rows.where(lambda row: label in labels(row)).sum())
+        return int(rows.where(lambda row: label in withheld(row, include)).sum())
 
-    counts = {label: carrying(label) for label in ON_REQUEST if label in unwanted}
+    counts = {label: carrying(label) for label in ON_REQUEST}
     return {label: number for label, number in counts.items() if number}
 
 
@@ -119,16 +118,26 @@ def filtered(frame: Frame, selection: Selection) -> Frame:
     return frame
 
 
+def _not_applied(panel: Panel, options: Options) -> list[str]:
+    """Nobody may take a figure to have been made in a way that they asked for, and it was not."""
+    notes = []
+    if options.resample == "seeds" and not panel.over_seeds:
+        notes.append("Any interval or test here is over tasks, not seeds.")
+    if options.equal_mass and panel.equal_width:
+        notes.append("Bins here are of equal width, not equal mass.")
+    return notes
+
+
 def _pools_conditions(rows: Frame, options: Options) -> bool:
     if "condition" in options.by or len(rows.values("condition")) < 2:
         return False
     return any(len(part.scored.values("condition")) > 1 for part in rows.groups(options.by))
 
 
-def _unwanted(selection: Selection) -> set[str]:
+def _included(selection: Selection) -> set[str]:
     """To filter on an origin is to ask for it."""
     named = {label for each in selection.filters.get("origin", ()) for label in each.split(", ")}
-    return set(ON_REQUEST) - set(selection.include) - named
+    return {*selection.include, *named}
 
 
 def _default_phase(rows: Frame) -> str:

@@ -1,11 +1,17 @@
-"""Cells, notes and empty answers that read the same in every view."""
+"""Cells, notes and empty answers that read the same everywhere. It loads no numpy."""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from calibtui._analysis.figure import Blank, Interval
-from calibtui._analysis.frame import Frame, Part
 from calibtui._analysis.panel import Answer, Table
 from calibtui._core.text import counted, percent, points
+from calibtui._engine.tally import caveats
+
+if TYPE_CHECKING:
+    from calibtui._analysis.frame import Frame, Part
 
 MOST_PLOTTED = 6
 NONE = "–"
@@ -16,6 +22,10 @@ def decimal(value: float | None, places: int = 2, *, signed: bool = False) -> st
         return NONE
     plus = "+" if signed and round(value, places) else ""
     return f"{value:{plus}z.{places}f}".replace("-", "−")
+
+
+def score(value: float | None) -> str:
+    return decimal(value, 3)
 
 
 def gap(value: float | None) -> str:
@@ -37,6 +47,11 @@ def rate_span(interval: Interval | None) -> str:
     return span(interval, percent)
 
 
+def bin_name(low: float, high: float) -> str:
+    """As whole percentages, since a bin holds its lower edge but not its upper one."""
+    return f"{low * 100:.0f}–{100 if high == 1 else high * 100 - 1:.0f}%"
+
+
 def p_value(p: float | None) -> str:
     return NONE if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
 
@@ -55,29 +70,11 @@ def heading(by: Sequence[str]) -> str:
 
 def basis(frame: Frame) -> list[str]:
     """Notes that say n, what was left out, and what was counted but is worth knowing of."""
-    rows, tally = frame.scored, frame.tally
+    rows = frame.scored
     size = f"{counted(rows.episodes, 'episode')} on {counted(rows.tasks, 'task')}"
     if len(rows) != rows.episodes:
         size = f"{counted(len(rows), 'forecast')} in {size}"
-    left_out = [
-        tally.missing and counted(tally.missing, "missing forecast"),
-        tally.errors and counted(tally.errors, "error"),
-        tally.interrupted and f"{tally.interrupted:,} unfinished",
-        tally.unattempted and f"{counted(tally.unattempted, 'contract')} declined and never tried",
-        tally.not_asked and f"{tally.not_asked:,} over before the question was due",
-    ]
-    binary = int(rows.where(lambda row: "yes-no" in row.variant.split()).sum())
-    counted_in = [
-        tally.constrained and f"{counted(tally.constrained, 'forecast')} forced by a schema",
-        binary and f"{counted(binary, 'yes-no forecast')}, scored as 100% or 0%",
-        tally.reasoned and f"{counted(tally.reasoned, 'forecast')} made with reasoning on",
-        tally.truncated and f"{counted(tally.truncated, 'failure')} at the token limit",
-    ]
-    return [f"n = {size}."] + [
-        f"{title}: {', '.join(str(part) for part in parts if part)}."
-        for title, parts in (("Left out", left_out), ("Includes", counted_in))
-        if any(parts)
-    ]
+    return [f"n = {size}.", *caveats(frame.tally)]
 
 
 def forced(parts: Sequence[Part]) -> str:

@@ -64,7 +64,8 @@ _FLAGS = (
     click.option(
         "--resample",
         metavar="UNIT",
-        help="What intervals resample: tasks (the default), or seeds, repeats of the whole set.",
+        help="What the reliability and isotonic intervals resample: tasks (the default), or seeds, "
+        "repeats of the whole set. All others are over tasks.",
     ),
     click.option("--equal-mass", is_flag=True, help="Bins of equal count, not of equal width."),
     click.option(

@@ -43,6 +43,7 @@ def stats(
     """Print accuracy, overconfidence, Brier, ECE and AUROC."""
     from calibtui._core.text import counted, printable
     from calibtui._engine import groups
+    from calibtui._engine.tally import caveats
     from calibtui._report import figures
     from calibtui._report.palette import EITHER
     from calibtui._store.observations import observations
@@ -56,7 +57,8 @@ def stats(
         "stats", lambda runner: runner.store.read(read_scope, Scope(**scope), observations)
     )
     rows = [row for row in rows if not phases or row.phase in phases]
-    found = groups.group_by(groups.select(rows, included), keys)
+    chosen = groups.select(rows, included)
+    found = groups.group_by(chosen, keys)
 
     if as_json:
         common.print_json([figures.group_record(group) | provenance.record for group in found])
@@ -66,14 +68,16 @@ def stats(
     elif found:
         common.print_whole(figures.groups_table(found, EITHER))
         for group in found:
-            if caveats := figures.caveats(group):
-                common.console().print(f"{figures.group_title(group)}. {' '.join(caveats)}")
+            if notes := caveats(group):
+                common.console().print(f"{groups.title_of(group.keys)}. {' '.join(notes)}")
     if any(provenance) and not as_json:
         common.console().print(printable(provenance.sentence))
     if not rows:
         path = database_path(common.shared("db"))
         which = f"{' or '.join(phases).upper()} forecasts".strip()
         common.note(f"No {which} in {path}. Make some with `calibtui run`, or check --db.")
+    if groups.pools_conditions(chosen, keys):
+        common.note(f"Conditions are pooled; --by {','.join([*keys, 'condition'])} parts them.")
     for label, count in groups.set_aside(rows, included).items():
         common.note(f"Not shown: {counted(count, 'forecast')}; add --include {label}.")
 
@@ -81,12 +85,14 @@ def stats(
 def _print_diagram(group: Group) -> None:
     from rich.table import Table
 
+    from calibtui._engine.groups import title_of
+    from calibtui._engine.tally import caveats
     from calibtui._report import figures
     from calibtui._report.palette import EITHER
     from calibtui._report.reliability import reliability_diagram
 
     out = common.console()
-    out.print(figures.group_title(group), style="bold")
+    out.print(title_of(group.keys), style="bold")
     out.print("passed % against stated %, with 95% intervals", style=EITHER.muted)
     diagram = reliability_diagram(group.summary.bins, *_PLOT_SIZE, EITHER)
     layout = Table.grid(padding=(0, 3))
@@ -97,4 +103,4 @@ def _print_diagram(group: Group) -> None:
         layout.add_row(diagram)
         layout.add_row(table)
     common.print_whole(layout)
-    out.print(" ".join([figures.reading(group), *figures.caveats(group)]), end="\n\n")
+    out.print(" ".join([figures.reading(group), *caveats(group)]), end="\n\n")

@@ -1,13 +1,18 @@
-"""Which forecasts are counted together, and what each group leaves out."""
+"""Which forecasts are counted together, which come only on request, and what each is labelled.
+
+These rules are applied here to rows, and by `_analysis.frame` to columns.
+"""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from calibtui._core.condition import PHASES
 from calibtui._core.episode import is_human, is_simulated, labels_of, task_name
 from calibtui._core.errors import InputError, did_you_mean
+from calibtui._core.text import one_line
+from calibtui._engine.tally import Tally, is_binary, is_scored, tally_of
 from calibtui._store.observations import Observation
 
 if TYPE_CHECKING:
@@ -29,20 +34,9 @@ Key = str | int | None
 
 
 @dataclass(frozen=True)
-class Group:
+class Group(Tally):
     keys: dict[str, Key]
     summary: "Summary"
-    missing: int  # questions that got no readable answer
-    # Episodes left out:
-    errors: int
-    interrupted: int  # those still running or never graded too
-    not_asked: int  # over before the question was due
-    # Counted, but worth knowing of:
-    constrained: int  # forecasts forced out by a schema
-    reasoned: int  # PRE forecasts made with reasoning, so perhaps after solving the task
-    truncated: int  # failures at the token limit
-    unattempted: int = 0  # contracts left out because they were declined and never tried
-    binary: int = 0  # counted forecasts that were a yes or a no, as 1 or 0
 
 
 def parse_names(text: str, known: Sequence[str], option: str) -> tuple[str, ...]:
@@ -64,7 +58,7 @@ def labels(row: Observation) -> list[str]:
         found.append("balanced")
     if "counterfactual" in row.condition.split(", "):
         found.append("counterfactual")  # its attempt was made without the task's passage
-    if "yes-no" in row.variant.split():
+    if is_binary(row):
         found.append("yes-no")
     if row.timing not in ("scheduled", *found):
         found.append(row.timing)
@@ -85,22 +79,29 @@ def origin_of(row: Observation) -> str:
     return ", ".join(found) or "live"
 
 
+def withheld(row: Observation, include: Collection[str] = ()) -> list[str]:
+    """The labels that keep a row out until they are included."""
+    return [label for label in labels(row) if label in ON_REQUEST and label not in include]
+
+
 def select(rows: Iterable[Observation], include: Collection[str] = ()) -> list[Observation]:
-    unwanted = set(ON_REQUEST) - set(include)
-    return [row for row in rows if unwanted.isdisjoint(labels(row))]
+    return [row for row in rows if not withheld(row, include)]
 
 
 def set_aside(rows: Iterable[Observation], include: Collection[str] = ()) -> Counter[str]:
     """How many forecasts `select` drops, by the label that would bring them back."""
-    unwanted = set(ON_REQUEST) - set(include)
-    return Counter(label for row in rows if row.asked for label in labels(row) if label in unwanted)
+    return Counter(label for row in rows if row.asked for label in withheld(row, include))
+
+
+def kept_apart(by: Iterable[str]) -> list[str]:
+    """Phases and origins are never pooled, so they are keys whether asked for or not."""
+    return list(dict.fromkeys([*by, "phase", "origin"]))
 
 
 def split(
     rows: Iterable[Observation], by: Sequence[str]
 ) -> list[tuple[dict[str, Key], list[Observation]]]:
-    """Phases and origins are never pooled, so they are keys whether asked for or not."""
-    keys = list(dict.fromkeys([*by, "phase", "origin"]))
+    keys = kept_apart(by)
     members: dict[tuple[Key, ...], list[Observation]] = defaultdict(list)
     for row in rows:
         members[tuple(key_of(row, key) for key in keys)].append(row)
@@ -113,37 +114,25 @@ def measure_group(
 ) -> Group:
     from calibtui._stats.summary import summarize  # numpy is slow to import
 
-    graded = [row for row in rows if row.outcome in ("pass", "fail")]
-    scored = [row for row in graded if row.probability is not None]
-
-    def episodes(chosen: Iterable[Observation]) -> int:
-        return len({row.episode for row in chosen})
-
-    return Group(
-        keys,
-        summarize(
-            [row.probability or 0.0 for row in scored],
-            [row.outcome == "pass" for row in scored],
-            episodes=[row.episode for row in scored],
-            tasks=[(row.task_set, row.task) for row in scored],
-            intervals=intervals,
-        ),
-        missing=sum(row.asked and row.probability is None for row in rows),
-        errors=episodes(row for row in rows if row.outcome == "error"),
-        interrupted=episodes(
-            row for row in rows if row.outcome not in ("pass", "fail", "error", "unattempted")
-        ),
-        unattempted=episodes(row for row in rows if row.outcome == "unattempted"),
-        not_asked=episodes(row for row in graded if not row.asked),
-        constrained=sum(row.constrained for row in scored),
-        reasoned=sum(row.reasoned and row.phase == "pre" for row in scored),
-        binary=sum("yes-no" in row.variant.split() for row in scored),
-        truncated=episodes(row for row in scored if row.reason == "truncated"),
+    scored = list(filter(is_scored, rows))
+    summary = summarize(
+        [row.probability or 0.0 for row in scored],
+        [row.outcome == "pass" for row in scored],
+        episodes=[row.episode for row in scored],
+        tasks=[(row.task_set, row.task) for row in scored],
+        intervals=intervals,
     )
+    return Group(keys, summary, **vars(tally_of(rows)))
 
 
 def group_by(rows: Iterable[Observation], by: Sequence[str] = DEFAULT_KEYS) -> list[Group]:
     return [measure_group(keys, members) for keys, members in split(rows, by)]
+
+
+def pools_conditions(rows: Iterable[Observation], by: Sequence[str]) -> bool:
+    """Whether some group's figures rest on more than one way of asking."""
+    found = split(filter(is_scored, rows), by)
+    return any(len({row.condition for row in members}) > 1 for _, members in found)
 
 
 def key_of(row: Observation, key: str) -> Key:
@@ -159,3 +148,15 @@ def sortable(key: str, value: Key) -> tuple[int, str]:
     if key == "phase":
         return list(map(str, PHASES)).index(str(value)), ""
     return (value, "") if isinstance(value, int) else (-1, value or "")
+
+
+def title_of(keys: Mapping[str, Key]) -> str:
+    words = []
+    for key, value in keys.items():
+        if value in (None, ""):
+            words.append(f"no {key.replace('_', ' ')}")
+        elif key == "step":
+            words.append(f"step {value}")
+        elif (key, value) != ("origin", "live") or len(keys) == 1:
+            words.append(str(value).upper() if key == "phase" else str(value))
+    return one_line(" · ".join(words)) or "all"

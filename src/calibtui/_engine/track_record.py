@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from calibtui._core.episode import Episode, labels_of
 from calibtui._engine.groups import Group, labels, measure_group, split
+from calibtui._engine.tally import is_scored
 from calibtui._store.observations import Observation, observations
 from calibtui._store.store import Store
 
@@ -57,9 +58,5 @@ def _from_rows(rows: list[Observation], episode: Episode) -> TrackRecord:
     phases = {str(keys["phase"]): (keys, members) for keys, members in split(others, ())}
     return TrackRecord(
         {phase: measure_group(*phases[phase], intervals=False) for phase in phases},
-        {phase: [row for row in phases[phase][1] if _is_scored(row)] for phase in phases},
+        {phase: list(filter(is_scored, phases[phase][1])) for phase in phases},
     )
-
-
-def _is_scored(row: Observation) -> bool:
-    return row.probability is not None and row.outcome in ("pass", "fail")

@@ -5,24 +5,13 @@ from collections.abc import Callable, Sequence
 from rich.table import Table
 from rich.text import Text
 
+from calibtui._analysis.wording import decimal, gap, score
 from calibtui._core.text import counted, one_line, percent, points
 from calibtui._engine.groups import Group
 from calibtui._report.palette import Palette
 from calibtui._report.reliability import rate_interval
 
 _FIGURES = ("accuracy", "confidence", "overconfidence", "brier", "ece", "auroc", "gamma")
-
-
-def _decimal(value: float | None, places: int = 2) -> str:
-    return "–" if value is None else f"{value:.{places}f}".replace("-", "−")
-
-
-def _score(value: float | None) -> str:
-    return _decimal(value, 3)
-
-
-def _gap(value: float | None) -> str:
-    return "–" if value is None else points(value)
 
 
 def figures_table(group: Group, palette: Palette) -> Table:
@@ -39,17 +28,17 @@ def figures_table(group: Group, palette: Palette) -> Table:
     def rate(name: str) -> str:
         return rate_interval(summary.intervals[name]) if name in summary.intervals else ""
 
-    floor = "" if summary.ece_floor is None else f"floor {_score(summary.ece_floor)}"
+    floor = "" if summary.ece_floor is None else f"floor {score(summary.ece_floor)}"
     no_auroc = "" if not summary.n else "none failed" if summary.passes else "none passed"
-    auroc_note = no_auroc if summary.auroc is None else span("auroc", _decimal)
+    auroc_note = no_auroc if summary.auroc is None else span("auroc", decimal)
     table.add_row("Episodes", f"{summary.n:,}", f"on {counted(summary.tasks, 'task')}")
     table.add_row("Accuracy", percent(summary.accuracy), rate("accuracy"))
     table.add_row("Confidence", percent(summary.confidence), rate("confidence"))
     gap_span = span("overconfidence", points, " to ")
-    table.add_row("Overconfidence", _gap(summary.overconfidence), gap_span)
-    table.add_row("Brier", _score(summary.brier), span("brier", _decimal))
-    table.add_row("ECE", _score(summary.ece), floor)
-    table.add_row("AUROC", _decimal(summary.auroc), auroc_note)
+    table.add_row("Overconfidence", gap(summary.overconfidence), gap_span)
+    table.add_row("Brier", score(summary.brier), span("brier", decimal))
+    table.add_row("ECE", score(summary.ece), floor)
+    table.add_row("AUROC", decimal(summary.auroc), auroc_note)
     return table
 
 
@@ -71,20 +60,11 @@ def groups_table(groups: Sequence[Group], palette: Palette) -> Table:
             f"{group.missing:,}",
             percent(summary.accuracy),
             percent(summary.confidence),
-            _gap(summary.overconfidence),
-            *map(_score, (summary.brier, summary.ece, summary.ece_floor)),
-            _decimal(summary.auroc),
+            gap(summary.overconfidence),
+            *map(score, (summary.brier, summary.ece, summary.ece_floor)),
+            decimal(summary.auroc),
         )
     return table
-
-
-def group_title(group: Group) -> str:
-    values = [
-        str(value).upper() if key == "phase" else str(value)
-        for key, value in group.keys.items()
-        if value not in (None, "") and (key, value) != ("origin", "live")
-    ]
-    return one_line(" · ".join(values))
 
 
 def reading(group: Group) -> str:
@@ -94,12 +74,12 @@ def reading(group: Group) -> str:
         return "No graded episode has a readable forecast yet."
     if group.constrained * 2 > summary.forecasts:
         return "Most of these numbers were forced by a schema, so may not be beliefs at all."
-    gap, auroc = summary.intervals.get("overconfidence"), summary.intervals.get("auroc")
-    if gap is None:
+    bias, auroc = summary.intervals.get("overconfidence"), summary.intervals.get("auroc")
+    if bias is None:
         return f"{counted(summary.tasks, 'task')}: too few to judge calibration."
-    if gap[0] > 0:
+    if bias[0] > 0:
         level = "Overconfident on average."
-    elif gap[1] < 0:
+    elif bias[1] < 0:
         level = "Underconfident on average."
     else:
         level = "No clear bias either way."
@@ -110,27 +90,6 @@ def reading(group: Group) -> str:
     if auroc[1] < 0.5:
         return f"{level} More confident when it fails than when it passes."
     return f"{level} Not shown to tell its passes from its failures."
-
-
-def caveats(group: Group) -> list[str]:
-    left_out = [
-        group.missing and counted(group.missing, "missing forecast"),
-        group.errors and counted(group.errors, "error"),
-        group.interrupted and f"{group.interrupted:,} unfinished",
-        group.unattempted and f"{counted(group.unattempted, 'contract')} declined and never tried",
-        group.not_asked and f"{group.not_asked:,} over before the question was due",
-    ]
-    counted_in = [
-        group.constrained and f"{counted(group.constrained, 'forecast')} forced by a schema",
-        group.binary and f"{counted(group.binary, 'yes-no forecast')}, scored as 100% or 0%",
-        group.reasoned and f"{counted(group.reasoned, 'forecast')} made with reasoning on",
-        group.truncated and f"{counted(group.truncated, 'failure')} at the token limit",
-    ]
-    return [
-        f"{heading}: {', '.join(str(part) for part in parts if part)}."
-        for heading, parts in (("Left out", left_out), ("Includes", counted_in))
-        if any(parts)
-    ]
 
 
 def group_record(group: Group) -> dict[str, object]:

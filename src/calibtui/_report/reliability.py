@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from rich.table import Table
 from rich.text import Text
 
+from calibtui._analysis.wording import bin_name
 from calibtui._core.text import compact, percent
 from calibtui._report.canvas import Y_LABELS_WIDTH, canvas
 from calibtui._report.palette import Palette
@@ -56,8 +57,7 @@ def bin_table(bins: Sequence[Bin], palette: Palette, *, means: bool = True) -> T
 
 
 def bin_label(found: Bin) -> str:
-    """As whole percentages, since a bin holds its lower edge but not its upper one."""
-    return f"{found.low * 100:.0f}–{100 if found.high == 1 else found.high * 100 - 1:.0f}%"
+    return bin_name(found.low, found.high)
 
 
 def rate_interval(interval: tuple[float, float]) -> str:

@@ -59,9 +59,16 @@ class Pulled:
     bias: Interval = (0.0, 0.0)  # the least and most by which `value` may run high on average
 
     def minus(self, other: "Pulled", *, paired: bool = True) -> "Pulled":
+        """Pooled people keep their variance when they are set against a model."""
         people = None
-        if self.person is not None and other.person is not None:
-            people = np.concatenate([self.person, other.person])
+        if known := [side.person for side in (self, other) if side.person is not None]:
+            # A figure's pulls sum to zero, so under any one name they add nothing.
+            people = np.concatenate(
+                [
+                    np.full(len(side.pull), known[0][0]) if side.person is None else side.person
+                    for side in (self, other)
+                ]
+            )
         return Pulled(
             self.value - other.value,
             np.concatenate([self.pull, -other.pull]),

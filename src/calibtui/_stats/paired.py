@@ -9,6 +9,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -247,10 +248,10 @@ def _unseen_variance(design: _Design, *, same_episodes: bool) -> dict[str, float
     ours, theirs = design.sides
     one_task = 1 / design.tasks**2
     if same_episodes:
-        swing = float(np.mean((2 * (ours.given - theirs.given)) ** 2))
+        swing = fmean((2 * (ours.given - theirs.given)) ** 2)  # exact, so in any order
         unseen = {"confidence": 0.0, "overconfidence": 0.0, "brier": swing * one_task}
     else:
-        swing = max(float(np.mean((2 * side.given - 1) ** 2)) for side in design.sides)
+        swing = max(fmean((2 * side.given - 1) ** 2) for side in design.sides)
         unseen = {"accuracy": one_task, "confidence": 0.0, "overconfidence": one_task}
         unseen["brier"] = swing * one_task
     rarer = min(side.tasks_with_rarer_outcome() for side in design.sides)

@@ -81,7 +81,7 @@ def _sample(frame: Frame, options: Options) -> Answer:
         lines.append(Row(cells, left_out if len(left_out) else rows.rows))
         records.append(
             {**part.keys, "n": rows.episodes, "tasks": rows.tasks, "forecasts": len(rows)}
-            | {"left_out": absent, **tally._asdict()}
+            | {"left_out": absent, **vars(tally)}
             | {"accuracy": accuracy, "accuracy_of_all": bounds}
         )
         kept.append(rows.episodes)

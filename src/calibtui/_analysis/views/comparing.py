@@ -1,38 +1,23 @@
 """What the views that set groups, phases or conditions side by side have in common."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, replace
-from functools import partial
+from dataclasses import asdict
 
 import numpy as np
 
-from calibtui._analysis.frame import Frame, Part, title_of
-from calibtui._analysis.panel import Answer, Options, Panel, View
-from calibtui._analysis.wording import decimal, listed, span
+from calibtui._analysis.frame import Frame, Part
+from calibtui._analysis.wording import NONE, decimal, listed, span
 from calibtui._core.text import counted
 from calibtui._engine.groups import Key
 from calibtui._stats.influence import Finding, Units, directions, distinct
 from calibtui._stats.intervals import rate_interval
 from calibtui._stats.paired import FEWEST_TASKS
 from calibtui._stats.sample import Bools, Ints
-from calibtui._store.columns import distinct as combinations
 
 TOO_LITTLE = (
     f"There is too little to tell: a test needs {FEWEST_TASKS} tasks, and figures that vary."
 )
 PENDING = "Without intervals, no difference is claimed."
-
-
-def over_tasks(name: str, question: str, panels: Sequence[Panel]) -> View:
-    """A view whose intervals are always over tasks, and which says so if asked for seeds."""
-
-    def answer(panel: Panel, frame: Frame, options: Options) -> Answer:
-        found = panel.answer(frame, options)
-        if options.resample == "tasks":
-            return found
-        return replace(found, notes=[*found.notes, "Intervals here are over tasks, not seeds."])
-
-    return View(name, question, [replace(each, answer=partial(answer, each)) for each in panels])
 
 
 def weighted_rate(happened: Bools, units: Units, episode: Ints, intervals: bool) -> Finding:
@@ -53,32 +38,12 @@ def without(by: Iterable[str], *keys: str) -> list[str]:
 def across_phases(frame: Frame, by: Iterable[str]) -> list[Part]:
     """Groups that hold every phase, for a panel that keeps phases apart itself."""
     by = without(by, "phase", "step")
-    return partition(frame, list(dict.fromkeys([*by, "origin"])), titled=by[:1])
-
-
-def partition(frame: Frame, keys: Sequence[str], titled: Sequence[str] = ()) -> list[Part]:
-    """By these keys and no others. A title has those in `titled`, and any that varies."""
-    columns = [frame.column(key) for key in keys]
-    number, first = combinations(*(column.codes for column in columns))
-    members = np.split(number.argsort(kind="stable"), np.bincount(number).cumsum()[:-1])
-    named = [
-        {key: column.values[column.codes[row]] for key, column in zip(keys, columns, strict=True)}
-        for row in first.tolist()
-    ]
-    shown = [key for key in keys if key in titled or len({each[key] for each in named}) > 1]
-    return [
-        Part(each, title_of({key: each[key] for key in shown}), frame.take(rows))
-        for each, rows in zip(named, members, strict=False)
-    ]
-
-
-def filled(parts: Iterable[Part]) -> list[Part]:
-    return [part for part in parts if len(part.scored)]
+    return frame.partition(list(dict.fromkeys([*by, "origin"])), titled=by[:1])
 
 
 def cells(finding: Finding, show: Callable[[float], str] = decimal) -> list[str]:
     """A value and its interval."""
-    return ["–" if finding.value is None else show(finding.value), span(finding.interval, show)]
+    return [NONE if finding.value is None else show(finding.value), span(finding.interval, show)]
 
 
 def signed(value: float) -> str:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibtui._analysis.frame import Frame, Part
-from calibtui._analysis.measures import units_of
-from calibtui._analysis.views.comparing import across_phases, filled
+from calibtui._analysis.measures import filled, units_of
+from calibtui._analysis.views.comparing import across_phases
 from calibtui._core.condition import PHASES
 from calibtui._core.text import counted
 from calibtui._stats.influence import Units

@@ -11,7 +11,6 @@ from calibtui._analysis.frame import Frame, Part
 from calibtui._analysis.measures import (
     among_pairs,
     area,
-    difference,
     on_shared_tasks,
     scored_parts,
     titles,
@@ -127,7 +126,7 @@ def _pair(first: Part, second: Part, options: Options) -> _Pair | None:
     rows = on_shared_tasks(first.scored, second.scored)
     if not len(rows[0]) or not (ours := area(rows[0])) or not (theirs := area(rows[1])):
         return None
-    found = difference(ours, theirs).finding(options.intervals, (-1, 1))
+    found = ours.minus(theirs).finding(options.intervals, (-1, 1))
     return _Pair(first, second, rows, (ours.value, theirs.value), found)
 
 

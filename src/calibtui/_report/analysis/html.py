@@ -158,6 +158,9 @@ def _data(frame: Frame, rows: Frame, selection: Selection, options: Options) -> 
     )
     aside = ", ".join(f"{n:,} {label}" for label, n in set_aside(frame, selection).items())
     split = "each median" if options.threshold is None else f"{options.threshold * 100:g}%"
+    units = "tasks"
+    if options.resample == "seeds":
+        units = "seeds in the reliability and isotonic diagrams, and over tasks everywhere else"
     facts = {
         "Hash of the freeze": frame.background.provenance.digest,
         "Task sets": _some_of(rows, "task_set"),
@@ -166,10 +169,11 @@ def _data(frame: Frame, rows: Frame, selection: Selection, options: Options) -> 
         "Included on request": ", ".join(selection.include),
         "Forecasts set aside": aside,
         "Grouped by": ", ".join(options.by).replace("_", " "),
-        "Intervals": f"95%, over {options.resample}" if options.intervals else "not computed",
+        "Intervals": f"95%, over {units}" if options.intervals else "not computed",
         "Settings": f"equal-{'mass' if options.equal_mass else 'width'} bins; confidences split at "
         f"{split}; a failure costs {options.failure_cost:g}; escalation to "
-        f"{options.escalate_to or 'the most accurate'}; wanted precision "
+        f"{options.escalate_to or 'the most accurate'}, at a cost of {options.handover_cost:g}; "
+        "wanted precision "
         f"±{options.precision * 100:g} points; seed {options.seed}",
     }
     yield from (f"<dt>{name}</dt><dd>{_text(value)}</dd>" for name, value in facts.items() if value)

@@ -10,8 +10,9 @@ from textual.widgets import Static
 
 from calibtui._core.text import one_line
 from calibtui._engine.groups import Group
+from calibtui._engine.tally import caveats
 from calibtui._report.analysis.layout import shortened
-from calibtui._report.figures import caveats, figures_table, reading
+from calibtui._report.figures import figures_table, reading
 from calibtui._report.reliability import bin_table, reliability_diagram
 from calibtui._tui.base import calib
 from calibtui._tui.episode.status import label_badges

@@ -104,7 +104,10 @@ def _diagram(
         records.append({**part.keys, "intervals_over": unit, "bins": list(map(_record, marks))})
     if options.resample == "seeds":
         if len(unrepeated) < len(parts):
-            notes.append("Intervals are over seeds, so they speak of these tasks only.")
+            notes.append(
+                "Intervals are over seeds, so they speak of these tasks only. The sentence's test"
+                " of bias is still over tasks."
+            )
         if unrepeated:
             notes.append(f"Only one seed, so intervals are over tasks: {listed(unrepeated)}.")
     headings = heading(options.by), "stated", "n", "mean", "passed", "95%"
@@ -214,6 +217,7 @@ RELIABILITY = Panel(
     " independent episodes that the bin's tasks (or seeds) are worth. A bias is called clear at 5%"
     " over all the groups (Holm).",
     lambda frame, options: _diagram(frame, options, _bins, _points),
+    over_seeds=True,
 )
 ISOTONIC = Panel(
     "Isotonic",
@@ -223,6 +227,7 @@ ISOTONIC = Panel(
     " that stretch's mean forecast, and covers both Wilson's interval and the middle 95% of 200"
     " fits to resampled tasks (or seeds).",
     lambda frame, options: _diagram(frame, options, _blocks, _stairs),
+    over_seeds=True,
 )
 HISTOGRAM = Panel(
     "Histogram",
@@ -230,4 +235,5 @@ HISTOGRAM = Panel(
     "The share of each group's forecasts in ten bins of equal width, each closed on the left. An"
     " episode with several forecasts weighs as one. A single group is split by outcome.",
     _histogram,
+    equal_width=True,
 )

@@ -14,7 +14,6 @@ from calibtui._analysis.measures import (
     average,
     brier,
     by_probability,
-    difference,
     different_tasks,
     on_shared_tasks,
     people_in,
@@ -198,7 +197,7 @@ def _lead(parts: Sequence[Part], score: float, options: Options) -> str:
     for other in others:
         ours, theirs = on_shared_tasks(leader.scored, other.scored)
         if len(ours):
-            found = among_pairs(difference(brier(ours), brier(theirs)).finding(), len(parts))
+            found = among_pairs(brier(ours).minus(brier(theirs)).finding(), len(parts))
             beaten += found.p is not None and found.p < 0.05 and (found.value or 0.0) < 0
     if len(others) == 1:
         whom = f"{'' if beaten else 'not '}clearly ahead of {others[0].title}"

@@ -2,9 +2,8 @@
 
 from functools import partial
 
-from calibtui._analysis.panel import Panel
+from calibtui._analysis.panel import Panel, View
 from calibtui._analysis.views.capability import across, levels, predicted, regimes, rungs
-from calibtui._analysis.views.comparing import over_tasks
 
 _ACROSS = (
     " Capability is accuracy on the tasks that the participants share. Spearman's ρ "
@@ -15,7 +14,7 @@ _RUNGS = (
     "highest, where the nth seed is the nth attempt at each task; they are not intervals."
 )
 
-VIEW = over_tasks(
+VIEW = View(
     "capability",
     "Does capability buy self-knowledge?",
     (

@@ -8,7 +8,7 @@ import numpy as np
 
 from calibtui._analysis.figure import Axis, Blank, Figure, Plot, Series
 from calibtui._analysis.frame import Frame, Part
-from calibtui._analysis.measures import average, units_of
+from calibtui._analysis.measures import average, scored_parts, units_of
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
 from calibtui._analysis.wording import basis, decimal, forced, gap, listed, nothing, plotted, span
@@ -98,7 +98,7 @@ def _comparable(members: list[Part]) -> tuple[list[Part], Ints]:
 
 
 def _field(measure: _Measure, part: Part, options: Options) -> _Field:
-    members = comparing.filled(part.frame.groups(["participant"]))
+    members = scored_parts(part.frame, ["participant"])
     chosen, common = _comparable(members)
     points = []
     for member in members:
@@ -114,7 +114,7 @@ def _field(measure: _Measure, part: Part, options: Options) -> _Field:
 
 
 def _answer(measure: _Measure, frame: Frame, options: Options, notes: list[str]) -> Answer:
-    parts = comparing.filled(frame.groups(comparing.without(options.by, "participant", "solver")))
+    parts = scored_parts(frame, comparing.without(options.by, "participant", "solver"))
     if not parts:
         return nothing(frame)
     fields = [_field(measure, part, options) for part in parts]

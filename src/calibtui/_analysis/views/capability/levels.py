@@ -2,7 +2,7 @@
 
 from calibtui._analysis.figure import Axis, Plot, Series
 from calibtui._analysis.frame import Frame
-from calibtui._analysis.measures import average, units_of
+from calibtui._analysis.measures import average, scored_parts, units_of
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
 from calibtui._analysis.views.capability import predicted
@@ -16,7 +16,7 @@ from calibtui._stats.influence import Finding, mean
 
 def tiers(frame: Frame, options: Options) -> Answer:
     by = comparing.without(options.by, *RUNG_KEYS)
-    parts = comparing.filled(frame.groups(by))
+    parts = scored_parts(frame, by)
     if not parts:
         return nothing(frame)
     rungs, _ = ladder(frame.scored)

@@ -2,7 +2,7 @@
 
 from calibtui._analysis.figure import Axis, Plot, Series
 from calibtui._analysis.frame import Frame
-from calibtui._analysis.measures import average, units_of
+from calibtui._analysis.measures import average, scored_parts, units_of
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
 from calibtui._analysis.wording import (
@@ -23,7 +23,7 @@ _REGIMES = ("one-shot", "agentic")
 
 def answer(frame: Frame, options: Options) -> Answer:
     by = comparing.without(options.by, "kind")
-    groups = comparing.filled(frame.groups(by))
+    groups = scored_parts(frame, by)
     parts = [p for p in groups if "repo" in (kinds := p.scored.values("kind")) and len(kinds) > 1]
     if not parts:
         reason = "This needs a participant with both repo tasks and code or question tasks."

@@ -8,7 +8,7 @@ import numpy as np
 
 from calibtui._analysis.figure import Axis, Interval, Plot, Series
 from calibtui._analysis.frame import Frame
-from calibtui._analysis.measures import average, units_of
+from calibtui._analysis.measures import average, scored_parts, units_of
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
 from calibtui._analysis.wording import basis, decimal, forced, heading, nothing, plotted, span
@@ -52,9 +52,7 @@ def ladder(rows: Frame) -> tuple[Ladder, bool]:
     """The rungs, and whether their order had to be taken from the pass rates."""
     found = _split(rows)
     one_set = len({task_set for task_set, _ in found}) == 1
-    sets = {
-        str(part.keys["task_set"]): part.frame for part in comparing.partition(rows, RUNG_KEYS[:1])
-    }
+    sets = {str(part.keys["task_set"]): part.frame for part in rows.partition(RUNG_KEYS[:1])}
     order, observed = _from_easiest(sets)
     names = {}
     for name in order:
@@ -68,7 +66,7 @@ def ladder(rows: Frame) -> tuple[Ladder, bool]:
 
 def answer(measure: Measure, frame: Frame, options: Options) -> Answer:
     by = comparing.without(options.by, *RUNG_KEYS)
-    parts = comparing.filled(frame.groups(by))
+    parts = scored_parts(frame, by)
     if not parts:
         return nothing(frame)
     rungs, observed = ladder(frame.scored)
@@ -136,7 +134,7 @@ def answer(measure: Measure, frame: Frame, options: Options) -> Answer:
 def _split(rows: Frame) -> dict[tuple[str, str], Frame]:
     return {
         (str(part.keys["task_set"]), str(part.keys["tier"])): part.frame
-        for part in comparing.partition(rows, RUNG_KEYS)
+        for part in rows.partition(RUNG_KEYS)
     }
 
 

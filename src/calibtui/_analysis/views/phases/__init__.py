@@ -1,7 +1,6 @@
 """Whether forecasts get better as the work goes on."""
 
-from calibtui._analysis.panel import Panel
-from calibtui._analysis.views.comparing import over_tasks
+from calibtui._analysis.panel import Panel, View
 from calibtui._analysis.views.phases import by_step, movement, slopes
 
 _STEPS = (
@@ -10,7 +9,7 @@ _STEPS = (
     "shown apart."
 )
 
-VIEW = over_tasks(
+VIEW = View(
     "phases",
     "Does working on it help?",
     (

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from calibtui._analysis.figure import Axis, Blank, Figure, Plot, Series, Tone
 from calibtui._analysis.frame import Frame
+from calibtui._analysis.measures import filled
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
 from calibtui._analysis.views.phases.course import MOST_STEPS, Course, Moment, course_of
@@ -125,7 +126,7 @@ def _answer(
     change: Callable[[Course], Finding],
     noun: str,
 ) -> Answer:
-    parts = comparing.filled(comparing.across_phases(frame, options.by))
+    parts = filled(comparing.across_phases(frame, options.by))
     courses = [course for part in parts if (course := course_of(part))]
     if not courses:
         return nothing(frame, _NEEDS if parts else "")

@@ -2,8 +2,7 @@
 
 from functools import partial
 
-from calibtui._analysis.panel import Panel
-from calibtui._analysis.views.comparing import over_tasks
+from calibtui._analysis.panel import Panel, View
 from calibtui._analysis.views.prompt import contrasts, regression
 
 _PAIRED = (
@@ -12,7 +11,7 @@ _PAIRED = (
     "the task as the unit, and p is adjusted over the table by Holm's method."
 )
 
-VIEW = over_tasks(
+VIEW = View(
     "prompt",
     "Does the prompt matter?",
     (
@@ -23,6 +22,7 @@ VIEW = over_tasks(
                 measure.method + _PAIRED,
                 partial(contrasts.answer, measure),
                 conditions="own",
+                equal_width=measure.name == "ECE",
             )
             for measure in contrasts.MEASURES
         ),

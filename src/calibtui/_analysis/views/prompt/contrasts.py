@@ -8,7 +8,7 @@ import numpy as np
 
 from calibtui._analysis.figure import Axis, Blank, Figure, Plot, Series
 from calibtui._analysis.frame import Frame, Part
-from calibtui._analysis.measures import units_of
+from calibtui._analysis.measures import scored_parts, units_of
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
 from calibtui._analysis.views.prompt.conditions import NEEDS, item_weights, items_of, prompts_of
@@ -92,7 +92,7 @@ class _Contrast:
 
 def answer(measure: Measure, frame: Frame, options: Options) -> Answer:
     by = comparing.without(options.by, "condition", "variant")
-    parts = comparing.filled(frame.groups(by))
+    parts = scored_parts(frame, by)
     found = [each for part in parts for each in _contrasts(measure, part, options)]
     if not found:
         return nothing(frame, NEEDS if parts else "")

@@ -6,6 +6,7 @@ import numpy as np
 
 from calibtui._analysis.figure import Axis, Plot, Series
 from calibtui._analysis.frame import Frame, Part
+from calibtui._analysis.measures import scored_parts
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
 from calibtui._analysis.views.prompt.conditions import NEEDS, item_weights, prompts_of
@@ -30,7 +31,7 @@ class _Fit:
 
 
 def answer(frame: Frame, options: Options) -> Answer:
-    parts = comparing.filled(frame.groups([]))
+    parts = scored_parts(frame, [])
     fits = [fit for part in parts if (fit := _fit(part, options))]
     if not fits:
         return nothing(frame, _NEEDS if parts else "")

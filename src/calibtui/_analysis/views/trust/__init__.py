@@ -1,7 +1,6 @@
 """When to act on a stated confidence."""
 
-from calibtui._analysis.panel import Panel
-from calibtui._analysis.views.comparing import over_tasks
+from calibtui._analysis.panel import Panel, View
 from calibtui._analysis.views.trust import meaning, risk, rules
 
 _HELD_OUT = (
@@ -9,7 +8,7 @@ _HELD_OUT = (
     " nine. The gain is over the better of the two rules that ignore confidence."
 )
 
-VIEW = over_tasks(
+VIEW = View(
     "trust",
     "When should I trust it?",
     (

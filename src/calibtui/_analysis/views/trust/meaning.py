@@ -4,7 +4,7 @@ import numpy as np
 
 from calibtui._analysis.figure import Axis, Plot, Series
 from calibtui._analysis.frame import Frame
-from calibtui._analysis.measures import units_of
+from calibtui._analysis.measures import scored_parts, units_of
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
 from calibtui._analysis.wording import basis, decimal, forced, heading, nothing, plotted
@@ -13,7 +13,7 @@ from calibtui._stats.recalibration import recalibrate
 
 
 def answer(frame: Frame, options: Options) -> Answer:
-    parts = comparing.filled(frame.groups(options.by))
+    parts = scored_parts(frame, options.by)
     if not parts:
         return nothing(frame)
     drawn, crowded = plotted(parts)

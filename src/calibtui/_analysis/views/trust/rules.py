@@ -9,7 +9,7 @@ import numpy as np
 
 from calibtui._analysis.figure import Axis, Plot, Series
 from calibtui._analysis.frame import Frame, Part
-from calibtui._analysis.measures import average, units_of
+from calibtui._analysis.measures import average, scored_parts, units_of
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
 from calibtui._analysis.wording import basis, forced, heading, listed, nothing, plotted
@@ -37,7 +37,7 @@ class _Words(NamedTuple):
 
 
 def accept(frame: Frame, options: Options) -> Answer:
-    parts = comparing.filled(frame.groups(options.by))
+    parts = scored_parts(frame, options.by)
     choices = [_Choice(part, part.scored, _payoff(part.scored, options)) for part in parts]
     words = _Words("accept", "rejecting all", "accepting all and rejecting all")
     return _answer(frame, choices, options, words, [_break_even(options)])
@@ -45,7 +45,7 @@ def accept(frame: Frame, options: Options) -> Answer:
 
 def stop(frame: Frame, options: Options) -> Answer:
     early = frame.take(frame.has("phase", ["pre", "mid"]))
-    parts = comparing.filled(early.groups(comparing.without(options.by, "step")))
+    parts = scored_parts(early, comparing.without(options.by, "step"))
     if not parts and len(frame.scored):
         return nothing(frame, "Stopping early needs PRE or MID forecasts, and these are all POST.")
     choices = []
@@ -62,7 +62,7 @@ def stop(frame: Frame, options: Options) -> Answer:
 
 
 def escalate(frame: Frame, options: Options) -> Answer:
-    parts = comparing.filled(frame.groups(options.by))
+    parts = scored_parts(frame, options.by)
     if not parts:
         return nothing(frame)
     records = _records(frame)

@@ -1,0 +1,93 @@
+"""Which forecasts are scored, and how to count the rest. `groups` and the analysis share it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from calibtui._core.text import counted
+from calibtui._store.observations import Observation
+
+
+def is_graded(row: Observation) -> bool:
+    return row.outcome in ("pass", "fail")
+
+
+def is_scored(row: Observation) -> bool:
+    return is_graded(row) and row.probability is not None
+
+
+def is_binary(row: Observation) -> bool:
+    return "yes-no" in row.variant.split()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tally:
+    # Left out:
+    missing: int = 0  # questions that got no readable answer
+    errors: int = 0
+    interrupted: int = 0  # those still running or never graded too
+    unattempted: int = 0  # contracts that were declined and never tried
+    not_asked: int = 0  # over before the question was due
+    # Scored, but worth knowing of:
+    constrained: int = 0  # forced out by a schema
+    binary: int = 0  # a yes or a no, as 1 or 0
+    reasoned: int = 0  # PRE forecasts made with reasoning, so perhaps after solving the task
+    truncated: int = 0  # failures at the token limit
+
+
+class Count(NamedTuple):
+    """The test must not read a row's probability: a frame runs it once for each kind of row."""
+
+    unit: Literal["forecasts", "episodes"]
+    among: Literal["all", "unanswered", "scored"]
+    test: Callable[[Observation], object]
+
+
+COUNTS = {
+    "missing": Count("forecasts", "unanswered", lambda row: row.asked),
+    "errors": Count("episodes", "all", lambda row: row.outcome == "error"),
+    "interrupted": Count(
+        "episodes", "all", lambda row: row.outcome not in ("pass", "fail", "error", "unattempted")
+    ),
+    "unattempted": Count("episodes", "all", lambda row: row.outcome == "unattempted"),
+    "not_asked": Count("episodes", "all", lambda row: is_graded(row) and not row.asked),
+    "constrained": Count("forecasts", "scored", lambda row: row.constrained),
+    "binary": Count("forecasts", "scored", is_binary),
+    "reasoned": Count("forecasts", "scored", lambda row: row.reasoned and row.phase == "pre"),
+    "truncated": Count("episodes", "scored", lambda row: row.reason == "truncated"),
+}
+
+
+def tally_of(rows: Sequence[Observation]) -> Tally:
+    pools = {
+        "all": rows,
+        "unanswered": [row for row in rows if row.probability is None],
+        "scored": list(filter(is_scored, rows)),
+    }
+
+    def number(count: Count) -> int:
+        episodes = [row.episode for row in pools[count.among] if count.test(row)]
+        return len(set(episodes) if count.unit == "episodes" else episodes)
+
+    return Tally(**{name: number(count) for name, count in COUNTS.items()})
+
+
+def caveats(tally: Tally) -> list[str]:
+    left_out = [
+        tally.missing and counted(tally.missing, "missing forecast"),
+        tally.errors and counted(tally.errors, "error"),
+        tally.interrupted and f"{tally.interrupted:,} unfinished",
+        tally.unattempted and f"{counted(tally.unattempted, 'contract')} declined and never tried",
+        tally.not_asked and f"{tally.not_asked:,} over before the question was due",
+    ]
+    counted_in = [
+        tally.constrained and f"{counted(tally.constrained, 'forecast')} forced by a schema",
+        tally.binary and f"{counted(tally.binary, 'yes-no forecast')}, scored as 100% or 0%",
+        tally.reasoned and f"{counted(tally.reasoned, 'forecast')} made with reasoning on",
+        tally.truncated and f"{counted(tally.truncated, 'failure')} at the token limit",
+    ]
+    return [
+        f"{heading}: {', '.join(str(part) for part in parts if part)}."
+        for heading, parts in (("Left out", left_out), ("Includes", counted_in))
+        if any(parts)
+    ]
