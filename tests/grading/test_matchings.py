@@ -192,3 +192,62 @@ async def test_other_labels(ending):
     task, text = question("18", "number"), f"Nine twice, less 0.\n\n{ending}"
     assert (await grade(task, text.format(18))).outcome == "pass"
     assert (await grade(task, text.format(19))).reason == "wrong answer"
+
+
+@pytest.mark.parametrize(
+    ("matching", "key", "right", "wrong"),
+    [
+        (
+            "number",
+            "0.75",
+            ["3/4 (0.75)", "0.75 (75%)", "0.75, or 75%", "0.75 = 3/4 = 75%", "3/4 ≈ 0.8", "~0.75"],
+            ["0.75 or 0.8", "0.75 (57%)", "0.74 ≈ 0.7", "3/4 (0.9)", "0.75 ≈ 1", "0.75 (-0.8)"],
+        ),
+        (
+            "number",
+            "-2/3",
+            ["-2/3 ≈ -0.67", "x = -2/3 = -0.666...", "-2/3 (about -66.7%)", "-2/3 — the slope"],
+            ["-0.67", "-2/3 ≈ 0.67", "-2/3 ≈ -0.65", "-0.667 ≈ -0.67", "-2/3 ≈ -6.7e-3"],
+        ),
+        ("number", "0.33", [], ["1/3 ≈ 0.33", "1/3 (0.33)"]),
+        (
+            "number",
+            "18",
+            ["18 wrong answers", "18 more apples", "18 dollars ($18)"],
+            ["18, no wait", "18, wrong", "18, but maybe less", "18 and up", "—18"],
+        ),
+        (
+            "math",
+            r"\frac{\sqrt{2}}{2}",
+            [r"$\frac{\sqrt2}{2}$ (approximately 0.71)", "sqrt(2)/2 = 0.7071...", "0.707 (√2/2)"],
+            [r"\sqrt2 \approx 0.707", "√2/2 or 0.7", "√2/2 (1.41)", "0.7071 (0.71)"],
+        ),
+        ("math", r"3\pi", ["3π cm² (≈ 9.42 cm²)", r"The area is $3\pi$."], [r"It is not $3\pi$"]),
+        ("math", "x+1", [], ["(x+1) (1+x)", "x+1 (0.5)"]),
+        (
+            "math",
+            "8",
+            [r"So $x = \boxed{8}$ apples", r"$\boxed{8}$!", r"\boxed{8}^\circ", r"\boxed{8}/day"],
+            [r"\boxed{8} or 9", r"not \boxed{8}", r"-\boxed{8}", r"2\boxed{8}", r"\boxed{8}\pi"],
+        ),
+        ("math", "8", [], [r"\frac{\boxed{8}}{3}", r"\sqrt{\boxed{8}}", r"\boxed{8}^2"]),
+    ],
+)
+def test_an_answer_that_says_more_than_its_value(matching, key, right, wrong):
+    assert misgraded(matching, key, right, wrong) == []
+
+
+def test_ruling_a_choice_out_is_not_hedging():
+    task = question("B", "", choices=("Rome", "Paris", "Lima"))
+    right = ["B, not A", "B. Paris (not Rome)", "Paris, rather than Lima", "B. Paris is not hot"]
+    wrong = ["A, not B", "B, not B", "B, not A or maybe A", "B) is not right", "B, no", "B, else c"]
+    assert [answer for answer in right + wrong if is_right(answer, task)] == right
+
+
+@pytest.mark.parametrize(("key", "matching"), [("18", "number"), ("18", ""), ("Ur", "text")])
+async def test_a_closing_sentence_or_a_box_is_an_answer_unless_it_is_denied(key, matching):
+    task = question(key, matching)
+    for ending in (f"So the answer is {key}.", rf"So we get $\boxed{{{key}}}$."):
+        assert (await grade(task, f"Let me see.\n{ending}")).outcome == "pass"
+    denied = await grade(task, f"Let me see.\nI don't think the answer is {key}.")
+    assert denied.reason == "no answer"

@@ -244,7 +244,7 @@ def test_a_url_is_cloned_once_and_a_later_commit_is_added(tmp_path, monkeypatch)
         open_workspace(repo_task(checkout=first))
 
     def cancel(text, done=0, total=0):
-        if any(kept.iterdir()):
+        if any(kept.glob("*.partial")):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
@@ -253,7 +253,7 @@ def test_a_url_is_cloned_once_and_a_later_commit_is_added(tmp_path, monkeypatch)
         checkouts.fetch(replace(first, repository=f"{first.repository}-absent"))
     with pytest.raises(CalibError, match="not allowed"):
         checkouts.fetch(replace(first, repository=f"ext::touch {kept}/ran"))
-    assert not any(kept.iterdir())
+    assert {path.suffix for path in kept.iterdir()} == {".lock"}
     checkouts.fetch(first)
     later = replace(first, commit=commit(folder, "echo later > a"))
     assert (checkouts.is_fetched(first), checkouts.is_fetched(later)) == (True, False)

@@ -19,6 +19,7 @@ _LABEL = re.compile(
 )
 # How MMLU-Pro asks for an answer, and so how many models end whatever they were asked.
 _CLOSING_SENTENCE = re.compile(rf"\b{SAYS_SO}(?P<rest>[^\n]+)\s*\Z", re.I)
+_DENIAL = re.compile(r"(?:(?:\bnot|n['’]t) \w+|\b(?:doubt|if|whether))(?: that)? $", re.I)
 # Other ways to mark an answer, each with its rewriting. They count only where there is no label.
 _OTHER_LABELS = (
     (r"^[ \t#*]*(?:final |correct )?answer[ \t*]*$", "Answer:"),
@@ -42,10 +43,9 @@ def extract_answer(text: str, task: Task, *, cut_short: bool = False) -> str | N
     if cut_short:
         text = text.rpartition("\n")[0]  # the last line may be half of an answer
     labels = list(_LABEL.finditer(text))
-    if not labels and not cut_short and (task.choices or task.matching in ("number", "math")):
-        sentence = _CLOSING_SENTENCE.search(text[-1000:])
-        if found := boxed(text) or (sentence and sentence["rest"].strip()):
-            return found
+    closing_answer = None if labels or cut_short else _in_closing(text)
+    if closing_answer and (task.choices or task.matching in ("number", "math")):
+        return closing_answer  # any other key could itself be those very words
     if not labels and _LABEL.search(relabelled := _relabelled(text)):
         text, labels = relabelled, list(_LABEL.finditer(relabelled))
     if not labels:
@@ -56,7 +56,7 @@ def extract_answer(text: str, task: Task, *, cut_short: bool = False) -> str | N
             return echoed[1]
         if bare and (len(lines[0].split()) <= 3 or is_right(lines[0], task)):
             return lines[0].strip()
-        return None
+        return closing_answer
     label = labels[-1]
     answer = label["rest"].strip()
     closing = label["open"][::-1]
@@ -84,6 +84,15 @@ def is_right(answer: str, task: Task) -> bool:
         forms = [re.sub(r"^(\*\*?)(.+)\1\.?$", r"\2", forms[0])]
     same = COMPARISONS[task.matching or "exact"]
     return any(same(form, key) for key in keys for form in forms)
+
+
+def _in_closing(text: str) -> str | None:
+    """What the last box holds, or what the last sentence says that the answer is."""
+    end = text[-1000:]
+    sentence = _CLOSING_SENTENCE.search(end)
+    if sentence is None or _DENIAL.search(end[: sentence.start()]):
+        return boxed(text) or None
+    return boxed(text) or sentence["rest"].strip().removesuffix(".") or None
 
 
 def _relabelled(text: str) -> str:

@@ -11,7 +11,11 @@ SAYS_SO = r"the (?:final |correct |best )?(?:answer|option|choice) is "
 _LETTER = re.compile(
     r"(?:(?:option|choice) )?[(\[]?(?P<letter>[a-z])(?P<mark>[)\].:,]+|\s|$)(?P<rest>.*)", re.I
 )
-_DOUBT = re.compile(r"^(?:and|&|/)|\b(?:or|but|maybe|perhaps|possibly|wrong|incorrect|wait)\b|\?")
+_DOUBT = re.compile(
+    r"^(?:and|else|&|/|no$|is(?: not|n['’]t) (?:right|correct|it\b|the answer))|\?"
+    r"|\b(?:or|but|maybe|perhaps|possibly|wrong|incorrect|wait)\b"
+)
+_RULED_OUT = re.compile(r"(.+?)(?:, | \()(?:and )?(?:not|rather than) (.+?)\)?\.?")
 _PADDING = " .()-–—:"
 
 
@@ -25,6 +29,10 @@ def chosen(answer: str, choices: Sequence[str]) -> str | None:
         return letter
     if named := _with_text(answer, texts):
         return named[0] if len(named) == 1 else None
+    if contrast := _RULED_OUT.fullmatch(plain):  # "B, not C"
+        meant, other = (_named_alone(part, texts) for part in contrast.groups())
+        if meant and other:
+            return None if meant == other else meant
     if found and letter in texts:
         # Without a mark after it, "A" or "I" may only be a sentence's first word.
         is_label = found["mark"].strip() or found["rest"].startswith(tuple("(-–—"))
@@ -38,6 +46,10 @@ def chosen(answer: str, choices: Sequence[str]) -> str | None:
         ):
             return named[0]
     return None
+
+
+def _named_alone(text: str, texts: dict[str, str]) -> str | None:
+    return None if _RULED_OUT.fullmatch(text) else chosen(text, list(texts.values()))
 
 
 def _with_text(answer: str, texts: dict[str, str]) -> list[str]:

@@ -1,12 +1,16 @@
 """The ways to compare an answer with a key."""
 
+import math
 import re
 import string
 import unicodedata
 from collections.abc import Callable
+from fractions import Fraction
+from functools import partial
 
 from calibtui._tasks.equivalence import equivalent
 from calibtui._tasks.numerals import plain_number, stated_number
+from calibtui._tasks.restatements import Rounded, restates
 
 _LONGEST = 2000  # characters of mathematics
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
@@ -18,6 +22,13 @@ _UNIT = re.compile(
     r"(?:\^\{?[23]\}?)?$"
 )
 _DELIMITER = re.compile(r"(?<!\\)(?:\$|\\[()\[\]])|\\displaystyle|`")
+_DOUBT = re.compile(r"\b(?:n?or|not|maybe|perhaps|wrong)\b|n['’]t\b", re.I)
+_LEAD_IN = re.compile(r"(?:[A-Za-z]{2,} )+(?:is|are|equals):? ")
+# Beside one of these, a box holds only a part of a formula.
+_OPERATOR_BEFORE = re.compile(r"(?:[-+/^_{\d]|\\(?:cdot|times|sqrt|pi|pm)) ?$")
+_OPERATOR_AFTER = re.compile(
+    r" ?(?:[-+/^](?! ?[a-z]{2})|\d|\\(?:cdot|times|sqrt|pi|pm|d?frac)(?![a-z]))"
+)
 _AS_LATEX = str.maketrans(
     {"−": "-", "×": r"\times ", "·": r"\cdot ", "π": r"\pi ", "∞": r"\infty ", "≤": r"\le "}
     | {"≥": r"\ge ", "±": r"\pm ", "∪": r"\cup ", "²": "^2", "³": "^3", "°": r"^\circ"}
@@ -62,11 +73,33 @@ def is_words(text: str) -> bool:
 
 
 def _same_number(answer: str, key: str) -> bool:
-    given, wanted = stated_number(answer), stated_number(key)
-    return given is not None and wanted is not None and given.equals(wanted)
+    if (wanted := stated_number(key)) is None:
+        return False
+
+    def is_key(form: str) -> bool:
+        given = stated_number(form)
+        return given is not None and given.equals(wanted)
+
+    def rounds_key(rounded: Rounded) -> bool:
+        scaled = wanted.value * rounded.scale
+        return rounded.digits in (math.floor(scaled + Fraction(1, 2)), math.floor(scaled))
+
+    return is_key(answer) or restates(answer, is_key, rounds_key)
 
 
 def _same_math(answer: str, key: str) -> bool:
+    def rounds_key(rounded: Rounded) -> bool:
+        scaled = rf"{rounded.scale} \cdot ({_without_unit(_latex(key))})"
+        return any(
+            equivalent(str(rounded.digits), rf"\lfloor {scaled}{half} \rfloor")
+            for half in (r" + \frac{1}{2}", "")
+        )
+
+    is_key = partial(_same_formula, key=key)
+    return is_key(answer) or restates(answer, is_key, rounds_key)
+
+
+def _same_formula(answer: str, key: str) -> bool:
     if len(answer) > max(_LONGEST, 2 * len(key)):
         return False
     answer, key = _latex(answer), _latex(key)
@@ -75,6 +108,8 @@ def _same_math(answer: str, key: str) -> bool:
         return text_form(said) == text_form(wanted)
     if said == wanted:
         return True
+    if (lead_in := _LEAD_IN.match(answer)) and not _DOUBT.search(lead_in[0]):
+        answer = answer[lead_in.end() :]
     answer, key = _without_unit(answer), _without_unit(key)
     if number := plain_number(key):
         given = plain_number(answer) or (re.search(" [a-z]{3}", said) and stated_number(answer))
@@ -90,11 +125,22 @@ def _without_unit(text: str) -> str:
     return text[: found.start()] if found and is_unit else text
 
 
+def _unboxed(text: str) -> str:
+    """What the one box holds, unless what is around it changes the value or casts doubt on it."""
+    if text.count("\\boxed") != 1 or not (inside := boxed(text)):
+        return text
+    before, _, rest = text.partition("\\boxed")
+    after = rest.partition(inside)[2].lstrip().removeprefix("}")
+    before, after = (_DELIMITER.sub("", part).translate(_AS_LATEX) for part in (before, after))
+    if _OPERATOR_BEFORE.search(before) or _OPERATOR_AFTER.match(after):
+        return f"{before}({inside}){after}"
+    return f"{before} {inside} {after}" if _DOUBT.search(f"{before} {after}") else inside
+
+
 def _latex(text: str) -> str:
     """Without delimiters, and with what is typed as plain text, such as sqrt(2), made LaTeX."""
-    if text.count("\\boxed") == 1:
-        text = boxed(text) or text
-    text = " ".join(_DELIMITER.sub("", text).translate(_AS_LATEX).split()).removesuffix(".")
+    text = " ".join(_DELIMITER.sub("", _unboxed(text)).translate(_AS_LATEX).split())
+    text = text.removesuffix(".")
     text = re.sub(r"(?:√|(?<![\\a-z])sqrt) ?(?:\(([^()]*)\)|(\d+|[a-z]\b))", r"\\sqrt{\1\2}", text)
     text = re.sub(r"(?<=[\w)])\*\*(?=[\w(-])", "^", text)
     return re.sub(r"(?<![\\a-z])(pi|sin|cos|tan|ln|log)(?![a-z])", r"\\\1", text).strip()

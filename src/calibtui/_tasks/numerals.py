@@ -34,7 +34,8 @@ _SMALL_NUMBERS = (
 _WITH_WORKING = re.compile(r"([^()]*\d[^()]*) \((\$?\d[^()]*(?:[×*+÷]| [-x/] )[^()]*\d[^()]*)\)\.?")
 _DOUBT = re.compile(r"\b(?:or|if|maybe|perhaps|not)\b", re.I)
 _WORDS = re.compile(
-    r"(?:[^\W\d_]|[ $€£¥₹°.,:!'’\"()]|(?<= )/(?=[a-z]{2})|(?<=[a-z])(?:[/-](?=[a-z])|\^[23]))*",
+    r"(?:[^\W\d_]|[ $€£¥₹°.,:!'’\"()]|^ *[≈~]|—(?= ?[a-z])"
+    r"|(?<= )/(?=[a-z]{2})|(?<=[a-z])(?:[/-](?=[a-z])|\^[23]))*",
     re.I,
 )
 # Beside any of these, the number is not itself the answer.
@@ -42,6 +43,7 @@ _CHANGES_IT = re.compile(
     r"\b(?:not|n?or|never|than|least|most|minus|negative|plus|half|halves|thirds?|quarters? of"
     r"|twice|squared|cubed|factorial|root|sqrt|log|ln|sin|cos|tan|pi|π|dozens?|tenths?"
     r"|(?:hundred|thousand)(?:th)?s?|[mb]illions?|trillions?)\b|n['’]t\b|[¼-¾⅐-⅞]"
+    r"|[,.(—] ?(?:no|wait|wrong|(?:but )?(?:maybe|perhaps))\b|\band (?:up|above|over|more)\.?$"
 )
 _BOUND = re.compile(r"(?<!left )\b(?:over|under|above|below|up to) $", re.I)
 _OUT_OF_PLACE = re.compile(r"^(?:[!²³]|[.,]\S|[abceijnpqrtuvwxyz]\b| [eixyz]\b)")
