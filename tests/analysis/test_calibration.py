@@ -36,6 +36,12 @@ def test_bins_at_the_edges(p, y, counts, ece):
     assert first("ECE", frame_of(p, y))["ece"] == pytest.approx(ece)
 
 
+@pytest.mark.parametrize("panel", ["Reliability", "Histogram"])
+def test_a_bin_is_not_named_by_a_forecast_that_it_cannot_hold(panel):
+    rows = ask(VIEW, panel, frame_of([0.8, 0.9], True)).table.rows
+    assert [row.cells[1] for row in rows] == ["80–89%", "90–100%"]
+
+
 def test_equal_mass_keeps_ties_together():
     assert first("ECE", frame_of([0.9] * 10, [1, 0] * 5), equal_mass=True)["ece"] == pytest.approx(
         0.4

@@ -80,7 +80,7 @@ def test_limits_give_way_to_data_outside_them():
     assert (lay_out(plot).x, lay_out(plot).y) == ((0, 1.5), (-0.2, 1))
 
 
-@pytest.mark.parametrize("kind", ["points", "line", "line and points", "steps", "bars"])
+@pytest.mark.parametrize("kind", ["points", "line", "line and points", "bars"])
 @pytest.mark.parametrize(
     "values",
     [[0], [1], [0.9, 0.9], [1e-30, 2e-30], [1e15, 1e15 + 2], [-5, 1e40], [math.nan, 1, math.inf]],
@@ -97,7 +97,7 @@ def test_a_plot_with_no_finite_point_says_so():
 
 def test_series_differ_without_colour():
     *body, legend = lines_of(GALLERY["curves"])
-    keys = dict(re.findall(r"(\S) (root \d|steps)", legend))
+    keys = dict(re.findall(r"(\S) (root \d|half)", legend))
     assert len(keys) == 4
     assert all(marker in "".join(body) for marker in keys)
     assert len(set(re.findall(r"(\S) (?:accuracy|PRE|MID)", lines_of(GALLERY["bars"])[-1]))) == 3

@@ -7,7 +7,8 @@ from functools import cache
 
 import numpy as np
 
-from calibtui._stats.paired import FEWEST_PEOPLE, FIGURES, Row, compare, pull
+from calibtui._stats.intervals import FEWEST_PEOPLE
+from calibtui._stats.paired import FIGURES, Row, compare, pull
 
 
 def _chance(logit):

@@ -49,7 +49,7 @@ def gallery():
             SAID,
             PASSED,
             [Series(f"root {k}", grid, [x ** (1 / k) for x in grid], "line") for k in (2, 4, 8)]
-            + [Series("steps", xs, [x / 2 for x in xs], "steps")],
+            + [Series("half", xs, [x / 2 for x in xs], "line")],
             diagonal=True,
             marks=[(0.6, "accept")],
         ),
@@ -91,7 +91,7 @@ def gallery():
         ),
         "hostile": Plot(
             Axis(HOSTILE, categories=[HOSTILE, "b"]),
-            Axis(HOSTILE, categories=["a", HOSTILE]),
+            Axis(HOSTILE),
             [Series(HOSTILE, [0, 1], [0, 1], labels=[HOSTILE, HOSTILE])],
             marks=[(0.5, HOSTILE)],
         ),

@@ -1,24 +1,21 @@
 """The views, in the order in which they are offered."""
 
-from importlib import import_module
-
 from calibtui._analysis.panel import View
+from calibtui._analysis.views import (
+    calibration,
+    capability,
+    checks,
+    phases,
+    prompt,
+    ranking,
+    shared,
+    trust,
+)
 from calibtui._core.errors import InputError, did_you_mean
 
-# In order: calibration, ranking, capability, phases, prompt, shared, trust, checks.
-_NAMES: list[str] = [
-    "calibration",
-    "ranking",
-    "capability",
-    "phases",
-    "prompt",
-    "shared",
-    "trust",
-    "checks",
-]
-
 VIEWS: tuple[View, ...] = tuple(
-    import_module(f"calibtui._analysis.views.{name}").VIEW for name in _NAMES
+    module.VIEW
+    for module in (calibration, ranking, capability, phases, prompt, shared, trust, checks)
 )
 
 

@@ -14,7 +14,7 @@ class Axis:
     label: str
     limits: Interval | None = None  # None fits the data
     percent: bool = False  # the values are fractions, and are shown as percentages
-    categories: Sequence[str] = ()  # the names of positions 0, 1, 2…
+    categories: Sequence[str] = ()  # the names of positions 0, 1, 2…; for x only
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Series:
     name: str
     x: Sequence[float]
     y: Sequence[float]
-    kind: Literal["points", "line", "line and points", "steps", "bars"] = "points"
+    kind: Literal["points", "line", "line and points", "bars"] = "points"
     intervals: Sequence[Interval | None] = ()  # of y; one for each point, or none
     labels: Sequence[str] = ()  # likewise; drawn only where there is room
     tone: Tone = "auto"

@@ -10,7 +10,7 @@ from calibtui._analysis.frame import Frame, Part
 from calibtui._analysis.wording import listed
 from calibtui._core.episode import is_human
 from calibtui._stats.influence import Finding, Pulled, Units, auroc, mean
-from calibtui._stats.sample import Ints, Sample
+from calibtui._stats.sample import Ints, Sample, dense
 
 
 def scored_parts(frame: Frame, by: Sequence[str]) -> list[Part]:
@@ -41,10 +41,6 @@ def by_probability(rows: Frame, *, seeds: bool = False) -> tuple[Frame, Sample]:
     episode, unit = map(dense, (rows.episode, rows.repeat if seeds else rows.task))
     counts = int(episode.max()) + 1, int(unit.max()) + 1
     return rows, Sample(rows.probability, rows.passed, rows.weight, episode, unit, *counts)
-
-
-def dense(codes: Ints) -> Ints:
-    return np.unique(codes, return_inverse=True)[1]
 
 
 def average(rows: Frame, values: ArrayLike) -> float:

@@ -70,3 +70,7 @@ class View:
     name: str  # one lower-case word, for a tab and for the command line
     question: str
     panels: Sequence[Panel]
+
+
+def slug(name: str) -> str:
+    return "-".join(name.lower().replace("_", " ").replace("-", " ").split())

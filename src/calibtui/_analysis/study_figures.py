@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from calibtui._analysis.catalog import VIEWS
 from calibtui._analysis.frame import Frame
-from calibtui._analysis.panel import Answer, Options, Panel, View
+from calibtui._analysis.panel import Answer, Options, Panel, View, slug
 from calibtui._analysis.selection import Selection, answer
 from calibtui._core.errors import InputError, did_you_mean
 from calibtui._engine.studies.design import Design, FigureChoice
@@ -67,10 +67,6 @@ def chosen_name(design: Design, wanted: str, known: list[str], what: str) -> str
             InputError(f"There is no {what} called {wanted!r}", mend), "figures", wanted
         )
     return slug(wanted)
-
-
-def slug(name: str) -> str:
-    return "-".join(name.lower().replace("_", " ").replace("-", " ").split())
 
 
 def _check_phase(design: Design, choice: FigureChoice, panel: Panel) -> None:

@@ -31,6 +31,7 @@ def analyse(
 ) -> None:
     """Answer a question with a chart, a table and a sentence. With no VIEW, list the questions."""
     from calibtui._analysis.catalog import view_named
+    from calibtui._analysis.panel import slug
     from calibtui._analysis.selection import answer, phase_of
     from calibtui._report.analysis import pictures
     from calibtui._report.analysis.records import answer_record, filters_in_words
@@ -69,7 +70,7 @@ def analyse(
     if not len(frame):
         common.note(f"{_nothing_recorded()}.")
     elif panel is None and not as_json and len(view.panels) > 1:
-        others = ", ".join(_slug(other.name) for other in view.panels[1:])
+        others = ", ".join(slug(other.name) for other in view.panels[1:])
         common.note(f"More with --panel: {others}, or all.")
 
 
@@ -129,21 +130,19 @@ def output_path(name: str) -> Path:
     return path
 
 
-def _slug(name: str) -> str:
-    return "-".join(name.lower().replace("_", " ").replace("-", " ").split())
-
-
 def _panels(view: View, name: str | None) -> list[Panel]:
-    panels = {_slug(panel.name): panel for panel in view.panels}
+    from calibtui._analysis.panel import slug
+
+    panels = {slug(panel.name): panel for panel in view.panels}
     if name is None:
         return [view.panels[0]]
-    if _slug(name) in panels:
-        return [panels[_slug(name)]]
-    if _slug(name) == "all":
+    if slug(name) in panels:
+        return [panels[slug(name)]]
+    if slug(name) == "all":
         return list(view.panels)
     raise InputError(
         f"{view.name} has no panel called '{name}'",
-        f"{did_you_mean(_slug(name), panels)}Choose from {', '.join(panels)}, or all.",
+        f"{did_you_mean(slug(name), panels)}Choose from {', '.join(panels)}, or all.",
     )
 
 
@@ -152,6 +151,7 @@ def _list_views(as_json: bool) -> None:
     from rich.text import Text
 
     from calibtui._analysis.catalog import VIEWS
+    from calibtui._analysis.panel import slug
     from calibtui._report.palette import EITHER
 
     if as_json:
@@ -169,7 +169,7 @@ def _list_views(as_json: bool) -> None:
     table = Table.grid(padding=(0, 2))
     table.add_column(style=EITHER.primary, no_wrap=True)
     for view in VIEWS:
-        panels = ", ".join(_slug(panel.name) for panel in view.panels)
+        panels = ", ".join(slug(panel.name) for panel in view.panels)
         table.add_row(view.name, Text.assemble(view.question, (f"\n{panels}", EITHER.muted)))
     common.console().print(table, soft_wrap=False)
     common.note("Ask one with `calibtui analyse VIEW [--panel NAME]`.")

@@ -60,13 +60,7 @@ class Canvas:
         low, high, ticks = _ticks_on_rows(low, high, max(self.rows - 1, 2), finest)
         named = {tick: label(round(tick, 12)) for tick in ticks}
         ticks = [tick for tick in ticks if named[tick]]  # plotext fails on a blank label
-        self.y_ticks(low, high, ticks, [named[tick] for tick in ticks])
-
-    def y_ticks(
-        self, low: float, high: float, ticks: Sequence[float], labels: Sequence[str]
-    ) -> None:
-        """Like `y_axis`, with the limits and ticks chosen by the caller."""
-        labels = [label.rjust(Y_LABELS_WIDTH - 1) for label in labels]
+        labels = [named[tick].rjust(Y_LABELS_WIDTH - 1) for tick in ticks]
         self.columns = self._width - 1 - max(map(len, labels), default=0)
         self._ruler("y", low, high, ticks, labels)
 

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from calibtui._stats.crossed import midranks
 from calibtui._stats.influence import Finding
 from calibtui._stats.intervals import Z
 from calibtui._stats.sample import Floats
@@ -15,7 +16,7 @@ def spearman(x: Floats, y: Floats, *, intervals: bool = True) -> Finding:
     """With Bonett and Wright's interval, and the p at which that would reach zero."""
     if len(x) < 3:
         return Finding()
-    a, b = _ranks(x), _ranks(y)
+    a, b = midranks(x.round(12)), midranks(y.round(12))
     if not (np.ptp(a) and np.ptp(b)):
         return Finding()
     rho = float(np.corrcoef(a, b)[0, 1])
@@ -27,9 +28,3 @@ def spearman(x: Floats, y: Floats, *, intervals: bool = True) -> Finding:
     error = math.sqrt((1 + rho**2 / 2) / (len(x) - 3))
     interval = min(rho, math.tanh(z - Z * error)), max(rho, math.tanh(z + Z * error))
     return Finding(rho, interval, math.erfc(abs(z) / error / math.sqrt(2)))
-
-
-def _ranks(values: Floats) -> Floats:
-    _, level, counts = np.unique(values.round(12), return_inverse=True, return_counts=True)
-    ranks: Floats = (counts.cumsum() - (counts - 1) / 2)[level]
-    return ranks

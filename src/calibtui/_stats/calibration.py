@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibtui._stats.intervals import Interval, rate_interval
-from calibtui._stats.sample import Ints, Sample
+from calibtui._stats.sample import Floats, Ints, Sample, dense
 
 BINS = 10
 _SLACK = 1e-9  # 1 - 0.9 is a hair under 0.1, and still opens that bin
@@ -24,37 +24,39 @@ class Bin:
     interval: Interval  # of the accuracy
 
 
-def bin_index(p: float, bins: int = BINS) -> int:
-    """The equal-width bin of `p`. Each is closed on the left, and the last on both sides."""
+def bin_index(p: float) -> int:
     if not 0 <= p <= 1:
         raise ValueError(f"a probability must lie in 0..1, not {p}")
-    return min(int(p * bins + _SLACK), bins - 1)
+    return int(tenths(np.array([p]))[0])
 
 
-def assign_bins(sample: Sample, bins: int = BINS, *, equal_mass: bool = False) -> Ints:
+def tenths(probability: Floats) -> Ints:
+    """Each one's equal-width bin. A bin is closed on the left, and the last on both sides."""
+    return np.minimum((probability * BINS + _SLACK).astype(np.intp), BINS - 1)
+
+
+def assign_bins(sample: Sample, *, equal_mass: bool = False) -> Ints:
     """Each row's bin. Rows are sorted by probability, so a bin is a run of rows."""
-    if bins < 1:
-        raise ValueError(f"bins must be at least 1, not {bins}")
     position = sample.probability
     if equal_mass:
         # Tied forecasts go together, to the bin that holds the middle of their mass.
-        level = np.unique(sample.probability, return_inverse=True)[1]
+        level = dense(sample.probability)
         mass = np.bincount(level, sample.weight)
         position = ((mass.cumsum() - mass / 2) / mass.sum())[level]
-    return np.minimum((position * bins + _SLACK).astype(np.intp), bins - 1)
+    return tenths(position)
 
 
-def make_bins(sample: Sample, bins: int = BINS, *, equal_mass: bool = False) -> tuple[Bin, ...]:
+def make_bins(sample: Sample, *, equal_mass: bool = False) -> tuple[Bin, ...]:
     """The bins that are not empty. An equal-mass bin's edges are its extreme forecasts."""
-    index = assign_bins(sample, bins, equal_mass=equal_mass)
+    index = assign_bins(sample, equal_mass=equal_mass)
     made = []
     for number in np.unique(index).tolist():
         rows = slice(*np.searchsorted(index, [number, number + 1]))
         p, passed, weight = sample.probability[rows], sample.passed[rows], sample.weight[rows]
         made.append(
             Bin(
-                low=float(p[0]) if equal_mass else number / bins,
-                high=float(p[-1]) if equal_mass else (number + 1) / bins,
+                low=float(p[0]) if equal_mass else number / BINS,
+                high=float(p[-1]) if equal_mass else (number + 1) / BINS,
                 count=len(p),
                 episodes=int(np.count_nonzero(np.bincount(sample.episode[rows]))),
                 weight=float(weight.sum()),

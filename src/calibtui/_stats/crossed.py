@@ -3,14 +3,7 @@
 import numpy as np
 
 from calibtui._stats.intervals import Interval, student_t
-from calibtui._stats.sample import Bools, Floats, Ints
-
-
-def ratio(above: Floats | Ints, below: Floats | Ints) -> Floats:
-    """NaN where there is nothing to divide by."""
-    shape = np.broadcast_shapes(np.shape(above), np.shape(below))
-    result: Floats = np.divide(above, below, out=np.full(shape, np.nan), where=below > 1e-12)
-    return result
+from calibtui._stats.sample import Bools, Floats, ratio
 
 
 def known_mean(values: Floats, axis: int | None = None) -> Floats:

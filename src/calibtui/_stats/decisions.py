@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from calibtui._stats.influence import Finding, Units, mean
-from calibtui._stats.paired import FEWEST_TASKS
+from calibtui._stats.intervals import FEWEST_TASKS
 from calibtui._stats.sample import Bools, Floats, Ints
 
 FOLDS = 10

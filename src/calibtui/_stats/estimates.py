@@ -9,7 +9,8 @@ from calibtui._stats.bootstrap import bootstrap_intervals
 from calibtui._stats.discrimination import PairCounter
 from calibtui._stats.intervals import Interval, rate_interval, student_t
 from calibtui._stats.ledger import FEWEST_GAMES, Ledger
-from calibtui._stats.sample import Floats, Ints, make_sample
+from calibtui._stats.placements import auroc_and_pulls
+from calibtui._stats.sample import Floats, Ints, dense, make_sample
 
 
 @dataclass(frozen=True)
@@ -68,21 +69,12 @@ def mean_influence(values: Floats, game: Ints, size: int = 0) -> Floats:
 
 def auroc_influence(rows: Ledger, size: int) -> tuple[float, Floats]:
     """AUROC, and how far each game pulls it (DeLong's placements, summed by game)."""
-    passed = rows.passed == 1
-    passes, failures = rows.probability[passed], rows.probability[~passed]
-    above, below = _share_below(passes, failures), 1 - _share_below(failures, passes)
-    influence = mean_influence(above, rows.game[passed], size)
-    return float(above.mean()), influence + mean_influence(below, rows.game[~passed], size)
+    value, pulls = auroc_and_pulls(dense(rows.probability), rows.passed)
+    return value, np.bincount(rows.game, pulls, size).astype(np.float64)
 
 
 def standard_error(influence: Floats, games: int) -> float:
     return math.sqrt((influence**2).sum() * games / (games - 1))
-
-
-def _share_below(values: Floats, others: Floats) -> Floats:
-    others = np.sort(others)
-    ranks = others.searchsorted(values, "left") + others.searchsorted(values, "right")
-    return ranks / (2.0 * len(others))
 
 
 def _known(values: Floats, game: Ints) -> tuple[Floats, Ints]:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibtui._stats.crossed import midranks
-from calibtui._stats.placements import auroc_and_pulls, levels_of
-from calibtui._stats.sample import Floats, Ints
+from calibtui._stats.placements import auroc_and_pulls
+from calibtui._stats.sample import Floats, Ints, dense
 
 FOLDS = 5
 FEWEST_OF_A_KIND = 15  # tasks with a pass, and tasks with a failure
@@ -38,7 +38,7 @@ def hedging(
     counts: Floats, stated: Floats, passed: Floats, task: Ints, rng: np.random.Generator
 ) -> Hedging | None:
     """None where passes or failures are too few to learn from."""
-    task = np.unique(task, return_inverse=True)[1]
+    task = dense(task)
     if min(len(np.unique(task[passed == outcome])) for outcome in (0, 1)) < FEWEST_OF_A_KIND:
         return None
     rate = np.bincount(task, passed) / np.bincount(task)
@@ -47,7 +47,7 @@ def hedging(
     words = np.log1p(counts)
     both = np.column_stack([words, midranks(stated)])
     scores = stated, held_out(words, passed, fold), held_out(both, passed, fold)
-    found = [auroc_and_pulls(levels_of(score), passed) for score in scores]
+    found = [auroc_and_pulls(dense(score), passed) for score in scores]
     found += [(auroc - found[0][0], pulls - found[0][1]) for auroc, pulls in found[1:]]
     found[1:] = [(value, pulls * WIDENING) for value, pulls in found[1:]]
     figures = [Figure(v, float(np.linalg.norm(np.bincount(task, pulls)))) for v, pulls in found]

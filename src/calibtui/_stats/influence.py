@@ -10,12 +10,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from calibtui._stats.calibration import BINS, bin_index
-from calibtui._stats.intervals import Interval
-from calibtui._stats.paired import FEWEST_PEOPLE, FEWEST_TASKS
+from calibtui._stats.calibration import BINS, tenths
+from calibtui._stats.intervals import FEWEST_OF_EACH_OUTCOME, FEWEST_PEOPLE, FEWEST_TASKS, Interval
 from calibtui._stats.sample import Bools, Floats, Ints
 
-_FEWEST_OF_EACH_OUTCOME = 3  # tasks
 _ROUNDING = 1e-9
 
 
@@ -85,11 +83,11 @@ class Pulled:
             return Finding(self.value)
         from scipy.special import stdtr, stdtrit
 
-        by_task = _variance(self.pull, self.task, self.tasks) + self.unseen**2
+        by_task = variance(self.pull, self.task, self.tasks) + self.unseen**2
         people = 0 if self.person is None else distinct(self.person)
         by_person = 0.0
         if self.person is not None and people >= FEWEST_PEOPLE:
-            by_person = _variance(self.pull, self.person, people)
+            by_person = variance(self.pull, self.person, people)
         error = math.sqrt(by_task + by_person)
         if error < _ROUNDING:
             return Finding(self.value)
@@ -128,8 +126,7 @@ def gamma(probability: Floats, passed: Bools, units: Units) -> Pulled | None:
 
 def ece(probability: Floats, passed: Bools, units: Units) -> Pulled:
     """Noise only adds to ECE, and `bias` allows for that in each bin whose gap may be nothing."""
-    levels, level = np.unique(probability, return_inverse=True)
-    bins = np.array([bin_index(p) for p in levels.tolist()], dtype=np.intp)[level]
+    bins = tenths(probability)
     share, error = units.share, probability - passed
     gaps = np.bincount(bins, share * error, BINS)
     found = mean(np.where(gaps[bins] < 0, -error, error), units, swing=1.0)
@@ -160,7 +157,8 @@ def directions(findings: Sequence[Finding]) -> list[int]:
     ]
 
 
-def _variance(pull: Floats, unit: Ints, units: int) -> float:
+def variance(pull: Floats, unit: Ints, units: int) -> float:
+    """Of a figure, between its tasks or its people."""
     return float((np.bincount(unit, pull) ** 2).sum()) * units / (units - 1)
 
 
@@ -184,7 +182,7 @@ def _ranking(probability: Floats, passed: Bools, units: Units, *, ties: bool) ->
     pull = weight * (balance - value * pairs) / total
     rarer = min(distinct(units.task[y & (pairs > _ROUNDING)]) for y in (passed, ~passed))
     found = pulled(value, pull, units, unseen=(1 if ties else 2) / max(1, rarer))
-    if rarer < _FEWEST_OF_EACH_OUTCOME:
+    if rarer < FEWEST_OF_EACH_OUTCOME:
         found = replace(found, tasks=0)
     if ties:
         return replace(found, value=(1 + value) / 2, pull=pull / 2, unseen=found.unseen / 2)

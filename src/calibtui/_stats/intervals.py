@@ -1,4 +1,4 @@
-"""95% intervals for a rate."""
+"""95% intervals for a rate, and the least that Student's interval needs."""
 
 import math
 
@@ -9,6 +9,9 @@ from calibtui._stats.sample import Bools, Floats, Ints
 Interval = tuple[float, float]
 
 Z = 1.959963984540054
+FEWEST_TASKS = 10
+FEWEST_OF_EACH_OUTCOME = 3  # tasks, for a figure that sets passes against failures
+FEWEST_PEOPLE = 4  # with fewer, an interval describes those people and nobody else
 
 
 def wilson(successes: float, n: float) -> Interval:
@@ -47,7 +50,7 @@ def rate_interval(passed: Bools, weight: Floats, episode: Ints, task: Ints) -> I
 
 
 def student_t(degrees: int) -> float:
-    """The 97.5th percentile of Student's t, to within 0.1%."""
+    """The 97.5th percentile of Student's t, to within 0.1%, without the wait for SciPy's import."""
     if degrees <= 5:
         return (12.7062, 4.3027, 3.1824, 2.7764, 2.5706)[degrees - 1]
     return t_quantile(Z, degrees)
@@ -67,19 +70,8 @@ def clopper_pearson(successes: int, n: int) -> Interval:
     """The exact interval, which never holds the truth less often than 95% of the time."""
     if not 0 <= successes <= n:
         raise ValueError(f"successes must lie between 0 and n, not {successes} of {n}")
-    return _lowest_rate(successes, n), 1 - _lowest_rate(n - successes, n)
+    from scipy.special import betaincinv
 
-
-def _lowest_rate(successes: int, n: int) -> float:
-    """The rate at which this many successes or more have a chance of 2.5%."""
-    if not successes:
-        return 0.0
-    k = np.arange(1, n + 1)
-    log_ways = np.log((n - k + 1) / k).cumsum()[successes - 1 :]
-    k = k[successes - 1 :]
-    low, high = 0.0, successes / n
-    for _ in range(36):
-        rate = (low + high) / 2
-        chance = np.exp(log_ways + k * math.log(rate) + (n - k) * math.log1p(-rate)).sum()
-        low, high = (rate, high) if chance < 0.025 else (low, rate)
-    return (low + high) / 2
+    low = betaincinv(successes, n - successes + 1, 0.025) if successes else 0
+    high = betaincinv(successes + 1, n - successes, 0.975) if successes < n else 1
+    return float(low), float(high)

@@ -4,11 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from calibtui._stats.calibration import tenths
 from calibtui._stats.influence import Pulled, Units, distinct, mean, pulled
+from calibtui._stats.intervals import FEWEST_OF_EACH_OUTCOME
 from calibtui._stats.sample import Bools, Floats
-
-_STRATA = 10
-_FEWEST_OF_EACH_OUTCOME = 3  # tasks that have a rival with a like first forecast
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ def movement(before: Floats, after: Floats, passed: Bools, units: Units) -> Move
 
 def _parting(before: Floats, change: Floats, passed: Bools, units: Units) -> Pulled | None:
     """The outcome's coefficient, beside a level and a slope for each tenth of first forecasts."""
-    stratum = np.minimum((before * _STRATA + 1e-9).astype(np.intp), _STRATA - 1)
+    stratum = tenths(before)
     share = units.share
     mass = np.bincount(stratum, share)[stratum]
     offset = before - np.bincount(stratum, share * before)[stratum] / mass
@@ -56,6 +55,6 @@ def _parting(before: Floats, change: Floats, passed: Bools, units: Units) -> Pul
     found = pulled(value, share * outcome * residual / information, units)
     telling = np.abs(outcome) > 1e-6
     rarer = min(distinct(units.task[telling & y]) for y in (passed, ~passed))
-    if rarer < _FEWEST_OF_EACH_OUTCOME:
+    if rarer < FEWEST_OF_EACH_OUTCOME:
         return replace(found, tasks=0)
     return replace(found, unseen=float(np.sqrt(share @ (moved - value * outcome) ** 2)) / rarer)

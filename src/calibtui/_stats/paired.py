@@ -15,13 +15,16 @@ from typing import NamedTuple
 import numpy as np
 
 from calibtui._stats.discrimination import PairCounter
-from calibtui._stats.intervals import Interval, student_t
-from calibtui._stats.sample import Floats, Sample
+from calibtui._stats.intervals import (
+    FEWEST_OF_EACH_OUTCOME,
+    FEWEST_PEOPLE,
+    FEWEST_TASKS,
+    Interval,
+    student_t,
+)
+from calibtui._stats.sample import Floats, Sample, defined, ratio
 
 FIGURES = ("accuracy", "confidence", "overconfidence", "brier", "auroc")
-FEWEST_TASKS = 10
-FEWEST_PEOPLE = 4  # with fewer, an interval describes those people and nobody else
-_FEWEST_OF_EACH_OUTCOME = 3  # tasks, for AUROC
 _WEAKEST_INSTRUMENT = 10  # the usual bar for a first stage's F
 _DRAWS = 1000
 _BATCH = 262_144  # weights held at once
@@ -87,7 +90,7 @@ def compare(
     halves = design.half_widths(differences, unseen, seed)
     figures = {}
     for name in FIGURES:
-        found = Difference(_defined(a[name]), _defined(b[name]))
+        found = Difference(defined(a[name][0]), defined(b[name][0]))
         if found.value is not None and name in halves:
             most = 2.0 if name == "overconfidence" else 1.0
             ends = max(-most, found.value - halves[name]), min(most, found.value + halves[name])
@@ -120,7 +123,7 @@ def pull(
 
     def slope(weights: list[Floats]) -> Figures:
         along = weights[0] * expected_gap(weights[0])
-        return {"pull": _ratio(_total(along, change), _total(along, gap))}
+        return {"pull": ratio(_total(along, change), _total(along, gap))}
 
     (weights,) = design.as_observed()
     leverage = (weights * expected_gap(weights) ** 2)[0]
@@ -160,13 +163,13 @@ class _Side:
 
     def figures(self, weights: Floats) -> Figures:
         p, y, total = self.probability, self.passed.astype(np.float64), weights.sum(axis=1)
-        accuracy = _ratio(_total(weights, y), total).clip(0, 1)
-        confidence = _ratio(_total(weights, p), total).clip(0, 1)
+        accuracy = ratio(_total(weights, y), total).clip(0, 1)
+        confidence = ratio(_total(weights, p), total).clip(0, 1)
         return {
             "accuracy": accuracy,
             "confidence": confidence,
             "overconfidence": confidence - accuracy,
-            "brier": _ratio(_total(weights, (p - y) ** 2), total),
+            "brier": ratio(_total(weights, (p - y) ** 2), total),
             "auroc": self._pairs.count(weights.take(self._rising, axis=1)).auroc(),
         }
 
@@ -255,7 +258,7 @@ def _unseen_variance(design: _Design, *, same_episodes: bool) -> dict[str, float
         unseen = {"accuracy": one_task, "confidence": 0.0, "overconfidence": one_task}
         unseen["brier"] = swing * one_task
     rarer = min(side.tasks_with_rarer_outcome() for side in design.sides)
-    if rarer >= _FEWEST_OF_EACH_OUTCOME:
+    if rarer >= FEWEST_OF_EACH_OUTCOME:
         unseen["auroc"] = (0.5 / rarer) ** 2
     return unseen
 
@@ -263,12 +266,3 @@ def _unseen_variance(design: _Design, *, same_episodes: bool) -> dict[str, float
 def _total(weights: Floats, values: Floats) -> Floats:
     totals: Floats = np.einsum("ij,j->i", weights, values)
     return totals
-
-
-def _ratio(above: Floats, below: Floats) -> Floats:
-    ratio: Floats = np.divide(above, below, out=np.full(len(below), np.nan), where=below > 0)
-    return ratio
-
-
-def _defined(figure: Floats) -> float | None:
-    return None if np.isnan(figure[0]) else float(figure[0])

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calibtui._stats.crossed import ratio
-from calibtui._stats.sample import Floats, Ints
+from calibtui._stats.sample import Floats, Ints, ratio
 
 FEWEST_SHARED = 20
 PERMUTATIONS = 199

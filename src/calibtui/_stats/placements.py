@@ -4,22 +4,16 @@ import numpy as np
 
 from calibtui._stats.sample import Floats, Ints
 
-FEWEST_OF_A_KIND = 5
 
-
-def levels_of(scores: Floats) -> Ints:
-    return np.unique(scores, return_inverse=True)[1]
-
-
-def auroc_and_pulls(level: Ints, passed: Floats) -> tuple[float, Floats]:
+def auroc_and_pulls(level: Ints, passed: Floats, fewest: int = 1) -> tuple[float, Floats]:
     """`passed` may hold shares. The pulls' sum of squares is DeLong's variance, in large samples.
 
-    NaN where there are too few passes or failures.
+    NaN with under `fewest` passes or failures.
     """
     failed = 1 - passed
     passes, failures = np.bincount(level, passed), np.bincount(level, failed)
     all_passes, all_failures = passes.sum(), failures.sum()
-    if min(all_passes, all_failures) < FEWEST_OF_A_KIND:
+    if min(all_passes, all_failures) < fewest:
         return np.nan, np.zeros(len(level))
     beats = (failures.cumsum() - failures / 2) / all_failures
     beaten = 1 - (passes.cumsum() - passes / 2) / all_passes

@@ -4,9 +4,8 @@ import math
 
 import numpy as np
 
-from calibtui._stats.influence import Pulled, distinct
-from calibtui._stats.intervals import Interval, student_t
-from calibtui._stats.paired import FEWEST_PEOPLE, FEWEST_TASKS
+from calibtui._stats.influence import Pulled, distinct, variance
+from calibtui._stats.intervals import FEWEST_PEOPLE, FEWEST_TASKS, Interval, student_t
 from calibtui._stats.sample import Floats, Ints
 
 
@@ -14,19 +13,19 @@ def half_width(figure: Pulled, growth: float = 1.0) -> float | None:
     """Of the 95% interval over tasks, were there `growth` times as many tasks like these."""
     if figure.tasks < FEWEST_TASKS:
         return None
-    return _half_width(figure, _variance(figure), growth)
+    return _half_width(figure, variance(figure.pull, figure.task, figure.tasks), growth)
 
 
 def growth_needed(figure: Pulled, wanted: float) -> float | None:
     """The least growth, from 1 up, that brings the half-width down to `wanted`."""
     if figure.tasks < FEWEST_TASKS or not wanted > 1e-9:
         return None
-    variance = _variance(figure)
-    now = _half_width(figure, variance, 1.0)
+    by_task = variance(figure.pull, figure.task, figure.tasks)
+    now = _half_width(figure, by_task, 1.0)
     low, high = 1.0, max(1.0, (now / wanted) ** 2)
     for _ in range(50):
         middle = math.sqrt(low * high)
-        enough = _half_width(figure, variance, middle) <= wanted
+        enough = _half_width(figure, by_task, middle) <= wanted
         low, high = (low, middle) if enough else (middle, high)
     return high
 
@@ -39,17 +38,12 @@ def allowing_for_people(
     if people < FEWEST_PEOPLE:
         return interval
     mean = float(np.average(values, weights=weight))
-    pulls = np.bincount(person, weight * (values - mean)) / weight.sum()
-    half = student_t(people - 1) * math.sqrt(float(pulls @ pulls) * people / (people - 1))
+    pull = weight * (values - mean) / weight.sum()
+    half = student_t(people - 1) * math.sqrt(variance(pull, person, people))
     low, high = (math.hypot(end - mean, half) for end in interval)
     return max(limits[0], mean - low), min(limits[1], mean + high)
 
 
-def _variance(figure: Pulled) -> float:
-    pulls = np.bincount(figure.task, figure.pull)
-    return float(pulls @ pulls) * figure.tasks / (figure.tasks - 1)
-
-
-def _half_width(figure: Pulled, variance: float, growth: float) -> float:
-    error = math.sqrt(variance / growth + (figure.unseen / growth) ** 2)
+def _half_width(figure: Pulled, by_task: float, growth: float) -> float:
+    error = math.sqrt(by_task / growth + (figure.unseen / growth) ** 2)
     return student_t(round(figure.tasks * growth) - 1) * error

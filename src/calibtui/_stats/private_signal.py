@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calibtui._stats.crossed import centred, consensus, correlation, known_mean, midranks, ratio
-from calibtui._stats.sample import Bools, Floats
+from calibtui._stats.crossed import centred, consensus, correlation, known_mean, midranks
+from calibtui._stats.sample import Bools, Floats, ratio
 
 FEWEST_PARTICIPANTS = 3  # with two, how closely each follows difficulty cannot be told
 FEWEST_ITEMS = 30

@@ -7,8 +7,7 @@ from numpy.typing import ArrayLike
 
 from calibtui._stats.decisions import FOLDS, deal_folds
 from calibtui._stats.influence import Finding, Units, distinct, mean
-from calibtui._stats.intervals import Interval, rate_interval
-from calibtui._stats.paired import FEWEST_TASKS
+from calibtui._stats.intervals import FEWEST_TASKS, Interval, rate_interval
 from calibtui._stats.sample import Bools, Floats, Labels, make_sample
 
 NEAR = 0.05  # either side of a stated confidence, ends included

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from calibtui._stats.influence import Finding, distinct
-from calibtui._stats.paired import FEWEST_TASKS
+from calibtui._stats.intervals import FEWEST_TASKS
 from calibtui._stats.sample import Floats, Ints
 
 MOST_TERMS = 400

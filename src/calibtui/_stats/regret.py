@@ -6,7 +6,7 @@ import numpy as np
 
 from calibtui._stats.estimates import mean
 from calibtui._stats.ledger import FEWEST_GAMES, Ledger
-from calibtui._stats.sample import Floats
+from calibtui._stats.sample import Floats, dense
 
 _FOLDS = 10
 
@@ -89,7 +89,7 @@ def regret(ledger: Ledger) -> Regret | None:
 
 
 def _cross_validated(rows: Ledger) -> Floats:
-    fold = np.unique(rows.game, return_inverse=True)[1] % _FOLDS
+    fold = dense(rows.game) % _FOLDS
     profit = np.zeros(len(rows))
     for held in (fold == number for number in range(_FOLDS)):
         profit[held] = profits_above(rows.where(held), best_margin(rows.where(~held)))

@@ -1,14 +1,17 @@
 """Whose confidence best predicts a participant's outcomes: its own, another's, or everyone's?"""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from calibtui._stats.crossed import consensus, known_mean
-from calibtui._stats.placements import auroc_and_pulls, levels_of
-from calibtui._stats.sample import Floats
+from calibtui._stats.placements import auroc_and_pulls
+from calibtui._stats.sample import Floats, dense
 
 FEWEST_SHARED = 20
+FEWEST_OF_A_KIND = 5  # passes, and failures
+_auroc = partial(auroc_and_pulls, fewest=FEWEST_OF_A_KIND)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,22 +36,22 @@ class Rivals:
 def rivals(confidence: Floats, passed: Floats) -> Rivals:
     others = consensus(confidence)
     known = ~np.isnan(passed) & ~np.isnan(others)
-    levels = [levels_of(np.nan_to_num(row)) for row in confidence]
+    levels = [dense(np.nan_to_num(row)) for row in confidence]
     own, crowd, another = np.full((3, len(passed)), np.nan)
     crowd_pulls, another_pulls = np.zeros((2, *passed.shape))
     for who, mine in enumerate(known):
         if mine.sum() < FEWEST_SHARED:
             continue
-        own[who], pulls = auroc_and_pulls(levels[who][mine], passed[who, mine])
-        crowd[who], against = auroc_and_pulls(levels_of(others[who, mine]), passed[who, mine])
+        own[who], pulls = _auroc(levels[who][mine], passed[who, mine])
+        crowd[who], against = _auroc(dense(others[who, mine]), passed[who, mine])
         crowd_pulls[who, mine] = pulls - against
         leads = []
         for other, theirs in enumerate(known):
             shared = np.flatnonzero(mine & theirs)
             if other == who or len(shared) < FEWEST_SHARED:
                 continue
-            ours, pulls = auroc_and_pulls(levels[who][shared], passed[who, shared])
-            rival, against = auroc_and_pulls(levels[other][shared], passed[who, shared])
+            ours, pulls = _auroc(levels[who][shared], passed[who, shared])
+            rival, against = _auroc(levels[other][shared], passed[who, shared])
             if not np.isnan(ours):
                 leads.append(ours - rival)
                 another_pulls[who, shared] += pulls - against

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from calibtui._stats.sample import Bools, Floats, Ints
+from calibtui._stats.sample import Bools, Floats, Ints, dense
 
 
 def roc_curve(probability: Floats, passed: Bools, weight: Floats) -> tuple[Floats, Floats]:
     """The shares of failures and of passes at or above each forecast, from (0, 0) to (1, 1)."""
-    level = np.unique(-probability, return_inverse=True)[1]
+    level = dense(-probability)
     failures, passes = (
         np.append(0, np.bincount(level, weight * y).cumsum()) for y in (~passed, passed)
     )
@@ -32,7 +32,7 @@ def delong_error(pull: Floats, passed: Bools) -> float | None:
 
 def without_each_task(probability: Floats, passed: Bools, weight: Floats, task: Ints) -> Floats:
     """AUROC without each task in turn; NaN where that leaves one class. Tasks count from 0."""
-    level = np.unique(probability, return_inverse=True)[1]
+    level = dense(probability)
     overall = _wins(level, np.zeros_like(task), passed, weight)
     within = _wins(level, task, passed, weight)
     # A pair inside one task is lost through both of its rows, and must be taken off only once.

@@ -1,5 +1,6 @@
 """Checked, weighted forecasts in an order that depends only on their content."""
 
+import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
@@ -64,6 +65,22 @@ def make_sample(
     return Sample(
         p[order], y[order], weight[order], episode[order], task[order], len(sizes), task_count
     )
+
+
+def dense(values: Floats | Ints) -> Ints:
+    """Each value's place among the different ones, from 0."""
+    return np.unique(values, return_inverse=True)[1]
+
+
+def defined(value: float) -> float | None:
+    return None if math.isnan(value) else float(value)
+
+
+def ratio(above: Floats | Ints, below: Floats | Ints) -> Floats:
+    """NaN where there is nothing to divide by."""
+    shape = np.broadcast_shapes(np.shape(above), np.shape(below))
+    result: Floats = np.divide(above, below, out=np.full(shape, np.nan), where=below > 1e-12)
+    return result
 
 
 def _number(labels: Sequence[Hashable], rows: int, name: str) -> Ints:

@@ -10,7 +10,7 @@ from calibtui._stats.calibration import Bin, assign_bins, ece, make_bins
 from calibtui._stats.discrimination import PairCounter
 from calibtui._stats.intervals import Interval, rate_interval
 from calibtui._stats.noise_floor import noise_floor
-from calibtui._stats.sample import Floats, Labels, make_sample
+from calibtui._stats.sample import Labels, defined, make_sample
 
 
 @dataclass(frozen=True)
@@ -77,14 +77,10 @@ def summarize(
         overconfidence=confidence - accuracy,
         brier=sample.mean((p - y) ** 2),
         ece=ece(bins),
-        auroc=_defined(pairs.auroc()),
-        gamma=_defined(pairs.gamma()),
+        auroc=defined(pairs.auroc()[0]),
+        gamma=defined(pairs.gamma()[0]),
         ece_floor=floor,
         ece_floor_high=floor_high,
         intervals=found,
         bins=bins,
     )
-
-
-def _defined(figure: Floats) -> float | None:
-    return None if np.isnan(figure[0]) else float(figure[0])

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calibtui._stats.crossed import known_mean, ratio
-from calibtui._stats.sample import Floats, Ints
+from calibtui._stats.crossed import known_mean
+from calibtui._stats.sample import Floats, Ints, ratio
 
 FEWEST_SHARED = 20
 FEWEST_OF_A_KIND = 3  # yeses and noes, among the items that a pair shares

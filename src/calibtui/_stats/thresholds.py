@@ -7,7 +7,7 @@ import numpy as np
 
 from calibtui._stats.intervals import Interval
 from calibtui._stats.ledger import FEWEST_GAMES, Ledger
-from calibtui._stats.sample import Floats
+from calibtui._stats.sample import Floats, dense
 
 FEWEST_OF_EACH = 5  # accepted, and declined, behind a step of the utility curve
 WIDEST = 0.3  # of a threshold's interval, likewise
@@ -80,7 +80,7 @@ def fit_threshold(ledger: Ledger, wealth: float | None, rng: np.random.Generator
     middles = (edges[best] + edges[best + 1]) / 2
     interval = None
     if (games := rows.games) >= FEWEST_GAMES:
-        game = np.unique(rows.game, return_inverse=True)[1]
+        game = dense(rows.game)
         drawn = rng.integers(games, size=(_DRAWS, games)) + np.arange(_DRAWS)[:, None] * games
         times = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
         lows, highs = spans(scores(times.take(game, axis=1).astype(np.float64)))

@@ -10,8 +10,7 @@ from calibtui._analysis.wording import NONE, decimal, listed, span
 from calibtui._core.text import counted
 from calibtui._engine.groups import Key
 from calibtui._stats.influence import Finding, Units, directions, distinct
-from calibtui._stats.intervals import rate_interval
-from calibtui._stats.paired import FEWEST_TASKS
+from calibtui._stats.intervals import FEWEST_TASKS, rate_interval
 from calibtui._stats.sample import Bools, Ints
 
 TOO_LITTLE = (

@@ -26,6 +26,7 @@ from calibtui._analysis.wording import (
     nothing,
     p_value,
     plotted,
+    score,
     span,
 )
 from calibtui._core.text import counted, percent
@@ -47,7 +48,7 @@ def _roc(frame: Frame, options: Options) -> Answer:
         rows = part.scored
         finding = found.finding(options.intervals, (0, 1)) if found else Finding()
         failures = rows.take(~rows.passed).episodes
-        cells = [part.title, _area(finding.value), span(finding.interval, _area)]
+        cells = [part.title, score(finding.value), span(finding.interval, score)]
         lines.append(Row([*cells, f"{rows.episodes:,}", f"{failures:,}"], rows.rows))
         independent = found is not None and len(rows) == rows.tasks
         records.append(
@@ -77,10 +78,6 @@ def _roc(frame: Frame, options: Options) -> Answer:
         [*basis(frame), *notes],
         {"groups": records},
     )
-
-
-def _area(value: float | None) -> str:
-    return decimal(value, 3)
 
 
 def _curve(part: Part) -> Series:
@@ -202,7 +199,7 @@ def _differences(pairs: Sequence[_Pair], adjusted: Sequence[float | None], optio
         return abs(pair.difference.value or 0.0)
 
     facts = f"On shared tasks, AUROC differs by {'up to ' * (len(pairs) > 1)}"
-    facts += f"{_area(max(map(size, pairs)))}."
+    facts += f"{score(max(map(size, pairs)))}."
     if not options.intervals:
         return facts
     if all(p is None for p in adjusted):

@@ -1,10 +1,8 @@
 """Writing a finished picture or report: all of it or nothing, and never over a database."""
 
-import os
-import secrets
-from contextlib import suppress
 from pathlib import Path
 
+from calibtui._core import files
 from calibtui._core.errors import CalibError, InputError
 
 _SQLITE = b"SQLite format 3\0"
@@ -27,17 +25,10 @@ def check_destination(path: Path) -> None:
 
 def write_whole(path: Path, data: bytes) -> None:
     check_destination(path)
-    target = Path(os.path.realpath(path))  # a link stays a link
-    draft = target.parent / f".calibtui-{secrets.token_hex(6)}"
     try:
-        with draft.open("xb") as file:
-            file.write(data)
-        draft.replace(target)
+        files.write_whole(path, data)
     except OSError as error:
         raise _unwritable(path, error) from None
-    finally:
-        with suppress(OSError):
-            draft.unlink()
 
 
 def _unwritable(path: Path, error: OSError) -> CalibError:

@@ -86,12 +86,8 @@ def correlation(value: float | None) -> str:
     return "−" + digits if round(value, 2) < 0 else digits
 
 
-def path_of(one: Series) -> list[tuple[float, float]]:
-    """The corners of its line. A step holds each value until the next x."""
-    points = list(zip(one.x, one.y, strict=True))
-    if one.kind != "steps":
-        return points
-    return [points[0], *(corner for a, b in pairwise(points) for corner in ((b[0], a[1]), b))]
+def points_of(one: Series) -> list[tuple[float, float]]:
+    return list(zip(one.x, one.y, strict=True))
 
 
 def whole_numbers(plot: Plot, axis: str) -> bool:

@@ -19,7 +19,7 @@ from calibtui._report.analysis.layout import (
     Layout,
     Look,
     broken,
-    path_of,
+    points_of,
     shortened,
     shortened_apart,
     tick_label,
@@ -110,7 +110,7 @@ def _axes(axes: Axes, plot: Plot, layout: Layout) -> None:
         axes.set(**{f"{name}lim": (low - margin * (name == "x" or not standing), high + margin)})
         ruler.set_label_text(words(axis.label, 70))
         if axis.categories:
-            stride = 1 + len(axis.categories) // (60 if name == "x" else 26)
+            stride = 1 + len(axis.categories) // 60
             names = shortened_apart([words(one, 200) for one in axis.categories[::stride]], 32)
             ruler.set_ticks(range(0, len(axis.categories), stride), names, color=INK)
         else:
@@ -169,7 +169,7 @@ def _lines(axes: Axes, look: Look, pen: _Pen, offset: float) -> None:
     lines = [one for one in look.series if one.kind not in ("points", "bars")]
     if len(lines) > 3:
         bundle = LineCollection(
-            [path_of(one) for one in lines],
+            [points_of(one) for one in lines],
             colors=pen.colour,
             linestyles=[pen.dash],
             linewidths=0.8,
@@ -184,7 +184,7 @@ def _lines(axes: Axes, look: Look, pen: _Pen, offset: float) -> None:
             style |= {"marker": pen.marker}
         elif _badged(look) and one.kind != "line and points":
             style |= {"marker": pen.marker, "markevery": (0.3 * offset, 0.3), "markersize": 4}
-        axes.plot(*zip(*path_of(one), strict=True), linewidth=1.4, **style)
+        axes.plot(*zip(*points_of(one), strict=True), linewidth=1.4, **style)
 
 
 def _badged(look: Look) -> bool:
@@ -199,9 +199,8 @@ def _intervals(axes: Axes, look: Look, pen: _Pen, *, crowded: bool) -> None:
         if not found:
             continue
         xs, lows, highs = zip(*found, strict=True)
-        if one.kind in ("line", "steps") and len(found) == len(one.x) > 8:
-            step: Any = "post" if one.kind == "steps" else None
-            axes.fill_between(xs, lows, highs, step=step, color=pen.colour, alpha=0.14, linewidth=0)
+        if one.kind == "line" and len(found) == len(one.x) > 8:
+            axes.fill_between(xs, lows, highs, color=pen.colour, alpha=0.14, linewidth=0)
             continue
         colour = INK if one.kind == "bars" else pen.colour
         axes.vlines(xs, lows, highs, colour, linewidth=0.9, alpha=strength, zorder=pen.depth)
@@ -249,7 +248,7 @@ def _key(look: Look, pen: _Pen) -> Artist:
 def _labels(axes: Axes, layout: Layout) -> None:
     """Each goes to the first side on which it covers no point and no other label."""
     series = [one for look in layout.looks for one in look.series]
-    everywhere = [point for one in series for point in zip(one.x, one.y, strict=True)]
+    everywhere = [point for one in series for point in points_of(one)]
     points = axes.transData.transform(everywhere)
     taken: list[Bbox] = []
 

@@ -1,6 +1,5 @@
 """A plot in the terminal: its axes and legend, fitted around what `terminal_sketch` draws."""
 
-from collections import Counter
 from collections.abc import Sequence
 from itertools import cycle
 
@@ -48,7 +47,7 @@ def draw_plot(plot: Plot, layout: Layout, width: int, height: int, palette: Pale
         lines = 1
 
     with canvas(width, room - lines + 1, palette) as surface:
-        y_names = _y_axis(surface, plot, layout, width)
+        _y_axis(surface, plot, layout)
         ticks = x_ticks(plot.x, layout.x, surface.columns, lines, whole=whole_numbers(plot, "x"))
         _x_axis(surface, layout, ticks)
         sketch = Sketch(surface, palette)
@@ -59,8 +58,6 @@ def draw_plot(plot: Plot, layout: Layout, width: int, height: int, palette: Pale
         words = sketch.labels(pens, layout)
         body = list(surface.text().split("\n"))[: surface.rows + 1]
     margin = width - surface.columns
-    for row, name in y_names.items():
-        words.append((-margin, row, name, palette.muted))
     for column, row, word, colour in words:
         index = surface.rows - 1 - row
         body[index] = _overwritten(body[index], margin + column, word, colour)
@@ -134,28 +131,14 @@ def _axis_names(up: str, across: str, width: int) -> str:
     return f"↑ {up}  → {shortened(across, width - 6 - cell_len(up))}"
 
 
-def _y_axis(surface: Canvas, plot: Plot, layout: Layout, width: int) -> dict[int, str]:
-    """Gives back the names of categories by row. plotext never sees them: it miscounts widths."""
+def _y_axis(surface: Canvas, plot: Plot, layout: Layout) -> None:
     low, high = layout.y
-    if plot.y.categories:
-        names = shortened_apart([one_line(name) for name in plot.y.categories], width // 3)
-        size = max(3, *map(cell_len, names))
-        rows = [round((i - low) / (high - low) * (surface.rows - 1)) for i in range(len(names))]
-        shared = Counter(rows)
-        ticks = [low + (high - low) * row / (surface.rows - 1) for row in shared]
-        surface.y_ticks(low, high, ticks, ["x" * size] * len(ticks))
-        return {
-            row: set_cell_size(" " * (size - cell_len(label)) + label, size)
-            for row, name in zip(rows, names, strict=True)
-            for label in [name if shared[row] == 1 else shortened(f"{shared[row]} here", size)]
-        }
 
     def label(value: float) -> str:
         impossible = (value < 0 <= low) or (plot.y.percent and value > 1 >= high)
         return "" if impossible else tick_label(plot.y, value)
 
     surface.y_axis(low, high, label, finest=float(whole_numbers(plot, "y") and high - low >= 2))
-    return {}
 
 
 def _x_axis(surface: Canvas, layout: Layout, ticks: Ticks) -> None:

@@ -13,7 +13,7 @@ from calibtui._core.text import one_line
 from calibtui._report.analysis.layout import (
     Layout,
     Look,
-    path_of,
+    points_of,
     shortened_apart,
     without_makers,
 )
@@ -77,7 +77,7 @@ class Sketch:
         marked: set[Cell] = set()
         for turn, pen in enumerate(pens):
             kinds = {"points", "line and points", *["bars"] * (bar_width is None)}
-            points = [p for one in pen.look.series if one.kind in kinds for p in _points(one)]
+            points = [p for one in pen.look.series if one.kind in kinds for p in points_of(one)]
             if len(points) > _CROWD and not rivals:
                 dots = set(map(self._dot, points))
                 self._surface.marks([self._at_dot(dot) for dot in dots], "braille", pen.colour)
@@ -148,7 +148,7 @@ class Sketch:
         size = max(1, min(int(across + 0.15), 12))
         base = self._cell(0, 0)[1]
         cells: dict[str, set[Cell]] = {}
-        for x, y in _points(one):
+        for x, y in points_of(one):
             centre, top = place((x, y))
             centre += pen.look.beside * (size - across)  # so that neighbours touch exactly
             first, end = math.floor(centre - size / 2 + 1 + 1e-6), round(top)
@@ -169,7 +169,7 @@ class Sketch:
         segments = set()
         for one in pen.look.series:
             if one.kind not in ("points", "bars"):
-                segments |= set(pairwise(map(self._dot, path_of(one))))
+                segments |= set(pairwise(map(self._dot, points_of(one))))
         dots = set()
         for (x0, y0), (x1, y1) in segments:
             steps = max(abs(x1 - x0), abs(y1 - y0), 1)
@@ -180,12 +180,12 @@ class Sketch:
 
     def _badges(self, pen: Pen, offset: float) -> set[Cell]:
         """A few markers along a bare line, so that it can be told without colour."""
-        lines = [one for one in pen.look.series if one.kind in ("line", "steps")]
+        lines = [one for one in pen.look.series if one.kind == "line"]
         if len(lines) > 3:
             return {self._cell(one.x[-1], one.y[-1]) for one in lines}
         cells = set()
         for one in lines:
-            places = [self._surface.place(point) for point in path_of(one)]
+            places = [self._surface.place(point) for point in points_of(one)]
             lengths = [abs(b[0] - a[0]) + abs(b[1] - a[1]) for a, b in pairwise(places)]
             if not sum(lengths):
                 cells.add(self._cell(one.x[0], one.y[0]))
@@ -236,7 +236,3 @@ def _free_beside(cell: Cell, taken: set[Cell]) -> Cell:
     inward = 1 if cell[0] < 5 else -1  # the first and last positions have one column outside them
     beside = ((cell[0] + inward * step, cell[1]) for step in (0, -1, 1, 2, 3))
     return next((spot for spot in beside if spot not in taken), cell)
-
-
-def _points(one: Series) -> list[Point]:
-    return list(zip(one.x, one.y, strict=True))

@@ -16,7 +16,16 @@ from calibtui._analysis.measures import (
     titles,
 )
 from calibtui._analysis.panel import Answer, Options, Panel, Row, Table
-from calibtui._analysis.wording import basis, forced, heading, listed, nothing, plotted, rate_span
+from calibtui._analysis.wording import (
+    basis,
+    bin_name,
+    forced,
+    heading,
+    listed,
+    nothing,
+    plotted,
+    rate_span,
+)
 from calibtui._core.text import counted, percent, points, stated_percent
 from calibtui._stats.calibration import BINS, assign_bins, make_bins
 from calibtui._stats.influence import directions
@@ -33,6 +42,7 @@ class _Mark:
     """A bin, or a block of the isotonic fit."""
 
     rows: Frame
+    name: str
     low: float
     high: float
     confidence: float
@@ -46,7 +56,8 @@ def _bins(rows: Frame, sample: Sample, options: Options) -> list[_Mark]:
         within = np.arange(start, start := start + each.count)
         interval = _with_people(each.interval, rows, within) if options.intervals else None
         figures = each.low, each.high, each.confidence, each.accuracy
-        marks.append(_Mark(rows.take(within), *figures, interval))
+        name = (_extent if options.equal_mass else bin_name)(each.low, each.high)
+        marks.append(_Mark(rows.take(within), name, *figures, interval))
     return marks
 
 
@@ -59,9 +70,8 @@ def _blocks(rows: Frame, sample: Sample, options: Options) -> list[_Mark]:
         within = np.arange(block.start, block.stop)
         low, high = sample.probability[within[[0, -1]]].tolist()
         interval = _with_people(intervals[number], rows, within) if intervals else None
-        marks.append(
-            _Mark(rows.take(within), low, high, block.confidence, block.accuracy, interval)
-        )
+        figures = low, high, block.confidence, block.accuracy
+        marks.append(_Mark(rows.take(within), _extent(low, high), *figures, interval))
     return marks
 
 
@@ -120,10 +130,14 @@ def _diagram(
     )
 
 
+def _extent(lowest: float, highest: float) -> str:
+    low, high = stated_percent(lowest), stated_percent(highest)
+    return high if low == high else f"{low.removesuffix('%')}–{high}"
+
+
 def _cells(mark: _Mark) -> list[str]:
-    low, high = stated_percent(mark.low), stated_percent(mark.high)
     return [
-        high if low == high else f"{low.removesuffix('%')}–{high}",
+        mark.name,
         f"{mark.rows.episodes:,}",
         percent(mark.confidence),
         percent(mark.accuracy),
@@ -132,7 +146,7 @@ def _cells(mark: _Mark) -> list[str]:
 
 
 def _record(mark: _Mark) -> dict[str, object]:
-    figures = {name: value for name, value in vars(mark).items() if name != "rows"}
+    figures = {name: value for name, value in vars(mark).items() if name not in ("rows", "name")}
     return {**figures, "n": mark.rows.episodes, "forecasts": len(mark.rows)}
 
 
@@ -206,7 +220,7 @@ def _histogram(frame: Frame, options: Options) -> Answer:
 
 
 def _bin_name(number: int) -> str:
-    return f"{100 * number // BINS}–{100 * (number + 1) // BINS}%"
+    return bin_name(number / BINS, (number + 1) / BINS)
 
 
 RELIABILITY = Panel(

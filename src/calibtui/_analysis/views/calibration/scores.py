@@ -30,16 +30,13 @@ from calibtui._analysis.wording import (
     heading,
     nothing,
     plotted,
+    score,
     span,
 )
 from calibtui._core.text import counted, percent
 from calibtui._stats.calibration import ece, make_bins
 from calibtui._stats.precision import allowing_for_people
 from calibtui._stats.scores import LOG_CLIP, corp, log_score, smooth_ece
-
-
-def _score(value: float | None) -> str:
-    return decimal(value, 3)
 
 
 def _ece(frame: Frame, options: Options) -> Answer:
@@ -68,7 +65,7 @@ def _ece(frame: Frame, options: Options) -> Answer:
         floors = [found[part]["ece_floor"] or 0.0 for part in shown]
         series.append(Series("if perfectly calibrated", x, floors, "bars", tone="reference"))
     lines = [
-        Row([part.title, f"{part.scored.episodes:,}", *map(_score, one.values())], part.scored.rows)
+        Row([part.title, f"{part.scored.episodes:,}", *map(score, one.values())], part.scored.rows)
         for part, one in found.items()
     ]
     notes.append("floor, 95th: the mean and 95th percentile of ECE under perfect calibration.")
@@ -84,7 +81,7 @@ def _ece(frame: Frame, options: Options) -> Answer:
 
 def _beside_floor(found: dict[Part, dict[str, float | None]], options: Options) -> str:
     errors = [one["ece"] or 0.0 for one in found.values()]
-    low, high = _score(min(errors)), _score(max(errors))
+    low, high = score(min(errors)), score(max(errors))
     facts = f"ECE is {low}" if low == high else f"ECE runs from {low} to {high}"
     if not options.intervals:
         return f"{facts}. Its noise floor comes with the intervals."
@@ -108,7 +105,7 @@ def _scores(frame: Frame, options: Options) -> Answer:
         rows, sample = by_probability(part.scored)
         split, log, clipped = corp(sample), log_score(sample), log_score(sample, LOG_CLIP)
         certain = int((rows.probability == ~rows.passed).sum())
-        figures = [*map(_score, astuple(split)), "∞" if certain else _score(log), _score(clipped)]
+        figures = [*map(score, astuple(split)), "∞" if certain else score(log), score(clipped)]
         lines.append(Row([part.title, *figures], rows.rows))
         records.append(
             {**part.keys, "n": rows.episodes, **asdict(split)}
@@ -153,7 +150,7 @@ def _leaderboard(frame: Frame, options: Options) -> Answer:
         rows, ranking = part.scored, area(part.scored)
         accuracy, confidence = average(rows, rows.passed), average(rows, rows.probability)
         auroc = ranking.value if ranking else None
-        cells = [f"{rank} {part.title}", _score(scores[part]), span(interval, _score)]
+        cells = [f"{rank} {part.title}", score(scores[part]), span(interval, score)]
         cells += [f"{rows.episodes:,}", percent(accuracy), gap(confidence - accuracy)]
         lines.append(Row([*cells, decimal(auroc)], rows.rows))
         records.append(
@@ -186,11 +183,11 @@ def _brier_interval(rows: Frame, options: Options) -> Interval | None:
     return allowing_for_people(interval, errors, rows.weight, people)
 
 
-def _lead(parts: Sequence[Part], score: float, options: Options) -> str:
+def _lead(parts: Sequence[Part], lowest: float, options: Options) -> str:
     leader, *others = parts
     if not others:
-        return f"{leader.title} has a Brier score of {_score(score)}."
-    facts = f"{leader.title} has the lowest Brier score, {_score(score)}."
+        return f"{leader.title} has a Brier score of {score(lowest)}."
+    facts = f"{leader.title} has the lowest Brier score, {score(lowest)}."
     if not options.intervals:
         return facts
     beaten = 0

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from calibtui._analysis import measures
 from calibtui._analysis.figure import Axis, Blank, Figure, Plot, Series
 from calibtui._analysis.frame import Frame, Part
-from calibtui._analysis.measures import average, scored_parts, units_of
+from calibtui._analysis.measures import average, scored_parts
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
 from calibtui._analysis.wording import basis, decimal, forced, gap, listed, nothing, plotted, span
 from calibtui._core.text import counted, percent
-from calibtui._stats import influence
 from calibtui._stats.association import FEWEST_POINTS, spearman
 from calibtui._stats.influence import Finding, directions
 from calibtui._stats.sample import Ints
@@ -71,12 +71,11 @@ def auroc(frame: Frame, options: Options) -> Answer:
 
 
 def _gap(rows: Frame, options: Options) -> Finding:
-    found = influence.mean(rows.probability - rows.passed, units_of(rows), swing=1.0)
-    return found.finding(options.intervals, (-1, 1))
+    return measures.overconfidence(rows).finding(options.intervals, (-1, 1))
 
 
 def _auroc(rows: Frame, options: Options) -> Finding:
-    found = influence.auroc(rows.probability, rows.passed, units_of(rows))
+    found = measures.area(rows)
     if found is None:
         return Finding()
     varied = options.intervals and bool(np.ptp(rows.probability))

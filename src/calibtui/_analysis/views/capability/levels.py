@@ -2,7 +2,7 @@
 
 from calibtui._analysis.figure import Axis, Plot, Series
 from calibtui._analysis.frame import Frame
-from calibtui._analysis.measures import average, scored_parts, units_of
+from calibtui._analysis.measures import average, overconfidence, scored_parts
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
 from calibtui._analysis.views.capability import predicted
@@ -27,11 +27,9 @@ def tiers(frame: Frame, options: Options) -> Answer:
     table, series, values, titles, gaps = [], [], [], [], []
     for part in parts:
         for rung, rows in rungs.of(part.scored):
-            units = units_of(rows)
             accuracy = average(rows, rows.passed)
             confidence = average(rows, rows.probability)
-            over = mean(rows.probability - rows.passed, units, swing=1.0)
-            gaps.append(over.finding(options.intervals, (-1, 1)))
+            gaps.append(overconfidence(rows).finding(options.intervals, (-1, 1)))
             titles.append(f"{part.title} on {rung}" if several else part.title)
             cells = [part.title, *[rung] * several, f"{rows.episodes:,}", percent(accuracy)]
             cells += [percent(confidence), *comparing.cells(gaps[-1], gap)]

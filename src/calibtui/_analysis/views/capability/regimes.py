@@ -2,21 +2,20 @@
 
 from calibtui._analysis.figure import Axis, Plot, Series
 from calibtui._analysis.frame import Frame
-from calibtui._analysis.measures import average, scored_parts, units_of
+from calibtui._analysis.measures import average, overconfidence, scored_parts
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
 from calibtui._analysis.wording import (
     basis,
-    decimal,
     forced,
     gap,
     heading,
     listed,
     nothing,
     plotted,
+    score,
 )
 from calibtui._core.text import percent
-from calibtui._stats.influence import mean
 
 _REGIMES = ("one-shot", "agentic")
 
@@ -36,10 +35,10 @@ def answer(frame: Frame, options: Options) -> Answer:
         for regime, chosen in zip(_REGIMES, (~agentic, agentic), strict=True):
             rows = part.scored.take(chosen)
             error = rows.probability - rows.passed
-            gaps.append(mean(error, units_of(rows), swing=1.0))
+            gaps.append(overconfidence(rows))
             findings.append(gaps[-1].finding(options.intervals, (-1, 1)))
             accuracy, brier = (average(rows, each) for each in (rows.passed, error**2))
-            cells = [part.title, regime, f"{rows.episodes:,}", percent(accuracy), decimal(brier, 3)]
+            cells = [part.title, regime, f"{rows.episodes:,}", percent(accuracy), score(brier)]
             table.append(Row([*cells, *comparing.cells(findings[-1], gap)], rows.rows))
             found[regime] = comparing.record(
                 {}, n=rows.episodes, accuracy=accuracy, brier=brier, overconfidence=findings[-1]

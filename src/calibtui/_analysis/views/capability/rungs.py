@@ -11,7 +11,15 @@ from calibtui._analysis.frame import Frame
 from calibtui._analysis.measures import average, scored_parts, units_of
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
-from calibtui._analysis.wording import basis, decimal, forced, heading, nothing, plotted, span
+from calibtui._analysis.wording import (
+    basis,
+    forced,
+    heading,
+    nothing,
+    plotted,
+    score,
+    span,
+)
 from calibtui._core.text import one_line, percent
 from calibtui._stats.influence import Finding, Pulled, distinct, mean
 from calibtui._stats.sample import Floats
@@ -31,9 +39,7 @@ class Measure(NamedTuple):
 
 
 PASS_RATE = Measure("pass rate", lambda rows: rows.passed.astype(float), percent)
-BRIER = Measure(
-    "Brier", lambda rows: (rows.probability - rows.passed) ** 2, lambda value: decimal(value, 3)
-)
+BRIER = Measure("Brier", lambda rows: (rows.probability - rows.passed) ** 2, score)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from calibtui._analysis.frame import Frame
 from calibtui._analysis.measures import units_of
 from calibtui._core.text import one_line
 from calibtui._stats.influence import distinct
-from calibtui._stats.sample import Floats, Ints
+from calibtui._stats.sample import Floats, Ints, dense
 from calibtui._store.columns import distinct as combinations
 
 NEEDS = (
@@ -46,7 +46,7 @@ def prompts_of(rows: Frame) -> Prompts:
 def items_of(rows: Frame) -> Ints:
     """What is paired: a participant's task. Pooled people seldom meet one twice, so just a task."""
     if units_of(rows).person is not None:
-        return np.unique(rows.task, return_inverse=True)[1]
+        return dense(rows.task)
     return combinations(rows.column("participant").codes, rows.task)[0]
 
 

@@ -14,7 +14,7 @@ from calibtui._analysis.wording import NONE, basis, decimal, forced, listed, not
 from calibtui._core.text import counted
 from calibtui._stats.influence import holm
 from calibtui._stats.regression import Data, Effect, Joint, interaction, prompt_effects
-from calibtui._stats.sample import Ints
+from calibtui._stats.sample import dense
 from calibtui._store.columns import distinct as combinations
 
 _NEEDS = f"{NEEDS} If its conditions were run on different tasks, filter to one task set."
@@ -96,10 +96,6 @@ def answer(frame: Frame, options: Options) -> Answer:
     )
 
 
-def _numbered(codes: Ints) -> Ints:
-    return np.unique(codes, return_inverse=True)[1]
-
-
 def _complete(rows: Frame) -> Frame:
     """For each participant, the conditions that share most tasks, and the tasks under them all."""
     who = rows.column("participant").codes
@@ -124,14 +120,14 @@ def _fit(part: Part, options: Options) -> _Fit | None:
     rows = _complete(part.scored)
     if not len(rows):
         return None
-    prompts, who = prompts_of(rows), _numbered(rows.column("participant").codes)
+    prompts, who = prompts_of(rows), dense(rows.column("participant").codes)
     weight = item_weights(rows, combinations(who, rows.task, prompts.codes)[0])
-    data = Data(rows.probability - rows.passed, weight, _numbered(rows.task), prompts.codes, who)
+    data = Data(rows.probability - rows.passed, weight, dense(rows.task), prompts.codes, who)
     effects = prompt_effects(data, intervals=options.intervals)
     if effects[0].finding.value is None:
         return None
     interactions = {
-        name: interaction(data, _numbered(rows.column(key).codes))
+        name: interaction(data, dense(rows.column(key).codes))
         if options.intervals
         else Joint(untested="not run")
         for name, key in _FACTORS.items()

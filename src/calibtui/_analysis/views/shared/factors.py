@@ -7,11 +7,11 @@ import numpy as np
 from calibtui._analysis.figure import Axis, Interval, Matrix, Plot, Series
 from calibtui._analysis.panel import Answer, Panel, Row, Table
 from calibtui._analysis.views.shared.grid import MOST_PAIRED, Grid, on_grid
-from calibtui._analysis.views.shared.numbers import cell, plain, with_interval
+from calibtui._analysis.views.shared.numbers import cell, with_interval
 from calibtui._analysis.wording import NONE, span
 from calibtui._core.text import counted, percent
 from calibtui._stats.crossed import correlation, correlation_interval, known_mean
-from calibtui._stats.sample import Floats
+from calibtui._stats.sample import Floats, defined
 from calibtui._stats.tetrachoric import (
     FEWEST_OF_A_KIND,
     FEWEST_SHARED,
@@ -48,14 +48,14 @@ def _matrix(kind: str, grid: Grid) -> Answer | str:
     answers = _answers(grid)[kind]
     matrix = tetrachoric(answers)
     between = matrix[np.triu_indices(len(matrix), 1)]
-    defined = between[~np.isnan(between)]
-    if not len(defined):
+    known = between[~np.isnan(between)]
+    if not len(known):
         return f"No pair has a correlation in {kind}. A pair needs {_NEEDS}."
     others = known_mean(np.where(np.eye(len(matrix)), np.nan, matrix), 1)
     rate, tasks = known_mean(answers, 1), np.sum(~np.isnan(answers), 1)
     order = np.argsort(-others, kind="stable").tolist()
     names = [grid.names[who] for who in order]
-    values = [[plain(matrix[a, b]) for b in order] for a in order]
+    values = [[defined(matrix[a, b]) for b in order] for a in order]
     is_split = kind == "confidence"
     rows = []
     for who, name in zip(order, names, strict=True):
@@ -68,15 +68,15 @@ def _matrix(kind: str, grid: Grid) -> Answer | str:
         *(("confident", "from") if is_split else ("passed",)),
         "tasks",
     )
-    median = float(np.median(defined))
+    median = float(np.median(known))
     what = "they are confident of" if is_split else "they pass"
-    extent = f", ranging from {cell(defined.min())} to {cell(defined.max())}" * (len(defined) > 1)
+    extent = f", ranging from {cell(known.min())} to {cell(known.max())}" * (len(known) > 1)
     sentence = (
         f"In which tasks {what}, the median correlation of "
-        f"{counted(len(defined), 'pair')} of participants is {cell(median)}{extent}."
+        f"{counted(len(known), 'pair')} of participants is {cell(median)}{extent}."
     )
     notes = [grid.split_note] if is_split else []
-    if lost := len(between) - len(defined):
+    if lost := len(between) - len(known):
         notes.append(f"Blank: {counted(lost, 'pair')} without {_NEEDS}.")
     plain_values = {"median": median, "participants": names, "matrix": values}
     return Answer(Matrix(names, values), Table(headings, rows), sentence, notes, plain_values)
@@ -178,7 +178,7 @@ def _contentious(grid: Grid) -> Answer | str:
         interval: Interval | None = correlation_interval(x, y, rng) if rng else None
         rows.append(Row((name, cell(r), span(interval), f"{len(x):,}"), grid.behind_items(chosen)))
         words[name] = "an undefined amount" if np.isnan(r) else with_interval(r, interval)
-        values[name] = {"tasks": len(x), "correlation": plain(r), "interval": interval}
+        values[name] = {"tasks": len(x), "correlation": defined(r), "interval": interval}
         if name != "all" and len(x):
             series.append(Series(name, x[::every].tolist(), y[::every].tolist()))
     sentence = (

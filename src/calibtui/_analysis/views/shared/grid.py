@@ -7,12 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from calibtui._analysis.frame import Frame, Part
-from calibtui._analysis.measures import dense
 from calibtui._analysis.panel import Answer, Options
 from calibtui._analysis.wording import basis, forced, nothing
 from calibtui._core.text import counted, one_line, percent
-from calibtui._stats.crossed import ratio, split
-from calibtui._stats.sample import Bools, Floats, Ints
+from calibtui._stats.crossed import split
+from calibtui._stats.sample import Bools, Floats, Ints, dense, ratio
 
 MOST_PARTICIPANTS = 100
 MOST_PAIRED = 40  # where the work grows with the number of pairs

@@ -5,14 +5,11 @@ import math
 from calibtui._analysis.figure import Interval
 from calibtui._analysis.wording import decimal, span
 from calibtui._stats.intervals import Z
-
-
-def plain(value: float) -> float | None:
-    return None if math.isnan(value) else float(value)
+from calibtui._stats.sample import defined
 
 
 def cell(value: float, *, signed: bool = False) -> str:
-    return decimal(plain(value), signed=signed)
+    return decimal(defined(value), signed=signed)
 
 
 def around(value: float, error: float, z: float = Z, least: float = -1.0) -> Interval | None:

@@ -5,7 +5,7 @@ import numpy as np
 from calibtui._analysis.figure import Axis, Plot, Series
 from calibtui._analysis.panel import Answer, Panel, Row, Table
 from calibtui._analysis.views.shared.grid import MOST_PAIRED, Grid, on_grid
-from calibtui._analysis.wording import decimal, p_value, span
+from calibtui._analysis.wording import p_value, score, span
 from calibtui._core.text import counted
 from calibtui._stats.crossed import known_mean
 from calibtui._stats.pairwise_tau import FEWEST_SHARED, PERMUTATIONS, PairTaus, pair_taus
@@ -35,13 +35,13 @@ def _answer(grid: Grid) -> Answer | str:
         if len(null):
             low, high = np.quantile(null, [0.025, 0.975], method="weibull").tolist()
             band, p = (low, high), float(1 + (null >= tau - 1e-12).sum()) / (1 + len(null))
-        cells = name, _fine(tau), span(band, _fine), p_value(p), f"{chosen.sum():,}"
+        cells = name, score(tau), span(band, score), p_value(p), f"{chosen.sum():,}"
         rows.append(Row(cells, grid.behind(*found.first[chosen], *found.second[chosen])))
         values[name] = {"pairs": int(chosen.sum()), "tau": tau, "null": band, "p": p}
         test = (
             "" if p is None else f" ({'above' if p <= 0.025 else 'not above'} its shuffled range)"
         )
-        words[name] = f"{_fine(tau)} over {counted(int(chosen.sum()), 'pair')}", test
+        words[name] = f"{score(tau)} over {counted(int(chosen.sum()), 'pair')}", test
     values["pairs"] = [
         {"first": grid.names[a], "second": grid.names[b], "tasks": n, "accuracy_gap": gap, "tau": t}
         for a, b, n, gap, t in zip(
@@ -74,10 +74,6 @@ def _answer(grid: Grid) -> Answer | str:
     figure = Plot(Axis("gap in accuracy", percent=True), Axis("pair's tau-b"), series, levels=[0])
     table = Table(("pairs", "mean tau", "shuffled (95%)", "p", "n"), rows)
     return Answer(figure, table, sentence, notes, values)
-
-
-def _fine(tau: float) -> str:
-    return decimal(tau, 3)
 
 
 def _by_reasoning(grid: Grid, found: PairTaus) -> dict[str, Bools]:

@@ -7,13 +7,14 @@ import numpy as np
 
 from calibtui._analysis.figure import Axis, Interval, Plot, Series
 from calibtui._analysis.frame import Frame, Part
-from calibtui._analysis.measures import area, dense, scored_parts, titles
+from calibtui._analysis.measures import area, scored_parts, titles
 from calibtui._analysis.panel import Answer, Options, Panel, Row, Table
 from calibtui._analysis.views.shared.grid import own_forecasts
 from calibtui._analysis.views.shared.numbers import around, cell
 from calibtui._analysis.wording import NONE, basis, decimal, forced, heading, nothing, plotted, span
 from calibtui._core.text import counted, percent
 from calibtui._stats.hedging import FEWEST_OF_A_KIND, FOLDS, Figure, Hedging, hedging
+from calibtui._stats.sample import dense
 from calibtui._stats.wording import FEATURES, features, shows_working
 
 

@@ -5,11 +5,11 @@ import numpy as np
 from calibtui._analysis.figure import Axis, Interval, Plot, Series
 from calibtui._analysis.panel import Answer, Panel, Row, Table
 from calibtui._analysis.views.shared.grid import MOST_PAIRED, Grid, on_grid
-from calibtui._analysis.views.shared.numbers import around, cell, plain, with_interval
+from calibtui._analysis.views.shared.numbers import around, cell, with_interval
 from calibtui._analysis.wording import span
 from calibtui._stats.crossed import known_mean
-from calibtui._stats.placements import FEWEST_OF_A_KIND
-from calibtui._stats.rival_forecasts import FEWEST_SHARED, rivals
+from calibtui._stats.rival_forecasts import FEWEST_OF_A_KIND, FEWEST_SHARED, rivals
+from calibtui._stats.sample import defined
 
 
 def _answer(grid: Grid) -> Answer | str:
@@ -39,10 +39,10 @@ def _answer(grid: Grid) -> Answer | str:
             {
                 "participant": grid.names[who],
                 "tasks": int(found.items[who]),
-                "own": plain(found.own[who]),
-                "consensus": plain(found.consensus[who]),
+                "own": defined(found.own[who]),
+                "consensus": defined(found.consensus[who]),
                 "over_consensus_interval": lead,
-                "over_another": plain(another.each[who]),
+                "over_another": defined(another.each[who]),
                 "over_another_interval": interval(another.each[who], another.errors[who]),
             }
         )
@@ -72,7 +72,7 @@ def _answer(grid: Grid) -> Answer | str:
         "consensus": consensus,
         "over_consensus": crowd.mean,
         "over_consensus_interval": over_crowd,
-        "over_another": plain(another.mean),
+        "over_another": defined(another.mean),
         "over_another_interval": over_another,
         "participants": each,
     }

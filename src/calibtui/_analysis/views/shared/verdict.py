@@ -7,7 +7,7 @@ import numpy as np
 from calibtui._analysis.figure import Axis, Interval, Plot, Series
 from calibtui._analysis.panel import Answer, Panel, Row, Table
 from calibtui._analysis.views.shared.grid import Grid, on_grid
-from calibtui._analysis.views.shared.numbers import around, cell, plain, with_interval
+from calibtui._analysis.views.shared.numbers import around, cell, with_interval
 from calibtui._analysis.wording import listed, span
 from calibtui._core.text import counted
 from calibtui._stats.intervals import student_t, t_quantile
@@ -19,6 +19,7 @@ from calibtui._stats.private_signal import (
     PrivateSignal,
     private_signal,
 )
+from calibtui._stats.sample import defined
 
 MARGIN = 0.02  # outcomes that are not quite logistic in one difficulty can leave this much
 SMALL = 0.1
@@ -48,7 +49,7 @@ def _answer(grid: Grid) -> Answer | str:
         name, items = grid.names[who], int(found.items[who])
         cells = cell(found.plain[who]), cell(found.private[who]), span(spans[who])
         rows.append(Row((name, *cells, f"{items:,}"), grid.behind(who)))
-        figures = {"plain": plain(found.plain[who]), "private": plain(found.private[who])}
+        figures = {"plain": defined(found.plain[who]), "private": defined(found.private[who])}
         each.append({"participant": name, "tasks": items, **figures, "interval": spans[who]})
     points = Series(
         "participants",

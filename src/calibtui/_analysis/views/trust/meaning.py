@@ -7,7 +7,7 @@ from calibtui._analysis.frame import Frame
 from calibtui._analysis.measures import scored_parts, units_of
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
-from calibtui._analysis.wording import basis, decimal, forced, heading, nothing, plotted
+from calibtui._analysis.wording import basis, forced, heading, nothing, plotted, score
 from calibtui._core.text import percent, stated_percent
 from calibtui._stats.recalibration import recalibrate
 
@@ -33,8 +33,8 @@ def answer(frame: Frame, options: Options) -> Answer:
         meant = float(np.interp(usual, fit.stated, fit.meant))
         gains.append(fit.gain)
         cells = [part.title, f"{rows.episodes:,}", f"{stated_percent(usual)}→{percent(meant)}"]
-        cells += [decimal(fit.brier, 3), *comparing.cells(fit.gain, comparing.fine)]
-        table.append(Row([*cells, decimal(fit.base_rate, 3)], rows.rows))
+        cells += [score(fit.brier), *comparing.cells(fit.gain, comparing.fine)]
+        table.append(Row([*cells, score(fit.base_rate)], rows.rows))
         stated, mapped = fit.stated.tolist(), fit.meant.tolist()
         values.append(
             comparing.record(

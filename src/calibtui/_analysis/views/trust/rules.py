@@ -15,7 +15,7 @@ from calibtui._analysis.views import comparing
 from calibtui._analysis.wording import basis, forced, heading, listed, nothing, plotted
 from calibtui._core.text import counted, one_line, percent, stated_percent
 from calibtui._stats.decisions import Rule, fit_rule, sweep
-from calibtui._stats.paired import FEWEST_TASKS
+from calibtui._stats.intervals import FEWEST_TASKS
 from calibtui._stats.sample import Bools, Floats
 
 _GRID = np.arange(101) / 100
