@@ -158,14 +158,14 @@ class Condition(Record, frozen=True):
     @property
     def label(self) -> str:
         """What differs from the default. Two conditions never share a label."""
-        templates = [getattr(self, name) for name in TEMPLATES]
+        templates = {name: text for name in TEMPLATES if (text := getattr(self, name))}
         differences = [
             self.variant != "neutral" and self.variant,
             self.scale != "percent" and self.scale,
             self.with_answer and "with answer",
             self.token_probability and "token probability",
             self.track_record and "track record",
-            any(templates) and f"template {template_label(templates)}",
+            templates and f"template {template_label(templates)}",
             self.inline and "inline",
             self.phases != PHASES and ("+".join(self.phases) or "no questions"),
             self.mid_every and f"mid every {self.mid_every}",

@@ -1,24 +1,37 @@
 """A short name for a record's content, by which it is recognised in any later version."""
 
 import hashlib
+from collections.abc import Iterator
 from functools import cache
+from typing import Any
 
 import msgspec
-from msgspec.structs import FieldInfo, asdict, fields
+from msgspec.structs import fields
+
+_fields = cache(fields)  # listing a class's fields evaluates all of its annotations
 
 
-def fingerprint(record: msgspec.Struct) -> str:
-    """Equal records share one, also after their class gains a field with a default."""
-    # msgspec omits a default only when it is the very same object, so equality is tested here.
-    defaults = _defaults(type(record))
-    own = {name: value for name, value in asdict(record).items() if value != defaults[name]}
-    return hashlib.sha256(msgspec.json.encode(own, order="sorted")).hexdigest()[:16]
+def fingerprint(value: object) -> str:
+    """Equal values share one, also after a record in them gains a field with a default."""
+    return hashlib.sha256(msgspec.json.encode(substance(value), order="sorted")).hexdigest()[:16]
 
 
-@cache  # listing a class's fields evaluates all of its annotations
-def _defaults(kind: type[msgspec.Struct]) -> dict[str, object]:
-    return {field.name: _default(field) for field in fields(kind)}
+def substance(value: object) -> Any:
+    """In plain types, with each record at any depth reduced to what differs from its defaults."""
+    if isinstance(value, msgspec.Struct):
+        return dict(_differences(value))
+    if isinstance(value, dict):
+        return {key: substance(one) for key, one in value.items()}
+    return list(map(substance, value)) if isinstance(value, list | tuple) else value
 
 
-def _default(field: FieldInfo) -> object:
-    return field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
+def _differences(record: msgspec.Struct) -> Iterator[tuple[str, object]]:
+    """msgspec omits a default only when it is the very same object, so equality is tested here."""
+    config = record.__struct_config__
+    if config.tag_field:
+        yield config.tag_field, config.tag
+    for field in _fields(type(record)):
+        value, make = getattr(record, field.name), field.default_factory
+        if value != (field.default if make is msgspec.NODEFAULT else make()):
+            is_whole_float = isinstance(value, int) and field.type in (float, float | None)
+            yield field.name, float(value) if is_whole_float else substance(value)

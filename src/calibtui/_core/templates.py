@@ -1,10 +1,10 @@
 """The user's own wording, with placeholders in braces."""
 
-import hashlib
 import re
 from collections.abc import Mapping, Sequence
 
 from calibtui._core.errors import InputError, did_you_mean
+from calibtui._core.fingerprint import fingerprint
 
 QUESTION_PLACEHOLDERS = ("moment", "framing", "event", "step", "budget")
 SYSTEM_PLACEHOLDERS = ("default", "budget")
@@ -44,9 +44,8 @@ def fill(text: str, values: Mapping[str, object]) -> str:
     return _BRACES.sub(value, text).strip()
 
 
-def template_label(texts: Sequence[str]) -> str:
+def template_label(templates: Mapping[str, str]) -> str:
     """The first words, to know it by, and a hash, since two may begin alike."""
-    words = re.findall(r"[^\W_]+", _BRACES.sub(" ", " ".join(texts)).lower())
+    words = re.findall(r"[^\W_]+", _BRACES.sub(" ", " ".join(templates.values())).lower())
     opening = "-".join(words[:_LABEL_WORDS])[:_LABEL_LETTERS]
-    digest = hashlib.sha256(repr(tuple(texts)).encode()).hexdigest()[:8]
-    return f"{opening}-{digest}".lstrip("-")
+    return f"{opening}-{fingerprint(templates)[:8]}".lstrip("-")

@@ -49,8 +49,11 @@ class Seal(NamedTuple):
     digest: str = ""
 
     def digest_in(self, study: str) -> str:
-        sealed = [study, *self.prediction, self.task_set, self.sealed, self.late, self.earlier]
-        return hashlib.sha256(json.dumps(sealed).encode()).hexdigest()
+        """Of what was said alone, so that it holds after a prediction gains a field."""
+        unsaid = self.prediction._field_defaults.items()
+        said = dict(self.prediction._asdict().items() - unsaid)
+        sealed = [study, said, self.task_set, self.sealed, self.late, self.earlier]
+        return hashlib.sha256(json.dumps(sealed, sort_keys=True).encode()).hexdigest()
 
 
 class Sealed(NamedTuple):
