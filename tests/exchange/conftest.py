@@ -5,9 +5,10 @@ from calibtui._core.episode import Episode
 from calibtui._core.events import Acted, Exchange, Finished, Forecast, Forked, Started, ToolRan
 from calibtui._core.grades import Grade, ToolOutput
 from calibtui._core.messages import Message, Native, Reply, ToolCall, ToolSpec, Usage
-from calibtui._exchange.recording import Bundle, Note, Recording
 from calibtui._sandbox.snapshots import Entry, build_tree
 from calibtui._store.connection import connect
+from calibtui._store.search import Note
+from calibtui._store.transfer import Bundle, Recording
 
 
 @pytest.fixture

@@ -12,11 +12,10 @@ from calibtui._core.grades import Grade
 from calibtui._exchange import limits
 from calibtui._exchange.bundles import write_bundle
 from calibtui._exchange.reading import read_file
-from calibtui._exchange.recording import Bundle
 from calibtui._store.connection import transaction
 from calibtui._store.files import files_at
 from calibtui._store.history import list_episodes
-from calibtui._store.transfer import add_bundle, collect
+from calibtui._store.transfer import Bundle, add_bundle, collect
 
 
 @pytest.fixture
@@ -167,6 +166,9 @@ DEEP = json.loads("[" * 150 + "]" * 150)
         ("0.events.2.at", float("inf"), "inf"),
         ("0.events.2.at", -1, "impossible time"),
         ("0.events.2.type", "exploded", "exploded"),
+        ("0.events.2.reply.mood", "calm", "unknown field `mood`"),
+        ("0.episode.mood", "calm", "unknown field `mood`"),
+        ("0.mood", "calm", "unknown field `mood`"),
         ("0.events.2.reply.cost", -1, "cost"),
         ("0.events.2.reply.usage.input_tokens", 2**62, "tokens"),
         ("0.events.2.reply.message.native.data", DEEP, "nested"),

@@ -12,7 +12,7 @@ from support.shared import ROOT
 
 from calibtui._core.errors import InputError, StoreError
 from calibtui._core.events import Event
-from calibtui._store import reading, store, writing
+from calibtui._store import reading, store, transfer, writing
 from calibtui._store.observations import observations
 from calibtui._store.store import Store
 
@@ -123,11 +123,28 @@ async def test_an_event_and_its_table_row_are_saved_together_or_not_at_all(bench
     assert bench.rows("SELECT type FROM events") == [("started",)]
 
 
-async def test_a_damaged_event_gives_one_line(bench):
+@pytest.mark.parametrize(
+    "change",
+    [
+        "events SET data = '{'",
+        "events SET data = json_set(data, '$.type', 'dreamt')",
+        "events SET data = json_set(data, '$.reply.message.mood', 'calm') WHERE type = 'acted'",
+        "conditions SET settings = json_set(settings, '$.mood', 'calm')",
+    ],
+)
+async def test_a_record_that_cannot_be_read_whole_is_not_read_in_part(bench, change):
     live = await bench.run(QUESTION, model="sim/expert")
-    bench.rows("UPDATE events SET data = '{' WHERE seq = 1")
+    bench.rows(f"UPDATE {change}")
     with pytest.raises(StoreError, match="damaged"):
-        await bench.store.read(reading.all_events, live.episode)
+        await bench.store.read(transfer.collect, live.episode.id)
+
+
+async def test_a_file_that_a_newer_version_upgrades_while_it_is_open_is_left_alone(bench):
+    await bench.run(QUESTION, model="sim/expert")
+    await newer(bench.store.path)
+    with pytest.raises(StoreError, match="newer"):
+        await bench.run(QUESTION, model="sim/expert")
+    assert bench.rows("SELECT count(*) FROM episodes") == [(1,)]
 
 
 async def test_an_episode_is_found_by_a_prefix_and_is_added_once(bench):

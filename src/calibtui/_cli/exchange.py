@@ -15,10 +15,9 @@ from calibtui._core.condition import PHASES, Phase
 from calibtui._core.errors import InputError
 
 if TYPE_CHECKING:
-    from calibtui._exchange.recording import Bundle
     from calibtui._exchange.tables.reading import Table
     from calibtui._store.bulk import Stored
-    from calibtui._store.transfer import Added
+    from calibtui._store.transfer import Added, Bundle
 
 _SKIPS_NAMED = 3
 

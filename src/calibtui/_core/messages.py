@@ -9,8 +9,11 @@ Reasoning = Literal["default", "off", "low", "medium", "high"]
 Stop = Literal["end", "length", "refusal", "gave up", "out of time"]  # the last two: a person
 
 
-class Record(Struct, frozen=True, omit_defaults=True):
-    """Stored as JSON without its defaults, so a default can never change once released."""
+class Record(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """Stored as JSON without its defaults, so a default can never change once released.
+
+    A field that is not known is refused, since the next copy of the record would lack it.
+    """
 
 
 class ToolSpec(Record, frozen=True):

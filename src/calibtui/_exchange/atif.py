@@ -11,8 +11,8 @@ from calibtui._core.timeline import spend_of
 from calibtui._exchange import documents, limits
 from calibtui._exchange.checking import Unusable, require
 from calibtui._exchange.documents import count_at, field, list_at, number_at, text_at
-from calibtui._exchange.recording import Bundle
 from calibtui._exchange.transcript import Call, Transcript, content_id, headline, text_of
+from calibtui._store.transfer import Bundle
 
 NAME = "ATIF"
 

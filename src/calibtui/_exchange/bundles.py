@@ -1,7 +1,6 @@
 """The portable file: one gzipped JSON document, so it holds no file names to escape by."""
 
 import gzip
-import secrets
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -12,16 +11,17 @@ from msgspec.structs import replace
 
 from calibtui._core.errors import CalibError, InputError
 from calibtui._core.events import Event, Finished
+from calibtui._core.files import write_whole
 from calibtui._exchange import limits
 from calibtui._exchange.checking import Unusable, checked
-from calibtui._exchange.recording import Bundle, Recording
+from calibtui._store.transfer import Bundle, Recording
 
 SUFFIX = ".calib"
 FORMAT = "calibtui bundle"
-VERSION = 1
+VERSION = 1  # goes up whenever a bundle can hold anything new
 
 
-class _Document(msgspec.Struct):
+class _Document(msgspec.Struct, forbid_unknown_fields=True):
     format: str
     version: int
     about: str
@@ -43,21 +43,12 @@ def write_bundle(bundle: Bundle, path: Path) -> None:
             f"The bundle would be over {limits.MAX_DOCUMENT_BYTES // limits.MEGABYTE} MB unpacked",
             "Export its episodes one at a time, or copy the database.",
         )
-    draft = path.parent / f".calibtui-{secrets.token_hex(6)}"
     try:
-        with (
-            draft.open("xb") as file,
-            gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0) as packed,
-        ):
-            packed.write(data)
-        draft.replace(path)
+        write_whole(path, gzip.compress(data, compresslevel=6, mtime=0))
     except OSError as error:
         raise CalibError(
             f"Cannot write {path}: {error.strerror}", "Choose another place for it."
         ) from None
-    finally:
-        with suppress(OSError):
-            draft.unlink()
 
 
 def is_bundle(document: Any) -> bool:
@@ -68,11 +59,11 @@ def read_bundle(document: dict[str, Any], path: Path) -> Bundle:
     version = document.get("version")
     if isinstance(version, int) and version > VERSION:
         raise InputError(
-            f"{path} is a version {version} bundle, and this calibtui reads version {VERSION}",
+            f"{path} is a version {version} bundle, and this calibtui reads up to {VERSION}",
             "Upgrade calibtui.",
         )
     read = msgspec.convert(document, _Document)
-    if read.version != VERSION:
+    if read.version < 1:
         raise Unusable(f"there is no version {read.version} of the bundle format")
     return Bundle(tuple(map(_located_nowhere, read.recordings)), read.blobs, read.about)
 

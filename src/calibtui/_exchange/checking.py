@@ -28,10 +28,9 @@ from calibtui._core.events import (
 from calibtui._core.messages import Reply
 from calibtui._core.timeline import is_graded, steps_taken, verdict
 from calibtui._exchange import limits
-from calibtui._exchange.recording import Bundle, Recording
 from calibtui._sandbox.overlays import check_snapshot
 from calibtui._store.table_episodes import TABLE
-from calibtui._store.transfer import snapshots_in
+from calibtui._store.transfer import Bundle, Recording, snapshots_in
 from calibtui._tasks.model import Kind
 
 _ID = re.compile("[0-9a-f]{24}")

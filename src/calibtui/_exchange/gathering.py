@@ -8,11 +8,11 @@ from typing import NamedTuple
 from calibtui._core.errors import InputError
 from calibtui._exchange.bundles import SUFFIX
 from calibtui._exchange.reading import NoEpisodes, OnlyAReport, read_file
-from calibtui._exchange.recording import Bundle
 from calibtui._exchange.tables.columns import NoForecasts
 from calibtui._exchange.tables.reading import Table, read_table
 from calibtui._exchange.tables.rows import Options
 from calibtui._sheets.grid import BadTable
+from calibtui._store.transfer import Bundle
 from calibtui._tasks.textfiles import unreadable
 
 _ENDINGS = (SUFFIX, ".eval", ".json", ".json.gz")

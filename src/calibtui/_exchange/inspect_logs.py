@@ -16,8 +16,8 @@ from calibtui._exchange.archives import Archive
 from calibtui._exchange.checking import Foreign, require
 from calibtui._exchange.documents import count_at, field, list_at, number_at, text_at
 from calibtui._exchange.inspect_scores import Scoring, grade_of, scales_in, scoring_of
-from calibtui._exchange.recording import Bundle, Recording
 from calibtui._exchange.transcript import Call, Transcript, headline, text_of
+from calibtui._store.transfer import Bundle, Recording
 
 NAME = "Inspect"
 

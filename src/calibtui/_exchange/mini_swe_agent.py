@@ -11,9 +11,9 @@ from calibtui._core.messages import Usage
 from calibtui._core.text import one_line
 from calibtui._exchange.checking import require
 from calibtui._exchange.documents import count_at, field, list_at, number_at, text_at
-from calibtui._exchange.recording import Bundle
 from calibtui._exchange.swe_reports import reported_grade, stem_of
 from calibtui._exchange.transcript import Call, Transcript, content_id, headline, size_of, text_of
+from calibtui._store.transfer import Bundle
 
 NAME = "mini-swe-agent"
 

@@ -17,9 +17,8 @@ from calibtui._exchange import (
     swe_reports,
 )
 from calibtui._exchange.checking import Foreign, Unusable, checked
-from calibtui._exchange.recording import Bundle
 from calibtui._store.table_episodes import TABLE
-from calibtui._store.transfer import BUNDLE, closing
+from calibtui._store.transfer import BUNDLE, Bundle, closing
 from calibtui._tasks.textfiles import unreadable
 
 _FORMATS = "Give a calibtui bundle, an Inspect log, or a mini-swe-agent or ATIF trajectory."

@@ -15,7 +15,7 @@ from calibtui._core.messages import Message, Reply, Stop, ToolCall, Usage
 from calibtui._core.text import counted, one_line
 from calibtui._exchange import limits
 from calibtui._exchange.documents import field, text_at
-from calibtui._exchange.recording import Recording
+from calibtui._store.transfer import Recording
 
 _TITLE_LENGTH = 80
 _STOPS: dict[str, Stop] = {

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
-from calibtui import __version__
 from calibtui._core.condition import PHASES, VARIANTS, Condition, Phase
 from calibtui._core.episode import Purpose, labels_of, now, task_name
 from calibtui._core.events import Started, Timing
 from calibtui._core.grades import Outcome
 from calibtui._core.text import one_line
 from calibtui._store.observations import BALANCED
+from calibtui._store.sql import add_session
 from calibtui._store.table_episodes import ANSWERED, TABLE, UNSAID, event_row, place_of
 from calibtui._store.writing import add_condition, surprise_of
 
@@ -77,10 +77,8 @@ def insert_attempts(
     steps = list(map(last_step, attempts))
     detail_of = cache(lambda answer: answer and ANSWERED + one_line(answer, 2000))
     details = [detail_of(attempt[-1].answer) for attempt in attempts]
-    db.conn.executemany(
-        "INSERT OR IGNORE INTO sessions VALUES (?, 'import', ?, ?)",
-        [(session, started, __version__) for session in dict.fromkeys(sessions)],
-    )
+    for session in dict.fromkeys(sessions):
+        add_session(db, session, "import", started)
     episodes: dict[str, Sequence[Any]] = {
         "number": numbers,
         "id": ids,

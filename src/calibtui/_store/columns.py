@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 from calibtui._core.condition import PHASES
 from calibtui._stats.sample import Floats, Ints
 from calibtui._store.observations import BALANCED, CONTRACTS, NOT_ASKED, Observation
+from calibtui._store.sql import AMONG, as_list
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
@@ -114,8 +115,8 @@ def columns(db: Database) -> Columns:
     np.bitwise_or.at(answered, episode, np.array(bits, dtype=np.intp)[forecasts["shared"]])
     wanted = np.array([_bits(conditions[e[1]][1]) for e in of_episode], dtype=np.intp)
     short = episodes["number"][wanted[episodes["shared"]] & ~answered != 0]
-    among = f"{NOT_ASKED} AND e.number IN (SELECT value FROM json_each(?))"
-    unasked, more = _from_rows(db.execute(among, [json.dumps(short.tolist())]))
+    among = f"{NOT_ASKED} AND e.number {AMONG}"
+    unasked, more = _from_rows(db.execute(among, [as_list(short.tolist())]))
     at = finder.find(unasked["id hash"])
     rows = _joined(rows, _rows(unasked, len(profiles), at, steps[at]))
     profiles += more

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import msgspec
 from sqlite_utils import Database
 
 from calibtui._core.errors import StoreError
-from calibtui._store.schema import migrations
+from calibtui._store.schema import NAMES, migrations
 
 _OTHER_FILE = "or choose another file with --db."
 
@@ -63,6 +64,11 @@ def explained(path: Path) -> Iterator[None]:
         ) from error
     except sqlite3.Error as error:
         raise _explain(error, path) from error
+    except msgspec.DecodeError as error:
+        raise StoreError(
+            f"The database {path} holds a damaged record ({error})",
+            f"Restore a copy, {_OTHER_FILE}",
+        ) from error
 
 
 def _explain(error: sqlite3.Error, path: Path) -> StoreError:
@@ -89,16 +95,23 @@ def _explain(error: sqlite3.Error, path: Path) -> StoreError:
 
 def refuse_if_not_ours(db: Database, path: Path | None) -> None:
     with db.atomic():  # one consistent look, while another copy may be creating the file
-        applied = {migration.name for migration in migrations.applied(db)}
+        applied = migrations.applied(db)
         has_tables = bool(db.table_names())
-    if applied - {migration.name for migration in migrations.pending(Database(memory=True))}:
+    if applied:
+        refuse_if_newer(db, path)
+    elif has_tables:
+        raise StoreError(
+            f"{path} is some other program's database", "Choose another file with --db."
+        )
+
+
+def refuse_if_newer(db: Database, path: Path | None) -> None:
+    """Cheap enough for every transaction: a newer copy may upgrade the file while it is open."""
+    applied = f"SELECT name FROM {migrations.migrations_table} WHERE migration_set = ?"
+    if any(name not in NAMES for (name,) in db.execute(applied, [migrations.name]).fetchall()):
         raise StoreError(
             f"The database {path} was written by a newer calibtui",
             f"Upgrade calibtui, {_OTHER_FILE}",
-        )
-    if has_tables and not applied:
-        raise StoreError(
-            f"{path} is some other program's database", "Choose another file with --db."
         )
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -12,6 +11,7 @@ from calibtui._core.errors import InputError, did_you_mean
 from calibtui._core.events import Event, Forecast, Regraded, Reread
 from calibtui._core.timeline import verdict
 from calibtui._store.reading import episodes_where
+from calibtui._store.sql import AMONG, as_list, insert
 from calibtui._store.studies import find_study
 
 if TYPE_CHECKING:
@@ -55,7 +55,6 @@ class Listed(NamedTuple):
         return self.old_probability != self.new_probability or self.old_outcome != self.new_outcome
 
 
-_AMONG = "IN (SELECT value FROM json_each(?))"
 _WITH_FORKS = """e.id IN (WITH RECURSIVE family(id) AS (
     SELECT id FROM episodes WHERE session = ?
     UNION SELECT child.id FROM episodes child JOIN family ON child.parent = family.id
@@ -118,8 +117,7 @@ def describe(episode: Episode, event: Reread | Regraded) -> Listed:
 def add_row(db: Database, episode: Episode, seq: int, event: Reread | Regraded) -> None:
     row = {"seq": seq, **describe(episode, event)._asdict()}
     del row["solver"], row["task"]
-    marks = ", ".join("?" * len(row))
-    db.execute(f"INSERT INTO corrections ({', '.join(row)}) VALUES ({marks})", [*row.values()])
+    insert(db, "corrections", row)
 
 
 def bring_in_step(db: Database, episode: Episode, own: Sequence[Event]) -> None:
@@ -171,8 +169,8 @@ def overruled_contracts(db: Database) -> set[str]:
 
 
 def count_contracts_on(db: Database, episodes: Sequence[str]) -> int:
-    query = f"SELECT count(*) FROM contracts WHERE episode {_AMONG}"
-    return int(db.execute(query, [json.dumps(episodes)]).fetchone()[0])
+    query = f"SELECT count(*) FROM contracts WHERE episode {AMONG}"
+    return int(db.execute(query, [as_list(episodes)]).fetchone()[0])
 
 
 def count_games(db: Database) -> int:

@@ -7,15 +7,13 @@ import json
 import re
 import shutil
 from collections import defaultdict
-from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from calibtui import __version__
 from calibtui._core.episode import HUMAN_PREFIX, new_id
 from calibtui._core.errors import CalibError, InputError, StoreError
 from calibtui._sandbox.overlays import needed_blobs
@@ -23,6 +21,7 @@ from calibtui._store import owners
 from calibtui._store.files import read_blob
 from calibtui._store.freeze_erasure import withdraw_freezes
 from calibtui._store.removal import refuse_if_running, remove_events
+from calibtui._store.sql import AMONG, add_session, as_list, column
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
@@ -55,8 +54,6 @@ TABLES = frozenset(
 ERASED = "erased"  # the kind of a row in `sessions` that is only a mark
 SCRATCH, SCRATCH_FILE = "-merge-", "other.db"  # where a merge keeps its copy of the other file
 
-_AMONG = "IN (SELECT value FROM json_each(?))"
-
 
 class Erased(Struct, frozen=True):
     sittings: int = 0
@@ -78,10 +75,8 @@ def erase_rows(db: Database, person: str) -> Erased:
             shutil.rmtree(beside)
     in_use = {table: _used(db, table) for table in _SHARED}
     for mark in marks_of(db, person):
-        db.execute(
-            "INSERT OR IGNORE INTO sessions VALUES (?, ?, '', ?)", [mark, ERASED, __version__]
-        )
-    sittings = len(_column(db, "SELECT id FROM sittings WHERE person = ?", person))
+        add_session(db, mark, ERASED, "")
+    sittings = len(column(db, "SELECT id FROM sittings WHERE person = ?", person))
     family = _family(db, person)
     _erase_own_rows(db, person)
     games = _erase_games(db, person)
@@ -90,7 +85,7 @@ def erase_rows(db: Database, person: str) -> Erased:
     withdrawn = withdraw_freezes(db, person, partial(_erase_from_copy, family), _naming(person))
     _unname_in_reasons(db, person)
     for table, before in in_use.items():
-        db.execute(f"DELETE FROM {table} WHERE id {_AMONG}", [_json(before - _used(db, table))])
+        db.execute(f"DELETE FROM {table} WHERE id {AMONG}", [as_list(before - _used(db, table))])
     # Deleting a row only notes its words as deleted, in the index's own tables.
     db.execute("INSERT INTO search (search) VALUES ('rebuild')")
     return Erased(sittings, len(family), games, forecasts, files, _mentions(db, person), withdrawn)
@@ -121,7 +116,7 @@ def path_of(db: Database) -> Path:
 
 def marks_of(db: Database, person: str) -> set[str]:
     """Digests of random ids. They say nothing, except to someone who holds those records."""
-    ids = _column(
+    ids = column(
         db,
         """SELECT id FROM sittings WHERE person = ?1
         UNION SELECT id FROM games WHERE player = ?1
@@ -134,11 +129,11 @@ def marks_of(db: Database, person: str) -> set[str]:
 
 
 def marks_left(db: Database) -> set[str]:
-    return set(_column(db, "SELECT id FROM sessions WHERE kind = ?", ERASED))
+    return set(column(db, "SELECT id FROM sessions WHERE kind = ?", ERASED))
 
 
 def _refuse_if_present(db: Database, person: str) -> None:
-    held = _column(
+    held = column(
         db,
         """SELECT owner FROM sittings WHERE person = ?1
         UNION SELECT owner FROM games WHERE ?1 IN (player, opponent)""",
@@ -161,21 +156,21 @@ def _erase_from_copy(family: list[str], copy: Database, names: list[str]) -> Non
         copy.execute("DELETE FROM forecasts WHERE forecaster = ?", [name])
         family = [*family, *_family(copy, name)]
     _erase_episodes(
-        copy, _column(copy, f"SELECT id FROM episodes WHERE id {_AMONG}", _json(family))
+        copy, column(copy, f"SELECT id FROM episodes WHERE id {AMONG}", as_list(family))
     )
     for name in names:
         _unname_in_reasons(copy, name)
 
 
 def _erase_games(db: Database, person: str) -> int:
-    games = _json(_column(db, "SELECT id FROM games WHERE player = ?", person))
+    games = as_list(column(db, "SELECT id FROM games WHERE player = ?", person))
     for table in GAME_TABLES:
-        db.execute(f"DELETE FROM {table} WHERE game {_AMONG}", [games])
+        db.execute(f"DELETE FROM {table} WHERE game {AMONG}", [games])
     erased = db.execute("DELETE FROM games WHERE player = ?", [person]).rowcount
     plans: dict[str, str] = defaultdict(lambda: new_id()[:16])  # a plan is a digest of the names
     against = "SELECT id, match, plan, pool_of FROM games WHERE opponent = ?"
     for game, match, plan, pool_of in db.execute(against, [person]).fetchall():
-        pool = _json(name for name in json.loads(pool_of) if name != person)
+        pool = as_list(name for name in json.loads(pool_of) if name != person)
         db.execute(
             "UPDATE games SET opponent = '', match = id, seat = 0, plan = ?, pool_of = ? "
             "WHERE id = ?",
@@ -186,7 +181,7 @@ def _erase_games(db: Database, person: str) -> int:
 
 
 def _family(db: Database, person: str) -> list[str]:
-    return _column(
+    return column(
         db,
         """WITH RECURSIVE family(id) AS (
             SELECT id FROM episodes WHERE solver = ?
@@ -200,30 +195,30 @@ def _erase_episodes(db: Database, family: list[str]) -> int:
     """How many stored files went with them."""
     for episode in family:
         refuse_if_running(db, episode)
-    ids = _json(family)
-    theirs = _blobs_needed(db, f"episode {_AMONG}", ids)
+    ids = as_list(family)
+    theirs = _blobs_needed(db, f"episode {AMONG}", ids)
     for table in EPISODE_TABLES:
-        db.execute(f"DELETE FROM {table} WHERE episode {_AMONG}", [ids])
-    numbers = f"SELECT number FROM episodes WHERE id {_AMONG}"
+        db.execute(f"DELETE FROM {table} WHERE episode {AMONG}", [ids])
+    numbers = f"SELECT number FROM episodes WHERE id {AMONG}"
     db.execute(f"DELETE FROM search WHERE rowid IN ({numbers})", [ids])
-    db.execute(f"DELETE FROM episodes WHERE id {_AMONG}", [ids])
+    db.execute(f"DELETE FROM episodes WHERE id {AMONG}", [ids])
     unneeded = theirs and theirs - _blobs_needed(db, "1")
-    return db.execute(f"DELETE FROM blobs WHERE hash {_AMONG}", [_json(unneeded)]).rowcount
+    return db.execute(f"DELETE FROM blobs WHERE hash {AMONG}", [as_list(unneeded)]).rowcount
 
 
 def _erase_forecasts(db: Database, person: str) -> int:
     erased = 0
     theirs = "FROM forecasts WHERE forecaster = ?"
-    for episode in _column(db, f"SELECT DISTINCT episode {theirs}", person):
+    for episode in column(db, f"SELECT DISTINCT episode {theirs}", person):
         # Read afresh each time: erasing from a parent moves the events of its forks.
-        positions = _column(db, f"SELECT seq {theirs} AND episode = ?", person, episode)
+        positions = column(db, f"SELECT seq {theirs} AND episode = ?", person, episode)
         remove_events(db, episode, positions)
         erased += len(positions)
     return erased
 
 
 def _blobs_needed(db: Database, where: str, *values: str) -> set[str]:
-    snapshots = _column(
+    snapshots = column(
         db,
         "SELECT DISTINCT json_extract(data, '$.snapshot') FROM events "
         f"WHERE type IN ('started', 'toolran') AND {where}",
@@ -238,8 +233,8 @@ def _blobs_needed(db: Database, where: str, *values: str) -> set[str]:
 
 
 def _used(db: Database, table: str) -> set[str]:
-    users = " UNION ".join(f"SELECT {column} FROM {user}" for user, column in _SHARED[table])
-    return set(_column(db, users))
+    users = " UNION ".join(f"SELECT {key} FROM {user}" for user, key in _SHARED[table])
+    return set(column(db, users))
 
 
 def _naming(person: str) -> re.Pattern[str]:
@@ -248,7 +243,7 @@ def _naming(person: str) -> re.Pattern[str]:
 
 def _unname_in_reasons(db: Database, person: str) -> None:
     """Unlike a note, a correction's reason cannot be edited by hand."""
-    for reason in _column(db, "SELECT DISTINCT reason FROM corrections"):
+    for reason in column(db, "SELECT DISTINCT reason FROM corrections"):
         if (unnamed := _naming(person).sub(ERASED, reason)) != reason:
             db.execute(
                 """UPDATE events SET data = json_set(data, '$.batch.reason', ?2)
@@ -260,13 +255,5 @@ def _unname_in_reasons(db: Database, person: str) -> None:
 
 def _mentions(db: Database, person: str) -> int:
     word = _naming(person)
-    notes = _column(db, "SELECT note || ' ' || tags FROM notes")
+    notes = column(db, "SELECT note || ' ' || tags FROM notes")
     return sum(bool(word.search(note)) for note in notes)
-
-
-def _column(db: Database, query: str, *values: str) -> list[Any]:
-    return [value for (value,) in db.execute(query, values)]
-
-
-def _json(values: Iterable[str]) -> str:
-    return json.dumps(list(values), separators=(",", ":"))

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec import Struct
+
+from calibtui._store.sql import AMONG, as_list
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
@@ -54,7 +55,8 @@ _WANTED = {
     "predictions": f"study {_among('studies')}",
 }
 # These tell of this file or this machine, not of the records.
-_LOCAL = {"owner": None, "surprise_rank": None, "plan": "", "file": ""}
+_LOCAL: dict[str, object] = {"owner": None, "surprise_rank": None, "plan": "", "file": ""}
+_LOCAL |= dict.fromkeys(("spent_tokens", "spent_cost", "estimated_tokens", "estimated_cost"), 0)
 
 
 def everything(db: Database) -> Records:
@@ -71,11 +73,11 @@ def of_study(db: Database, study: str) -> Records:
 def extract(db: Database, records: Records, study: str = "") -> Extract:
     from calibtui._store.schema import migrations  # slow to import
 
-    values = {name: json.dumps(list(ids)) for name, ids in records._asdict().items()}
-    attempts = "SELECT episode FROM contracts WHERE game IN (SELECT value FROM json_each(?))"
+    values = {name: as_list(ids) for name, ids in records._asdict().items()}
+    attempts = f"SELECT episode FROM contracts WHERE game {AMONG}"
     borrowed = _ids(db, f"{attempts} AND episode IS NOT NULL", values["games"])
     borrowed -= set(records.episodes)
-    values["held"] = json.dumps([*records.episodes, *borrowed])
+    values["held"] = as_list([*records.episodes, *borrowed])
     tables = {}
     for table, wanted in _WANTED.items():
         found = db.execute(f"SELECT * FROM {table} WHERE {wanted} ORDER BY rowid", values)

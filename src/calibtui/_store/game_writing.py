@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
-from calibtui import __version__
 from calibtui._core.errors import InputError, StoreError
 from calibtui._core.game_events import Dealt, Decided, GameEvent, Reviewed, Settled
 from calibtui._core.game_views import by_position, deal_of, ledger, played, wealth_of
 from calibtui._core.games import Game
 from calibtui._store import owners
 from calibtui._store.games import game_events
+from calibtui._store.sql import add_session, insert
+from calibtui._store.writing import add_condition
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
@@ -27,18 +28,11 @@ class Addition(NamedTuple):
 
 def add_games(db: Database, dealt: Sequence[tuple[Game, Dealt]], session_kind: str) -> None:
     for game, deal in dealt:
-        condition = game.condition
-        db.execute(
-            "INSERT OR IGNORE INTO sessions VALUES (?, ?, ?, ?)",
-            [game.session, session_kind, game.started, __version__],
-        )
-        db.execute(
-            "INSERT OR IGNORE INTO conditions VALUES (?, ?, ?)",
-            [condition.id, condition.label, _json(condition)],
-        )
+        add_session(db, game.session, session_kind, game.started)
+        condition = add_condition(db, game.condition)
         row = msgspec.structs.asdict(game)
         row |= msgspec.structs.asdict(row.pop("rules"))
-        _insert(db, "games", row | {"condition": condition.id, "pool_of": _json(game.pool_of)})
+        insert(db, "games", row | {"condition": condition, "pool_of": _json(game.pool_of)})
         append(db, [Addition(game.id, (), deal)])
 
 
@@ -90,17 +84,12 @@ def _derive(db: Database, game: str, events: Sequence[GameEvent]) -> None:
             "reasoned": any(reply.reasoned for reply in replies),
             "episode": contract.episode or None,
         }
-        _insert(db, "contracts", row, "OR REPLACE")
+        db.execute("DELETE FROM contracts WHERE game = :game AND position = :position", row)
+        insert(db, "contracts", row)
     db.execute(
         "UPDATE games SET played = ?, profit = ? WHERE id = ?",
         [played(events), wealth_of(events), game],
     )
-
-
-def _insert(db: Database, table: str, row: dict[str, object], on_conflict: str = "") -> None:
-    # sqlite-utils' own insert reads the table's schema each time, which is most of its cost.
-    columns, marks = ", ".join(row), ", ".join("?" * len(row))
-    db.execute(f"INSERT {on_conflict} INTO {table} ({columns}) VALUES ({marks})", [*row.values()])
 
 
 def _json(value: object) -> str:

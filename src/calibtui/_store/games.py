@@ -14,6 +14,7 @@ from calibtui._core.errors import InputError, StoreError
 from calibtui._core.game_events import GameEvent
 from calibtui._core.games import Contract, Game, Offer, Rules
 from calibtui._core.grades import Outcome
+from calibtui._store.sql import AMONG, as_list, record_from
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
@@ -91,8 +92,7 @@ def game_events(db: Database, game_id: str) -> list[GameEvent]:
         return [_decode_event(data) for (data,) in rows]
     except msgspec.DecodeError as error:
         raise StoreError(
-            f"Game {game_id} is damaged or is from a newer calibtui ({error})",
-            "Upgrade calibtui, or restore a copy of the database.",
+            f"Game {game_id} is damaged ({error})", "Restore a copy of the database."
         ) from error
 
 
@@ -100,7 +100,11 @@ def list_games(db: Database, limit: int = 100) -> list[GameListing]:
     """Newest first, with a row for each player of a match."""
     return [
         msgspec.convert(
-            {**row, "rules": _rules(row), "finished": row["played"] == row["contracts"]},
+            {
+                **row,
+                "rules": record_from(row, Rules),
+                "finished": row["played"] == row["contracts"],
+            },
             GameListing,
         )
         for row in db.query("SELECT * FROM games ORDER BY number DESC LIMIT ?", [limit])
@@ -135,10 +139,8 @@ def count_unfinished(db: Database, player: str | None = None) -> int:
 
 def count_constrained(db: Database, game_ids: Iterable[str]) -> int:
     """How many of these games' contracts had an answer forced out by a schema."""
-    query = (
-        "SELECT total(constrained) FROM contracts WHERE game IN (SELECT value FROM json_each(?))"
-    )
-    return int(db.execute(query, [msgspec.json.encode(list(game_ids)).decode()]).fetchone()[0])
+    query = f"SELECT total(constrained) FROM contracts WHERE game {AMONG}"
+    return int(db.execute(query, [as_list(game_ids)]).fetchone()[0])
 
 
 def stored_attempts(db: Database, solver: str) -> list[StoredAttempt]:
@@ -163,17 +165,13 @@ def _games_where(db: Database, condition: str, *values: object) -> list[Game]:
 
 def _game(row: dict[str, Any]) -> Game:
     nested = {
-        "rules": _rules(row),
+        "rules": record_from(row, Rules),
         "condition": msgspec.json.decode(row["settings"]),
         "pool_of": msgspec.json.decode(row["pool_of"]),
     }
-    return msgspec.convert({**row, **nested}, Game)
-
-
-def _rules(row: dict[str, Any]) -> Rules:
-    return msgspec.convert(row, Rules, strict=False)
+    return record_from(row | nested, Game)
 
 
 def _contract(row: dict[str, Any]) -> Contract:
-    nested = {"offer": msgspec.convert(row, Offer), "episode": row["episode"] or ""}
-    return msgspec.convert({**row, **nested}, Contract, strict=False)
+    nested = {"offer": record_from(row, Offer), "episode": row["episode"] or ""}
+    return record_from(row | nested, Contract)

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from calibtui._core.episode import labels_of, task_name
 from calibtui._store.search import match_expression
+from calibtui._store.sql import AMONG, as_list
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
@@ -126,9 +127,9 @@ def count_episodes(db: Database) -> int:
 def _among(db: Database, ids: Sequence[str], match: str, order: Order, limit: int) -> list[Listing]:
     matching = "AND number IN (SELECT rowid FROM search WHERE search MATCH ?)" if match else ""
     rank = "number" if order == "newest" else "surprise_rank"
-    page = f"""SELECT number FROM episodes WHERE id IN (SELECT value FROM json_each(?)) {matching}
+    page = f"""SELECT number FROM episodes WHERE id {AMONG} {matching}
         ORDER BY {rank} DESC LIMIT ?"""
-    values = [msgspec.json.encode(ids).decode(), *([match] if match else []), limit]
+    values = [as_list(ids), *([match] if match else []), limit]
     return _listings(db, f"WHERE e.number IN ({page}) ORDER BY e.{rank} DESC", *values)
 
 

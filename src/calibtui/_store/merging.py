@@ -23,6 +23,7 @@ from calibtui._store.merging_names import settle_names
 from calibtui._store.merging_studies import merge_studies
 from calibtui._store.people_queries import everyone
 from calibtui._store.reading import check_integrity
+from calibtui._store.sql import insert
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
@@ -185,7 +186,7 @@ def _merge_games(
             moves += len(theirs) - len(ours)
         else:
             endpoint = endpoint_for(game["player"], game["endpoint"])
-            _insert(db, "games", game | {"number": None, "endpoint": endpoint})
+            insert(db, "games", game | {"number": None, "endpoint": endpoint})
             games += 1
         _copy(db, other, "game_events", game=game["id"])
         db.execute("DELETE FROM contracts WHERE game = ?", [game["id"]])
@@ -238,10 +239,4 @@ def _copy(db: Database, other: Database, table: str, **only: object) -> int:
     """The rows that are not here yet."""
     where = " AND ".join(f"{column} = :{column}" for column in only) or "1"
     rows = other.query(f"SELECT * FROM {table} WHERE {where} ORDER BY rowid", only)
-    return sum(_insert(db, table, row) for row in rows)
-
-
-def _insert(db: Database, table: str, row: Row) -> int:
-    columns, marks = ", ".join(row), ", ".join("?" * len(row))
-    statement = f"INSERT INTO {table} ({columns}) VALUES ({marks}) ON CONFLICT DO NOTHING"
-    return db.execute(statement, [*row.values()]).rowcount
+    return sum(insert(db, table, row, if_new=True) for row in rows)

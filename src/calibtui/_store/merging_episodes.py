@@ -16,6 +16,7 @@ from calibtui._core.events import Aside, Corrected, Event, Finished, Forecast, R
 from calibtui._store.reading import episodes_where, stored_events
 from calibtui._store.removal import refuse_if_running, remove_events
 from calibtui._store.search import Note, read_note, set_note
+from calibtui._store.sql import insert
 from calibtui._store.table_episodes import TABLE, UNTOLD
 from calibtui._store.writing import append
 
@@ -49,7 +50,7 @@ def merge_episodes(
             here = replace(episode, inherited=before[-1], endpoint=endpoint)
             (row,) = other.query("SELECT * FROM episodes WHERE id = ?", [episode.id])
             local = {"number": None, "owner": None, "inherited": here.inherited}
-            db.table("episodes").insert(row | local | {"endpoint": endpoint})
+            insert(db, "episodes", row | local | {"endpoint": endpoint})
         counts[episode.id], added = _join(db, here, theirs, before)
         if any(not _is_remark(event) for event in added):
             _copy_standing(db, other, episode.id)
@@ -184,7 +185,7 @@ def _copy_standing(db: Database, other: Database, episode: str) -> None:
     """The totals as they stood at its end. An owner from elsewhere reads here as a dead one."""
     db.execute("DELETE FROM outcomes WHERE episode = ?", [episode])
     for row in other.query("SELECT * FROM outcomes WHERE episode = ?", [episode]):
-        db.table("outcomes").insert(row)
+        insert(db, "outcomes", row)
     (owner,) = other.execute("SELECT owner FROM episodes WHERE id = ?", [episode]).fetchone()
     db.execute("UPDATE episodes SET owner = ? WHERE id = ?", [owner, episode])
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from calibtui._core.errors import InputError
 from calibtui._store.freezes import free_name
 from calibtui._store.predictions import add_seals, seals_of
+from calibtui._store.sql import insert
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
@@ -23,9 +24,7 @@ def merge_studies(db: Database, other: Database) -> dict[str, str]:
             name = free_name(db, row["name"], table)
             if name != row["name"]:
                 renamed[f"{kind} {row['name']}"] = name
-            db.table(table).insert(
-                row | {"name": name} | ({"owner": None} if "owner" in row else {})
-            )
+            insert(db, table, row | {"name": name} | ({"owner": None} if "owner" in row else {}))
     jobs = other.execute("SELECT * FROM study_jobs ORDER BY rowid")
     marks = ", ".join("?" * len(jobs.description))
     db.conn.executemany(f"INSERT OR IGNORE INTO study_jobs VALUES ({marks})", jobs)

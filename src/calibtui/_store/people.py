@@ -13,6 +13,7 @@ from calibtui._core.episode import Episode, now
 from calibtui._core.errors import InputError
 from calibtui._store import owners
 from calibtui._store.reading import episodes_where
+from calibtui._store.sql import insert, record_from
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
@@ -73,7 +74,7 @@ class SeenTasks(NamedTuple):
 
 def sittings_of(db: Database, person: str) -> list[Sitting]:
     rows = db.query("SELECT * FROM sittings WHERE person = ? ORDER BY started", [person])
-    return [msgspec.convert(row, Sitting, strict=False) for row in rows]
+    return [record_from(row, Sitting) for row in rows]
 
 
 def protocols_in_use(db: Database, study: str) -> dict[str, str]:
@@ -109,16 +110,14 @@ def add_sitting(
         "INSERT OR IGNORE INTO protocols VALUES (?, ?, ?)",
         [sitting.protocol, sitting.study, settings],
     )
-    db.table("sittings").insert(msgspec.structs.asdict(sitting) | {"rotation": rotation})
+    insert(db, "sittings", msgspec.structs.asdict(sitting) | {"rotation": rotation})
     add_items(db, items)
     return msgspec.structs.replace(sitting, rotation=rotation)
 
 
 def add_items(db: Database, items: Sequence[Planned]) -> None:
-    columns = Planned.__struct_fields__
-    insert = f"INSERT INTO items ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
     for item in items:
-        db.execute(insert, msgspec.structs.astuple(item))
+        insert(db, "items", msgspec.structs.asdict(item))
 
 
 def claim(db: Database, person: str, sitting_id: str) -> Sitting:
@@ -145,7 +144,7 @@ def finish(db: Database, sitting_id: str) -> None:
 
 def items_of(db: Database, sitting_id: str) -> list[Planned]:
     rows = db.query("SELECT * FROM items WHERE sitting = ? ORDER BY position", [sitting_id])
-    return [msgspec.convert(row, Planned, strict=False) for row in rows]
+    return [record_from(row, Planned) for row in rows]
 
 
 def assign_task(db: Database, item: Planned, task: str, task_hash: str) -> None:

@@ -10,6 +10,7 @@ from calibtui._core.corrections import corrected
 from calibtui._core.episode import Episode
 from calibtui._core.errors import InputError, StoreError
 from calibtui._core.events import Event
+from calibtui._store.sql import record_from
 from calibtui._store.table_episodes import told
 
 if TYPE_CHECKING:
@@ -67,8 +68,7 @@ def stored_events(db: Database, episode_id: str) -> list[Event]:
         return told(db, episode_id, [_decode_event(data) for (data,) in rows])
     except msgspec.DecodeError as error:
         raise StoreError(
-            f"Episode {episode_id} is damaged or is from a newer calibtui ({error})",
-            "Upgrade calibtui, or restore a copy of the database.",
+            f"Episode {episode_id} is damaged ({error})", "Restore a copy of the database."
         ) from error
 
 
@@ -93,4 +93,4 @@ def check_integrity(db: Database) -> None:
 
 def _episode(row: dict[str, Any]) -> Episode:
     condition = msgspec.json.decode(row["settings"])
-    return msgspec.convert({**row, "condition": condition, "parent": row["parent"] or ""}, Episode)
+    return record_from(row | {"condition": condition, "parent": row["parent"] or ""}, Episode)

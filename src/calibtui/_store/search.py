@@ -22,7 +22,7 @@ _TERM = re.compile(r'(?:(\w+):)?("[^"]*"?|\S*)')
 _ESCAPE = re.compile(r"\\[nrt]")  # in a tool call's JSON, these glue onto the next word
 
 
-class Note(Struct, frozen=True):
+class Note(Struct, frozen=True, forbid_unknown_fields=True):
     text: str = ""
     tags: tuple[str, ...] = ()
 

@@ -72,7 +72,8 @@ class _Lane:
         self._thread.shutdown()
 
     def _run(self, work: Callable[[Database], T]) -> T:
-        from calibtui._store.connection import connect, explained, transaction  # slow to import
+        # Slow to import.
+        from calibtui._store.connection import connect, explained, refuse_if_newer, transaction
 
         with explained(self._path):
             if self._db is None:
@@ -81,6 +82,7 @@ class _Lane:
                         return work(empty)
                 self._db = connect(self._path, LOCK_WAIT_SECONDS, writes=self._writes)
             with transaction(self._db) if self._writes else self._db.atomic():
+                refuse_if_newer(self._db, self._path)
                 return work(self._db)
 
     def _close(self) -> None:

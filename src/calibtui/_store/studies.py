@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
-from calibtui import __version__
 from calibtui._core.errors import InputError, did_you_mean
 from calibtui._store import owners
+from calibtui._store.sql import add_session
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
@@ -166,10 +166,7 @@ def claim(db: Database, study: StoredStudy, jobs: Iterable[PlannedJob]) -> None:
     rival = study_named(db, study.name)
     if (rival and rival.id != study.id) or is_running(db, study.id):
         raise InputError(f"{study.name} is already running elsewhere", "Wait for it, or stop it.")
-    db.execute(
-        "INSERT OR IGNORE INTO sessions VALUES (?, 'study', ?, ?)",
-        [study.id, study.started, __version__],
-    )
+    add_session(db, study.id, "study", study.started)
     db.execute(
         """INSERT INTO studies (id, name, started, file, game, owner) VALUES (?, ?, ?, ?, ?, ?)
         ON CONFLICT (id) DO UPDATE SET

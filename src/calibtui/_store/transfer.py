@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 BUNDLE = "bundle"  # as `Episode.imported_from` says it
 
 
-class Recording(Struct, frozen=True):
+class Recording(Struct, frozen=True, forbid_unknown_fields=True):
     episode: Episode
     events: tuple[Event, ...]  # its own: a fork's earlier ones are in its parent's recording
     note: Note = Note()

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from calibtui import __version__
 from calibtui._core.condition import Condition
 from calibtui._core.episode import Episode, short_id
 from calibtui._core.errors import StoreError
@@ -28,6 +27,7 @@ from calibtui._store import corrections, owners
 from calibtui._store.files import add_blobs
 from calibtui._store.reading import all_events, episodes_where, stored_events
 from calibtui._store.search import index_episode
+from calibtui._store.sql import add_session, insert
 from calibtui._store.table_episodes import event_row, store_events
 
 if TYPE_CHECKING:
@@ -52,13 +52,10 @@ def add_episode(
     """False if it was there already."""
     if db.execute("SELECT 1 FROM episodes WHERE id = ?", [episode.id]).fetchone():
         return False
-    db.execute(
-        "INSERT OR IGNORE INTO sessions VALUES (?, ?, ?, ?)",
-        [episode.session, session_kind, episode.started, __version__],
-    )
+    add_session(db, episode.session, session_kind, episode.started)
     condition = add_condition(db, episode.condition, condition_name)
     row = msgspec.structs.asdict(episode)
-    _insert(db, "episodes", {**row, "condition": condition, "parent": episode.parent or None})
+    insert(db, "episodes", {**row, "condition": condition, "parent": episode.parent or None})
     return True
 
 
@@ -135,12 +132,6 @@ def close_abandoned(db: Database) -> None:
         append(db, episode, [Finished(step=steps_taken(events), at=events[-1].at, grade=grade)])
 
 
-def _insert(db: Database, table: str, row: Mapping[str, object]) -> None:
-    """sqlite-utils would inspect the table for every row."""
-    columns, places = ", ".join(f'"{name}"' for name in row), ", ".join("?" * len(row))
-    db.execute(f"INSERT INTO {table} ({columns}) VALUES ({places})", list(row.values()))
-
-
 def _claim(db: Database, episode: Episode, event: Event) -> None:
     if isinstance(event, Resumed):
         stopped_there = """SELECT 1 FROM outcomes WHERE episode = ? AND steps = ? AND seconds = ?
@@ -155,7 +146,7 @@ def _claim(db: Database, episode: Episode, event: Event) -> None:
 
 def _add_forecast(db: Database, episode: Episode, seq: int, forecast: Forecast) -> None:
     exchanges = forecast.exchanges
-    _insert(
+    insert(
         db,
         "forecasts",
         {

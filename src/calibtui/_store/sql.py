@@ -1,0 +1,45 @@
+"""The few pieces of SQL that every part of the store needs."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import msgspec
+
+from calibtui import __version__
+
+if TYPE_CHECKING:
+    from sqlite_utils import Database
+
+T = TypeVar("T", bound=msgspec.Struct)
+
+AMONG = "IN (SELECT value FROM json_each(?))"  # takes one value, from `as_list`
+
+
+def as_list(values: Iterable[str | int]) -> str:
+    return json.dumps(list(values), ensure_ascii=False, separators=(",", ":"))
+
+
+def column(db: Database, query: str, *values: str) -> list[Any]:
+    return [value for (value,) in db.execute(query, values)]
+
+
+def insert(db: Database, table: str, row: Mapping[str, object], *, if_new: bool = False) -> bool:
+    """Whether it was added. sqlite-utils' own would read the table's schema for every row."""
+    columns, marks = ", ".join(row), ", ".join("?" * len(row))
+    conflict = "ON CONFLICT DO NOTHING" if if_new else ""
+    statement = f"INSERT INTO {table} ({columns}) VALUES ({marks}) {conflict}"
+    return bool(db.execute(statement, [*row.values()]).rowcount)
+
+
+def add_session(db: Database, session: str, kind: str, started: str) -> None:
+    row = {"id": session, "kind": kind, "started": started, "version": __version__}
+    insert(db, "sessions", row, if_new=True)
+
+
+def record_from(row: Mapping[str, Any], kind: type[T]) -> T:
+    """From those of a row's columns that are its fields. SQLite's 0 and 1 serve as flags."""
+    own = {name: row[name] for name in kind.__struct_fields__}
+    return msgspec.convert(own, kind, strict=False)
