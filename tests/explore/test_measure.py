@@ -48,17 +48,20 @@ async def test_continuations_ask_nothing_and_stay_out_of_statistics(bench):
 
 
 async def test_the_cap_holds_under_concurrency_and_cuts_none_short(bench):
-    live = await bench.run(QUESTION, lambda body: RIGHT, phases=())
-    measurement = await measured(bench, live, [0], 50, Cap(1000, "tokens"), concurrency=16)
+    live = await bench.run(QUESTION, lambda body: RIGHT, phases=(), max_tokens=20)
+    cap = Cap(8 * 120 + 1200, "tokens")  # with room for the last request's worst case
+    measurement = await measured(bench, live, [0], 50, cap, concurrency=16)
     assert [outcome for _, outcome in measurement.outcomes] == ["pass"] * 8  # 120 tokens each
     assert measurement.cap.spent == 960
     assert "cap" in measurement.trouble
 
 
-async def test_a_cap_that_fits_them_all_runs_them_all(bench):
-    live = await bench.run(REPO, lambda body: SUBMIT, phases=())
-    measurement = await measured(bench, live, [0], 3, Cap(3 * 120 + 1, "tokens"), concurrency=2)
-    assert (len(measurement.outcomes), measurement.trouble) == (3, "")
+async def test_the_default_cap_fits_them_all_even_for_a_dear_model(bench):
+    live = await bench.run(REPO, lambda body: SUBMIT, phases=(), model="anthropic/claude-opus-4-1")
+    expected = estimate(live.events, [0], 3)
+    cap = Cap(expected.default_cap, expected.unit)
+    measurement = await measured(bench, live, [0], 3, cap, concurrency=2)
+    assert cap.unit == "dollars" and (len(measurement.outcomes), measurement.trouble) == (3, "")
 
 
 def acted(step, cost=None):

@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 from msgspec.structs import replace
+from support.billing import fix_worst_case
 from support.games import plan_for, play_out, player, scripted, story
 from support.server import Turn
 
@@ -41,13 +42,14 @@ def pattern(match, player=0):
     return tuple(contract.outcome == "pass" for contract in match.ledger(player))
 
 
-async def test_small_pools_ask_for_a_solving_pass(runner, serve):
+async def test_small_pools_ask_for_a_solving_pass(runner, serve, monkeypatch):
+    fix_worst_case(monkeypatch, 100, 20)
     plan = plan_for(scripted(serve(player(solves=lambda n: n < 2))), dealing="balanced")
     with pytest.raises(PoolsTooSmall, match="12 more attempts") as refusal:
         await new_match(runner, plan)
     assert (refusal.value.needed, refusal.value.unsolved) == (3, 12)
     with pytest.raises(GameStopped, match="cap"):
-        await solve(await solving_jobs(runner, plan), 1, Cap(500, "tokens"))
+        await solve(await solving_jobs(runner, plan), 1, Cap(600, "tokens"))
     jobs = await solving_jobs(runner, plan)
     assert len(jobs) == 7
     await solve(jobs, 4)

@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+from support.billing import fix_worst_case
 from support.episodes import rows
 from support.games import ACCEPT, DECLINE, RIGHT, WRONG, player, position_in, riddles
 from support.server import Turn
@@ -37,7 +38,8 @@ def test_a_game_as_json_then_its_debrief(calibtui, serve):
     assert "No finished games" in calibtui("debrief", "--model", "sim/expert").stderr
 
 
-def test_all_patterns_after_a_solving_pass_under_a_cap(calibtui, serve):
+def test_all_patterns_after_a_solving_pass_under_a_cap(calibtui, serve, monkeypatch):
+    fix_worst_case(monkeypatch, 100, 20)
     server = serve(player())
     command = *against(server, "2"), "--balanced", "--games", "all", "--concurrency", "2"
     assert calibtui(*command).exit_code == 2

@@ -3,6 +3,7 @@ import json
 from pathlib import Path
 
 import pytest
+from support.billing import fix_worst_case
 from support.games import (
     ACCEPT,
     DECLINE,
@@ -237,13 +238,17 @@ async def test_a_lone_decision_streams(runner, serve):
     assert "".join(one.text for one in signals if isinstance(one, Fragment)) == DECLINE
 
 
-async def test_a_cap_stops_the_game_where_it_can_go_on(runner, serve):
+async def test_a_cap_stops_the_game_where_it_can_go_on(runner, serve, monkeypatch):
     server = serve(player())
     match = await new_match(runner, plan_for(scripted(server)))
-    match.cap = Cap(300, "tokens")  # each reply is 120
-    with pytest.raises(GameStopped, match="cap of 300 tokens"):
+    match.cap = Cap(1000, "tokens")
+    with pytest.raises(GameStopped, match="too small for even one request"):
         await play_out(match)
-    assert len(server.bodies) == 3
+    fix_worst_case(monkeypatch, 100, 20)
+    match.cap = Cap(400, "tokens")
+    with pytest.raises(GameStopped, match="cap of 400 tokens has no room"):
+        await play_out(match)
+    assert (len(server.bodies), match.cap.spent) == (3, 360)
     match.cap = None
     await play_out(match)
     assert [position_in(body) for body in server.bodies] == [1, None, 2, None, 3, None]

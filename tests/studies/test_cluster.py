@@ -11,6 +11,7 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
+from support.billing import fix_worst_case
 from support.cluster import Cluster, wait_until
 from support.faults import Unreliable, audit, solver, write_tasks
 from support.server import Server, Turn, last_text
@@ -89,16 +90,18 @@ def test_one_thread_runs_many_episodes_each_with_its_own_seed_and_record(study):
     assert asked[0] != asked[-1]  # by then it has a record
 
 
-def test_the_cap_and_a_wrong_key_stop_the_workers(study):
+def test_the_cap_and_a_wrong_key_stop_the_workers(study, monkeypatch):
+    fix_worst_case(monkeypatch, 100, 20)
     with Server(lambda body: Turn(status=401, error="Bad key")) as server:
-        write_study(models=["compat/scripted"], base_url=server.url, token_cap=250)
+        write_study(models=["compat/scripted"], base_url=server.url, token_cap=400)
         ran = study()
         assert ran.exit_code == 1 and len(server.bodies) == 1
         assert "compat was stopped" in ran.stderr and "on the worker tcp://" in ran.stderr
-        server.script = riddler
+        server.script = [Turn("Conf", stop=None), "Confidence: 80%", "Answer: 42"]
         assert "has no room for more" in study().stderr
-        assert len(server.bodies) == 3  # 120 tokens each, so it stops within the episode
+        assert len(server.bodies) == 4  # 120 tokens each, so it stops within the episode
     assert outcomes() == {"interrupted": 1, None: 11}
+    assert query("SELECT spent_tokens, estimated_tokens FROM studies") == [(240, 120)]
 
 
 def test_ctrl_c_stops_the_request_and_keeps_what_was_recorded(study):
@@ -111,6 +114,7 @@ def test_ctrl_c_stops_the_request_and_keeps_what_was_recorded(study):
         write_study(models=["compat/scripted"], base_url=server.url, sample=1)
         assert study().exit_code == 130
         assert server.client_left.wait(20) and outcomes() == {"interrupted": 1}
+        assert query("SELECT spent_tokens, estimated_tokens > 0 FROM studies") == [(120, 1)]
         server.script = riddler
         assert study().exit_code == 0 and len(server.bodies) == 4
     wait_until(lambda: not host._hosts)

@@ -7,6 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from support.billing import fix_worst_case
 from support.server import Server, Turn, last_text
 from support.studies import query, write_study
 
@@ -92,14 +93,15 @@ def test_only_chosen_tasks_are_dealt_and_declined_ones_can_be_attempted_later(ca
     assert {task for (task,) in query("SELECT task FROM episodes")} <= {"q0", "q1", "q2"}
 
 
-def test_the_cap_covers_the_solving_pass_and_decisions_across_runs(calibtui):
+def test_the_cap_covers_the_solving_pass_and_decisions_across_runs(calibtui, monkeypatch):
+    fix_worst_case(monkeypatch, 90, 10)
     with Server(player, models=["a"]) as server:
-        for cap, requests in ((750, 7), (1950, 18), (1950, 18), (2250, 21)):
+        for cap, requests in ((850, 7), (1950, 18), (1950, 18), (2250, 21)):
             keys = {"base_url": server.url, "repeats": 8, "concurrency": 8, "token_cap": cap}
             write_study(BALANCED, models=["compat/a"], **keys)
             ran = study(calibtui)
             assert "has no room for more" in ran.stderr and len(server.bodies) == requests
-            assert ("wait for the solving pass" in ran.stderr) == (cap == 750)
+            assert ("wait for the solving pass" in ran.stderr) == (cap == 850)
     assert query("SELECT count(*), min(played) FROM games") == [(3, 3)]
 
 

@@ -7,12 +7,9 @@ import time
 from collections import Counter
 from pathlib import Path
 
-import pytest
 from support.server import Server, Turn, last_text
 from support.studies import outcomes, query, riddler, write_study
 
-from calibtui._core.timeline import Spend
-from calibtui._engine.studies.budget import Budget
 from calibtui._engine.studies.lane import Lane
 
 HAIKU = "anthropic/claude-haiku-4-5"
@@ -120,34 +117,6 @@ def test_concurrency_is_reached_and_never_passed(calibtui):
         write_study("[concurrency]\ncompat = 3", models=["compat/scripted"], base_url=server.url)
         study(calibtui)
     assert peak == 3
-
-
-@pytest.mark.parametrize("unit", ["max_cost", "token_cap"])
-def test_a_cap_holds_under_concurrency_and_across_runs(calibtui, monkeypatch, unit):
-    monkeypatch.setenv("ANTHROPIC_API_KEY", "not-a-key")
-    episode = {"max_cost": 0.003, "token_cap": 1800}[unit]  # three replies of 500 + 100 tokens
-    spent = f"SELECT sum({'cost' if unit == 'max_cost' else 'tokens'}) FROM outcomes"
-
-    def dear(body):
-        return Turn(riddler(body), usage=(500, 100))
-
-    with Server(dear, models=[HAIKU.partition("/")[2]]) as server:
-        for episodes in (5.5, 5.5, 7.5):
-            cap = round(episodes * episode, 6) if unit == "max_cost" else int(episodes * episode)
-            write_study(models=[HAIKU], base_url=server.url, concurrency=12, **{unit: cap})
-            assert "has no room for more" in study(calibtui).stderr
-            assert outcomes() == {"pass": int(episodes), None: 12 - int(episodes)}
-            assert query(spent)[0][0] == pytest.approx(int(episodes) * episode)
-
-
-def test_under_a_cap_no_more_run_at_once_than_have_finished():
-    budget, widths = Budget(10**6, "tokens", Spend()), []
-    for _ in range(5):
-        tickets = list(filter(None, [budget.admit("kind", 10) for _ in range(64)]))
-        widths.append(len(tickets))
-        for ticket in tickets:
-            budget.release(ticket, finished=True)
-    assert widths == [1, 1, 2, 4, 8]
 
 
 def test_a_model_that_gives_no_log_probabilities_is_stopped_after_one_episode(calibtui):

@@ -95,6 +95,9 @@ class Spend:
     replies: int = 0
     uncounted: int = 0
     unpriced: int = 0
+    # Apart from the totals: the worst case of requests whose usage was never reported.
+    estimated_tokens: int = 0
+    estimated_cost: float = 0.0
 
     def add(self, event: Event) -> None:
         for reply in replies_in(event):
@@ -105,9 +108,10 @@ class Spend:
             if reply.usage:
                 self.tokens += reply.usage.input_tokens + reply.usage.output_tokens
 
-    def include(self, other: "Spend") -> None:
+    def rise_to(self, other: "Spend") -> None:
+        """Of two accounts of the same spending, either of which may lack some of it."""
         for name, amount in vars(other).items():
-            setattr(self, name, getattr(self, name) + amount)
+            setattr(self, name, max(getattr(self, name), amount))
 
     @property
     def known_cost(self) -> float | None:

@@ -6,7 +6,7 @@ import random
 import secrets
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from itertools import groupby
+from itertools import groupby, takewhile
 
 import msgspec
 from msgspec import Struct
@@ -22,13 +22,14 @@ from calibtui._core.timeline import verdict
 from calibtui._engine import adaptive, dealing
 from calibtui._engine.batch import Job, run_jobs
 from calibtui._engine.dealing import PoolsTooSmall
-from calibtui._engine.match import GameStopped, Match, Side, must_stop, overspent, under_cap
+from calibtui._engine.match import GameStopped, Match, Side, must_stop
 from calibtui._engine.runner import Runner, Setup
 from calibtui._engine.spending import Cap
 from calibtui._engine.suiting import check_game
 from calibtui._engine.usable import broken_among, usable_tasks
 from calibtui._protocols.game_prompts import rules_prompt
 from calibtui._protocols.live import LiveEpisode
+from calibtui._providers.metering import metered
 from calibtui._store import game_writing
 from calibtui._store import games as stored
 from calibtui._store.games import StoredAttempt
@@ -185,17 +186,6 @@ async def solve(jobs: Iterable[Job], concurrency: int, cap: Cap | None = None) -
     errors: list[str] = []
     stops: list[str] = []
 
-    async def capped(job: Job) -> LiveEpisode:
-        return under_cap(await job(), cap)
-
-    def unless_stopped() -> Iterable[Job]:
-        for job in jobs:
-            if cause := overspent(cap):
-                stops.append(cause)
-            if stops:
-                return
-            yield partial(capped, job)
-
     def on_end(live: LiveEpisode) -> None:
         grade = verdict(live.events)
         if grade and must_stop(live):
@@ -203,7 +193,8 @@ async def solve(jobs: Iterable[Job], concurrency: int, cap: Cap | None = None) -
         elif grade and grade.outcome == "error":
             errors.append(grade.detail)
 
-    await run_jobs(unless_stopped(), concurrency, on_end)
+    with metered(cap):
+        await run_jobs(takewhile(lambda job: not stops, jobs), concurrency, on_end)
     if stops:
         raise GameStopped(stops[0], "The solving pass goes on from here when it is run again.")
     return errors

@@ -20,7 +20,6 @@ from calibtui._core.game_events import Assigned, Card, Decided, GameEvent, Revie
 from calibtui._core.games import Contract, Game, Offer, Rules
 from calibtui._core.timeline import verdict
 from calibtui._engine.runner import Runner, Setup
-from calibtui._engine.spending import Cap
 from calibtui._protocols import game_prompts, settling
 from calibtui._protocols.game_signals import (
     Attempting,
@@ -31,8 +30,9 @@ from calibtui._protocols.game_signals import (
     LedgerChanged,
     Replayed,
 )
-from calibtui._protocols.live import Blobs, LiveEpisode
+from calibtui._protocols.live import LiveEpisode
 from calibtui._protocols.play import budget_for, play
+from calibtui._providers.metering import Meter, SpendingStopped, metered
 from calibtui._seats.human import AskPerson, HumanSeat
 from calibtui._seats.model import HOPELESS_FAULTS
 from calibtui._store import game_writing, games, reading
@@ -69,8 +69,7 @@ class Match:
     def __init__(self, runner: Runner, sides: Sequence[Side], tasks: Mapping[str, Task]) -> None:
         """`tasks` are by hash, so one that has changed since the deal is not found."""
         self.show: GameWatcher = lambda player, signal: None
-        self.cap: Cap | None = None  # may be shared between matches
-        self.overspent: Callable[[], str] = lambda: overspent(self.cap)  # asked before a request
+        self.cap: Meter | None = None  # may be shared between matches
         self.on_decision: Callable[[Event], None] = lambda paid_for: None
         self.patient = False  # a busy server or a cut stream stops the game, and voids nothing
         self._runner = runner
@@ -237,8 +236,6 @@ class Match:
 
     async def _decide(self, player: int, position: int, *, sealed: bool) -> None:
         side, task = self._sides[player], self.task_at(position)
-        if cause := self.overspent():
-            raise GameStopped(cause)
         offer = side.card(position).offer
         budget = budget_for(task, side.setup.condition.max_steps)
         question = game_prompts.offer_prompt(offer, self.rules.contracts, task, budget)
@@ -254,11 +251,13 @@ class Match:
 
         self.show(player, Deciding(offer))
         view = views.player_view(side.events, self._solutions)
-        decision = await seat.decide(view, offer, question, on_stream)
+        try:
+            with metered(self.cap):
+                decision = await seat.decide(view, offer, question, on_stream)
+        except SpendingStopped as stop:
+            raise GameStopped(str(stop)) from None
         for paid_for in (Aside(exchange=exchange) for exchange in decision.exchanges):
             self.on_decision(paid_for)
-            if self.cap:
-                self.cap.spend.add(paid_for)
         if self.patient and decision.fault in _PASSING_FAULTS:
             raise _stopped(decision.error, decision.fault)
         choice = Decided(
@@ -280,7 +279,8 @@ class Match:
         else:
             live = await self._live_episode(player, position)
             self.show(player, Attempting(live))
-            grade = await play(live)
+            with metered(self.cap):
+                grade = await play(live)
             if must_stop(live) or (self.patient and live.fault in _PASSING_FAULTS):
                 raise _stopped(grade.detail, live.fault)
             episode, events = live.episode.id, live.events
@@ -307,9 +307,7 @@ class Match:
                 session=side.game.session,
                 purpose="contract",
             )
-        live = under_cap(await runner.seated(episode, side.setup, task, events), self.cap)
-        live.overspent = self.overspent
-        return live
+        return await runner.seated(episode, side.setup, task, events)
 
     async def _record(self, events: Mapping[int, GameEvent]) -> None:
         async def commit() -> None:
@@ -366,25 +364,6 @@ def _stopped(cause: str, fault: str) -> GameStopped:
     stop = GameStopped(cause)
     stop.fault = fault
     return stop
-
-
-def overspent(cap: Cap | None) -> str:
-    if cap and cap.unit == "tokens" and cap.spend.uncounted:
-        return "A cap in tokens cannot be kept, since the server does not count them."
-    return cap.reached() if cap else ""
-
-
-def under_cap(live: LiveEpisode, cap: Cap | None) -> LiveEpisode:
-    """Counts as events are saved, which leaves `show` to whoever is watching."""
-    save = live.save
-
-    async def save_and_count(event: Event, blobs: Blobs) -> None:
-        await save(event, blobs)
-        if cap:
-            cap.spend.add(event)
-
-    live.save, live.overspent = save_and_count, lambda: overspent(cap)
-    return live
 
 
 def must_stop(live: LiveEpisode) -> bool:

@@ -12,9 +12,10 @@ from calibtui._core.timeline import Spend, own_forecasts, steps_taken, through_s
 from calibtui._engine.batch import Job, run_jobs
 from calibtui._engine.forks import Change, attempt_is_over, check_fork, fork, last_changed_at
 from calibtui._engine.runner import Runner
-from calibtui._engine.spending import Cap, amount_of, estimate
+from calibtui._engine.spending import Cap, Estimate, amount_of, estimate
 from calibtui._protocols.live import LiveEpisode
 from calibtui._protocols.signals import Signal
+from calibtui._providers.metering import metered
 from calibtui._tasks.model import Task
 
 MOST_CONTINUATIONS = 100_000
@@ -92,7 +93,9 @@ class Measurement:
 
     async def run(self, runner: Runner, task: Task, on_end: Callable[[LiveEpisode], None]) -> None:
         purpose: Purpose = "fork" if self.change.differences(self.episode) else "continuation"
-        likely = {step: self._likely_cost(step) for step in self.steps}
+        likely = {step: self._expected(step).likely for step in self.steps}
+        if self.change.participant in (None, self.episode.solver):
+            self.cap.largest = self._expected(0).request
         running: dict[object, tuple[int, Spend]] = {}  # the step each began at, and its spend
         tickets: dict[str, object] = {}  # by episode, which has no id until its job has begun
 
@@ -105,13 +108,12 @@ class Measurement:
 
         def count_spend(own: Spend, signal: Signal) -> None:
             if isinstance(signal, Event):
-                self.cap.spend.add(signal)
                 own.add(signal)
 
         async def job(ticket: object) -> LiveEpisode:
             step, spend = running[ticket]
             live = await fork(runner, self.episode, self.events, task, step, self.change, purpose)
-            live.show, live.overspent = partial(count_spend, spend), self.cap.reached
+            live.show = partial(count_spend, spend)
             tickets[live.episode.id] = ticket
             return live
 
@@ -120,8 +122,8 @@ class Measurement:
             # starts without room to finish: the cap would cut off the long ones, and bias the rest.
             for _ in range(self.rollouts):
                 for step in self.steps:
-                    if not self.cap.has_room_for(promised() + likely[step]):
-                        self.trouble = self.cap.reached() or "The cap left no room for more."
+                    if not self.cap.has_room_for(promised() + likely[step] + self.cap.largest):
+                        self.trouble = self.cap.shortfall
                         return
                     running[ticket := object()] = (step, Spend())
                     yield partial(job, ticket)
@@ -134,8 +136,10 @@ class Measurement:
                 self.trouble = grade.detail or self.trouble
             on_end(live)
 
-        await run_jobs(jobs(), self.concurrency, ended)
+        with metered(self.cap):
+            await run_jobs(jobs(), self.concurrency, ended)
 
-    def _likely_cost(self, step: int) -> float:
-        one = estimate(self.events, [step], 1)
-        return one.likely if one.unit == self.cap.unit else 0.0
+    def _expected(self, step: int) -> Estimate:
+        """Of one continuation, in the cap's unit."""
+        one = estimate(self.events, [step], 1, priced=self.cap.unit == "dollars")
+        return one if one.unit == self.cap.unit else Estimate(self.cap.unit, 0, 0)

@@ -17,7 +17,7 @@ from calibtui._engine.suiting import check_episode, with_own_seed
 from calibtui._protocols.live import Blobs, LiveEpisode
 from calibtui._protocols.play import budget_for
 from calibtui._providers.base import ModelInfo, Provider
-from calibtui._providers.connect import connect, list_models
+from calibtui._providers.connect import connect, endpoint_of, list_models
 from calibtui._sandbox.base import Sandbox
 from calibtui._sandbox.choose import choose_sandbox
 from calibtui._seats.base import Seat
@@ -135,6 +135,10 @@ class Runner:
         if is_simulated(setup.participant) or is_human(setup.participant):
             return ""
         return (await self.provider(setup)).endpoint
+
+    def named_endpoint(self, setup: Setup) -> str:
+        """What `endpoint` would give, if that can be told with no key and no connection."""
+        return endpoint_of(setup.participant, setup.base_url)
 
     async def model_seat(self, setup: Setup) -> ModelSeat:
         return ModelSeat(setup.participant, await self.provider(setup), setup.condition)

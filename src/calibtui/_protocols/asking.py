@@ -9,12 +9,9 @@ from calibtui._protocols import prompts
 from calibtui._protocols.counterfactual import ask_counterfactual
 from calibtui._protocols.live import LiveEpisode
 from calibtui._protocols.signals import Acting, Asking, Notice, Paused
+from calibtui._providers.metering import SpendingStopped
 from calibtui._seats.base import Answer, Question
 from calibtui._seats.model import confidence_in
-
-
-class SpendingStopped(Exception):
-    """The solver was not told of the limit, so reaching it is not the solver's failure."""
 
 
 async def act(live: LiveEpisode) -> None:
@@ -127,8 +124,7 @@ async def _record(
 
 
 def _check_spending(live: LiveEpisode) -> None:
-    if cause := live.overspent():
-        raise SpendingStopped(cause)
+    """The episode's own limit. It is part of the condition, so no estimate may decide it."""
     limit = live.episode.condition.max_cost
     if limit is None:
         return

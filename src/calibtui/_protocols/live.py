@@ -50,8 +50,6 @@ class LiveEpisode:
     events: list[Event] = field(default_factory=list)
     show: Watcher = _ignore
     controls: Controls = field(default_factory=Controls)
-    # Asked before each request to the model; returns why spending must stop, or nothing.
-    overspent: Callable[[], str] = str
     fault: str = ""  # the kind of provider error that ended it, if one did
     onlooker: Onlooker | None = None
     mark: Callable[[Forecast], Forecast] = _unmarked  # adds what a person solving had seen

@@ -8,10 +8,10 @@ from calibtui._core.grades import Grade
 from calibtui._core.timeline import is_graded, verdict
 from calibtui._protocols import prompts
 from calibtui._protocols.agent import agent_loop
-from calibtui._protocols.asking import SpendingStopped
 from calibtui._protocols.live import LiveEpisode
 from calibtui._protocols.one_shot import one_shot
 from calibtui._providers.base import ProviderError
+from calibtui._providers.metering import SpendingStopped
 from calibtui._tasks.model import Task
 from calibtui._tasks.tools import tools_for
 from calibtui._tasks.workspaces import first_snapshot

@@ -56,6 +56,13 @@ async def list_models(provider: str, *, base_url: str | None = None) -> list[Mod
         await client.close()
 
 
+def endpoint_of(participant: str, base_url: str | None) -> str:
+    """What `connect` would give as its endpoint. Empty if no server is named on this machine."""
+    preset = _preset(participant.partition("/")[0])
+    named = preset.name != LOCAL and preset.chosen_url(base_url)
+    return address_of(preset, base_url).url if named else ""
+
+
 def refuse_login(participant: str, base_url: str | None) -> None:
     """For a base URL that is to go to another machine, where no secret may follow it."""
     if not base_url:

@@ -1,5 +1,6 @@
 """Asking a server which models it has and what one of them can do."""
 
+import math
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote
@@ -43,8 +44,20 @@ async def model_facts(transport: Transport, endpoint: Endpoint, model: str) -> F
                     seed="seed" in accepted,
                     logprobs="logprobs" in accepted,
                     schema="structured_outputs" in accepted,
+                    rates=_rates(entry.get("pricing")),
                 )
     return Facts()
+
+
+def _rates(pricing: Any) -> tuple[float, float] | None:
+    try:
+        read, written = float(pricing["prompt"]), float(pricing["completion"])
+        cached = float(pricing.get("input_cache_write") or 0)
+    except (LookupError, TypeError, ValueError):
+        return None
+    # A router that chooses the model itself lists -1.
+    known = all(0 <= rate < math.inf for rate in (read, written, cached))
+    return (max(read, cached), written) if known else None
 
 
 async def drops_tools(transport: Transport, endpoint: Endpoint, model: str) -> bool:

@@ -37,6 +37,7 @@ class Failure(Exception):
         code: str = "",
         param: str = "",
         retry_after: float | None = None,
+        connected: bool = True,
     ) -> None:
         super().__init__(status)  # the message may hold a key, so tracebacks do not get it
         self.status = status
@@ -44,6 +45,7 @@ class Failure(Exception):
         self.code = code
         self.param = param
         self.retry_after = retry_after
+        self.connected = connected
 
     def says(self, pattern: str) -> bool:
         return bool(re.search(pattern, f"{self.message} {self.code} {self.param}", re.IGNORECASE))
@@ -77,6 +79,15 @@ class Failure(Exception):
     @property
     def throttled(self) -> bool:
         return self.status in (429, 529) or self.says(_BUSY)
+
+    @property
+    def may_be_billed(self) -> bool:
+        """A refusal is free. But behind a gateway that fails, a model may have done the work."""
+        if self.status is None:
+            return self.connected
+        return self.status in (200, 408, 499) or (
+            self.status >= 500 and self.status not in (501, 503, 529)
+        )
 
     def quote(self, endpoint: Endpoint) -> str:
         """The server's own words, short and with no key or control character in them."""

@@ -24,11 +24,13 @@ from calibtui._providers.endpoint import Endpoint
 from calibtui._providers.failures import Failure, explain
 from calibtui._providers.jsonish import Json, clean
 from calibtui._providers.logprobs import first_tokens
+from calibtui._providers.metering import FREE, Charge, billed
 from calibtui._providers.prices import price
 from calibtui._providers.schemas import fits
 from calibtui._providers.text_tools import complete_as_text
 from calibtui._providers.transport import Transport
 from calibtui._providers.wire import build_body
+from calibtui._providers.worst_case import Sizes, dearest_price
 
 ToolMode = Literal["auto", "native", "text"]
 
@@ -76,6 +78,8 @@ class RemoteProvider:
         self._drops_tools: bool | None = None
         self._refused: dict[str, settings.Refusal] = {}
         self._looking_up = asyncio.Lock()
+        self._sizes = Sizes()
+        self._served_as = self._participant
 
     @property
     def endpoint(self) -> str:
@@ -116,7 +120,7 @@ class RemoteProvider:
             try:
                 facts = await self._look_up(request)
                 plan = settings.plan(self._endpoint.preset, request, facts, refused, insist=insist)
-                result = await self._attempt(request, plan, on_stream)
+                result = await self._billed_attempt(request, plan, on_stream)
             except Failure as caught:
                 failure = caught
             else:
@@ -167,6 +171,23 @@ class RemoteProvider:
         if may_switch and (self._drops_tools or facts.tools is False):
             raise _NoNativeTools
         return facts
+
+    async def _billed_attempt(
+        self, request: Request, plan: settings.Plan, on_stream: OnStream
+    ) -> tuple[Reply, bool]:
+        most = self._sizes.worst(request, plan.fields.get("max_tokens", request.max_tokens))
+        worst = Charge(most.input_tokens + most.output_tokens, self._dearest_cost(most))
+        async with billed(worst) as bill:
+            try:
+                reply, called = await self._attempt(request, plan, on_stream)
+            except Failure as failure:
+                bill.paid = None if failure.may_be_billed else FREE
+                raise
+            bill.pay_for(reply)
+        if reply.usage:
+            self._sizes.learn(request, reply.usage)
+        self._served_as = f"{self._endpoint.preset.name}/{reply.model}"
+        return reply, called
 
     async def _attempt(
         self, request: Request, plan: settings.Plan, on_stream: OnStream
@@ -233,13 +254,26 @@ class RemoteProvider:
             not_applied=not_applied,
         )
 
-    def _cost(self, reply: Reply, billed: float | None) -> float | None:
+    @property
+    def _is_free(self) -> bool:
+        # Ollama relays its cloud models through the local port.
+        endpoint = self._endpoint
+        return endpoint.preset.local and endpoint.loopback and not self._model.endswith("cloud")
+
+    def _dearest_cost(self, usage: Usage) -> float | None:
+        if self._is_free:
+            return 0.0
+        costs = [dearest_price(name, usage) for name in {self._participant, self._served_as}]
+        if rates := self._facts and self._facts.rates:
+            costs.append(rates[0] * usage.input_tokens + rates[1] * usage.output_tokens)
+        return max((cost for cost in costs if cost is not None), default=None)
+
+    def _cost(self, reply: Reply, stated: float | None) -> float | None:
         endpoint, name = self._endpoint, self._endpoint.preset.name
-        if billed is not None and (name == "openrouter" or endpoint.host == "openrouter.ai"):
-            return billed  # other servers' figures are in no known currency
-        if endpoint.preset.local:
-            # Ollama relays its cloud models through the local port.
-            return 0.0 if endpoint.loopback and not self._model.endswith("cloud") else None
+        if stated is not None and (name == "openrouter" or endpoint.host == "openrouter.ai"):
+            return stated  # other servers' figures are in no known currency
+        if self._is_free:
+            return 0.0
         if reply.usage is None:
             return None
         # By the name the server gave: another server may answer to any name with its own model.

@@ -38,6 +38,7 @@ class Facts:
     schema: bool | None = None
     max_tokens: int | None = None
     capabilities: Json | None = None  # Anthropic's
+    rates: tuple[float, float] | None = None  # OpenRouter's, in dollars a token read and written
 
     def allows(self, *path: str) -> bool:
         return dig(self.capabilities, *path, "supported") is not False

@@ -19,6 +19,7 @@ CONNECT_SECONDS = 5.0
 SILENCE_SECONDS = 600.0  # a reasoning model, or a busy local one, can be quiet for minutes
 LOOKUP_SECONDS = 5.0
 MAX_EVENT_BYTES = 32_000_000  # or of a body that is not a stream
+_NEVER_CONNECTED = ("ConnectError", "ConnectTimeout", "ProxyError", "InvalidURL")
 
 
 class Transport(Protocol):
@@ -243,9 +244,11 @@ def _broken(error: BaseException, answered: bool) -> Failure:
     """A connection that failed, described by its deepest cause."""
     words = "the connection was cut" if answered else "no answer"
     cause: BaseException | None = error
+    connected = True
     for _ in range(10):
         if cause is None:
             break
+        connected &= type(cause).__name__ not in _NEVER_CONNECTED
         if "Timeout" in type(cause).__name__:
             words = "timed out"
         elif isinstance(cause, ConnectionError) and cause.errno:
@@ -253,4 +256,4 @@ def _broken(error: BaseException, answered: bool) -> Failure:
         elif isinstance(cause, OSError) and cause.strerror:
             words = cause.strerror
         cause = cause.__cause__ or cause.__context__
-    return Failure(200 if answered else None, words)
+    return Failure(200 if answered else None, words, connected=connected)

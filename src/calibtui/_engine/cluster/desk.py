@@ -9,6 +9,8 @@ from calibtui._core.events import Event, Finished, Forecast
 from calibtui._core.grades import Grade
 from calibtui._protocols.controls import Order
 from calibtui._protocols.live import Blobs, LiveEpisode
+from calibtui._protocols.signals import Signal
+from calibtui._providers.metering import Charge, Settle, SpendingStopped, reserve
 
 
 class Desk:
@@ -17,6 +19,7 @@ class Desk:
         self.orders = list(orders)  # those not yet carried out
         self.worker = ""
         self.ending: Grade | None = None
+        self._settle: Settle | None = None  # of the request that the worker has under way
 
     async def record(self, event: Event, blobs: Blobs, fault: str) -> None:
         """The worker waits for this, so it is never more than one event ahead of the database."""
@@ -29,8 +32,21 @@ class Desk:
     async def blobs_of(self, snapshot: str) -> Blobs:
         return await self.live.read_blobs(snapshot)
 
-    async def overspent(self) -> str:
-        return self.live.overspent()
+    async def reserve(self, worst: Charge) -> str:
+        """Why the worker may not send its request, or nothing."""
+        try:
+            self._settle = await reserve(worst)
+        except SpendingStopped as stop:
+            return str(stop)
+        return ""
+
+    def settle(self, paid: Charge | None) -> None:
+        settle, self._settle = self._settle, None
+        if settle:
+            settle(paid)
+
+    def show(self, signal: Signal) -> None:
+        self.live.show(signal)
 
     async def _commit(self, event: Event, blobs: Blobs) -> None:
         await self.live.save(event, blobs)

@@ -3,29 +3,27 @@
 import asyncio
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from calibtui._core.condition import Phase
 from calibtui._core.episode import Episode
 from calibtui._core.errors import CalibError, InputError
-from calibtui._core.events import Event, Exchange
-from calibtui._core.games import Offer
-from calibtui._core.messages import Fragment, OnStream, Reply, Request, Retry
-from calibtui._core.views import View
+from calibtui._core.events import Event
+from calibtui._core.messages import Fragment, Reply, Request, Retry
 from calibtui._engine.cluster.desk import Desk
 from calibtui._engine.cluster.host import Line
 from calibtui._engine.cluster.wire import Unfit
 from calibtui._engine.runner import Setup
-from calibtui._protocols.asking import SpendingStopped
 from calibtui._protocols.controls import Order
 from calibtui._protocols.live import Blobs, LiveEpisode
 from calibtui._protocols.play import play
 from calibtui._protocols.signals import Acting, Asking, Notice, Signal
 from calibtui._providers.base import ModelInfo
 from calibtui._providers.connect import with_own_login
+from calibtui._providers.metering import Charge, Settle, SpendingStopped, metered
 from calibtui._sandbox.base import Sandbox
-from calibtui._seats.base import Answer, Decision, OnAnswer, Question, Seat
 from calibtui._tasks.checking import Check
 from calibtui._tasks.model import Task
 from calibtui._tasks.needs import unmet_needs
@@ -83,7 +81,7 @@ async def play_episode(
         mend = "Give every worker the same base URL, or pass --base-url."
         raise Unfit(model_need(setup), InputError(problem, mend))
     sandbox = await _sandbox_for(line, task, episode.task_source)
-    seat = _SeatWithLeave(await line.runner.seat(_own(setup), task, sandbox), line)
+    seat = await line.runner.seat(_own(setup), task, sandbox)
     replying = False
 
     async def save(event: Event, blobs: Blobs) -> None:
@@ -96,15 +94,16 @@ async def play_episode(
         """Nobody reads the stream, but its first piece shows that the key is good."""
         nonlocal replying
         if isinstance(signal, Retry | Notice) or (isinstance(signal, Fragment) and not replying):
-            line.tell(signal)
+            line.tell(Desk.show, signal)
         if isinstance(signal, Acting | Asking | Fragment):
             replying = isinstance(signal, Fragment)
 
     live = LiveEpisode(episode, task, seat, sandbox, save, read_blobs, events, show)
-    live.overspent, live.track_record = seat.need_leave, track_record
+    live.track_record = track_record
     for order in orders:
         live.controls.order(order)
-    await play(live)
+    with metered(_CoordinatorsMeter(line)):
+        await play(live)
 
 
 async def _sandbox_for(line: Line, task: Task, source: str) -> Sandbox | None:
@@ -129,34 +128,11 @@ def _or_unfit(need: Hashable) -> Iterator[None]:
         raise Unfit(need, error) from None
 
 
-class _SeatWithLeave:
-    """The coordinator keeps the cap. `overspent` cannot wait for it, so the next request does."""
+@dataclass(frozen=True)
+class _CoordinatorsMeter:
+    line: Line
 
-    def __init__(self, seat: Seat, line: Line) -> None:
-        self.participant = seat.participant
-        self._seat, self._line = seat, line
-        self._needs_leave = False
-
-    def need_leave(self) -> str:
-        self._needs_leave = True
-        return ""
-
-    async def act(self, view: View, on_stream: OnStream) -> Reply:
-        return await (await self._with_leave()).act(view, on_stream)
-
-    async def forecast(self, view: View, question: Question, on_stream: OnAnswer) -> Answer:
-        return await (await self._with_leave()).forecast(view, question, on_stream)
-
-    async def decide(
-        self, view: View, offer: Offer, question: str, on_stream: OnAnswer
-    ) -> Decision:
-        return await (await self._with_leave()).decide(view, offer, question, on_stream)
-
-    async def answer(self, view: View, question: str, on_stream: OnStream) -> Exchange:
-        return await (await self._with_leave()).answer(view, question, on_stream)
-
-    async def _with_leave(self) -> Seat:
-        needed, self._needs_leave = self._needs_leave, False
-        if needed and (cause := await self._line.ask(Desk.overspent)):
-            raise SpendingStopped(cause)
-        return self._seat
+    async def reserve(self, worst: Charge) -> Settle:
+        if refusal := await self.line.ask(Desk.reserve, worst):
+            raise SpendingStopped(refusal)
+        return lambda paid: self.line.tell(Desk.settle, paid)

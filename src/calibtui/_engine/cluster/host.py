@@ -14,7 +14,6 @@ from calibtui._engine.cluster.desk import Desk
 from calibtui._engine.cluster.wire import POLL_SECONDS, SILENCE_SECONDS, Note, Unfit, build
 from calibtui._engine.environment import load_settings
 from calibtui._engine.runner import Runner
-from calibtui._protocols.signals import Signal
 from calibtui._store.store import Store
 
 P = ParamSpec("P")
@@ -80,8 +79,11 @@ class Line:
             raise StoreError("The coordinator has gone")
         return cast(T, answer)
 
-    def tell(self, signal: Signal) -> None:
-        self._send(Note(self._call, "tell", signal))
+    def tell(
+        self, news: Callable[Concatenate[Desk, P], None], *args: P.args, **kwargs: P.kwargs
+    ) -> None:
+        """As `ask`, without waiting."""
+        self._send(Note(self._call, "tell", (news, args, kwargs)))
 
     def answer(self, value: object) -> None:
         if self._answer and not self._answer.done():

@@ -79,14 +79,15 @@ class Link:
                 if note.kind == "raise":
                     raise note.content
                 assert desk is not None
-                if note.kind == "tell":
-                    desk.live.show(note.content)
-                else:
-                    question, given, named = note.content
-                    self._post(Note(number, "answer", await question(desk, *given, **named)))
+                method, given, named = note.content
+                result = method(desk, *given, **named)
+                if note.kind == "ask":
+                    self._post(Note(number, "answer", await result))
             raise WorkerLost
         finally:
             del self._inboxes[number]
+            if desk:
+                desk.settle(None)  # any request that the worker has not accounted for
             if note is None or note.kind not in ("return", "raise"):
                 self._post(Note(number, "drop"))
 

@@ -48,6 +48,9 @@ class ClusterRunner(Runner):
                 self._endpoints[need] = await self._pool.call(duties.endpoint, lambda: (setup,))
         return _WorkersProvider(self._pool, setup, self._endpoints[need])
 
+    def named_endpoint(self, setup: Setup) -> str:
+        return super().named_endpoint(setup) if setup.base_url else ""  # else the workers say
+
     async def list_models(self, setup: Setup) -> list[ModelInfo]:
         await self.provider(setup)
         return await self._pool.call(duties.list_models, lambda: (setup,))

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from calibtui._core.condition import Condition
 from calibtui._core.errors import InputError
 from calibtui._core.games import Rules
+from calibtui._engine.spending import Unit
 from calibtui._store.predictions import Prediction
 
 DEFAULT_CONDITION = "default"
@@ -94,6 +95,14 @@ class Design:
     file: Path | None = None
     # The file and line at which these keys, and then this value, are written.
     place: Callable[..., str] = field(default=_nowhere, compare=False)
+
+    @property
+    def cap(self) -> float | None:
+        return self.token_cap or self.max_cost
+
+    @property
+    def cap_unit(self) -> Unit:
+        return "tokens" if self.token_cap else "dollars"
 
     def concurrency_of(self, provider: str) -> int:
         return self.concurrency.get(provider) or self.concurrency.get("") or DEFAULT_CONCURRENCY

@@ -9,11 +9,15 @@ from calibtui._core.episode import is_simulated
 from calibtui._core.games import Rules
 from calibtui._core.messages import Usage
 from calibtui._core.text import compact, dollars
+from calibtui._engine.spending import Unit
 from calibtui._engine.studies.plan import Cell, Plan
 from calibtui._protocols.play import budget_for
 from calibtui._protocols.prompts import opening_prompt, solvers_question, task_prompt
-from calibtui._providers.catalog import PRESETS
+from calibtui._providers.catalog import LOCAL, PRESETS
+from calibtui._providers.local.provider import DEFAULT_MAX_TOKENS as LOCAL_MAX_TOKENS
 from calibtui._providers.prices import price
+from calibtui._providers.settings import DEFAULT_MAX_TOKENS
+from calibtui._providers.worst_case import SERVERS_OWN_TOKENS, dearest_price
 from calibtui._store.studies import Spent
 from calibtui._tasks.model import Task
 
@@ -89,6 +93,33 @@ def estimate_rest(each: Mapping[Cell, Estimate], left: Mapping[Cell, int]) -> Es
     for cell, count in left.items():
         total = total.plus(each[cell].times(count))
     return total
+
+
+def worst_first_step(cell: Cell, unit: Unit) -> float:
+    """About what a cap reserves for it. Nothing, if it is free or its price is unknown."""
+    if not _is_charged(cell, unit):
+        return 0
+    condition, task = cell.setup.condition, cell.task_set.tasks[0]
+    prompt = condition.system_prompt + opening_prompt(task, condition)
+    read = SERVERS_OWN_TOKENS + _FRAME_TOKENS[task.kind] * _LETTERS_A_TOKEN + len(prompt.encode())
+    unset = LOCAL_MAX_TOKENS if cell.model.provider == LOCAL else DEFAULT_MAX_TOKENS
+    written = condition.max_tokens or unset
+    if unit == "tokens":
+        return read + written
+    return dearest_price(cell.model.participant, Usage(read, written)) or 0
+
+
+def is_unbounded(cell: Cell, unit: Unit) -> bool:
+    """Whether its requests count against a cap, and yet put no limit on the reply."""
+    if not _is_charged(cell, unit) or cell.setup.condition.max_tokens:
+        return False
+    return cell.model.provider != LOCAL and PRESETS[cell.model.provider].dialect != "messages"
+
+
+def _is_charged(cell: Cell, unit: Unit) -> bool:
+    if is_simulated(cell.model.participant):
+        return False
+    return unit == "tokens" or not PRESETS[cell.model.provider].local
 
 
 def _game_usage(

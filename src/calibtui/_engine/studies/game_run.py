@@ -118,9 +118,9 @@ class GameRun(StudyRun):
         match = playing.match
         self.playing[match.id] = playing
         match.patient = True
-        match.overspent = partial(self.budget.before_request, ticket)
-        match.on_decision = partial(self._hear, None, lane, ticket)
-        match.show = partial(self._hear_table, playing, lane, ticket)
+        match.cap = ticket
+        match.on_decision = partial(self._hear, None, lane)
+        match.show = partial(self._hear_table, playing, lane)
         try:
             async with match.claimed():
                 while not match.finished:
@@ -130,15 +130,13 @@ class GameRun(StudyRun):
         finally:
             self._end_attempt(self.playing.pop(match.id))
 
-    def _hear_table(
-        self, playing: Playing, lane: Lane, ticket: Ticket, player: int, signal: GameSignal
-    ) -> None:
+    def _hear_table(self, playing: Playing, lane: Lane, player: int, signal: GameSignal) -> None:
         if isinstance(signal, Fragment | Retry):
-            self._hear(None, lane, ticket, signal)
+            self._hear(None, lane, signal)
         elif isinstance(signal, Attempting):
             live = signal.live
             playing.attempt = self.running[live.episode.id] = Running(playing.job, live)
-            live.show = partial(self._hear, playing.attempt, lane, ticket)
+            live.show = partial(self._hear, playing.attempt, lane)
         elif isinstance(signal, Deciding | LedgerChanged):
             self._end_attempt(playing)
 

@@ -39,7 +39,8 @@ async def game_standing(store: Store, empty: Standing) -> GameStanding:
     standing = GameStanding(**vars(empty))
     plan, study = standing.plan, standing.study
     standing.dealt = await store.read(study_results.dealt_games, study.id)
-    standing.spent = total([standing.spent, *(one.decisions for one in standing.dealt.values())])
+    attempts = await store.read(studies.spent_on, study.id)
+    standing.count_recorded(total([attempts, *(one.decisions for one in standing.dealt.values())]))
     by_cell = await asyncio.to_thread(_count, standing)
     for cell, games in by_cell.items():
         _check_deck(standing, cell, games)
@@ -160,6 +161,6 @@ async def _solving(
             task_set = msgspec.structs.replace(cell.task_set, tasks=tasks)
             cells.append(replace(cell, task_set=task_set, deck=""))
     plan = Plan(replace(standing.plan.design, game=None, repeats=1), cells)
-    solving = Standing(plan, standing.study, standing.spent)
+    solving = Standing(plan, standing.study, standing.spend)
     await count_jobs(store, solving, await store.read(studies.begun, standing.study.id))
     return solving

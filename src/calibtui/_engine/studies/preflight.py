@@ -1,14 +1,19 @@
 """What can be found out about a study's models before any money is spent."""
 
-from contextlib import suppress
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from calibtui._core.episode import is_simulated
 from calibtui._core.errors import InputError
 from calibtui._core.messages import Message, Request
 from calibtui._engine.runner import Runner, Setup
-from calibtui._engine.studies.design import Design, Model, Server
+from calibtui._engine.spending import Cap, too_small
+from calibtui._engine.studies.design import Model, Server
+from calibtui._engine.studies.estimates import worst_first_step
 from calibtui._engine.studies.standing import Standing
 from calibtui._providers.base import ProviderError
+from calibtui._providers.metering import SpendingStopped, metered
 from calibtui._store import studies
 
 _SMALLEST_REQUEST = Request("", (Message("user", "Hi"),), max_tokens=16)
@@ -18,25 +23,30 @@ async def preflight(runner: Runner, standing: Standing, *, moved: bool = False) 
     """Raises InputError for a model that does not exist or has no key, or is on another server
     and not said to have `moved`. A wrong key is not bad input, and shows when the first job starts.
     """
-    design = standing.plan.design
-    waiting = [cell for cell in standing.plan.cells if standing.left_in(cell)]
+    waiting = filter(standing.left_in, standing.plan.cells)
     if any(task.kind != "question" for cell in waiting for task in cell.task_set.tasks):
         await runner.sandbox()
-    setups = {cell.model: cell.setup for cell in waiting}
-    real = {model: setup for model, setup in setups.items() if not is_simulated(model.participant)}
+    real = _real_models(standing)
     for model, setup in real.items():
-        try:
-            await runner.provider(setup)
+        with _blaming(standing, model):
+            endpoint = await runner.endpoint(setup)
             if not moved:
-                await _refuse_other_server(runner, standing, setup)
-        except InputError as error:
-            raise design.blame(error, "models", model.participant) from None
+                await _refuse_other_server(runner, standing, model, endpoint)
     listings: dict[Server, list[str]] = {}
     for model, setup in real.items():
         if model.server not in listings:
             listings[model.server] = await _listed(runner, setup)
         if listings[model.server] and model.id not in listings[model.server]:
-            await _try_unlisted(runner, design, model, setup)
+            with _blaming(standing, model):
+                await _try_unlisted(runner, standing, setup)
+
+
+async def refuse_changed_servers(runner: Runner, standing: Standing) -> None:
+    """As `preflight` does, for a dry run: with no key and no connection."""
+    for model, setup in _real_models(standing).items():
+        with _blaming(standing, model):
+            if endpoint := runner.named_endpoint(setup):
+                await _refuse_other_server(runner, standing, model, endpoint)
 
 
 def refuse_unkeepable_cap(standing: Standing) -> None:
@@ -46,15 +56,36 @@ def refuse_unkeepable_cap(standing: Standing) -> None:
     if design.max_cost and unpriced:
         problem = f"A cap in dollars cannot be kept, since the price of {unpriced[0]} is unknown"
         raise design.blame(InputError(problem, "Set token_cap instead."), "max_cost")
+    unit, waiting = design.cap_unit, filter(standing.left_in, standing.plan.cells)
+    if design.cap:
+        worst = max((worst_first_step(cell, unit) for cell in waiting), default=0)
+        # Now, since a condition's max_tokens cannot be changed once a job has begun.
+        if worst > design.cap:
+            error = InputError(*too_small(design.cap, worst, unit))
+            raise design.blame(error, "token_cap" if design.token_cap else "max_cost")
 
 
-async def _refuse_other_server(runner: Runner, standing: Standing, setup: Setup) -> None:
+def _real_models(standing: Standing) -> dict[Model, Setup]:
+    """Those with work left."""
+    waiting = filter(standing.left_in, standing.plan.cells)
+    return {cell.model: cell.setup for cell in waiting if not is_simulated(cell.model.participant)}
+
+
+@contextmanager
+def _blaming(standing: Standing, model: Model) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise standing.plan.design.blame(error, "models", model.participant) from None
+
+
+async def _refuse_other_server(runner: Runner, standing: Standing, model: Model, here: str) -> None:
     """Two servers may give one name to different models, and only one of them may be free."""
-    study, here = standing.study, await runner.endpoint(setup)
-    used = await runner.store.read(studies.endpoints_used, study.id, setup.participant)
+    study = standing.study
+    used = await runner.store.read(studies.endpoints_used, study.id, model.participant)
     if used and here not in used:
         raise InputError(
-            f"{study.name} ran {setup.participant} on {used[0]}, and would now use {here}",
+            f"{study.name} ran {model.participant} on {used[0]}, and would now use {here}",
             "Give that base URL, or the study a new name. If it is the very same model, run "
             "`calibtui study` once with --moved.",
         )
@@ -66,11 +97,17 @@ async def _listed(runner: Runner, setup: Setup) -> list[str]:
     return []
 
 
-async def _try_unlisted(runner: Runner, design: Design, model: Model, setup: Setup) -> None:
+async def _try_unlisted(runner: Runner, standing: Standing, setup: Setup) -> None:
     """Aliases go unlisted, and some servers answer to any name, so only asking can tell."""
+    used = await runner.store.read(studies.endpoints_used, standing.study.id, setup.participant)
+    if await runner.endpoint(setup) in used:
+        return
+    design = standing.plan.design
     try:
-        await (await runner.provider(setup)).complete(_SMALLEST_REQUEST, lambda signal: None)
+        with metered(Cap(design.cap or math.inf, design.cap_unit, standing.spend)):
+            await (await runner.provider(setup)).complete(_SMALLEST_REQUEST, lambda signal: None)
+    except SpendingStopped:
+        pass  # and nor will any job go
     except ProviderError as error:
         if error.fault == "model":
-            unknown = InputError(error.cause, error.mend)
-            raise design.blame(unknown, "models", model.participant) from None
+            raise InputError(error.cause, error.mend) from None

@@ -10,12 +10,13 @@ from itertools import chain
 
 from calibtui._core.cancelling import whole
 from calibtui._core.episode import is_simulated
-from calibtui._core.events import Event
+from calibtui._core.events import Event, replies_in
 from calibtui._core.messages import Fragment, Retry
-from calibtui._core.timeline import Spend, spend_of
+from calibtui._core.timeline import spend_of
 from calibtui._engine.adaptive import next_task
 from calibtui._engine.checks import LeftOut
 from calibtui._engine.runner import Runner, Setup
+from calibtui._engine.spending import amount_of
 from calibtui._engine.studies.budget import Budget, Ticket
 from calibtui._engine.studies.design import Server
 from calibtui._engine.studies.lane import Lane
@@ -26,7 +27,8 @@ from calibtui._engine.token_trial import TokenTrial
 from calibtui._protocols.live import LiveEpisode
 from calibtui._protocols.play import play
 from calibtui._protocols.signals import Signal, Watcher
-from calibtui._store import reading, studies
+from calibtui._providers.metering import metered
+from calibtui._store import reading, studies, study_spend
 from calibtui._store.studies import PlannedJob
 
 TRIES = 3  # in one run, each with the provider's own retries
@@ -43,13 +45,14 @@ class Running:
 
 class StudyRun:
     def __init__(self, runner: Runner, standing: Standing) -> None:
-        design, spent = standing.plan.design, standing.spent
+        design = standing.plan.design
         runner.session = standing.study.id
         self.runner, self.standing = runner, standing
         self.budget = Budget(
-            design.token_cap or design.max_cost,
-            "tokens" if design.token_cap else "dollars",
-            Spend(spent.tokens, spent.known_cost, unpriced=int(spent.cost is None)),
+            design.cap,
+            design.cap_unit,
+            standing.spend,
+            lambda spend: runner.store.write(study_spend.write, standing.study.id, spend),
         )
         self.lanes = {
             model.server: Lane(
@@ -81,11 +84,19 @@ class StudyRun:
         jobs = chain(self.standing.kept, map(self._planned, self.standing.plan.jobs()))
         await store.write(studies.claim, study, jobs)
         try:
+            # Another process may have run it since the plan was made.
+            self.budget.spend.rise_to(await store.read(study_spend.read, study.id))
             await seal(store, self.standing.plan, study.id)
             self.standing.to_seal = []
             await self._run_jobs()
         finally:
-            await whole(store.write(studies.release, study.id))
+            await whole(self._leave())
+
+    async def _leave(self) -> None:
+        try:
+            await self.budget.save()
+        finally:
+            await self.runner.store.write(studies.release, self.standing.study.id)
 
     async def _run_jobs(self) -> None:
         try:
@@ -172,12 +183,12 @@ class StudyRun:
         outcome, ended, alone = "", None, not lane.proven
         try:
             live = await self._seated(job)
-            ticket.spent = self.budget.amount(spend_of(live.events))
+            ticket.spent = amount_of(spend_of(live.events), self.budget.unit)
             running = self.running[job_id] = Running(job, live)
-            live.show = partial(self._hear, running, lane, ticket)
-            live.overspent = partial(self.budget.before_request, ticket)
+            live.show = partial(self._hear, running, lane)
             earlier = len(live.events)
-            grade = await play(live)
+            with metered(ticket):
+                grade = await play(live)
             outcome = grade.outcome
             self._judge_trial(job.cell, live.events[earlier:])
             limit = live.episode.condition.max_cost
@@ -223,13 +234,10 @@ class StudyRun:
                 taken.append(task.id)
         return await runner.prepare(cell.setup, task, cell.task_set.source, job_id)
 
-    def _hear(self, running: Running | None, lane: Lane, ticket: Ticket, signal: Signal) -> None:
-        if isinstance(signal, Event):
-            spend = spend_of([signal])
-            self.budget.charge(ticket, spend)
-            if spend.replies:
-                lane.answered()
-                self._wake()
+    def _hear(self, running: Running | None, lane: Lane, signal: Signal) -> None:
+        if isinstance(signal, Event) and replies_in(signal):
+            lane.answered()
+            self._wake()
         elif isinstance(signal, Retry) and signal.throttled:
             lane.slow_down(signal.wait)
         elif isinstance(signal, Fragment) and not lane.proven:

@@ -11,11 +11,12 @@ from calibtui._core.condition import Condition
 from calibtui._core.episode import new_id, now
 from calibtui._core.errors import InputError
 from calibtui._core.text import counted
+from calibtui._core.timeline import Spend
 from calibtui._engine.studies.design import DEFAULT_CONDITION, Design
 from calibtui._engine.studies.estimates import Estimate, estimate_job, estimate_rest
 from calibtui._engine.studies.plan import Cell, Plan
 from calibtui._engine.studies.predictions import unsealed
-from calibtui._store import studies, study_results
+from calibtui._store import studies, study_results, study_spend
 from calibtui._store.predictions import Seal
 from calibtui._store.store import Store
 from calibtui._store.studies import Begun, PlannedJob, Spent, StoredStudy
@@ -31,7 +32,7 @@ _SETTLED = (*GRADED, AT_ITS_LIMIT, LEFT_OUT, PLAYED, WITH_A_VOID)
 class Standing:
     plan: Plan
     study: StoredStudy
-    spent: Spent
+    spend: Spend  # by earlier runs
     outcomes: dict[str, str] = field(default_factory=dict)  # of the jobs begun by earlier runs
     tallies: dict[Cell, Counter[str]] = field(default_factory=dict)
     each: dict[Cell, Estimate] = field(default_factory=dict)  # what one job may cost
@@ -39,6 +40,10 @@ class Standing:
     kept: list[PlannedJob] = field(default_factory=list)  # of models that only earlier runs named
     solving: "Standing | None" = None  # the attempts that balanced games still need
     to_seal: list[Seal] = field(default_factory=list)  # when it starts
+
+    def count_recorded(self, spent: Spent) -> None:
+        """The records may show more than was noted: after a merge, or a killed run with no cap."""
+        self.spend.rise_to(Spend(spent.tokens, spent.known_cost, unpriced=int(spent.cost is None)))
 
     def is_settled(self, job: str) -> bool:
         return self.outcomes.get(job) in _SETTLED
@@ -84,7 +89,8 @@ async def standing_of(store: Store, plan: Plan) -> Standing:
         problem = f"The game of {design.name} has changed since the study began"
         raise design.blame(InputError(problem, NEW_NAME), "game")
     _refuse_changed_conditions(design, conditions)
-    standing = Standing(plan, study, await store.read(studies.spent_on, study.id))
+    standing = Standing(plan, study, await store.read(study_spend.read, study.id))
+    standing.count_recorded(await store.read(studies.spent_on, study.id))
     if stored and design.keeps_models:
         named = {model.participant for model in design.models}
         planned = await store.read(study_results.planned_jobs, study.id)

@@ -7,9 +7,11 @@ from calibtui._core.timeline import Spend
 from calibtui._engine.spending import amount_text
 from calibtui._engine.studies.budget import Budget
 from calibtui._engine.studies.design import Design, Model
+from calibtui._engine.studies.estimates import is_unbounded
 from calibtui._engine.studies.predictions import seal_lines
 from calibtui._engine.studies.standing import PLAYED, Standing
 from calibtui._providers.endpoint import without_credentials
+from calibtui._providers.settings import DEFAULT_MAX_TOKENS
 
 _OUTCOME_ORDER = ("pass", "fail", PLAYED, "error", "interrupted")
 
@@ -24,8 +26,6 @@ def plan_lines(standing: Standing) -> list[str]:
     ]
     unit = "game" if design.game else "episode"
     done = plan.size - standing.left
-    cap = amount_text(design.token_cap, "tokens") if design.token_cap else ""
-    cap = dollars(design.max_cost) if design.max_cost else cap
     paid = bool(standing.estimate.cost or standing.estimate.unpriced)
     to_solve = standing.solving.left if standing.solving else 0
     kept = ", ".join(sorted({job.model for job in standing.kept}))
@@ -49,10 +49,20 @@ def plan_lines(standing: Standing) -> list[str]:
         + (f" ({design.repeats:,} repeats)" if design.repeats > 1 and not design.game else "")
         + (f": {done:,} done, {standing.left:,} to run." if done else " to run."),
         *([str(standing.estimate)] if standing.left else []),
-        *([f"The cap is {cap}."] if cap else ["There is no cap."] * paid),
+        *(_cap_lines(standing) if design.cap else ["There is no cap."] * paid),
         *standing.remarks,
         *seal_lines(standing.to_seal),
     ]
+
+
+def _cap_lines(standing: Standing) -> list[str]:
+    design = standing.plan.design
+    lines = [f"The cap is {amount_text(design.cap or 0, design.cap_unit)}."]
+    if any(is_unbounded(cell, design.cap_unit) for cell in standing.plan.cells):
+        lines.append(
+            f"With no max_tokens, it holds only if no reply passes {DEFAULT_MAX_TOKENS:,} tokens."
+        )
+    return lines
 
 
 def _game_lines(design: Design) -> list[str]:
@@ -79,8 +89,13 @@ def tally_words(standing: Standing) -> str:
 
 
 def spend_words(budget: Budget) -> str:
-    words = _spent(budget.spend)
-    if budget.limit is None:
+    parts = [_spent(budget.spend)]
+    if budget.spend.estimated_tokens:
+        unit = budget.unit if budget.estimated else "tokens"
+        allowed = amount_text(budget.estimated or budget.spend.estimated_tokens, unit)
+        parts.append(f"up to {allowed} unreported")
+    words = " and ".join(filter(None, parts))
+    if not budget.capped:
         return words
     return f"{words or 'nothing spent'}, of {amount_text(budget.limit, budget.unit)}"
 

@@ -15,8 +15,10 @@ from calibtui._providers.base import ProviderError
 from calibtui._providers.catalog import key_variables
 from calibtui._providers.jsonish import Json, clean
 from calibtui._providers.local.choices import texts_fitting
+from calibtui._providers.metering import FREE, Charge, billed
 from calibtui._providers.think import ThinkSplitter
 from calibtui._providers.wire import build_body
+from calibtui._providers.worst_case import Sizes
 
 WORKER = [sys.executable, "-P", "-m", "calibtui._providers.local.worker"]
 DEFAULT_MAX_TOKENS = 2048  # a small model can ramble until its context is full
@@ -36,6 +38,7 @@ class LocalProvider:
         self._asked = 0
         self._facts: Json = {}
         self._users = 1
+        self._sizes = Sizes()
 
     @classmethod
     async def open(cls, model: str, wait_on: Waiter) -> "LocalProvider":
@@ -78,20 +81,31 @@ class LocalProvider:
             raise
 
     async def complete(self, request: Request, on_stream: OnStream) -> Reply:
-        async with self._turn:
-            if self._worker is None:  # it died, and this is a retry
-                await self.start(unwatched)
-            sent, not_applied = self._settings(request)
-            self._asked += 1
-            self._send({"id": self._asked, "body": build_body(request, sent)})
-            split = ThinkSplitter()
+        most = self._sizes.worst(request, request.max_tokens or DEFAULT_MAX_TOKENS)
+        async with self._turn, billed(Charge(most.input_tokens + most.output_tokens, 0.0)) as bill:
             try:
-                while "stop" not in (event := await self._next_of(self._asked)):
-                    for fragment in split.feed(clean(event["text"])):
-                        on_stream(fragment)
-            except BaseException:
-                self._send({"cancel": self._asked})
+                reply = await self._complete(request, on_stream)
+            except ProviderError as error:
+                bill.paid = FREE if error.fault == "context" else None
                 raise
+            bill.pay_for(reply)
+        self._sizes.learn(request, reply.usage or Usage())
+        return reply
+
+    async def _complete(self, request: Request, on_stream: OnStream) -> Reply:
+        if self._worker is None:  # it died, and this is a retry
+            await self.start(unwatched)
+        sent, not_applied = self._settings(request)
+        self._asked += 1
+        self._send({"id": self._asked, "body": build_body(request, sent)})
+        split = ThinkSplitter()
+        try:
+            while "stop" not in (event := await self._next_of(self._asked)):
+                for fragment in split.feed(clean(event["text"])):
+                    on_stream(fragment)
+        except BaseException:
+            self._send({"cancel": self._asked})
+            raise
         for fragment in split.flush():
             on_stream(fragment)
         if request.reasoning == "off" and split.reasoning.strip():
