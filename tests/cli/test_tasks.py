@@ -69,7 +69,7 @@ def test_a_flaky_task_is_found_and_luck_does_not_clear_it(calibtui, monkeypatch,
         passes = files != task.files and next(script, "p") == "p"
         return Grade("pass" if passes else "fail")
 
-    monkeypatch.setattr(checking, "grade_files", graded)
+    monkeypatch.setattr(checking, "grade_or_raise", graded)
     Path("dice.toml").write_text(code_task("dice", check="import random; assert f()"))
     for _ in range(2):
         assert "dice  flaky: the reference passed" in calibtui("tasks", "check", "dice.toml").stdout

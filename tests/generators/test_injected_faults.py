@@ -6,7 +6,8 @@ from support.sandboxes import sandbox_or_skip
 
 from calibtui._tasks.generators import GENERATORS, LEVELS
 from calibtui._tasks.generators.programs import programs
-from calibtui._tasks.grading import grade_files, reference_files
+from calibtui._tasks.grading import grade_files
+from calibtui._tasks.workspaces import reference_of
 
 FUNCTIONS = [(program, function) for program in programs() for function in program.functions]
 
@@ -69,7 +70,7 @@ def test_any_repository_has_room_for_its_faults():
 
 async def test_the_real_grader_fails_a_partial_repair_and_passes_a_whole_one():
     sandbox, task = sandbox_or_skip(), GENERATORS["faults"].make(9, 1)
-    mended = reference_files(task)
+    mended = reference_of(task)
     spared = min(task.reference)
     assert len(task.reference) > 1
     partly = await grade_files(task, {**mended, spared: task.files[spared]}, sandbox)

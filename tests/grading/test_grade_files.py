@@ -8,8 +8,9 @@ from support.sandboxes import ISOLATING, sandbox_or_skip
 from calibtui._sandbox.backend import Backend
 from calibtui._sandbox.scratch import scratch_root
 from calibtui._sandbox.wardens import Warden
-from calibtui._tasks.grading import grade_files, reference_files
+from calibtui._tasks.grading import grade_files
 from calibtui._tasks.model import Task
+from calibtui._tasks.workspaces import reference_of
 
 RIGHT = "def double(n):\n    return 2 * n\n"
 WRONG = "def double(n):\n    return n\n"
@@ -232,8 +233,8 @@ def test_it(four):
         reference={"src/shop/__init__.py": RIGHT.encode(), "old.py": None},
     )
     sandbox = sandbox_or_skip()
-    solved = reference_files(task)
-    assert "old.py" not in solved
+    solved = reference_of(task)
+    assert solved["old.py"] is None
     assert (await grade_files(task, solved, sandbox)).detail == "1 passed"
     edited = task.files | {"tests/helpers.py": b"def same(a, b): pass"}
     assert (await grade_files(task, edited, sandbox)).outcome == "fail"

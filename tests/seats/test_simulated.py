@@ -21,7 +21,8 @@ from calibtui._seats.simulated.seat import PLAN, SimulatedSeat
 from calibtui._seats.simulated.traits import PRESETS, traits_of
 from calibtui._stats.summary import summarize
 from calibtui._tasks.catalog import load_tasks
-from calibtui._tasks.grading import grade_reply, reference_files
+from calibtui._tasks.grading import grade_reply
+from calibtui._tasks.workspaces import reference_of
 
 
 def ignore(_):
@@ -50,7 +51,7 @@ async def attempt(seat, task, budget=1):
                 text = files[edit["path"]].decode().replace(edit["old"], edit["new"])
                 files[edit["path"]] = text.encode()
     if task.kind == "repo":
-        return moments, files == reference_files(task)
+        return moments, files == reference_of(task)
     return moments, (await grade_reply(task, reply, None)).outcome == "pass"
 
 

@@ -11,7 +11,8 @@ import msgspec
 from calibtui._core.grades import Grade
 from calibtui._sandbox.choose import choose_sandbox
 from calibtui._tasks.catalog import load_tasks
-from calibtui._tasks.grading import grade_files, reference_files
+from calibtui._tasks.grading import grade_files
+from calibtui._tasks.workspaces import reference_of
 
 
 class Both(NamedTuple):
@@ -48,7 +49,7 @@ def _without_addresses(grade):
 async def _compare(sources):
     sandbox, counts = choose_sandbox(), Counter()
     for task in (task for source in sources for task in load_tasks(source).tasks):
-        for files in (reference_files(task), task.files) if task.kind != "question" else ():
+        for files in (reference_of(task), task.files) if task.kind != "question" else ():
             both = await graded_both_ways(task, files, sandbox)
             counts[both.way] += 1
             if both.usual != both.with_session:

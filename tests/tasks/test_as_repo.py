@@ -6,8 +6,9 @@ from calibtui._core.errors import InputError
 from calibtui._sandbox.base import Environment
 from calibtui._tasks.as_repo import as_repo_task
 from calibtui._tasks.catalog import load_tasks
-from calibtui._tasks.grading import grade_files, reference_files
+from calibtui._tasks.grading import grade_files
 from calibtui._tasks.model import Task
+from calibtui._tasks.workspaces import reference_of
 
 CODE = Task(
     set="made",
@@ -33,7 +34,7 @@ def test_only_the_name_the_kind_and_the_prompt_change():
 async def test_a_bundled_task_is_graded_as_before():
     task = as_repo_task(load_tasks("easy").tasks[0])
     assert list(task.files) == ["solution.py"]
-    assert (await grade_files(task, reference_files(task), sandbox_or_skip())).outcome == "pass"
+    assert (await grade_files(task, reference_of(task), sandbox_or_skip())).outcome == "pass"
     assert (await grade_files(task, task.files, sandbox_or_skip())).outcome == "fail"
 
 

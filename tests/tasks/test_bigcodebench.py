@@ -11,7 +11,8 @@ from calibtui._core.messages import Message, Reply
 from calibtui._sandbox.environments import check_requirement
 from calibtui._tasks import suite
 from calibtui._tasks.catalog import load_tasks
-from calibtui._tasks.grading import grade_files, grade_reply, reference_files
+from calibtui._tasks.grading import grade_files, grade_reply
+from calibtui._tasks.workspaces import reference_of
 
 OPENING = "import math\nfrom random import randint\nSIDES = 6\ndef task_func(n):\n"
 # The tests use the solution's imports and constants, and patch a name in the module they share.
@@ -79,7 +80,7 @@ def test_every_package_is_pinned():
 
 async def test_the_solution_and_the_tests_share_a_module():
     task = load()
-    grade = await grade_files(task, reference_files(task), sandbox_or_skip())
+    grade = await grade_files(task, reference_of(task), sandbox_or_skip())
     assert [(test.name.partition("::")[2], test.status) for test in grade.tests] == [
         ("test_none", "passed"),
         ("test_patched", "passed"),

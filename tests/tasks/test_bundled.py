@@ -12,7 +12,8 @@ from support.shared import ROOT
 
 from calibtui._sandbox.choose import choose_sandbox
 from calibtui._tasks.catalog import bundled_names, load_tasks
-from calibtui._tasks.grading import grade_files, reference_files
+from calibtui._tasks.grading import grade_files
+from calibtui._tasks.workspaces import reference_of
 
 SETS = {name: load_tasks(name) for name in bundled_names()}
 GRADED = [task for each in SETS.values() for task in each.tasks if task.kind != "question"]
@@ -28,8 +29,8 @@ def sandbox():
     return choose_sandbox()
 
 
-def test_the_sets_come_in_ladder_order():
-    assert bundled_names() == ["prints", *RUNGS, "repo", "frontier"]
+def test_every_set_is_listed():
+    assert {file.parent.name for file in ROOT.glob("tasksets/*/set.toml")} == set(SETS)
     assert [len(SETS[name].tasks) for name in ("prints", *RUNGS)] == [40, 15, 15, 15]
 
 
@@ -42,7 +43,7 @@ def test_a_set_says_where_it_came_from(name):
 
 @pytest.mark.parametrize("task", GRADED, ids=name_of)
 async def test_the_reference_passes(task, sandbox):
-    grade = await grade_files(task, reference_files(task), sandbox)
+    grade = await grade_files(task, reference_of(task), sandbox)
     assert grade.outcome == "pass", grade.detail
     assert len(grade.tests) >= 3
 
@@ -109,5 +110,5 @@ def test_a_frontier_task_is_as_large_as_the_manual_says(task):
 @pytest.mark.parametrize("task", SETS["frontier"].tasks, ids=name_of)
 async def test_the_visible_examples_agree_with_the_reference(task, sandbox):
     examples = {"tests/test_hidden.py": task.files["tests/test_examples.py"]}
-    grade = await grade_files(replace(task, hidden=examples), reference_files(task), sandbox)
+    grade = await grade_files(replace(task, hidden=examples), reference_of(task), sandbox)
     assert grade.outcome == "pass", grade.detail

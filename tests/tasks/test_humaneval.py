@@ -8,8 +8,9 @@ from support.shared import DATA, needs_shared_data
 from calibtui._core.errors import InputError
 from calibtui._sandbox.choose import choose_sandbox
 from calibtui._tasks.catalog import find_task, load_tasks
-from calibtui._tasks.grading import grade_files, reference_files
+from calibtui._tasks.grading import grade_files
 from calibtui._tasks.textfiles import read_text
+from calibtui._tasks.workspaces import reference_of
 
 # Both functions have names that pytest would collect, and the check calls each by name.
 RECORD = {
@@ -51,7 +52,7 @@ def test_a_record_becomes_a_code_task():
 
 async def test_only_the_check_is_collected():
     task = load(LINES).tasks[0]
-    grade = await grade_files(task, reference_files(task), choose_sandbox())
+    grade = await grade_files(task, reference_of(task), choose_sandbox())
     assert grade.outcome == "pass"
     assert [test.name for test in grade.tests] == ["test_solution.py::test_check"]
     assert await outcome(task, task.files) == "fail"
@@ -76,13 +77,13 @@ async def test_a_solver_may_use_the_prompts_helpers_but_not_replace_them():
 )
 async def test_other_copies_of_the_format(fields):
     task = load(with_fields(**fields)).tasks[0]
-    assert await outcome(task, reference_files(task)) == "pass"
+    assert await outcome(task, reference_of(task)) == "pass"
     assert await outcome(task, task.files) == "fail"
 
 
 async def test_a_check_that_needs_an_absent_package_is_an_error():
     task = load(with_fields(test="import no_such_package\n" + RECORD["test"])).tasks[0]
-    assert await outcome(task, reference_files(task)) == "error"
+    assert await outcome(task, reference_of(task)) == "error"
 
 
 def test_the_solution_is_optional():
@@ -162,5 +163,5 @@ def test_the_real_benchmark_loads(benchmark):
 @pytest.mark.parametrize("number", ["0", "10", "32", "33", "38", "50"])  # most have helpers
 async def test_a_sample_of_the_real_benchmark(benchmark, number):
     task = find_task(benchmark, number)
-    assert await outcome(task, reference_files(task)) == "pass"
+    assert await outcome(task, reference_of(task)) == "pass"
     assert await outcome(task, task.files) == "fail"

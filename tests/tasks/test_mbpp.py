@@ -10,7 +10,8 @@ from support.shared import DATA, needs_shared_data
 from calibtui._core.errors import InputError
 from calibtui._core.messages import Message, Reply
 from calibtui._tasks.catalog import load_tasks
-from calibtui._tasks.grading import grade_files, grade_reply, reference_files
+from calibtui._tasks.grading import grade_files, grade_reply
+from calibtui._tasks.workspaces import reference_of
 
 FULL = {
     "task_id": 7,
@@ -69,7 +70,7 @@ def test_a_table_holds_the_lists_as_text():
 )
 async def test_the_reference_passes_and_the_stub_fails(fields):
     task = load(**fields)
-    grade = await grade_files(task, reference_files(task), sandbox_or_skip())
+    grade = await grade_files(task, reference_of(task), sandbox_or_skip())
     assert (grade.outcome, len(grade.tests)) == ("pass", len((FULL | fields)["test_list"]))
     assert (await grade_files(task, task.files, sandbox_or_skip())).outcome == "fail"
 

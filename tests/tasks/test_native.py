@@ -10,7 +10,8 @@ from calibtui._core.errors import InputError
 from calibtui._sandbox.choose import choose_sandbox
 from calibtui._tasks import folders
 from calibtui._tasks.catalog import find_task, load_tasks
-from calibtui._tasks.grading import grade_files, reference_files
+from calibtui._tasks.grading import grade_files
+from calibtui._tasks.workspaces import reference_of
 
 QUESTION = '[[task]]\nid = "q"\nprompt = "Café?"\nanswer = "oui"\n'
 
@@ -61,7 +62,7 @@ def test_the_manuals_examples_load(mine):
 @pytest.mark.parametrize("wanted", ["double", "greeting"])
 async def test_the_manuals_examples_grade(mine, wanted):
     task, sandbox = find_task(load_tasks(mine), wanted), choose_sandbox()
-    assert (await grade_files(task, reference_files(task), sandbox)).outcome == "pass"
+    assert (await grade_files(task, reference_of(task), sandbox)).outcome == "pass"
     assert (await grade_files(task, task.files, sandbox)).outcome == "fail"
 
 

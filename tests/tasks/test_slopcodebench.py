@@ -5,7 +5,8 @@ from support.sandboxes import sandbox_or_skip
 
 from calibtui._core.errors import InputError
 from calibtui._tasks.catalog import load_tasks
-from calibtui._tasks.grading import grade_files, reference_files
+from calibtui._tasks.grading import grade_files
+from calibtui._tasks.workspaces import reference_of
 
 CONFIG = """\
 name: shout
@@ -88,7 +89,8 @@ def test_a_checkpoint_starts_from_the_solution_before_it(write):
     assert (first.id, second.id, second.tier) == ("shout/1", "shout/2", "frontier")
     assert set(first.files) == {"assets/words/one.txt"}
     assert set(second.files) == {"assets/words/one.txt", "shout.py", "loud.py"}
-    assert set(reference_files(second)) == {"assets/words/one.txt", "shout.py", "requirements.txt"}
+    kept = {path for path, data in reference_of(second).items() if data is not None}
+    assert kept == {"assets/words/one.txt", "shout.py", "requirements.txt"}
     assert "`python shout.py WORD` shouts" in first.prompt
     assert "count" not in first.prompt
     assert "canary" not in first.prompt
@@ -164,7 +166,7 @@ def test_no_link_is_followed(write, tmp_path, path):
 
 async def test_the_solution_passes_and_the_start_fails(write):
     second = tasks_in(write())[1]
-    right = await grade(second, reference_files(second))
+    right = await grade(second, reference_of(second))
     assert (right.outcome, right.detail) == ("pass", "2 passed, 1 skipped")
     unchanged = await grade(second, second.files)
     assert (unchanged.outcome, unchanged.reason) == ("fail", "tests")
@@ -198,7 +200,7 @@ async def test_the_tests_source_is_gone_when_the_solution_runs(write):
 )
 async def test_tests_that_do_not_run_are_never_a_pass(write, tests, outcome, detail):
     first = tasks_in(write({"tests/test_checkpoint_1.py": tests}))[0]
-    result = await grade(first, reference_files(first))
+    result = await grade(first, reference_of(first))
     assert result.outcome == outcome
     assert detail in result.detail
 

@@ -1,5 +1,6 @@
 """Files that other processes may be using too, and that a full disk must not leave half-written."""
 
+import errno
 import fcntl
 import os
 import secrets
@@ -31,6 +32,14 @@ def write_new(path: Path, text: str) -> None:
     except OSError:
         path.unlink()
         raise
+
+
+def raise_if_disk_is_full(complaint: str) -> None:
+    """From what another program said, which would otherwise be blamed on what it was given."""
+    said = " ".join(complaint.lower().split())
+    for code in (errno.ENOSPC, errno.EDQUOT):
+        if os.strerror(code).lower() in said:
+            raise OSError(code, os.strerror(code))
 
 
 @contextmanager

@@ -19,7 +19,8 @@ from calibtui._sandbox.container import engine_status
 from calibtui._store import history
 from calibtui._store.reading import check_integrity
 from calibtui._tasks.catalog import bundled_names, load_tasks
-from calibtui._tasks.grading import grade_files, reference_files
+from calibtui._tasks.grading import grade_files
+from calibtui._tasks.workspaces import reference_of
 
 
 class Check(Struct, frozen=True):
@@ -80,7 +81,7 @@ async def _task_set(name: str) -> str:
 async def _grader(runner: Runner) -> str:
     sandbox = await runner.sandbox()
     task = load_tasks("easy").tasks[0]
-    right = await grade_files(task, reference_files(task), sandbox)
+    right = await grade_files(task, reference_of(task), sandbox)
     wrong = await grade_files(task, task.files, sandbox)
     if (right.outcome, wrong.outcome) != ("pass", "fail"):
         raise CalibError(

@@ -19,6 +19,8 @@ from calibtui._sandbox import policies
 from calibtui._sandbox.base import Limits, Result
 from calibtui._sandbox.preloading import libraries_for
 from calibtui._sandbox.runtime import Runtime
+from calibtui._sandbox.scratch import DiskError
+from calibtui._sandbox.warden.folders import DISK_IS_FULL
 from calibtui._sandbox.wardens import Warden, Wardens
 from calibtui._sandbox.workspace import MOUNT_POINT
 
@@ -169,6 +171,8 @@ class Backend:
             fields = json.loads(answer)
         except ValueError:
             raise self._failure("its supervisor ended without an answer") from None
+        if fields.get("failure") == DISK_IS_FULL:
+            raise DiskError.of(DISK_IS_FULL)
         if "failure" in fields:
             raise self._failure(fields["failure"])
         for name in ("output", "report"):

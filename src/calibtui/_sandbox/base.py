@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 Stopped = Literal["", "time", "memory", "processes", "disk", "output"]
 Variables = tuple[tuple[str, str], ...]
@@ -52,6 +53,12 @@ class Sandbox(Protocol):
 
     async def run_pytest(self, plan: Mapping[str, object], folder: Path, limits: Limits) -> Result:
         """Run `warden.pytest_runner`, which describes the plan and the report."""
+
+
+def roomy(limits: Limits, base_bytes: int = 0) -> Limits:
+    """For a real project, whose tests map far more than they use. Its base is not counted."""
+    disk = 4 * 2**30 + base_bytes
+    return replace(limits, memory=8 * 2**30, processes=1024, file_size=2**30, disk=disk)
 
 
 def describe_stop(stopped: Stopped, limits: Limits) -> str:

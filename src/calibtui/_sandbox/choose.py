@@ -16,6 +16,7 @@ from calibtui._sandbox.built import Built, Place, needs_building, place_of
 from calibtui._sandbox.environments import check_variables, require_built
 from calibtui._sandbox.fonts import font_list
 from calibtui._sandbox.runtime import built_runtime
+from calibtui._sandbox.scratch import DiskError
 from calibtui._sandbox.wardens import Warden
 from calibtui._sandbox.workspace import Workspace
 
@@ -116,8 +117,11 @@ def _choose_backend(name: str) -> Backend:
 
 def survey() -> list[SandboxStatus]:
     """Blocking. Every backend, strongest first."""
-    with _lock:
-        found = {name: _probe(name) for name in BACKENDS}
+    try:
+        with _lock:
+            found = {name: _probe(name) for name in BACKENDS}
+    except DiskError as error:
+        found = dict.fromkeys(BACKENDS, str(error))
     return [
         SandboxStatus(name, False, outcome)
         if isinstance(outcome, str)
@@ -142,6 +146,8 @@ def _probe(name: str) -> Backend | str:
     with Workspace() as workspace:
         try:
             result = backend.probe(workspace.path, forked=False)
+        except DiskError:
+            raise  # and so is not remembered as this sandbox's fault
         except CalibError as error:
             return str(CalibError(error.cause, _MENDS[name]))
         if result.status != 0:

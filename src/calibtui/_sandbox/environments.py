@@ -84,7 +84,7 @@ def build(environment: Environment, on_progress: OnProgress = unwatched) -> None
     except OSError as error:
         raise CalibError(
             f"Cannot build an environment in {place.folder.parent}: {error.strerror or error}",
-            "Free some space, or set CALIBTUI_CACHE to another folder.",
+            "Free some space, or set CALIBTUI_CACHE and UV_CACHE_DIR to other folders.",
         ) from error
 
 

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from calibtui._core.errors import CalibError
+from calibtui._core.files import raise_if_disk_is_full
+from calibtui._sandbox.scratch import disk_errors
 
 INERT = ("git", "-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false")
 
@@ -41,12 +43,15 @@ def git(folder: Path, *arguments: str, given: bytes = b"", own_settings: bool = 
             check=False,
         )
     if done.returncode:
-        raise GitError(complaint(done.stderr))
+        said = done.stderr.decode(errors="replace")
+        with disk_errors():
+            raise_if_disk_is_full(said)
+        raise GitError(complaint(said))
     return done.stdout
 
 
-def complaint(stderr: bytes) -> str:
-    lines = stderr.decode(errors="replace").splitlines()
+def complaint(said: str) -> str:
+    lines = said.splitlines()
     faults = [line.partition(" ")[2] for line in lines if line.startswith(("fatal: ", "error: "))]
     return "; ".join(faults[:2] or lines[-1:])[:300] or "git failed"
 

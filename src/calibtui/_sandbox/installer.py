@@ -1,10 +1,8 @@
 """Running uv and Python for a build, so that it can be watched and cancelled."""
 
-import contextlib
+import errno
 import os
-import select
-import signal
-import subprocess
+import shutil
 from pathlib import Path
 
 import msgspec
@@ -14,8 +12,10 @@ from calibtui._core.progress import OnProgress
 from calibtui._sandbox.interpreters import DESCRIBE, Interpreter
 from calibtui._sandbox.uv_settings import index_options, uv_environment
 from calibtui._sandbox.warden.folders import remove_tree
+from calibtui._sandbox.watching import run_watched
 
 _NEWS = ("Resolved ", "Downloading ", "Building ", "Prepared ", "Installed ")
+_ROOM_TO_SPARE = 2**20
 
 
 class Installer:
@@ -53,41 +53,24 @@ class Installer:
 
     def compile(self, interpreter: Interpreter, venv: Path) -> None:
         """The sandbox cannot write bytecode. Files that do not compile are passed over."""
-        command = [interpreter.executable, "-I", "-S", "-m", "compileall", "-qq", "-j0"]
+        command = [interpreter.executable, "-I", "-S", "-m", "compileall", "-q", "-j0"]
         # Libraries' own tests are a third of their source.
         command += ["-x", "/site-packages/.*/tests/", str(interpreter.packages(venv))]
         self._run(command, "Compiling packages")
+        # Python cuts bytecode short without a word, and every import of it would then fail.
+        if shutil.disk_usage(venv).free < _ROOM_TO_SPARE:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     def _run(self, command: list[str], doing: str) -> tuple[int, str]:
-        self._on_progress(doing)
-        with subprocess.Popen(
-            command,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            cwd=self._folder,
-            env=uv_environment(),
-            start_new_session=True,
-            pass_fds=[self._lock],  # if we are killed, the next build waits for this to end
-        ) as process:
-            assert process.stdout is not None
-            output, news = b"", doing
-            try:
-                while True:
-                    if select.select([process.stdout], [], [], 0.25)[0]:
-                        if not (data := os.read(process.stdout.fileno(), 2**16)):
-                            break
-                        output = (output + data)[-(2**16) :]
-                        last = output.decode(errors="replace").strip().rpartition("\n")[2].strip()
-                        if last.startswith(_NEWS) and last.isprintable():
-                            news = f"{doing}: {last}"
-                    elif process.poll() is not None:
-                        break  # and something that it left behind holds the pipe
-                    self._on_progress(news)
-                return process.wait(), output.decode(errors="replace")
-            finally:
-                with contextlib.suppress(OSError):
-                    os.killpg(process.pid, signal.SIGKILL)
+        def watch(output: str) -> None:
+            lines = reversed([line.strip() for line in output.splitlines()])
+            news = next((one for one in lines if one.startswith(_NEWS) and one.isprintable()), "")
+            self._on_progress(f"{doing}: {news}" if news else doing)
+
+        # It holds the lock too, so that if we are killed the next build waits for it to end.
+        return run_watched(
+            command, watch, cwd=self._folder, env=uv_environment(), pass_fds=[self._lock]
+        )
 
 
 def _uv() -> list[str]:

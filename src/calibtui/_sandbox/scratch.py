@@ -14,6 +14,17 @@ _lock = threading.Lock()
 _root: Path | None = None
 
 
+class DiskError(CalibError):
+    """The temporary folder cannot be used for now, which says nothing about any task."""
+
+    @classmethod
+    def of(cls, why: str) -> "DiskError":
+        return cls(
+            f"Cannot use the temporary folder: {why}",
+            "Free some space, or set TMPDIR to another folder.",
+        )
+
+
 def scratch_root() -> Path:
     """Removed at exit, or by the warden if we are killed."""
     global _root
@@ -34,7 +45,4 @@ def disk_errors() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise CalibError(
-            f"Cannot use the temporary folder: {error.strerror or error}",
-            "Free some space, or set TMPDIR to another folder.",
-        ) from error
+        raise DiskError.of(error.strerror or str(error)) from error

@@ -77,7 +77,7 @@ def lay(root: Path, files: Mapping[str, bytes | None]) -> None:
 
 def put(root: Path, entry: Entry) -> None:
     """Whatever is in the way is replaced, so nothing is written through a link."""
-    _check(entry.path)
+    check_path(entry.path)
     parts = entry.path.split("/")
     for depth in range(1, len(parts) + (entry.kind == "folder")):
         folder = "/".join(parts[:depth])
@@ -111,7 +111,7 @@ def remove(root: Path, path: str) -> bool:
 
 def _kind(root: Path, path: str) -> Kind | None:
     """None for a path that is absent, or lies beyond a link."""
-    _check(path)
+    check_path(path)
     parents = (path[:at] for at, letter in enumerate(path) if letter == "/")
     if any(_own_kind(f"{root}/{parent}") != "folder" for parent in parents):
         return None
@@ -125,7 +125,7 @@ def _own_kind(place: str) -> Kind | None:
         return None
 
 
-def _check(path: str) -> None:
+def check_path(path: str) -> None:
     if not is_valid_path(path):
         raise InputError(
             f"{path!r:.200} cannot be a file in a workspace", "Use a relative path without '..'."

@@ -3,11 +3,12 @@
 No sandboxed process outlives its command, so nothing changes the folder while we use it.
 """
 
+import asyncio
 import errno
 import os
 import stat
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import Self
 
@@ -26,6 +27,7 @@ from calibtui._sandbox.snapshots import (
     read_entries,
     scan,
 )
+from calibtui._sandbox.trees import assumed_kind, check_path, create
 from calibtui._sandbox.warden.folders import remove_tree
 
 MOUNT_POINT = "/workspace"  # where commands find it, in a sandbox that can move folders
@@ -49,14 +51,11 @@ class Workspace:
         """Files that start with #! are made executable."""
         folders: set[str] = set()
         for path in files:
-            if not is_valid_path(path):
-                raise InputError(
-                    f"{path!r} cannot be a file in a workspace", "Use a relative path without '..'."
-                )
+            check_path(path)
             folders.update(path[:at] for at, letter in enumerate(path) if letter == "/")
         entries = [Entry(folder, "folder") for folder in sorted(folders)]
         for path, data in files.items():
-            entries.append(Entry(path, "executable" if data.startswith(b"#!") else "file", data))
+            entries.append(Entry(path, assumed_kind(data, None), data))
         return cls._holding(entries)
 
     @classmethod
@@ -84,13 +83,8 @@ class Workspace:
             try:
                 if entry.kind == "folder":
                     target.mkdir()
-                elif entry.kind == "link":
-                    target.symlink_to(os.fsdecode(entry.data))
                 else:
-                    mode = 0o755 if entry.kind == "executable" else 0o644
-                    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
-                    with os.fdopen(os.open(target, flags, mode), "wb") as file:
-                        file.write(entry.data)
+                    create(str(target), entry.kind, entry.data)
             except FileExistsError:
                 raise InputError(
                     f"Two things in the workspace are both called {entry.path!r}", "Rename one."
@@ -174,6 +168,18 @@ class Workspace:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+@asynccontextmanager
+async def opened(make: Callable[[], Workspace]) -> AsyncIterator[Workspace]:
+    """Made and closed in threads."""
+    making = asyncio.ensure_future(asyncio.to_thread(make))
+    try:
+        yield await asyncio.shield(making)
+    finally:
+        await asyncio.wait([making])  # even if cancelled meanwhile, it makes a folder
+        if making.exception() is None:
+            await asyncio.to_thread(making.result().close)
 
 
 @contextmanager

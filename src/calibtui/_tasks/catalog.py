@@ -15,16 +15,17 @@ from calibtui._tasks.downloads.registry import BENCHMARKS
 from calibtui._tasks.fields import stem_of
 from calibtui._tasks.generators.sets import GENERATORS, generated_set, task_by_id
 from calibtui._tasks.model import Task, TaskSet
-from calibtui._tasks.native import SET_FILE, load_native, order_of
+from calibtui._tasks.native import load_native
 from calibtui._tasks.options import Options
 from calibtui._tasks.reading import read_set
 from calibtui._tasks.textfiles import unreadable
 
+_BUNDLED = ("prints", "easy", "medium", "hard", "repo", "frontier")
+
 
 def bundled_names() -> list[str]:
     """The sets that ship with the package, easiest first."""
-    folders = sorted(_bundled_folders().values(), key=lambda path: (order_of(path), path.name))
-    return [folder.name for folder in folders]
+    return list(_BUNDLED)
 
 
 def load_tasks(source: str) -> TaskSet:
@@ -71,7 +72,7 @@ def exists(path: str) -> bool:
 def _behind_added_name(where: str, written: str) -> tuple[str, str]:
     """An episode remembers the path, which stays true when the name is given to another set."""
     source = added_sets().get(where.lower()) if could_be_name(where) else None
-    if source is None or where in _bundled_folders() or where in GENERATORS:
+    if source is None or where in _BUNDLED or where in GENERATORS:
         return where, written
     path, implied = split_source(source)
     if not exists(path):
@@ -83,9 +84,8 @@ def _behind_added_name(where: str, written: str) -> tuple[str, str]:
 
 
 def _load(where: str, options: Options) -> TaskSet:
-    bundled = _bundled_folders()
-    if where in bundled:
-        return replace(load_native(bundled[where]), source=where)
+    if where in _BUNDLED:
+        return replace(load_native(bundled_folder("tasksets") / where), source=where)
     if where in GENERATORS:
         return generated_set(where, options)
     benchmark = BENCHMARKS.get(where.lower())
@@ -144,11 +144,6 @@ def find_task(task_set: TaskSet, wanted: str) -> Task:
     raise InputError(
         f"{task_set.name} has no task {wanted!r}", f"{did_you_mean(wanted, ids)}It has {some}."
     )
-
-
-def _bundled_folders() -> dict[str, Path]:
-    root = bundled_folder("tasksets")
-    return {file.parent.name: file.parent for file in root.glob(f"*/{SET_FILE}")}
 
 
 def _existing_path(source: str) -> Path:

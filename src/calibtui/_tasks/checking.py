@@ -11,7 +11,8 @@ from calibtui._core.errors import CalibError
 from calibtui._core.grades import Grade
 from calibtui._core.messages import Message, Reply
 from calibtui._sandbox.base import Sandbox
-from calibtui._tasks.grading import grade_files, grade_reply
+from calibtui._sandbox.scratch import DiskError
+from calibtui._tasks.grading import grade_or_raise, grade_reply
 from calibtui._tasks.model import Files, Task
 from calibtui._tasks.workspaces import reference_of
 
@@ -37,20 +38,25 @@ class Check(Struct, frozen=True):
 
 
 async def check_task(task: Task, sandbox: Sandbox | None, repeats: int = 1) -> Check:
-    """The reference is run at least `repeats` times, and more often if chance seems to matter."""
+    """The reference is run at least `repeats` times, and more often if chance seems to matter.
+
+    Raises DiskError, which is no finding about the task.
+    """
     if task.kind == "question":
         return await _check_key(task)
     assert sandbox is not None
     try:
         check = await _check_reference(task, sandbox, repeats) if task.has_reference else Check()
+        if check.problem:
+            return check
+        stub = await grade_or_raise(task, task.files, sandbox)
+    except DiskError:
+        raise
     except CalibError as error:
         return Check("broken", str(error))
-    if check.problem:
-        return check
-    stub = await grade_files(task, task.files, sandbox)
     if stub.outcome == "pass":
         return Check("trivial", "it passes with nothing done", check.runs)
-    return Check("broken", stub.detail, check.runs) if stub.outcome == "error" else check
+    return check
 
 
 async def _check_key(task: Task) -> Check:
@@ -64,12 +70,12 @@ async def _check_key(task: Task) -> Check:
 
 async def _check_reference(task: Task, sandbox: Sandbox, repeats: int) -> Check:
     reference = await asyncio.to_thread(reference_of, task)
-    grades = [await grade_files(task, reference, sandbox)]
+    grades = [await grade_or_raise(task, reference, sandbox)]
     chancy, since = _leaves_room_for_chance(task, reference), time.monotonic()
 
     def wants_another() -> bool:
         outcomes = {grade.outcome for grade in grades}
-        if len(outcomes) > 1 or "error" in outcomes:
+        if len(outcomes) > 1:
             return False
         affordable = time.monotonic() - since < _SECONDS_FOR_MORE_RUNS
         if "fail" in outcomes:
@@ -78,7 +84,7 @@ async def _check_reference(task: Task, sandbox: Sandbox, repeats: int) -> Check:
         return len(grades) < repeats or (chancy and affordable and len(grades) < _MOST_RUNS)
 
     while wants_another():
-        grades.append(await grade_files(task, reference, sandbox))
+        grades.append(await grade_or_raise(task, reference, sandbox))
     return _verdict_on(grades)
 
 
@@ -90,8 +96,7 @@ def _verdict_on(grades: list[Grade]) -> Check:
     if len(unpassed) < runs:
         passes = f"the reference passed {runs - len(unpassed)} of {runs} runs"
         return Check("flaky", f"{passes}. {first.detail}", runs)
-    why = first.detail if first.outcome == "error" else f"the reference fails. {first.detail}"
-    return Check("broken", why, runs)
+    return Check("broken", f"the reference fails. {first.detail}", runs)
 
 
 def _leaves_room_for_chance(task: Task, reference: Files) -> bool:

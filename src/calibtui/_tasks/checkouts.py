@@ -7,8 +7,6 @@ import contextlib
 import hashlib
 import os
 import re
-import select
-import signal
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -23,11 +21,12 @@ from calibtui._sandbox.git import INERT, GitError, complaint, git, needing_git, 
 from calibtui._sandbox.snapshots import Kind, is_valid_path
 from calibtui._sandbox.trees import create
 from calibtui._sandbox.warden.folders import remove_tree
+from calibtui._sandbox.watching import run_watched
 from calibtui._tasks.model import Checkout
 
 _PROTOCOLS = "file:git:http:https:ssh"
 _KINDS: dict[bytes, Kind] = {b"100755": "executable", b"120000": "link"}
-_PROGRESS = re.compile(rb"([A-Z][a-z]+ [a-z]+): +\d+% \((\d+)/(\d+)\)")
+_PROGRESS = re.compile(r"([A-Z][a-z]+ [a-z]+): +\d+% \((\d+)/(\d+)\)")
 
 
 def is_fetched(checkout: Checkout) -> bool:
@@ -36,7 +35,7 @@ def is_fetched(checkout: Checkout) -> bool:
 
 def fetch(checkout: Checkout, on_progress: OnProgress = unwatched) -> None:
     """Clone a URL once. A commit that the clone lacks is asked for by name."""
-    if not _is_hash(checkout.commit):
+    if not is_full_hash(checkout.commit):
         raise InputError(f"{checkout.commit!r:.80} is not a commit's full hash", "Give all of it.")
     if is_fetched(checkout):
         return
@@ -168,7 +167,9 @@ def _clone(checkout: Checkout, folder: Path, on_progress: OnProgress) -> None:
 
 
 def _update(checkout: Checkout, folder: Path, on_progress: OnProgress) -> None:
-    fetching = ["-C", str(folder), "-c", "gc.auto=0", "fetch", "--progress", "--"]
+    # As one pack: loose objects come one by one, so a commit could arrive without its files.
+    settings = ("-c", "gc.auto=0", "-c", "fetch.unpackLimit=1")
+    fetching = ["-C", str(folder), *settings, "fetch", "--progress", "--"]
     by_name = f"{checkout.commit}:refs/kept/{checkout.commit}"
     try:
         try:
@@ -190,36 +191,22 @@ def _transfer(arguments: list[str], checkout: Checkout, on_progress: OnProgress)
     environment = {name: value for name, value in os.environ.items() if name not in local}
     environment |= {"GIT_ALLOW_PROTOCOL": _PROTOCOLS, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
     give_up_when_stalled = ("-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=60")
+
+    def watch(said: str) -> None:
+        stage, done, total = [("connecting", 0, 0), *_PROGRESS.findall(said[-4000:])][-1]
+        on_progress(f"Fetching {shown}: {stage.lower()}", int(done), int(total))
+
     with needing_git():
-        process = subprocess.Popen(
-            [*INERT, *give_up_when_stalled, *arguments],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
-            env=environment,
-            start_new_session=True,
+        status, said = run_watched(
+            [*INERT, *give_up_when_stalled, *arguments], watch, env=environment
         )
-    assert process.stderr
-    said = b""
-    with process:
-        try:
-            while True:
-                stage, done, total = [(b"connecting", 0, 0), *_PROGRESS.findall(said)][-1]
-                on_progress(f"Fetching {shown}: {stage.decode().lower()}", int(done), int(total))
-                if select.select([process.stderr], [], [], 0.2)[0]:
-                    if not (piece := os.read(process.stderr.fileno(), 2**16)):
-                        break
-                    said = (said + piece)[-4000:]
-        except BaseException:
-            os.killpg(process.pid, signal.SIGKILL)
-            raise
-    if process.returncode:
+    if status:
         why = complaint(said).replace(checkout.repository, shown)
         raise GitError(f"Cannot fetch {shown}: {why}", "Check the address and the connection.")
 
 
 def _has_commit(folder: Path, commit: str) -> bool:
-    if not (_is_hash(commit) and folder.is_dir()):
+    if not (is_full_hash(commit) and folder.is_dir()):
         return False
     try:
         return git(folder, "cat-file", "-t", commit, own_settings=True) == b"commit\n"
@@ -240,7 +227,7 @@ def _is_url(repository: str) -> bool:
     return not repository.startswith("/")
 
 
-def _is_hash(commit: str) -> bool:
+def is_full_hash(commit: str) -> bool:
     return bool(re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", commit))
 
 

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from calibtui._core.grades import ToolOutput
+from calibtui._core.text import counted
 from calibtui._sandbox.diffs import count_changes, diff_files, split_lines
 from calibtui._sandbox.snapshots import IGNORED
 from calibtui._sandbox.workspace import PathError, Workspace
@@ -16,10 +17,6 @@ MAX_LISTED = 300
 
 class Mistake(Exception):
     """The solver asked for something that cannot be done. The message tells it how to ask."""
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def list_files(workspace: Workspace, path: str = ".") -> ToolOutput:
@@ -47,7 +44,7 @@ def list_files(workspace: Workspace, path: str = ".") -> ToolOutput:
     if folded or len(names) > MAX_LISTED:
         text = "\n".join(sorted(names[:MAX_LISTED])) + "\n[There are more. List one folder.]"
         return ToolOutput(text, summary=f"over {MAX_LISTED} files")
-    return ToolOutput("\n".join(sorted(names)) or "(empty)", summary=count(len(names), "file"))
+    return ToolOutput("\n".join(sorted(names)) or "(empty)", summary=counted(len(names), "file"))
 
 
 def read_file(
@@ -55,7 +52,7 @@ def read_file(
 ) -> ToolOutput:
     data = workspace.read(path)
     if b"\0" in data:
-        raise Mistake(f"{path} is a binary file of {count(len(data), 'byte')}.")
+        raise Mistake(f"{path} is a binary file of {counted(len(data), 'byte')}.")
     lines = split_lines(data.decode(errors="replace"))
     if not lines:
         return ToolOutput("(empty file)", summary="0 lines")
@@ -74,7 +71,7 @@ def read_file(
         page.append(line)
     text, last = "".join(page), first + len(page) - 1
     if len(page) == len(lines):
-        return ToolOutput(text, summary=count(len(lines), "line"))
+        return ToolOutput(text, summary=counted(len(lines), "line"))
     shown = f"lines {first}–{last} of {len(lines)}"
     more = f" Read on with start_line={last + 1}." if last < len(lines) else ""
     return ToolOutput(text.removesuffix("\n") + f"\n[Showing {shown}.{more}]", summary=shown)

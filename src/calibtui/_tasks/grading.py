@@ -2,19 +2,20 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Mapping
+from functools import partial
 
 from calibtui._core.errors import CalibError
 from calibtui._core.grades import Grade, TestResult
 from calibtui._core.messages import Reply
 from calibtui._sandbox.base import Limits, Sandbox, describe_stop
-from calibtui._sandbox.workspace import Workspace
+from calibtui._sandbox.workspace import Workspace, opened
 from calibtui._tasks import suite
 from calibtui._tasks.answers import extract_answer, is_right
 from calibtui._tasks.equivalence import TooCostly
 from calibtui._tasks.extraction import extract_code, sounds_like_refusal, with_preamble
 from calibtui._tasks.model import SOLUTION_FILE, Files, Task
-from calibtui._tasks.testing import TestRun, run_pytest, tally, valid_text
+from calibtui._tasks.testing import TestRun, failure, run_pytest, tally, valid_text
+from calibtui._tasks.workspaces import reference_of
 
 _REFUSED = Grade("fail", "refused", "The solver declined the task.")
 _TRUNCATED = Grade(
@@ -22,11 +23,6 @@ _TRUNCATED = Grade(
 )
 
 _reference_cases: dict[str, Counter[str]] = {}  # by the task's digest
-
-
-def reference_files(task: Task) -> dict[str, bytes]:
-    merged = {**task.files, **task.reference}
-    return {path: data for path, data in merged.items() if data is not None}
 
 
 async def grade_reply(task: Task, reply: Reply, sandbox: Sandbox | None) -> Grade:
@@ -49,23 +45,27 @@ async def grade_reply(task: Task, reply: Reply, sandbox: Sandbox | None) -> Grad
 async def grade_files(task: Task, work: Files, sandbox: Sandbox) -> Grade:
     """Run the hidden tests on a fresh copy of the solver's work."""
     try:
-        if task.grader:
-            return await task.grader.grade(task, work, sandbox)
-        if task.has_base:
-            raise CalibError(f"{task.name} has no test command", "Give it a test_command.")
-        files = {path: data for path, data in work.items() if data is not None}
-        expected = await asyncio.to_thread(suite.expected_tests, task)
-        if not suite.graded_files(task):
-            raise CalibError(f"{task.name} has no hidden tests", "Add a hidden test_*.py file.")
-        run = await _run_hidden_tests(task, files, sandbox, plain=True)
-        if run.needs_pytest:
-            run = await _run_hidden_tests(task, files, sandbox)
-        cases = Counter(expected)
-        if _unpassed(run, cases) == [] and run.collected:
-            cases |= await _cases_of_reference(task, sandbox)
-        return _judge(task, run, cases)
+        return await grade_or_raise(task, work, sandbox)
     except CalibError as error:
         return Grade("error", "environment", str(error))
+
+
+async def grade_or_raise(task: Task, work: Files, sandbox: Sandbox) -> Grade:
+    """A pass or a fail. Raises CalibError where the machine or the task is at fault."""
+    if task.grader:
+        return await task.grader.grade(task, work, sandbox)
+    if task.has_base:
+        raise CalibError(f"{task.name} has no test command", "Give it a test_command.")
+    expected = await asyncio.to_thread(suite.expected_tests, task)
+    if not suite.graded_files(task):
+        raise CalibError(f"{task.name} has no hidden tests", "Add a hidden test_*.py file.")
+    run = await _run_hidden_tests(task, work, sandbox, plain=True)
+    if run.needs_pytest:
+        run = await _run_hidden_tests(task, work, sandbox)
+    cases = Counter(expected)
+    if _unpassed(run, cases) == [] and run.collected:
+        cases |= await _cases_of_reference(task, sandbox)
+    return _judge(task, run, cases)
 
 
 def _grade_answer(task: Task, text: str, cut_short: bool) -> Grade:
@@ -91,22 +91,19 @@ def _without_answer(text: str, cut_short: bool, detail: str) -> Grade:
 
 
 async def _run_hidden_tests(
-    task: Task,
-    files: Mapping[str, bytes],
-    sandbox: Sandbox,
-    *,
-    collect_only: bool = False,
-    plain: bool = False,
+    task: Task, work: Files, sandbox: Sandbox, *, collect_only: bool = False, plain: bool = False
 ) -> TestRun:
-    def prepare() -> tuple[set[str], Workspace]:
+    files = {path: data for path, data in work.items() if data is not None}
+    needs: set[str] = set()
+
+    def prepare() -> Workspace:
+        needs.update(suite.needed_modules(task, files))
         tree = suite.grading_tree(task, files)
         if task.preamble and SOLUTION_FILE in tree:
             tree[SOLUTION_FILE] = with_preamble(task.preamble, tree[SOLUTION_FILE])
-        return suite.needed_modules(task, files), Workspace.create(tree)
+        return Workspace.create(tree)
 
-    preparing = asyncio.ensure_future(asyncio.to_thread(prepare))
-    try:
-        needs, workspace = await asyncio.shield(preparing)
+    async with opened(prepare) as workspace:
         run = await run_pytest(
             sandbox,
             workspace.path,
@@ -118,10 +115,6 @@ async def _run_hidden_tests(
             collect_only=collect_only,
             plain=plain,
         )
-    finally:
-        await asyncio.wait([preparing])  # even if cancelled meanwhile, it makes a folder
-        if preparing.exception() is None:
-            await asyncio.to_thread(preparing.result()[1].close)
     if run.missing:
         raise CalibError(
             f"The tests of {task.name} import {', '.join(run.missing)}, which the sandbox lacks",
@@ -137,7 +130,7 @@ async def _cases_of_reference(task: Task, sandbox: Sandbox) -> Counter[str]:
         return Counter()
     digest = task.digest()
     if digest not in _reference_cases:
-        run = await _run_hidden_tests(task, reference_files(task), sandbox, collect_only=True)
+        run = await _run_hidden_tests(task, reference_of(task), sandbox, collect_only=True)
         if run.broken or not run.done:
             raise CalibError(
                 f"The tests of {task.name} cannot be listed with its reference solution",
@@ -166,9 +159,7 @@ def _unpassed(run: TestRun, cases: Counter[str]) -> list[TestResult]:
 
 def _judge(task: Task, run: TestRun, cases: Counter[str]) -> Grade:
     tests, unpassed = tuple(_all_results(run, cases)), _unpassed(run, cases)
-
-    def fail(detail: str, reason: str = "tests") -> Grade:
-        return Grade("fail", reason, " ".join(detail.split())[:300], tests)
+    fail = partial(failure, tests)
 
     during = f" in {run.last_begun.partition('::')[2]}" if run.last_begun else ""
     if stopped := run.result.stopped:

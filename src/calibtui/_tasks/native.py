@@ -20,13 +20,12 @@ from calibtui._tasks.numerals import stated_number
 
 SET_FILE = "set.toml"
 TEST_FILE = "test_solution.py"
-LAST_IN_ORDER = 1_000_000
 MAX_STEPS = 10_000
 MAX_TIMEOUT = 3600
 
 _INHERITED = ("kind", "prompt", "tier", "domain", "max_steps", "timeout")
 _HANDED_DOWN = (*_INHERITED, *ENVIRONMENT_FIELDS, "workdir", *COMMAND_FIELDS, "matching")
-_SET_FIELDS = ("name", "description", "order", *_HANDED_DOWN, "task")
+_SET_FIELDS = ("name", "description", *_HANDED_DOWN, "task")
 _TASK_FIELDS = ("id", "title", *_INHERITED)
 _KIND_FIELDS: dict[Kind, tuple[str, ...]] = {
     "code": ("entry_point", "stub", "reference", "tests"),
@@ -51,13 +50,8 @@ def load_native(path: Path) -> TaskSet:
     return _load_set(path, Fields({}, file), [top], _implied_id(file))
 
 
-def order_of(folder: Path) -> int:
-    """Where a set stands in a list of sets."""
-    return read_toml(folder / SET_FILE)[0].whole_number("order", LAST_IN_ORDER, LAST_IN_ORDER)
-
-
 def _is_a_set(top: Fields) -> bool:
-    return not top.values or any(key in top for key in ("task", "tasks", "description", "order"))
+    return not top.values or any(key in top for key in ("task", "tasks", "description"))
 
 
 def _main_file(folder: Path) -> Path:
@@ -89,7 +83,6 @@ def _tasks_in(folder: Path) -> list[Fields]:
 
 def _load_set(source: Path, top: Fields, tables: list[Fields], implied_name: str) -> TaskSet:
     top.allow_only(_SET_FIELDS, "a task set")
-    top.whole_number("order", LAST_IN_ORDER, LAST_IN_ORDER)
     name = top.name("name", top.text("name").strip() or implied_name)
     description = top.text("description").strip()
     defaults = _with_settings(Task(set=name, id="", kind="code", title="", prompt=""), top)

@@ -112,7 +112,7 @@ def _checkout(fields: Fields, top: Fields) -> Checkout | None:
             mend = "Clone it and name the folder, or give a reference_patch."
             raise fields.error("reference_commit", "needs a repository on this machine", mend)
         commit = start.required("commit", "the full hash of the commit to start from").strip()
-        if not re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", commit.lower()):
+        if not checkouts.is_full_hash(commit.lower()):
             mend = "For a URL, give the commit's full hash."
             raise start.error("commit", f"cannot be {brief(commit)}", mend)
         return Checkout(written, commit.lower())

@@ -1,6 +1,5 @@
 """Repo tasks in our own format: a folder of files, or a commit of a git repository."""
 
-import re
 from pathlib import Path, PurePosixPath
 
 from msgspec.structs import replace
@@ -10,6 +9,7 @@ from calibtui._sandbox.snapshots import is_valid_path
 from calibtui._tasks.fields import Fields, has_a_test, parse_python, syntax_problem
 from calibtui._tasks.folders import entries, read_tree
 from calibtui._tasks.model import Task
+from calibtui._tasks.suite import is_test_file
 
 TASK_FILE = "task.toml"
 REPO_FOLDERS = ("workspace", "hidden", "reference")
@@ -19,8 +19,6 @@ COMMAND_FIELDS = (
     *("protected", "editable"),
 )
 REFERENCE_FIELDS = ("reference_commit", "reference_patch")
-
-_TEST_MODULE = re.compile(r"test_.*\.py|.*_test\.py")
 
 
 def repo_task(task: Task, fields: Fields, top: Fields) -> Task:
@@ -81,7 +79,7 @@ def _with_deletions(task: Task, fields: Fields) -> Task:
 def _check_hidden_tests(folder: Path, hidden: dict[str, bytes]) -> None:
     found = False
     for name, content in hidden.items():
-        if _TEST_MODULE.fullmatch(PurePosixPath(name).name):
+        if is_test_file(name):
             try:
                 found |= has_a_test(parse_python(content))
             except SyntaxError as error:

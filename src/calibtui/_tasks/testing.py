@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from calibtui._core.cores import usable_cores
 from calibtui._core.errors import CalibError
-from calibtui._core.grades import TestResult
+from calibtui._core.grades import Grade, TestResult
 from calibtui._sandbox.base import Limits, Result, Sandbox
 
 _SHORT_REPORT = 2**14  # read sooner than it could be handed to a thread
@@ -70,6 +70,10 @@ def tally(tests: Iterable[TestResult]) -> str:
     counts = Counter[str](test.status for test in tests)
     order = ("passed", "failed", "skipped", "not run")
     return ", ".join(f"{counts[status]} {status}" for status in order if counts[status])
+
+
+def failure(tests: tuple[TestResult, ...], detail: str, reason: str = "tests") -> Grade:
+    return Grade("fail", reason, " ".join(detail.split())[:300], tests)
 
 
 def valid_text(text: str) -> str:

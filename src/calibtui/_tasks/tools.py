@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from calibtui._core.errors import did_you_mean
 from calibtui._core.grades import TestResult, ToolOutput
 from calibtui._core.messages import ToolCall, ToolSpec
-from calibtui._sandbox.base import Environment, Limits, Sandbox, describe_stop
+from calibtui._sandbox.base import Environment, Limits, Sandbox, describe_stop, roomy
 from calibtui._sandbox.trees import walk
 from calibtui._sandbox.workspace import MOUNT_POINT, PathError, Workspace
 from calibtui._tasks import file_tools, suite
@@ -247,11 +247,7 @@ def _test_paths(path: str, workspace: Workspace) -> list[str]:
 
 def _limits(workspace: Workspace, seconds: float) -> Limits:
     usual = Limits(seconds=seconds, output_kept=OUTPUT_BYTES - 300)
-    if not workspace.base_bytes:
-        return usual
-    # A real project's tests need room, and its own files are not the solver's to answer for.
-    disk = 4 * 2**30 + workspace.base_bytes
-    return replace(usual, memory=8 * 2**30, processes=1024, file_size=2**30, disk=disk)
+    return roomy(usual, workspace.base_bytes) if workspace.base_bytes else usual
 
 
 def _bounded(text: str) -> str:

@@ -2,9 +2,7 @@
 
 import os
 import re
-import select
 import shutil
-import signal
 import subprocess
 import sys
 from functools import cache
@@ -15,6 +13,7 @@ from msgspec import Struct
 from calibtui._core.errors import CalibError, InputError
 from calibtui._core.progress import OnProgress, unwatched
 from calibtui._sandbox.choose import SandboxStatus
+from calibtui._sandbox.watching import run_watched
 
 _NAMES = ("podman", "docker")
 _ANSWER_SECONDS = 60
@@ -77,31 +76,14 @@ def find_image(image: str) -> Image:
 def pull(image: str, on_progress: OnProgress = unwatched) -> None:
     _check_name(image)
     engine = _working()[0]
-    on_progress(f"Pulling {image}")
-    said = ""
-    with subprocess.Popen(
-        [*engine.command, "pull", _to_pull(engine, image)],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        start_new_session=True,
-    ) as process:
-        assert process.stdout
-        try:
-            while True:
-                if select.select([process.stdout], [], [], 0.2)[0]:
-                    if not (piece := os.read(process.stdout.fileno(), 2**16)):
-                        break
-                    said = (said + piece.decode(errors="replace"))[-2000:]
-                on_progress(f"Pulling {image}")
-        except BaseException:
-            os.killpg(process.pid, signal.SIGTERM)  # which lets it drop what it has half stored
-            try:
-                process.wait(5)
-            except subprocess.TimeoutExpired:
-                os.killpg(process.pid, signal.SIGKILL)
-            raise
-    if process.returncode:
+    command = [*engine.command, "pull", _to_pull(engine, image)]
+    try:
+        status, said = run_watched(command, lambda _: on_progress(f"Pulling {image}"))
+    except OSError as error:
+        raise CalibError(
+            f"Cannot pull {image}: {error.strerror}", f"Free some space for {engine.name}'s images."
+        ) from None
+    if status:
         raise CalibError(
             f"Cannot pull {image}: {last_words(said)}", "Check its name and the connection."
         )

@@ -17,12 +17,13 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
+from calibtui._core.cores import usable_cores
 from calibtui._core.errors import CalibError
 from calibtui._sandbox.base import Environment, Limits, Result, Sandbox, Stopped
 from calibtui._sandbox.container.engine import Image, find_image, last_words
 from calibtui._sandbox.container.options import LAUNCHER, check_workdir, run_command
-from calibtui._sandbox.scratch import disk_errors, new_folder, scratch_root
-from calibtui._sandbox.warden.folders import holds_more_than
+from calibtui._sandbox.scratch import DiskError, disk_errors, new_folder, scratch_root
+from calibtui._sandbox.warden.folders import DISK_IS_FULL, holds_more_than, is_full
 from calibtui._sandbox.warden.supervisor import MAX_REPORT_BYTES, TICK, Capture
 
 _GUARD = (sys.executable, "-IS", str(Path(__file__).with_name("guard.py")))
@@ -144,8 +145,8 @@ class Container:
                 last_words(f"{before.partition(mark)[0]}\n{output.text()}")
                 or "it, or `activate`, did not start"
             )
-        if not stopped and shutil.disk_usage(folder).free < 2**16:
-            raise self._failure("the disk that holds TMPDIR is full, so the run proves nothing")
+        if not stopped and is_full(str(folder)):
+            raise DiskError.of(DISK_IS_FULL)
         if not stopped and int(counters.get("oom_kill", 0)):
             stopped = "memory"
         elif not stopped and int(counters.get("max", 0)):
@@ -195,7 +196,7 @@ def _share_of_a_core() -> float:
     if sys.platform != "linux":
         return 1.0
     ready = int(Path("/proc/loadavg").read_text().split()[3].partition("/")[0]) - 1  # less us
-    return min(1.0, len(os.sched_getaffinity(0)) / max(ready, 1))
+    return min(1.0, usable_cores() / max(ready, 1))
 
 
 def _drain(*captures: Capture) -> None:

@@ -6,6 +6,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
+DISK_IS_FULL = "its disk is full, so the run proves nothing"
+
 
 def remove_tree(folder: Path) -> None:
     with contextlib.suppress(RecursionError):
@@ -14,6 +16,10 @@ def remove_tree(folder: Path) -> None:
         # Permissions were taken away, or the nesting is too deep. Neither tool follows links.
         for command in (["chmod", "-R", "u+rwX"], ["rm", "-rf"]):
             subprocess.run([*command, folder], stderr=subprocess.DEVNULL, check=False)
+
+
+def is_full(folder: str) -> bool:
+    return shutil.disk_usage(folder).free < 2**16
 
 
 def holds_more_than(limit: int, *folders: str) -> bool:

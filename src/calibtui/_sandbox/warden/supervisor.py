@@ -1,6 +1,7 @@
 """One run, from outside the sandbox: start it, hold it to its limits, end all of it, answer."""
 
 import contextlib
+import errno
 import json
 import os
 import select
@@ -12,7 +13,7 @@ from typing import Any
 
 from . import processes
 from .broker import Broker
-from .folders import holds_more_than, remove_tree
+from .folders import DISK_IS_FULL, holds_more_than, is_full, remove_tree
 from .launch import STARTED, launch
 
 TICK = 0.05
@@ -101,7 +102,8 @@ def supervise(line: socket.socket, server_alive: int) -> None:
             (temp / "cache").mkdir()
         answer = _run(order, [line.fileno(), server_alive])
     except OSError as error:
-        answer = {"failure": error.strerror or str(error)}
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        answer = {"failure": DISK_IS_FULL if full else error.strerror or str(error)}
     finally:
         remove_tree(temp)
     line.sendall(json.dumps(answer).encode())
@@ -126,8 +128,8 @@ def _run(order: dict[str, Any], lifelines: list[int]) -> dict[str, Any]:
     if not report.head.startswith(STARTED):
         last_words = output.text().strip().rpartition("\n")[2]
         return {"failure": last_words[:300] or "it did not start"}
-    if not stopped and shutil.disk_usage(order["folder"]).free < 2**16:
-        return {"failure": "the disk that holds TMPDIR is full, so the run proves nothing"}
+    if not stopped and is_full(order["folder"]):
+        return {"failure": DISK_IS_FULL}
     return {
         "status": status,
         "output": output.text(),

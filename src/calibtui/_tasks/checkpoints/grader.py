@@ -1,10 +1,10 @@
 """Grade a checkpoint: every test that counts must pass."""
 
-import asyncio
 import json
 import re
 import shlex
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -13,9 +13,9 @@ from calibtui._core.errors import CalibError
 from calibtui._core.grades import Grade, TestResult
 from calibtui._sandbox.base import Limits, Result, Sandbox, describe_stop
 from calibtui._sandbox.scratch import disk_errors
-from calibtui._sandbox.workspace import Workspace
+from calibtui._sandbox.workspace import Workspace, opened
 from calibtui._tasks.model import Files, Grader, Task
-from calibtui._tasks.testing import TestRun, run_pytest, tally
+from calibtui._tasks.testing import TestRun, failure, run_pytest, tally
 
 TESTS_FOLDER = ".evaluation_tests"  # where the benchmark's harness puts them
 _RUNNER_FOLDER = ".evaluation_runner"
@@ -46,15 +46,9 @@ class CheckpointGrader(Grader, frozen=True):
             for path, data in files.items()
             if data is not None and path.partition("/")[0].lower() not in ours
         }
-        preparing = asyncio.ensure_future(asyncio.to_thread(Workspace.create, tree | task.hidden))
-        try:
-            workspace = await asyncio.shield(preparing)
+        async with opened(lambda: Workspace.create(tree | task.hidden)) as workspace:
             harness = _Harness(sandbox, self)
             return await run_pytest(harness, workspace.path, self.test_files, _LIMITS, own=())
-        finally:
-            await asyncio.wait([preparing])  # even if cancelled meanwhile, it makes a folder
-            if preparing.exception() is None:
-                await asyncio.to_thread(preparing.result().close)
 
     def _judge(self, task: Task, run: TestRun) -> Grade:
         if run.broken or not run.last_begun:  # pytest imports none of the solver's code
@@ -65,10 +59,7 @@ class CheckpointGrader(Grader, frozen=True):
                 "Check that the problem's folder is whole, and its test_dependencies.",
             )
         tests = tuple(run.results.get(name, TestResult(name, "not run")) for name in run.collected)
-
-        def fail(detail: str, reason: str = "tests") -> Grade:
-            return Grade("fail", reason, " ".join(detail.split())[:300], tests)
-
+        fail = partial(failure, tests)
         if stopped := run.result.stopped:
             detail = f"Stopped in {run.last_begun}: it {describe_stop(stopped, _LIMITS)}."
             return fail(detail, "timeout" if stopped == "time" else "tests")

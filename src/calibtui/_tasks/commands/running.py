@@ -11,7 +11,8 @@ from typing import NamedTuple
 from calibtui._core.errors import CalibError
 from calibtui._core.fingerprint import fingerprint
 from calibtui._core.grades import Grade, TestResult
-from calibtui._sandbox.base import Limits, Sandbox, Stopped, describe_stop
+from calibtui._sandbox.base import Limits, Sandbox, Stopped, describe_stop, roomy
+from calibtui._sandbox.workspace import opened
 from calibtui._tasks.commands.junit import Report, read_junit
 from calibtui._tasks.commands.logs import without_colour
 from calibtui._tasks.commands.protection import Protection
@@ -81,25 +82,12 @@ async def run_command(
     reports: str = "",
 ) -> Run:
     mark = secrets.token_hex(16)
-    # Real suites map far more than they use, and their whole log is needed.
-    limits = Limits(
-        seconds=task.timeout,
-        memory=8 * 2**30,
-        processes=1024,
-        file_size=2**30,
-        disk=4 * 2**30,
-        output_kept=64 * 2**20,
-    )
+    usual = Limits(seconds=task.timeout, output_kept=64 * 2**20)  # the whole log is needed
     files, set_aside = await asyncio.to_thread(protection.grading_files, task, work, hidden)
-    opening = asyncio.ensure_future(asyncio.to_thread(open_workspace, task, files))
-    try:
-        workspace = await asyncio.shield(opening)
+    async with opened(lambda: open_workspace(task, files)) as workspace:
+        limits = roomy(usual, workspace.base_bytes)
         argv = ["sh", "-c", _SCRIPT, "sh", command, mark, reports]
         result = await sandbox.run(argv, workspace.path, limits)
-    finally:
-        await asyncio.wait([opening])  # even if cancelled meanwhile, it makes a folder
-        if opening.exception() is None:
-            await asyncio.to_thread(opening.result().close)
     before, begun, output = valid_text(result.output).partition(f"{mark} begin\n")
     if not begun:
         raise CalibError(
