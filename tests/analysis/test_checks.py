@@ -44,6 +44,15 @@ def test_ceilings_are_named_only_where_they_are():
     assert spread.sentence.startswith("No pass rate or confidence")
 
 
+def test_a_yes_or_no_is_at_a_ceiling_only_if_it_hardly_varies():
+    def sentence(yeses):
+        said = [1] * yeses + [0] * (20 - yeses)
+        return ask(VIEW, "Ceilings", frame_of(said, [0, 1] * 10, variant="neutral yes-no")).sentence
+
+    assert sentence(12).startswith("No pass rate or confidence")
+    assert sentence(19) == "Gives one answer, yes or no, on 95% or more: model."
+
+
 def test_a_few_hard_items_stand_out_from_chance_and_even_ones_do_not():
     who, task = np.divmod(np.arange(1000), 100)
 

@@ -64,6 +64,20 @@ def test_every_panel_fills_and_the_quick_answer_has_the_same_points(name):
     assert [row.cells[:2] for row in full.table.rows] == [row.cells[:2] for row in quick.table.rows]
 
 
+def test_one_who_always_says_no_is_not_confident():
+    confidence, passed = population(0, people=3, items=100)
+    confidence = (confidence > np.median(confidence)) * np.array([[0.0], [1], [1]])
+    answer = ask("confidence", crossed_frame(confidence, passed))
+    assert {row.cells[0]: row.cells[2] for row in answer.table.rows}["model-00"] == "0%"
+    assert "Confident means a yes." in answer.notes
+
+
+def test_a_consensus_that_beats_everyone_is_said_to_and_its_diagonal_is_in_view():
+    answer = ask("consensus", crossed_frame(*population(0, people=8, items=400)))
+    assert "It trails the others' consensus: −0." in answer.sentence
+    assert answer.figure.x.limits == answer.figure.y.limits is not None
+
+
 def test_repeats_add_no_certainty():
     confidence, passed = population(0, people=4, items=100)
     once = crossed_frame(confidence, passed)
@@ -111,6 +125,7 @@ def test_solving_counts_reasoning_and_working():
     answer = ask("solving", frame)
     assert answer.table.rows[0].cells == ("model", "25%", "25%", "1.00", "0.50", "4")
     assert answer.sentence.startswith("2 of 4 PRE forecasts")
+    assert ask("solving", frame_of([0.5], [True], reply="50")).sentence.startswith("No PRE")
     assert "cannot be seen" in ask("solving", frame_of([0.5], [True])).sentence
 
 

@@ -37,6 +37,7 @@ def test_a_dearer_failure_raises_the_threshold(cost, threshold, gain):
     found = rules.accept(frame_of(STATED, PASSED), Options(failure_cost=cost))
     assert only(found)["threshold"] == threshold
     assert only(found)["gain"]["value"] == pytest.approx(gain)
+    assert found.figure.series[0].name == f"model ({found.table.rows[0].cells[2]})"
     assert ("a threshold beats both" in found.sentence) == (gain > 0)
 
 

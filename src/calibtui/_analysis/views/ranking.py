@@ -247,7 +247,7 @@ def _gamma(frame: Frame, options: Options) -> Answer:
         sentence,
         [
             *basis(frame),
-            "tied: pairs of a pass and a failure at one forecast, which gamma ignores.",
+            "“Tied” is the share of pass and failure pairs at one forecast. Gamma ignores them.",
         ],
         {"groups": records},
     )

@@ -68,7 +68,9 @@ def _ece(frame: Frame, options: Options) -> Answer:
         Row([part.title, f"{part.scored.episodes:,}", *map(score, one.values())], part.scored.rows)
         for part, one in found.items()
     ]
-    notes.append("floor, 95th: the mean and 95th percentile of ECE under perfect calibration.")
+    notes.append(
+        "“Floor” and “95th” are the mean and 95th percentile of ECE under perfect calibration."
+    )
     notes += ["Bins are of equal mass."] if options.equal_mass else []
     return Answer(
         Plot(Axis("", categories=[part.title for part in shown]), Axis("ECE"), series),
@@ -117,7 +119,7 @@ def _scores(frame: Frame, options: Options) -> Answer:
     notes = [
         "Brier = MCB − DSC + UNC: miscalibration, discrimination and uncertainty. The fit is to"
         " these same outcomes, so a small sample raises both MCB and DSC.",
-        f"clipped: the log score with forecasts held within {LOG_CLIP:.0%} to {1 - LOG_CLIP:.0%}.",
+        f"“Clipped” is the log score with forecasts held to {LOG_CLIP:.0%}–{1 - LOG_CLIP:.0%}.",
     ]
     if wrong:
         notes.append(f"∞: {counted(wrong, 'forecast')} of 0% or 100% proved wrong.")

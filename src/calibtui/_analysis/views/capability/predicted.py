@@ -170,7 +170,7 @@ def _notes(predictions: list[Sealed]) -> list[str]:
         ]
         said = ", ".join(str(remark) for remark in remarks if remark)
         notes.append(f"{one_line(seal.prediction.title)}: {said}.")
-    return [*notes, "off by: predicted minus observed, in points. No filter changes a score."]
+    return [*notes, "“Off by” is predicted minus observed, in points. No filter changes a score."]
 
 
 def _record(score: Score) -> dict[str, object]:

@@ -44,12 +44,22 @@ def _answer(frame: Frame, options: Options) -> Answer:
             | {"values": len(levels), "commonest": float(levels[commonest])}
             | {"commonest_share": usual[-1]}
         )
+    binary = [bool(part.frame.tally.binary) for part in parts]
+
+    def mostly(shares: list[float]) -> list[bool]:
+        """A yes or a no is always at one end, and one of the two is always the commoner."""
+        return [share > 0.5 and not skip for share, skip in zip(shares, binary, strict=True)]
+
     flags = {
         "Passes 95% or more, so needs harder tasks": [r >= 1 - _EDGE - 1e-9 for r in rates],
         "Passes 5% or less, so needs easier tasks": [r <= _EDGE + 1e-9 for r in rates],
-        "Says 95% or more on most tasks": [share > 0.5 for share in tops],
-        "Says 5% or less on most tasks": [share > 0.5 for share in bottoms],
-        "Gives one number on most tasks": [share > 0.5 for share in usual],
+        "Says 95% or more on most tasks": mostly(tops),
+        "Says 5% or less on most tasks": mostly(bottoms),
+        "Gives one number on most tasks": mostly(usual),
+        "Gives one answer, yes or no, on 95% or more": [
+            is_binary and share >= 1 - _EDGE - 1e-9
+            for is_binary, share in zip(binary, usual, strict=True)
+        ],
     }
     claims = [f"{flag}: {titles(parts, raised)}." for flag, raised in flags.items() if any(raised)]
     bars: Bars = [
@@ -59,7 +69,10 @@ def _answer(frame: Frame, options: Options) -> Answer:
     ]
     worst = list(map(max, tops, bottoms, usual))
     figure, notes = worst_bars([p.title for p in parts], Axis("share", (0, 1), True), bars, worst)
-    notes.append("values: different numbers stated. usual, share: the commonest, and how common.")
+    notes.append(
+        "“Values” counts the different numbers stated. “Usual” is the commonest, and “share” how"
+        " common."
+    )
     headings = heading(options.by), "passed", "said ≥95", "said ≤5", "values", "usual", "share"
     return Answer(
         figure,

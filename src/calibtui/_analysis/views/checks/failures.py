@@ -66,7 +66,7 @@ def _answer(frame: Frame, options: Options) -> Answer:
     if min(rarer) < _FEW:
         thin = f" for {titles(parts, [n < _FEW for n in rarer])}" if len(parts) > 1 else ""
         sentence += f" With under {_FEW} tasks of one outcome, AUROC and gamma say little{thin}."
-    notes.append("less one task: the lowest and highest AUROC when any one task is dropped.")
+    notes.append("“Less one task” is the lowest and highest AUROC when any one task is dropped.")
     return Answer(
         figure,
         Table(

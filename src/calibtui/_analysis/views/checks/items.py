@@ -69,7 +69,10 @@ def _answer(frame: Frame, options: Options) -> Answer:
         )
     if not records:
         return nothing(frame, "Nothing failed, so there is no task to list. Add harder tasks.")
-    notes.append("said: mean confidence in its failures. If all fail while sure, check the key.")
+    notes.append(
+        "“Said” is the mean confidence in a task's failures. If all fail it while sure, check its"
+        " answer or its tests."
+    )
     x = Axis("tasks, most failed first", (0, 1), percent=True)
     return Answer(
         Plot(x, Axis("failures held", (0, 1), percent=True), series),

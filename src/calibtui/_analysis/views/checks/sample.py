@@ -65,8 +65,8 @@ def _answer(frame: Frame, options: Options) -> Answer:
         )
         notes.append("A row opens what it left out, if anything.")
     notes.append(
-        "other: unfinished, never tried or never asked. of all: the pass rate with nothing left"
-        " out, were every ungraded episode a failure, or a pass."
+        "“Other” is unfinished, never tried or never asked. “Of all” is the pass rate with nothing"
+        " left out, were every ungraded episode a failure, or a pass."
     )
     headings = heading(options.by), "n", "tasks", "missing", "errors", "other", "passed", "of all"
     return Answer(

@@ -9,7 +9,7 @@ from calibtui._analysis.panel import Answer, Panel, Row, Table
 from calibtui._analysis.views.shared.grid import MOST_PAIRED, Grid, on_grid
 from calibtui._analysis.views.shared.numbers import cell, with_interval
 from calibtui._analysis.wording import NONE, span
-from calibtui._core.text import counted, percent
+from calibtui._core.text import counted, percent, stated_percent
 from calibtui._stats.crossed import correlation, correlation_interval, known_mean
 from calibtui._stats.sample import Floats, defined
 from calibtui._stats.tetrachoric import (
@@ -59,7 +59,7 @@ def _matrix(kind: str, grid: Grid) -> Answer | str:
     is_split = kind == "confidence"
     rows = []
     for who, name in zip(order, names, strict=True):
-        cut = [percent(grid.cuts[who])] if is_split else []
+        cut = [stated_percent(grid.cuts[who])] if is_split else []
         cells = name, cell(others[who]), percent(rate[who]), *cut, f"{tasks[who]:,}"
         rows.append(Row(cells, grid.behind(who)))
     headings = (
@@ -70,16 +70,22 @@ def _matrix(kind: str, grid: Grid) -> Answer | str:
     )
     median = float(np.median(known))
     what = "they are confident of" if is_split else "they pass"
-    extent = f", ranging from {cell(known.min())} to {cell(known.max())}" * (len(known) > 1)
-    sentence = (
-        f"In which tasks {what}, the median correlation of "
-        f"{counted(len(known), 'pair')} of participants is {cell(median)}{extent}."
-    )
+    sentence = f"The two correlate {cell(median)} in which tasks {what}."
+    if len(known) > 1:
+        sentence = (
+            f"The median pair of participants correlates {cell(median)} in which tasks {what}. "
+            f"The {len(known):,} pairs {_extent(known.tolist())}."
+        )
     notes = [grid.split_note] if is_split else []
     if lost := len(between) - len(known):
         notes.append(f"Blank: {counted(lost, 'pair')} without {_NEEDS}.")
     plain_values = {"median": median, "participants": names, "matrix": values}
     return Answer(Matrix(names, values), Table(headings, rows), sentence, notes, plain_values)
+
+
+def _extent(values: list[float]) -> str:
+    low, high = cell(min(values)), cell(max(values))
+    return f"are all {low}" if low == high else f"run from {low} to {high}"
 
 
 def _scree(grid: Grid) -> Answer | str:
@@ -109,7 +115,7 @@ def _scree(grid: Grid) -> Answer | str:
             if line is eigenvalues:
                 series.append(Series(name, x, top, "line and points"))
             elif top:
-                series.append(Series(name, x, top, "line"))
+                series.append(Series(name, x, top, "line and points", tone="reference"))
         values[kind] = {
             "eigenvalues": eigenvalues.tolist(),
             "null": None if null is None else null.tolist(),
@@ -139,8 +145,7 @@ def _loadings(grid: Grid) -> Answer | str:
         cells[each.kept, int(kind == "performance")] = np.column_stack([loadings, thresholds])
         values[kind] = {"participants": names, "loadings": loadings, "thresholds": thresholds}
         clauses.append(
-            f"In {kind}, loadings run from {cell(min(loadings))} to {cell(max(loadings))} and "
-            f"thresholds from {cell(min(thresholds))} to {cell(max(thresholds))}."
+            f"In {kind}, loadings {_extent(loadings)} and thresholds {_extent(thresholds)}."
         )
     rows = [
         Row((grid.names[who], *map(cell, cells[who].ravel())), grid.behind(who))
@@ -149,7 +154,7 @@ def _loadings(grid: Grid) -> Answer | str:
     notes.append(
         "Each kind's loading is followed by its threshold; a higher one is met less often."
     )
-    if grid.options.threshold is None:
+    if grid.threshold is None:
         notes.append(
             "Median splits pull confidence thresholds to 0. Set a threshold to compare them."
         )
@@ -193,7 +198,7 @@ def _contentious(grid: Grid) -> Answer | str:
     if every > 1:
         notes.append(f"The figure shows one task in {every}.")
     figure = Plot(Axis("first factor of confidence"), Axis("first factor of performance"), series)
-    return Answer(figure, Table(("tasks", "r", "95% interval", "n"), rows), sentence, notes, values)
+    return Answer(figure, Table(("tasks", "r", "95%", "n"), rows), sentence, notes, values)
 
 
 _TETRACHORIC = (

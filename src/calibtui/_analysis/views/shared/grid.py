@@ -9,7 +9,7 @@ import numpy as np
 from calibtui._analysis.frame import Frame, Part
 from calibtui._analysis.panel import Answer, Options
 from calibtui._analysis.wording import basis, forced, nothing
-from calibtui._core.text import counted, one_line, percent
+from calibtui._core.text import counted, one_line, stated_percent
 from calibtui._stats.crossed import split
 from calibtui._stats.sample import Bools, Floats, Ints, dense, ratio
 
@@ -53,19 +53,30 @@ class Grid:
         return self._split[1]
 
     @cached_property
+    def _is_yes_or_no(self) -> bool:
+        return bool(np.isin(self.rows.probability, (0, 1)).all())
+
+    @property
+    def threshold(self) -> float | None:
+        """None takes each one's median, by which one who always says no would be confident."""
+        return 1.0 if self._is_yes_or_no else self.options.threshold
+
+    @cached_property
     def _split(self) -> tuple[Floats, list[float]]:
         confident, cuts = np.zeros(len(self.rows), dtype=np.bool_), []
         for who in range(len(self.names)):
             own = self.who == who
-            confident[own], cut = split(self.rows.probability[own], self.options.threshold)
+            confident[own], cut = split(self.rows.probability[own], self.threshold)
             cuts.append(cut)
         return self.spread(confident), cuts
 
     @property
     def split_note(self) -> str:
-        if self.options.threshold is not None:
-            return f"Confident means {percent(self.options.threshold)} or more."
-        low, high = percent(min(self.cuts)), percent(max(self.cuts))
+        if self._is_yes_or_no:
+            return "Confident means a yes."
+        if self.threshold is not None:
+            return f"Confident means {stated_percent(self.threshold)} or more."
+        low, high = stated_percent(min(self.cuts)), stated_percent(max(self.cuts))
         return (
             "Confidence is split at each participant's median, with ties kept together: "
             f"confident starts at {low if low == high else f'{low} to {high}'}."

@@ -59,7 +59,8 @@ def _answer(grid: Grid) -> Answer | str:
     notes = [
         grid.split_note,
         f"Similar means accuracies within {SIMILAR * 100:.0f} points on the pair's shared tasks. "
-        f"p is one-sided, for each row alone, and cannot fall below {1 / (1 + PERMUTATIONS)}.",
+        f"Each p is one-sided, for its row alone, and cannot fall below {1 / (1 + PERMUTATIONS)}; "
+        "a tau is above its shuffled range at 0.025.",
     ]
     if not by_reasoning:
         notes.append("No split by reasoning: the records show it for all of these or for none.")

@@ -5,7 +5,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from calibtui._analysis.figure import Axis, Interval, Plot, Series
+from calibtui._analysis.figure import Axis, Blank, Interval, Plot, Series
 from calibtui._analysis.frame import Frame, Part
 from calibtui._analysis.measures import area, scored_parts, titles
 from calibtui._analysis.panel import Answer, Options, Panel, Row, Table
@@ -60,6 +60,8 @@ def _solving(frame: Frame, options: Options) -> Answer:
         f"{solved:,} of {counted(total, 'PRE forecast')} ({percent(solved / total)}) came with "
         "reasoning or visible working, and so may rest on solving the task first."
     )
+    if not solved:
+        sentence = "No PRE forecast came with reasoning or visible working."
     notes.append(
         "Working is code, arithmetic or a stated answer in the reply. With and without are the "
         "AUROCs of forecasts with either sign and with neither. They are on different tasks, so "
@@ -75,7 +77,9 @@ def _solving(frame: Frame, options: Options) -> Answer:
     figure = Plot(_groups(drawn, options), Axis("forecasts", (0, 1), percent=True), series)
     table = Table((heading(options.by), "reasoned", "working", "with", "without", "n"), rows)
     values = {"forecasts": total, "solving": solved, "groups": each}
-    return Answer(figure, table, sentence + forced(parts), [*basis(frame), *notes, *more], values)
+    notes = [*basis(frame), *notes, *(more if solved else ())]
+    sentence += forced(parts)
+    return Answer(figure if solved else Blank(sentence), table, sentence, notes, values)
 
 
 def _auroc(rows: Frame) -> float | None:
@@ -123,11 +127,11 @@ def _hedging(frame: Frame, options: Options) -> Answer:
 
     rows, each = [], []
     for part, (result, used) in tried.items():
-        cells = [NONE] * 4
+        cells = [NONE] * 5
         figures: dict[str, object] = {}
         if result:
             cells = [cell(one.value) for one in (result.stated, result.words, result.both)]
-            cells.append(span(interval(result.gain)))
+            cells += [cell(result.gain.value, signed=True), span(interval(result.gain))]
             for name in ("stated", "words", "both", "words_lead", "gain"):
                 one = getattr(result, name)
                 least = 0 if name in ("stated", "words", "both") else -1
@@ -143,7 +147,7 @@ def _hedging(frame: Frame, options: Options) -> Answer:
         series.append(Series(name, x, y, intervals=[interval(one, 0) for one in line]))
     notes.append(
         "AUROCs of the stated number, of the words with every number taken out, and of both. "
-        "Gain is the 95% interval of both less stated. The word lists are English."
+        "Gain is both less stated. The word lists are English."
     )
     if lost := len(frame.scored) - read:
         notes.append(f"Left out: {counted(lost, 'forecast')} with no reply kept.")
@@ -152,7 +156,7 @@ def _hedging(frame: Frame, options: Options) -> Answer:
             f"A group needs replies on {FEWEST_OF_A_KIND} tasks passed and as many failed."
         )
     figure = Plot(_groups(drawn, options), Axis("AUROC"), series, levels=[0.5])
-    table = Table((heading(options.by), "stated", "words", "both", "gain", "n"), rows)
+    table = Table((heading(options.by), "stated", "words", "both", "gain", "95%", "n"), rows)
     sentence = _hedging_sentence(found, options) + forced(list(found))
     return Answer(figure, table, sentence, [*basis(frame), *notes, *more], {"groups": each})
 

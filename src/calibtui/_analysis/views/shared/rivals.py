@@ -28,13 +28,14 @@ def _answer(grid: Grid) -> Answer | str:
     over_crowd = interval(crowd.mean, crowd.mean_error)
     over_another = interval(another.mean, another.mean_error)
     own, consensus = float(known_mean(found.own)), float(known_mean(found.consensus))
-    means = cell(own), cell(consensus), span(over_crowd), cell(another.mean, signed=True)
+    means = [cell(own), cell(consensus), cell(crowd.mean, signed=True), span(over_crowd)]
+    means.append(cell(another.mean, signed=True))
     rows, each = [Row(("mean", *means), grid.behind(*usable))], []
     for who in np.argsort(-crowd.each, kind="stable").tolist():
         lead = interval(crowd.each[who], crowd.errors[who])
-        cells = cell(found.own[who]), cell(found.consensus[who]), span(lead)
-        cells_after = (cell(another.each[who], signed=True),)
-        rows.append(Row((grid.names[who], *cells, *cells_after), grid.behind(who)))
+        cells = [grid.names[who], cell(found.own[who]), cell(found.consensus[who])]
+        cells += [cell(crowd.each[who], signed=True), span(lead)]
+        rows.append(Row([*cells, cell(another.each[who], signed=True)], grid.behind(who)))
         each.append(
             {
                 "participant": grid.names[who],
@@ -46,23 +47,22 @@ def _answer(grid: Grid) -> Answer | str:
                 "over_another_interval": interval(another.each[who], another.errors[who]),
             }
         )
-    sentence = (
-        f"On average, own confidence (AUROC {cell(own)}) predicts a participant's outcomes "
-        f"{_compared(crowd.mean, over_crowd, 'the consensus of the others')}"
-    )
+    sentence = f"On average, own confidence has an AUROC of {cell(own)}."
+    sentence += _compared(crowd.mean, over_crowd, "the others' consensus")
     if not np.isnan(another.mean):
-        sentence += f", and {_compared(another.mean, over_another, 'one other participant')}"
+        sentence += _compared(another.mean, over_another, "one other participant")
     points = Series(
-        "participants",
+        "",
         found.consensus[usable].tolist(),
         found.own[usable].tolist(),
         labels=[grid.names[who] for who in usable],
     )
-    figure = Plot(
-        Axis("AUROC of the others' consensus"), Axis("own AUROC"), [points], diagonal=True
-    )
+    # One scale for both, so that the diagonal is always in view.
+    scale = min(*points.x, *points.y), max(*points.x, *points.y)
+    axes = Axis("AUROC of the others' consensus", scale), Axis("own AUROC", scale)
+    figure = Plot(*axes, [points], diagonal=True)
     notes = [
-        "Lead is the 95% interval of own less consensus. Over one is own AUROC less that of one "
+        "Lead is own AUROC less the consensus's. Over one is own AUROC less that of one "
         "other participant's confidence, averaged over the others.",
         "This says whose forecast to use, and does not test self-knowledge: a consensus averages "
         "noise away, and whoever reads difficulty best leads without knowing itself.",
@@ -76,21 +76,16 @@ def _answer(grid: Grid) -> Answer | str:
         "over_another_interval": over_another,
         "participants": each,
     }
-    table = Table(("participant", "own", "consensus", "lead", "over one"), rows)
-    return Answer(figure, table, f"{sentence}.", notes, values)
+    table = Table(("participant", "own", "consensus", "lead", "95%", "over one"), rows)
+    return Answer(figure, table, sentence, notes, values)
 
 
 def _compared(lead: float, interval: Interval | None, rival: str) -> str:
-    if interval is None:
-        return f"at {cell(lead, signed=True)} against {rival}"
-    how = (
-        "better"
-        if interval[0] > 0
-        else "worse"
-        if interval[1] < 0
-        else "not clearly better or worse"
-    )
-    return f"{how} than {rival}, at {with_interval(lead, interval, signed=True)}"
+    how = "It differs from"
+    if interval is not None:
+        low, high = interval
+        how = "It beats" if low > 0 else "It trails" if high < 0 else "It is not clearly apart from"
+    return f" {how} {rival}: {with_interval(lead, interval, signed=True)}."
 
 
 PANEL = Panel(

@@ -52,7 +52,7 @@ def _answer(grid: Grid) -> Answer | str:
         figures = {"plain": defined(found.plain[who]), "private": defined(found.private[who])}
         each.append({"participant": name, "tasks": items, **figures, "interval": spans[who]})
     points = Series(
-        "participants",
+        "",
         found.plain[order].tolist(),
         found.private[order].tolist(),
         intervals=[spans[who] for who in order],
@@ -75,8 +75,8 @@ def _answer(grid: Grid) -> Answer | str:
         "interval": interval,
         "participants": each,
     }
-    table = Table(("participant", "plain", "private", "95% interval", "tasks"), rows)
-    return Answer(Plot(*axes, [points], diagonal=True, levels=[0]), table, sentence, notes, values)
+    table = Table(("participant", "plain", "private", "95%", "tasks"), rows)
+    return Answer(Plot(*axes, [points], levels=[0]), table, sentence, notes, values)
 
 
 def _verdict(grid: Grid, found: PrivateSignal, interval: Interval | None) -> tuple[str | None, str]:

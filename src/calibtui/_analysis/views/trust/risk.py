@@ -66,14 +66,15 @@ def answer(frame: Frame, options: Options) -> Answer:
     return Answer(
         Plot(
             Axis("Coverage: share kept", (0, 1), percent=True),
-            Axis("Risk: share of those that failed", (0, min(1.0, top * 1.1)), percent=True),
+            Axis("Risk: failures among those kept", (0, min(1.0, top * 1.1)), percent=True),
             series,
         ),
         Table([heading(options.by), "n", "says", "coverage", "risk", "95%", "area"], table),
         sentence + forced(parts),
         [
             *basis(frame),
-            "The sentence tests the cut nearest to half coverage.",
+            "The sentence tests the cut nearest to half coverage. Area is the mean risk over every"
+            " coverage.",
             *comparing.corrected(savings),
             *crowded,
         ],

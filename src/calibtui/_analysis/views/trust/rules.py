@@ -52,11 +52,13 @@ def stop(frame: Frame, options: Options) -> Answer:
     for part in parts:
         rows = _lowest(part.scored)
         choices.append(_Choice(part, rows, _payoff(rows, options)))
-    notes = [
-        _break_even(options),
-        "An episode stops at its first forecast below the threshold. The work saved is not "
-        "priced, so a later stop looks no worse than an early one.",
-    ]
+    when = "With no MID forecast, an episode can stop only at PRE, before it starts."
+    if "mid" in early.scored.values("phase"):
+        when = (
+            "An episode stops at its first forecast below the threshold. The work saved is not "
+            "priced, so a later stop looks no worse than an early one."
+        )
+    notes = [_break_even(options), when]
     words = _Words("go on", "never starting", "always going on and never starting")
     return _answer(early, choices, options, words, notes)
 
@@ -73,7 +75,8 @@ def escalate(frame: Frame, options: Options) -> Answer:
         alone += [] if choice else [part.title]
     whom = one_line(options.escalate_to or "another participant of the same origin", 60)
     if not choices:
-        return nothing(frame, f"Handing over needs {FEWEST_TASKS} tasks shared with {whom}.")
+        needs = f"{FEWEST_TASKS} tasks shared with {whom}, and no filter that hides them"
+        return nothing(frame, f"Handing over needs {needs}.")
     takers = list(dict.fromkeys(one_line(str(choice.more["to"])) for choice in choices))
     unshared = sum(choice.part.scored.episodes - choice.rows.episodes for choice in choices)
     notes = [f"Handing over costs {options.handover_cost:g}. It goes to {listed(takers)}."]
@@ -190,25 +193,25 @@ def _answer(
     if len(fitted) == 1 and 0 < (threshold := fitted[0][1].threshold) <= 1:
         sentence = f"The best fit is to {words.act} at {_cut(threshold)}. {sentence}"
         marks = [(threshold, "best fit")]
-    last = "to" if "to" in choices[0].more else "fail"
+    last = "to" if "to" in choices[0].more else "risk"
     return Answer(
         Plot(
             Axis(f"{words.act.capitalize()} at or above", (0, 1), percent=True),
             Axis(f"Worth over {words.alternative}"),
-            [_curve(choice) for choice, _ in fitted if choice.part in drawn],
+            [_curve(choice, rule) for choice, rule in fitted if choice.part in drawn],
             levels=[0.0],
             marks=marks,
         ),
         Table(
-            [heading(options.by), "n", words.act, "kept", "gain", "95%", last],
+            [heading(options.by), "n", "best fit", "kept", "gain", "95%", last],
             [_row(*each) for each in fitted],
         ),
         sentence + forced(parts),
         [
             *basis(frame),
             f"A pass gains 1 and a failure costs {options.failure_cost:g}. The figure and the "
-            "threshold use every task. The share kept, how many of those fail, and the gain (an "
-            f"episode, over the better of {words.blind}) are on held-out tasks.",
+            "best fit use every task; the rest of the table is on held-out tasks. Gain is per "
+            f"episode, over the better of {words.blind}.",
             *notes,
             *comparing.corrected(gains),
             *crowded,
@@ -230,7 +233,7 @@ def _row(choice: _Choice, rule: Rule) -> Row:
     cells = [choice.part.title, f"{rows.episodes:,}", _cut(rule.threshold)]
     cells.append(percent(average(rows, rule.kept)))
     cells += comparing.cells(rule.gain, comparing.fine)
-    taker = one_line(str(choice.more.get("to", "")).rpartition("/")[2])
+    taker = one_line(str(choice.more.get("to", "")))
     return Row([*cells, taker or percent(_risk(rows, rule.kept))], rows.rows)
 
 
@@ -248,8 +251,9 @@ def _values(choice: _Choice, rule: Rule) -> dict[str, object]:
     )
 
 
-def _curve(choice: _Choice) -> Series:
+def _curve(choice: _Choice, rule: Rule) -> Series:
     found = sweep(choice.rows.probability, choice.advantage, choice.rows.weight)
     kept = np.searchsorted(-found.threshold, -_GRID + 1e-9, "right")
     worth = np.append(0.0, found.total)[kept]
-    return Series(choice.part.title, _GRID.tolist(), worth.tolist(), "line")
+    name = f"{choice.part.title} ({_cut(rule.threshold)})"
+    return Series(name, _GRID.tolist(), worth.tolist(), "line")
