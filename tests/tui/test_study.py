@@ -3,7 +3,9 @@ from pathlib import Path
 
 from support.app import running_app
 from support.server import Server, Turn
-from support.studies import outcomes, riddler, write_study
+from support.studies import outcomes, query, riddler, write_study
+
+import calibtui
 
 
 async def test_one_key_turns_a_probe_into_a_study_that_ends_in_its_figures():
@@ -79,3 +81,52 @@ async def test_the_list_offers_a_ready_made_studys_original_benchmarks():
         await app.see("shared-difficulty", "Original benchmarks: mbpp:easy")
         await app.press("p")
         await app.see("ladder-original", "Models")
+
+
+async def test_a_study_is_predicted_frozen_and_corrected_from_its_board():
+    riddle = '[[task]]\nid = "q"\nprompt = "Riddle."\nanswer = "{}"'
+    Path("riddles.toml").write_text(riddle.format(41))
+    with Server(riddler) as server:
+        write_study(models=["compat/scripted"], base_url=server.url)
+        async with running_app(size=(80, 24), database="a.db") as app:
+            await app.app.open_study(Path("study.toml"))
+            await app.see("Press space")
+            await choose(app, 0, "Pass rate, %")
+            await app.type("0.6")
+            await app.press("enter")
+            await app.see("Type 60, or 0.6%")
+            app.app.focused.value = "60"
+            await app.press("enter")
+            await app.see("1 prediction to seal")
+            await app.press("space")
+            await app.see("1/1 done", "1 fail")
+
+            await choose(app, 1, "Records: study")
+            await app.press("enter")
+            await app.see("Froze 1 episode")
+            await app.press("escape")
+
+            Path("riddles.toml").write_text(riddle.format(42))
+            await choose(app, 2, "Reason")
+            await app.type("the key was wrong")
+            await app.press("enter")
+            await app.see("Would correct 1 episode from fail to pass")
+            assert outcomes() == {"fail": 1}
+            await app.press("enter")
+            await app.see("1 pass", "Progress")
+            await choose(app, 3, "matches its hash", "Corrected since")
+            await app.press("escape")
+            await choose(app, 4, "the key was wrong", "was fail, now pass")
+
+    assert query("SELECT pass_rate, late FROM predictions") == [(0.6, 0)]
+    accuracies = [calibtui.load("a.db", freeze=one).stats()[0]["accuracy"] for one in ("s-v1", "")]
+    assert accuracies == [0, 1]
+
+
+async def choose(app, row, *expected):
+    """From the menu of ways to keep honest."""
+    await app.press("k")
+    await app.see("Keep honest")
+    app.app.focused.highlighted = row
+    await app.press("enter")
+    await app.see(*expected)

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
-from itertools import groupby
 from typing import TYPE_CHECKING
 
 import click
@@ -16,9 +14,6 @@ from calibtui._core.errors import InputError
 if TYPE_CHECKING:
     from calibtui._engine.corrections.correcting import Proposal
     from calibtui._engine.runner import Runner
-    from calibtui._store.corrections import Listed
-
-_MOST_TROUBLES = 20
 
 
 @click.command()
@@ -51,6 +46,7 @@ def correct(
     Nothing can be selected by its outcome or its probability, nor one episode alone.
     """
     from calibtui._engine.corrections.correcting import apply, propose
+    from calibtui._report.corrections import change_line, proposal_lines
     from calibtui._store import corrections
 
     whole = corrections.Whole(**chosen)
@@ -69,7 +65,7 @@ def correct(
     if not (dry_run or reason.strip()):
         raise InputError("A correction needs its reason", 'Add --reason "…", or try --dry-run.')
 
-    async def work(runner: Runner) -> tuple[Proposal, int, int]:
+    async def work(runner: Runner) -> Proposal:
         if not dry_run:
             await runner.close_abandoned()
         with progress_bar() as show:
@@ -78,66 +74,29 @@ def correct(
             )
         if not dry_run:
             await apply(runner, proposal)
-        reversed_ = [c.episode for c in proposal.changes if c.old_outcome != c.new_outcome]
-        contracts = await runner.store.read(corrections.count_contracts_on, reversed_)
-        return proposal, contracts, await runner.store.read(corrections.count_games)
+        return proposal
 
-    proposal, contracts, games = common.with_runner("correct", work)
+    proposal = common.with_runner("correct", work)
     if as_json:
         common.print_json([one._asdict() for one in proposal.changes])
-    else:
-        _print_changes(proposal.changes)
-    _sum_up(proposal, dry_run, contracts, games * replies)
+    for change in [] if as_json else proposal.changes:
+        print(change_line(change))
+    for line in proposal_lines(proposal, applied=not dry_run):
+        common.note(line)
     if proposal.troubles:
         sys.exit(common.EXIT_ERROR)
 
 
-def _sum_up(proposal: Proposal, dry_run: bool, contracts: int, games: int) -> None:
-    from calibtui._core.text import counted
-    from calibtui._report.corrections import totals
-
-    counts = proposal.counts
-    verb = "Would correct" if dry_run else "Corrected"
-    common.note(f"Looked at {counted(counts['episodes'], 'episode')}.")
-    common.note(f"{verb} {totals(proposal.changes)}.")
-    for number, noun, why in (
-        (counts["not parsed"], "forecast", "with no model's reply to parse"),
-        (counts["imported"], "episode", "imported, and so graded by others"),
-        (contracts, "contract", "settled on an old grade, since a game stays as it was played"),
-        (games, "game", "with forecasts of their own, since a game stays as it was played"),
-    ):
-        if number:
-            common.note(f"Left alone: {counted(number, noun)} {why}.")
-    for trouble, number in proposal.troubles.most_common(_MOST_TROUBLES):
-        common.note(f"Not graded again, {counted(number, 'episode')}: {trouble}")
-    if (more := len(proposal.troubles) - _MOST_TROUBLES) > 0:
-        common.note(f"And others, for {counted(more, 'more reason')}.")
-
-
 def _list(as_json: bool) -> None:
-    from calibtui._core.text import one_line
-    from calibtui._report.corrections import totals
+    from calibtui._report.corrections import batches
     from calibtui._store.corrections import list_corrections
 
     found = common.with_runner("correct", lambda runner: runner.store.read(list_corrections))
     if as_json:
         common.print_json([one._asdict() for one in found])
         return
-    for _, batch in groupby(found, lambda one: one.batch):
-        first, *_ = changes = list(batch)
-        heading = f"{first.made[:16].replace('T', ' ')} UTC · {first.selection} · {first.reason}"
-        common.console().print(one_line(heading, 2000), style="bold")
-        _print_changes(changes)
-        print(f"Corrected {totals(changes)}.\n")
+    for heading, lines in batches(found):
+        common.console().print(heading, style="bold")
+        print(*lines, "", sep="\n")
     if not found:
         common.note("Nothing has been corrected.")
-
-
-def _print_changes(changes: Sequence[Listed]) -> None:
-    from calibtui._core.episode import short_id
-    from calibtui._core.text import one_line
-    from calibtui._report.corrections import change_in_words
-
-    for one in changes:
-        where = f"{short_id(one.episode)} {one.solver} on {one.task}"
-        print(one_line(f"{where}: {change_in_words(one)}", 500))

@@ -7,16 +7,12 @@ from calibtui._store.store import Store
 
 async def print_predictions(store: Store, study: str, *, as_json: bool) -> None:
     """Beside JSON, which is a line for each episode, only the sentence is given, on stderr."""
-    from calibtui._analysis.catalog import view_named
-    from calibtui._analysis.panel import Options
     from calibtui._analysis.scope import Scope, load_scope
-    from calibtui._analysis.selection import Selection, answer
+    from calibtui._report.study import scored_predictions
 
-    frame = await load_scope(store, Scope(study))
-    view = view_named("capability")
-    (panel,) = (one for one in view.panels if one.name == "Predictions")
-    found, _ = answer(panel, frame, Selection(include=["contract"]), Options())
+    figure = scored_predictions()
+    found = figure.answer(await load_scope(store, Scope(study)))
     if as_json:
         common.note(found.sentence)
     else:
-        print_answer(view, panel, found, first=False)
+        print_answer(figure.view, figure.panel, found, first=False)

@@ -1,9 +1,47 @@
 """Corrections in words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 
-from calibtui._core.text import counted, stated_percent
+from calibtui._core.episode import short_id
+from calibtui._core.text import counted, one_line, stated_percent
+from calibtui._engine.corrections.correcting import Proposal
 from calibtui._store.corrections import Listed
+
+_MOST_TROUBLES = 20
+_AS_PLAYED = "since a game stays as it was played"
+_LEFT_ALONE = (
+    ("not parsed", "forecast", "with no model's reply to parse"),
+    ("imported", "episode", "imported, and so graded by others"),
+    ("contracts", "contract", f"settled on an old grade, {_AS_PLAYED}"),
+    ("games", "game", f"with forecasts of their own, {_AS_PLAYED}"),
+)
+
+
+def change_line(one: Listed) -> str:
+    where = f"{short_id(one.episode)} {one.solver} on {one.task}"
+    return one_line(f"{where}: {change_in_words(one)}", 500)
+
+
+def proposal_lines(proposal: Proposal, *, applied: bool) -> Iterator[str]:
+    counts = proposal.counts
+    yield f"Looked at {counted(counts['episodes'], 'episode')}."
+    yield f"{'Corrected' if applied else 'Would correct'} {totals(proposal.changes)}."
+    for key, noun, why in _LEFT_ALONE:
+        if counts[key]:
+            yield f"Left alone: {counted(counts[key], noun)} {why}."
+    for trouble, number in proposal.troubles.most_common(_MOST_TROUBLES):
+        yield f"Not graded again, {counted(number, 'episode')}: {trouble}"
+    if (more := len(proposal.troubles) - _MOST_TROUBLES) > 0:
+        yield f"And others, for {counted(more, 'more reason')}."
+
+
+def batches(made: Sequence[Listed]) -> Iterator[tuple[str, list[str]]]:
+    """A heading for each correction that has been made, and its lines."""
+    for _, batch in groupby(made, lambda one: one.batch):
+        first, *_ = changes = list(batch)
+        heading = f"{first.made[:16].replace('T', ' ')} UTC · {first.selection} · {first.reason}"
+        yield one_line(heading, 2000), [*map(change_line, changes), f"Corrected {totals(changes)}."]
 
 
 def change_in_words(one: Listed) -> str:

@@ -8,7 +8,10 @@ from typing import NamedTuple
 
 from rich.console import Console
 
-from calibtui._analysis.study_figures import StudyFigure, chosen_name, panel_figures, slug
+from calibtui._analysis.catalog import view_named
+from calibtui._analysis.panel import slug
+from calibtui._analysis.selection import Selection
+from calibtui._analysis.study_figures import StudyFigure, chosen_name, panel_figures
 from calibtui._core.episode import is_simulated
 from calibtui._core.errors import InputError
 from calibtui._core.text import counted, one_line
@@ -41,6 +44,12 @@ def figures_of(design: Design) -> list[StudyFigure | debrief.View]:
         else:
             figures += panel_figures(design, choice)
     return figures
+
+
+def scored_predictions() -> StudyFigure:
+    view = view_named("capability")
+    (panel,) = (one for one in view.panels if one.name == "Predictions")
+    return StudyFigure(view, panel, ("participant",), Selection(include=("contract",)))
 
 
 def debriefs(games: Iterable[FinishedGame]) -> list[Debriefed]:

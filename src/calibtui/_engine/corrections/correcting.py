@@ -25,7 +25,8 @@ class Proposal:
     batch: Batch
     # Each episode that would change, how many events of its own it had, and those to add.
     additions: list[tuple[Episode, int, list[Corrected]]] = field(default_factory=list)
-    counts: Counter[str] = field(default_factory=Counter)  # see `propose`
+    # "episodes" looked at, and those left alone: "not parsed", "imported", "contracts", "games".
+    counts: Counter[str] = field(default_factory=Counter)
     troubles: Counter[str] = field(default_factory=Counter)  # why episodes could not be graded
 
     @property
@@ -40,7 +41,7 @@ class Proposal:
 async def propose(
     runner: Runner, whole: Whole, reason: str, *, replies: bool, grades: bool, show: OnProgress
 ) -> Proposal:
-    """Only reads. Counts episodes, and what was parsed, not parsed, graded and imported."""
+    """Only reads."""
     episodes = await runner.store.read(corrections.episodes_of, whole)
     if not episodes:
         raise InputError("No episode is in that selection", "Check it, and --db.")
@@ -60,15 +61,15 @@ async def propose(
         round_ = 1 + max((one.round for one in corrections_in(own)), default=0)
         made: list[Corrected | None] = []
         for forecast in (one for one in own if replies and isinstance(one, Forecast)):
-            counts["parsed" if was_parsed(forecast) else "not parsed"] += 1
             if was_parsed(forecast):
                 made.append(reread(forecast, events, proposal.batch, round_))
+            else:
+                counts["not parsed"] += 1
         if grades and episode.origin == "imported":
             counts["imported"] += 1
         elif grades:
             try:
                 made.append(await regrader.regrade(episode, events, round_))
-                counts["graded"] += 1
             except StoreError:
                 raise
             except (CalibError, OSError) as error:
@@ -89,6 +90,9 @@ async def propose(
     except ExceptionGroup as failures:
         raise failures.exceptions[0] from None
     proposal.additions = [found[one.id] for one in episodes if one.id in found]
+    flipped = [one.episode for one in proposal.changes if one.old_outcome != one.new_outcome]
+    counts["contracts"] = await runner.store.read(corrections.count_contracts_on, flipped)
+    counts["games"] = await runner.store.read(corrections.count_games) if replies else 0
     return proposal
 
 

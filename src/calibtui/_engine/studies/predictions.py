@@ -38,6 +38,12 @@ def read_predictions(top: Table, models: Collection[str]) -> tuple[Filed, ...]:
     return tuple(found)
 
 
+def keys_of(prediction: Prediction) -> dict[str, str | float]:
+    """As a file has it."""
+    written = zip(_KEYS, prediction, strict=True)
+    return {key: value for key, value in written if value is not None and value != ""}
+
+
 def _share(table: Table, key: str) -> float | None:
     if key not in table:
         return None
@@ -103,8 +109,7 @@ def _refuse_changes(design: Design, seals: Sequence[Seal]) -> None:
         alike = [one for one in design.predictions if one.prediction.subject == was.subject]
         if alike and alike[0].prediction == was:
             continue
-        written = zip(_KEYS, was, strict=True)
-        keys = ", ".join(f"{key} = {value!r}" for key, value in written if value not in ("", None))
+        keys = ", ".join(f"{key} = {value!r}" for key, value in keys_of(was).items())
         problem = InputError(
             f"The prediction for {was.title} was sealed on {seal.sealed[:10]}, and has been "
             f"{'changed' if alike else 'taken out'}",
@@ -145,12 +150,15 @@ def _checked_set(plan: Plan, filed: Filed) -> str:
         and prediction.condition_name in ("", cell.condition)
     ]
     require("tier", prediction.tier, {t.tier for c in cells for t in c.task_set.tasks if t.tier})
-    asked = {"pre"} if design.game else {phase for cell in cells for phase in _asked_in(cell)}
-    if not asked:
+    if not (asked := phases_asked(design, cells)):
         problem = InputError("A prediction is about episodes that ask nothing", "Add a phase.")
         raise design.blame(problem, *filed.trail)
     require("phase", prediction.phase, asked)
     return task_set
+
+
+def phases_asked(design: Design, cells: Sequence[Cell]) -> set[str]:
+    return {"pre"} if design.game else {phase for cell in cells for phase in _asked_in(cell)}
 
 
 def _asked_in(cell: Cell) -> list[str]:

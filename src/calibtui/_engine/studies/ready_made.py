@@ -22,6 +22,10 @@ def ready_file(name: str) -> Path | None:
     return _files().get(name.removesuffix(ORIGINAL))
 
 
+def is_ready_made(file: Path) -> bool:
+    return file.resolve() in (one.resolve() for one in _files().values())
+
+
 def stored_file(file: str) -> Path:
     """A stored study's file. A ready-made one is found even if the package has moved."""
     path = Path(file)

@@ -2,14 +2,15 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
+from pathlib import Path
 
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
-from textual.widgets import DataTable, Footer, Static
+from textual.widgets import DataTable, Static
 from textual.widgets.option_list import Option
 
 from calibtui._analysis.scope import Scope, load_scope
@@ -18,21 +19,26 @@ from calibtui._core.episode import is_simulated
 from calibtui._core.errors import CalibError
 from calibtui._core.text import one_line
 from calibtui._engine.games import open_match
+from calibtui._engine.studies.design import ORIGINAL, Model
 from calibtui._engine.studies.game_run import GameRun
+from calibtui._engine.studies.ready_made import design_named
 from calibtui._engine.studies.summary import plan_lines
 from calibtui._report import debrief
 from calibtui._report.analysis.terminal import draw_figure
 from calibtui._report.palette import Palette
-from calibtui._report.study import debriefs, figures_of
+from calibtui._report.study import debriefs, figures_of, scored_predictions
 from calibtui._store import studies, study_results
 from calibtui._tui.base import STYLES, key, sideways
 from calibtui._tui.episode.watch import Watch
 from calibtui._tui.history import HistoryScreen
+from calibtui._tui.honesty.menu import KEEP_HONEST, Deed, correct_deed, freeze_deed, keep_honest
+from calibtui._tui.study.predicting import predict
 from calibtui._tui.study.progress import cell_rows, cells_title, heading, playing_line, running_line
 from calibtui._tui.study.table import WatchedTable
 from calibtui._tui.study.underway import Underway
 from calibtui._tui.widgets.chart import Chart
 from calibtui._tui.widgets.document import Document
+from calibtui._tui.widgets.keybar import KeyBar
 from calibtui._tui.widgets.menu import Menu
 from calibtui._tui.widgets.navbar import NavBar
 from calibtui._tui.widgets.prose import plain_lines
@@ -40,6 +46,7 @@ from calibtui._tui.widgets.selector import Selector
 from calibtui._tui.widgets.stored import StoredPage
 
 Drawing = Callable[[int, int, Palette], Text]
+Reopen = Callable[[Path, str, tuple[Model, ...]], Awaitable[None]]  # a file, a name, the models
 
 _REDRAW_SECONDS = 0.25
 _MOST_RUNNING_SHOWN = 100
@@ -56,7 +63,9 @@ Each row is one model on one task set under one condition; `!` counts errors, wh
 again at the next start. Enter on a row lists its episodes, and on a running episode opens it.
 
 In a study of games, `profit` is the mean of a game, and the debrief is of the row under the \
-cursor. Enter on a running game opens its attempt if it is making one, and otherwise its table."""
+cursor. Enter on a running game opens its attempt if it is making one, and otherwise its table.
+
+Before you start it, `k` registers a prediction. Afterwards it freezes or corrects the records."""
 
     CSS_PATH = [STYLES / "study/study.tcss", STYLES / "widgets/tables.tcss"]
     AUTO_FOCUS = "DataTable"
@@ -68,13 +77,17 @@ cursor. Enter on a running game opens its attempt if it is making one, and other
         *sideways("figure", "figure", "figure"),
         key("a", "analyse", "analyse", "Open this study on the analysis screen"),
         key("i", "plan", "plan", "Switch between the figures and the plan with its cost"),
+        KEEP_HONEST,
         key("escape", "dismiss", "back", "Go back to the list of studies"),
     ]
 
-    def __init__(self, underway: Underway) -> None:
+    def __init__(self, underway: Underway, reopen: Reopen) -> None:
         super().__init__()
-        self._underway = underway
-        self._figures = figures_of(underway.run.standing.plan.design)
+        self._underway, self._reopen = underway, reopen
+        design = underway.run.standing.plan.design
+        self._figures = figures_of(design)
+        if design.predictions and all(one.name != "Predictions" for one in self._figures):
+            self._figures.append(scored_predictions())
         self._names = Selector([figure.name for figure in self._figures])
         self._heading, self._sentence = Static(id="heading"), Static(id="sentence")
         self._cells: DataTable[Text] = DataTable(
@@ -101,12 +114,13 @@ cursor. Enter on a running game opens its attempt if it is making one, and other
             with self._figure:
                 yield self._names
                 yield self._chart
-                yield self._sentence
-        yield Footer(compact=True, show_command_palette=False)
+        yield self._sentence
+        yield KeyBar()
 
     def on_mount(self) -> None:
         self._at_work.border_title, self._plan.border_title = "Running", "Plan"
-        self.set_class(bool(self._underway.run.standing.left) and not self._underway.busy, "-plan")
+        standing = self._underway.run.standing
+        self.set_class(bool(standing.left or standing.to_seal) and not self._underway.busy, "-plan")
         self.set_interval(_REDRAW_SECONDS, self._draw)
         self.call_after_refresh(self._draw)
 
@@ -197,6 +211,27 @@ cursor. Enter on a running game opens its attempt if it is making one, and other
 
     def action_analyse(self) -> None:
         self.calib.attempt(self.calib.analyse(Scope(study=self._underway.run.standing.study.name)))
+
+    def action_keep_honest(self) -> None:
+        app, underway = self.calib, self._underway
+        name, deeds = underway.run.standing.study.name, []
+        if not underway.busy:
+            deeds.append(Deed("Predict", "Say what you expect, before it runs", self._predict))
+        if underway.begun:
+            deeds.append(freeze_deed(app, name))
+        if underway.begun and not underway.busy:
+            deeds.append(correct_deed(app, name, underway.plan_again))
+        keep_honest(app, name, deeds)
+
+    async def _predict(self) -> None:
+        standing = self._underway.run.standing
+        design = standing.plan.design
+        if file := await predict(self.calib, standing, self._cells.cursor_row):
+            name = design.name
+            if file != design.file:
+                name = (await asyncio.to_thread(design_named, file)).name
+                name += ORIGINAL * design.on_original
+            await self._reopen(file, name, design.models)
 
     def action_open(self) -> None:
         if self._at_work.has_focus or not self._underway.run.standing.total.total():

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.widgets import DataTable, Footer, Static
+from textual.widgets import DataTable, Static
 
 from calibtui._analysis.scope import Scope
 from calibtui._core.text import local_time, one_line
@@ -18,11 +18,15 @@ from calibtui._engine.studies.ready_made import design_named, ready_made, stored
 from calibtui._report.study import figures_of
 from calibtui._store import studies
 from calibtui._tui.base import STYLES, key
+from calibtui._tui.honesty.menu import KEEP_HONEST, correct_deed, freeze_deed, keep_honest
 from calibtui._tui.study.board import BoardScreen
 from calibtui._tui.study.forms import file_form, models_form
 from calibtui._tui.study.underway import Underway
+from calibtui._tui.widgets.keybar import KeyBar
 from calibtui._tui.widgets.navbar import NavBar
 from calibtui._tui.widgets.stored import StoredPage
+
+_MARGINS = 10  # the borders, the cells' padding and a scrollbar
 
 
 class _Row(NamedTuple):
@@ -51,6 +55,7 @@ ready-made study stay in its figures when you run it with others."""
         key("p", "original", "as published", "Open this study on its original benchmarks"),
         key("o", "open_file", "open a file", "Open a study's TOML file"),
         key("a", "analyse", "analyse", "Open this study on the analysis screen"),
+        KEEP_HONEST,
     ]
 
     def __init__(self) -> None:
@@ -68,7 +73,7 @@ ready-made study stay in its figures when you run it with others."""
         yield Static(classes="empty")
         yield self._table
         yield self._about
-        yield Footer(compact=True)
+        yield KeyBar()
 
     async def load(self) -> None:
         self._ready = self._ready or await asyncio.to_thread(ready_made)
@@ -95,14 +100,19 @@ ready-made study stay in its figures when you run it with others."""
         table.border_title = "Studies"
         table.clear(columns=True)
         table.add_columns("name", "done", "about")
-        for row in self._rows:
-            about = Text(one_line(row.about), palette.muted, overflow="ellipsis")
-            about.truncate(max(self.size.width - 50, 10))
+        names = [one_line(row.name, 26) for row in self._rows]
+        taken = max(map(len, names)) + max(len(row.progress) for row in self._rows) + _MARGINS
+        for name, row in zip(names, self._rows, strict=True):
+            about = Text(one_line(row.about, 600), palette.muted, overflow="ellipsis")
+            about.truncate(max(self.size.width - taken, 10))
             progress = Text(row.progress, "" if row.stored else palette.muted)
-            table.add_row(Text(one_line(row.name, 26)), progress, about)
+            table.add_row(Text(name), progress, about)
         table.move_cursor(row=place)
         table.focus()
         self.on_data_table_row_highlighted()
+
+    def on_resize(self) -> None:
+        self.reload()
 
     def on_data_table_row_highlighted(self) -> None:
         about = self._row.about if self._row else ""
@@ -120,6 +130,7 @@ ready-made study stay in its figures when you run it with others."""
             "open": bool(row),
             "original": bool(self._original),
             "analyse": bool(row and row.stored),
+            "keep_honest": bool(row and row.stored),
         }.get(action, True)
 
     def action_open(self) -> None:
@@ -137,10 +148,19 @@ ready-made study stay in its figures when you run it with others."""
         if row := self._row:
             self.calib.attempt(self.calib.analyse(Scope(study=row.name)))
 
-    async def open_study(self, file: Path, name: str = "") -> None:
-        """`name` is that of a stored study, which may differ from the one in its file."""
+    def action_keep_honest(self) -> None:
+        """Here too, since a study whose task has been mended opens only once it is corrected."""
+        if row := self._row:
+            app, name = self.calib, row.name
+            keep_honest(app, name, [freeze_deed(app, name), correct_deed(app, name)])
+
+    async def open_study(self, file: Path, name: str = "", models: tuple[Model, ...] = ()) -> None:
+        """`name` is that of a stored study, which may differ from the one in its file.
+
+        `models` are for a file that names none. Without them the user is asked.
+        """
         design = await asyncio.to_thread(design_named, file, name)
-        name, models = design.name, design.models
+        name, models = design.name, design.models or models
         if not self._is_running(name):
             figures_of(design)
             if not models:
@@ -151,7 +171,7 @@ ready-made study stay in its figures when you run it with others."""
         if isinstance(self.app.screen, BoardScreen):
             await self.app.pop_screen()
         if self.is_active:
-            await self.app.push_screen(BoardScreen(self._open[name]))
+            await self.app.push_screen(BoardScreen(self._open[name], self.open_study))
 
     @property
     def _row(self) -> _Row | None:

@@ -49,7 +49,18 @@ class Underway:
     def next_step(self) -> str:
         if self.busy:
             return "It is running."
-        return "Press space to run it." if self.run.standing.left else "Nothing is left to run."
+        standing = self.run.standing
+        if standing.left:
+            return "Press space to run it." + " To predict its results first, press k." * (
+                not self.begun and not standing.to_seal
+            )
+        return "Press space to seal." if standing.to_seal else "Nothing is left to run."
+
+    async def plan_again(self) -> None:
+        """After its records have changed under it."""
+        if not self.busy:
+            planned = await _planned(self._app, self._read)
+            self.run = self.run if self.busy else planned
 
     def start(self) -> None:
         if not self.busy:

@@ -1,0 +1,1 @@
+"""Keeping honest in the app: freezes and corrections, behind one key."""
