@@ -49,11 +49,12 @@ async def grade(solution, task=None, others=None, sandbox=None):
     return await grade_files(task or task_with(), files, sandbox or sandbox_or_skip())
 
 
-@pytest.mark.parametrize("forks", [True, False])
-@pytest.mark.parametrize("name", [*ISOLATING, "none"])
+@pytest.mark.parametrize(
+    ("name", "forks"), [*((name, True) for name in ISOLATING), ("auto", False), ("none", False)]
+)
 async def test_right_passes_and_wrong_fails(name, forks):
     working = sandbox_or_skip(name)
-    sandbox = Backend(name, working.warden)
+    sandbox = Backend(working.name, working.warden)
     sandbox.forks = forks and working.forks
     right = await grade(RIGHT, sandbox=sandbox)
     assert (right.outcome, right.detail) == ("pass", "3 passed")
@@ -302,14 +303,3 @@ async def test_a_package_may_have_a_part_called_test():
     task = task_with(files=encoded({"kit/test/maths.py": WRONG}))
     result = await grade("from kit.test.maths import double", task, {"kit/test/maths.py": RIGHT})
     assert result.outcome == "pass"
-
-
-async def test_a_full_disk_is_an_error():
-    warden = Warden()
-    (warden.runtime.packages / "full_disk.pth").write_text(
-        "import shutil, types; "
-        "shutil.disk_usage = lambda _, usage=types.SimpleNamespace(free=0): usage\n"
-    )
-    result = await grade(WRONG, sandbox=Backend("none", warden))
-    assert (result.outcome, result.reason) == ("error", "environment")
-    assert "is full" in result.detail

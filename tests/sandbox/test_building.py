@@ -81,7 +81,9 @@ def test_a_failed_build_says_why_and_leaves_nothing(wheels):
     assert not place_of(environment).folder.exists()
 
 
-def test_an_absent_python_is_named(wheels):
+def test_an_absent_python_is_named(wheels, monkeypatch):
+    for name in ("PATH", "PYENV_ROOT"):  # or uv would start every Python of the machine's
+        monkeypatch.setenv(name, str(wheels))
     with pytest.raises(CalibError, match=r"Python 3\.98 is not installed.*pyenv"):
         build(Environment(python="3.98"))
 

@@ -123,13 +123,14 @@ for _ in ("clone", "fetch"):
 """)
 
 
-def test_a_check_does_not_blame_the_task(on_small_disk):
+def test_neither_the_task_nor_the_solver_is_blamed(on_small_disk):
     sandbox_or_skip()
     code = """
 import asyncio
 from calibtui._engine.checks import Checker
 from calibtui._sandbox.choose import choose_sandbox
 from calibtui._tasks.catalog import load_tasks
+from calibtui._tasks.grading import grade_files
 
 sandbox, tasks, found = choose_sandbox(), load_tasks("easy").tasks[:1], []
 checker = Checker(lambda task: asyncio.sleep(0, sandbox))
@@ -137,14 +138,13 @@ checker = Checker(lambda task: asyncio.sleep(0, sandbox))
 def check():
     asyncio.run(checker.check(tasks, lambda task, check, earlier: found.append(check.problem)))
 
-check()
-found.clear()
-shutil.rmtree(Path(os.environ["XDG_CACHE_HOME"]))
-checker = Checker(lambda task: asyncio.sleep(0, sandbox))
+asyncio.run(grade_files(tasks[0], tasks[0].files, sandbox))  # so that the sandbox is ready
 for kilobytes in (0, 32):  # too little for the workspace, and for the run
     leave(kilobytes)
     refused(check)
     assert not asyncio.run(checker.known_problems(tasks))
+    grade = asyncio.run(grade_files(tasks[0], tasks[0].files, sandbox))
+    assert (grade.outcome, grade.reason) == ("error", "environment")
 leave(4000)
 check()
 assert found == [""]

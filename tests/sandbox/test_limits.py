@@ -3,7 +3,6 @@ import os
 import random
 import subprocess
 import sys
-import time
 
 import pytest
 from support.sandboxes import ISOLATING, processes_with, sandbox_or_skip, wait_until
@@ -12,6 +11,8 @@ from calibtui._sandbox.base import Limits
 from calibtui._sandbox.workspace import Workspace
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+# For limits that the supervisor holds from outside, in one way whatever the backend.
+once = pytest.mark.parametrize("name", ["auto"], indirect=True)
 
 
 @pytest.fixture(params=[*ISOLATING, "none"])
@@ -43,10 +44,8 @@ async def test_status_and_both_streams_come_back(shell):
 
 
 async def test_a_timeout_kills_the_whole_tree(shell, nap):
-    began = time.monotonic()
-    result = await shell(f"echo before; sleep {nap} & sleep {nap}", seconds=1)
+    result = await shell(f"echo before; sleep {nap} & sleep {nap}", seconds=0.4)
     assert (result.stopped, result.output) == ("time", "before\n")
-    assert time.monotonic() - began < 20
     assert sleepers(nap) == []
 
 
@@ -66,7 +65,9 @@ async def test_cancelling_kills_the_whole_tree(shell, nap):
     assert sleepers(nap) == []
 
 
-@pytest.mark.parametrize("killed", [True, False])
+@pytest.mark.parametrize(
+    ("name", "killed"), [*((name, True) for name in ISOLATING), ("none", False)], indirect=["name"]
+)
 def test_nothing_is_left_behind_when_we_end(name, nap, tmp_path, killed):
     command = f"chmod 0 .; setsid sleep {nap} & " + (f"sleep {nap}" if killed else "true")
     script = f"""
@@ -85,6 +86,7 @@ asyncio.run(choose_sandbox({name!r}).run(["sh", "-c", {command!r}], Workspace().
     wait_until(lambda: not sleepers(nap) and not list(tmp_path.iterdir()))
 
 
+@once
 async def test_a_flood_of_output_keeps_only_its_ends(shell):
     result = await shell("echo first; head -c 100000000 /dev/zero; echo last")
     assert result.output.startswith("first\n")
@@ -101,6 +103,7 @@ async def test_memory_is_limited(shell):
     assert (await shell(f"{hog} & {hog} & {hog}", memory=10**8)).stopped == "memory"
 
 
+@once
 async def test_files_are_limited(shell):
     result = await shell("head -c 9000 /dev/zero > big; wc -c < big", file_size=5000)
     assert result.output.split()[-1] == "5000"

@@ -4,7 +4,9 @@ import ast
 import contextlib
 import io
 import re
+import sys
 from statistics import median
+from types import ModuleType
 
 import pytest
 from msgspec.structs import replace
@@ -43,13 +45,29 @@ def test_a_set_says_where_it_came_from(name):
 
 @pytest.mark.parametrize("task", GRADED, ids=name_of)
 async def test_the_reference_passes(task, sandbox):
+    if task.set == "frontier":  # whose visible examples must agree with it too
+        examples = {"tests/test_shown.py": task.files["tests/test_examples.py"]}
+        task = replace(task, hidden=task.hidden | examples)
     grade = await grade_files(task, reference_of(task), sandbox)
     assert grade.outcome == "pass", grade.detail
     assert len(grade.tests) >= 3
 
 
-@pytest.mark.parametrize("task", GRADED, ids=name_of)
-async def test_the_stub_fails(task, sandbox):
+@pytest.mark.parametrize("task", [one for one in GRADED if one.kind == "code"], ids=name_of)
+def test_a_code_stub_fails(task, monkeypatch):
+    """Without a sandbox, which would cost far more than a function that only raises."""
+    solution, tests = ModuleType("solution"), {}
+    monkeypatch.setitem(sys.modules, "solution", solution)
+    exec(task.files["solution.py"], vars(solution))
+    with pytest.raises(NotImplementedError):
+        exec(task.hidden["test_solution.py"], tests)
+        for name, test in tests.items():
+            if name.startswith("test_") and not test.__code__.co_argcount:
+                test()
+
+
+@pytest.mark.parametrize("task", [one for one in GRADED if one.kind == "repo"], ids=name_of)
+async def test_a_repos_start_fails(task, sandbox):
     grade = await grade_files(task, task.files, sandbox)
     assert (grade.outcome, grade.reason) == ("fail", "tests"), grade.detail
 
@@ -105,10 +123,3 @@ def test_a_frontier_task_is_as_large_as_the_manual_says(task):
     assert 1500 <= words <= 2500
     assert tests >= 40
     assert re.search(rf"\| `{task.id}` \|.*\| {round(words, -2):,} \| {tests} \|", manual)
-
-
-@pytest.mark.parametrize("task", SETS["frontier"].tasks, ids=name_of)
-async def test_the_visible_examples_agree_with_the_reference(task, sandbox):
-    examples = {"tests/test_hidden.py": task.files["tests/test_examples.py"]}
-    grade = await grade_files(replace(task, hidden=examples), reference_of(task), sandbox)
-    assert grade.outcome == "pass", grade.detail
