@@ -8,6 +8,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from calibtui._core.cores import usable_cores
+
 
 def seconds_for(command: list[str], folder: str) -> tuple[float, str]:
     variables = {**os.environ, "CALIBTUI_CACHE": folder, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
@@ -23,7 +25,7 @@ def main(source: str) -> None:
         check = ["-m", "calibtui", "tasks", "check", str(Path(source).resolve()), "--json"]
         seconds, output = seconds_for([sys.executable, *check], folder)
     report = json.loads(output)
-    one_by_one = cold * 2 * report["total"] / (os.cpu_count() or 1)
+    one_by_one = cold * 2 * report["total"] / usable_cores()
     print(f"{report['valid']} of {report['total']} valid, in {seconds:.1f} s")
     print(f"That is {seconds / one_by_one:.2f} of the time of a cold pytest for each, on all cores")
 
