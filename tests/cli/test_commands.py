@@ -243,3 +243,17 @@ def test_doctor_exits_1_and_goes_on_past_what_is_broken(calibtui, serve):
     assert result.exit_code == 1
     assert "✘ database" in result.stdout
     assert "answered, with 1 model" in result.stdout
+
+
+@pytest.mark.parametrize(
+    "place",
+    ["--model {}", "--model compat/{}", "--model sim/{}", "--tasks {}", "--task {}"],
+)
+def test_a_key_pasted_in_the_wrong_place_is_neither_shown_nor_stored(calibtui, serve, place):
+    pasted = "sk-ant-api03-" + "x1" * 20
+    result = calibtui(*against(serve([])), *place.format(pasted).split())
+    assert result.exit_code == 2
+    assert pasted not in result.output
+    assert not any(
+        pasted.encode() in file.read_bytes() for file in Path().glob("a.db*") if file.is_file()
+    )

@@ -7,7 +7,8 @@ import pytest
 from click.testing import CliRunner
 from support.trajectories import atif_run, mini_run, saved
 
-from calibtui._cli.exchange import bundle, import_files
+from calibtui._cli.bundle import bundle
+from calibtui._cli.importing import import_files
 from calibtui._cli.main import main
 
 HERE = Path()

@@ -4,7 +4,7 @@ import asyncio
 import json
 import signal
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -123,6 +123,24 @@ def print_whole(renderable: "RenderableType") -> None:
     out = console()
     out.width = _UNWRAPPED
     out.print(renderable, soft_wrap=False)
+
+
+def print_columns(rows: Sequence[Sequence[str]], *, numbers_from: int | None = None) -> None:
+    """Plain text, for grep and awk. Columns from `numbers_from` on are set to the right."""
+    from rich.cells import cell_len
+
+    from calibtui._core.text import one_line
+
+    lines = [[one_line(text) for text in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    first_number = len(widths) if numbers_from is None else numbers_from
+    for line in lines:
+        gaps = [" " * (width - cell_len(text)) for text, width in zip(line, widths, strict=True)]
+        cells = [
+            text + gap if at < first_number else gap + text
+            for at, (text, gap) in enumerate(zip(line, gaps, strict=True))
+        ]
+        print("  ".join(cells).rstrip())
 
 
 def print_json(value: Any) -> None:

@@ -62,7 +62,6 @@ def _make(name: str, study: str, flags: dict[str, Any], as_json: bool) -> None:
 
 
 def _list(as_json: bool) -> None:
-    from calibtui._core.text import printable
     from calibtui._report.freezes import content_in_words
     from calibtui._store.freezes import list_freezes
 
@@ -70,10 +69,9 @@ def _list(as_json: bool) -> None:
     if as_json:
         common.print_json(list(map(_record, found)))
         return
-    width = max((len(one.name) for one in found), default=0)
-    for one in found:
-        line = f"{one.name:{width}}  {one.short_digest}  {one.made[:10]}  {content_in_words(one)}"
-        common.console().print(printable(line))
+    common.print_columns(
+        [[one.name, one.short_digest, one.made[:10], content_in_words(one)] for one in found]
+    )
     if not found:
         common.note("There are no freezes. Make one with `calibtui freeze NAME`.")
 

@@ -39,7 +39,9 @@ _POSITIVE = click.IntRange(min=1)
 @click.option("--reasoning", type=click.Choice(get_args(Reasoning)), help="The effort to spend.")
 @click.option("--max-steps", type=_POSITIVE, metavar="N", help="A repo task's step budget.")
 @click.option("--max-tokens", type=_POSITIVE, metavar="N", help="The limit on one reply.")
-@click.option("--max-cost", type=float, metavar="USD", help="Stop an episode at this cost.")
+@click.option(
+    "--max-episode-cost", "max_cost", type=float, metavar="USD", help="The limit on one episode."
+)
 @click.option("--tools", type=click.Choice(get_args(ToolMode)), help="How tools are offered.")
 @click.option("--concurrency", type=_POSITIVE, default=1, metavar="N", help="Episodes at once.")
 @click.option("--resume", is_flag=True, help="Finish the last run that had these options.")

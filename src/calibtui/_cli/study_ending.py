@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from calibtui._cli import common
 from calibtui._core.episode import is_simulated
-from calibtui._core.text import counted, one_line, percent
+from calibtui._core.text import counted, percent
+from calibtui._engine.studies.design import DEFAULT_CONDITION
 from calibtui._store import studies, study_results
 
 if TYPE_CHECKING:
@@ -82,13 +83,9 @@ async def _print_cells(store: Store, design: Design, study: str) -> None:
         if profits:
             profit = profits.get(cell[:3])
             rows[-1].append(percent(None) if profit is None else f"{round(profit, 2) + 0.0:+.2f}")
-    columns = [[one_line(text) for text in column] for column in zip(*rows, strict=True)]
-    fitted = [
-        [(str.ljust if at < 4 else str.rjust)(text, max(map(len, column))) for text in column]
-        for at, column in enumerate(columns)
-        if at != 2 or set(column[1:]) != {"default"}
-    ]
-    print("\n".join("  ".join(row) for row in zip(*fitted, strict=True)))
+    named = any(row[2] != DEFAULT_CONDITION for row in rows[1:])
+    shown = rows if named else [row[:2] + row[3:] for row in rows]
+    common.print_columns(shown, numbers_from=3 + named)
     if len(cells) > _MOST_CELLS:
         print(f"And {counted(len(cells) - _MOST_CELLS, 'more row')}.")
     if design.game and design.game.dealing == "balanced":

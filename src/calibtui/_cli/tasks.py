@@ -42,11 +42,8 @@ def list_sets(source: str | None, as_json: bool) -> None:
         common.print_json(rows)
         return
     shown = [name for name in rows[0] if any(row[name] for row in rows)]
-    lines = [[name.replace("_", " ") for name in shown]]
-    lines += [[one_line(str(row[name])) for name in shown] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        print("  ".join(map(str.ljust, line, widths)).rstrip())
+    headings = [name.replace("_", " ") for name in shown]
+    common.print_columns([headings, *([str(row[name]) for name in shown] for row in rows)])
 
 
 @tasks.command()

@@ -1,13 +1,19 @@
 """Errors meant for the user: each is one line that names the cause and the mend."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+# Long, and with a digit, so that no ordinary name is taken for one.
+_PASTED_KEY = re.compile(r"(?<![\w-])(?:sk-|AIza|gsk_|hf_)(?=[\w-]*\d)[\w-]{28,}")
 
 
 class CalibError(Exception):
     """Something outside our control failed: a provider, the machine, the database."""
 
     def __init__(self, cause: str, mend: str = "") -> None:
+        # Errors quote what was typed, and a key can be pasted in the wrong place.
+        cause, mend = (_PASTED_KEY.sub("[key]", words) for words in (cause, mend))
         super().__init__(cause, mend)
         self.cause = " ".join(cause.split())
         self.mend = " ".join(mend.split())
@@ -30,6 +36,15 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence naming the nearest known word, with a trailing space, or nothing."""
     nearest = get_close_matches(word, list(known), n=1)
     return f"Did you mean {nearest[0]}? " if nearest else ""
+
+
+def refuse_pasted_key(model: str) -> None:
+    """A model's name is stored, and exported."""
+    if _PASTED_KEY.search(model):
+        raise InputError(
+            "The model's name looks like an API key",
+            "Name the model as PROVIDER/ID, and put the key in the environment or in .env.",
+        )
 
 
 def to_install(extra: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from calibtui._core.episode import is_human, is_simulated
-from calibtui._core.errors import InputError, did_you_mean
+from calibtui._core.errors import InputError, did_you_mean, refuse_pasted_key
 from calibtui._engine.studies import conditions
 from calibtui._engine.studies.design import MOST_CONCURRENCY, ORIGINAL, Design, Model, TaskChoice
 from calibtui._engine.studies.figure_keys import read_figures
@@ -73,6 +73,7 @@ def read_design(path: Path, *, original: bool = False) -> Design:
 
 def check_participant(participant: str) -> None:
     """As far as can be told without a connection."""
+    refuse_pasted_key(participant)
     provider, _, model = participant.partition("/")
     if is_human(participant):
         raise InputError(f"{participant} is a person", "Measure people with `calibtui human`.")

@@ -1,0 +1,87 @@
+"""`calibtui import`: episodes in from files."""
+
+from __future__ import annotations
+
+import gc
+import math
+from pathlib import Path
+from typing import Any
+
+import click
+
+from calibtui._cli import common
+from calibtui._core.condition import PHASES, Phase
+from calibtui._core.errors import InputError
+
+
+@click.command("import")
+@click.argument("files", nargs=-1, required=True, metavar="FILE...", type=Path)
+@click.option(
+    "--column",
+    "columns",
+    multiple=True,
+    metavar="FIELD=NAME",
+    help="A table's column for participant, task, confidence, correct, phase, condition, domain, "
+    "task_set, tier, step, solver, episode, session, question, answer or reply. FIELD= means none.",
+)
+@click.option("--scale", type=float, metavar="MAX", help="The confidence that means certainty.")
+@click.option("--participant", default="", metavar="NAME", help="Who made every forecast.")
+@click.option("--task-set", default="", metavar="NAME", help="The set that every task is from.")
+@click.option("--condition", default="", metavar="NAME", help="The condition of every row.")
+@click.option(
+    "--phase",
+    type=click.Choice(PHASES, case_sensitive=False),
+    help="The phase of every row. Otherwise the table's own, or post.",
+)
+@click.option("--sheet", default="", metavar="NAME", help="Which sheet of a workbook.")
+@common.db_option
+@common.json_option
+def import_files(
+    files: tuple[Path, ...],
+    columns: tuple[str, ...],
+    scale: float | None,
+    participant: str,
+    task_set: str,
+    condition: str,
+    phase: Phase | None,
+    sheet: str,
+    as_json: bool,
+) -> None:
+    """Import tables of forecasts, bundles, Inspect logs and agents' trajectories.
+
+    A table is CSV, TSV, JSON, JSONL or xlsx, with a confidence and an outcome in each row.
+    Trajectories are mini-swe-agent's or ATIF. A folder means the files in it. If any file is bad,
+    nothing is imported.
+    """
+    from calibtui._cli.import_reports import bundle_report, print_reports, table_report, totals_of
+    from calibtui._exchange.gathering import gather
+    from calibtui._exchange.tables.columns import parse_choices
+    from calibtui._exchange.tables.rows import Options
+    from calibtui._store.bulk import add_files
+
+    if scale is not None and not 0 < scale < math.inf:
+        raise InputError(f"--scale is {scale:g}", "Give the top of the scale, such as 1 or 100.")
+    names = (participant.strip(), task_set.strip(), condition.strip())
+    options = Options(parse_choices(columns), scale, *names, phase, sheet)
+    reports: list[dict[str, Any]] = []
+    gc.disable()  # it would walk a large table's rows again and again, and find nothing to free
+    try:
+        bundles, skipped, tables = gather(files, options)
+        if bundles or tables:
+            batches = [table.batches for table in tables.values()]
+            added, stored = common.with_runner(
+                "import", lambda runner: runner.store.write(add_files, [*bundles.values()], batches)
+            )
+            reports += map(bundle_report, bundles, bundles.values(), added)
+            reports += map(table_report, tables, tables.values(), stored)
+    finally:
+        gc.freeze()
+        gc.enable()
+    for report in reports:
+        for warning in report["warnings"]:
+            common.note(f"{report['file']}: {warning}")
+    if as_json:
+        left_out = [{"file": str(path), "reason": why} for path, why in skipped.items()]
+        common.print_json({**totals_of(reports), "files": reports, "skipped": left_out})
+    else:
+        print_reports(reports, skipped)
