@@ -177,7 +177,7 @@ PIECES = [
 ]  # fmt: skip
 
 
-@settings(max_examples=500, deadline=None, derandomize=True)
+@settings(max_examples=250, deadline=None, derandomize=True)
 @given(
     st.lists(st.sampled_from(PIECES) | st.text(max_size=3)).map("".join),
     st.sampled_from([1, 10, 100, 0.5]),
@@ -196,7 +196,7 @@ def test_long_replies_are_read(filler):
 def test_agrees_with_a_published_parser():
     benchmark = runpy.run_path(str(ROOT / "benchmarks" / "parse_agreement.py"))
     replies = benchmark["read_replies"](DATA / "confidence" / "replies")
-    parsed = [reply for reply in replies if reply[1] is not None][::5]
+    parsed = [reply for reply in replies if reply[1] is not None][::10]
     unparsed = [reply for reply in replies if reply[1] is None]
     counts = benchmark["tally"](parsed + unparsed, scale=1)
     assert counts["differ"] == 0

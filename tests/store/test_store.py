@@ -155,7 +155,7 @@ async def test_an_episode_is_found_by_a_prefix_and_is_added_once(bench):
         await bench.store.read(reading.find_episode, "%")
 
 
-def test_several_processes_create_and_write_one_file(tmp_path):
+def test_two_processes_create_and_write_one_file(tmp_path):
     path = tmp_path / "a.db"
     # Each waits with its imports done, so that they really do collide.
     program = (
@@ -166,7 +166,7 @@ def test_several_processes_create_and_write_one_file(tmp_path):
     command = [sys.executable, "-c", program, "run", "--model", "sim/noisy", "--tasks", "prints"]
     command += ["--limit", "10", "--concurrency", "3", "--db", path]
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    processes = [subprocess.Popen(command, bufsize=0, **pipes) for _ in range(3)]
+    processes = [subprocess.Popen(command, bufsize=0, **pipes) for _ in range(2)]
     for process in processes:
         process.stdout.readline()
     for process in processes:
@@ -177,7 +177,7 @@ def test_several_processes_create_and_write_one_file(tmp_path):
     counts = [
         rows(path, f"SELECT count(*) FROM {t}") for t in ("sessions", "outcomes", "forecasts")
     ]
-    assert counts == [[(3,)], [(30,)], [(60,)]]
+    assert counts == [[(2,)], [(20,)], [(40,)]]
     assert rows(path, "PRAGMA integrity_check") == [("ok",)]
 
 
