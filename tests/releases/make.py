@@ -1,0 +1,214 @@
+"""Write the files that every later version must open whole. All that they hold is simulated.
+
+python tests/releases/make.py v1
+"""
+# ruff: noqa: E402
+
+import asyncio
+import getpass
+import gzip
+import json
+import os
+import re
+import shutil
+import socket
+import sqlite3
+import sys
+import zlib
+from contextlib import chdir, closing
+from pathlib import Path
+from tempfile import TemporaryDirectory, gettempdir
+from typing import get_args
+
+HERE = Path(__file__).resolve().parent
+sys.path.insert(0, str(HERE.parent))
+
+from releases import holdings, inputs, surface
+from releases.holdings import BUNDLE, DATABASE, calibtui, running, sql
+from support.host import ScriptedHost, sit_until_it_quits
+
+from calibtui import __version__
+from calibtui._core.corrections import key_of
+from calibtui._core.episode import new_id, now
+from calibtui._core.events import Batch, Event, Reread, ToolRan
+from calibtui._core.game_events import GameEvent
+from calibtui._core.timeline import latest_snapshot, own_forecasts, verdict
+from calibtui._engine.export import COLUMNS
+from calibtui._engine.groups import ON_REQUEST
+from calibtui._engine.people.protocol import load_study
+from calibtui._engine.runner import Setup
+from calibtui._protocols.controls import Order
+from calibtui._protocols.play import play
+from calibtui._store import files, search, writing
+from calibtui._tasks.catalog import find_task, load_tasks
+
+ABOUT = "Simulated. Made to check that later versions of calibtui can read it."
+MOST_BYTES = 400_000
+TRIES = 10  # simulations are random
+STATS = "stats", "--by", "solver,condition,phase", "--include", ",".join(ON_REQUEST)
+ANALYSES = (
+    STATS,
+    ("stats", "--freeze", "paper"),
+    ("stats", "--freeze", "everything-2", "--by", "phase"),
+    ("debrief",),
+    ("people", "results"),
+    ("people", "bonus", "--max", "5"),
+)
+
+
+async def probes():
+    """What only the app can do to an episode. Returns facts about the one that gets forked."""
+    tasks = load_tasks("./toy")
+
+    async def prepared(task, model="sim/expert"):
+        return await runner.prepare(Setup(model), find_task(tasks, task), tasks.source)
+
+    async def cut_short(live):
+        playing = asyncio.ensure_future(play(live))
+        live.show = lambda signal: isinstance(signal, ToolRan) and playing.cancel()
+        await asyncio.wait([playing])
+        return live
+
+    async with running("app") as runner:
+        store = runner.store
+        for _ in range(TRIES):  # a pass, so that a fork from its end passes only if restored
+            plain = await prepared("greeting")
+            if (await play(plain)).outcome == "pass":
+                break
+        await store.write(search.set_note, plain.episode.id, search.Note(ABOUT, ("simulated",)))
+
+        steered = await prepared("greeting", "sim/overconfident")
+        for order in Order("message", "Look first."), Order("aside", "Why?"), Order("forecast"):
+            steered.controls.order(order)
+        await play(steered)
+
+        await cut_short(await prepared("greeting"))
+        stopped = await cut_short(await prepared("greeting"))
+        await play(await runner.reopen(stopped.episode))
+
+        # `correct --replies` leaves simulations alone, so this one is put in as it would be.
+        misread = await prepared("q1")
+        await play(misread)
+        said = own_forecasts(misread.events)[0]
+        reread = Reread(
+            step=misread.step,
+            batch=Batch(new_id(), now(), "all", "A simulated correction."),
+            round=1,
+            forecast=key_of(said),
+            phase=said.phase,
+            asked_at=said.step,
+            was=said.probability,
+            probability=0.125,
+        )
+        made = [(misread.episode, len(misread.events), [reread])]
+        await store.write(writing.append_corrections, made)
+
+        assert verdict(plain.events).outcome == "pass"
+        last = await store.read(files.files_at, latest_snapshot(plain.events))
+        contents = {name: content.decode() for name, content in last.items()}
+        return {"id": plain.episode.id, "steps": plain.step, "files": contents}
+
+
+class Dawdler(ScriptedHost):
+    async def ask(self, prompt):
+        if prompt.wants == "work":
+            await self.item.keep_draft(inputs.DRAFT, 2.0)
+            await self.item.record_pause(3.0)
+            asyncio.current_task().cancel()
+        return await super().ask(prompt)
+
+
+async def sittings():
+    async with running("human") as runner:
+        for protocol, person, host in (
+            ("solving", "scripted-1", ScriptedHost()),
+            ("solving", "scripted-2", Dawdler()),
+            ("watching", "scripted-3", ScriptedHost()),
+            ("watching", "scripted-4", ScriptedHost()),
+        ):
+            await sit_until_it_quits(runner, load_study(f"{protocol}.toml"), person, host)
+
+
+def fill():
+    holdings.write_files(inputs.FILES | inputs.WITH_A_WRONG_KEY)
+    calibtui("study", "study.toml", "--no-figures")
+    holdings.write_files(inputs.FILES)
+    calibtui("correct", "--grades", "--all", "--reason", "A simulated mistake in a key.")
+    calibtui("run", "--model", "sim/calibrated", "--tasks", "./toy", "--task", "double", "--inline")
+    repo = asyncio.run(probes())
+    calibtui("ask", repo["id"], "--step", "1", "--observer", "sim/noisy")
+    calibtui("fork", repo["id"], "--step", "1", "--rollouts", "1")
+    calibtui("fork", repo["id"], "--step", "1", "--rollouts", "1", "--message", "Take care.")
+    for _ in range(TRIES):  # until a contract is declined
+        calibtui(*inputs.GAME)
+        if sql("SELECT 1 FROM game_events WHERE type = 'reviewed'"):
+            break
+    asyncio.run(sittings())
+    calibtui("import", "forecasts.csv")
+
+    # Paths are stored in full. From the files' own folder, they hold on any machine.
+    for table, column in ("episodes", "task_source"), ("studies", "file"):
+        sql(f"UPDATE {table} SET {column} = replace({column}, ?, '.')", str(Path.cwd()))
+    calibtui("freeze", "everything")
+    calibtui("people", "erase", "scripted-4", "--yes")  # which withdraws it, for everything-2
+    calibtui("freeze", "paper", "--study", "simulated")
+    calibtui("bundle", repo["id"], "-o", BUNDLE, "--about", ABOUT)
+    return repo
+
+
+def expectations(repo):
+    tables = {name: holdings.table(name, of) for name, of in holdings.columns_by_table().items()}
+    histories = holdings.histories()
+    assert not [name for name in tables if not tables[name]["rows"]], tables
+    kinds = {kind.__name__.lower() for kind in get_args(Event | GameEvent)}
+    lacking = kinds - {line.split()[0] for lines in histories.values() for line in lines}
+    assert not lacking, f"Add an episode or a game that has {lacking}"
+    family = sql("SELECT id FROM episodes WHERE ?1 IN (id, parent)", repo["id"])
+    return {
+        "about": ABOUT,
+        "version": __version__,
+        "files": inputs.FILES,
+        "game": inputs.GAME,
+        "draft": inputs.DRAFT,
+        "repo": repo,
+        "bundled": [one for (one,) in family],
+        "tables": tables,
+        "histories": histories,
+        "figures": [(command, holdings.figures(command)) for command in ANALYSES],
+        "export": {"columns": COLUMNS, "digest": holdings.exported(COLUMNS)},
+    }
+
+
+def refuse_local_names(expected):
+    packed = sql("SELECT zlib FROM blobs UNION SELECT zlib FROM freezes WHERE zlib NOT NULL")
+    contents = [Path(DATABASE).read_bytes(), gzip.decompress(Path(BUNDLE).read_bytes())]
+    contents += [json.dumps(expected).encode(), *(zlib.decompress(one) for (one,) in packed)]
+    places = gettempdir(), sys.prefix, sys.base_prefix, HERE.parents[1], Path.home()
+    user = getpass.getuser()  # which may be a common word, so it is sought as a path or an address
+    for name in (*(f"{place}/" for place in places), socket.gethostname(), f"/{user}/", f"{user}@"):
+        assert name.encode() not in b"\n".join(contents), f"The files hold {name!r}"
+
+
+def make(target):
+    expected = expectations(fill())
+    with closing(sqlite3.connect(DATABASE)) as db:
+        db.executescript("PRAGMA journal_mode = DELETE; PRAGMA page_size = 1024; VACUUM")
+    refuse_local_names(expected)
+    assert Path(DATABASE).stat().st_size < MOST_BYTES
+    target.mkdir(exist_ok=True)
+    for name in DATABASE, BUNDLE:
+        shutil.copyfile(name, target / name)
+    public = {"formats": surface.formats(), "surface": surface.surface()}
+    for name, content in ("expected", expected), ("surface", public):
+        (target / f"{name}.json").write_text(json.dumps(content, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2 or not re.fullmatch(r"v\d+", sys.argv[1]):
+        sys.exit(__doc__)
+    with TemporaryDirectory() as scratch, chdir(scratch):
+        for name in [name for name in os.environ if name.startswith("CALIBTUI_")]:
+            del os.environ[name]
+        for name in "DATA", "STATE", "CONFIG", "CACHE":
+            os.environ[f"XDG_{name}_HOME"] = str(Path(scratch, name))
+        make(HERE / sys.argv[1])
