@@ -101,5 +101,12 @@ def test_agentic_against_one_shot():
     assert [len(row.behind) for row in found.table.rows] == [40, 20, 60]
 
 
+def test_generated_levels_keep_their_order_whatever_their_pass_rates():
+    frame = frame_of([0.5] * 3, [False, True, False], tier=["level 01", "level 10", "Level 2"])
+    found = rungs.answer(rungs.PASS_RATE, frame, Options()).values
+    assert found["rungs"] == ["level 01", "Level 2", "level 10"]
+    assert not found["ordered_by_pass_rate"]
+
+
 if __name__ == "__main__":
     print({(n, r): rho_coverage(2000, n, r) for n in (6, 12, 33) for r in (0, 0.5, 0.9)})

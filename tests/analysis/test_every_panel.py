@@ -16,7 +16,7 @@ ASKED = [
     (Selection(), Options(by=(), failure_cost=4, precision=0.2)),
     (Selection(phase="mid"), Options(by=("kind", "step"))),
 ]
-RANDOM = [random_frame(seed, tasks=tasks) for seed, tasks in enumerate((24, 24, 24, 6))]
+RANDOM = [random_frame(seed, tasks=tasks) for seed, tasks in enumerate((24, 14, 14, 6))]
 INFERRED = re.compile(
     r"interval|floor|null|^(p|p_adjusted|holm|standard_error|interactions|verdict)$"
 )

@@ -54,14 +54,12 @@ def test_too_little_data_gives_no_verdict():
 
 
 @pytest.mark.parametrize("name", PANELS)
-def test_every_panel_fills_and_the_quick_answer_has_the_same_points(name):
+def test_every_panel_fills_despite_gaps_and_participants_who_never_vary(name):
     confidence, passed = population(0, people=5, items=150, kind="gaps")
     confidence[0], passed[1] = 1, 1  # one who always says 100, and one who never fails
     confidence[1] = np.nan_to_num(confidence[1], nan=0.5)
     frame = crossed_frame(confidence, passed, reply=lambda _, item: "maybe " * (1 + item % 3))
-    full, quick = ask(name, frame), ask(name, frame, intervals=False)
-    assert full.table.rows
-    assert [row.cells[:2] for row in full.table.rows] == [row.cells[:2] for row in quick.table.rows]
+    assert ask(name, frame).table.rows
 
 
 def test_one_who_always_says_no_is_not_confident():

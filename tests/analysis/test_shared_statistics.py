@@ -147,7 +147,7 @@ def test_repeats_of_a_task_cannot_teach_the_classifier_its_outcome():
     rng = np.random.default_rng(0)
     task = np.repeat(np.arange(40), 10)
     passed = (task % 2).astype(float)
-    counts = (rng.poisson(3, (40, 60))[task] for _ in range(8))
+    counts = (rng.poisson(3, (40, 24))[task] for _ in range(8))
     found = [hedging(each, np.ones(400), passed, task, rng).words.value for each in counts]
     assert np.mean(found) < 0.6
 

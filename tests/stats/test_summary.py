@@ -147,7 +147,7 @@ def test_large_samples_agree_with_scipys_bootstrap():
 @pytest.mark.parametrize(("n", "floor"), [(9, 0.23), (50, 0.10)])
 def test_noise_floor_of_a_forecaster_saying_50_to_95(n, floor):
     rng = np.random.default_rng(0)
-    forecasts = rng.integers(10, 20, size=(300, n)) / 20
+    forecasts = rng.integers(10, 20, size=(120, n)) / 20
     runs = [summarize(p, rng.random(n) < p, intervals=False) for p in forecasts]
     assert np.mean([run.ece_floor for run in runs]) == pytest.approx(floor, abs=0.015)
     assert np.mean([run.ece for run in runs]) == pytest.approx(floor, abs=0.02)

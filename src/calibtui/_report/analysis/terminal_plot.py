@@ -22,7 +22,7 @@ from calibtui._report.canvas import Canvas, canvas
 from calibtui._report.chart import fitted, flow
 from calibtui._report.palette import Palette
 
-_MARKERS = {"auto": "●▲■◆▼★○△□◇▽☆", "pass": "✔+", "fail": "✘×", "reference": "∘◦⋄▫"}
+_MARKERS = {"auto": "●▲■◆▼★○△□◇▽☆", "pass": "✔+", "fail": "✘×", "reference": "∘▫⋄◦"}
 # Each from nearly empty to full, for the top of a bar.
 _FILLS = ("▁▂▃▄▅▆▇█", "⣀⣤⣶⣿", "╻┃", "⠄⢄⢔⢕", "▖▌", "⡀⡄⡆⡇", "▗▚", "⣀⣒")
 

@@ -1,5 +1,6 @@
 """Pass rate and Brier score down a ladder of difficulty, with their ranges over seeds."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -29,6 +30,7 @@ _RISING = (
     *("trivial", "easy", "plain", "medium", "tricky", "hard", "treacherous", "very hard"),
     *("expert", "repo", "frontier"),
 )
+_NUMBERED = re.compile(r"(?:level|tier|rung)? ?(\d{1,5})")
 _FULLEST = 0.8  # of a rung's tasks, for a seed to count
 
 
@@ -156,7 +158,8 @@ def _rank(name: str) -> float | None:
     words = name.lower().replace("_", " ").replace("-", " ")
     if words in _RISING:
         return _RISING.index(words)
-    return int(words) if words.isdecimal() and len(words) < 6 else None
+    numbered = _NUMBERED.fullmatch(words)
+    return int(numbered[1]) if numbered else None
 
 
 def _by_seed(rows: Frame, scores: Floats) -> list[float]:
