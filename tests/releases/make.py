@@ -16,6 +16,7 @@ import sqlite3
 import sys
 import zlib
 from contextlib import chdir, closing
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
 from typing import get_args
@@ -180,13 +181,17 @@ def expectations(repo):
 
 
 def refuse_local_names(expected):
-    packed = sql("SELECT zlib FROM blobs UNION SELECT zlib FROM freezes WHERE zlib NOT NULL")
-    contents = [Path(DATABASE).read_bytes(), gzip.decompress(Path(BUNDLE).read_bytes())]
-    contents += [json.dumps(expected).encode(), *(zlib.decompress(one) for (one,) in packed)]
+    """In the text, since compressed bytes can spell a short name by chance."""
+    texts = [json.dumps(expected), gzip.decompress(Path(BUNDLE).read_bytes()).decode()]
+    for table in expected["tables"]:
+        for value in chain.from_iterable(sql(f"SELECT * FROM {table}")):
+            texts.append(zlib.decompress(value).decode() if type(value) is bytes else str(value))
     places = gettempdir(), sys.prefix, sys.base_prefix, HERE.parents[1], Path.home()
     user = getpass.getuser()  # which may be a common word, so it is sought as a path or an address
-    for name in (*(f"{place}/" for place in places), socket.gethostname(), f"/{user}/", f"{user}@"):
-        assert name.encode() not in b"\n".join(contents), f"The files hold {name!r}"
+    names = [*(f"{place}/" for place in places), f"/{user}/", f"{user}@"]
+    host = rf"\b{re.escape(socket.gethostname())}\b"
+    found = re.search("|".join([host, *map(re.escape, names)]), "\n".join(texts))
+    assert not found, f"The files hold {found[0]!r}"
 
 
 def make(target):
