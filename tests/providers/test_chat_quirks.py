@@ -136,3 +136,13 @@ async def test_reasoning_counted_only_in_the_total_is_output(dial):
     line = await dial("gemini", [Turn(raw=sse({**chunk("stop", content="9%"), "usage": usage}))])
     reply = await line.ask(reasoning="off")
     assert (reply.usage, reply.reasoning_off) == (Usage(10, 102, reasoning_tokens=100), False)
+
+
+async def test_a_connection_is_used_again_unless_the_server_goes_on_after_done(dial):
+    body = sse(chunk("stop", content="9%")) + b"data: [DONE]\n\n"
+    lasting = {"Connection": "keep-alive", "Content-Length": str(len(body))}
+    whole, endless = Turn(raw=body, headers=lasting), Turn(raw=body, hang=True)
+    line = await dial("vllm", [whole, whole, endless])
+    for _ in range(3):
+        assert (await line.ask()).message.text == "9%"
+    assert len(set(line.server.clients)) == 1

@@ -15,10 +15,9 @@ from calibtui._core.errors import InputError
 from calibtui._core.judgement import parse_judgement
 from calibtui._core.typed_confidence import read_typed_confidence
 from calibtui._exchange.reading import read_file
-from calibtui._providers import text_tools
+from calibtui._providers import sse, text_tools
 from calibtui._providers.failures import Failure, from_body
 from calibtui._providers.think import ThinkSplitter
-from calibtui._providers.transport import _events
 from calibtui._sheets.grid import Sought
 from calibtui._sheets.separated import read_separated
 from calibtui._tasks.answers import extract_answer, is_right
@@ -47,7 +46,7 @@ def read_events(chunks):
             yield chunk
 
     async def gathered():
-        return [event async for event in _events(arriving())]
+        return [event async for event in sse.read_events(arriving())]
 
     try:
         gathered().send(None)  # nothing waits, so no loop is needed

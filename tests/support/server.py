@@ -84,6 +84,7 @@ class Server:
         listed = [{"id": model} if isinstance(model, str) else model for model in models]
         self.pages = {"/v1/models": {"object": "list", "data": listed}, **(pages or {})}
         self.bodies, self.headers, self.paths, self.gets = [], [], [], []
+        self.clients = []  # the address that each POST came from
         self.hanging = threading.Event()  # a hanging turn has sent its content
         self.client_left = threading.Event()  # and the client has closed that connection
         self.port = 0
@@ -163,6 +164,7 @@ class _Handler(BaseHTTPRequestHandler):
         if speak is None:
             self._json(404, {"error": {"message": "Not Found"}})
             return
+        self.server.owner.clients.append(self.client_address)
         turn, number = self.server.owner._next(self.path, self.headers, body)
         error = turn.error if isinstance(turn.error, dict) else {"message": turn.error}
         if turn.raw is not None:
@@ -192,6 +194,7 @@ class _Handler(BaseHTTPRequestHandler):
                 self.server.owner.client_left.set()
 
     def _begin(self, status, headers):
+        self.protocol_version = "HTTP/1.1" if "Connection" in headers else "HTTP/1.0"
         self.send_response(status)
         for name, value in headers.items():
             self.send_header(name, value)

@@ -3,21 +3,25 @@
 Each client is imported only when it is built, which takes up to two seconds: build in a thread.
 """
 
-import json
+import asyncio
 import os
 import re
 import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
-from contextlib import aclosing, contextmanager
+from contextlib import aclosing, contextmanager, suppress
+from functools import partial
 from typing import Any, Protocol
 
 from calibtui._providers.endpoint import Endpoint
 from calibtui._providers.failures import Failure, Flood, from_body
 from calibtui._providers.jsonish import Json
+from calibtui._providers.sse import read_events
 
 CONNECT_SECONDS = 5.0
 SILENCE_SECONDS = 600.0  # a reasoning model, or a busy local one, can be quiet for minutes
 LOOKUP_SECONDS = 5.0
+_IDLE_SECONDS = 4.0  # many servers close a connection after five, perhaps just as it is reused
+_CLOSING_SECONDS = 0.1
 MAX_EVENT_BYTES = 32_000_000  # or of a body that is not a stream
 _NEVER_CONNECTED = ("ConnectError", "ConnectTimeout", "ProxyError", "InvalidURL")
 
@@ -38,11 +42,12 @@ def build(endpoint: Endpoint) -> Transport:
 
 def _client_options(library: Any, endpoint: Endpoint) -> Json:
     direct = endpoint.loopback and endpoint.url.startswith("http:")
+    # Loading the root certificates is slow, and plain HTTP to this machine needs none.
+    trust = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if direct else library.create_ssl_context()
     return {
-        # Loading the root certificates is slow, and plain HTTP to this machine needs none.
-        "verify": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if direct else True,
+        "verify": trust,
         "timeout": library.Timeout(SILENCE_SECONDS, connect=CONNECT_SECONDS),
-        "limits": library.Limits(max_connections=None),
+        "limits": library.Limits(max_connections=None, keepalive_expiry=_IDLE_SECONDS),
         "auth": endpoint.login,
         "trust_env": not direct,  # a proxy cannot reach this machine's own ports
         "follow_redirects": False,  # a key goes only where the user sent it
@@ -144,28 +149,53 @@ class _Plain:
         self._errors = (httpx.HTTPError, httpx.InvalidURL, OSError)
         self._endpoint = endpoint
         headers = {"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
-        self._client = httpx.AsyncClient(
-            headers=headers, params=endpoint.query, **_client_options(httpx, endpoint)
+        options = _client_options(httpx, endpoint)
+        self._new_client = partial(
+            httpx.AsyncClient, headers=headers, params=endpoint.query, **options
         )
+        self._clients = [self._new_client()]
+        self._idle = [*self._clients]
+
+    @contextmanager
+    def _client(self) -> Iterator[Any]:
+        """One to each request under way, since a pool slows with the square of its size."""
+        if not self._idle:
+            self._clients.append(self._new_client())
+            self._idle.append(self._clients[-1])
+        client = self._idle.pop()
+        try:
+            yield client
+        finally:
+            self._idle.append(client)
 
     async def stream(self, body: Json) -> AsyncGenerator[Any]:
-        answered = False
+        answered, url = False, f"{self._endpoint.url}/chat/completions"
         try:
-            url = f"{self._endpoint.url}/chat/completions"
-            async with self._client.stream("POST", url, json=body) as response:
-                answered = True
-                if response.status_code != 200:
-                    await response.aread()
-                    raise from_body(response.status_code, response.text, response.headers)
-                async with aclosing(_events(response.aiter_bytes())) as events:
-                    async for event in events:
-                        yield event
+            with self._client() as client:
+                async with client.stream("POST", url, json=body) as response:
+                    answered = True
+                    if response.status_code != 200:
+                        await response.aread()
+                        raise from_body(response.status_code, response.text, response.headers)
+                    chunks = response.aiter_bytes()
+                    async with aclosing(read_events(chunks)) as events:
+                        async for event in events:
+                            yield event
+                    await self._read_to_end(chunks)
         except self._errors as error:
             raise _broken(error, answered) from None
 
+    async def _read_to_end(self, chunks: AsyncIterator[bytes]) -> None:
+        """Only then can the connection be used again. The reply is whole, whatever happens here."""
+        with suppress(Failure, *self._errors):  # which include TimeoutError
+            async with asyncio.timeout(_CLOSING_SECONDS):
+                async for _ in chunks:
+                    pass
+
     async def get(self, url: str, **params: str) -> Any:
         try:
-            response = await self._client.get(url, params=params, timeout=LOOKUP_SECONDS)
+            with self._client() as client:
+                response = await client.get(url, params=params, timeout=LOOKUP_SECONDS)
         except self._errors as error:
             raise _broken(error, answered=False) from None
         if response.status_code != 200:
@@ -176,68 +206,12 @@ class _Plain:
             raise Failure(200, "it sent something that is not JSON") from None
 
     async def close(self) -> None:
-        await self._client.aclose()
+        for client in self._clients:
+            await client.aclose()
 
 
 def _is_document(response: Any) -> bool:
     return bool(re.match("application/json|text/html", response.headers.get("content-type", "")))
-
-
-async def _events(chunks: AsyncIterator[bytes]) -> AsyncGenerator[Any]:
-    """Server-sent events, read more loosely than the standard allows.
-
-    Servers leave out the blank line between events, mislabel the content type, and answer with
-    one plain JSON document when they cannot stream or have an error to report.
-    """
-    data = document = ""
-    streamed = is_error = False
-    async for line in _lines(chunks):
-        name, _, value = line.partition(":")
-        if name in ("data", "error"):
-            streamed = True
-            if value.strip() == "[DONE]":
-                break
-            continued, data = bool(data.strip()), data + value
-            if continued and not value.rstrip().endswith(("}", "]")):
-                continue
-            try:
-                event = json.loads(data)
-            except (ValueError, RecursionError):
-                continue  # it may go on in the next line
-            if is_error or name == "error":
-                raise from_body(200, event)
-            data = ""
-            yield event
-        elif name == "event":
-            is_error = value.strip() == "error"
-        elif not line and data.strip():
-            break
-        elif name and not streamed:
-            document += line
-    if data.strip():
-        raise from_body(200, data if is_error else "it sent an event that is not whole JSON")
-    if document and not streamed:
-        try:
-            event = json.loads(document)
-        except (ValueError, RecursionError):
-            event = None
-        if not isinstance(event, dict) or "choices" not in event:
-            raise from_body(200, document)
-        yield event
-
-
-async def _lines(chunks: AsyncIterator[bytes]) -> AsyncIterator[str]:
-    # Split as bytes: str.splitlines would also break at U+2028, which JSON may hold unescaped.
-    rest = bytearray()
-    async for chunk in chunks:
-        rest += chunk
-        if b"\n" not in chunk:
-            continue
-        *lines, rest = rest.split(b"\n")
-        for line in lines:
-            yield line.rstrip(b"\r").decode("utf-8-sig", "replace")
-    if rest:
-        yield rest.decode("utf-8-sig", "replace")
 
 
 def _broken(error: BaseException, answered: bool) -> Failure:
