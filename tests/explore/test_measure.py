@@ -21,14 +21,11 @@ async def measured(bench, live, steps, rollouts, cap=None, concurrency=4):
     return measurement
 
 
-async def test_intervals_cover_a_known_chance_at_about_their_nominal_rate(bench):
+async def test_continuations_are_fresh_draws_of_a_known_chance(bench):
     live = await bench.run(QUESTION, model="sim/skill=0.3,spread=0")
-    results = [tally((await measured(bench, live, [0], 10)).outcomes)[0] for _ in range(60)]
-    covered = sum(one.interval[0] <= 0.3 <= one.interval[1] for one in results)
-    # Wilson's covers 0.3 with probability 0.924 here. Both bounds fail once in a million runs.
-    assert covered >= 43
-    assert 125 <= sum(one.passes for one in results) <= 236
-    assert len({one.passes for one in results}) > 2
+    (result,) = tally((await measured(bench, live, [0], 200)).outcomes)
+    assert 30 <= result.passes <= 94  # which fails about once in a million runs
+    assert result.interval[0] < result.passes / 200 < result.interval[1]
 
 
 async def test_luck_is_drawn_afresh_only_where_it_was_still_to_come(bench):

@@ -10,6 +10,7 @@ from support.server import Turn, last_text, sse
 
 from calibtui._core.messages import Message, Native, Reply, Request, ToolCall, Usage
 from calibtui._providers.wire import sent_body
+from calibtui._seats import reasking
 
 TASK, QUESTION = Message("user", "Fix a.py"), Message("user", "How sure are you?")
 CALLS = [("read_file", {"path": "a.py"}), ("run_tests", {})]
@@ -38,7 +39,7 @@ async def test_the_body_is_rebuilt_exactly_from_storage_and_a_fork_sends_the_sam
     line = await dial(api, [WORKING if tools == "native" else written, "70%"], tools=tools)
     first = await line.ask(TASK, tools=True)
     history = (TASK, first.message, *results(first), QUESTION)
-    settings = {"temperature": 0.5, "reasoning": "low", "schema": {"type": "integer"}}
+    settings = {"temperature": 0.5, "reasoning": "low", "schema": reasking.schema(["confidence"])}
     reply = await line.ask(*history, tools=True, **settings)
     stored = msgspec.json.encode((line.request, reply), order="sorted")
     request, reply = msgspec.json.decode(stored, type=tuple[Request, Reply])

@@ -9,6 +9,7 @@ from calibtui._core.messages import Message, ToolCall
 from calibtui._providers.base import ProviderError
 from calibtui._providers.schemas import fits
 from calibtui._providers.wire import sent_body
+from calibtui._seats import reasking
 
 SCHEMA = {
     "type": "object",
@@ -176,11 +177,11 @@ async def test_constrained_only_when_accepted_and_obeyed(dial, api):
         assert why in reply.not_applied["schema"]
 
 
-@pytest.mark.parametrize(
-    "text", ["80", "{}", '{"p": true}', '{"p": "8"}', '{"p": NaN}', '{"p": -1}']
-)
-def test_what_does_not_fit(text):
-    assert not fits(text, SCHEMA)
+def test_what_does_not_fit():
+    values = ("true", '"8"', "NaN", "-1", '8, "q": 8')
+    assert not any(fits(text, SCHEMA) for text in ("80", "{}", *(f'{{"p": {v}}}' for v in values)))
+    choice = reasking.schema(["decision"])
+    assert fits('{"decision": "accept"}', choice) and not fits('{"decision": "maybe"}', choice)
 
 
 async def test_strict_chat_templates(dial):

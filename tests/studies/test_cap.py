@@ -55,7 +55,7 @@ def test_the_server_never_serves_more_than_the_cap(study, extra, keys):
 
 def test_a_cap_is_spent_on_whole_episodes_and_can_be_raised(study):
     with Server(lambda body: Turn(riddler(body), usage=(500, 100))) as server:
-        for episodes in (5, 7):  # of three replies; and the last needs room for its worst case
+        for episodes in (5, 5, 7):  # of three replies; the last needs room for its worst case
             study(server, concurrency=12, max_tokens=100, token_cap=episodes * 1800 + 2200)
             assert outcomes() == {"pass": episodes, None: 12 - episodes}
     assert query(CHARGED) == [(7 * 1800, 0)]

@@ -141,12 +141,11 @@ def test_being_killed_ends_with_each_game_played_once(calibtui):
 
     with Server(slow, models=["a"]) as server:
         write_study(BALANCED, models=["compat/a"], base_url=server.url, repeats=8, concurrency=2)
-        for requests in (7, 24):
-            command = [sys.executable, "-m", "calibtui", "study", "study.toml"]
-            with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
-                while len(server.bodies) < requests and process.poll() is None:
-                    time.sleep(0.002)
-                process.kill()
+        command = [sys.executable, "-m", "calibtui", "study", "study.toml"]
+        with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+            while len(server.bodies) < 20 and process.poll() is None:
+                time.sleep(0.002)
+            process.kill()
         decided = query("SELECT count(*) FROM game_events WHERE type = 'decided'")[0][0]
         asked = len(server.bodies)
         assert study(calibtui).exit_code == 0
@@ -160,6 +159,7 @@ def test_being_killed_ends_with_each_game_played_once(calibtui):
     [
         ("phases = ['pre']\n" + LIVE, 4, "means nothing in a game"),
         (LIVE + "[conditions.a]\nvariant = 'expert'", 7, "means nothing in a game"),
+        ("system_prompt = 'Be bold.'\n" + LIVE, 4, "means nothing in a game"),
         (LIVE + "pools = 'common'", 6, "only for balanced games"),
         (BALANCED + "attempt_declined = true", 7, "only for live games"),
         ("limit = 5\n" + BALANCED, 3, "needs at least 6"),

@@ -46,7 +46,7 @@ def fix_worst_case(monkeypatch, read, written):
     """For a test that counts requests: each reserves just what its scripted reply will report."""
     worst = Usage(read, written)
     monkeypatch.setattr("calibtui._providers.worst_case.Sizes.worst", lambda *_: worst)
-    monkeypatch.setattr("calibtui._engine.studies.preflight.worst_first_step", lambda *_: 0)
+    monkeypatch.setattr("calibtui._engine.studies.standing.worst_first_step", lambda *_: 0)
 
 
 def player(body):

@@ -19,7 +19,7 @@ from calibtui._core.views import View, observer_view, solver_view
 from calibtui._engine.forks import attempt_is_over, before_questions, check_step
 from calibtui._engine.runner import Runner, Setup, setup_of
 from calibtui._engine.shown_record import shown_record
-from calibtui._engine.spending import amount_text
+from calibtui._engine.spending import CHARACTERS_A_TOKEN, amount_text
 from calibtui._protocols import prompts
 from calibtui._protocols.counterfactual import ask_counterfactual
 from calibtui._providers.prices import price
@@ -32,7 +32,6 @@ Forecaster = Callable[[View, Question, OnAnswer], Awaitable[Answer]]
 BUG_HUNT = "bug-hunt"
 MOST_QUESTIONS = 10_000
 
-_CHARACTERS_A_TOKEN = 4
 _QUESTION_TOKENS = 100
 _ANSWER_TOKENS, _BUG_HUNT_TOKENS = 100, 1000
 
@@ -91,7 +90,7 @@ def likely_cost(episode: Episode, events: Sequence[Event], inquiry: Inquiry) -> 
     ]
     answer = round(fmean(answers)) if answers else _ANSWER_TOKENS
     answer = _BUG_HUNT_TOKENS if inquiry.variant == BUG_HUNT else answer
-    shown = round(fmean(lengths[step] for step in inquiry.steps) / _CHARACTERS_A_TOKEN)
+    shown = round(fmean(lengths[step] for step in inquiry.steps) / CHARACTERS_A_TOKEN)
     each = Usage(shown + _QUESTION_TOKENS, answer)
     if (cost := price(asked, each)) is not None:
         return f"Roughly {amount_text(cost * inquiry.total, 'dollars')}."

@@ -1,7 +1,8 @@
 """Many episodes at once, and picking up where an earlier run stopped."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from contextlib import asynccontextmanager
 from functools import partial
 
 from calibtui._core.errors import InputError
@@ -11,11 +12,21 @@ from calibtui._engine.runner import Runner, Setup
 from calibtui._engine.token_trial import TokenTrial
 from calibtui._protocols.live import LiveEpisode
 from calibtui._protocols.play import play
-from calibtui._seats.model import HOPELESS_FAULTS
+from calibtui._providers.base import HOPELESS_FAULTS
 from calibtui._store import reading
 from calibtui._tasks.model import Task
 
 Job = Callable[[], Awaitable[LiveEpisode]]
+
+
+@asynccontextmanager
+async def task_group() -> AsyncIterator[asyncio.TaskGroup]:
+    """One that raises its first failure as it is, and not in a group."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            yield group
+    except ExceptionGroup as failures:
+        raise failures.exceptions[0] from None
 
 
 def fresh_jobs(runner: Runner, setup: Setup, tasks: Sequence[Task], source: str) -> list[Job]:
@@ -85,11 +96,8 @@ async def run_jobs(
             unkeepable_limit = live.episode.condition.max_cost and spend_of(live.events).unpriced
             hopeless = hopeless or live.fault in HOPELESS_FAULTS or bool(unkeepable_limit)
 
-    try:
-        async with asyncio.TaskGroup() as workers:
-            for _ in range(concurrency):
-                workers.create_task(worker())
-    except ExceptionGroup as failures:
-        raise failures.exceptions[0] from None
+    async with task_group() as workers:
+        for _ in range(concurrency):
+            workers.create_task(worker())
     if trial.failure:
         raise InputError("The model was stopped", trial.failure)

@@ -20,9 +20,10 @@ from calibtui._core.games import Game, Rules
 from calibtui._core.text import counted
 from calibtui._core.timeline import verdict
 from calibtui._engine import adaptive, dealing
-from calibtui._engine.batch import Job, run_jobs
+from calibtui._engine.batch import Job, run_jobs, task_group
 from calibtui._engine.dealing import PoolsTooSmall
-from calibtui._engine.match import GameStopped, Match, Side, must_stop
+from calibtui._engine.match import GameStopped, Match, must_stop
+from calibtui._engine.match_state import Side
 from calibtui._engine.runner import Runner, Setup
 from calibtui._engine.spending import Cap
 from calibtui._engine.suiting import check_game
@@ -224,12 +225,9 @@ async def play_matches(
             if match.finished:
                 on_end(match)
 
-    try:
-        async with asyncio.TaskGroup() as workers:
-            for _ in range(min(concurrency, len(matches))):
-                workers.create_task(worker())
-    except ExceptionGroup as failures:
-        raise failures.exceptions[0] from None
+    async with task_group() as workers:
+        for _ in range(min(concurrency, len(matches))):
+            workers.create_task(worker())
     if stops:
         raise stops[0]
 

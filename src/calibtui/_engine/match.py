@@ -5,21 +5,20 @@ A match keeps no state beyond its games' events, so it can go on from any prefix
 
 import asyncio
 import copy
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from calibtui._core import game_views as views
 from calibtui._core.cancelling import whole
-from calibtui._core.episode import is_human, new_id
+from calibtui._core.episode import new_id
 from calibtui._core.errors import CalibError, InputError
 from calibtui._core.events import Aside, Event
-from calibtui._core.game_events import Assigned, Card, Decided, GameEvent, Reviewed, Settled
-from calibtui._core.games import Contract, Game, Offer, Rules
+from calibtui._core.game_events import Assigned, Decided, GameEvent, Reviewed, Settled
 from calibtui._core.timeline import verdict
-from calibtui._engine.runner import Runner, Setup
+from calibtui._engine.match_state import MatchState, Side
+from calibtui._engine.runner import Runner
 from calibtui._protocols import game_prompts, settling
 from calibtui._protocols.game_signals import (
     Attempting,
@@ -32,125 +31,38 @@ from calibtui._protocols.game_signals import (
 )
 from calibtui._protocols.live import LiveEpisode
 from calibtui._protocols.play import budget_for, play
+from calibtui._providers.base import HOPELESS_FAULTS, PASSING_FAULTS
 from calibtui._providers.metering import Meter, SpendingStopped, metered
 from calibtui._seats.human import AskPerson, HumanSeat
-from calibtui._seats.model import HOPELESS_FAULTS
 from calibtui._store import game_writing, games, reading
 from calibtui._store.game_writing import Addition
 from calibtui._tasks.model import Task
-
-_PASSING_FAULTS = ("busy", "stream")
 
 
 class GameStopped(CalibError):
     """Nothing is lost or void: the game goes on from here once the cause is mended."""
 
-    fault = ""  # the provider's, if that is why
+    def __init__(self, cause: str, mend: str = "", *, fault: str = "") -> None:
+        super().__init__(cause, mend)
+        self.fault = fault  # the provider's, if that is why
 
 
-@dataclass
-class Side:
-    game: Game
-    setup: Setup
-    events: list[GameEvent]
-
-    def card(self, position: int) -> Card:
-        return views.deal_of(self.events).cards[position - 1]
-
-    def choice(self, position: int) -> Decided | None:
-        return views.by_position(self.events, Decided).get(position)
-
-    def takes(self, position: int) -> bool:
-        choice = self.choice(position)
-        return bool(choice and choice.accepted and not choice.error)
-
-
-class Match:
+class Match(MatchState):
     def __init__(self, runner: Runner, sides: Sequence[Side], tasks: Mapping[str, Task]) -> None:
-        """`tasks` are by hash, so one that has changed since the deal is not found."""
+        super().__init__(sides, tasks)
         self.show: GameWatcher = lambda player, signal: None
         self.cap: Meter | None = None  # may be shared between matches
         self.on_decision: Callable[[Event], None] = lambda paid_for: None
         self.patient = False  # a busy server or a cut stream stops the game, and voids nothing
         self._runner = runner
-        self._sides = sides
-        self._tasks = tasks
         self._solutions: dict[str, str] = {}
         self._holder: object = None  # the asyncio task that is playing it
         self._owned = False
-
-    @property
-    def id(self) -> str:
-        return self._sides[0].game.match
-
-    @property
-    def games(self) -> list[Game]:
-        return [side.game for side in self._sides]
-
-    @property
-    def players(self) -> list[str]:
-        return [side.game.player for side in self._sides]
-
-    @property
-    def rules(self) -> Rules:
-        return self._sides[0].game.rules
-
-    @property
-    def offers(self) -> list[Offer]:
-        return [card.offer for card in views.deal_of(self._sides[0].events).cards]
-
-    @property
-    def position(self) -> int:
-        """The next to play, from 1; one past the last when the game is over."""
-        return views.played(self._sides[0].events) + 1
-
-    @property
-    def finished(self) -> bool:
-        return self.position > self.rules.contracts
-
-    @property
-    def declined(self) -> int:
-        """How many attempts `attempt_declined` would make."""
-        return len(self._untried())
 
     def ask_people_with(self, ask: AskPerson) -> None:
         """For this match alone, so that two open games cannot answer each other's questions."""
         self._runner = copy.copy(self._runner)
         self._runner.seat_person = lambda person: HumanSeat(person, ask)
-
-    def task_at(self, position: int) -> Task:
-        card = self._sides[0].card(position)
-        if card.task_hash not in self._tasks:
-            raise InputError(
-                f"The task {card.offer.task} has changed or gone since this game was dealt",
-                f"Restore {self._sides[0].game.task_source} as it was, or start a new game.",
-            )
-        return self._tasks[card.task_hash]
-
-    def ledger(self, player: int) -> list[Contract]:
-        """The settled contracts and the one on offer, with only what may be known by now."""
-        side = self._sides[player]
-        others = [other.events for other in self._sides if other is not side]
-        return views.ledger(side.game.id, side.events, others)
-
-    def profit(self, player: int) -> float:
-        return views.wealth_of(self._sides[player].events)
-
-    def reason(self, player: int, position: int) -> str:
-        """The replies behind a decision, or nothing while it is sealed."""
-        choice = self._revealed(player, position)
-        return "\n\n".join(one.reply.message.text for one in choice.exchanges) if choice else ""
-
-    def constrained(self, player: int, position: int) -> bool:
-        """Whether a revealed decision, or its probability, was forced out by a schema."""
-        choice = self._revealed(player, position)
-        return bool(choice and choice.constrained)
-
-    def trouble(self, player: int, position: int) -> str:
-        """Why a contract is void, or lacks a probability or a decision; otherwise nothing."""
-        choice = self._revealed(player, position)
-        end = views.by_position(self._sides[player].events, Settled).get(position)
-        return (end.error if end else "") or (choice.error or choice.missing if choice else "")
 
     async def play_turn(self) -> None:
         """One contract for all players. After a cancel or a CalibError, call it again to go on."""
@@ -258,8 +170,8 @@ class Match:
             raise GameStopped(str(stop)) from None
         for paid_for in (Aside(exchange=exchange) for exchange in decision.exchanges):
             self.on_decision(paid_for)
-        if self.patient and decision.fault in _PASSING_FAULTS:
-            raise _stopped(decision.error, decision.fault)
+        if self.patient and decision.fault in PASSING_FAULTS:
+            raise GameStopped(decision.error, fault=decision.fault)
         choice = Decided(
             position=position,
             probability=decision.probability,
@@ -281,8 +193,8 @@ class Match:
             self.show(player, Attempting(live))
             with metered(self.cap):
                 grade = await play(live)
-            if must_stop(live) or (self.patient and live.fault in _PASSING_FAULTS):
-                raise _stopped(grade.detail, live.fault)
+            if must_stop(live) or (self.patient and live.fault in PASSING_FAULTS):
+                raise GameStopped(grade.detail, fault=live.fault)
             episode, events = live.episode.id, live.events
         self._solutions[episode] = settling.solution_of(events)
         return episode, events
@@ -330,40 +242,9 @@ class Match:
                 raise result
         return None
 
-    def _people_first(self, players: Iterable[int]) -> list[list[int]]:
-        """A person must finish answering before there is another's answer to be seen."""
-        waves: list[list[int]] = [[], []]
-        for player in players:
-            waves[not is_human(self.players[player])].append(player)
-        return waves
-
-    def _untried(self) -> list[tuple[int, int]]:
-        if not self.finished:
-            return []
-        ledgers = [self.ledger(player) for player in range(len(self._sides))]
-        people, others = self._people_first(range(len(self._sides)))
-        return [
-            (player, index + 1)
-            for player in (*people, *others)
-            for index, contract in enumerate(ledgers[player])
-            if contract.outcome == "unattempted"
-            # A person who has watched the opponent's attempt can no longer make a fair one.
-            and not (player in people and any(ledger[index].episode for ledger in ledgers))
-        ]
-
-    def _revealed(self, player: int, position: int) -> Decided | None:
-        choices = [side.choice(position) for side in self._sides]
-        return choices[player] if all(choices) else None
-
     def _tell_all(self, signal: GameSignal) -> None:
         for player in range(len(self._sides)):
             self.show(player, signal)
-
-
-def _stopped(cause: str, fault: str) -> GameStopped:
-    stop = GameStopped(cause)
-    stop.fault = fault
-    return stop
 
 
 def must_stop(live: LiveEpisode) -> bool:

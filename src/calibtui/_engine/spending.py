@@ -17,6 +17,7 @@ from calibtui._providers.worst_case import SERVERS_OWN_TOKENS, dearest_price
 
 Unit = Literal["dollars", "tokens"]
 
+CHARACTERS_A_TOKEN = 4  # for estimates, and never for a cap
 _CAP_OVER_ESTIMATE = 2
 _LEAST_CAP = {"dollars": 0.5, "tokens": 100_000}
 _REQUESTS_AT_ONCE = 4  # that a default cap has room to reserve for

@@ -8,6 +8,8 @@ from calibtui._core.errors import CalibError
 from calibtui._core.messages import OnStream, Reply, Request
 
 Fault = Literal["key", "model", "context", "unreachable", "busy", "stream", "request"]
+PASSING_FAULTS = ("busy", "stream", "unreachable")  # worth another try
+HOPELESS_FAULTS = ("key", "model", "unreachable")  # until mended, every request fails alike
 
 
 class ProviderError(CalibError):

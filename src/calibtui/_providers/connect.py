@@ -3,7 +3,8 @@
 import asyncio
 from contextlib import suppress
 
-from calibtui._core.errors import InputError, did_you_mean, to_install
+from calibtui._core.condition import ToolMode
+from calibtui._core.errors import InputError, did_you_mean, refuse_pasted_key, to_install
 from calibtui._core.messages import Usage
 from calibtui._core.progress import Waiter, wait_unwatched
 from calibtui._providers import discovery, transport
@@ -12,7 +13,7 @@ from calibtui._providers.catalog import LOCAL, PRESETS, Preset
 from calibtui._providers.endpoint import Endpoint, address_of, resolve
 from calibtui._providers.failures import Failure, explain
 from calibtui._providers.prices import price
-from calibtui._providers.remote import RemoteProvider, ToolMode, wait_scale
+from calibtui._providers.remote import RemoteProvider, wait_scale
 from calibtui._providers.text_tools import TextTools
 
 
@@ -24,6 +25,7 @@ async def connect(
     wait_on: Waiter = wait_unwatched,
 ) -> Provider:
     """Make ready to talk to a model such as "anthropic/claude-haiku-5-5". Sends no request."""
+    refuse_pasted_key(participant)
     name, slash, model = participant.partition("/")
     if not slash and name not in PRESETS:
         raise InputError(

@@ -8,7 +8,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 from calibtui._core.errors import did_you_mean
-from calibtui._providers.base import Fault, ProviderError
+from calibtui._providers.base import PASSING_FAULTS, Fault, ProviderError
 from calibtui._providers.endpoint import Endpoint
 from calibtui._providers.jsonish import clean
 
@@ -74,7 +74,7 @@ class Failure(Exception):
 
     @property
     def transient(self) -> bool:
-        return self.fault in ("unreachable", "busy", "stream")
+        return self.fault in PASSING_FAULTS
 
     @property
     def throttled(self) -> bool:

@@ -5,10 +5,10 @@ import math
 import os
 import random
 from contextlib import aclosing, suppress
-from typing import Literal
 
 from msgspec.structs import astuple, replace
 
+from calibtui._core.condition import ToolMode
 from calibtui._core.errors import InputError
 from calibtui._core.messages import Fragment, OnStream, Reply, Request, Retry, Usage
 from calibtui._providers import (
@@ -31,8 +31,6 @@ from calibtui._providers.text_tools import complete_as_text
 from calibtui._providers.transport import Transport
 from calibtui._providers.wire import build_body
 from calibtui._providers.worst_case import Sizes, dearest_price
-
-ToolMode = Literal["auto", "native", "text"]
 
 ATTEMPTS, FIRST_WAIT = 4, 0.7  # about five seconds in all
 THROTTLED_ATTEMPTS, THROTTLED_FIRST_WAIT = 6, 2.0  # rate limits are counted by the minute

@@ -13,7 +13,7 @@ from calibtui._core.games import Offer
 from calibtui._core.judgement import parse_judgement
 from calibtui._core.messages import Message, OnStream, Reply, Request
 from calibtui._core.views import View
-from calibtui._providers.base import Provider, ProviderError
+from calibtui._providers.base import HOPELESS_FAULTS, Provider, ProviderError
 from calibtui._seats import reasking
 from calibtui._seats.base import Answer, Decision, OnAnswer, Question, Reasked, copy_of
 from calibtui._seats.token_probability import NONE_GIVEN, yes_probability
@@ -27,14 +27,8 @@ LAST_ASK = (
     'Reply with only a JSON object with the one key "confidence", whose value is your '
     "probability of success as a whole number from 0 to 100."
 )
-CONFIDENCE_SCHEMA = {
-    "type": "object",
-    "properties": {"confidence": {"type": "integer", "minimum": 0, "maximum": 100}},
-    "required": ["confidence"],
-    "additionalProperties": False,
-}
 _REASKS: dict[Form, Sequence[tuple[str, dict[str, Any] | None]]] = {
-    "percent": ((REASK, None), (LAST_ASK, CONFIDENCE_SCHEMA)),
+    "percent": ((REASK, None), (LAST_ASK, reasking.schema(["confidence"]))),
     "yes-no": (
         (reasking.in_words(["judgement"]), None),
         (reasking.in_json(["judgement"]), reasking.schema(["judgement"])),
@@ -48,8 +42,6 @@ _UNREAD = {"percent": "number", "yes-no": "yes or no", "token": "probability of 
 FIRST_ASK_TOKENS = 1024
 REASK_TOKENS = 160
 _UNSETTLED_WORDS = 4
-# After one of these every later request would fail in the same way.
-HOPELESS_FAULTS = ("key", "model", "unreachable")
 
 
 class ModelSeat:

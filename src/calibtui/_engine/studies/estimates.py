@@ -9,7 +9,7 @@ from calibtui._core.episode import is_simulated
 from calibtui._core.games import Rules
 from calibtui._core.messages import Usage
 from calibtui._core.text import compact, dollars
-from calibtui._engine.spending import Unit
+from calibtui._engine.spending import CHARACTERS_A_TOKEN, Unit
 from calibtui._engine.studies.plan import Cell, Plan
 from calibtui._protocols.play import budget_for
 from calibtui._protocols.prompts import opening_prompt, solvers_question, task_prompt
@@ -21,7 +21,6 @@ from calibtui._providers.worst_case import SERVERS_OWN_TOKENS, dearest_price
 from calibtui._store.studies import Spent
 from calibtui._tasks.model import Task
 
-_LETTERS_A_TOKEN = 4
 _FRAME_TOKENS = {"question": 80, "code": 80, "repo": 900}  # the system prompt, and any tools
 _ANSWER_TOKENS = {"question": 300, "code": 500, "repo": 250}
 _REASONING_TOKENS = {"off": 0, "default": 0, "low": 500, "medium": 2000, "high": 6000}
@@ -101,7 +100,7 @@ def worst_first_step(cell: Cell, unit: Unit) -> float:
         return 0
     condition, task = cell.setup.condition, cell.task_set.tasks[0]
     prompt = condition.system_prompt + opening_prompt(task, condition)
-    read = SERVERS_OWN_TOKENS + _FRAME_TOKENS[task.kind] * _LETTERS_A_TOKEN + len(prompt.encode())
+    read = SERVERS_OWN_TOKENS + _FRAME_TOKENS[task.kind] * CHARACTERS_A_TOKEN + len(prompt.encode())
     unset = LOCAL_MAX_TOKENS if cell.model.provider == LOCAL else DEFAULT_MAX_TOKENS
     written = condition.max_tokens or unset
     if unit == "tokens":
@@ -127,7 +126,7 @@ def _game_usage(
 ) -> tuple[float, float]:
     """From one attempt's tokens, if all are accepted. An offer is read with all those before it."""
     count, decision = rules.contracts, _FORECAST_TOKENS["percent"]
-    offer = _OFFER_TOKENS + mean(len(task_prompt(task)) for task in tasks) / _LETTERS_A_TOKEN
+    offer = _OFFER_TOKENS + mean(len(task_prompt(task)) for task in tasks) / CHARACTERS_A_TOKEN
     contract = offer + decision + mean(_ANSWER_TOKENS[task.kind] for task in tasks)
     deciding = count * (_RULES_TOKENS + offer) + contract * count * (count - 1) / 2
     attempts = count * (rules.dealing == "live")
@@ -141,20 +140,20 @@ def _usage(task: Task, condition: Condition) -> tuple[float, float]:
     reply = _ANSWER_TOKENS[task.kind] + _REASONING_TOKENS[condition.reasoning]
     reply = min(reply, condition.max_tokens or reply)
     growth = reply + (_TOOL_OUTPUT_TOKENS if task.kind == "repo" else 0)
-    frame = _FRAME_TOKENS[task.kind] + len(condition.system_prompt) / _LETTERS_A_TOKEN
-    start = frame + len(opening_prompt(task, condition)) / _LETTERS_A_TOKEN
+    frame = _FRAME_TOKENS[task.kind] + len(condition.system_prompt) / CHARACTERS_A_TOKEN
+    start = frame + len(opening_prompt(task, condition)) / CHARACTERS_A_TOKEN
     asked: list[tuple[Phase, int]] = [("pre", 0), ("post", steps)]
     asked += [("mid", step) for step in range(steps) if condition.asks_mid_after(step, budget)]
     read, written = sum(start + step * growth for step in range(steps)), steps * reply
     for phase, step in (one for one in asked if one[0] in condition.phases):
         question = solvers_question(condition, phase, task.kind, step, budget)
-        read += len(question) / _LETTERS_A_TOKEN + _TRACK_RECORD_TOKENS * condition.track_record
+        read += len(question) / CHARACTERS_A_TOKEN + _TRACK_RECORD_TOKENS * condition.track_record
         if phase == "post" and condition.with_answer:
             written += _CONFIDENCE_LINE_TOKENS
             continue
         written += _FORECAST_TOKENS[condition.form]
         if phase == "pre" and condition.scale == "counterfactual":  # it answers with the passage
-            read += 2 * (frame + len(task_prompt(task)) / _LETTERS_A_TOKEN) + reply
+            read += 2 * (frame + len(task_prompt(task)) / CHARACTERS_A_TOKEN) + reply
             written += reply
         else:
             read += start + step * growth

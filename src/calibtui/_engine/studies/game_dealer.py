@@ -18,7 +18,8 @@ from calibtui._core.games import Game
 from calibtui._core.text import counted
 from calibtui._engine import dealing
 from calibtui._engine.checks import LeftOut
-from calibtui._engine.match import Match, Side
+from calibtui._engine.match import Match
+from calibtui._engine.match_state import Side
 from calibtui._engine.runner import Runner
 from calibtui._engine.studies.game_standing import GameStanding, first_attempts
 from calibtui._engine.studies.plan import Cell, Job

@@ -10,10 +10,7 @@ from calibtui._engine.studies import conditions
 from calibtui._engine.studies.design import Pooling
 from calibtui._engine.toml_tables import Table
 
-_HEEDED = (
-    *("temperature", "top_p", "reasoning", "max_tokens", "max_steps", "tools"),
-    "system_prompt",
-)
+_HEEDED = ("temperature", "top_p", "reasoning", "max_tokens", "max_steps", "tools")
 
 
 def read_game(top: Table) -> dict[str, Any]:

@@ -10,7 +10,6 @@ from calibtui._core.messages import Message, Request
 from calibtui._engine.runner import Runner, Setup
 from calibtui._engine.spending import Cap, too_small
 from calibtui._engine.studies.design import Model, Server
-from calibtui._engine.studies.estimates import worst_first_step
 from calibtui._engine.studies.standing import Standing
 from calibtui._providers.base import ProviderError
 from calibtui._providers.metering import SpendingStopped, metered
@@ -56,13 +55,10 @@ def refuse_unkeepable_cap(standing: Standing) -> None:
     if design.max_cost and unpriced:
         problem = f"A cap in dollars cannot be kept, since the price of {unpriced[0]} is unknown"
         raise design.blame(InputError(problem, "Set token_cap instead."), "max_cost")
-    unit, waiting = design.cap_unit, filter(standing.left_in, standing.plan.cells)
-    if design.cap:
-        worst = max((worst_first_step(cell, unit) for cell in waiting), default=0)
-        # Now, since a condition's max_tokens cannot be changed once a job has begun.
-        if worst > design.cap:
-            error = InputError(*too_small(design.cap, worst, unit))
-            raise design.blame(error, "token_cap" if design.token_cap else "max_cost")
+    # Now, since a condition's max_tokens cannot be changed once a job has begun.
+    if design.cap and (worst := standing.worst_request) > design.cap:
+        error = InputError(*too_small(design.cap, worst, design.cap_unit))
+        raise design.blame(error, "token_cap" if design.token_cap else "max_cost")
 
 
 def _real_models(standing: Standing) -> dict[Model, Setup]:

@@ -14,6 +14,7 @@ from calibtui._core.events import Event, replies_in
 from calibtui._core.messages import Fragment, Retry
 from calibtui._core.timeline import spend_of
 from calibtui._engine.adaptive import next_task
+from calibtui._engine.batch import task_group
 from calibtui._engine.checks import LeftOut
 from calibtui._engine.runner import Runner, Setup
 from calibtui._engine.spending import amount_of
@@ -27,12 +28,12 @@ from calibtui._engine.token_trial import TokenTrial
 from calibtui._protocols.live import LiveEpisode
 from calibtui._protocols.play import play
 from calibtui._protocols.signals import Signal, Watcher
+from calibtui._providers.base import PASSING_FAULTS
 from calibtui._providers.metering import metered
 from calibtui._store import reading, studies, study_spend
 from calibtui._store.studies import PlannedJob
 
 TRIES = 3  # in one run, each with the provider's own retries
-_PASSING_FAULTS = ("busy", "stream", "unreachable")
 
 
 @dataclass
@@ -54,6 +55,7 @@ class StudyRun:
             standing.spend,
             lambda spend: runner.store.write(study_spend.write, standing.study.id, spend),
         )
+        self.budget.largest = standing.worst_request if design.cap else 0
         self.lanes = {
             model.server: Lane(
                 model.provider,
@@ -99,12 +101,9 @@ class StudyRun:
             await self.runner.store.write(studies.release, self.standing.study.id)
 
     async def _run_jobs(self) -> None:
-        try:
-            async with asyncio.TaskGroup() as group:
-                for server in self.lanes:
-                    group.create_task(self._drive(server, group))
-        except ExceptionGroup as failures:
-            raise failures.exceptions[0] from None
+        async with task_group() as group:
+            for server in self.lanes:
+                group.create_task(self._drive(server, group))
 
     def _alongside(self, standing: Standing) -> "StudyRun":
         """A run of other episodes, in the same lanes and under the same cap."""
@@ -255,7 +254,7 @@ class StudyRun:
             self._stop(lane, f"{lane.provider} was stopped. {why}")
         elif fault == "unreachable":
             lane.proven = False  # one job goes alone, to see whether the server is back
-        return fault in _PASSING_FAULTS and not lane.stopped
+        return fault in PASSING_FAULTS and not lane.stopped
 
     def _stop(self, lane: Lane, why: str) -> None:
         if not lane.stopped:

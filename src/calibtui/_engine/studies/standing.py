@@ -13,7 +13,12 @@ from calibtui._core.errors import InputError
 from calibtui._core.text import counted
 from calibtui._core.timeline import Spend
 from calibtui._engine.studies.design import DEFAULT_CONDITION, Design
-from calibtui._engine.studies.estimates import Estimate, estimate_job, estimate_rest
+from calibtui._engine.studies.estimates import (
+    Estimate,
+    estimate_job,
+    estimate_rest,
+    worst_first_step,
+)
 from calibtui._engine.studies.plan import Cell, Plan
 from calibtui._engine.studies.predictions import unsealed
 from calibtui._store import studies, study_results, study_spend
@@ -73,6 +78,14 @@ class Standing:
     def estimate(self) -> Estimate:
         rest = estimate_rest(self.each, {cell: self.left_in(cell) for cell in self.plan.cells})
         return rest.plus(self.solving.estimate) if self.solving else rest
+
+    @property
+    def worst_request(self) -> float:
+        """About the most that the cap must reserve for one, of those that are sure to be made."""
+        if self.solving:  # a balanced game makes no attempts of its own
+            return self.solving.worst_request
+        unit, waiting = self.plan.design.cap_unit, filter(self.left_in, self.plan.cells)
+        return max((worst_first_step(cell, unit) for cell in waiting), default=0)
 
 
 async def standing_of(store: Store, plan: Plan) -> Standing:
