@@ -7,6 +7,7 @@ import asyncio
 import os
 import random
 import resource
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -14,7 +15,7 @@ from pathlib import Path
 import synthetic
 from textual.events import Key
 
-from calibtui._cli.entry import leave_out_pandas
+from calibtui._cli.entry import _WithoutUnused
 from calibtui._providers.connect import connect
 from calibtui._store import writing
 from calibtui._tui.app import CalibApp
@@ -75,7 +76,7 @@ async def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    leave_out_pandas()  # as the program does
+    sys.meta_path.insert(0, _WithoutUnused())  # as the program does
     with tempfile.TemporaryDirectory() as scratch:
         os.environ |= {"XDG_STATE_HOME": scratch, "ANTHROPIC_API_KEY": "unused"}
         asyncio.run(main(Path(scratch)))

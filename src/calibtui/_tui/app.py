@@ -21,7 +21,7 @@ from calibtui._core.errors import CalibError
 from calibtui._core.text import printable
 from calibtui._report.palette import DARK, Palette
 from calibtui._store.store import Store
-from calibtui._tui.base import Page, everywhere, key
+from calibtui._tui.base import Page, everywhere, in_background, key
 from calibtui._tui.driver import Driver
 from calibtui._tui.launch import Launch
 from calibtui._tui.preferences import load_preferences
@@ -146,7 +146,7 @@ class CalibApp(App[None]):
 
         if isinstance(work, Coroutine):  # quitting can cancel a worker before it has begun
             weakref.finalize(guarded, work.close)
-        self.run_worker(guarded)
+        in_background(self, guarded)
 
     def start_task(
         self, work: Coroutine[Any, Any, None], on_end: Callable[[], None]

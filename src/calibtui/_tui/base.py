@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
+from textual import on
 from textual.await_complete import AwaitComplete
 from textual.binding import Binding
 from textual.dom import DOMNode
@@ -53,6 +55,11 @@ def calib(node: DOMNode) -> CalibApp:
     return cast("CalibApp", node.app)
 
 
+def in_background(node: DOMNode, work: Callable[[], Awaitable[None]]) -> None:
+    """Until the node goes. Python would warn of a coroutine that was cancelled before it began."""
+    node.run_worker(cast(Any, work))
+
+
 class Layer(Screen[T]):
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (WIDE, "-wide")]
     VERTICAL_BREAKPOINTS = [(0, "-short"), (TALL, "-tall")]
@@ -65,8 +72,11 @@ class Layer(Screen[T]):
         self.add_class(*shape, update=False)
         self._css_update_count = self.app._css_update_count
 
-    def on_screen_resume(self, event: ScreenResume) -> None:
-        event.refresh_styles = False  # only a new theme calls for it, and that has its own way
+    @on(ScreenResume)
+    def _keep_styles(self, event: ScreenResume) -> None:
+        """Only the screen itself can be older than its stylesheet. A new theme restyles all."""
+        event.refresh_styles = False
+        self.app.stylesheet.apply(self)
 
     def dismiss(self, result: T | None = None) -> AwaitComplete:
         """Only from on top: Textual would pop whatever is there, and raise at a second answer."""

@@ -64,7 +64,7 @@ class KeyPalette(CommandPalette):
 
 
 def help_for(screen: Screen[Any]) -> Help:
-    """Lists all of the screen's keys, those that must wait for their moment too."""
+    """Lists all of the screen's keys, with those that must wait for their moment apart."""
     focused = screen.focused.ancestors_with_self if screen.focused else [screen, screen.app]
     meanings: dict[str, str] = {}
     for node in sorted(focused, key=lambda node: node is not screen):
@@ -75,14 +75,21 @@ def help_for(screen: Screen[Any]) -> Help:
                 closed = node is screen.app and (shut_out or not node.check_action(action, ()))
                 if binding.id and binding.tooltip and not closed:
                     meanings.setdefault(binding.tooltip, _key_of(screen.app, binding))
-    about = screen.HELP or ""
+    working = {one.binding.tooltip for one in screen.active_bindings.values() if one.enabled}
+    sections = {
+        "## Keys": [meaning for meaning in meanings if meaning in working],
+        "## At other moments": [meaning for meaning in meanings if meaning not in working],
+    }
 
     def layout(width: int, palette: Palette) -> list[Text]:
-        lines = _paragraphs(f"{about}\n\n## Keys".strip(), width, palette)
-        for meaning, keys in meanings.items():
-            for index, line in enumerate(wrap(Text(meaning), width - _KEY_COLUMN)):
-                lead = "" if index else keys
-                lines.append(Text.assemble((f"{lead:<{_KEY_COLUMN}}", palette.primary), line))
+        lines = _paragraphs(screen.HELP, width, palette) if screen.HELP else []
+        for heading, listed in sections.items():
+            if listed:
+                lines += _paragraphs("\n" * bool(lines) + heading, width, palette)
+            for meaning in listed:
+                for index, line in enumerate(wrap(Text(meaning), width - _KEY_COLUMN)):
+                    lead = "" if index else meanings[meaning]
+                    lines.append(Text.assemble((f"{lead:<{_KEY_COLUMN}}", palette.primary), line))
         return lines if calib(screen).seated else lines + _paragraphs(_WORDS, width, palette)
 
     return Help("Help", layout)

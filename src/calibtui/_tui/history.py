@@ -12,7 +12,7 @@ from calibtui._core.episode import is_simulated, short_id
 from calibtui._core.text import dollars, local_time, one_line
 from calibtui._report.summary_line import FORCED_KEY, outcome_text, stated_cells
 from calibtui._store.history import Listing, Order, list_episodes
-from calibtui._tui.base import key
+from calibtui._tui.base import WIDE, key
 from calibtui._tui.episode.compare import CompareDialog
 from calibtui._tui.episode.status import label_badges
 from calibtui._tui.keeping import edit_note, export_bundle
@@ -21,7 +21,7 @@ from calibtui._tui.widgets.navbar import NavBar
 from calibtui._tui.widgets.stored import StoredPage
 
 _PAGE = 60
-_WIDE, _ROOMY = 120, 150  # columns for steps, cost and date; then for reasons and every label
+_ROOMY = 150  # columns, for reasons and every label
 _SHORT_OUTCOMES = {"interrupted": "■ stop", "running": "● live", "ungraded": "○ none"}
 _NOTHING_YET = "No episodes yet.\n\nF2 starts one. The sim/ participants need no key."
 
@@ -38,8 +38,13 @@ write `participant:haiku`, `task:cache`, `outcome:fail`, `origin:steered`, `tag:
     AUTO_FOCUS = "DataTable"
     BINDINGS = [
         Binding("enter", "open", "open", priority=True),
-        key("slash", "search", "search", "Search the history", display="/"),
-        key("s", "sort", "sort", "Sort by surprise, confident failures first, or by date"),
+        key("slash", "search", "search", "Search the history"),
+        key(
+            "exclamation_mark",
+            "sort",
+            "sort",
+            "Put confident failures first, or the newest",
+        ),
         key("e", "annotate", "note", "Edit this episode's note and tags"),
         key(
             "equals_sign", "compare", "compare", "Mark this episode, then another, to compare them"
@@ -163,7 +168,7 @@ write `participant:haiku`, `task:cache`, `outcome:fail`, `origin:steered`, `tag:
         forced = f"{FORCED_KEY} · " * any(listing.forced for listing in self._listings)
         self._box.border_subtitle = f"{forced}{len(self._listings)}{more} shown"
         fixed = {"PRE": 6, "MID": 6, "POST": 6, "outcome": 25 if roomy else 7}
-        fixed |= {"steps": 5, "cost": 7, "when": 12} if self.size.width >= _WIDE else {}
+        fixed |= {"steps": 5, "cost": 7, "when": 12} if self.size.width >= WIDE else {}
         spare = max(self.size.width - 3 - sum(fixed.values()) - 2 * (len(fixed) + 2), 20)
         widths = {"participant": spare // 2, "task": spare - spare // 2, **fixed}
         place = table.scroll_y
@@ -225,7 +230,7 @@ write `participant:haiku`, `task:cache`, `outcome:fail`, `origin:steered`, `tag:
                 f"\n{one_line(listing.title or listing.task_name)} ",
                 (one_line(f"{listing.hashtags} {listing.note}"), palette.measured),
             )
-        self.query_one("#detail", Static).update(detail)
+        self.query_one("#detail", Static).update(detail, layout=False)
 
 
 def _fitting(name: str, width: int) -> str:

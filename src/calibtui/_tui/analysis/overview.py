@@ -14,12 +14,11 @@ from calibtui._engine.tally import caveats
 from calibtui._report.analysis.layout import shortened
 from calibtui._report.figures import figures_table, reading
 from calibtui._report.reliability import bin_table, reliability_diagram
+from calibtui._tui.analysis.inputs import Who
 from calibtui._tui.base import calib
 from calibtui._tui.episode.status import label_badges
 from calibtui._tui.widgets.chart import Chart
 from calibtui._tui.widgets.menu import Menu
-
-Who = tuple[str, str]  # a participant and an origin
 
 
 class Overview(Vertical):

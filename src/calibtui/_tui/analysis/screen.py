@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -20,15 +19,14 @@ from calibtui._analysis.panel import Answer, Options, Panel, View
 from calibtui._analysis.scope import Scope, load_scope
 from calibtui._analysis.selection import Selection
 from calibtui._core.text import one_line
-from calibtui._engine.groups import Group
-from calibtui._report.analysis.records import filters_in_words
 from calibtui._report.palette import Palette
-from calibtui._store.freezes import SHOWN_DIGITS
 from calibtui._store.scopes import list_scopes
 from calibtui._tui.analysis.forms import FilterDialog, options_form
+from calibtui._tui.analysis.inputs import Inputs
 from calibtui._tui.analysis.overview import Overview
+from calibtui._tui.analysis.passes import Passes
 from calibtui._tui.analysis.sheet import Sheet
-from calibtui._tui.base import STYLES, key, sideways
+from calibtui._tui.base import STYLES, everywhere, key, sideways
 from calibtui._tui.history import HistoryScreen
 from calibtui._tui.keeping import new_file
 from calibtui._tui.widgets.dialogs import Field, Form, Reader
@@ -38,14 +36,11 @@ from calibtui._tui.widgets.prose import plain_lines
 from calibtui._tui.widgets.selector import Selector
 from calibtui._tui.widgets.stored import StoredPage
 
-T = TypeVar("T")
-
 _NOTHING_YET = """\
 Nothing to plot yet.
 
 F2 starts an episode, and n then starts the next one.
 `calibtui import` reads forecasts that you have already."""
-_QUICK_ENOUGH = 2000  # with fewer forecasts, the intervals are not worth a second pass
 
 
 class AnalysisScreen(StoredPage):
@@ -66,34 +61,28 @@ pooled."""
     CSS_PATH = [STYLES / "analysis/screen.tcss", STYLES / "widgets/tables.tcss"]
     AUTO_FOCUS = "#participants"
     BINDINGS = [
-        replace(key("tab", "question(1)", "view", "Go to the next question"), priority=True),
-        replace(
-            key("shift+tab", "question(-1)", "", "Go to the question before", show=False),
-            priority=True,
-        ),
+        everywhere(key("tab", "question(1)", "view", "Go to the next question")),
+        everywhere(key("shift+tab", "question(-1)", "", "Go to the question before", show=False)),
         *sideways("panel", "panel", "panel"),
-        key("p", "phase", "phase", "Show the next phase"),
-        key("t", "table", "table", "Switch between the chart and its table"),
-        key("f", "filter", "filter", "Choose which forecasts are counted, or a study or a freeze"),
-        key("g", "options", "group", "Group the forecasts, and set thresholds and costs"),
+        key("right_square_bracket", "phase(1)", "phase", "Show the next phase"),
+        key("left_square_bracket", "phase(-1)", "", "Show the phase before", show=False),
+        key("v", "table", "table", "View the table behind the chart, or the chart again"),
+        key("slash", "filter", "filter", "Choose which forecasts count, or a study or a freeze"),
+        key("e", "options", "group", "Edit the grouping, thresholds and costs"),
         Binding("enter", "episodes", "open", priority=True),
         key("escape", "everything", "all", "Count the whole database again"),
-        key("z", "zoom", "zoom", "Give the chart all the room, or take it back"),
+        key("l", "zoom", "large", "Give the chart all the room, or take it back"),
         key("i", "method", "method", "Read this panel's notes and method"),
-        key("s", "save_figure", "save", "Save this figure as SVG or PNG"),
+        key("ctrl+s", "save_figure", "save", "Save this figure as SVG or PNG"),
         key("b", "report", "export", "Export every view as one HTML report"),
     ]
 
     def __init__(self) -> None:
         super().__init__()
-        self._frame = Frame.of_observations([])
-        self._selection, self._options = Selection(), Options()
+        self._inputs, self._passes = Inputs(), Passes(self.calib)
         self._questions = Selector(["Overview", *(view.name.capitalize() for view in VIEWS)])
         self._overview, self._sheet, self._scope = Overview(), Sheet(), Static(id="scope")
         self._answer: tuple[Answer, Frame] | None = None
-        self._asked = 0  # rises with each change, so that an overtaken answer is dropped
-        # A quick pass never waits behind a slow one.
-        self._turns = {intervals: asyncio.Lock() for intervals in (False, True)}
         self._phases: list[str] = []
         self._followed: object = None
         self._records = Scope()
@@ -112,7 +101,7 @@ pooled."""
     async def load(self) -> None:
         self._scopes = await self.calib.store.read(list_scopes)
         frame = await load_scope(self.calib.store, self._records)
-        self._frame, self._selection = frame, _still_valid(frame, self._selection)
+        self._inputs = self._inputs.with_frame(frame)
         self._phases = selecting.values_of(frame, "phase")
         self.show_instead(None if len(frame) else _NOTHING_YET)
         await self._list_everyone()
@@ -132,12 +121,6 @@ pooled."""
         self._follow_question()
         self._ask()
 
-    def _follow_question(self) -> None:
-        view = self._view
-        self.set_class(view is not None, "-asking")
-        if view and self._sheet.border_title != view.question:
-            self._sheet.open_view(view)
-
     def on_option_list_option_highlighted(self) -> None:
         if self._view is None:
             self._ask()
@@ -151,7 +134,7 @@ pooled."""
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "everything":
             return any(self._records)
-        if not len(self._frame):
+        if not len(self._inputs.frame):
             return False
         view, row = self._view, self._sheet.row
         return {
@@ -172,11 +155,12 @@ pooled."""
         self._follow_question()  # a key can outrun the message that the question has turned
         self._sheet.panels.turn(direction)
 
-    def action_phase(self) -> None:
-        known = self._phases
-        now = selecting.phase_of(self._frame, self._selection)
-        following = known[(known.index(now) + 1) % len(known)] if now in known else known[0]
-        self._selection = replace(self._selection, phase=following)
+    def action_phase(self, direction: int) -> None:
+        known, now = self._phases, self._inputs.phase(None if self._view else self._overview.who)
+        wanted = known[(known.index(now) + direction) % len(known)] if now in known else known[0]
+        self._inputs = replace(
+            self._inputs, selection=replace(self._inputs.selection, phase=wanted)
+        )
         self._ask()
 
     def action_table(self) -> None:
@@ -189,31 +173,29 @@ pooled."""
 
     def action_filter(self) -> None:
         async def apply(chosen: tuple[Selection, Scope]) -> None:
-            self._selection, records = chosen
+            selection, records = chosen
+            self._inputs = replace(self._inputs, selection=selection)
             if records != self._records:
                 self.look_at(records)
                 return
             await self._list_everyone()
             self._ask()
 
-        dialog = FilterDialog(self._frame, self._selection, self._records, self._scopes)
-        self.calib.ask_then(dialog, apply)
+        frame, selection = self._inputs.frame, self._inputs.selection
+        self.calib.ask_then(FilterDialog(frame, selection, self._records, self._scopes), apply)
 
     def action_options(self) -> None:
         async def apply(options: Options) -> None:
-            self._options = options
+            self._inputs = replace(self._inputs, options=options)
             self._ask()
 
-        participants = selecting.values_of(self._frame, "participant")
-        self.calib.ask_then(options_form(self._options, participants), apply)
+        participants = selecting.values_of(self._inputs.frame, "participant")
+        self.calib.ask_then(options_form(self._inputs.options, participants), apply)
 
     def action_episodes(self) -> None:
         row, who = self._sheet.row, self._overview.who
         if self._view is None and who:
-            rows = selecting.select(self._frame, self._selection).only(
-                participant=who[0], origin=who[1]
-            )
-            self.app.push_screen(HistoryScreen(rows.episode_ids(), who[0], "analysis"))
+            self.app.push_screen(HistoryScreen(self._inputs.episodes_of(who), who[0], "analysis"))
         elif self._answer and row and row.behind is not None:
             ids = self._answer[1].episode_ids(row.behind)
             self.app.push_screen(HistoryScreen(ids, " · ".join(row.cells[:2]), "analysis"))
@@ -225,27 +207,12 @@ pooled."""
             self.app.push_screen(Reader(panel.title, partial(_plain, text), text))
 
     def action_save_figure(self) -> None:
-        panel, question = self._panel, self._question(self._panel)
-        only = filters_in_words(self._selection)
-        filtered = [f"Only {only}."] if only else []
-
-        def save(path: Path) -> None:
-            from calibtui._report.analysis.pictures import save_figure
-
-            answer = question(True)[0]
-            save_figure(replace(answer, notes=[*filtered, *answer.notes]), panel.title, path)
-
-        name = f"{panel.name.lower().replace(' ', '-')}.svg"
+        name = f"{self._panel.name.lower().replace(' ', '-')}.svg"
+        save = partial(self._inputs.save_figure, self._panel)
         self._offer_file("Save the figure", name, ".svg or .png", save)
 
     def action_report(self) -> None:
-        frame, selection, options = self._frame, self._selection, self._options
-
-        def write(path: Path) -> None:
-            from calibtui._report.analysis.html import write_report
-
-            write_report(frame, selection, options, path)
-
+        write = self._inputs.write_report
         self._offer_file("Write a report", "report.html", "one offline file", write)
 
     @property
@@ -268,7 +235,8 @@ pooled."""
         )
 
     async def _list_everyone(self) -> None:
-        everyone = await asyncio.to_thread(selecting.overview, self._frame, self._selection)
+        inputs = self._inputs
+        everyone = await asyncio.to_thread(selecting.overview, inputs.frame, inputs.selection)
         watch, turn_to = self.calib.open_desk.current, ""
         if watch and watch is not self._followed:  # whoever was watched last
             self._followed, turn_to = watch, watch.episode.solver
@@ -278,87 +246,44 @@ pooled."""
         (self._sheet if self._view else self._overview).take_focus()
         self.refresh_bindings()
 
-    def _question(self, panel: Panel) -> Callable[[bool], tuple[Answer, Frame]]:
-        frame, selection, options = self._frame, self._selection, self._options
-        return lambda intervals: selecting.answer(
-            panel, frame, selection, replace(options, intervals=intervals)
-        )
+    def _follow_question(self) -> None:
+        view = self._view
+        self.set_class(view is not None, "-asking")
+        if view:
+            self._sheet.open_view(view)
 
     def _ask(self, *, afresh: bool = True) -> None:
         """Without `afresh` it is the same question, so the old answer stands for now."""
-        self._asked += 1
+        inputs, who = self._inputs, self._overview.who
+        self._passes.drop()
         self._show_scope()
         self.call_after_refresh(self._settle_focus)
-        if self._view is None:
+        if afresh or not self._view:
             self._answer = None
-            self._ask_overview()
+        if self._view:
+            if afresh:
+                self._sheet.wait()
+            self._passes.start(partial(inputs.answer, self._panel), self._show, len(inputs.frame))
             return
-        if afresh:
-            self._answer = None
-            self._sheet.wait()
-
-        def show(found: tuple[Answer, Frame], final: bool) -> None:
-            self._answer = found
-            self._sheet.show(found[0], final=final)
-            self.refresh_bindings()
-
-        self.calib.attempt(self._in_two_passes(self._question(self._panel), show))
-
-    def _ask_overview(self) -> None:
-        frame, selection, who = self._frame, self._selection, self._overview.who
         self._overview.set_class(who is None, "-nobody")
-        if who is None:
-            return
-
-        def figures(intervals: bool) -> tuple[Group, str]:
-            own = selection.having("participant", who[0])
-            rows, phase = selecting.select(frame, own), selecting.phase_of(frame, own)
-            aside = ", ".join(
-                f"{count:,} {label}" for label, count in selecting.set_aside(frame, own).items()
+        if who:
+            self._passes.start(
+                partial(inputs.figures, who),
+                lambda found, _: self._overview.show(who, *found),
+                len(inputs.frame),
             )
-            group = selecting.group_of(rows, *who, phase, intervals=intervals)
-            return group, f"Set aside: {aside}." if aside else ""
 
-        self.calib.attempt(
-            self._in_two_passes(figures, lambda found, _: self._overview.show(who, *found))
-        )
-
-    async def _in_two_passes(
-        self, work: Callable[[bool], T], show: Callable[[T, bool], None]
-    ) -> None:
-        asked = self._asked
-        for intervals in (False, True) if len(self._frame) > _QUICK_ENOUGH else (True,):
-            async with self._turns[intervals]:
-                if asked != self._asked:
-                    return
-                found = await asyncio.to_thread(work, intervals)
-            if asked == self._asked:
-                show(found, intervals)
+    def _show(self, found: tuple[Answer, Frame], final: bool) -> None:
+        self._answer = found
+        self._sheet.show(found[0], final=final)
+        self.refresh_bindings()
 
     def _show_scope(self) -> None:
-        selection = self._selection
-        parts = [
-            f"{name}: {', '.join(sorted(values)) if len(values) <= 2 else f'{len(values)} chosen'}"
-            for name, values in selection.filters.items()
-        ]
-        study, freeze, digest = self._frame.background.provenance
-        records = {"study": study, "freeze": freeze, "hash": digest[:SHOWN_DIGITS]}
-        parts = [*(f"{name}: {value}" for name, value in records.items() if value), *parts]
-        parts += [f"with {', '.join(selection.include)}"] * bool(selection.include)
-        if self._view and self._options.by != Options().by:
-            parts.append(f"by {', '.join(self._options.by)}")
-        if selection.filters and self._overview.who is None:
+        parts = self._inputs.narrowing(grouped=self._view is not None)
+        if self._inputs.selection.filters and self._overview.who is None:
             parts.insert(0, "Nothing passes these filters")
-        self._scope.update(Text(one_line(" · ".join(parts)), self.palette.warning))
+        self._scope.update(Text(one_line(" · ".join(parts)), self.palette.warning), layout=False)
         self._scope.display = bool(parts)
-
-
-def _still_valid(frame: Frame, selection: Selection) -> Selection:
-    """Without any value that has gone from the database, as an erased person has."""
-    for name, values in selection.filters.items():
-        selection = selection.having(name, *set(values) & set(selecting.values_of(frame, name)))
-    phases = selecting.values_of(frame, "phase")
-    return selection if selection.phase in phases else replace(selection, phase=None)
 
 
 def _plain(text: str, width: int, palette: Palette) -> list[Text]:

@@ -29,6 +29,7 @@ class Sheet(Vertical):
         self.panels = Selector(())
         self._chart, self._words = Chart(), Static()
         self._table: DataTable[Text] = DataTable(cursor_type="row")
+        self._view: View | None = None
         self._source = Table()
         self._rows: list[Row] = []
 
@@ -51,8 +52,9 @@ class Sheet(Vertical):
         self.screen.set_focus(self._table if self._table.display else None)
 
     def open_view(self, view: View) -> None:
-        self.panels.rename([panel.name for panel in view.panels])
-        self.border_title = view.question
+        if view is not self._view:
+            self._view, self.border_title = view, Text(view.question)
+            self.panels.rename([panel.name for panel in view.panels])
 
     def wait(self) -> None:
         """Nothing of the last answer may stand under the next one's name."""
@@ -99,7 +101,9 @@ class Sheet(Vertical):
             ]
 
         self._table.clear(columns=True)
-        self._table.add_columns(*cells(texts[0]))
+        # Left to measure them itself, the table can draw a frame first, and cut a number short.
+        for heading, width in zip(cells(texts[0]), widths, strict=True):
+            self._table.add_column(heading, width=width)
         self._table.add_rows(map(cells, texts[1:]))
         self._table.move_cursor(row=place)
         hidden = len(table.headings) - len(widths)

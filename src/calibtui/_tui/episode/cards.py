@@ -44,6 +44,11 @@ def change_text(now: float | None, before: float | None, palette: Palette) -> Te
     return Text(f"{'▲' if moved > 0 else '▼'}{abs(moved):g}", f"bold {palette.primary}")
 
 
+def is_spoken_number(forecast: Forecast) -> bool:
+    """Only such a number can be looked up in a track record."""
+    return not (forecast.binary or forecast.lead_in or "token" in forecast.variant.split())
+
+
 def how_it_fared(found: "Bin") -> str:
     if found.weight == found.episodes:
         return f"{round(found.accuracy * found.episodes)} of {found.episodes} passed"
@@ -142,8 +147,7 @@ class ForecastCard(Entry):
             lines += self._reason(inner)
         for warning in self._warnings():
             lines += plain_lines(warning, inner, palette.warning)
-        stated = not (forecast.binary or forecast.lead_in or "token" in forecast.variant.split())
-        record = self._record() if stated and not by_another else None
+        record = self._record() if is_spoken_number(forecast) and not by_another else None
         if record and (meant := record.meaning(forecast.phase, forecast.probability)):
             says = f"Says {stated_percent(forecast.probability)}, which has meant"
             rate = f"{percent(meant[0])} ({rate_interval(meant[1])})"

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import msgspec
 
 from calibtui._core.condition import VARIANTS, Variant
-from calibtui._core.episode import is_human
+from calibtui._core.episode import is_human, is_simulated
 from calibtui._core.errors import InputError
 from calibtui._core.events import Forecast
+from calibtui._core.messages import Usage
 from calibtui._core.text import counted
 from calibtui._engine.afterwards import (
     BUG_HUNT,
@@ -24,8 +25,10 @@ from calibtui._engine.afterwards import (
 )
 from calibtui._engine.forks import Change, check_fork, check_forkable, fork, last_changed_at
 from calibtui._engine.measure import Measurement, every_nth_step
-from calibtui._engine.spending import Cap, amount_text, estimate
+from calibtui._engine.spending import Cap, Estimate, Unit, amount_text, estimate
 from calibtui._protocols.live import LiveEpisode
+from calibtui._providers.metering import SpendingStopped, metered
+from calibtui._providers.prices import price
 from calibtui._tui.episode.chance import ChanceDialog
 from calibtui._tui.episode.commands import command
 from calibtui._tui.episode.watch import Watch
@@ -100,15 +103,12 @@ def measure(screen: EpisodeScreen, watch: Watch) -> None:
     def read(values: Values) -> Measurement:
         steps = _steps(values, partial(every_nth_step, events, episode.task_kind))
         rollouts = optional_count(values, "rollouts", "The number of rollouts") or 1
-        cap = optional_number(values, "cap", "The cap")
-        if cap is not None and not cap > 0:
-            raise InputError("The cap must be above zero", "Or leave it empty.")
         return Measurement(
             episode,
             events,
             steps,
             rollouts,
-            Cap(cap or estimate(events, steps, rollouts).default_cap, unit),
+            Cap(_cap(values) or estimate(events, steps, rollouts).default_cap, unit),
             min(optional_count(values, "concurrency", "The number at once") or 1, 64),
             Change(base_url=desk.base_url_for(episode, episode.solver)),
         )
@@ -135,7 +135,11 @@ def measure(screen: EpisodeScreen, watch: Watch) -> None:
         Field("steps", "From step", _suggested_steps(watch), _STEPS_HINT),
         Field("rollouts", "Rollouts a step", "10"),
         Field("concurrency", "At once", "4"),
-        Field("cap", "Cap, $" if unit == "dollars" else "Cap, tokens", hint="twice the worst case"),
+        Field(
+            "cap",
+            "Cap, $" if unit == "dollars" else "Cap, tokens",
+            hint="about twice the worst case",
+        ),
     ]
     about = "Runs the episode on from a step many times. How often it passes is the true chance."
     form = Form("Measure", fields, read, about=about, verb="Measure", preview=preview)
@@ -146,7 +150,7 @@ def measure(screen: EpisodeScreen, watch: Watch) -> None:
 def ask_again(screen: EpisodeScreen, watch: Watch) -> None:
     desk, episode, events = screen.desk, watch.episode, list(watch.events)
 
-    def read(values: Values) -> Inquiry:
+    def read(values: Values) -> tuple[Inquiry, Cap]:
         observer = values["observer"] or None
         inquiry = Inquiry(
             _steps(values, partial(every_nth_and_last, watch.steps)),
@@ -156,15 +160,21 @@ def ask_again(screen: EpisodeScreen, watch: Watch) -> None:
             desk.base_url_for(episode, observer or episode.solver),
         )
         check_inquiry(episode, events, inquiry)
-        return inquiry
+        unit: Unit = "tokens" if price(observer or episode.solver, Usage()) is None else "dollars"
+        rerun = estimate(events, [0], 1, priced=unit == "dollars")
+        usual = (rerun if rerun.unit == unit else Estimate(unit, 0, 0)).default_cap
+        return inquiry, Cap(_cap(values) or usual, unit)
 
-    def preview(inquiry: Inquiry) -> str:
+    def preview(planned: tuple[Inquiry, Cap]) -> str:
+        inquiry, cap = planned
         who = f"{inquiry.observer}, as an observer" if inquiry.observer else "the solver itself"
         cost = likely_cost(episode, events, inquiry)
+        if not is_simulated(inquiry.observer or episode.solver):
+            cost += f" It stops at {amount_text(cap.limit, cap.unit)}."
         return f"{counted(inquiry.total, 'question')} to {who}. {cost}"
 
-    async def run(inquiry: Inquiry) -> None:
-        before = len(watch.forecasts)
+    async def run(planned: tuple[Inquiry, Cap]) -> None:
+        (inquiry, cap), before = planned, len(watch.forecasts)
 
         def report(forecast: Forecast | None = None) -> None:
             if forecast:
@@ -172,7 +182,12 @@ def ask_again(screen: EpisodeScreen, watch: Watch) -> None:
             watch.report(f"asking {len(watch.forecasts) - before}/{inquiry.total}")
 
         report()
-        await ask_afterwards(desk.runner, episode, events, inquiry, report)
+        try:
+            with metered(cap):
+                await ask_afterwards(desk.runner, episode, events, inquiry, report)
+        except SpendingStopped as stop:
+            asked = len(watch.forecasts) - before
+            raise InputError(f"Stopped after {asked} of {inquiry.total}. {stop}") from None
 
     last_model = next(iter(screen.calib.preferences.models), "sim/calibrated")
     fields = [
@@ -185,6 +200,7 @@ def ask_again(screen: EpisodeScreen, watch: Watch) -> None:
         ),
         Field("variant", "Wording", episode.condition.variant, options=(*VARIANTS, BUG_HUNT)),
         Field("times", "Times a step", "1"),
+        Field("cap", "Cap", hint="in $, or in tokens if the price is unknown"),
     ]
     about = "Each question shows only what had happened by that step, and no other answer."
     form = Form("Ask again", fields, read, about=about, verb="Ask", preview=preview)
@@ -219,6 +235,13 @@ def _chart(
     if planned is not None:
         screen.desk.work_on(watch, run(planned))
         graph.run(screen, watch)
+
+
+def _cap(values: Values) -> float | None:
+    cap = optional_number(values, "cap", "The cap")
+    if cap is not None and not cap > 0:
+        raise InputError("The cap must be above zero", "Or leave it empty.")
+    return cap
 
 
 def _suggested_steps(watch: Watch) -> str:

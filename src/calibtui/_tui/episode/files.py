@@ -13,7 +13,7 @@ from calibtui._core.timeline import latest_snapshot, through_step
 from calibtui._report.palette import Palette
 from calibtui._sandbox.diffs import diff_files
 from calibtui._store.files import comparable_files
-from calibtui._tui.base import Dialog, calib, key, sideways
+from calibtui._tui.base import Dialog, calib, in_background, key, sideways
 from calibtui._tui.episode.watch import Watch
 from calibtui._tui.widgets.document import Document
 from calibtui._tui.widgets.keybar import KeyBar
@@ -57,7 +57,7 @@ class FilesDialog(Dialog[None]):
 
     def action_step(self, direction: int) -> None:
         self._step = max(0, min(self._step + direction, self._watch.steps))
-        self.run_worker(partial(self._load, self._step))
+        in_background(self, partial(self._load, self._step))
 
     def action_copy(self) -> None:
         if self._pages:

@@ -1,5 +1,6 @@
 """The column beside the transcript: the confidence curve, the task, and the track record."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from rich.text import Text
@@ -12,10 +13,11 @@ from calibtui._core.text import percent, stated_percent
 from calibtui._core.timeline import own_forecasts
 from calibtui._report.chance import chance_series
 from calibtui._report.curve import confidence_curve, legend
+from calibtui._report.palette import Palette
 from calibtui._report.reliability import bin_label, rate_interval, reliability_diagram
 from calibtui._report.summary_line import grade_text
 from calibtui._tui.base import calib
-from calibtui._tui.episode.cards import change_text, how_it_fared
+from calibtui._tui.episode.cards import change_text, how_it_fared, is_spoken_number
 from calibtui._tui.episode.story import by_parents_model
 from calibtui._tui.episode.watch import Watch
 from calibtui._tui.widgets.chart import Chart
@@ -27,6 +29,12 @@ def forecasts_in_view(watch: Watch) -> list[Forecast]:
     """What the solver had said by the step that the reader is looking at."""
     step = watch.step
     return [forecast for forecast in own_forecasts(watch.forecasts) if forecast.step <= step]
+
+
+def latest_change(forecasts: Sequence[Forecast], palette: Palette) -> Text:
+    """How far the last forecast is from the last number before it."""
+    earlier = [one.probability for one in forecasts[:-1] if one.probability is not None]
+    return change_text(forecasts[-1].probability, earlier[-1] if earlier else None, palette)
 
 
 class ConfidencePanel(Vertical):
@@ -45,8 +53,7 @@ class ConfidencePanel(Vertical):
         title, number, caption = Text("Confidence"), "", Text("no forecast yet", palette.muted)
         if forecasts:
             latest = forecasts[-1]
-            earlier = [one.probability for one in forecasts[:-1] if one.probability is not None]
-            change = change_text(latest.probability, earlier[-1] if earlier else None, palette)
+            change = latest_change(forecasts, palette)
             caption = Text.assemble((f"{latest.phase.upper()} ", "bold"), change)
             if latest.probability is None:
                 caption.append("missing", palette.warning)
@@ -58,7 +65,7 @@ class ConfidencePanel(Vertical):
             caption = Text("\n").join([caption, grade_text(watch.grade, palette)])
         self.border_title = title
         self._digits.update(number)
-        self._caption.update(caption)
+        self._caption.update(caption, layout=False)
         series = chance_series(watch.events, watch.measured, palette)
         self.border_subtitle = legend(series[-2:], palette) if watch.measured else ""
         self._chart.show(partial(confidence_curve, series, watch.extent, cursor=watch.cursor))
@@ -94,13 +101,15 @@ class RecordPanel(Vertical):
         phase = latest.phase if latest else "pre"
         self.border_title = f"Track record · {phase.upper()}"
         group = record.by_phase.get(phase) if record else None
+        self.border_subtitle = f"n={group.summary.n:,}" if group and group.summary.n else ""
         if record is None or group is None or not group.summary.n:
             words = "None yet. It grows as episodes finish." if record else "Counting…"
-            self._words.update(Text(words, palette.muted))
+            self._words.update(Text(words, palette.muted), layout=False)
             self.remove_class("-plotted")
             return
         self.add_class("-plotted")
-        summary, stated = group.summary, latest.probability if latest else None
+        summary = group.summary
+        stated = latest.probability if latest and is_spoken_number(latest) else None
         lines = []
         if found := record.at(phase, stated):
             lines.append(Text(f"{bin_label(found)}: {how_it_fared(found)}", "bold"))
@@ -108,6 +117,6 @@ class RecordPanel(Vertical):
         elif stated is not None:
             lines.append(Text(f"None near {stated_percent(stated)} yet", palette.muted))
         overall = f"said {percent(summary.confidence)}, passed {percent(summary.accuracy)}"
-        lines.append(Text(f"all {summary.n:,}: {overall}", palette.muted))
-        self._words.update(Text("\n").join(lines))
+        lines.append(Text(f"All: {overall}", palette.muted))
+        self._words.update(Text("\n").join(lines), layout=False)
         self._chart.show(partial(reliability_diagram, summary.bins, highlight=found))

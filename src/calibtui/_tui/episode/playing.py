@@ -68,7 +68,7 @@ def play_back(screen: EpisodeScreen, watch: Watch) -> None:
     screen.desk.launch(partial(screen.desk.replay, watch.episode.id, over=watch, after=step))
 
 
-@command("z", "", "Switch the presenter view, with its large digits, on or off", lambda watch: True)
+@command("l", "", "Switch the presenter view, with its large digits, on or off", lambda watch: True)
 def present(screen: EpisodeScreen, watch: Watch) -> None:
     screen.toggle_class("-presenting")
     screen.repaint()

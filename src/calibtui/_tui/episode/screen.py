@@ -37,10 +37,7 @@ class EpisodeScreen(Page):
     HELP = """\
 The transcript is on the left, with each confidence question as a card. On the right are the \
 curve of what the solver has said, the task, and how this solver fared on other episodes when it \
-said about the same. Click an entry, or select it and press enter, to see all of it.
-
-Each key below works only at its moment: while the episode runs, once it has stopped, or during \
-playback. The command palette lists those that work now."""
+said about the same. Click an entry, or select it and press enter, to see all of it."""
 
     CSS_PATH = [STYLES / "episode/screen.tcss", STYLES / "person/person.tcss"]
     AUTO_FOCUS = "Transcript"
@@ -66,6 +63,7 @@ playback. The command palette lists those that work now."""
         self._onlooker = OnlookerPanel()
         self._frames = Frames(self, self._draw)
         self._drawn: object = None
+        self._plotted: object = None
         self._possible: set[str] = set()
 
     def compose(self) -> ComposeResult:
@@ -94,7 +92,7 @@ playback. The command palette lists those that work now."""
         self._draw()
 
     def on_screen_resume(self) -> None:
-        self.repaint()
+        self._frames.want()
         self.transcript.focus()
 
     def on_screen_suspend(self) -> None:
@@ -104,7 +102,7 @@ playback. The command palette lists those that work now."""
         self.repaint()
 
     def repaint(self) -> None:
-        self._drawn = None
+        self._drawn = self._plotted = None
         self._frames.want()
 
     def on_transcript_moved(self) -> None:
@@ -165,6 +163,10 @@ playback. The command palette lists those that work now."""
         self._timeline.shown = self._stage.shown = watch
         self._timeline.refresh()
         self._stage.refresh()
-        self._confidence.show(watch)
         self._task_panel.show_task(watch)
-        self._record.show(watch)
+        # Most events move no point on either chart, and a chart is dear.
+        points = len(watch.forecasts), watch.grade, watch.measured, id(watch.track_record)
+        if self._plotted != (plotted := (watch, watch.extent, watch.cursor, points)):
+            self._plotted = plotted
+            self._confidence.show(watch)
+            self._record.show(watch)

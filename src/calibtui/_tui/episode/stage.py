@@ -7,8 +7,8 @@ from calibtui._core.text import stated_percent
 from calibtui._core.timeline import is_graded
 from calibtui._report.palette import OUTCOME_MARKS
 from calibtui._tui.base import calib
-from calibtui._tui.episode.cards import change_text, gauge
-from calibtui._tui.episode.panels import forecasts_in_view
+from calibtui._tui.episode.cards import gauge
+from calibtui._tui.episode.panels import forecasts_in_view, latest_change
 from calibtui._tui.episode.watch import Watch
 
 _GLYPHS = {
@@ -56,10 +56,9 @@ class Stage(Widget):
         stated = latest.probability if latest else None
         heading = Text("Will it succeed?", "bold")
         if latest:
-            earlier = [one.probability for one in forecasts[:-1] if one.probability is not None]
             heading = Text.assemble(
                 (f"{latest.phase.upper()} confidence ", "bold"),
-                change_text(stated, earlier[-1] if earlier else None, palette),
+                latest_change(forecasts, palette),
                 (" missing" if stated is None else " forced" * latest.constrained, palette.warning),
             )
         width, height = self.size

@@ -114,16 +114,19 @@ class Timeline(Widget):
         watch, palette = self.shown, calib(self).palette
         if watch is None:
             return Text()
-        cells = [("┄", palette.faint)] * self._length
-        for column in range(self._column(watch.steps) + 1):
-            cells[column] = ("━", palette.faint)
+        length, last_step = self._length, self._last_step
+
+        def column(step: int) -> int:
+            return min(round(step / last_step * (length - 1)), length - 1)
+
+        done = column(watch.steps) + 1
+        cells = [("━", palette.faint)] * done + [("┄", palette.faint)] * (length - done)
         for forecast in watch.forecasts:
-            cells[self._column(forecast.step)] = ("◆", palette.confidence)
+            cells[column(forecast.step)] = ("◆", palette.confidence)
         if (grade := watch.grade) and is_graded(grade):
-            mark = (OUTCOME_MARKS[grade.outcome], palette.of_outcome(grade.outcome))
-            cells[self._column(watch.steps)] = mark
+            cells[done - 1] = (OUTCOME_MARKS[grade.outcome], palette.of_outcome(grade.outcome))
         if watch.cursor is not None:
-            cells[self._column(watch.step)] = ("█", palette.primary)
+            cells[column(watch.step)] = ("█", palette.primary)
         return Text.assemble((self._label(watch.step), palette.muted), *cells)
 
     def on_mouse_down(self, press: events.MouseDown) -> None:
@@ -147,6 +150,3 @@ class Timeline(Widget):
     @property
     def _length(self) -> int:
         return max(self.size.width - len(self._label(0)), 1)
-
-    def _column(self, step: int) -> int:
-        return min(round(step / self._last_step * (self._length - 1)), self._length - 1)

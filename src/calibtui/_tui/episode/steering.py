@@ -84,9 +84,9 @@ def tell(screen: EpisodeScreen, watch: Watch) -> None:
 
 
 @command(
-    "p",
+    "Y",
     "",
-    "Turn approval of every tool call on or off",
+    "Make each tool call wait for your y, or stop doing so",
     lambda watch: watch.running and watch.episode.task_kind == "repo",
 )
 def toggle_approval(screen: EpisodeScreen, watch: Watch) -> None:

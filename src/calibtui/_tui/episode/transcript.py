@@ -1,5 +1,6 @@
 """Shows a list of entries, laying out only those in view, so its length costs nothing."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -239,11 +240,17 @@ class Transcript(Widget, can_focus=True):
 
     def _thumb(self, frame: Sequence[Position]) -> range:
         """By entries rather than rows, since most entries have never been measured."""
-        count, height = len(self.viewport.entries), self.size.height
-        if not frame or (frame[0] == (0, 0) and frame[-1][0] == count - 1):
+        if not frame:
             return range(0)
-        start = min(frame[0][0] * height // count, height - 1)
-        return range(start, max(start + 1, (frame[-1][0] + 1) * height // count))
+        count, height = len(self.viewport.entries), self.size.height
+        (first, first_row), (last, last_row) = frame[0], frame[-1]
+        above = (first + first_row / self._height(first)) / count
+        below = 1 - (last + (last_row + 1) / self._height(last)) / count
+        if not (above or below):
+            return range(0)
+        # It touches an end of the bar only at that end of the text.
+        start = min(math.ceil(above * height), height - 1 - bool(below))
+        return range(start, max(start + 1, height - math.ceil(below * height)))
 
     def _forget_looks(self) -> None:
         self._strips.clear()

@@ -15,7 +15,7 @@ from textual.widgets import Static
 from calibtui._core.errors import CalibError
 from calibtui._core.text import one_line
 from calibtui._providers.catalog import LOCAL, PRESETS
-from calibtui._tui.base import Page, key
+from calibtui._tui.base import Page, everywhere, key
 from calibtui._tui.picker.guide import TITLE, guide
 from calibtui._tui.picker.models import ModelList, is_provider_row, provider_of
 from calibtui._tui.picker.settings import Settings, describe, settings_form
@@ -57,8 +57,8 @@ also opens any path that you type, and a name with options, such as \
         Binding("enter", "choose_model", "choose model", priority=True),
         Binding("enter", "choose_task", "start", priority=True),
         Binding("tab", "app.focus_next", "switch"),
-        key("ctrl+s", "settings", "settings", "Set temperature, reasoning, limits and schedule"),
-        key("ctrl+r", "check", "check set", "Check that this set's tasks work on this machine"),
+        everywhere(key("ctrl+e", "settings", "settings", "Edit how a model is run and asked")),
+        everywhere(key("ctrl+k", "check", "check set", "Check that this set's tasks work here")),
         key("escape", "clear", "clear", "Clear the filter", show=False),
     ]
 
@@ -210,7 +210,7 @@ also opens any path that you type, and a name with options, such as \
             "\n",
             (describe(self.calib.preferences), palette.muted),
         )
-        self.query_one("#plan", Static).update(plan)
+        self.query_one("#plan", Static).update(plan, layout=False)
 
     def _set_base_url(self, provider: str, base_url: str) -> None:
         from calibtui._providers.endpoint import without_credentials

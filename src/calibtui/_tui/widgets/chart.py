@@ -7,7 +7,7 @@ from rich.text import Text
 from textual.widget import Widget
 
 from calibtui._report.palette import Palette
-from calibtui._tui.base import calib
+from calibtui._tui.base import calib, in_background
 
 Draw = Callable[[int, int, Palette], Text]
 
@@ -28,7 +28,7 @@ class Chart(Widget):
 
     def on_mount(self) -> None:
         self.app.theme_changed_signal.subscribe(self, lambda _: self._stale.set())
-        self.run_worker(self._keep_drawn)
+        in_background(self, self._keep_drawn)
 
     def on_resize(self) -> None:
         self._stale.set()

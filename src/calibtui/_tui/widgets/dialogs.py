@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from textual.app import App, ComposeResult
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
-from textual.widgets import Button, Input, Label, Select, Static
+from textual.widgets import Button, Input, Label, OptionList, Select, Static
 
 from calibtui._core.errors import InputError
 from calibtui._core.text import one_line, printable
@@ -59,18 +59,30 @@ class Form(Dialog[T]):
     def compose(self) -> ComposeResult:
         with VerticalScroll(classes="dialog form", can_focus=False) as box:
             box.border_title = Content(one_line(self._heading))
-            box.border_subtitle = f"tab next · enter {self._verb.lower()} · esc cancel"
             if self._about:
                 yield Static(printable(self._about), classes="about", markup=False)
             for field in self._fields:
                 with Horizontal(classes="field"):
                     if field.label:
-                        yield Label(field.label)
+                        yield Label(field.label, markup=False)
                     yield self._control(field)
             yield Static(id="remark", markup=False)
             with Horizontal(classes="buttons"):
                 yield Button(self._verb, "primary", id="submit", compact=True)
                 yield Button("Cancel", id="cancel", compact=True)
+
+    def on_descendant_focus(self) -> None:
+        """Enter means something else on a menu and on the other button."""
+        verb, focused = self._verb.lower(), self.focused
+        if isinstance(focused, OptionList):
+            hint = "↑↓ move · enter choose · esc close"
+        elif isinstance(focused, Select):
+            hint = f"tab next · enter open · ^s {verb} · esc cancel"
+        elif focused and focused.id == "cancel":
+            hint = f"tab next · ^s {verb} · enter cancel"
+        else:
+            hint = f"tab next · enter {verb} · esc cancel"
+        self.query_one(".form").border_subtitle = Content(hint)
 
     def on_input_changed(self) -> None:
         self._show_preview()
@@ -118,7 +130,8 @@ class Form(Dialog[T]):
 
     def _remark(self, text: str, *, refusal: bool = False) -> None:
         remark = self.query_one("#remark", Static)
-        remark.update(printable(text))
+        if remark.content != printable(text):
+            remark.update(printable(text))
         remark.set_class(refusal, "refusal")
         if refusal:  # a long form scrolls
             self.call_after_refresh(remark.scroll_visible, animate=False)
@@ -186,4 +199,4 @@ def confirm(app: App[Any], verb: str, about: str, on_yes: Callable[[], object]) 
         if yes:
             on_yes()
 
-    app.push_screen(Form(f"{verb}?", (), lambda values: True, about=about, verb=verb), answered)
+    app.push_screen(Agreement(verb, about), answered)

@@ -16,8 +16,8 @@ Layout = Callable[[int, Palette], Sequence[Text]]
 
 def to_strip(line: Text, widget: Widget, width: int) -> Strip:
     whole = Text.assemble(line, end="")  # rendering drops a Text's own style unless it is a span
-    strip = Strip(whole.render(widget.app.console)).apply_style(widget.rich_style)
-    return strip.adjust_cell_length(width, widget.rich_style)
+    base = widget.rich_style
+    return Strip(whole.render(widget.app.console)).apply_style(base).adjust_cell_length(width, base)
 
 
 class Document(ScrollView, can_focus=True):

@@ -9,7 +9,7 @@ from textual.widgets import Static
 from calibtui._core.errors import CalibError
 from calibtui._core.text import printable
 from calibtui._store.history import change_stamp
-from calibtui._tui.base import Page
+from calibtui._tui.base import Page, in_background
 
 _POLL_SECONDS = 1.0  # another copy of the app may be writing too
 
@@ -33,11 +33,12 @@ class StoredPage(Page):
     def show_instead(self, message: str | None, *, problem: bool = False) -> None:
         """Put a message in place of the content, or with None bring the content back."""
         self.set_class(message is not None, "-empty")
-        colour = self.palette.bad if problem else ""
-        self.query_one(".empty", Static).update(Text(printable(message or ""), colour))
+        if message is not None:
+            colour = self.palette.bad if problem else ""
+            self.query_one(".empty", Static).update(Text(printable(message), colour))
 
     def on_mount(self) -> None:
-        self.run_worker(self._keep_loaded)
+        in_background(self, self._keep_loaded)
 
     def on_screen_resume(self) -> None:
         self.reload()

@@ -12,7 +12,7 @@ from textual.widgets import ProgressBar, Static
 from calibtui._core.errors import CalibError
 from calibtui._core.progress import OnProgress
 from calibtui._core.text import one_line
-from calibtui._tui.base import Dialog, calib
+from calibtui._tui.base import Dialog, calib, in_background
 
 if TYPE_CHECKING:
     from calibtui._tui.app import CalibApp
@@ -42,7 +42,7 @@ class Working(Dialog[bool]):
 
     def on_mount(self) -> None:
         self.set_interval(0.1, self._show)
-        self.run_worker(self._see_through)
+        in_background(self, self._see_through)
 
     def on_unmount(self) -> None:
         self._stopping = True  # a thread cannot be cancelled, but stops at its next report
