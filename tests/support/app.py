@@ -1,24 +1,43 @@
-"""Driving the app with Pilot, by waiting for conditions instead of sleeping."""
+"""Driving the app with Pilot, by waiting for conditions instead of sleeping.
+
+Painting is most of what an app costs, so the screen is painted only after keys and when it is read.
+The stress tests paint every frame.
+"""
 
 import asyncio
 import time
 from contextlib import asynccontextmanager
 from pathlib import Path
+from unittest.mock import patch
+
+from textual._compositor import Compositor
 
 from calibtui._tui.app import CalibApp
 from calibtui._tui.launch import Launch
+
+_paint = Compositor.render_update
+
+
+def _paint_on_request(compositor, full=False, **options):
+    return _paint(compositor, full, **options) if full else None
 
 
 class Driver:
     def __init__(self, pilot):
         self.pilot = pilot
         self.app = pilot.app
+        self._changed = True
+        self.app.post_display_hook = lambda: setattr(self, "_changed", True)
 
     @property
     def text(self):
         """The screen as the terminal gets it, less the colours."""
-        strips = self.app.screen._compositor.render_strips()
-        return "\n".join(strip.text for strip in strips)
+        return "\n".join("".join(strip.text for strip in row) for row in self.paint().strips)
+
+    def paint(self):
+        with self.app._context():
+            behind = self.app._background_screens
+            return self.app.screen._compositor.render_update(full=True, screen_stack=behind)
 
     @property
     def watch(self):
@@ -26,6 +45,8 @@ class Driver:
 
     async def press(self, *keys):
         await self.pilot.press(*keys)
+        if self.app.is_running:
+            self.paint()
 
     async def type(self, text):
         self.app.focused.insert_text_at_cursor(text)
@@ -44,17 +65,23 @@ class Driver:
             raise AssertionError(f"It never happened. The screen:\n{self.text}") from None
 
     async def see(self, *texts):
-        await self.until(lambda: all(map(self.text.__contains__, texts)))
+        def shown():
+            changed, self._changed = self._changed, False
+            return changed and all(map(self.text.__contains__, texts))
+
+        self._changed = True
+        await self.until(shown)
 
     async def start(self, model, task):
         """Start an episode from the picker, as a user would."""
-        await self.press("f2")
+        if self.app.current_mode != "picker":
+            await self.pilot.press("f2")
         await self.until(lambda: self.app.screen.query("#tasks") and self._tasks_are_listed())
         for chooser, typed in (("#models", model), ("#tasks", task)):
-            self.app.screen.query_one(chooser).box.focus()
-            await self.press("escape")
-            await self.type(typed)
-            await self.press("enter")
+            box = self.app.screen.query_one(chooser).box
+            self.app.screen.set_focus(box)
+            box.value = typed
+            await self.pilot.press("enter")
 
     def _tasks_are_listed(self):
         return self.app.screen.query_one("#tasks").chosen is not None
@@ -68,6 +95,10 @@ class Driver:
 @asynccontextmanager
 async def running_app(size=(120, 40), database="test.db", pace=0.0, **launch):
     app = CalibApp(Launch(Path(database), pace=pace, **launch))
-    async with app.run_test(size=size, notifications=True) as pilot:
-        await app.desk()
-        yield Driver(pilot)
+    app.animation_level = "none"
+    with patch.object(Compositor, "render_update", _paint_on_request):
+        async with app.run_test(size=size, notifications=True) as pilot:
+            driver = Driver(pilot)
+            driver.paint()  # slow imports wait for the first frame
+            await app.desk()
+            yield driver

@@ -3,10 +3,12 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 from support.app import running_app
 from support.sandboxes import sandbox_or_skip
 from support.server import Server, Turn
 
+from calibtui._report.palette import LIGHT
 from calibtui._store import store
 
 MARKUP = "[/INST] [/ [b list[int]"
@@ -44,7 +46,10 @@ async def test_cards_show_the_change_and_the_track_record():
             await app.until(lambda: app.watch is not first)
             await app.finish()
             assert app.watch.episode.task != "diamond"
-            await app.see("Elsewhere at 90–100%: 0 of 1 passed")
+            await app.see("Elsewhere at 90–100%: 0 of 1 passed", "│ 70–79%: 0 of 1 passed")
+            post = app.watch.forecasts[-1]
+            app.watch.receive(replace(post, variant="neutral token"))  # a number never said
+            await app.until(lambda: "│ 70–79%: 0 of 1" not in app.text)
 
 
 async def test_text_reasoning_and_calls_show_while_they_stream():
@@ -143,18 +148,6 @@ async def test_a_damaged_database_is_explained_and_left_alone():
     assert Path("test.db").read_bytes() == b"not a database " * 500
 
 
-async def test_a_repaint_between_a_change_and_its_frame_is_harmless():
-    async with running_app() as app:
-        await app.start("sim/skill=1", "prints/diamond")
-        await app.finish()
-        await app.see("PASS")
-        transcript = app.app.screen.transcript
-        del transcript.viewport.entries[1:]  # as when a reply's drafts are dropped
-        assert "PRE" in "".join(transcript.render_line(y).text for y in range(30))
-        await app.press("up", "pageup")
-        assert transcript.selected is transcript.viewport.entries[0]
-
-
 async def test_quitting_records_the_interruption():
     with Server(["80%", Turn("An", hang=True)]) as server:
         async with running_app(base_url=server.url) as app:
@@ -175,7 +168,7 @@ async def test_the_plot_grows_when_another_copy_finishes_an_episode():
         await watching.see("sim/expert [simulated]", "1 task")
 
 
-async def test_help_palette_theme_and_mouse():
+async def test_help_palette_theme_mouse_and_a_repaint_ahead_of_its_frame():
     async with running_app() as app:
         await app.start("sim/skill=1", "prints/diamond")
         await app.finish()
@@ -183,6 +176,7 @@ async def test_help_palette_theme_and_mouse():
         await app.see("You are answering a question")
         await app.press("f1")
         await app.see("Start the next task of this set")
+        assert "Approve the tool call" not in app.text.partition("At other moments")[0]
         await app.press("escape", "ctrl+p")
         await app.type("dark and light")
         await app.see("Switch between dark and light")
@@ -190,3 +184,11 @@ async def test_help_palette_theme_and_mouse():
         await app.until(lambda: app.app.theme == "light")
         await app.pilot.click("NavBar", offset=(app.text.index("History"), 0))
         await app.see("newest first")
+        await app.press("f3")
+        await app.see("PASS")
+        assert app.app.screen.styles.background.hex.lower() == LIGHT.background
+        transcript = app.app.screen.transcript
+        del transcript.viewport.entries[1:]  # as when a reply's drafts are dropped, before a frame
+        assert "PRE" in "".join(transcript.render_line(y).text for y in range(30))
+        await app.press("up", "pageup")
+        assert transcript.selected is transcript.viewport.entries[0]

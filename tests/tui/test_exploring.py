@@ -10,9 +10,10 @@ from calibtui._core.errors import InputError
 from calibtui._core.events import Acted
 from calibtui._core.messages import Message, Reply
 from calibtui._exchange.reading import read_file
-from calibtui._tui.episode.entries import Entry
+from calibtui._tui.episode.entries import Entry, TextEntry
 from calibtui._tui.episode.exploring import _steps
 from calibtui._tui.episode.stage import large
+from calibtui._tui.episode.transcript import Transcript, Viewport
 from calibtui._tui.widgets.dialogs import optional_number
 
 
@@ -30,11 +31,11 @@ async def test_steering_from_the_keyboard():
             await app.press("enter", "a")
             await app.see("Just looking.", "asked by you", "paused")
             assert "[steered]" not in app.text
-            await app.press("p", "s")
+            await app.press("Y", "s")
             await app.see("approve? y / d")
             await app.press("d")
             await app.see("refused", "[steered]", "paused")
-            await app.press("p", "t")
+            await app.press("Y", "t")
             await app.type("Now submit.")
             await app.press("enter", "space")
             await app.finish()
@@ -90,8 +91,12 @@ async def test_measure_and_ask_again():
             await app.press("enter")
             await app.see("0 of 10", "0–28%", "● measured", "a ask again")
             await app.press("a")
-            await app.see("2 questions to the solver itself. Roughly")
-            await app.press("tab")
+            await app.see("2 questions to the solver itself. Roughly", "It stops at")
+            app.app.screen.query_one("#field-cap").value = "50"
+            await app.press("enter")
+            await app.see("Stopped after 0 of 2. The cap of 50 tokens", "a ask again")
+            assert len(server.bodies) == 13
+            await app.press("a", "tab")
             await app.type("sim/skill=0.4")
             await app.press("enter")
             await app.see("A sim/skill=0.4 observing [simulated]", "40%")
@@ -149,10 +154,32 @@ async def test_a_key_lays_out_only_what_is_in_view(monkeypatch):
         assert 0 < len(touched) < 40
 
 
+async def test_one_long_entry_has_a_scrollbar_that_ends_where_it_does():
+    async with running_app() as app:
+        transcript = Transcript()
+        transcript.viewport = Viewport([TextEntry(0, "line\n" * 2000)], following=False)
+        transcript.styles.height = 12
+        await app.app.screen.mount(transcript)
+        await app.until(lambda: transcript.size.height)
+        ends = []
+        for move in ("top", "page(1)", "follow"):
+            await transcript.run_action(move)
+            bar = [transcript.render_line(y).text[-1] == "▕" for y in range(10)]
+            ends.append((bar[0], any(bar), bar[-1]))
+        assert ends == [(True, True, False), (False, True, False), (False, True, True)]
+
+
 async def test_saving_help_and_quitting_work_over_a_dialog():
     async with running_app() as app:
         await app.start("sim/skill=1", "prints/diamond")
         await app.finish()
+        for _ in range(2):  # a key pressed twice opens one dialog
+            app.app.screen.action_do("annotate")
+        await app.see("Tags")
+        await app.app.store.read(lambda db: None)  # after the read that the second key made
+        app.app.workers.cancel_node(app.app)  # as quitting does, with a key still on its way
+        await app.press("escape")
+        assert len(app.app.screen_stack) == 1
         await app.press("g", "f12", "f1")
         await app.see("Measure the true chance", "Save this screen")
         assert "None" not in app.text
@@ -162,19 +189,6 @@ async def test_saving_help_and_quitting_work_over_a_dialog():
         await app.see("◆ stated")
         await app.press("ctrl+q")
         await app.until(lambda: app.app.return_code == 0)
-
-
-async def test_a_key_pressed_twice_opens_one_dialog():
-    async with running_app() as app:
-        await app.start("sim/skill=1", "prints/diamond")
-        await app.finish()
-        for _ in range(2):
-            app.app.screen.action_do("annotate")
-        await app.see("Tags")
-        await app.app.store.read(lambda db: None)  # after the read that the second key made
-        app.app.workers.cancel_node(app.app)  # as quitting does, with a key still on its way
-        await app.press("escape")
-        assert len(app.app.screen_stack) == 1
 
 
 async def test_a_fork_to_another_model_keeps_their_forecasts_apart():

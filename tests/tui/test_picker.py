@@ -14,19 +14,13 @@ answer = "4"
 """
 
 
-async def test_says_what_is_ready_and_how_to_enable_the_rest(monkeypatch):
+async def test_says_what_is_ready_whatever_the_state_of_the_preferences(tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "not-a-key")
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    (tmp_path / "calibtui").mkdir()
+    (tmp_path / "calibtui" / "preferences.json").write_text('{"theme": [')
     async with running_app() as app:
-        await app.see("✔ key found", "set ANTHROPIC_API_KEY", "✔ simulated")
-
-
-async def test_filters_tasks_and_previews_the_highlighted_one():
-    async with running_app(size=(80, 24)) as app:
-        await app.see("repo/lru-cache")
-        await app.press("tab")
-        await app.type("pennies")
-        await app.see("Shared bills lose a penny  bug")
-        assert "lru-cache" not in app.text
+        await app.see("✔ key found", "set ANTHROPIC_API_KEY", "✔ simulated", "repo/lru-cache")
 
 
 async def test_connects_only_once_a_provider_is_chosen():
@@ -43,7 +37,12 @@ async def test_connects_only_once_a_provider_is_chosen():
 
 async def test_remembers_the_model_task_and_settings():
     async with running_app() as app:
-        await app.press("ctrl+s")
+        await app.press("ctrl+e")
+        await app.type("hot")
+        await app.press("enter")
+        await app.see("The temperature cannot be 'hot'", "enter save")
+        assert app.app.screen.query_one(".form").region.center[0] == 60
+        await app.press("ctrl+u")
         await app.type("0,7")
         await app.press("enter")
         await app.start("sim/skill=1", "prints/diamond")
@@ -56,18 +55,12 @@ async def test_remembers_the_model_task_and_settings():
         assert (app.watch.episode.solver, app.watch.episode.task) == ("sim/skill=1", "diamond")
 
 
-async def test_a_bad_setting_is_refused_in_place():
-    async with running_app() as app:
-        await app.press("ctrl+s")
-        await app.type("hot")
-        await app.press("enter")
-        await app.see("The temperature cannot be 'hot'", "Settings")
-
-
 async def test_a_template_and_a_scale_are_set_on_a_small_screen():
     Path("q.txt").write_text("Do you bet that {evnt}?")
     async with running_app(size=(80, 24)) as app:
-        await app.press("ctrl+s", *["tab"] * 8)
+        await app.press("ctrl+e", "tab")
+        await app.see("enter open · ^s save", "Cancel")
+        app.app.screen.set_focus(app.app.screen.query_one("#field-template"))
         await app.type("q.txt")
         await app.press("enter")
         await app.see("Did you mean {event}?")
@@ -75,7 +68,7 @@ async def test_a_template_and_a_scale_are_set_on_a_small_screen():
         await app.press("tab", "enter", "down", "down", "enter", "ctrl+s")
         await app.see("yes-no, template do-you-bet-")
         Path("q.txt").unlink()
-        await app.press("ctrl+s", "enter")  # saving again keeps the text
+        await app.press("ctrl+e", "enter")  # saving again keeps the text
         await app.start("sim/skill=1", "prints/diamond")
         await app.finish()
         await app.see("Do you bet that your answer", "YES scored as 100%", "PRE yes → POST yes")
@@ -105,14 +98,6 @@ async def test_opens_a_task_file_and_names_the_fault_in_a_broken_one():
         await app.see("mine/sum", "What is two and two?")
 
 
-async def test_damaged_preferences_are_ignored(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
-    (tmp_path / "calibtui").mkdir()
-    (tmp_path / "calibtui" / "preferences.json").write_text('{"theme": [')
-    async with running_app() as app:
-        await app.see("repo/lru-cache", "sim/overconfident")
-
-
 async def test_a_benchmark_is_downloaded_from_the_picker_after_its_licence(monkeypatch):
     with mirrored_gsm8k(monkeypatch) as asked:
         async with running_app() as app:
@@ -121,22 +106,26 @@ async def test_a_benchmark_is_downloaded_from_the_picker_after_its_licence(monke
             assert not asked
             await app.press("enter")
             await app.see("What is 1 and 1?")
-            await app.press("ctrl+r")
+            await app.press("ctrl+k")
             await app.see("gsm8k: 3 of 3 valid")
             await app.press("enter")
             await app.finish()
             assert app.watch.episode.task_source == "gsm8k"
 
 
-async def test_a_narrow_screen_keeps_its_guide_columns_and_footer_whole():
+async def test_a_narrow_screen_filters_previews_and_keeps_its_columns_and_keys_whole():
     async with running_app(size=(80, 24), model="local/HuggingFaceTB/SmolLM2-135M-Instruct") as app:
         await app.see("repo/lru-cache", "Test yourself", "calibtui demo", "135M-Instruct ")
         rows = [row for row in app.text.split("\n")[3:9] if "✔" in row or "○" in row]
         assert len(rows) == 6 and len({max(row.find("✔"), row.find("○")) for row in rows}) == 1
         await app.press("tab")
-        await app.see("Preview", "check set")
-        await app.pilot.resize_terminal(56, 24)
-        await app.until(lambda: "check" not in app.text and "settings  F1 help" in app.text)
+        await app.type("pennies")
+        await app.see("Preview", "Shared bills lose a penny  bug", "check set")
+        assert "lru-cache" not in app.text
+        await app.pilot.resize_terminal(40, 24)
+        await app.see("start  F1 help")
+        await app.pilot.click("KeyBar", offset=(2, 0))
+        await app.see("Temperature")
 
 
 async def test_a_function_key_leaves_a_page_of_text_but_not_a_form():
@@ -145,7 +134,7 @@ async def test_a_function_key_leaves_a_page_of_text_but_not_a_form():
         await app.see("No episodes yet")
         await app.press("f3")
         await app.see("No episode is open")  # its styles are loaded now, and name a #person too
-        await app.press("f2", "ctrl+s")
+        await app.press("f2", "ctrl+e")
         await app.see("My id               me")
         await app.press("f4")
         await app.see("Finish this first", "My id")

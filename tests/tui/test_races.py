@@ -1,6 +1,8 @@
 """Keys that arrive while something else is opening or closing."""
 
 import asyncio
+import gc
+import inspect
 
 from support.app import running_app
 
@@ -12,8 +14,9 @@ from calibtui._tui.widgets.working import Working
 async def test_work_that_ends_under_help_closes_its_own_dialog_and_answers_once():
     async with running_app() as app:
         done, answers = asyncio.Event(), []
-        working = Working("Waiting", lambda report: done.wait())
+        working = Working("Waiting for [b] [/x]", lambda report: done.wait())
         await app.app.push_screen(working, answers.append)
+        await app.see("Waiting for [b] [/x]")
         await app.press("f1")
         done.set()
         await app.pilot.pause()
@@ -23,6 +26,15 @@ async def test_work_that_ends_under_help_closes_its_own_dialog_and_answers_once(
         await app.until(lambda: answers)
         working.dismiss(None)
         assert answers == [True] and len(app.app.screen_stack) == 1
+
+
+async def test_work_that_quitting_overtakes_is_closed_and_so_prints_no_warning():
+    async with running_app() as app:
+        app.app.attempt(work := asyncio.sleep(60))
+        app.app.workers.cancel_node(app.app)
+    del app
+    gc.collect()
+    assert inspect.getcoroutinestate(work) == inspect.CORO_CLOSED
 
 
 async def test_keys_in_a_list_with_no_rows_or_no_room_choose_nothing():
