@@ -1,19 +1,18 @@
 """Starting, reopening and resuming matches of the contract game."""
 
 import asyncio
-import hashlib
 import random
 import secrets
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import groupby, takewhile
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from calibtui._core.episode import is_human, new_id, now
 from calibtui._core.errors import InputError
+from calibtui._core.fingerprint import fingerprint
 from calibtui._core.game_events import Dealt, GameEvent
 from calibtui._core.game_views import deal_of
 from calibtui._core.games import Game, Rules
@@ -305,7 +304,7 @@ async def _attempts(runner: Runner, member: Setup) -> dict[str, StoredAttempt]:
 def _key(plan: GamePlan, source: str, count: int) -> str:
     players = [(setup.participant, _in_game(setup).condition) for setup in plan.players]
     asked = (players, source, plan.rules, plan.seed, sorted(plan.pool_of), count)
-    return hashlib.sha256(msgspec.json.encode(asked, order="sorted")).hexdigest()[:16]
+    return fingerprint(asked)
 
 
 async def _reopened(

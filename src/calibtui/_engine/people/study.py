@@ -7,6 +7,7 @@ from typing import Literal
 import msgspec
 
 from calibtui._core.condition import PHASES, Condition, Phase, Variant
+from calibtui._core.fingerprint import substance
 from calibtui._core.games import Rules
 from calibtui._core.messages import Record
 from calibtui._engine.people.host import Role
@@ -87,7 +88,7 @@ def fingerprint(study: Study, task_hashes: Sequence[str]) -> tuple[str, str]:
     """An id and the settings as JSON. Paths and addresses differ between laptops, so the tasks'
     digests stand in for them."""
     portable = msgspec.structs.replace(study, tasks="", practice_tasks="", base_url=None)
-    settings = msgspec.to_builtins(portable)
+    settings = substance(portable)
     settings["tasks"] = _digest(" ".join(task_hashes).encode())
     encoded = msgspec.json.encode(settings, order="sorted")
     return _digest(encoded), encoded.decode()
