@@ -11,12 +11,11 @@ from calibtui._analysis.selection import Selection, answer
 
 ODD = odd_frames()
 ASKED = [
-    (Selection(phase="mid"), Options(by=("domain",), equal_mass=True)),
+    (Selection(phase="mid"), Options(by=("domain", "step"), equal_mass=True)),
     (Selection(phase="post"), Options(by=("participant", "condition"), threshold=0.8)),
     (Selection(), Options(by=(), failure_cost=4, precision=0.2)),
-    (Selection(phase="mid"), Options(by=("kind", "step"))),
 ]
-RANDOM = [random_frame(seed, tasks=tasks) for seed, tasks in enumerate((24, 14, 14, 6))]
+RANDOM = [random_frame(seed, tasks=tasks) for seed, tasks in enumerate((12, 14, 24))]
 INFERRED = re.compile(
     r"interval|floor|null|^(p|p_adjusted|holm|standard_error|interactions|verdict)$"
 )

@@ -58,8 +58,18 @@ async def test_a_database_gives_the_figures_that_the_other_statistics_give(bench
     await bench.run(REPO, solver(SUBMIT), mid_every=1)
     with Server(player(declines=[2])) as server:
         await played(bench.runner, scripted(server))
+    for change in (
+        "purpose = 'fork'",
+        "purpose = 'practice'",
+        "steered = 1",
+        "origin = 'imported'",
+    ):
+        live = await bench.run(QUESTION, ["60%", RIGHT, "70%"])
+        update = f"UPDATE episodes SET {change} WHERE id = '{live.episode.id}'"
+        await bench.store.write(lambda db, update=update: db.execute(update))
     frame = await load_frame(bench.store)
     assert_same_groups(frame, await bench.store.read(observations))
+    assert {"forked", "practice", "steered", "imported"} < set(frame.values("origin"))
     tally = frame.tally
     assert all([tally.missing, tally.errors, tally.not_asked, tally.unattempted, tally.binary])
     assert set(frame.only(phase="mid").scored.steps) == {3}

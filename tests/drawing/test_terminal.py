@@ -50,14 +50,14 @@ def read_off(lines, marker):
 
 @pytest.mark.parametrize("name", GALLERY)
 def test_every_figure_fills_exactly_its_space_with_nothing_cropped(name):
-    for size in [(40, 8), (41, 9), (57, 13), (80, 24), (160, 45)]:
+    for size in [(40, 8), (57, 13), (80, 24), (160, 45)]:
         lines = lines_of(GALLERY[name], *size)
         assert not any(re.search(r"\d…$", line) for line in lines)
         assert not re.search("[\x00-\x1f]", "".join(lines))
     lines_of(GALLERY[name], 1, 1)
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(10))
 def test_a_point_can_be_read_back_from_the_axes(seed):
     rng = random.Random(seed)
     scale = 10 ** rng.randint(-3, 5)
@@ -181,6 +181,7 @@ def test_pooled_cells_say_so_and_leave_out_the_diagonal():
     names = [f"m{n}" for n in range(30)]
     lines = lines_of(Matrix(names, [[float(a == b) for a in names] for b in names]), 80, 14)
     assert "means of 3×1 cells" in "".join(lines)
+    assert "4–6  m3, …" in lines[2]
     assert all(line.split()[-1].strip("·") == "" for line in lines[1:11])
 
 

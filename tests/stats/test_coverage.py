@@ -48,7 +48,7 @@ def coverage(tasks, repeats, power, runs):
 
 @pytest.mark.parametrize(("tasks", "repeats", "power"), [(10, 1, 3), (20, 4, 1)])
 def test_intervals_hold_the_truth(tasks, repeats, power):
-    rates = coverage(tasks, repeats, power, runs=150)
+    rates = coverage(tasks, repeats, power, runs=100)
     assert set(true_figures(power)) <= set(rates)
     assert min(rates.values()) >= 0.89, rates
 

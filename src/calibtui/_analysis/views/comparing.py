@@ -7,7 +7,6 @@ import numpy as np
 
 from calibtui._analysis.frame import Frame, Part
 from calibtui._analysis.wording import NONE, decimal, listed, span
-from calibtui._core.text import counted
 from calibtui._engine.groups import Key
 from calibtui._stats.influence import Finding, Units, directions, distinct
 from calibtui._stats.intervals import FEWEST_TASKS, rate_interval
@@ -82,7 +81,7 @@ def verdict(
     if not said:
         return neither
     unclear = signs.count(0)
-    return " ".join([*said, *([f"For {counted(unclear, 'other')} it is unclear."] * bool(unclear))])
+    return " ".join([*said, *([f"For the remaining {unclear:,} it is unclear."] * bool(unclear))])
 
 
 def corrected(findings: Iterable[Finding]) -> list[str]:

@@ -93,6 +93,10 @@ def _row_label(group: range, names: Sequence[str], room: int) -> str:
     else:
         number = f"{group[0] + 1:>{digits}}"
     each = min(32, (room - len(number) - 1) // len(group) - 2 * (len(group) > 1))
+    if len(group) > 1 and each < 2 * _LEAST_NAME:  # one name says more than scraps of several
+        each = min(32, room - len(number) - len(" , …"))
+        if each >= _LEAST_NAME:
+            return f"{number} {shortened_apart(names, each)[group.start]}, …"
     if each < _LEAST_NAME - 1:
         return number if len(number) <= room else str(group[0] + 1)
     return f"{number} " + ", ".join(shortened_apart(names, each)[group.start : group.stop])

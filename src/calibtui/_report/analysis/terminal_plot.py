@@ -53,7 +53,7 @@ def draw_plot(plot: Plot, layout: Layout, width: int, height: int, palette: Pale
         sketch = Sketch(surface, palette)
         sketch.references(plot, layout)
         discrete = bool(plot.x.categories) or whole_numbers(plot, "x")
-        spaced = discrete and surface.columns >= 10 * (layout.x[1] - layout.x[0])
+        spaced = discrete and surface.columns >= 8 * (layout.x[1] - layout.x[0])
         sketch.series(pens, layout.bar_width if bars else None, spaced=spaced)
         words = sketch.labels(pens, layout)
         body = list(surface.text().split("\n"))[: surface.rows + 1]

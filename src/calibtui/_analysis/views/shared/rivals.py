@@ -50,7 +50,7 @@ def _answer(grid: Grid) -> Answer | str:
     sentence = f"On average, own confidence has an AUROC of {cell(own)}."
     sentence += _compared(crowd.mean, over_crowd, "the others' consensus")
     if not np.isnan(another.mean):
-        sentence += _compared(another.mean, over_another, "one other participant")
+        sentence += _compared(another.mean, over_another, "a typical other participant")
     points = Series(
         "",
         found.consensus[usable].tolist(),
