@@ -78,5 +78,7 @@ async def main(folder: Path) -> None:
 if __name__ == "__main__":
     sys.meta_path.insert(0, _WithoutUnused())  # as the program does
     with tempfile.TemporaryDirectory() as scratch:
-        os.environ |= {"XDG_STATE_HOME": scratch, "ANTHROPIC_API_KEY": "unused"}
+        # Or the picker would load whatever task sets this machine has downloaded.
+        os.environ |= dict.fromkeys(("XDG_STATE_HOME", "XDG_DATA_HOME", "CALIBTUI_CACHE"), scratch)
+        os.environ["ANTHROPIC_API_KEY"] = "unused"
         asyncio.run(main(Path(scratch)))

@@ -6,7 +6,7 @@ import inspect
 
 from support.app import running_app
 
-from calibtui._tui.help import Help
+from calibtui._tui.help import Help, KeyPalette
 from calibtui._tui.widgets.menu import Menu
 from calibtui._tui.widgets.working import Working
 
@@ -35,6 +35,23 @@ async def test_work_that_quitting_overtakes_is_closed_and_so_prints_no_warning()
     del app
     gc.collect()
     assert inspect.getcoroutinestate(work) == inspect.CORO_CLOSED
+
+
+async def test_the_palette_can_close_while_it_searches(monkeypatch):
+    async def held(self):
+        began.set()
+        try:
+            await asyncio.sleep(60)
+        finally:
+            widgets_left.append(len(palette.query("CommandList")))
+
+    began, widgets_left = asyncio.Event(), []
+    monkeypatch.setattr(KeyPalette, "_gather_commands", lambda self, _: self.run_worker(held(self)))
+    async with running_app() as app:
+        await app.app.push_screen(palette := KeyPalette())
+        await began.wait()
+        await app.app.pop_screen()
+    assert widgets_left == [1]  # it was stopped while it still had its list
 
 
 async def test_keys_in_a_list_with_no_rows_or_no_room_choose_nothing():

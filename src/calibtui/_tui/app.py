@@ -135,8 +135,11 @@ class CalibApp(App[None]):
         runner.say, runner.wait_on = self.say, partial(wait_in_dialog, self)
         return runner
 
-    def attempt(self, work: Awaitable[object]) -> None:
-        """Run work in the background. If it fails for a reason we can name, say so and go on."""
+    def attempt(self, work: Awaitable[object], screen: Screen[Any] | None = None) -> None:
+        """Run work in the background. If it fails for a reason we can name, say so and go on.
+
+        Work that touches a screen's widgets names that screen, and stops before they are removed.
+        """
 
         async def guarded() -> None:
             try:
@@ -146,7 +149,7 @@ class CalibApp(App[None]):
 
         if isinstance(work, Coroutine):  # quitting can cancel a worker before it has begun
             weakref.finalize(guarded, work.close)
-        in_background(self, guarded)
+        in_background(screen or self, guarded)
 
     def start_task(
         self, work: Coroutine[Any, Any, None], on_end: Callable[[], None]

@@ -13,7 +13,7 @@ from textual.content import Content
 from textual.screen import ModalScreen, Screen
 
 from calibtui._report.palette import Palette
-from calibtui._tui.base import calib
+from calibtui._tui.base import Layer, calib
 from calibtui._tui.widgets.dialogs import Reader
 from calibtui._tui.widgets.prose import wrap
 
@@ -56,7 +56,7 @@ class _Keys(Provider):
                 yield keys, binding.tooltip, partial(app.run_action, binding.action, node)
 
 
-class KeyPalette(CommandPalette):
+class KeyPalette(CommandPalette, Layer[None]):
     def __init__(self) -> None:
         super().__init__(
             [_Keys], placeholder="Search the keys that work now", id="--command-palette"

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from typing import TypeVar
 
-from calibtui._tui.app import CalibApp
+from calibtui._tui.base import Page
 
 T = TypeVar("T")
 
@@ -12,8 +12,8 @@ _QUICK_ENOUGH = 2000  # with fewer forecasts, the intervals are not worth a seco
 
 
 class Passes:
-    def __init__(self, app: CalibApp) -> None:
-        self._app = app
+    def __init__(self, screen: Page) -> None:
+        self._screen = screen
         self._latest = 0
         # A quick pass never waits behind a slow one.
         self._turns = {intervals: asyncio.Lock() for intervals in (False, True)}
@@ -37,4 +37,4 @@ class Passes:
                 if this == self._latest:
                     show(found, intervals)
 
-        self._app.attempt(in_turn())
+        self._screen.calib.attempt(in_turn(), self._screen)

@@ -79,7 +79,7 @@ pooled."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._inputs, self._passes = Inputs(), Passes(self.calib)
+        self._inputs, self._passes = Inputs(), Passes(self)
         self._questions = Selector(["Overview", *(view.name.capitalize() for view in VIEWS)])
         self._overview, self._sheet, self._scope = Overview(), Sheet(), Static(id="scope")
         self._answer: tuple[Answer, Frame] | None = None

@@ -95,7 +95,7 @@ also opens any path that you type, and a name with options, such as \
         self._models.fill()
         self._tasks.border_subtitle = "loading…"
         self._show_preview()
-        self.calib.attempt(self._load_tasks())
+        self.calib.attempt(self._load_tasks(), self)
 
     def on_screen_resume(self) -> None:
         if self._remembered != self._last_task:  # episodes have been started since
@@ -142,24 +142,24 @@ also opens any path that you type, and a name with options, such as \
             self._ask_for_address(provider)
         elif is_provider_row(model):
             self._models.type(model)
-            self.calib.attempt(self._list_models(provider))
+            self.calib.attempt(self._list_models(provider), self)
         else:
             self._tasks.box.focus()
 
     def action_choose_task(self) -> None:
         pick = self._pick
         if isinstance(pick, Unopened):
-            self.calib.attempt(self._open(pick.source))
+            self.calib.attempt(self._open(pick.source), self)
         elif not self._model or is_provider_row(self._model):
             self._models.box.focus()
             self.calib.say("Pick a model first.")
         elif pick and not self._starting:
             self._starting = True
-            self.calib.attempt(self._start(self._model, pick))
+            self.calib.attempt(self._start(self._model, pick), self)
 
     def action_check(self) -> None:
         if isinstance(pick := self._pick, Listed):
-            self.calib.attempt(self._check(pick.task_set))
+            self.calib.attempt(self._check(pick.task_set), self)
 
     def action_settings(self) -> None:
         preferences, provider = self.calib.preferences, provider_of(self._model)
