@@ -4,7 +4,6 @@ import os
 import random
 import signal
 import socket
-import subprocess
 import sys
 import threading
 from pathlib import Path
@@ -184,12 +183,3 @@ def test_a_bad_address_games_and_a_missing_extra(calibtui, monkeypatch):
     assert ".[cluster]" in refusal(f"127.0.0.1:{port}")
     write_study("[game]")
     assert "games cannot run on a cluster" in refusal(f"127.0.0.1:{port}")
-
-
-def test_the_default_imports_nothing_of_dask():
-    write_study(limit=1)
-    code = (
-        "import sys; sys.modules['dask'] = sys.modules['distributed'] = None\n"
-        "from calibtui._cli.entry import start; start()"
-    )
-    subprocess.run([sys.executable, "-c", code, "study", "study.toml"], check=True)

@@ -13,6 +13,10 @@ from support.studies import outcomes, query, riddler, write_study
 from calibtui._engine.studies.lane import Lane
 
 HAIKU = "anthropic/claude-haiku-4-5"
+WITHOUT_DASK = (  # which the default must not need
+    "import sys; sys.modules['dask'] = sys.modules['distributed'] = None\n"
+    "from calibtui._cli.entry import start; start()"
+)
 
 
 def study(calibtui, *more):
@@ -158,7 +162,7 @@ def test_being_killed_again_and_again_repeats_nothing_that_was_recorded(calibtui
     with Server(lambda body: Turn(riddler(body), delay=0.01)) as server:
         write_study(models=["compat/scripted"], base_url=server.url, concurrency=3)
         for requests in (7, 20):
-            command = [sys.executable, "-m", "calibtui", "study", "study.toml"]
+            command = [sys.executable, "-c", WITHOUT_DASK, "study", "study.toml"]
             with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
                 while len(server.bodies) < requests and process.poll() is None:
                     time.sleep(0.002)
