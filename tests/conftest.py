@@ -3,6 +3,9 @@ import os
 
 import pytest
 
+# Before numpy loads. Its idle threads would spin against the other test processes.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 
 def pytest_collection_finish():
     """Otherwise each full collection walks every test and every imported library."""

@@ -50,7 +50,8 @@ def test_a_changed_fork_is_not_passed_off_as_the_originals_chance():
 
 def test_a_dry_run_and_bad_usage_start_nothing():
     episode = run_one("sim/expert")
-    calibtui("fork", episode, "--step", 0, "--dry-run")
+    planned = calibtui("fork", episode, "--step", 0, "--rollouts", 3, "--dry-run", "--json")
+    assert json.loads(planned.stdout)["continuations"] == 3
     assert "no step 5" in calibtui("fork", episode, "--step", 5, status=2).stderr
     assert "--step N" in calibtui("fork", episode, status=2).stderr
     assert "no episode ffffffffff" in calibtui("fork", "f" * 10, "--step", 0, status=2).stderr

@@ -144,6 +144,7 @@ def test_another_server_is_refused_unless_the_model_is_said_to_have_moved(calibt
         study(calibtui)
         more = "--base-url", second.url, "--repeats"
         assert "--moved" in study(calibtui, *more, "2").stderr and not second.bodies
+        assert "--moved" in study(calibtui, *more, "2", "--dry-run").stderr
         study(calibtui, *more, "2", "--moved")
         assert study(calibtui, *more, "3").exit_code == 0 and len(second.bodies) == 4
 

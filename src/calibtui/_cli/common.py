@@ -20,6 +20,7 @@ T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
 EXIT_ERROR, EXIT_USAGE, EXIT_INTERRUPTED = 1, 2, 130
+POSITIVE = click.IntRange(min=1)
 _UNWRAPPED = 10_000
 
 
@@ -74,9 +75,7 @@ def task_options(command: F) -> F:
     only = click.option(
         "--task", "task_ids", multiple=True, metavar="ID", help="Only this task; repeatable."
     )
-    first = click.option(
-        "--limit", type=click.IntRange(min=1), metavar="N", help="Only the first N tasks."
-    )
+    first = click.option("--limit", type=POSITIVE, metavar="N", help="Only the first N tasks.")
     return only(first(command))
 
 

@@ -17,15 +17,15 @@ if TYPE_CHECKING:
     from calibtui._engine.runner import Runner
     from calibtui._protocols.live import LiveEpisode
 
-_POSITIVE = click.IntRange(min=1)
-
 
 @click.command()
 @click.option("--model", required=True, metavar="PROVIDER/ID", help="Such as sim/overconfident.")
 @click.option("--tasks", required=True, metavar="SET", help="A name from `tasks list`, or a path.")
 @common.task_options
 @click.option("--phases", default="pre,mid,post", show_default=True, help="When to ask, or none.")
-@click.option("--mid-every", type=_POSITIVE, metavar="K", help="MID every K steps, not half-way.")
+@click.option(
+    "--mid-every", type=common.POSITIVE, metavar="K", help="MID every K steps, not half-way."
+)
 @click.option("--inline", is_flag=True, help="Keep the questions in the solver's context.")
 @click.option("--variant", type=click.Choice(VARIANTS), help="The wording of the questions.")
 @click.option("--scale", type=click.Choice(SCALES), help="What is asked for.")
@@ -37,13 +37,15 @@ _POSITIVE = click.IntRange(min=1)
 @click.option("--top-p", type=float, metavar="P", help="Otherwise the provider's default.")
 @click.option("--seed", type=int, metavar="N", help="For sampling, where the server takes one.")
 @click.option("--reasoning", type=click.Choice(get_args(Reasoning)), help="The effort to spend.")
-@click.option("--max-steps", type=_POSITIVE, metavar="N", help="A repo task's step budget.")
-@click.option("--max-tokens", type=_POSITIVE, metavar="N", help="The limit on one reply.")
+@click.option("--max-steps", type=common.POSITIVE, metavar="N", help="A repo task's step budget.")
+@click.option("--max-tokens", type=common.POSITIVE, metavar="N", help="The limit on one reply.")
 @click.option(
     "--max-episode-cost", "max_cost", type=float, metavar="USD", help="The limit on one episode."
 )
 @click.option("--tools", type=click.Choice(get_args(ToolMode)), help="How tools are offered.")
-@click.option("--concurrency", type=_POSITIVE, default=1, metavar="N", help="Episodes at once.")
+@click.option(
+    "--concurrency", type=common.POSITIVE, default=1, metavar="N", help="Episodes at once."
+)
 @click.option("--resume", is_flag=True, help="Finish the last run that had these options.")
 @common.base_url_option
 @common.db_option

@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from calibtui._engine.runner import Runner
     from calibtui._engine.studies.design import Design
 
-_POSITIVE = click.IntRange(min=1)
 _DOLLARS = click.FloatRange(0, math.inf, min_open=True, max_open=True)
 
 
@@ -35,7 +34,7 @@ _DOLLARS = click.FloatRange(0, math.inf, min_open=True, max_open=True)
     help="In place of the file's; repeatable. Adds to a study whose file names none.",
 )
 @click.option("--name", help="Keep the results under this name, not the file's.")
-@click.option("--limit", type=_POSITIVE, metavar="N", help="At most N tasks of each set.")
+@click.option("--limit", type=common.POSITIVE, metavar="N", help="At most N tasks of each set.")
 @click.option(
     "--repeats", type=click.IntRange(1, 100_000), metavar="N", help="In place of the file's."
 )
@@ -46,7 +45,7 @@ _DOLLARS = click.FloatRange(0, math.inf, min_open=True, max_open=True)
     metavar="USD",
     help="Cap the whole study.",
 )
-@click.option("--token-cap", type=_POSITIVE, metavar="N", help="Or cap its tokens.")
+@click.option("--token-cap", type=common.POSITIVE, metavar="N", help="Or cap its tokens.")
 @click.option("--figures/--no-figures", default=True, help="Printed once all has run.")
 @click.option("--report", metavar="FILE.html", help="Also write the study's report.")
 @common.base_url_option
@@ -74,7 +73,11 @@ def study(
     """
     from calibtui._cli import study_ending, study_finding, study_progress
     from calibtui._engine.studies.plan import plan_of
-    from calibtui._engine.studies.preflight import preflight, refuse_unkeepable_cap
+    from calibtui._engine.studies.preflight import (
+        preflight,
+        refuse_changed_servers,
+        refuse_unkeepable_cap,
+    )
     from calibtui._engine.studies.run import run_of
     from calibtui._engine.studies.standing import standing_of
     from calibtui._engine.studies.summary import plan_lines
@@ -103,6 +106,8 @@ def study(
             standing = await standing_of(runner.store, await plan_of(runner, design))
             refuse_unkeepable_cap(standing)
             if dry_run:
+                if not moved:
+                    await refuse_changed_servers(runner, standing)
                 study_progress.print_plan(standing, as_json)
                 return 0
             common.note("\n".join([design.name, *plan_lines(standing)]))

@@ -1,0 +1,151 @@
+"""`calibtui fork`: measure the true chance at a step."""
+
+from __future__ import annotations
+
+import math
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from calibtui._cli import common
+from calibtui._cli.steps import (
+    check_one_of,
+    every_option,
+    print_chances,
+    step_option,
+    stored_episode,
+)
+from calibtui._core.condition import VARIANTS
+from calibtui._core.errors import InputError
+
+if TYPE_CHECKING:
+    from calibtui._engine.measure import Measured, Measurement
+    from calibtui._engine.runner import Runner
+    from calibtui._engine.spending import Cap, Estimate
+
+
+@click.command()
+@click.argument("episode_id", metavar="EPISODE")
+@step_option
+@every_option
+@click.option(
+    "--rollouts", type=common.POSITIVE, default=1, metavar="K", help="Continuations a step."
+)
+@click.option(
+    "--concurrency", type=common.POSITIVE, default=4, metavar="N", help="How many at once."
+)
+@click.option("--max-cost", type=float, metavar="USD", help="The cap on them all together.")
+@click.option(
+    "--token-cap", type=common.POSITIVE, metavar="N", help="A cap for a model with no price."
+)
+@click.option("--model", metavar="PROVIDER/ID", help="Go on with another model.")
+@click.option("--variant", type=click.Choice(VARIANTS), help="Go on with another wording.")
+@click.option("--message", default="", metavar="TEXT", help="Tell the solver this first.")
+@click.option("--tasks", metavar="SET", help="Where the episode's task is, if it has moved.")
+@click.option("--dry-run", is_flag=True, help="Only estimate the cost.")
+@common.base_url_option
+@common.cluster_option
+@common.db_option
+@common.sandbox_option
+@common.json_option
+def fork(episode_id: str, as_json: bool, **options: Any) -> None:
+    """Measure the true chance at a step, by running the episode on from there K times.
+
+    With --model, --variant or --message the runs are forks, and measure the changed episode.
+    """
+    from calibtui._engine.measure import tally
+
+    measurement = common.with_runner(
+        "fork", lambda runner: _measure(runner, episode_id, as_json, **options)
+    )
+    if measurement is None:
+        return
+    by_step = {one.step: one for one in tally(measurement.outcomes)}
+    if as_json:
+        records = [_record(measurement, step, by_step.get(step)) for step in measurement.steps]
+        common.print_json(records if options["every"] else records[0])
+    else:
+        changes = measurement.change.differences(measurement.episode)
+        print_chances(measurement.episode, measurement.events, list(by_step.values()), changes)
+    if measurement.trouble:
+        graded = sum(one.rollouts for one in by_step.values())
+        common.note(f"calibtui: {graded} of {measurement.total} were graded. {measurement.trouble}")
+    if any(outcome == "error" for _, outcome in measurement.outcomes):
+        sys.exit(common.EXIT_ERROR)
+
+
+async def _measure(
+    runner: Runner, episode_id: str, as_json: bool, **options: Any
+) -> Measurement | None:
+    from msgspec.structs import replace
+
+    from calibtui._core.episode import short_id
+    from calibtui._core.text import counted
+    from calibtui._engine.forks import Change, check_forkable
+    from calibtui._engine.measure import Measurement, every_nth_step
+    from calibtui._engine.spending import amount_text, estimate
+    from calibtui._protocols.live import LiveEpisode
+
+    episode, events = await stored_episode(runner, episode_id)
+    check_forkable(episode)
+    if options["tasks"]:
+        episode = replace(episode, task_source=options["tasks"])
+    task = await runner.task_of(episode)
+    check_one_of(options["step"], options["every"])
+    every = options["every"]
+    steps = every_nth_step(events, episode.task_kind, every) if every else [options["step"]]
+    change = Change(
+        options["model"], options["variant"], options["message"], common.shared("base_url")
+    )
+    other_model = change.participant not in (None, episode.solver)
+    expected = estimate(events, steps, options["rollouts"], priced=not other_model)
+    cap = _cap(expected, options["max_cost"], options["token_cap"], other_model)
+    measurement = Measurement(
+        episode, events, steps, options["rollouts"], cap, options["concurrency"], change
+    )
+    limit = f" The cap is {amount_text(cap.limit, cap.unit)}."
+    common.note(f"{counted(measurement.total, 'continuation')}. {expected}{limit}")
+    if options["dry_run"]:
+        if as_json:
+            common.print_json(
+                {"continuations": measurement.total, "cap": cap.limit, "unit": cap.unit}
+            )
+        return None
+
+    def on_end(live: LiveEpisode) -> None:
+        step, outcome = measurement.outcomes[-1]
+        done = f"[{len(measurement.outcomes)}/{measurement.total}]"
+        common.note(f"{done} {short_id(live.episode.id)} from step {step}: {outcome}")
+
+    await measurement.run(runner, task, on_end)
+    return measurement
+
+
+def _cap(expected: Estimate, cost: float | None, tokens: int | None, other_model: bool) -> Cap:
+    from calibtui._engine.spending import Cap
+
+    if cost is None:
+        return Cap(tokens, "tokens") if tokens else Cap(expected.default_cap, expected.unit)
+    if tokens or not 0 < cost < math.inf:
+        raise InputError("That is not one cap above zero", "Give --max-cost or --token-cap.")
+    if expected.unit != "dollars" and expected.known and not other_model:
+        raise InputError("This model's price is unknown", "Use --token-cap, not --max-cost.")
+    return Cap(cost, "dollars")
+
+
+def _record(measurement: Measurement, step: int, measured: Measured | None) -> dict[str, object]:
+    from calibtui._engine.measure import Measured, stated_at
+
+    measured = measured or Measured(step, 0, 0)
+    low, high = measured.interval or (None, None)
+    return {
+        "step": step,
+        "stated": stated_at(measurement.events, step),
+        "rollouts": measured.rollouts,
+        "passes": measured.passes,
+        "low": low,
+        "high": high,
+        "left_out": measured.left_out,
+        "changes": measurement.change.differences(measurement.episode),
+    }

@@ -1,0 +1,42 @@
+"""`calibtui history`: list and search episodes."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from calibtui._cli import common
+
+if TYPE_CHECKING:
+    from calibtui._engine.runner import Runner
+
+
+@click.command()
+@click.argument("words", nargs=-1, metavar="[SEARCH]...")
+@click.option("--surprise", is_flag=True, help="Confident failures first, rather than the newest.")
+@click.option("--limit", type=common.POSITIVE, default=20, show_default=True, metavar="N")
+@common.db_option
+@common.json_option
+def history(words: tuple[str, ...], surprise: bool, limit: int, as_json: bool) -> None:
+    """List episodes. Search by any word, or by participant: task: outcome: origin: tag: note:"""
+    import msgspec
+
+    from calibtui._report.palette import EITHER
+    from calibtui._report.summary_line import listing_table
+    from calibtui._store.history import Listing, list_episodes
+
+    async def work(runner: Runner) -> list[Listing]:
+        await runner.close_abandoned()
+        search = " ".join(words)
+        return await runner.store.read(
+            list_episodes, search, "surprise" if surprise else "newest", limit
+        )
+
+    listings = common.with_runner("history", work)
+    if as_json:
+        common.print_json(msgspec.to_builtins(listings))
+    elif listings:
+        common.print_whole(listing_table(listings, EITHER))
+    else:
+        common.note("No episode matches." if words else "No episodes yet. Try `calibtui run`.")
