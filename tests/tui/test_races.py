@@ -37,6 +37,26 @@ async def test_work_that_quitting_overtakes_is_closed_and_so_prints_no_warning()
     assert inspect.getcoroutinestate(work) == inspect.CORO_CLOSED
 
 
+async def test_quitting_lets_work_that_was_just_stopped_record_its_ending():
+    async def work():
+        try:
+            await asyncio.sleep(60)
+        finally:
+            await closing.wait()
+            await asyncio.sleep(0.05)
+            recorded.append("interrupted")
+
+    closing, recorded = asyncio.Event(), []
+    async with running_app() as app:
+        stopped = app.app.start_task(work(), lambda: None)
+        app.app.start_task(asyncio.sleep(60), closing.set)
+        await asyncio.sleep(0)
+        stopped.cancel()
+    assert recorded == ["interrupted"]
+    await app.app.action_go("history")  # a key that was still on its way
+    assert app.app.current_mode == "picker"
+
+
 async def test_the_palette_can_close_while_it_searches(monkeypatch):
     async def held(self):
         began.set()

@@ -49,6 +49,7 @@ _SCREENS = {
     "study": ("calibtui._tui.study.screen", "StudiesScreen"),
 }
 _EXIT_INTERRUPTED = 130
+_SECONDS_TO_END = 5
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
 
 
@@ -222,7 +223,13 @@ class CalibApp(App[None]):
             self.attempt(self._seat(*self.launch.sitting))
 
     async def on_unmount(self) -> None:
-        for task in self._tasks:
+        # One that was stopped already is recording its ending, which a second cancel would lose.
+        stopping = {task for task in self._tasks if task.cancelling()}
+        for task in self._tasks - stopping:
+            task.cancel()
+        if stopping:
+            await asyncio.wait(stopping, timeout=_SECONDS_TO_END)
+        for task in stopping:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
         if self._desk is not None:
@@ -235,7 +242,7 @@ class CalibApp(App[None]):
     async def action_go(self, place: str) -> None:
         await self.desk()
         await _imported(_SCREENS[place][0])
-        if not (self.seated or isinstance(self.screen, ModalScreen)):
+        if self.is_running and not (self.seated or isinstance(self.screen, ModalScreen)):
             if self.current_mode != "episode":
                 self.came_from = self.current_mode
             await self.switch_mode(place)
