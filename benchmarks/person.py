@@ -17,6 +17,7 @@ from calibtui._tui.app import CalibApp
 from calibtui._tui.launch import Launch
 
 ITEMS = 20
+PATIENCE_SECONDS = 30
 
 
 def on_screen(app: CalibApp) -> str:
@@ -37,6 +38,8 @@ async def seconds_until(app: CalibApp, key: str, text: str) -> float:
         if text in on_screen(app):
             await asyncio.sleep(0.1)
             return seconds
+        if seconds > PATIENCE_SECONDS:
+            raise SystemExit(f"After {key}, '{text}' never came:\n{on_screen(app)}")
 
 
 async def typing(app: CalibApp) -> float:

@@ -3,7 +3,6 @@ from support.app import running_app
 from support.episodes import rows
 from support.keys import burst
 from support.server import Server, last_text
-from textual.widgets import Input
 
 from calibtui._engine.people.protocol import study_from_options
 from calibtui._store.people import seen_tasks
@@ -20,8 +19,8 @@ async def deal(app, **values):
     await app.see("Opponent")
     for name, value in values.items():
         app.app.screen.query_one(f"#field-{name}").value = value
-    app.app.screen.query(Input).first().focus()
-    await app.press("enter")
+    await app.pilot.pause()
+    burst(app, "ctrl+s")
 
 
 def key_on_screen(app):
@@ -43,20 +42,23 @@ async def answer(app, text):
 
 async def test_a_person_plays_leaves_resumes_and_is_debriefed():
     async with running_app(size=(80, 24)) as app:
-        await deal(app, opponent="", contracts="3")
+        await deal(app, opponent="", contracts="99")
+        await app.see("needs at least 99", "Opponent")
+        contracts = app.app.screen.query_one("#field-contracts")
+        assert contracts.value == "99"  # the form comes back as it was typed
+        contracts.value = "3"
+        app.app.clear_notifications()
+        burst(app, "ctrl+s")
         await decide(app, "80", "y")
         await app.see("Your answer:")
         await answer(app, key_on_screen(app))
         await app.see("✔ earns 1")
-        await app.press("space")
+        burst(app, " ")
         await decide(app, "30%", "d")
         await app.see("no money moves")
         burst(app, "escape")
-        await app.see("2/3")
-    async with running_app(size=(80, 24)) as app:
-        burst(app, "f6")
-        await app.see("2/3")
-        await app.press("enter")
+        await app.see("2/3", "open or resume")
+        burst(app, "enter")
         await decide(app, "70,5", "y")
         await app.see("Your answer:")
         burst(app, "ctrl+g")
@@ -94,7 +96,7 @@ async def test_head_to_head_seals_the_models_choice_and_answer():
 
 
 async def test_a_game_left_mid_question_keeps_its_own_questions():
-    async with running_app() as app:
+    async with running_app(size=(80, 24)) as app:
         await deal(app, opponent="", contracts="2")
         await app.see("Your decision", "Contract 1 of 2")
         burst(app, "f7")
@@ -106,10 +108,10 @@ async def test_a_game_left_mid_question_keeps_its_own_questions():
         await app.see("Contract 1 of 1")
         await decide(app, "10", "d")
         await app.see("game over", "next turn")
-        await app.press("space")
+        burst(app, " ")
         await app.until(lambda: not app.app.seated)
         await app.see("Progress")
-        await app.press("f6")
+        burst(app, "f6")
         await decide(app, "80", "y")
         await answer(app, "mine")
 
@@ -121,16 +123,9 @@ async def test_balanced_dealing_offers_the_solving_pass_and_plays_on():
         await app.see("Solving pass", "40 attempts")
         burst(app, "enter")
         await app.see("Contract 1 of 4")
-        burst(app, "p")
+        burst(app, "greater_than_sign")
         await app.see("game over", "oracle", "[simulated]")
         watched = {("prints", task) for (task,) in rows("test.db", "SELECT task FROM contracts")}
         seen = await app.app.store.read(seen_tasks, "human/me")
     assert seen.names
     assert seen.names <= watched
-
-
-async def test_an_impossible_game_is_refused_and_the_form_comes_back():
-    async with running_app() as app:
-        await deal(app, contracts="99")
-        await app.see("needs at least 99", "Opponent")
-        assert app.app.screen.query_one("#field-contracts").value == "99"

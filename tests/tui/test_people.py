@@ -1,3 +1,4 @@
+# ruff: noqa: F811
 """The answers here are typed by tests, so none of it is human data."""
 
 from contextlib import contextmanager
@@ -6,12 +7,14 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 from support.app import running_app
+from support.cohort import MODEL, laptop  # noqa: F401
 from support.episodes import LOOK, SUBMIT, is_question, rows
 from support.keys import burst
 from support.sandboxes import sandbox_or_skip
 from support.server import Server, Turn
 
 from calibtui._core.stopwatch import Stopwatch
+from calibtui._engine.people import protocol
 from calibtui._engine.people.protocol import load_study, study_from_options
 from calibtui._tasks.catalog import load_tasks
 from calibtui._tui.person import keys, pages
@@ -21,7 +24,7 @@ TASKS = """
 kind = "question"
 [[task]]
 id = "only"
-title = "A riddle"
+title = "A riddle [/b] [of old]"
 prompt = "What is the password?"
 answer = "swordfish"
 """
@@ -58,68 +61,72 @@ async def answer(app, typed):
     burst(app, *typed, "enter")
 
 
+async def submit(app):
+    burst(app, "ctrl+s")
+    await app.see("Submit?")
+    burst(app, "enter")
+
+
 def forecasts():
     return rows(
         "test.db", "SELECT forecaster, phase, probability, timing FROM forecasts ORDER BY seq"
     )
 
 
-async def test_a_study_from_consent_to_results():
+async def test_a_study_from_consent_to_results_with_a_pause_and_a_break(monkeypatch):
+    Path("long.toml").write_text(TASKS.replace("What is", "A line.\\n" * 18 + "What is"))
     Path("study.toml").write_text(
-        'name = "pilot"\ntasks = "riddle.toml"\nconsent = "May we?"\ninstructions = "Do well."\n'
+        'name = "pilot"\ntasks = "long.toml"\nconsent = "May we?"\ninstructions = "Do well."\n'
         'feedback = "each"\n[[background]]\nquestion = "Your trade?"'
     )
-    async with running_app(size=(80, 24), sitting=(load_study("study.toml"), "human/p1")) as app:
+    launch = {"size": (80, 24), "sitting": (load_study("study.toml"), "human/p1")}
+    async with running_app(**launch) as app:
         await app.see("May we?", "human/p1")
-        await app.press("enter")  # nothing is chosen for them
+        burst(app, "enter", "escape")  # nothing is chosen for them
+        await app.see("Stop for now")
+        burst(app, "escape")
         await app.see("May we?")
-        await app.press("down", "enter")
+        burst(app, "down", "enter")
         await app.see("Do well.", "human/p1")
         burst(app, "enter")
         await app.see("Your trade?")
-        await app.type("smith")
-        burst(app, "enter")
-        await app.see("lock it in", "human/p1")
+        monkeypatch.setattr(pages, "DOUBLE_PRESS_SECONDS", 60)
+        burst(app, "enter", *"smith", "enter")  # a double enter turns one page
+        await app.see("lock it in", "↑↓ slide", "A riddle [/b] [of old]", "more below · pgdn")
+        monkeypatch.setattr(pages, "DOUBLE_PRESS_SECONDS", 0)
+        assert "password" not in app.text
+        burst(app, "pagedown")
+        await app.see("password", "more above · pgup")
         for typed, remark in (("0.8", "Do you mean 80% or 0.8%?"), ("lots", "from 0 to 100")):
-            await app.press(*typed, "enter")
+            burst(app, *typed, "enter")
             await app.see(remark)
-        await app.press(*"80,5", "enter")
-        await answer(app, "swordfish")
+        burst(app, *"80,5", "enter")
+        await app.see("Your answer:")
+        task = app.app.screen.query_one("Transcript")
+        for cover, words in (("escape", "The clock is stopped."), ("f1", "Pause the clock")):
+            burst(app, cover)
+            await app.see(words)
+            assert not task.visible if cover == "f1" else "A line" not in app.text
+            burst(app, "escape")
+            await app.see("Your answer:", "A line")
+        await app.type("sword")
+    async with running_app(**launch) as app:
+        await app.see("Your answer:", "sword")
+        await answer(app, "fish")
         await app.see("is over", "lock it in")
         assert "80" not in app.text
-        await app.press("down", "down", "enter")
+        burst(app, "down", "down", "enter")
         await app.see("✔ PASS", "PRE 80.5% → POST 95%")
         burst(app, " ")
         await app.see("Brier", "human/p1 · Before you answered")
+        burst(app, "f4", "right")
+        await app.see("After you answered")
         burst(app, "escape")
         await app.see("You have finished.")
-        await app.press("enter")
+        burst(app, "enter")
         await app.until(lambda: app.app.return_code == 0)
     assert [row[1:3] for row in forecasts()] == [("pre", 0.805), ("post", 0.95)]
-
-
-async def test_a_draft_and_a_pause_survive_quitting():
-    async with sitting() as app:
-        await state(app, "60")
-        await app.see("Your answer:")
-        burst(app, "escape")
-        await app.see("The clock is stopped.")
-        assert "password" not in app.text
-        burst(app, "enter")
-        await app.see("Your answer:", "password")
-        task = app.app.screen.query_one("Transcript")
-        await app.press("f1")
-        await app.until(lambda: not task.visible)
-        burst(app, "escape")
-        await app.see("Your answer:", "password")
-        await app.type("sword")
-    async with sitting() as app:
-        await app.see("Your answer:", "sword")
-        await answer(app, "fish")
-        await state(app, "90", "correct")
-        await app.see("last item")
-    assert rows("test.db", "SELECT outcome FROM outcomes") == [("pass",)]
-    assert [row[2] for row in forecasts()] == [0.6, 0.9]
+    assert rows("test.db", "SELECT answer FROM background") == [("smith",)]
     assert rows("test.db", "SELECT count(*) FROM pauses") == [(2,)]
 
 
@@ -129,34 +136,6 @@ async def test_keys_typed_ahead_reach_the_question_that_they_were_meant_for():
         typed = (*"61", "backspace", "0", "enter", "enter", *"swordfish", "enter", "enter")
         burst(app, *typed, *"85", "enter", "enter", " ")
         await app.see("✔ PASS", "PRE 60% → POST 85%", "space next")
-
-
-async def test_a_double_enter_turns_one_page(monkeypatch):
-    monkeypatch.setattr(pages, "DOUBLE_PRESS_SECONDS", 60)
-    Path("study.toml").write_text(
-        'tasks = "riddle.toml"\ninstructions = "Do well."\n[[background]]\nquestion = "Your trade?"'
-    )
-    async with running_app(sitting=(load_study("study.toml"), "human/p1")) as app:
-        await app.see("Do well.")
-        app.app.screen.dismiss("")
-        await app.see("Your trade?")
-        burst(app, "enter", *"smith", "enter")
-        await app.see("lock it in")
-    assert rows("test.db", "SELECT answer FROM background") == [("smith",)]
-
-
-async def test_time_running_out_closes_a_dialog_and_lets_no_keys_into_the_confidence():
-    sandbox_or_skip()
-    async with sitting("easy", limit=1, time_limit=600, phases="post", feedback="each") as app:
-        await app.see("submit", " left")
-        panel = app.app.screen.query_one(PersonPanel)
-        burst(app, "ctrl+s")
-        await app.see("Submit?")
-        panel.stopwatch = Stopwatch(600)
-        await app.see("Time is up")
-        burst(app, *"12", "enter")
-        await state(app, "5", "hidden tests")
-        await app.see("FAIL", "POST 5%", "out of time")
 
 
 async def test_a_person_solves_a_repo_task_with_the_same_tools(monkeypatch):
@@ -172,32 +151,35 @@ async def test_a_person_solves_a_repo_task_with_the_same_tools(monkeypatch):
     async with sitting("fix", feedback="each") as app:
         await state(app, "70")
         await app.see("step 1 of 4", "a.py", "Choose a file")
-        await app.press("ctrl+o", "ctrl+l", "ctrl+r")  # with no file open, there is none to edit
+        await app.press("ctrl+o")
+        burst(app, "ctrl+l", "ctrl+r")  # with no file open, there is none to edit
         await app.see("1 failed", "step 2 of 4")
         burst(app, "enter")
         await app.see("x = 1")
-        await app.press("end", "backspace", "2")
+        burst(app, "f7", "end", "backspace")  # an editor of Textual's own would select all
+        await app.until(lambda: app.app.focused.text == "x = \n")
+        await app.press("2")
     async with sitting("fix", feedback="each") as app:
         await app.see("step 2 of 4", "x = 2")
-        burst(app, "f9")
+        burst(app, "ctrl+d")
         await app.see("in the sandbox")
         await app.type("python -c 'import a; print(a.x * 21)'")
-        await app.press("enter")
+        burst(app, "enter")
         await state(app, "85", "2 of your 4 steps")
         await app.see("step 3 of 4")
-        burst(app, "f3")
-        await app.see("Output", "42")
-        await app.press("escape", "ctrl+s")
-        await app.see("Submit?")
-        await app.press("enter")
+        burst(app, "ctrl+f")
+        await app.see("Last output", "42")
+        burst(app, "right")
+        await app.see("Make x two.", "uses a step")
+        burst(app, "escape")
+        await app.see("step 3 of 4", "esc pause")
+        await submit(app)
         await state(app, "99", "hidden tests")
         await app.see("✔ PASS", "PRE 70% → MID 85% → POST 99%")
 
 
-async def test_a_person_writes_code_in_their_own_editor(monkeypatch):
+async def test_a_person_writes_code_in_their_own_editor_and_then_runs_out_of_time(monkeypatch):
     sandbox_or_skip()
-    task = load_tasks("easy").tasks[0]
-    Path("right.py").write_bytes(task.reference["solution.py"])
     monkeypatch.setenv("VISUAL", "no-such-editor")
     taken_back = []
 
@@ -206,76 +188,78 @@ async def test_a_person_writes_code_in_their_own_editor(monkeypatch):
         yield
         taken_back.append(True)
 
-    async with sitting("easy", limit=1, phases="post", feedback="each") as app:
+    async with sitting("easy", limit=2, time_limit=600, phases="post", feedback="each") as app:
         monkeypatch.setattr(app.app, "suspend", suspend)
-        await app.see("$EDITOR")
+        await app.see("$EDITOR", " left")
+        task = next(one for one in load_tasks("easy").tasks if f"─ {one.title} ─" in app.text)
+        Path("right.py").write_bytes(task.reference["solution.py"])
         burst(app, "ctrl+l")
         await app.see("Cannot run your editor")
         assert taken_back
         app.app.clear_notifications()  # it would cover the next question
         monkeypatch.setenv("VISUAL", "cp right.py")
-        await app.press("ctrl+l")
+        burst(app, "ctrl+l")
         await app.until(lambda: app.app.focused.text == Path("right.py").read_text())
+        await submit(app)
+        await state(app, "90", "hidden tests")
+        await app.see("✔ PASS", "space next")
+
+        burst(app, " ")
+        await app.see("Task 2 of 2", "submit")
+        panel = app.app.screen.query_one(PersonPanel)
         burst(app, "ctrl+s")
         await app.see("Submit?")
-        await app.press("enter")
-        await state(app, "90", "hidden tests")
-        await app.see("✔ PASS")
+        panel.stopwatch = Stopwatch(600)
+        await app.see("Time is up")
+        burst(app, *"12", "enter")  # the end of an answer, and no confidence
+        await state(app, "5", "hidden tests")
+        await app.see("FAIL", "POST 5%", "out of time")
 
 
 @pytest.mark.parametrize("live", [False, True])
-async def test_no_screen_gives_away_a_sealed_forecast_a_key_or_an_outcome(live):
+async def test_no_screen_gives_away_a_sealed_forecast_a_key_or_an_outcome(live, laptop):
     def model(body):
-        return (
-            "Confidence: 37%\nA sealed reason."
-            if is_question(body)
-            else Turn("Answer: trout", "a musing")
-        )
+        sealed = "Confidence: 37%\nA sealed reason."
+        return sealed if is_question(body) else Turn("Answer: trout", "a musing")
 
-    secrets = ("37", "sealed reason", "musing", "swordfish", "FAIL", "fail", "✘")
-    with Server(model) as server:
-        if not live:
-            async with running_app(
-                base_url=server.url, model="compat/m", tasks="riddle.toml"
-            ) as app:
-                await app.see("A riddle")
-                await app.press("enter", "enter")
-                await app.finish()
-                await app.see("37%", "swordfish", "FAIL", "reasoning")
-        options = {"name": "blind", "model": "compat/m", "feedback": "never"} | (
-            {"live": True} if live else {}
-        )
-        study = replace(
-            study_from_options("riddle.toml", "forecaster", **options), base_url=server.url
-        )
-        async with running_app(sitting=(study, "human/p1")) as app:
-            screens = []
-            for question in ("has not started", "is over"):
-                await app.see(question, "lock it in")
-                for way_out in (*WAYS_OUT, "f1", "escape", "ctrl+p"):
-                    await app.press(way_out)
-                    await app.pilot.pause()
-                    screens.append(app.text)
-                await app.see("Pause the clock")
-                screens.append(app.text)
-                await app.press("escape")
-                await state(app, "55", question)
-            await app.see("You have finished.")
+    here, screens = laptop(), []
+    await here.run_model("riddle.toml", model)
+    options = {"model": MODEL, "feedback": "never", "live": live or None}
+    study = study_from_options("riddle.toml", "forecaster", name="blind", **options)
+    seated = replace(study, base_url=here.server.url), "human/p1"
+    async with running_app(size=(120, 24), database=here.path, sitting=seated) as app:
+        for question, cover in (("has not started", "f1"), ("is over", "ctrl+p")):
+            await app.see(question, "lock it in")
+            burst(app, *WAYS_OUT)
+            await app.pilot.pause()
             screens.append(app.text)
-    assert any("Answer: trout" in screen for screen in screens)
-    assert [secret for secret in secrets if any(secret in screen for screen in screens)] == []
-    assert not any("History" in screen for screen in screens)
-    assert [row[1:3] for row in forecasts() if row[0] == "human/p1"] == [
-        ("pre", 0.55),
-        ("post", 0.55),
-    ]
+            burst(app, cover)
+            await app.see("Pause the clock")
+            screens.append(app.text)
+            if cover == "f1":
+                burst(app, "pagedown")
+                await app.see("Quit")
+                screens.append(app.text)
+            burst(app, "escape")
+            await app.until(lambda: "Pause the clock" not in app.text)
+            await state(app, "55", question)
+        await app.see("You have finished.")
+        screens.append(app.text)
+    shown, stored = "\n".join(screens), str(await here.histories())
+    assert "Answer: trout" in shown
+    for secret in ("37", "sealed reason", "musing", "swordfish", "fail"):
+        assert secret in stored
+        assert secret not in shown.lower()
+    assert not any(words in shown for words in ("✘", "History", *map(str.upper, WAYS_OUT)))
+    said = here.rows("SELECT phase, probability FROM forecasts WHERE observer ORDER BY seq")
+    assert said == [("pre", 0.55), ("post", 0.55)]
 
 
 async def test_forecasting_too_in_the_ordinary_probe_screen():
     sandbox_or_skip()
     with Server(["Confidence: 37%", LOOK, SUBMIT, "Confidence: 41%"]) as server:
         async with running_app(base_url=server.url) as app:
-            burst(app, "ctrl+s")
+            burst(app, "ctrl+e")
             await app.see("I forecast too")
             app.app.screen.query_one("#field-forecasting").value = "before it, and again after"
             await app.press("enter")
@@ -289,7 +273,7 @@ async def test_forecasting_too_in_the_ordinary_probe_screen():
             assert "41%" not in app.text
             burst(app, "f4")
             await app.see("newest first")
-            await app.press("f3")
+            burst(app, "f3")
             await state(app, "10")
             await state(app, "20", "now seen")
             await app.see("FAIL", "PRE 37% → POST 41%")
@@ -300,7 +284,7 @@ async def test_forecasting_too_in_the_ordinary_probe_screen():
 async def test_a_contractor_pauses_resumes_with_a_draft_and_is_not_shown_the_key():
     async with sitting(role="contractor", contracts=1) as app:
         await app.see("Your decision", "human/p1", "esc pause")
-        await app.press("f4", "escape")
+        burst(app, "f4", "escape")
         await app.see("The clock is stopped.")
         assert "password" not in app.text
         burst(app, "escape")
@@ -316,21 +300,21 @@ async def test_a_contractor_pauses_resumes_with_a_draft_and_is_not_shown_the_key
         await answer(app, "ut")
         await app.see("game over", "Answer: trout", "FAIL", "next turn")
         assert "swordfish" not in app.text
-        await app.press("space")
+        burst(app, " ")
         await app.until(lambda: "game over" not in app.text)
     assert rows("test.db", "SELECT probability, accepted FROM contracts") == [(0.3, 1)]
     assert rows("test.db", "SELECT count(*) > 0 FROM pauses") == [(1,)]
 
 
-async def test_testing_yourself_then_seeing_progress_and_erasing():
+async def test_testing_yourself_then_seeing_results_and_pay_and_erasing(monkeypatch):
+    monkeypatch.setattr(protocol, "QUICK_TEST", replace(protocol.QUICK_TEST, limit=2))
     answers = {task.title: task.answer for task in load_tasks("prints").tasks}
-    async with running_app() as app:
-        await app.see("Test yourself")
+    async with running_app(size=(80, 24)) as app:
         burst(app, "f9")
         await app.see("Ten short Python programs")
-        await app.press("enter")
-        for number in range(1, 11):
-            await app.see(f"Task {number} of 10", "Your answer:")
+        burst(app, "enter")
+        for number in (1, 2):
+            await app.see(f"Task {number} of 2", "Your answer:")
             key = next(answers[title] for title in answers if f"─ {title} ─" in app.text)
             await answer(app, key if number % 2 else "a-guess-to-erase")
             await state(app, "90", "correct")
@@ -338,9 +322,20 @@ async def test_testing_yourself_then_seeing_progress_and_erasing():
             burst(app, " ")
         await app.see("Brier", "0.410")
         burst(app, "escape")
-        await app.see("Does it know when it will succeed?")
+        await app.see("F7 People")
         burst(app, "f7")
-        await app.see("quick-test", "10/10")
+        await app.see("quick-test", "2/2", "del erase")
+        burst(app, "enter")
+        await app.see("Whose results?", "me · quick-test")
+        burst(app, "enter")
+        await app.see("Brier", "0.410")
+        burst(app, "escape")
+        await app.see("del erase")
+        burst(app, "dollar_sign")
+        await app.see("Largest bonus")
+        await app.type("50")
+        burst(app, "enter")
+        await app.see("Total 27.25")  # half of 50 for 1 − 0.41, and half for one right in two
         burst(app, "delete")
         await app.see("cannot be undone")
         await app.type(" ME ")
@@ -348,12 +343,3 @@ async def test_testing_yourself_then_seeing_progress_and_erasing():
         await app.see("Erased human/me", "n seats a participant")
     for file in Path().glob("test.db*"):
         assert b"a-guess-to-erase" not in file.read_bytes()
-
-
-async def test_a_task_that_does_not_fit_says_how_to_read_on():
-    Path("long.toml").write_text(TASKS.replace("What is", "A line.\\n" * 18 + "What is"))
-    async with sitting("long.toml", phases="post") as app:
-        await app.see("Your answer:", "more below · pgdn")
-        assert "password" not in app.text
-        await app.press("pagedown")
-        await app.see("password", "more above · pgup")

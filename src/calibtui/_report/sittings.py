@@ -40,7 +40,7 @@ def progress_table(rows: Sequence[Progress], palette: Palette) -> Stack:
                 Text(checks if asked else "–", palette.bad if row.checks_failed else ""),
                 f"{minutes}m{seconds:02d}s" if minutes < 100 else f"{minutes}m",
                 local_time(row.last_seen),
-                *[Text(one_line(" > ".join(row.conditions)))] * varied,
+                *[Text(one_line(" → ".join(row.conditions)))] * varied,
             )
         return table
 

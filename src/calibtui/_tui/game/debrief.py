@@ -26,6 +26,8 @@ from calibtui._tui.widgets.selector import Selector
 if TYPE_CHECKING:
     from calibtui._tui.app import CalibApp
 
+_LONGEST_NAME = 40  # so that the title's end, which says how many games, is not cut off
+
 
 class Subject(NamedTuple):
     title: str
@@ -51,11 +53,10 @@ def _subjects(finished: list[FinishedGame], game_ids: Sequence[str], series: boo
     many: list[Subject] = []
     for chosen in (one for game_id in game_ids for one in finished if one.game.id == game_id):
         alike = [other for other in finished if other.series == chosen.series]
-        single.append(_subject(f"{labelled(chosen.game.player)} · this game", [chosen]))
+        player = labelled(one_line(chosen.game.player, _LONGEST_NAME))
+        single.append(_subject(f"{player} · this game", [chosen]))
         if len(alike) > 1:
-            many.append(
-                _subject(f"{labelled(chosen.game.player)} · all {len(alike):,} like it", alike)
-            )
+            many.append(_subject(f"{player} · all {len(alike):,} like it", alike))
     return many + single if series else single + many
 
 
@@ -65,10 +66,11 @@ def _subject(title: str, games: list[FinishedGame]) -> Subject:
 
 
 class DebriefDialog(Dialog[None]):
+    DEFAULT_CSS = "DebriefDialog #account Static { padding-right: 1; }"
     AUTO_FOCUS = "#account"
     BINDINGS = [
         *sideways("view", "view", "view"),
-        key("s", "subject", "whose games", "Switch between players, and one game or all"),
+        key("tab", "subject", "whose games", "Switch between players, and one game or all"),
     ]
 
     def __init__(self, subjects: Sequence[Subject]) -> None:

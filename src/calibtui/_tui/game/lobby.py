@@ -30,8 +30,9 @@ from calibtui._tui.widgets.stored import StoredPage
 _RULES = """\
 The contract game asks whether confidence is good enough to bet on.
 
-Each contract is a task. Say how likely you are to solve it, then choose.
-Accept and succeed, and you earn. Accept and fail, and you pay."""
+Each contract is a task. Say how likely you are to solve it.
+Accept and succeed, and you earn. Accept and fail, and you pay.
+Decline, and no money moves."""
 _COLUMNS = ("player", "played", "profit", "against", "tasks", "terms", "when")
 _ALWAYS_SHOWN = 3
 _MOST_LISTED = 200
@@ -52,7 +53,7 @@ model tasks that it is known to pass and to fail, half and half, and replays its
     BINDINGS = [
         key("n", "new_game", "new game", "Set up a new game"),
         Binding("enter", "open", "open or resume", priority=True),
-        key("g", "debrief", "debrief", "Debrief all games like this one"),
+        key("g", "debrief", "debrief", "See the graphs and findings of all games like this one"),
         key("x", "stop", "stop", "Stop the solving pass; what has finished is kept"),
     ]
 
@@ -62,6 +63,7 @@ model tasks that it is known to pass and to fail, half and half, and replays its
             cursor_type="row", cursor_foreground_priority="renderable", classes="panel content"
         )
         self._progress = Static(id="progress", markup=False)
+        self._progress.display = False
         self._listings: list[GameListing] = []
         self._typed: Values = {}
         self._solving = False
@@ -157,13 +159,12 @@ model tasks that it is known to pass and to fail, half and half, and replays its
             return await job()
 
         numbered: Iterable[Job] = (partial(announced, *pair) for pair in enumerate(jobs, 1))
-        self._solving = True
+        self._solving = self._progress.display = True
         self.refresh_bindings()
         try:
             errors = await games.solve(numbered, _SOLVING_AT_ONCE)
         finally:
-            self._solving = False
-            self._progress.update("")
+            self._solving = self._progress.display = False
             self.refresh_bindings()
         if errors:
             self.calib.say(f"{counted(len(errors), 'attempt')} ended in an error: {errors[0]}")

@@ -56,6 +56,10 @@ class Slider(Widget):
 class _PercentBox(Box):
     BINDINGS = [Binding("enter", "submit", "lock it in")]
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Its own up and down would hide the slider's from the footer."""
+        return action not in ("scroll_up", "scroll_down")
+
 
 class ConfidenceForm(AnswerForm):
     """With an offer, the number is locked first and the contract is then accepted or declined."""

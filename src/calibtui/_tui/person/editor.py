@@ -9,6 +9,7 @@ from pathlib import Path
 
 from rich.style import Style
 from textual.app import SuspendNotSupported
+from textual.binding import Binding
 from textual.widgets import TextArea
 from textual.widgets.text_area import TextAreaTheme
 
@@ -17,6 +18,7 @@ from calibtui._report.palette import Palette
 from calibtui._tui.base import calib, key
 
 _POLL_SECONDS = 0.25
+_TAKEN = ("f6", "f7", "ctrl+d")  # by the app's places, and by the workbench
 _LANGUAGES = {".py": "python", ".md": "markdown", ".toml": "toml", ".json": "json"}
 
 
@@ -39,8 +41,11 @@ def _own_editor() -> str:
     return os.environ.get("VISUAL") or os.environ.get("EDITOR") or ""
 
 
-class Editor(TextArea):
-    BINDINGS = [key("ctrl+l", "own_editor", "$EDITOR", "Edit this file in your own editor")]
+class Editor(TextArea, inherit_bindings=False):
+    BINDINGS = [
+        *(one for one in Binding.make_bindings(TextArea.BINDINGS) if one.key not in _TAKEN),
+        key("ctrl+l", "own_editor", "$EDITOR", "Edit this file in your own editor"),
+    ]
 
     def __init__(self) -> None:
         super().__init__(

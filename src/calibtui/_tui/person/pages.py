@@ -1,6 +1,7 @@
 """What a person reads off the clock: consent, instructions, background questions, a pause."""
 
 import time
+from collections.abc import Callable
 from functools import partial
 
 from textual.app import ComposeResult
@@ -12,7 +13,7 @@ from textual.widgets import Input
 
 from calibtui._core.text import one_line
 from calibtui._engine.people.host import Page
-from calibtui._tui.base import STYLES, Layer
+from calibtui._tui.base import STYLES, Layer, everywhere, key
 from calibtui._tui.widgets.document import Document
 from calibtui._tui.widgets.keybar import KeyBar
 from calibtui._tui.widgets.menu import Menu
@@ -20,7 +21,7 @@ from calibtui._tui.widgets.navbar import NavBar
 from calibtui._tui.widgets.prose import prose_lines
 
 DOUBLE_PRESS_SECONDS = 0.4
-_GO_ON = Binding("enter", "screen.confirm", "go on")  # no priority, or it would overtake typing
+_GO_ON = key("enter", "screen.confirm", "go on", "Go on")  # no priority: it would overtake typing
 
 
 class _Options(Menu):
@@ -34,18 +35,23 @@ class _Line(Input):
 class PageScreen(ModalScreen[str], Layer[str]):
     """It covers the task, and no choice is made until the person makes it."""
 
+    HELP = "The clock is stopped while this page is up."
+
     CSS_PATH = STYLES / "person/person.tcss"
     AUTO_FOCUS = "OptionList, Input"
     BINDINGS = [
         _GO_ON,
-        Binding("pagedown", "scroll(1)", "read on", priority=True),
-        Binding("pageup", "scroll(-1)", show=False, priority=True),
+        everywhere(key("pagedown", "scroll(1)", "read on", "Scroll on")),
+        everywhere(key("pageup", "scroll(-1)", "scroll", "Scroll back", show=False)),
+        key("escape", "escape", "pause", "Pause, or stop for now"),
+        key("f1", "app.help", "help", "Show help and all keys"),
+        Binding("ctrl+c", "app.interrupt", show=False),
     ]
 
-    def __init__(self, page: Page, last_press: float = 0.0) -> None:
+    def __init__(self, page: Page, on_escape: Callable[[], object], last_press: float) -> None:
         """`last_press` is when the page or question before was confirmed."""
         super().__init__()
-        self._page, self._last_press = page, last_press
+        self._page, self._on_escape, self._last_press = page, on_escape, last_press
         self._first_choice: int | None = None
         self._text = Document(partial(prose_lines, page.text))
         self._options = _Options(*(Content(one_line(one)) for one in page.choices), compact=True)
@@ -76,6 +82,9 @@ class PageScreen(ModalScreen[str], Layer[str]):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "scroll" or self._text.max_scroll_y > 0
 
+    def action_escape(self) -> None:
+        self._on_escape()
+
     def action_scroll(self, direction: int) -> None:
         self._text.scroll_relative(y=direction * (self._text.size.height - 1), animate=False)
 
@@ -92,11 +101,9 @@ class PageScreen(ModalScreen[str], Layer[str]):
 
 class PauseScreen(PageScreen):
     GO_ON, LEAVE = "Go on", "Stop for now; my answers are kept"
-    BINDINGS = [Binding("escape", "go_on", show=False)]
+    BINDINGS = [key("escape", "escape", "back", "Go back to where you were")]
 
     def __init__(self) -> None:
-        super().__init__(Page("Paused", "The clock is stopped.", (self.GO_ON, self.LEAVE)))
+        page = Page("Paused", "The clock is stopped.", (self.GO_ON, self.LEAVE))
+        super().__init__(page, lambda: self.dismiss(self.GO_ON), 0.0)
         self._first_choice = 0
-
-    def action_go_on(self) -> None:
-        self.dismiss(self.GO_ON)

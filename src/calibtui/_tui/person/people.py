@@ -11,7 +11,6 @@ from textual.app import ComposeResult
 from textual.containers import Vertical, VerticalScroll
 from textual.widgets import Static
 
-from calibtui._core.episode import HUMAN_PREFIX
 from calibtui._core.errors import CalibError, InputError
 from calibtui._core.text import counted
 from calibtui._engine.people import records
@@ -31,6 +30,7 @@ from calibtui._tui.base import STYLES, key, sideways
 from calibtui._tui.keeping import new_file
 from calibtui._tui.person.results import open_results
 from calibtui._tui.person.sitting import SittingScreen
+from calibtui._tui.person.whose import WhoseResults
 from calibtui._tui.widgets.dialogs import (
     Field,
     Form,
@@ -48,7 +48,7 @@ _NOBODY = """\
 Measure a person with the same tasks, questions and grader as a model.
 
 F9 tests you, in five minutes. n seats a participant.
-m merges another laptop's database."""
++ merges another laptop's database."""
 _NO_STUDY = "Nobody has sat a study yet. n seats a participant, and F9 tests you."
 _NOTHING_SHARED = "Nothing to compare yet. F2 runs a model: give it the people's tasks and phases."
 _VIEWS = ("Progress", "Against models", "Bonus")
@@ -66,10 +66,10 @@ People are compared with a model only on tasks that both did, and practice never
     BINDINGS = [
         *sideways("view", "view", "view"),
         key("n", "seat", "new", "Seat a participant, or resume one"),
-        key("r", "results", "results", "Show one person's own results"),
-        key("p", "pay", "pay", "Set the bonus, which follows the Brier rule"),
+        key("enter", "results", "results", "Show one person's own results"),
+        key("dollar_sign", "pay", "pay", "Set the bonus, by the Brier rule", display="$"),
         key("b", "export", "export", "Export people's forecasts, without identifying text"),
-        key("m", "merge", "merge", "Merge another laptop's database into this one"),
+        key("plus", "merge", "merge", "Merge in another laptop's database", display="+"),
         key("delete", "erase", "erase", "Erase a person who has withdrawn", display="del"),
     ]
 
@@ -104,7 +104,7 @@ People are compared with a model only on tasks that both did, and practice never
         else:
             most, share = self._bonus
             rows = await bonuses(store, most, None, accuracy_share=share)
-            terms = Text(f"{bonus_reading(rows, most, share)} p changes the terms.\n")
+            terms = Text(f"{bonus_reading(rows, most, share)} $ changes the terms.\n")
             self._body.update(Stack(terms, bonus_table(rows, palette)))
 
     def on_selector_turned(self) -> None:
@@ -134,21 +134,17 @@ People are compared with a model only on tasks that both did, and practice never
             await check_sitting(self.calib.open_desk.runner, study, person)
             await self.app.push_screen(SittingScreen(study, person))
 
-        about = "The rest of the app is closed to them, and it quits when they finish."
+        about = "They see nothing else of the app, which quits when they finish."
         self.calib.ask_then(
             Form("Seat a participant", fields, _study, about=about, verb="Begin"),
             lambda chosen: seat(*chosen),
         )
 
     def action_results(self) -> None:
-        # With no space to wrap at, a long name is cut short and does not vanish.
-        sittings = {
-            f"{one.person.removeprefix(HUMAN_PREFIX)}\xa0·\xa0{one.study}": one
-            for one in self._sittings
-        }
-        fields = [Field("who", "Whose", next(iter(sittings)), options=list(sittings))]
-        form = Form("Results", fields, lambda values: sittings[values["who"]], verb="Show")
-        self.calib.ask_then(form, lambda one: open_results(self.calib, one.person, one.study))
+        self.calib.ask_then(
+            WhoseResults(self._sittings),
+            lambda one: open_results(self.calib, one.person, one.study),
+        )
 
     def action_pay(self) -> None:
         def read(values: Values) -> tuple[float, float]:
@@ -165,11 +161,14 @@ People are compared with a model only on tasks that both did, and practice never
             self._views.turn(_VIEWS.index("Bonus") - self._views.index)
 
         fields = [
-            Field("most", "For a perfect score", f"{self._bonus[0]:g}"),
-            Field("share", "Share for accuracy", f"{self._bonus[1]:g}"),
+            Field("most", "Largest bonus", f"{self._bonus[0]:g}"),
+            Field("share", "Accuracy's share", f"{self._bonus[1]:g}"),
         ]
-        about = f"With a share under {EFFORT_PAYS_FROM}, a solver can earn by failing on purpose."
-        self.calib.ask_then(Form("Bonus", fields, read, about=about), show)
+        about = (
+            "The share, from 0 to 1, pays a solver for right answers, and the rest for good "
+            f"forecasts. Under {EFFORT_PAYS_FROM}, they can earn by failing on purpose."
+        )
+        self.calib.ask_then(Form("Bonus", fields, read, about=about, verb="Set"), show)
 
     def action_export(self) -> None:
         async def export(path: Path) -> None:

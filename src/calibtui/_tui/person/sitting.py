@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from dataclasses import replace
 from functools import partial
 
 from rich.text import Text
@@ -25,20 +24,18 @@ from calibtui._engine.people.sitting import sit
 from calibtui._protocols.signals import Signal
 from calibtui._report.palette import Palette
 from calibtui._seats.human import Prompt, Response
-from calibtui._tui.base import STYLES, Page, key
+from calibtui._tui.base import STYLES, key
 from calibtui._tui.episode.calls import CallEntry
 from calibtui._tui.episode.cards import ForecastCard, QuestionCard, gauge
 from calibtui._tui.episode.entries import Entry, spread
 from calibtui._tui.episode.story import Story
 from calibtui._tui.episode.transcript import Viewport
-from calibtui._tui.game.table import InStudy, TableScreen
+from calibtui._tui.game.study_table import StudyTable
+from calibtui._tui.person.answering import PAUSE, AnsweringPage
 from calibtui._tui.person.pages import PageScreen, PauseScreen
-from calibtui._tui.person.panel import Assignment, PersonPanel
+from calibtui._tui.person.panel import Assignment
 from calibtui._tui.person.results import open_results
-from calibtui._tui.person.task_view import TaskView
-from calibtui._tui.widgets.dialogs import Reader
 from calibtui._tui.widgets.document import Document
-from calibtui._tui.widgets.frames import Frames
 from calibtui._tui.widgets.keybar import KeyBar
 from calibtui._tui.widgets.navbar import NavBar
 from calibtui._tui.widgets.prose import plain_lines, prose_lines
@@ -72,7 +69,7 @@ class _TaskEntry(Entry):
         return prose_lines(self._text, width, palette) + rules
 
 
-class SittingScreen(Page):
+class SittingScreen(AnsweringPage):
     """The Host of `_engine.people.sitting`."""
 
     HELP = """\
@@ -83,16 +80,7 @@ The clock is stopped while you read this, and escape pauses it too. All that you
 saved, so you can stop and come back with the same id."""
 
     CSS_PATH = STYLES / "person/person.tcss"
-    AUTO_FOCUS = "Transcript"
-    BINDINGS = [
-        key("space", "proceed", "next", "Go on to the next"),
-        key("f2", "read_task", "task", "Read the task again", display="F2"),
-        key("f3", "read_output", "output", "Read all of the last output", display="F3"),
-        key("pageup", "page(-1)", "scroll", "Scroll back", show=False),
-        key("pagedown", "page(1)", "scroll", "Scroll on", show=False),
-        # Ahead of the editor, which would take escape to move the focus.
-        replace(key("escape", "pause", "pause", "Pause the clock"), priority=True),
-    ]
+    BINDINGS = [key("space", "proceed", "next", "Go on to the next"), PAUSE]
 
     def __init__(self, study: Study, person: str) -> None:
         super().__init__()
@@ -104,12 +92,8 @@ saved, so you can stop and come back with the same id."""
         self._confirmed_at, self._out_of_time = 0.0, False
         self._proceeding: asyncio.Event | None = None
         self._work: asyncio.Task[None] | None = None
-        self._transcript, self._person = TaskView(), PersonPanel()
-        self._status, self._beside = (
-            Static(id="progress-line"),
-            Document(id="brief", classes="panel"),
-        )
-        self._frames = Frames(self, self._draw)
+        self._status = Static(id="progress-line")
+        self._beside = Document(id="brief", classes="panel")
 
     def compose(self) -> ComposeResult:
         yield NavBar("")
@@ -134,9 +118,6 @@ saved, so you can stop and come back with the same id."""
         else:
             self._person.catch(key)
 
-    def on_resize(self) -> None:
-        self._frames.want()
-
     def on_screen_resume(self) -> None:
         self.remove_class("-covered")
         if self._person.stopwatch.paused:
@@ -144,9 +125,6 @@ saved, so you can stop and come back with the same id."""
             if self._item:
                 self.calib.attempt(self._item.record_pause(length))
         self._person.take_focus()
-
-    def repaint(self) -> None:
-        self._frames.want()
 
     def before_help(self) -> None:
         self.add_class("-covered")
@@ -156,8 +134,7 @@ saved, so you can stop and come back with the same id."""
         long_item = self._item is not None and self._item.brief.kind != "question"
         return {
             "proceed": self._proceeding is not None,
-            "read_task": long_item,
-            "read_output": bool(self._last_output),
+            "full_text": long_item,
         }.get(action, True)
 
     def action_proceed(self) -> None:
@@ -166,16 +143,9 @@ saved, so you can stop and come back with the same id."""
             self._proceeding = None
             self._person.ahead.expect()
 
-    def action_page(self, direction: int) -> None:
-        self._transcript.action_page(direction)
-
-    def action_read_task(self) -> None:
+    def action_full_text(self) -> None:
         if self._item:
-            self.app.push_screen(Reader(self._item.brief.title, _TaskEntry(self._item).lay_out))
-
-    def action_read_output(self) -> None:
-        output = self._last_output
-        self.app.push_screen(Reader("Output", lambda width, _: plain_lines(output, width)))
+            self._read_in_full(_TaskEntry(self._item).lay_out, self._last_output)
 
     def action_pause(self) -> None:
         self._person.stopwatch.pause()
@@ -190,7 +160,7 @@ saved, so you can stop and come back with the same id."""
 
     async def read(self, page: PageText) -> str:
         await self._unobstructed()
-        answer = await self.calib.answer_to(PageScreen(page, self._confirmed_at))
+        answer = await self.calib.answer_to(PageScreen(page, self._show_pause, self._confirmed_at))
         self._confirmed_at = time.monotonic()
         self._person.ahead.forget()
         self._person.ahead.expect()
@@ -221,7 +191,6 @@ saved, so you can stop and come back with the same id."""
                 self._transcript.viewport.following = True
         if isinstance(signal, ToolRan):
             self._last_output = signal.output.text
-            self.refresh_bindings()
         elif isinstance(signal, Finished):
             self._person.rest()
         self._frames.want()
@@ -257,7 +226,7 @@ saved, so you can stop and come back with the same id."""
     async def play_game(self, match_id: str, contracts: Contracts) -> None:
         await self._unobstructed()
         match = await open_match(self.calib.open_desk.runner, match_id)
-        await self.calib.answer_to(TableScreen(match, InStudy(contracts, self._show_pause)))
+        await self.calib.answer_to(StudyTable(match, contracts, self._show_pause))
 
     async def _unobstructed(self) -> None:
         while isinstance(self.app.screen, ModalScreen):  # a pause, or help

@@ -14,7 +14,7 @@ class TaskView(Transcript):
         editing = self.screen.has_class("-working")  # an editor takes the page keys
         hint = ""
         if rows and rows[-1] != (last, self._height(last) - 1):
-            hint = f"▼ more below · {'F2' if editing else 'pgdn'}"
+            hint = f"▼ more below · {'ctrl+f' if editing else 'pgdn'}"
         elif rows and rows[0] != (0, 0) and not editing:
             hint = "▲ more above · pgup"
         if hint != (self.border_subtitle or ""):

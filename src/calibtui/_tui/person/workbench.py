@@ -34,8 +34,8 @@ Call = tuple[str, Mapping[str, str]]
 class Workbench(AnswerForm):
     BINDINGS = [
         key("ctrl+r", "run_tests", "test", "Save, and run the visible tests (one step)"),
-        key("f9", "shell", "shell", "Save, and run a shell command (one step)", display="F9"),
-        key("ctrl+o", "to_files", "files", "Move between the files and the editor"),
+        key("ctrl+d", "shell", "shell", "Save, and run a shell command (one step)"),
+        key("ctrl+o", "to_files", "tree", "Move between the files and the editor"),
         key("ctrl+n", "new_file", "new file", "Make a new file", show=False),
         key("ctrl+s", "submit", "submit", "Save, and hand the work in"),
         replace(GIVE_UP, show=False),
