@@ -49,7 +49,8 @@ class Driver:
             self.paint()
 
     async def type(self, text):
-        self.app.focused.insert_text_at_cursor(text)
+        box = self.app.focused
+        box.replace(text, *box.selection)  # as typing does
         await self.pilot.pause()
 
     async def until(self, condition, seconds=60):

@@ -124,6 +124,8 @@ class Dialog(ModalScreen[T | None], Layer[T | None]):
 
     def action_leave_for(self, pressed: str) -> None:
         """A function key does what it does on the screen underneath."""
+        if calib(self).seated:  # there is nowhere else to go
+            return
         if self.HOLDS_WORK:
             calib(self).say("Finish this first, or press escape.")
         elif self.is_active:
