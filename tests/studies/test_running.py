@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
+import pytest
 from support.server import Server, Turn, last_text
 from support.studies import outcomes, query, riddler, write_study
 
@@ -175,3 +176,11 @@ def test_being_killed_again_and_again_repeats_nothing_that_was_recorded(calibtui
     assert outcomes() == {"pass": 12}
     assert query("SELECT count(*) FROM episodes") == [(12,)]
     assert query("SELECT count(*) FROM forecasts") == [(24,)]
+
+
+@pytest.mark.parametrize(
+    ("most", "running", "grading", "room"),
+    [(4, 4, 0, False), (4, 4, 1, True), (4, 5, 1, False), (4, 7, 7, False), (1, 1, 1, False)],
+)
+def test_a_job_being_graded_makes_way_but_the_queue_is_bounded(most, running, grading, room):
+    assert Lane("compat", most, running, grading, proven=True).has_room == room

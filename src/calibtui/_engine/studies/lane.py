@@ -13,6 +13,7 @@ class Lane:
     provider: str
     most: int
     running: int = 0
+    grading: int = 0  # those of the running that have nothing more to ask of the provider
     proven: bool = False  # one job goes alone until it is answered, so a wrong key fails only that
     stopped: str = ""  # why no more will be started
     _window: float = 0.0
@@ -24,6 +25,11 @@ class Lane:
     @property
     def width(self) -> int:
         return int(self._window) if self.proven else 1
+
+    @property
+    def has_room(self) -> bool:
+        """A job that is being graded gives up its place, though never the last one."""
+        return not self.hold and self.running - min(self.grading, self.width - 1) < self.width
 
     @property
     def hold(self) -> float:

@@ -27,7 +27,7 @@ from calibtui._engine.studies.standing import AT_ITS_LIMIT, GRADED, LEFT_OUT, St
 from calibtui._engine.token_trial import TokenTrial
 from calibtui._protocols.live import LiveEpisode
 from calibtui._protocols.play import play
-from calibtui._protocols.signals import Signal, Watcher
+from calibtui._protocols.signals import Grading, Signal, Watcher
 from calibtui._providers.base import PASSING_FAULTS
 from calibtui._providers.metering import metered
 from calibtui._store import reading, studies, study_spend
@@ -42,6 +42,7 @@ class Running:
     live: LiveEpisode
     watchers: list[Watcher] = field(default_factory=list)
     ended: asyncio.Event = field(default_factory=asyncio.Event)
+    grading: bool = False
 
 
 class StudyRun:
@@ -134,8 +135,7 @@ class StudyRun:
             if upcoming and self._is_hopeless(upcoming[0].cell):
                 upcoming = None
                 continue
-            has_room = lane.running < lane.width and not lane.hold
-            if upcoming and has_room and upcoming[0].cell.setup not in self._on_trial:
+            if upcoming and lane.has_room and upcoming[0].cell.setup not in self._on_trial:
                 cell = upcoming[0].cell
                 if ticket := self.budget.admit(cell, self._guess(cell)):
                     lane.running += 1
@@ -185,6 +185,7 @@ class StudyRun:
             ticket.spent = amount_of(spend_of(live.events), self.budget.unit)
             running = self.running[job_id] = Running(job, live)
             live.show = partial(self._hear, running, lane)
+            running.watchers.append(partial(self._make_way, running, lane))
             earlier = len(live.events)
             with metered(ticket):
                 grade = await play(live)
@@ -207,8 +208,9 @@ class StudyRun:
             outcome = "interrupted" if job_id in self.running else ""
             raise
         finally:
-            if job_id in self.running:
-                self.running.pop(job_id).ended.set()
+            if done := self.running.pop(job_id, None):
+                done.ended.set()
+                lane.grading -= done.grading
             lane.running -= 1
             self._on_trial.discard(job.cell.setup)
             self.budget.release(ticket, finished=outcome in GRADED)
@@ -244,6 +246,12 @@ class StudyRun:
             self._wake()
         for watcher in (self.on_signal, *(running.watchers if running else ())):
             watcher(signal)
+
+    def _make_way(self, running: Running, lane: Lane, signal: Signal) -> None:
+        if isinstance(signal, Grading) and not running.grading:
+            running.grading = True
+            lane.grading += 1
+            self._wake()
 
     def _may_pass(self, fault: str, model: str, why: str, lane: Lane, alone: bool) -> bool:
         """Whether to try the job again. Also stops whatever else the same fault would fail."""
