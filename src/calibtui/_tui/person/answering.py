@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from textual.app import ComposeResult
 from textual.containers import Vertical
 
-from calibtui._tui.base import Dialog, Page, calib, everywhere, key, sideways
+from calibtui._tui.base import Dialog, Page, everywhere, key, sideways
 from calibtui._tui.person.panel import PersonPanel
 from calibtui._tui.person.task_view import TaskView
 from calibtui._tui.widgets.document import Document, Layout
@@ -38,8 +38,6 @@ class FullText(Dialog[None]):
         yield KeyBar()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action == "leave_for":
-            return not calib(self).seated
         return action != "turn" or len(self._layouts) > 1
 
     def action_turn(self, direction: int) -> None:

@@ -59,8 +59,6 @@ class ResultsDialog(Dialog[None]):
         self.action_part(0)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action == "leave_for":
-            return not calib(self).seated
         return action != "part" or len(self._parts) > 1
 
     def action_part(self, direction: int) -> None:
