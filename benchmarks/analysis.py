@@ -105,9 +105,9 @@ def main(arguments: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    from calibtui._cli.entry import leave_out_pandas
+    from calibtui._cli.entry import leave_out_unused
 
-    leave_out_pandas()  # as the program does
+    leave_out_unused()  # as the program does
     match sys.argv[1:]:
         case ["build", path, size]:
             build(Path(path), int(size))

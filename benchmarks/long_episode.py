@@ -7,7 +7,6 @@ import asyncio
 import os
 import random
 import resource
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -15,7 +14,7 @@ from pathlib import Path
 import synthetic
 from textual.events import Key
 
-from calibtui._cli.entry import _WithoutUnused
+from calibtui._cli.entry import leave_out_unused
 from calibtui._providers.connect import connect
 from calibtui._store import writing
 from calibtui._tui.app import CalibApp
@@ -76,7 +75,7 @@ async def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    sys.meta_path.insert(0, _WithoutUnused())  # as the program does
+    leave_out_unused()  # as the program does
     with tempfile.TemporaryDirectory() as scratch:
         # Or the picker would load whatever task sets this machine has downloaded.
         os.environ |= dict.fromkeys(("XDG_STATE_HOME", "XDG_DATA_HOME", "CALIBTUI_CACHE"), scratch)

@@ -75,6 +75,15 @@ def test_a_fork_remembers_its_endpoint_but_not_one_from_a_file(monkeypatch):
         assert len(server.bodies) == sent + 1
 
 
+def test_asking_again_stops_at_its_cap():
+    with Server(lambda body: "Confidence: 50%") as server:
+        episode = run_one("compat/m", "--base-url", server.url, "--max-tokens", 100)
+        before = len(server.bodies)
+        asked = calibtui("ask", episode, "--step", 0, "--times", 50, "--token-cap", 2500)
+        assert "has no room for more" in asked.stderr
+        assert 0 < len(server.bodies) - before < 50
+
+
 def test_a_foreign_trajectory_takes_observers_and_says_why_it_cannot_be_forked():
     calibtui("import", saved(Path(), "run.json", atif_run()))
     episode = json.loads(calibtui("history", "--json").stdout)[0]["id"]

@@ -83,3 +83,19 @@ def test_a_table_gives_up_letters_and_then_columns_but_never_digits():
     assert fitted_widths(rows, 1, 80) == [40, 5, 6]
     assert fitted_widths(rows, 1, 40) == [23, 5, 6]
     assert fitted_widths(rows, 1, 30) == [18, 5]
+
+
+async def test_a_freeze_keeps_what_the_filters_match(imported):
+    async with running_app() as app:
+        await app.press("f5")
+        await app.see("AUROC")
+        await app.press("slash")
+        await app.see("none ticked means all")
+        await app.press("end", "space", "enter")
+        await app.see("participant: two")
+        await app.press("k")
+        await app.see("Keep honest")
+        await app.press("enter")
+        await app.see("Records: participant two")
+        await app.press("enter")
+        await app.see("Froze 60 episodes as paper-v1")

@@ -36,7 +36,6 @@ PARALLEL = {
     "x: stop": {"stop", "skip"},
     "y: say yes": {"approve", "choose"},
 }
-A_ALSO_ANALYSES = pytest.mark.xfail(reason="The study screens analyse on a")
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +60,7 @@ def test_a_reserved_key_does_nothing_else(uses, key):
     assert {action: uses[key][action] for action in uses[key].keys() - RESERVED[key]} == {}
 
 
-@pytest.mark.parametrize("letter", [pytest.param("a", marks=A_ALSO_ANALYSES), *ascii_lowercase[1:]])
+@pytest.mark.parametrize("letter", ascii_lowercase)
 def test_a_letter_has_one_meaning(uses, letter):
     parallel = next((PARALLEL[meaning] for meaning in PARALLEL if meaning[0] == letter), set())
     assert len(uses[letter]) <= 1 or uses[letter].keys() <= parallel, dict(uses[letter])

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import inspect
 
+import pytest
 from support.app import running_app
 
 from calibtui._tui.help import Help, KeyPalette
@@ -87,3 +88,16 @@ async def test_keys_in_a_list_with_no_rows_or_no_room_choose_nothing():
         await app.app.screen.query_one("DataTable").run_action("cursor_up")
         await app.press("enter", "e")
         assert app.app.current_mode == "history" and len(app.app.screen_stack) == 1
+
+
+async def test_a_crash_prints_no_local_variable(capfd):
+    def crash():
+        key = "sk-" + "planted"[::-1]
+        raise RuntimeError(len(key))
+
+    with pytest.raises(RuntimeError):
+        async with running_app() as app:
+            app.app.call_next(crash)
+            await app.until(lambda: app.app.return_code)
+    printed = capfd.readouterr().err
+    assert "bug in calibtui" in printed and "detnalp" not in printed

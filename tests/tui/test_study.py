@@ -25,7 +25,7 @@ async def test_one_key_turns_a_probe_into_a_study_that_ends_in_its_figures():
         await app.press("space")
         await app.see("3/3 done", "Pass rate against stated", "Progress (simulated)")
         assert sum(outcomes().values()) == 3
-        await app.press("a")
+        await app.press("g")
         await app.see("study: expert-prints", "3 on 1 task")
 
 

@@ -8,11 +8,13 @@ import click
 
 from calibtui._cli import common
 from calibtui._cli.steps import (
+    cap_options,
     check_one_of,
     every_option,
     print_chances,
     step_option,
     stored_episode,
+    typed_cap,
 )
 from calibtui._core.condition import VARIANTS
 
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
 @click.option(
     "--times", type=common.POSITIVE, default=1, metavar="N", help="Ask N times at each step."
 )
+@cap_options
 @common.base_url_option
 @common.db_option
 @common.sandbox_option
@@ -48,9 +51,11 @@ def ask(episode_id: str, step: int | None, every: int | None, as_json: bool, **a
         every_nth_and_last,
         likely_cost,
     )
+    from calibtui._providers.metering import SpendingStopped, metered
     from calibtui._report.summary_line import said
 
     check_one_of(step, every)
+    cap = typed_cap(asked.pop("max_cost"), asked.pop("token_cap"))
     fields = ("forecaster", "phase", "step", "probability", "variant", "observer", "constrained")
 
     async def work(runner: Runner) -> tuple[Episode, list[Event]]:
@@ -69,7 +74,11 @@ def ask(episode_id: str, step: int | None, every: int | None, as_json: bool, **a
         common.note(
             f"{counted(inquiry.total, 'question')}. {likely_cost(episode, events, inquiry)}"
         )
-        await ask_afterwards(runner, episode, events, inquiry, on_forecast)
+        try:
+            with metered(cap):
+                await ask_afterwards(runner, episode, events, inquiry, on_forecast)
+        except SpendingStopped as stop:
+            common.note(f"Stopped after {counted(len(answers), 'question')}. {stop}")
         return episode, events + answers
 
     episode, events = common.with_runner("ask", work)

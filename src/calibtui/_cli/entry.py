@@ -16,9 +16,13 @@ class _WithoutUnused:
             raise ModuleNotFoundError(f"calibtui does not use {fullname}", name=fullname)
 
 
+def leave_out_unused() -> None:
+    sys.meta_path.insert(0, _WithoutUnused())
+
+
 def start() -> None:
     """Only for a process that is ours alone, never for a notebook."""
-    sys.meta_path.insert(0, _WithoutUnused())
+    leave_out_unused()
     # Imports make no garbage worth looking for, and neither does the way out.
     gc.set_threshold(10_000)
     atexit.register(gc.freeze)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -10,11 +9,13 @@ import click
 
 from calibtui._cli import common
 from calibtui._cli.steps import (
+    cap_options,
     check_one_of,
     every_option,
     print_chances,
     step_option,
     stored_episode,
+    typed_cap,
 )
 from calibtui._core.condition import VARIANTS
 from calibtui._core.errors import InputError
@@ -35,10 +36,7 @@ if TYPE_CHECKING:
 @click.option(
     "--concurrency", type=common.POSITIVE, default=4, metavar="N", help="How many at once."
 )
-@click.option("--max-cost", type=float, metavar="USD", help="The cap on them all together.")
-@click.option(
-    "--token-cap", type=common.POSITIVE, metavar="N", help="A cap for a model with no price."
-)
+@cap_options
 @click.option("--model", metavar="PROVIDER/ID", help="Go on with another model.")
 @click.option("--variant", type=click.Choice(VARIANTS), help="Go on with another wording.")
 @click.option("--message", default="", metavar="TEXT", help="Tell the solver this first.")
@@ -125,13 +123,10 @@ async def _measure(
 def _cap(expected: Estimate, cost: float | None, tokens: int | None, other_model: bool) -> Cap:
     from calibtui._engine.spending import Cap
 
-    if cost is None:
-        return Cap(tokens, "tokens") if tokens else Cap(expected.default_cap, expected.unit)
-    if tokens or not 0 < cost < math.inf:
-        raise InputError("That is not one cap above zero", "Give --max-cost or --token-cap.")
-    if expected.unit != "dollars" and expected.known and not other_model:
+    typed = typed_cap(cost, tokens)
+    if cost and expected.unit != "dollars" and expected.known and not other_model:
         raise InputError("This model's price is unknown", "Use --token-cap, not --max-cost.")
-    return Cap(cost, "dollars")
+    return typed or Cap(expected.default_cap, expected.unit)
 
 
 def _record(measurement: Measurement, step: int, measured: Measured | None) -> dict[str, object]:

@@ -300,6 +300,15 @@ class CalibApp(App[None]):
     def action_interrupt(self) -> None:
         self.exit(return_code=_EXIT_INTERRUPTED)
 
+    def _fatal_error(self) -> None:
+        """Textual would print every local variable, and one of those may be a key."""
+        from rich.console import Group
+        from rich.traceback import Traceback
+
+        self.panic(
+            Group(Traceback(width=None), "That is a bug in calibtui. Your records are kept.")
+        )
+
     async def _open_desk(self) -> Desk:
         await _imported(_SCREENS["episode"][0])
         from calibtui._tui.episode.desk import Desk

@@ -1,6 +1,5 @@
 """What the app remembers from one sitting to the next. Losing it costs nothing."""
 
-import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -10,6 +9,7 @@ from msgspec import Struct
 from platformdirs import user_state_path
 
 from calibtui._core.condition import Condition
+from calibtui._core.files import write_whole
 
 Forecasting = Literal["no", "before", "twice"]
 
@@ -30,9 +30,7 @@ class Preferences(Struct):
         path = _path()
         with suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
-            draft = path.with_suffix(f".{os.getpid()}")
-            draft.write_bytes(msgspec.json.encode(self))
-            draft.replace(path)
+            write_whole(path, msgspec.json.encode(self))
 
 
 def load_preferences() -> Preferences:

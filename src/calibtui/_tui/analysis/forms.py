@@ -147,7 +147,7 @@ def options_form(options: Options, participants: Sequence[str]) -> Form[Options]
         Field("cost", "Cost of a failure", f"{options.failure_cost:g}"),
         Field("handover", "Cost to escalate", f"{options.handover_cost:g}"),
         Field("escalate", "Escalate to", helper or _BEST, options=(_BEST, *participants)),
-        Field("threshold", "Confident above, %", split, "each one's median"),
+        Field("threshold", "Confident from, %", split, "each one's median"),
         Field("precision", "Precision, points", f"{options.precision * 100:g}"),
     ]
     about = f"Group by any of: {', '.join(KEYS)}. Phases and origins are always kept apart."

@@ -28,6 +28,7 @@ from calibtui._tui.analysis.passes import Passes
 from calibtui._tui.analysis.sheet import Sheet
 from calibtui._tui.base import STYLES, everywhere, key, sideways
 from calibtui._tui.history import HistoryScreen
+from calibtui._tui.honesty.menu import KEEP_HONEST, correct_deed, freeze_deed, keep_honest
 from calibtui._tui.keeping import new_file
 from calibtui._tui.widgets.dialogs import Field, Form, Reader
 from calibtui._tui.widgets.keybar import KeyBar
@@ -75,6 +76,7 @@ pooled."""
         key("i", "method", "method", "Read this panel's notes and method"),
         key("ctrl+s", "save_figure", "save", "Save this figure as SVG or PNG"),
         key("b", "report", "export", "Export every view as one HTML report"),
+        KEEP_HONEST,
     ]
 
     def __init__(self) -> None:
@@ -110,6 +112,11 @@ pooled."""
     def look_at(self, records: Scope) -> None:
         self._records = records
         self.reload()
+
+    def action_keep_honest(self) -> None:
+        app, (study, freeze) = self.calib, self._records
+        deeds = [freeze_deed(app, study, self._inputs.selection), correct_deed(app, study)]
+        keep_honest(app, study, [] if freeze else deeds)
 
     def action_everything(self) -> None:
         self.look_at(Scope())

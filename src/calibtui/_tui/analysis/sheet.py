@@ -32,6 +32,7 @@ class Sheet(Vertical):
         self._view: View | None = None
         self._source = Table()
         self._rows: list[Row] = []
+        self._hidden = 0  # columns
 
     def compose(self) -> ComposeResult:
         yield self.panels
@@ -50,6 +51,7 @@ class Sheet(Vertical):
 
     def take_focus(self) -> None:
         self.screen.set_focus(self._table if self._table.display else None)
+        self._tell_of_columns()
 
     def open_view(self, view: View) -> None:
         if view is not self._view:
@@ -106,7 +108,11 @@ class Sheet(Vertical):
             self._table.add_column(heading, width=width)
         self._table.add_rows(map(cells, texts[1:]))
         self._table.move_cursor(row=place)
-        hidden = len(table.headings) - len(widths)
+        self._hidden = len(table.headings) - len(widths)
+        self._tell_of_columns()
+
+    def _tell_of_columns(self) -> None:
+        hidden = self._hidden if self._table.display else 0
         self.border_subtitle = (
             f"a wider terminal shows {counted(hidden, 'more column')}" if hidden else ""
         )

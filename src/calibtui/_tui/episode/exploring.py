@@ -138,7 +138,7 @@ def measure(screen: EpisodeScreen, watch: Watch) -> None:
         Field(
             "cap",
             "Cap, $" if unit == "dollars" else "Cap, tokens",
-            hint="about twice the worst case",
+            hint="otherwise ample, as below",
         ),
     ]
     about = "Runs the episode on from a step many times. How often it passes is the true chance."

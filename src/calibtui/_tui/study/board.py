@@ -75,7 +75,7 @@ Before you start it, `k` registers a prediction. Afterwards it freezes or correc
         Binding("enter", "open", "open", priority=True),
         Binding("tab", "app.focus_next", "switch", show=False),
         *sideways("figure", "figure", "figure"),
-        key("a", "analyse", "analyse", "Open this study on the analysis screen"),
+        key("g", "analyse", "analyse", "Open this study on the analysis screen"),
         key("i", "plan", "plan", "Switch between the figures and the plan with its cost"),
         KEEP_HONEST,
         key("escape", "dismiss", "back", "Go back to the list of studies"),

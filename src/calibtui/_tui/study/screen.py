@@ -54,7 +54,7 @@ ready-made study stay in its figures when you run it with others."""
         Binding("enter", "open", "open", priority=True),
         key("p", "original", "as published", "Open this study on its original benchmarks"),
         key("o", "open_file", "open a file", "Open a study's TOML file"),
-        key("a", "analyse", "analyse", "Open this study on the analysis screen"),
+        key("g", "analyse", "analyse", "Open this study on the analysis screen"),
         KEEP_HONEST,
     ]
 
