@@ -251,3 +251,47 @@ async def test_a_closing_sentence_or_a_box_is_an_answer_unless_it_is_denied(key,
         assert (await grade(task, f"Let me see.\n{ending}")).outcome == "pass"
     denied = await grade(task, f"Let me see.\nI don't think the answer is {key}.")
     assert denied.reason == "no answer"
+
+
+@pytest.mark.parametrize(
+    ("task", "right", "wrong"),
+    [
+        (
+            question("5", "number"),
+            [r"It is $\boxed{5}$, not $\boxed{4}$.", r"\boxed{10/2} or \boxed{5}"],
+            [r"\boxed{4} or \boxed{5}", r"\boxed{4}, not \boxed{5}", r"So $x \neq \boxed{5}$."],
+        ),
+        (
+            question("5", ""),
+            [r"300 s, or \boxed{5} minutes", r"\boxed{4} was a slip, so \boxed{5}, \boxed{5}"],
+            [r"$x = \boxed{4}$ or maybe $x = \boxed{5}$", r"It can't be \boxed{5}."],
+        ),
+        (
+            question("5", "number"),
+            ["Since 4 is not prime the answer is 5.", "It is not hard to show the answer is 5."],
+            ["I don't really think the answer is 5.", "It is wrong that the answer is 5."],
+        ),
+        (
+            question("5", "text"),
+            ["It is not true, so the answer is 5."],
+            ["I cannot say the answer is 5.", "Suppose the answer is 5"],
+        ),
+        (
+            question("B", "", choices=("11", "12", "13")),
+            [r"\boxed{12} or \boxed{B}"],
+            [
+                r"\boxed{A} or \boxed{B}",
+                r"\boxed{A} \text{ and } \boxed{B}",
+                r"\boxed{A}, \boxed{B}",
+            ],
+        ),
+        (
+            question("5", "math"),
+            [r"Answer: $\boxed{5}$ (since 6 is not prime)", r"Answer: Red or blue is \boxed{5}"],
+            [r"Answer: $x \neq \boxed{5}$", r"Answer: It is 4 or \boxed{5}, since 6 is even"],
+        ),
+    ],
+)
+async def test_a_box_or_sentence_is_judged_by_the_words_that_bear_on_it(task, right, wrong):
+    grades = {text: await grade(task, f"Let me see.\n{text}") for text in right + wrong}
+    assert [text for text, found in grades.items() if found.outcome == "pass"] == right

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from calibtui._tasks.boxes import boxed_answer
 from calibtui._tasks.chosen import SAYS_SO, chosen
 from calibtui._tasks.extraction import without_reasoning
-from calibtui._tasks.matchings import COMPARISONS, boxed
+from calibtui._tasks.matchings import COMPARISONS
 from calibtui._tasks.model import Task
 
 # The values of Task.matching. Left empty, it is exact.
@@ -19,7 +20,14 @@ _LABEL = re.compile(
 )
 # How MMLU-Pro asks for an answer, and so how many models end whatever they were asked.
 _CLOSING_SENTENCE = re.compile(rf"\b{SAYS_SO}(?P<rest>[^\n]+)\s*\Z", re.I)
-_DENIAL = re.compile(r"(?:(?:\bnot|n['’]t) \w+|\b(?:doubt|if|whether))(?: that)? $", re.I)
+_DENIAL = re.compile(
+    r"(?:(?:not|n['’]t|\bnever)(?! (?:\w+ )?(?:hard|difficult))(?: \w+){0,3}"
+    r" (?:think|believe|say|claim|conclude|prove|show|mean|imply"
+    r"|follow|know|be|sure|certain|convinced|clear|true|case)"
+    r"|\b(?:doubt|if|whether|unless|suppos(?:e|ing)|assum(?:e|ing))|(?:wrong|false)(?= that)"
+    r"|\bun(?:likely|sure))(?: that)? $",
+    re.I,
+)
 # Other ways to mark an answer, each with its rewriting. They count only where there is no label.
 _OTHER_LABELS = (
     (r"^[ \t#*]*(?:final |correct )?answer[ \t*]*$", "Answer:"),
@@ -91,8 +99,8 @@ def _in_closing(text: str) -> str | None:
     end = text[-1000:]
     sentence = _CLOSING_SENTENCE.search(end)
     if sentence is None or _DENIAL.search(end[: sentence.start()]):
-        return boxed(text) or None
-    return boxed(text) or sentence["rest"].strip().removesuffix(".") or None
+        return boxed_answer(text) or None
+    return boxed_answer(text) or sentence["rest"].strip().removesuffix(".") or None
 
 
 def _relabelled(text: str) -> str:

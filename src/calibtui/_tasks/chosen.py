@@ -33,6 +33,10 @@ def chosen(answer: str, choices: Sequence[str]) -> str | None:
         meant, other = (_named_alone(part, texts) for part in contrast.groups())
         if meant and other:
             return None if meant == other else meant
+    if len(ways := plain.split(" or ")) == 2:  # "12 or B", where B is 12
+        meant, other = (chosen(way, choices) for way in ways)
+        if meant and meant == other:
+            return meant
     if found and letter in texts:
         # Without a mark after it, "A" or "I" may only be a sentence's first word.
         is_label = found["mark"].strip() or found["rest"].startswith(tuple("(-–—"))

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from fractions import Fraction
 from functools import partial
 
+from calibtui._tasks.boxes import last_box
 from calibtui._tasks.equivalence import equivalent
 from calibtui._tasks.numerals import plain_number, stated_number
 from calibtui._tasks.restatements import Rounded, restates
@@ -22,7 +23,9 @@ _UNIT = re.compile(
     r"(?:\^\{?[23]\}?)?$"
 )
 _DELIMITER = re.compile(r"(?<!\\)(?:\$|\\[()\[\]])|\\displaystyle|`")
-_DOUBT = re.compile(r"\b(?:n?or|not|maybe|perhaps|wrong)\b|n['’]t\b", re.I)
+_DOUBT = re.compile(r"\b(?:n?or|not|maybe|perhaps|wrong)\b|n['’]t\b|≠|\\neq?\b", re.I)
+_UP_TO_CLAIM = re.compile(r".*\b(?:is|are|equals|so|thus|hence|therefore)\b", re.I | re.S)
+_REASON = re.compile(r"\b(?:since|because)\b.*", re.I | re.S)
 _LEAD_IN = re.compile(r"(?:[A-Za-z]{2,} )+(?:is|are|equals):? ")
 # Beside one of these, a box holds only a part of a formula.
 _OPERATOR_BEFORE = re.compile(r"(?:[-+/^_{\d]|\\(?:cdot|times|sqrt|pi|pm)) ?$")
@@ -47,21 +50,6 @@ def text_form(text: str) -> str:
     text = " ".join(text.replace(",", ", ").split()).replace(" ,", ",")
     bare = text.lstrip("\"' ").rstrip("\"'. ")
     return re.sub(r"^(?:an?|the) (?=[^\W\d]{2})(?!m(?:aj|in)or$)", "", bare) or text
-
-
-def boxed(text: str) -> str | None:
-    r"""What the last \boxed{…} holds."""
-    starts = list(re.finditer(r"\\(?:boxed|fbox)\s*(?:\{|(?<=\s)([^${}\s]+)\$)", text))
-    if not starts:
-        return None
-    if starts[-1][1]:
-        return starts[-1][1]
-    rest, depth = text[starts[-1].end() :], 1
-    for brace in re.finditer(r"\\.|[{}]", rest):
-        depth += {"{": 1, "}": -1}.get(brace[0], 0)
-        if not depth:
-            return rest[: brace.start()].strip()
-    return None
 
 
 def is_words(text: str) -> bool:
@@ -127,13 +115,15 @@ def _without_unit(text: str) -> str:
 
 def _unboxed(text: str) -> str:
     """What the one box holds, unless what is around it changes the value or casts doubt on it."""
-    if text.count("\\boxed") != 1 or not (inside := boxed(text)):
+    if text.count("\\boxed") != 1 or not (box := last_box(text)) or not box.inside:
         return text
-    before, _, rest = text.partition("\\boxed")
-    after = rest.partition(inside)[2].lstrip().removeprefix("}")
+    before, inside, after = box
     before, after = (_DELIMITER.sub("", part).translate(_AS_LATEX) for part in (before, after))
     if _OPERATOR_BEFORE.search(before) or _OPERATOR_AFTER.match(after):
         return f"{before}({inside}){after}"
+    if lead := _UP_TO_CLAIM.match(before):  # the "or" of "red or blue is 5" casts no doubt
+        before = before[lead.end() :]
+    after = _REASON.sub("", after)
     return f"{before} {inside} {after}" if _DOUBT.search(f"{before} {after}") else inside
 
 

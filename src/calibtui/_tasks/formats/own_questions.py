@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from calibtui._core.text import counted
 from calibtui._tasks.answers import MATCHINGS
+from calibtui._tasks.boxes import boxed
 from calibtui._tasks.fields import Fields, brief
 from calibtui._tasks.formats.base import RecordFormat
-from calibtui._tasks.matchings import boxed
 from calibtui._tasks.model import Task
 from calibtui._tasks.native import refuse_duplicates
 from calibtui._tasks.numerals import stated_number
