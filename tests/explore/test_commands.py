@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 from support.episodes import KEY, rows
-from support.server import Server
+from support.server import Server, Turn
 from support.shared import DATA, ROOT, needs_shared_data
 from support.trajectories import atif_run, saved
 
@@ -73,6 +73,13 @@ def test_a_fork_remembers_its_endpoint_but_not_one_from_a_file(monkeypatch):
         assert len(server.bodies) == sent
         calibtui("fork", episode, "--step", 0, "--base-url", server.url, db="other.db")
         assert len(server.bodies) == sent + 1
+
+
+def test_the_default_cap_has_room_for_a_server_that_reports_no_usage():
+    with Server(lambda body: Turn("Confidence: 50%", usage=None)) as server:
+        episode = run_one("compat/m", "--base-url", server.url)
+        measured = calibtui("fork", episode, "--step", 0, "--rollouts", 8, "--json")
+    assert json.loads(measured.stdout)["rollouts"] == 8
 
 
 def test_asking_again_stops_at_its_cap():

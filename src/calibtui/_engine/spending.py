@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
+import msgspec
+
 from calibtui._core.events import Acted, Event, Forecast, replies_in
 from calibtui._core.messages import Usage
 from calibtui._core.text import compact, dollars
@@ -63,16 +65,19 @@ def estimate(
 
     Without `priced`, as for another model, only its tokens are taken as a guide.
     """
-    repeated = [
-        event
-        for event in events
-        if isinstance(event, Acted) or (isinstance(event, Forecast) and event.handback)
-    ]
-    whole = spend_of(repeated)
+    in_context = [event for event in events if not isinstance(event, Forecast) or event.handback]
+    whole = spend_of(event for event in in_context if isinstance(event, Acted | Forecast))
     unit: Unit = "dollars" if priced and whole.replies and not whole.unpriced else "tokens"
     by_step: dict[int, float] = {}
-    for event in repeated:
-        by_step[event.step] = by_step.get(event.step, 0) + amount_of(spend_of([event]), unit)
+    request, size = 0.0, 0
+    for event in in_context:
+        if isinstance(event, Acted | Forecast):
+            spend, worst = spend_of([event]), _worst_like(event, unit, size)
+            amount = amount_of(spend, unit) + spend.uncounted * worst  # as a cap would charge it
+            by_step[event.step] = by_step.get(event.step, 0) + amount
+            request = max(request, worst)
+        if whole.uncounted:
+            size += len(msgspec.json.encode(event))
     start = opening(events)
     budget, dearest = start.budget if start else 0, max(by_step.values(), default=0)
     likely = sum(amount for start in steps for step, amount in by_step.items() if step > start)
@@ -80,17 +85,16 @@ def estimate(
         likely += len(steps) * dearest * max(budget - steps_taken(events), 0)
     high = sum(dearest * max(budget - start, 0) for start in steps)
     known = whole.replies > 0 and (unit == "dollars" or (whole.tokens > 0 and not whole.uncounted))
-    request = max((_worst_like(event, unit) for event in repeated), default=0)
     return Estimate(unit, likely * rollouts, max(likely, high) * rollouts, known, request)
 
 
-def _worst_like(event: Event, unit: Unit) -> float:
+def _worst_like(event: Event, unit: Unit, bytes_before: int) -> float:
     """What a cap would reserve to ask for this event's last reply again."""
     reply = next(reversed(replies_in(event)), None)
     if reply is None or not reply.sent:
         return 0
     limits = (reply.sent["settings"].get(name) for name in _NAMES_OF_MAX_TOKENS)
-    read = (reply.usage or Usage()).input_tokens + SERVERS_OWN_TOKENS
+    read = (reply.usage.input_tokens if reply.usage else bytes_before) + SERVERS_OWN_TOKENS
     written = next(filter(None, limits), DEFAULT_MAX_TOKENS)
     if unit == "tokens":
         return read + written
