@@ -1,4 +1,5 @@
 import asyncio
+import shutil
 from pathlib import Path
 
 import pytest
@@ -67,6 +68,18 @@ def test_a_reask_is_checked_and_what_it_follows_stays_charged(study):
             study(server, max_tokens=100, token_cap=2000)
     assert len(server.bodies) == 1 and outcomes()["interrupted"] == 1
     assert query(CHARGED) == [(1100, 0)]
+
+
+def test_a_merge_brings_what_a_copy_of_the_study_was_charged(study, calibtui):
+    with Server(lambda body: Turn(riddler(body), usage=None)) as server:
+        study(server, limit=1, phases=[], max_tokens=100)
+        shutil.copy("a.db", "earlier.db")
+        study(server, limit=2, phases=[], max_tokens=100)
+    charged = query(CHARGED)
+    assert calibtui("merge", "earlier.db").exit_code == 0 and query(CHARGED) == charged
+    assert calibtui("--db", "earlier.db", "merge", "a.db").exit_code == 0
+    shutil.copy("earlier.db", "a.db")
+    assert query(CHARGED) == charged
 
 
 def test_a_request_is_charged_on_disk_before_it_is_sent(study):

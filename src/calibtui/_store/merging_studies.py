@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from calibtui._core.errors import InputError
+from calibtui._store import study_spend
 from calibtui._store.freezes import free_name
 from calibtui._store.predictions import add_seals, seals_of
 from calibtui._store.sql import insert
@@ -38,4 +39,8 @@ def merge_studies(db: Database, other: Database) -> dict[str, str]:
                     "Keep that file apart.",
                 )
         add_seals(db, study, seals_of(other, study))
+        # Not their sum: both accounts hold what was spent before the file was copied.
+        spend = study_spend.read(db, study)
+        spend.rise_to(study_spend.read(other, study))
+        study_spend.write(db, study, spend)
     return renamed
