@@ -19,6 +19,7 @@ from calibtui._core.events import (
     Told,
     ToolRan,
 )
+from calibtui._core.files import write_whole
 from calibtui._core.grades import Grade, ToolOutput
 from calibtui._core.messages import Message, Reply, ToolCall, Usage
 from calibtui._core.views import observer_view, solver_view
@@ -165,3 +166,10 @@ def test_rounding_never_makes_a_certainty(fraction, shown):
 
 def test_an_unknown_or_tiny_cost_is_not_shown_as_zero():
     assert [text.dollars(c) for c in (None, 1e-6, 0)] == ["cost unknown", "<$0.0001", "$0.00"]
+
+
+def test_a_private_file_stays_private_when_it_is_written_again(tmp_path):
+    file = tmp_path / "study.toml"
+    file.touch(0o600)
+    write_whole(file, b"new")
+    assert (file.read_bytes(), file.stat().st_mode & 0o777) == (b"new", 0o600)

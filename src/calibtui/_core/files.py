@@ -4,6 +4,7 @@ import errno
 import fcntl
 import os
 import secrets
+import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -11,11 +12,13 @@ from pathlib import Path
 
 
 def write_whole(path: Path, data: bytes) -> None:
-    """A reader finds the old contents or the new. A link stays a link. Raises OSError."""
+    """A reader finds the old contents or the new. A link and the mode stay. Raises OSError."""
     target = Path(os.path.realpath(path))
     draft = target.parent / f".calibtui-{secrets.token_hex(6)}"
     try:
         with draft.open("xb") as file:
+            with suppress(OSError):  # it may be new, or on a disk that keeps no modes
+                shutil.copymode(target, draft)
             file.write(data)
         draft.replace(target)
     finally:
