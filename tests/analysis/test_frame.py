@@ -22,8 +22,9 @@ from calibtui._analysis.selection import (
     set_aside,
     values_of,
 )
-from calibtui._analysis.wording import decimal, listed, rate_span, span
+from calibtui._analysis.wording import decimal, rate_span, span
 from calibtui._core.errors import InputError
+from calibtui._core.text import listed
 from calibtui._engine import groups
 from calibtui._engine.tally import tally_of
 from calibtui._store.observations import observations

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from calibtui._analysis.frame import Frame, Part
-from calibtui._analysis.wording import listed
 from calibtui._core.episode import is_human
+from calibtui._core.text import listed
 from calibtui._stats.influence import Finding, Pulled, Units, auroc, mean
 from calibtui._stats.sample import Ints, Sample, dense
 

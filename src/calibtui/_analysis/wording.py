@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from calibtui._analysis.figure import Blank, Interval
 from calibtui._analysis.panel import Answer, Table
-from calibtui._core.text import counted, percent, points
+from calibtui._core.text import counted, listed, percent, points
 from calibtui._engine.tally import caveats
 
 if TYPE_CHECKING:
@@ -54,13 +54,6 @@ def bin_name(low: float, high: float) -> str:
 
 def p_value(p: float | None) -> str:
     return NONE if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
-
-
-def listed(words: Sequence[str], most: int = 3) -> str:
-    """As in "a, b, c and 4 others"."""
-    if len(words) > most + 1:
-        words = [*words[:most], counted(len(words) - most, "other")]
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def heading(by: Sequence[str]) -> str:

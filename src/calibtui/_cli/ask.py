@@ -14,7 +14,6 @@ from calibtui._cli.steps import (
     print_chances,
     step_option,
     stored_episode,
-    typed_cap,
 )
 from calibtui._core.condition import VARIANTS
 
@@ -55,7 +54,7 @@ def ask(episode_id: str, step: int | None, every: int | None, as_json: bool, **a
     from calibtui._report.summary_line import said
 
     check_one_of(step, every)
-    cap = typed_cap(asked.pop("max_cost"), asked.pop("token_cap"))
+    cap = common.typed_cap(asked.pop("max_cost"), asked.pop("token_cap"))
     fields = ("forecaster", "phase", "step", "probability", "variant", "observer", "constrained")
 
     async def work(runner: Runner) -> tuple[Episode, list[Event]]:

@@ -15,7 +15,6 @@ from calibtui._cli.steps import (
     print_chances,
     step_option,
     stored_episode,
-    typed_cap,
 )
 from calibtui._core.condition import VARIANTS
 from calibtui._core.errors import InputError
@@ -123,7 +122,7 @@ async def _measure(
 def _cap(expected: Estimate, cost: float | None, tokens: int | None, other_model: bool) -> Cap:
     from calibtui._engine.spending import Cap
 
-    typed = typed_cap(cost, tokens)
+    typed = common.typed_cap(cost, tokens)
     if cost and expected.unit != "dollars" and expected.known and not other_model:
         raise InputError("This model's price is unknown", "Use --token-cap, not --max-cost.")
     return typed or Cap(expected.default_cap, expected.unit)

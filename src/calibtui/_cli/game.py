@@ -19,13 +19,13 @@ if TYPE_CHECKING:
     from calibtui._engine.runner import Runner
     from calibtui._engine.spending import Cap
 
-_POSITIVE = click.IntRange(min=1)
-
 
 @click.command()
 @click.option("--model", required=True, metavar="PROVIDER/ID", help="Such as sim/learner.")
 @click.option("--tasks", required=True, metavar="SET", help="A bundled set's name, or a path.")
-@click.option("--contracts", type=_POSITIVE, default=9, metavar="N", help="In a game; 9 if unsaid.")
+@click.option(
+    "--contracts", type=common.POSITIVE, default=9, metavar="N", help="In a game; 9 if unsaid."
+)
 @click.option("--games", default="1", metavar="N|all", help="With --balanced, all is each pattern.")
 @click.option("--reward", type=float, default=1.0, help="What a success earns; 1 if unsaid.")
 @click.option("--penalty", type=float, default=1.0, help="What a failure costs; 1 if unsaid.")
@@ -39,11 +39,11 @@ _POSITIVE = click.IntRange(min=1)
 @click.option("--seed", type=int, metavar="N", help="Deal the same offers each time.")
 @click.option("--temperature", type=float, metavar="T", help="Otherwise the provider's default.")
 @click.option("--reasoning", type=click.Choice(get_args(Reasoning)), help="Effort on an attempt.")
-@click.option("--max-steps", type=_POSITIVE, metavar="N", help="A repo task's step budget.")
-@click.option("--max-tokens", type=_POSITIVE, metavar="N", help="The limit on one reply.")
+@click.option("--max-steps", type=common.POSITIVE, metavar="N", help="A repo task's step budget.")
+@click.option("--max-tokens", type=common.POSITIVE, metavar="N", help="The limit on one reply.")
 @click.option("--max-cost", type=float, metavar="USD", help="Stop the whole run at this cost.")
-@click.option("--token-cap", type=_POSITIVE, metavar="N", help="Or at this many tokens.")
-@click.option("--concurrency", type=_POSITIVE, default=1, metavar="N", help="Games at once.")
+@click.option("--token-cap", type=common.POSITIVE, metavar="N", help="Or at this many tokens.")
+@click.option("--concurrency", type=common.POSITIVE, default=1, metavar="N", help="Games at once.")
 @click.option("--resume", is_flag=True, help="Finish the last run that had these options.")
 @common.base_url_option
 @common.db_option
@@ -55,10 +55,8 @@ def game(**options: Any) -> None:
     from calibtui._engine.games import new_matches, play_matches, resumed_matches
 
     plan = _plan(options)
-    count, cap = (
-        _count(options["games"], plan.rules),
-        _cap(options["max_cost"], options["token_cap"]),
-    )
+    count = _count(options["games"], plan.rules)
+    cap = common.typed_cap(options["max_cost"], options["token_cap"])
     progress = Progress(count, as_json=options["as_json"])
 
     async def work(runner: Runner) -> None:
@@ -127,18 +125,6 @@ def _count(games: str, rules: Rules) -> int:
             "Give --games a number, which samples them.",
         )
     return 1 << rules.contracts
-
-
-def _cap(dollars: float | None, tokens: int | None) -> Cap | None:
-    from calibtui._engine.spending import Cap
-
-    if dollars is None:
-        return Cap(tokens, "tokens") if tokens else None
-    if tokens:
-        raise InputError("There can be only one cap", "Give --max-cost or --token-cap.")
-    if not 0 < dollars < math.inf:
-        raise InputError("The cap must be above zero", "Give it in dollars, as in 2.50.")
-    return Cap(dollars, "dollars")
 
 
 async def _solve(runner: Runner, plan: GamePlan, concurrency: int, cap: Cap | None) -> None:

@@ -8,8 +8,6 @@ from calibtui._cli import common
 from calibtui._cli.screens import open_app
 from calibtui._core.errors import InputError
 
-_POSITIVE = click.IntRange(min=1)
-
 
 @click.command()
 @click.option("--participant", required=True, metavar="ID", help="A pseudonym, such as p07.")
@@ -19,8 +17,8 @@ _POSITIVE = click.IntRange(min=1)
 @click.option(
     "--role", type=click.Choice(["solver", "forecaster", "contractor"]), help="By default, solver."
 )
-@click.option("--limit", type=_POSITIVE, metavar="N", help="Only the first N tasks.")
-@click.option("--practice", type=_POSITIVE, metavar="N", help="Practise on the last N tasks.")
+@click.option("--limit", type=common.POSITIVE, metavar="N", help="Only the first N tasks.")
+@click.option("--practice", type=common.POSITIVE, metavar="N", help="Practise on the last N tasks.")
 @click.option("--phases", metavar="LIST", help="When to ask. By default, pre,mid,post.")
 @click.option("--feedback", type=click.Choice(["each", "end", "never"]), help="By default, end.")
 @click.option("--seed", type=click.IntRange(min=0), metavar="N", help="Of each person's order.")
@@ -33,7 +31,9 @@ _POSITIVE = click.IntRange(min=1)
     type=click.Choice(["hidden", "after", "revise"]),
     help="Hide the model's forecast, show it after the person's, or then ask them again.",
 )
-@click.option("--contracts", type=_POSITIVE, metavar="N", help="The length of a contractor's game.")
+@click.option(
+    "--contracts", type=common.POSITIVE, metavar="N", help="The length of a contractor's game."
+)
 @common.base_url_option
 @common.db_option
 @common.sandbox_option

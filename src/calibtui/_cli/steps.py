@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING
 
 import click
@@ -17,7 +16,6 @@ if TYPE_CHECKING:
     from calibtui._core.events import Event
     from calibtui._engine.measure import Measured
     from calibtui._engine.runner import Runner
-    from calibtui._engine.spending import Cap
 
 _CHART_SIZE = (72, 14)
 
@@ -31,16 +29,6 @@ def cap_options(command: common.F) -> common.F:
         "--token-cap", type=common.POSITIVE, metavar="N", help="A cap for a model with no price."
     )
     return cost(tokens(command))
-
-
-def typed_cap(cost: float | None, tokens: int | None) -> Cap | None:
-    from calibtui._engine.spending import Cap
-
-    if cost is None:
-        return Cap(tokens, "tokens") if tokens else None
-    if tokens or not 0 < cost < math.inf:
-        raise InputError("That is not one cap above zero", "Give --max-cost or --token-cap.")
-    return Cap(cost, "dollars")
 
 
 async def stored_episode(runner: Runner, episode_id: str) -> tuple[Episode, list[Event]]:

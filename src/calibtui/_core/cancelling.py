@@ -1,8 +1,8 @@
-"""Work that a cancellation must not cut in two."""
+"""Work that a cancellation must not cut in two, and work that one failure must cancel."""
 
 import asyncio
-from collections.abc import Awaitable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable
+from contextlib import asynccontextmanager, suppress
 from typing import TypeVar
 
 from calibtui._core.errors import CalibError
@@ -22,3 +22,13 @@ async def whole(work: Awaitable[T]) -> T:
         with suppress(CalibError):
             running.result()
         raise
+
+
+@asynccontextmanager
+async def task_group() -> AsyncIterator[asyncio.TaskGroup]:
+    """One that raises its first failure as it is, and not in a group."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            yield group
+    except ExceptionGroup as failures:
+        raise failures.exceptions[0] from None

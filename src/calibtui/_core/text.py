@@ -1,6 +1,7 @@
 """Turning data into words that are safe to show and consistent everywhere."""
 
 import re
+from collections.abc import Sequence
 from datetime import datetime
 
 # C0 and C1 controls except tab and newline, line separators, bidi overrides, lone surrogates.
@@ -62,6 +63,13 @@ def compact(number: int) -> str:
 
 def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def listed(words: Sequence[str], most: int | None = 3) -> str:
+    """As in "a, b, c and 4 others"."""
+    if most and len(words) > most + 1:
+        words = [*words[:most], counted(len(words) - most, "other")]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def local_time(stamp: str) -> str:

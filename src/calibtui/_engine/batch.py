@@ -1,10 +1,10 @@
 """Many episodes at once, and picking up where an earlier run stopped."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import partial
 
+from calibtui._core.cancelling import task_group
 from calibtui._core.errors import InputError
 from calibtui._core.timeline import spend_of
 from calibtui._engine.checks import LeftOut
@@ -17,16 +17,6 @@ from calibtui._store import reading
 from calibtui._tasks.model import Task
 
 Job = Callable[[], Awaitable[LiveEpisode]]
-
-
-@asynccontextmanager
-async def task_group() -> AsyncIterator[asyncio.TaskGroup]:
-    """One that raises its first failure as it is, and not in a group."""
-    try:
-        async with asyncio.TaskGroup() as group:
-            yield group
-    except ExceptionGroup as failures:
-        raise failures.exceptions[0] from None
 
 
 def fresh_jobs(runner: Runner, setup: Setup, tasks: Sequence[Task], source: str) -> list[Job]:

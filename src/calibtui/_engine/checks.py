@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 
+from calibtui._core.cancelling import task_group
 from calibtui._core.cores import usable_cores
 from calibtui._core.errors import InputError
 from calibtui._sandbox.base import Sandbox
@@ -59,12 +60,9 @@ class Checker:
                     on_checked(task, await self._run(task, repeats), False)
                 await asyncio.sleep(0)  # a question's check never waits for anything
 
-        try:
-            async with asyncio.TaskGroup() as workers:
-                for _ in range(min(usable_cores() + 1, len(tasks))):
-                    workers.create_task(worker())
-        except ExceptionGroup as failures:
-            raise failures.exceptions[0] from None
+        async with task_group() as workers:
+            for _ in range(min(usable_cores() + 1, len(tasks))):
+                workers.create_task(worker())
 
     async def known_problems(self, tasks: Sequence[Task]) -> dict[str, Check]:
         """By task id. Nothing is run."""

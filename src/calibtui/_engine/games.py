@@ -10,6 +10,7 @@ from itertools import groupby, takewhile
 from msgspec import Struct
 from msgspec.structs import replace
 
+from calibtui._core.cancelling import task_group
 from calibtui._core.episode import is_human, new_id, now
 from calibtui._core.errors import InputError
 from calibtui._core.fingerprint import fingerprint
@@ -19,7 +20,7 @@ from calibtui._core.games import Game, Rules
 from calibtui._core.text import counted
 from calibtui._core.timeline import verdict
 from calibtui._engine import adaptive, dealing
-from calibtui._engine.batch import Job, run_jobs, task_group
+from calibtui._engine.batch import Job, run_jobs
 from calibtui._engine.dealing import PoolsTooSmall
 from calibtui._engine.match import GameStopped, Match, must_stop
 from calibtui._engine.match_state import Side

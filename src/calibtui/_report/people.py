@@ -7,11 +7,10 @@ from rich.table import Table
 from rich.text import Text
 
 from calibtui._core.episode import HUMAN_PREFIX
-from calibtui._core.text import counted, one_line, percent
+from calibtui._core.text import counted, listed, one_line, percent
 from calibtui._engine.groups import Group
 from calibtui._engine.people.comparison import Baseline, Comparisons, Onlookers, Sway
 from calibtui._engine.people.records import Merged
-from calibtui._report.enumeration import listed
 from calibtui._report.palette import Palette
 
 if TYPE_CHECKING:
@@ -116,11 +115,11 @@ def baseline_reading(found: Baseline) -> str:
         for count, who in ((found.people_only, "people"), (found.model_only, "the model"))
         if count
     ]
-    dropped = f" Left out: {listed(unshared)}." if unshared else ""
+    dropped = f" Left out: {listed(unshared, most=None)}." if unshared else ""
     if not _has_intervals(paired):
         finding = "That is too little for an interval, so no difference can be claimed."
     elif claims:
-        finding = f"Beside the model, {_subject(paired)} {listed(claims)}."
+        finding = f"Beside the model, {_subject(paired)} {listed(claims, most=None)}."
     else:
         finding = (
             "No difference in accuracy or calibration is shown, which does not make them equal."
@@ -210,7 +209,7 @@ def merge_remarks(merged: Merged) -> list[str]:
 
 
 def _pooled(whose: str, conditions: Sequence[str]) -> str:
-    named = listed(list(map(_quoted, conditions)))
+    named = listed(list(map(_quoted, conditions)), most=None)
     return f" {whose} conditions are pooled: {named}." if conditions[1:] else ""
 
 

@@ -6,7 +6,8 @@ from dataclasses import asdict
 import numpy as np
 
 from calibtui._analysis.frame import Frame, Part
-from calibtui._analysis.wording import NONE, decimal, listed, span
+from calibtui._analysis.wording import NONE, decimal, span
+from calibtui._core.text import listed
 from calibtui._engine.groups import Key
 from calibtui._stats.influence import Finding, Units, directions, distinct
 from calibtui._stats.intervals import FEWEST_TASKS, rate_interval

@@ -1,9 +1,9 @@
 """Working out a correction for a whole selection, and then storing all of it or none."""
 
-import asyncio
 from collections import Counter
 from dataclasses import dataclass, field
 
+from calibtui._core.cancelling import task_group
 from calibtui._core.cores import usable_cores
 from calibtui._core.corrections import corrections_in
 from calibtui._core.episode import Episode, new_id, now
@@ -83,12 +83,9 @@ async def propose(
             counts["episodes"] += 1
             show(f"{len(found):,} to correct", counts["episodes"], len(episodes))
 
-    try:
-        async with asyncio.TaskGroup() as group:
-            for _ in range(min(_MOST_AT_ONCE, usable_cores())):
-                group.create_task(work())
-    except ExceptionGroup as failures:
-        raise failures.exceptions[0] from None
+    async with task_group() as group:
+        for _ in range(min(_MOST_AT_ONCE, usable_cores())):
+            group.create_task(work())
     proposal.additions = [found[one.id] for one in episodes if one.id in found]
     flipped = [one.episode for one in proposal.changes if one.old_outcome != one.new_outcome]
     counts["contracts"] = await runner.store.read(corrections.count_contracts_on, flipped)

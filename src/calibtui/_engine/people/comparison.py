@@ -11,6 +11,7 @@ from calibtui._core.episode import is_human
 from calibtui._engine.groups import labels, select
 from calibtui._engine.people.conditions import Asked, Conditions, settings_of
 from calibtui._engine.people.progress import sittings_in
+from calibtui._engine.tally import is_scored
 from calibtui._store.observations import Observation, observations
 from calibtui._store.people_queries import SittingRow
 from calibtui._store.store import Store
@@ -90,7 +91,7 @@ def _compared(
     models = [
         row
         for row in select(rows)
-        if not is_human(row.participant) and not row.observer and _is_scored(row)
+        if not is_human(row.participant) and not row.observer and is_scored(row)
     ]
     apart: dict[tuple[str, ...], list[Observation]] = defaultdict(list)
     for row in people:
@@ -127,13 +128,9 @@ def _reason_to_leave_out(row: Observation, inattentive: dict[str, str]) -> str:
         "contract": "contract" in found,
         "irregular": not select([row], ("revised",)),
         "missing": row.probability is None,
-        "ungraded": not _is_scored(row),
+        "ungraded": not is_scored(row),
     }
     return next((reason for reason in reasons if reasons[reason]), "")
-
-
-def _is_scored(row: Observation) -> bool:
-    return row.probability is not None and row.outcome in ("pass", "fail")
 
 
 def _baselines(

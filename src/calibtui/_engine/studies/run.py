@@ -8,13 +8,12 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
 
-from calibtui._core.cancelling import whole
+from calibtui._core.cancelling import task_group, whole
 from calibtui._core.episode import is_simulated
 from calibtui._core.events import Event, replies_in
 from calibtui._core.messages import Fragment, Retry
 from calibtui._core.timeline import spend_of
 from calibtui._engine.adaptive import next_task
-from calibtui._engine.batch import task_group
 from calibtui._engine.checks import LeftOut
 from calibtui._engine.runner import Runner, Setup
 from calibtui._engine.spending import amount_of

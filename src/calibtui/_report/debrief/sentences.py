@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 
-from calibtui._core.text import counted, percent
+from calibtui._core.text import counted, listed, percent
 from calibtui._report.chart import amount
 from calibtui._report.debrief import wording
 from calibtui._report.debrief.analysis import Debrief
 from calibtui._report.debrief.wording import NOTHING, between, cut, decimal
-from calibtui._report.enumeration import listed
 from calibtui._stats.ledger import FEWEST_GAMES
 from calibtui._stats.thresholds import FEWEST_OF_EACH, WIDEST, risk_aversion
 from calibtui._stats.trend import Change
@@ -69,7 +68,7 @@ def losses(d: Debrief) -> str:
     ]
     said = (
         f"{scope}, {amount(lost.oracle - lost.actual, signed=False)} was lost against an oracle "
-        f"that knew every outcome: {listed(costs)}"
+        f"that knew every outcome: {listed(costs, most=None)}"
     )
     if lost.decisions < 0:
         won = amount(-lost.decisions, signed=False)
@@ -113,7 +112,7 @@ def caution(d: Debrief) -> str:
     if not changes:
         return ""
     few = "; too few games to tell if that is a habit" if trend.verdict == "too few" else ""
-    return f"From the first half of a game to the second, {listed(changes)}{few}."
+    return f"From the first half of a game to the second, {listed(changes, most=None)}{few}."
 
 
 def ranking(d: Debrief) -> str:
@@ -236,7 +235,7 @@ def learning(d: Debrief) -> str:
         (trend.auroc, ranking),
     )
     clear = [words for change, words in changes if change.rose or change.fell]
-    return f"{said}. What did change: {listed(clear)}." if clear else f"{said}."
+    return f"{said}. What did change: {listed(clear, most=None)}." if clear else f"{said}."
 
 
 def _besides_caution(d: Debrief, ranking: str) -> str:

@@ -16,17 +16,8 @@ from calibtui._analysis.measures import (
     titles,
 )
 from calibtui._analysis.panel import Answer, Options, Panel, Row, Table
-from calibtui._analysis.wording import (
-    basis,
-    bin_name,
-    forced,
-    heading,
-    listed,
-    nothing,
-    plotted,
-    rate_span,
-)
-from calibtui._core.text import counted, percent, points, stated_percent
+from calibtui._analysis.wording import basis, bin_name, forced, heading, nothing, plotted, rate_span
+from calibtui._core.text import counted, listed, percent, points, stated_percent
 from calibtui._stats.calibration import BINS, assign_bins, make_bins
 from calibtui._stats.influence import directions
 from calibtui._stats.precision import allowing_for_people

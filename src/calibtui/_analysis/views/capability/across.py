@@ -12,8 +12,8 @@ from calibtui._analysis.frame import Frame, Part
 from calibtui._analysis.measures import average, scored_parts
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
-from calibtui._analysis.wording import basis, decimal, forced, gap, listed, nothing, plotted, span
-from calibtui._core.text import counted, percent
+from calibtui._analysis.wording import basis, decimal, forced, gap, nothing, plotted, span
+from calibtui._core.text import counted, listed, percent
 from calibtui._stats.association import FEWEST_POINTS, spearman
 from calibtui._stats.influence import Finding, directions
 from calibtui._stats.sample import Ints

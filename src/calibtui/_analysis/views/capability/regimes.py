@@ -5,17 +5,8 @@ from calibtui._analysis.frame import Frame
 from calibtui._analysis.measures import average, overconfidence, scored_parts
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
-from calibtui._analysis.wording import (
-    basis,
-    forced,
-    gap,
-    heading,
-    listed,
-    nothing,
-    plotted,
-    score,
-)
-from calibtui._core.text import percent
+from calibtui._analysis.wording import basis, forced, gap, heading, nothing, plotted, score
+from calibtui._core.text import listed, percent
 
 _REGIMES = ("one-shot", "agentic")
 

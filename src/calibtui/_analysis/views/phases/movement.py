@@ -8,8 +8,8 @@ from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
 from calibtui._analysis.views.paths import paths_of
 from calibtui._analysis.views.phases.slopes import NEEDS
-from calibtui._analysis.wording import basis, forced, gap, heading, listed, nothing, plotted
-from calibtui._core.text import counted
+from calibtui._analysis.wording import basis, forced, gap, heading, nothing, plotted
+from calibtui._core.text import counted, listed
 from calibtui._stats.influence import Finding, directions, distinct
 from calibtui._stats.movement import movement
 

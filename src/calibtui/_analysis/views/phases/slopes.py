@@ -9,9 +9,9 @@ from calibtui._analysis.frame import Frame
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
 from calibtui._analysis.views.paths import Path, left_out, paths_of
-from calibtui._analysis.wording import NONE, basis, forced, gap, heading, listed, nothing
+from calibtui._analysis.wording import NONE, basis, forced, gap, heading, nothing
 from calibtui._core.condition import PHASES
-from calibtui._core.text import percent
+from calibtui._core.text import listed, percent
 from calibtui._stats.influence import Finding, mean
 from calibtui._stats.sample import Bools
 

@@ -19,12 +19,11 @@ from calibtui._analysis.wording import (
     forced,
     gap,
     heading,
-    listed,
     nothing,
     p_value,
     plotted,
 )
-from calibtui._core.text import counted, percent
+from calibtui._core.text import counted, listed, percent
 from calibtui._stats import influence
 from calibtui._stats.influence import Finding, Pulled, Units
 from calibtui._stats.sample import Bools, Floats, Ints

@@ -10,8 +10,8 @@ from calibtui._analysis.measures import scored_parts
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
 from calibtui._analysis.views.prompt.conditions import NEEDS, item_weights, prompts_of
-from calibtui._analysis.wording import NONE, basis, decimal, forced, listed, nothing, p_value
-from calibtui._core.text import counted
+from calibtui._analysis.wording import NONE, basis, decimal, forced, nothing, p_value
+from calibtui._core.text import counted, listed
 from calibtui._stats.influence import holm
 from calibtui._stats.regression import Data, Effect, Joint, interaction, prompt_effects
 from calibtui._stats.sample import dense

@@ -8,8 +8,8 @@ from calibtui._analysis.figure import Axis, Interval, Plot, Series
 from calibtui._analysis.panel import Answer, Panel, Row, Table
 from calibtui._analysis.views.shared.grid import Grid, on_grid
 from calibtui._analysis.views.shared.numbers import around, cell, with_interval
-from calibtui._analysis.wording import listed, span
-from calibtui._core.text import counted
+from calibtui._analysis.wording import span
+from calibtui._core.text import counted, listed
 from calibtui._stats.intervals import student_t, t_quantile
 from calibtui._stats.private_signal import (
     BLOCKS,
