@@ -6,8 +6,8 @@ from calibtui._core.errors import InputError
 from calibtui._engine.people.bonus import bonuses
 
 
-async def paid(laptop, maximum=10, **options):
-    found = await bonuses(laptop.store, maximum, **options)
+async def paid(laptop, maximum=10, accuracy_share=0, **options):
+    found = await bonuses(laptop.store, maximum, accuracy_share=accuracy_share, **options)
     return {one.person.removeprefix("human/"): one.amount for one in found}
 
 
@@ -19,7 +19,14 @@ async def test_the_truth_pays_best_and_skipping_never_pays(laptop):
     await here.sit(plan, "leaves", Person(says=1.0, quit_at=4))
     expected = {"low": 12, "true": 13, "high": 12, "silent": 0, "skips": 11.25, "leaves": 8}
     assert await paid(here, 16) == expected
-    assert [one.missing for one in await bonuses(here.store, 1)] == [0, 0, 0, 4, 1, 0]
+    assert [one.missing for one in await bonuses(here.store, 1, accuracy_share=0)] == [
+        0,
+        0,
+        0,
+        4,
+        1,
+        0,
+    ]
 
 
 async def test_practice_earns_nothing_and_accuracy_can_be_paid_for(laptop):

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.option("--model", required=True, metavar="PROVIDER/ID", help="Such as sim/learner.")
-@click.option("--tasks", required=True, metavar="SET", help="A bundled set's name, or a path.")
+@click.option("--tasks", required=True, metavar="SET", help="A name from `tasks list`, or a path.")
 @click.option(
     "--contracts", type=common.POSITIVE, default=9, metavar="N", help="In a game; 9 if unsaid."
 )

@@ -11,7 +11,7 @@ from calibtui._core.errors import InputError
 
 @click.command()
 @click.option("--participant", required=True, metavar="ID", help="A pseudonym, such as p07.")
-@click.option("--tasks", metavar="SET", help="A bundled set's name, or a path.")
+@click.option("--tasks", metavar="SET", help="A name from `tasks list`, or a path.")
 @click.option("--protocol", metavar="FILE", help="The study, in place of the options below.")
 @click.option("--name", metavar="NAME", help="The study's name. Otherwise one is made up.")
 @click.option(

@@ -42,7 +42,7 @@ class _Settings(Struct):
 
 
 async def bonuses(
-    store: Store, maximum: float, study: str | None = None, *, accuracy_share: float = 0.0
+    store: Store, maximum: float, study: str | None = None, *, accuracy_share: float
 ) -> list[Bonus]:
     """One for each sitting. A solver earns `accuracy_share` of the maximum by being right."""
     if not 0 < maximum < math.inf:

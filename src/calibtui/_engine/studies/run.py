@@ -184,7 +184,8 @@ class StudyRun:
             ticket.spent = amount_of(spend_of(live.events), self.budget.unit)
             running = self.running[job_id] = Running(job, live)
             live.show = partial(self._hear, running, lane)
-            running.watchers.append(partial(self._make_way, running, lane))
+            if _may_overlap(job):
+                running.watchers.append(partial(self._make_way, running, lane))
             earlier = len(live.events)
             with metered(ticket):
                 grade = await play(live)
@@ -281,6 +282,15 @@ class StudyRun:
     def _wake(self) -> None:
         for woken in self._woken.values():
             woken.set()
+
+
+def _may_overlap(job: Job) -> bool:
+    """Whether the next job may start while this one is graded.
+
+    Not if that would use this grade, or if only the lane limits how many such gradings run.
+    """
+    cell = job.cell
+    return not (cell.adaptive or cell.setup.condition.track_record or job.task.grader)
 
 
 def run_of(runner: Runner, standing: Standing) -> StudyRun:
