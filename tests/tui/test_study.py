@@ -1,3 +1,4 @@
+import asyncio
 import tomllib
 from pathlib import Path
 
@@ -121,6 +122,29 @@ async def test_a_study_is_predicted_frozen_and_corrected_from_its_board():
     assert query("SELECT pass_rate, late FROM predictions") == [(0.6, 0)]
     accuracies = [calibtui.load("a.db", freeze=one).stats()[0]["accuracy"] for one in ("s-v1", "")]
     assert accuracies == [0, 1]
+
+
+async def test_a_study_neither_outruns_its_prediction_nor_is_lost_by_opening_it_twice(monkeypatch):
+    async def slowly(*_):
+        await checked.wait()
+
+    checked = asyncio.Event()
+    monkeypatch.setattr("calibtui._tui.study.predicting.check_prediction", slowly)
+    Path("riddles.toml").write_text('[[task]]\nid = "q"\nprompt = "Riddle."\nanswer = "42"')
+    write_study()
+    async with running_app(size=(80, 24), database="a.db") as app:
+        await app.app.open_study(Path("study.toml"))
+        first = app.app.screen
+        await choose(app, 0, "Pass rate, %")
+        await app.type("60")
+        await app.press("enter", "space")
+        await app.see("Not started")
+        checked.set()
+        await app.see("1 prediction to seal")
+        assert app.app.screen is not first and app.app.screen._underway is first._underway
+        await app.press("space")
+        await app.see("1/1 done")
+    assert query("SELECT pass_rate, late FROM predictions") == [(0.6, 0)]
 
 
 async def choose(app, row, *expected):

@@ -195,8 +195,9 @@ Before you start it, `k` registers a prediction. Afterwards it freezes or correc
 
     def action_start(self) -> None:
         self._underway.start()
-        self.remove_class("-plan")
-        self._draw()
+        if self._underway.busy:
+            self.remove_class("-plan")
+            self._draw()
 
     def action_stop(self) -> None:
         self._underway.stop()
@@ -216,12 +217,21 @@ Before you start it, `k` registers a prediction. Afterwards it freezes or correc
         app, underway = self.calib, self._underway
         name, deeds = underway.run.standing.study.name, []
         if not underway.busy:
-            deeds.append(Deed("Predict", "Say what you expect, before it runs", self._predict))
+            predicting = Deed("Predict", "Say what you expect, before it runs", self._predict)
+            deeds.append(self._before_starting("the prediction", predicting))
         if underway.begun:
             deeds.append(freeze_deed(app, name))
         if underway.begun and not underway.busy:
-            deeds.append(correct_deed(app, name, underway.plan_again))
+            correcting = correct_deed(app, name, underway.plan_again)
+            deeds.append(self._before_starting("the correction", correcting))
         keep_honest(app, name, deeds)
+
+    def _before_starting(self, change: str, deed: Deed) -> Deed:
+        async def work() -> None:
+            with self._underway.held_for(change):
+                await deed.work()
+
+        return deed._replace(work=work)
 
     async def _predict(self) -> None:
         standing = self._underway.run.standing

@@ -167,7 +167,8 @@ ready-made study stay in its figures when you run it with others."""
                 if not (chosen := await self._models_for(design)):
                     return
                 models = chosen
-            self._open[name] = await Underway.open(self.calib, partial(_read, file, name, models))
+            opened = await Underway.open(self.calib, partial(_read, file, name, models))
+            self._open.setdefault(name, opened).take_plan_of(opened)
         if isinstance(self.app.screen, BoardScreen):
             await self.app.pop_screen()
         if self.is_active:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Self
 
 from calibtui._core.errors import CalibError
@@ -22,6 +23,7 @@ class Underway:
     def __init__(self, app: CalibApp, read: Callable[[], Design], run: StudyRun) -> None:
         self._app, self._read, self.run = app, read, run
         self._work: asyncio.Task[None] | None = None
+        self._held_for = ""
 
     @classmethod
     async def open(cls, app: CalibApp, read: Callable[[], Design]) -> Self:
@@ -62,8 +64,28 @@ class Underway:
             planned = await _planned(self._app, self._read)
             self.run = self.run if self.busy else planned
 
-    def start(self) -> None:
+    def take_plan_of(self, other: Underway) -> None:
+        """A study has one of these however often it is opened, so that it never runs twice over."""
         if not self.busy:
+            self._read, self.run = other._read, other.run
+
+    @contextmanager
+    def held_for(self, change: str) -> Iterator[None]:
+        """It cannot start meanwhile: a prediction that missed the start would count as late."""
+        if self.busy:
+            raise CalibError(f"It is too late for {change}: the study is running", "Stop it first.")
+        if self._held_for:
+            raise CalibError(f"Wait until {self._held_for} is written")
+        self._held_for = change
+        try:
+            yield
+        finally:
+            self._held_for = ""
+
+    def start(self) -> None:
+        if self._held_for:
+            self._app.say(f"Not started: {self._held_for} is still being written.")
+        elif not self.busy:
             self._work = self._app.start_task(self._see_through(), lambda: None)
 
     def stop(self) -> None:
