@@ -14,6 +14,7 @@ from textual.dom import DOMNode
 from textual.events import ScreenResume
 from textual.messages import Prune
 from textual.screen import ModalScreen, Screen
+from textual.worker import Worker
 
 from calibtui._report.palette import Palette
 
@@ -55,9 +56,9 @@ def calib(node: DOMNode) -> CalibApp:
     return cast("CalibApp", node.app)
 
 
-def in_background(node: DOMNode, work: Callable[[], Awaitable[None]]) -> None:
+def in_background(node: DOMNode, work: Callable[[], Awaitable[None]]) -> Worker[None]:
     """Until the node goes. Python would warn of a coroutine that was cancelled before it began."""
-    node.run_worker(cast(Any, work))
+    return node.run_worker(cast(Any, work))
 
 
 class Layer(Screen[T]):

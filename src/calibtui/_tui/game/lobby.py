@@ -8,6 +8,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import DataTable, Static
+from textual.worker import Worker
 
 from calibtui._core.episode import is_simulated
 from calibtui._core.errors import CalibError
@@ -17,7 +18,7 @@ from calibtui._engine import games
 from calibtui._engine.batch import Job
 from calibtui._protocols.live import LiveEpisode
 from calibtui._store.games import GameListing, list_games
-from calibtui._tui.base import STYLES, key
+from calibtui._tui.base import STYLES, in_background, key
 from calibtui._tui.game.cards import signed
 from calibtui._tui.game.debrief import open_debrief
 from calibtui._tui.game.setup import game_form
@@ -67,6 +68,7 @@ model tasks that it is known to pass and to fail, half and half, and replays its
         self._listings: list[GameListing] = []
         self._typed: Values = {}
         self._solving = False
+        self._setting_up: Worker[None] | None = None
 
     def compose(self) -> ComposeResult:
         yield NavBar("game")
@@ -108,10 +110,12 @@ model tasks that it is known to pass and to fail, half and half, and replays its
         self.action_open()
 
     def action_new_game(self) -> None:
-        self.run_worker(self._set_up(), group="setup", exclusive=True)
+        self.action_stop()
+        self._setting_up = in_background(self, self._set_up)
 
     def action_stop(self) -> None:
-        self.workers.cancel_group(self, "setup")
+        if self._setting_up:
+            self._setting_up.cancel()
 
     def action_open(self) -> None:
         async def opened(match_id: str) -> None:
