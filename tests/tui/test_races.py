@@ -58,6 +58,21 @@ async def test_quitting_lets_work_that_was_just_stopped_record_its_ending():
     assert app.app.current_mode == "picker"
 
 
+async def test_no_work_goes_on_to_mount_a_widget_once_the_app_is_quitting():
+    async def work():
+        await quitting.wait()
+        went_on.append(True)
+
+    quitting, went_on = asyncio.Event(), []
+    async with running_app() as app:
+        app.app.start_task(work(), app.app.exit)  # as a participant's sitting ends
+        app.app.attempt(work())
+        await app.pilot.pause()
+        quitting.set()
+        app.app.action_interrupt()
+    assert not went_on and app.app.return_code == 130
+
+
 async def test_the_palette_can_close_while_it_searches(monkeypatch):
     async def held(self):
         began.set()

@@ -102,6 +102,7 @@ class CalibApp(App[None]):
         self.first_frame = asyncio.Event()  # slow imports wait for it, even those on a thread
         self.store = Store(launch.database)
         self._tasks: set[asyncio.Task[None]] = set()
+        self._stopped_by_quitting: set[asyncio.Task[None]] = set()
         self._desk: asyncio.Task[Desk] | None = None
         for name, palette in PALETTES.items():
             self.register_theme(theme_of(name, palette))
@@ -222,12 +223,23 @@ class CalibApp(App[None]):
         if self.launch.sitting:
             self.attempt(self._seat(*self.launch.sitting))
 
+    def exit(self, result: None = None, return_code: int = 0, message: Any = None) -> None:
+        """Work stops first, since from here on Textual raises at any widget that it mounts."""
+        if not self._exit:
+            self._stop_work()
+            super().exit(result, return_code, message)
+
+    def _stop_work(self) -> None:
+        self.workers.cancel_all()
+        for task in self._tasks:
+            # One that was stopped already is recording its ending, and must not lose it.
+            if not task.cancelling():
+                task.cancel()
+                self._stopped_by_quitting.add(task)
+
     async def on_unmount(self) -> None:
-        # One that was stopped already is recording its ending, which a second cancel would lose.
-        stopping = {task for task in self._tasks if task.cancelling()}
-        for task in self._tasks - stopping:
-            task.cancel()
-        if stopping:
+        self._stop_work()
+        if stopping := self._tasks - self._stopped_by_quitting:
             await asyncio.wait(stopping, timeout=_SECONDS_TO_END)
         for task in stopping:
             task.cancel()
