@@ -6,9 +6,11 @@ import inspect
 
 import pytest
 from support.app import running_app
+from textual._context import visible_screen_stack
 
 from calibtui._tui.help import Help, KeyPalette
 from calibtui._tui.widgets.menu import Menu
+from calibtui._tui.widgets.rows import Rows
 from calibtui._tui.widgets.working import Working
 
 
@@ -98,11 +100,26 @@ async def test_keys_in_a_list_with_no_rows_or_no_room_choose_nothing():
         await hidden.run_action("page_down")
         assert hidden.highlighted == 0
 
+        await app.app.screen.mount(bare := Rows(), before=0)
+        bare.styles.height = 3
+        await app.pilot.pause()
+        assert await app.pilot.click(bare)  # on a heading that has no columns yet
+
         await app.press("f4")
         await app.until(lambda: app.app.current_mode == "history")
         await app.app.screen.query_one("DataTable").run_action("cursor_up")
         await app.press("enter", "e")
         assert app.app.current_mode == "history" and len(app.app.screen_stack) == 1
+
+
+async def test_no_dialog_is_drawn_behind_one_that_it_covers():
+    async with running_app(size=(40, 12)) as app:
+        first = app.app.screen
+        dialogs = [Working("Waiting", lambda _: asyncio.sleep(60)) for _ in range(3)]
+        for dialog in dialogs:
+            await app.app.push_screen(dialog)
+        visible_screen_stack.set(app.app._background_screens)  # as a look under the mouse does
+        assert dialogs[0].render().screen is first
 
 
 async def test_a_crash_prints_no_local_variable(capfd):

@@ -7,7 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
+from rich.console import RenderableType
 from textual import on
+from textual._context import visible_screen_stack
 from textual.await_complete import AwaitComplete
 from textual.binding import Binding
 from textual.dom import DOMNode
@@ -78,6 +80,12 @@ class Layer(Screen[T]):
         """Only the screen itself can be older than its stylesheet. A new theme restyles all."""
         event.refresh_styles = False
         self.app.stylesheet.apply(self)
+
+    def render(self) -> RenderableType:
+        """Told what is behind it. Of three dialogs, Textual can draw two behind each other."""
+        stack = self.app.screen_stack
+        visible_screen_stack.set(stack[: stack.index(self)] if self in stack else [])
+        return super().render()
 
     def dismiss(self, result: T | None = None) -> AwaitComplete:
         """Only from on top: Textual would pop whatever is there, and raise at a second answer."""

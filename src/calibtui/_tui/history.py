@@ -18,6 +18,7 @@ from calibtui._tui.episode.status import label_badges
 from calibtui._tui.keeping import edit_note, export_bundle
 from calibtui._tui.widgets.keybar import KeyBar
 from calibtui._tui.widgets.navbar import NavBar
+from calibtui._tui.widgets.rows import Rows
 from calibtui._tui.widgets.stored import StoredPage
 
 _PAGE = 60
@@ -63,9 +64,7 @@ write `participant:haiku`, `task:cache`, `outcome:fail`, `origin:steered`, `tag:
         self._among, self._heading, self._place = among, heading, place
         hint = " search: any word, or participant: task: outcome: tag: note:"
         self._search = Input(placeholder=hint, compact=True, select_on_focus=False)
-        self._table: DataTable[Text] = DataTable(
-            cursor_type="row", cursor_foreground_priority="renderable"
-        )
+        self._table = Rows()
         self._box = Vertical(id="history", classes="panel content")
         self._listings: list[Listing] = []
         self._order: Order = "newest"

@@ -7,7 +7,7 @@ from rich.cells import cell_len
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Vertical, VerticalScroll
-from textual.widgets import DataTable, Static
+from textual.widgets import Static
 
 from calibtui._analysis.figure import Blank
 from calibtui._analysis.panel import Answer, Row, Table, View
@@ -16,6 +16,7 @@ from calibtui._report.analysis.layout import shortened_apart
 from calibtui._report.analysis.terminal import draw_figure
 from calibtui._tui.base import calib
 from calibtui._tui.widgets.chart import Chart
+from calibtui._tui.widgets.rows import Rows
 from calibtui._tui.widgets.selector import Selector
 
 _MOST_ROWS = 400
@@ -28,7 +29,7 @@ class Sheet(Vertical):
         super().__init__(id="sheet", classes="panel")
         self.panels = Selector(())
         self._chart, self._words = Chart(), Static()
-        self._table: DataTable[Text] = DataTable(cursor_type="row")
+        self._table = Rows(cursor="css")
         self._view: View | None = None
         self._source = Table()
         self._rows: list[Row] = []

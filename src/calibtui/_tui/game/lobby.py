@@ -7,7 +7,7 @@ from itertools import accumulate
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.widgets import DataTable, Static
+from textual.widgets import Static
 from textual.worker import Worker
 
 from calibtui._core.episode import is_simulated
@@ -26,6 +26,7 @@ from calibtui._tui.game.table import TableScreen
 from calibtui._tui.widgets.dialogs import Form, Values
 from calibtui._tui.widgets.keybar import KeyBar
 from calibtui._tui.widgets.navbar import NavBar
+from calibtui._tui.widgets.rows import Rows
 from calibtui._tui.widgets.stored import StoredPage
 
 _RULES = """\
@@ -60,9 +61,7 @@ model tasks that it is known to pass and to fail, half and half, and replays its
 
     def __init__(self) -> None:
         super().__init__()
-        self._table: DataTable[Text] = DataTable(
-            cursor_type="row", cursor_foreground_priority="renderable", classes="panel content"
-        )
+        self._table = Rows(classes="panel content")
         self._progress = Static(id="progress", markup=False)
         self._progress.display = False
         self._listings: list[GameListing] = []

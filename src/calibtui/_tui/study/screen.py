@@ -9,7 +9,7 @@ from typing import NamedTuple
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.widgets import DataTable, Static
+from textual.widgets import Static
 
 from calibtui._analysis.scope import Scope
 from calibtui._core.text import local_time, one_line
@@ -24,6 +24,7 @@ from calibtui._tui.study.forms import file_form, models_form
 from calibtui._tui.study.underway import Underway
 from calibtui._tui.widgets.keybar import KeyBar
 from calibtui._tui.widgets.navbar import NavBar
+from calibtui._tui.widgets.rows import Rows
 from calibtui._tui.widgets.stored import StoredPage
 
 _MARGINS = 10  # the borders, the cells' padding and a scrollbar
@@ -60,9 +61,7 @@ ready-made study stay in its figures when you run it with others."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._table: DataTable[Text] = DataTable(
-            cursor_type="row", cursor_foreground_priority="renderable", classes="panel content"
-        )
+        self._table = Rows(classes="panel content")
         self._about = Static(id="about", classes="content", markup=False)
         self._rows: list[_Row] = []
         self._ready: list[Design] = []
