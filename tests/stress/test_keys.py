@@ -3,15 +3,14 @@
     STRESS_SEEDS="1 2 3" STRESS_MOVES=300 STRESS_OPENINGS="live game" pytest -s THIS_FILE
 
 Each seed opens the app once for each opening. A seed fixes the draws but not the timing, so a
-race may need several runs to come back. With -s it prints what was reached and what was not.
+race may need several runs to come back. With -s it prints what was not reached.
 """
 
 import asyncio
-import importlib
 import json
 import os
-import pkgutil
 import random
+import re
 import shutil
 import subprocess
 import sys
@@ -21,17 +20,14 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
-from support import fence
+from support import fence, reach
 from support.episodes import LOOK, MEND, SUBMIT, is_question
 from support.host import ScriptedHost, sit_until_it_quits, toy_tasks
-from support.monkey import OPENINGS
+from support.openings import OPENINGS
 from support.sandboxes import sandbox_or_skip
 from support.server import Server, Turn
 from support.studies import query, write_study
-from textual.binding import Binding
-from textual.screen import Screen
 
-import calibtui._tui
 from calibtui._cli.main import main
 from calibtui._engine.people.protocol import study_from_options
 from calibtui._engine.runner import Runner
@@ -52,6 +48,8 @@ _MISHAPS = [
 
 def erratic(rng):
     def reply(body):
+        if body["model"] == "wary":  # never attempts, so that its game's table can be watched
+            return Turn("Confidence: 20%\nDecision: decline", delay=0.1)
         if rng.random() < 0.12:
             return rng.choice(_MISHAPS)
         if body.get("tools") and not is_question(body):
@@ -64,13 +62,20 @@ def erratic(rng):
 
 def stock_the_database():
     """Episodes of each kind, forks, games, a sitting and a study that has more to run."""
-    toy_tasks(Path(), 4)
+    key = Path(toy_tasks(Path(), 4))
+    games = {"models": ["compat/wary", "compat/scripted"], "tasks": ["prints"], "repeats": 40}
+    write_study("[game]\ncontracts = 9", name="games", **games)
+    Path("study.toml").rename("games.toml")
     write_study(models=["sim/expert", "compat/scripted"], tasks=["toy.toml"], repeats=3)
 
     def run(line):
         result = CliRunner().invoke(main, ["--db", "a.db", *line.split()])
         assert result.exit_code == 0, result.output
 
+    right = key.read_text()
+    key.write_text(right.replace('"42"', '"41"'))
+    run("run --model sim/expert --tasks toy.toml")
+    key.write_text(right)  # so that there is something to correct
     run("run --model sim/expert --tasks repo --limit 2")
     run("run --model sim/expert --tasks prints --limit 12")
     run("run --model sim/overconfident --tasks prints --limit 12")
@@ -106,24 +111,7 @@ def stocked(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def reached():
-    names = set()
-    yield names
-    print(
-        f"\nReached: {' '.join(sorted(names))}\n\nNot reached: {' '.join(sorted({*missed(names)}))}"
-    )
-
-
-def missed(names):
-    package = calibtui._tui
-    for found in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
-        for name, kind in vars(importlib.import_module(found.name)).items():
-            if isinstance(kind, type) and kind.__module__ == found.name:
-                if issubclass(kind, Screen) and not kind.__subclasses__() and name not in names:
-                    yield name
-                for binding in Binding.make_bindings(vars(kind).get("BINDINGS", ())):
-                    action = binding.action.partition("(")[0].rpartition(".")[2]
-                    if not any(one.endswith(f".{action}") for one in names):
-                        yield f"{name}.{action}"
+    return set()
 
 
 def left_behind(folder):
@@ -159,8 +147,11 @@ def test_random_keys_break_nothing(seed, folder, reached):
         for visit in visits
         for fault in visit["faults"]
     ]
+    for visit in visits:
+        for where in visit["lost"]:
+            print(f"The way of {visit['opening']} did not lead to {where}")
     assert not faults, "\n".join(faults)
-    assert "Traceback" not in done.stderr, f"Seed {seed}: {done.stderr[-4000:]}"
+    assert not re.search("Traceback|Warning", done.stderr), f"Seed {seed}: {done.stderr[-4000:]}"
 
     assert query("PRAGMA integrity_check") == [("ok",)]
     assert not query("PRAGMA foreign_key_check")
@@ -171,3 +162,11 @@ def test_random_keys_break_nothing(seed, folder, reached):
     while left_behind(folder) and time.monotonic() < deadline:
         time.sleep(0.1)
     assert not left_behind(folder)
+
+
+@pytest.mark.skipif(list(OPENINGS) != CHOSEN, reason="only some openings were chosen")
+def test_the_keys_reached_every_screen(reached):
+    for kind, every in (("dialogs", reach.dialogs()), ("actions", reach.actions())):
+        missed = sorted(every - reached)
+        print(f"\n{len(missed)} of {len(every)} {kind} were not reached: {' '.join(missed)}")
+    assert not reach.screens() - reached

@@ -4,27 +4,27 @@ import asyncio
 import json
 import random
 import sys
+import time
 import traceback
-from collections import Counter
+from collections import Counter, deque
 from contextlib import suppress
 from pathlib import Path
 
 from textual import events
 from textual.geometry import Size
 from textual.keys import key_to_character
-from textual.widgets import Input, TextArea
+from textual.widgets import Input, OptionList, TextArea
 
-from calibtui._engine.people.protocol import study_from_options
-from calibtui._tui.app import CalibApp
-from calibtui._tui.launch import Launch
 from support import fence
-from support.studies import query
+from support.openings import OPENINGS, launch_for
+from support.reach import WatchedApp, note_where_dialogs_are_made
 
 _PLAIN_KEYS = [
     *["enter"] * 6,
     *["escape", "tab", "down", "space"] * 2,
     *["up", "left", "right", "home", "end", "pageup", "pagedown", "shift+tab", "backspace"],
 ]
+_GLOBAL_KEYS = [*[f"f{n}" for n in range(1, 9)] * 2, "f9", "f12", "ctrl+t", "ctrl+p", "ctrl+p"]
 _WORDS = [
     *["0", "1", "2", "3", "42", "80", "100", "-1", "0.5", "1e999", "nan", "1-3", " ", ","],
     *["[/bold]", "[", '"', "*", "é漢", "x" * 40, "me", "p1", "ls", "a.py", "a.csv", "a.db"],
@@ -32,83 +32,15 @@ _WORDS = [
     *["prints", "repo", "easy", "gsm8k", "trace:count=3", "toy.toml", "study.toml", "tier"],
 ]
 _SIZES = [(20, 6), (200, 60), (20, 60), (200, 6), (80, 24), (80, 24), (120, 36)]
-_MODELS = ["sim/overconfident", "sim/learner", "compat/scripted", "openai/scripted"]
 _LEAVING = ("quit", "interrupt", "app.interrupt", "help_quit")
 _STUCK_SECONDS = 30
-
-# Where a visit begins, and returns to now and then. A number waits, for seconds.
-OPENINGS = {
-    "picker": ["f2"],
-    "live": ["f2", 0.5, "enter", "enter", 1.0],
-    "stored": ["f4", 0.7, "down", "down", "enter", 0.7],
-    "measuring": [
-        "f4",
-        1.0,
-        "slash",
-        0.3,
-        *"lru",
-        1.0,
-        "enter",
-        0.3,
-        "enter",
-        1.0,
-        "m",
-        0.7,
-        "enter",
-        0.7,
-    ],
-    "playback": [],
-    "history": ["f4"],
-    "analysis": ["f5", 1.0],
-    "game": ["f6", 0.7, "n", 0.5, "enter", 0.7],
-    "model-game": ["f6", 1.0, "n", 1.0, *"sim/learner", 0.3, "enter", 1.5, "p", 1.0, "g", 1.0],
-    "lobby": ["f6", 0.7, "enter", 1.0, "g", 1.0],
-    "people": ["f7"],
-    "self-test": ["f9"],
-    "solver": [],
-    "coder": [],
-    "forecaster": [],
-    "contractor": [],
-    "studies": ["f8"],
-    "board": ["f8", 1.0, "enter", 1.0, "space"],
-}
-
-
-def launch_for(opening, rng):
-    options = {"model": rng.choice(_MODELS), "tasks": rng.choice(["repo", "repo", "prints"])}
-    person = f"human/p{rng.randrange(1000)}"
-    if opening == "playback":
-        played = query("SELECT id FROM episodes WHERE task_kind = 'repo' ORDER BY number")
-        options = {
-            "playlist": tuple(one for (one,) in played[:3]),
-            "presenting": rng.random() < 0.5,
-        }
-    elif opening == "coder":
-        options = {"sitting": (study_from_options(rng.choice(["repo", "easy"])), person)}
-    elif opening == "forecaster":
-        options = {"sitting": (study_from_options("prints", opening, model="sim/expert"), person)}
-    elif opening in ("solver", "contractor"):
-        options = {"sitting": (study_from_options("prints", opening), person)}
-    return Launch(Path("a.db"), pace=rng.choice([0, 0.01]), **options)
-
-
-class WatchedApp(CalibApp):
-    CSS_PATH = [
-        Path(sys.modules[CalibApp.__module__].__file__).parent / p for p in CalibApp.CSS_PATH
-    ]
-    reached = Counter()
-
-    async def _dispatch_action(self, namespace, action_name, params):
-        self.reached[f"{type(namespace).__name__}.{action_name}"] += 1
-        return await super()._dispatch_action(namespace, action_name, params)
-
-    def _fatal_error(self):
-        self._close_messages_no_wait()  # without the page of local variables
+_LOOKS = 40  # a tenth of a second apart, for the next screen on a way
 
 
 class Monkey:
-    def __init__(self, app, rng, opening):
-        self.app, self.rng, self.opening = app, rng, opening
+    def __init__(self, app, rng, ways, stay):
+        self.app, self.rng, self.ways, self.stay = app, rng, ways, stay
+        self.lost = []
         self.log, self.presses, self.moves, self.tried = [], 0, 0, Counter()
 
     async def play(self, moves):
@@ -116,20 +48,58 @@ class Monkey:
             if self.app._exit or self.app._exception:
                 return
             self.moves += 1
-            if move % 60 == 0:
+            if move % self.stay == 0 and move and self.has_strayed():
+                break  # a sitting closes the rest of the app, so another visit takes over
+            if move % self.stay == 0:
                 await self.go_to_opening()
             self.move()
-            if self.rng.random() < 0.5:  # otherwise the next comes in the same burst
+            if self.rng.random() < 0.35:  # otherwise the next comes in the same burst
                 await self.rest(self.rng.choice([0, 0, 0.005, 0.03, 0.15]))
         self.press("ctrl+q")
 
+    def has_strayed(self):
+        return self.app.seated and self.ways and not self.ways[0].startswith("f9")
+
     async def go_to_opening(self):
-        way = OPENINGS[self.opening]
-        for step in ["escape", 0.2, "escape", 0.2, *way] if way else [1.0]:
-            if isinstance(step, str):
-                self.press(step)
+        """As far as it leads: earlier keys may have changed what it relies on."""
+        if not self.ways:
+            await self.rest(1.0)
+            return
+        self.ways.rotate(-1)
+        place, *steps = self.ways[-1].split()
+        await self.uncover()
+        self.press(place)
+        if place != "f9":
+            await self.uncover()
+        for step in steps:
+            if step[0] in "<?":
+                if not await self.arrive_at(step):
+                    self.lost.append(f"{step} after {' '.join(self.log[-12:])}")
+                    return
+            elif step[0].isdigit():
+                await self.rest(float(step))
             else:
-                await self.rest(step)
+                self.press(*(step.strip("'") if step[0] == "'" else [step]))
+
+    async def uncover(self):
+        for _ in range(5):
+            await self.rest(0.15)
+            if len(self.app.screen_stack) == 1 or self.app.seated:
+                return
+            self.press("escape")
+
+    async def arrive_at(self, step):
+        for _ in range(_LOOKS):
+            await self.rest(0.1)
+            if self.app._exit or self.app._exception or not self.app.screen_stack:
+                break
+            screen = self.app.screen
+            names = {type(screen).__name__, getattr(screen, "_heading", None)}
+            names.update(binding.id or binding.action for _, binding in self.bound().values())
+            names.update(menu.id for menu in screen.query(OptionList) if menu.option_count)
+            if screen.is_mounted and names.intersection(step.strip("<?>").split("|")):
+                return True
+        return False
 
     async def rest(self, seconds):
         """Until the app has passed on every key, and a little longer."""
@@ -140,9 +110,9 @@ class Monkey:
                 await asyncio.sleep(0.002)
         await asyncio.sleep(seconds)
         if self.app.screen_stack:
-            name = type(self.app.screen).__name__
-            self.app.reached[name] += 1
-            self.log.append(f"<{name}>")
+            self.app.note_screen(self.app.screen)
+            if self.log[-1:] != [name := f"<{type(self.app.screen).__name__}>"]:
+                self.log.append(name)
 
     def move(self):
         rng, draw = self.rng, self.rng.random()
@@ -151,9 +121,9 @@ class Monkey:
             self.resize(*rng.choice([*_SIZES, *[(rng.randint(20, 200), rng.randint(6, 60))] * 4]))
         elif draw < 0.12:
             self.click(rng.randrange(self.app.size.width), rng.randrange(self.app.size.height))
-        elif draw < 0.135:
-            self.press(rng.choice([*(f"f{n}" for n in range(1, 10)), "f12", "ctrl+t", "ctrl+p"]))
-        elif draw < (0.36 if typing else 0.145):
+        elif draw < 0.145:
+            self.press(rng.choice(_GLOBAL_KEYS))
+        elif draw < (0.36 if typing else 0.155):
             word = rng.choice(_WORDS if rng.random() < 0.6 else ["3", "42", "80"])
             self.press(*word, *["enter"] * rng.randrange(2))
         elif draw < (0.62 if typing else 0.35):
@@ -161,13 +131,21 @@ class Monkey:
         else:
             self.press(*[self.live_key()] * rng.choice([1, 1, 1, 1, 2, 3]))
 
+    def bound(self):
+        with suppress(Exception):  # we may look between two screens, as no key would
+            return {
+                key: (node, binding)
+                for key, (node, binding, enabled, _) in self.app.screen.active_bindings.items()
+                if enabled and binding.action not in _LEAVING and node is not self.app
+            }
+        return {}
+
     def live_key(self):
         """One that is bound just now, and most likely one that has seldom been tried."""
-        live = {}
-        with suppress(Exception):  # we may look between two screens, as no key would
-            for key, (node, binding, enabled, _) in self.app.screen.active_bindings.items():
-                if enabled and binding.action not in _LEAVING and node is not self.app:
-                    live[key] = (type(node), binding.action), 1 if binding.id else 0.03
+        live = {
+            key: ((type(node), binding.action), 1 if binding.id else 0.03)
+            for key, (node, binding) in self.bound().items()
+        }
         if not live:
             return "enter"
         weights = [weight / (1 + self.tried[action]) for action, weight in live.values()]
@@ -208,14 +186,15 @@ def _waiting_tasks():
     return "\n".join(lines)
 
 
-async def visit(opening, rng, moves):
+async def visit(opening, rng, moves, ways, stay):
     app = WatchedApp(launch_for(opening, rng))
-    app.animation_level = "none"
-    monkey, faults = Monkey(app, rng, opening), []
+    app.animation_level, began = "none", time.monotonic()
+    monkey, faults = Monkey(app, rng, ways, stay), []
 
     def note(error):
         error = getattr(error, "error", error)  # a worker's
         faults.append("".join(traceback.format_exception(error, limit=-12)))
+        faults[-1] += f"The screens: {app._screen_stacks}"
 
     async def play(_):
         with suppress(TimeoutError):
@@ -234,7 +213,9 @@ async def visit(opening, rng, moves):
         note(running.exception())
     with Path("visits.jsonl").open("a") as file:
         found = {"opening": opening, "presses": monkey.presses, "last": monkey.log[-70:]}
-        print(json.dumps({**found, "faults": faults, "reached": app.reached}), file=file)
+        found["seconds"] = round(time.monotonic() - began)
+        found |= {"faults": faults, "lost": monkey.lost, "reached": sorted(app.reached)}
+        print(json.dumps(found), file=file)
     if not running.done():
         sys.exit(0)
     return monkey.moves
@@ -242,10 +223,13 @@ async def visit(opening, rng, moves):
 
 def main(port, seed, moves, *openings):
     refused = fence.put_up(int(port))
+    note_where_dialogs_are_made()
     for opening in openings:
         rng, left = random.Random(f"{seed} {opening}"), int(moves)
+        ways = deque(OPENINGS[opening])
+        stay = min(60, max(left // (len(ways) or 1), 1))
         while left > 0:  # a participant who leaves closes the app
-            left -= max(asyncio.run(visit(opening, rng, left)), 20)
+            left -= max(asyncio.run(visit(opening, rng, left, ways, stay)), 5)
     assert not refused, f"It tried to connect to {refused}"
 
 

@@ -1,0 +1,95 @@
+"""Where a visit of random keys begins, and returns to now and then.
+
+A way is written as steps. `<Name>` waits for a screen of that class or heading, or for rows in
+the menu of that id. `?action` waits until a key does that, a number waits for seconds, 'text' is
+typed, and anything else is a key.
+"""
+
+from pathlib import Path
+
+from calibtui._engine.people.protocol import study_from_options
+from calibtui._tui.launch import Launch
+from support.studies import query
+
+_MODELS = ["sim/overconfident", "sim/learner", "compat/scripted", "openai/scripted"]
+
+_START = "f2 <PickerScreen> 1.5 enter 0.2 enter <EpisodeScreen>"
+_HISTORY = "f4 <HistoryScreen> ?annotate"
+_REPO = f"{_HISTORY} slash 0.3 'lru' 0.7 enter 0.3 enter <EpisodeScreen> ?measure"
+_ANALYSIS = "f5 <AnalysisScreen> 0.7"
+_NEW_GAME = "f6 <LobbyScreen> 0.3 n <Form>"
+_PEOPLE = "f7 <PeopleScreen> ?results"
+_STUDIES = "f8 <StudiesScreen> ?open"
+_MENU = "k <HonestyMenu>"
+
+
+def _board(file):
+    return f"{_STUDIES} o <Form> '{file}' enter <BoardScreen> 0.3"
+
+
+# Each opening has ways that it takes in turn. With none, the launch itself leads there.
+OPENINGS = {
+    "picker": ["f2"],
+    "live": [
+        f"{_START} 0.5",
+        f"{_START} ?tell t <Form>",
+    ],
+    "stored": [
+        f"{_HISTORY} down down enter <EpisodeScreen>",
+        f"{_REPO} o <FilesDialog>",
+        f"{_REPO} u <Form> enter <BoardScreen>",
+    ],
+    "measuring": [f"{_REPO} m <Measure> enter <ChanceDialog>", f"{_REPO} f <Fork> enter"],
+    "playback": [],
+    "history": [f"{_HISTORY} equals_sign down equals_sign <CompareDialog>", _HISTORY],
+    "analysis": [_ANALYSIS, f"{_ANALYSIS} slash <FilterDialog>"],
+    "honesty": [
+        f"{_ANALYSIS} {_MENU} enter <Freeze> enter <Frozen>",
+        f"{_ANALYSIS} {_MENU} end up enter <Freezes>",
+        f"{_STUDIES} home {_MENU} down enter <Correct> 'why' enter <Reader|Agreement>",
+        f"{_ANALYSIS} {_MENU} down enter <Correct> 'why' tab tab 'sim/expert' tab 'toy' enter"
+        " <Reader|Agreement> enter 0.5",
+        f"{_ANALYSIS} {_MENU} end enter <Corrections>",
+    ],
+    "game": [f"{_NEW_GAME} enter <TableScreen>"],
+    "model-game": [
+        f"{_NEW_GAME} 'sim/learner' enter <TableScreen> ?play_on greater_than_sign ?debrief g"
+        " <DebriefDialog>",
+        f"{_NEW_GAME} 'sim/learner' {'tab ' * 7} enter 0.2 end enter 0.2 ctrl+s 1",
+    ],
+    "lobby": ["f6 <LobbyScreen> ?debrief g <DebriefDialog>", "f6 <LobbyScreen> ?open enter 0.5"],
+    "people": [f"{_PEOPLE} enter <WhoseResults> enter <ResultsDialog>", _PEOPLE],
+    "self-test": ["f9 <SittingScreen|PageScreen>"],
+    "solver": [],
+    "coder": [],
+    "workbench": [],
+    "forecaster": [],
+    "contractor": [],
+    "studies": [_STUDIES, f"{_STUDIES} end enter <Form>"],
+    "board": [
+        f"{_board('study.toml')} {_MENU} enter <Predict> '70' enter space",
+        f"{_board('study.toml')} space",
+        f"{_board('study.toml')} ?open enter <HistoryScreen>",
+    ],
+    "games-board": [f"{_board('games.toml')} space <running> 0.3 tab enter <WatchedTable>"],
+}
+
+
+def launch_for(opening, rng):
+    options = {"model": rng.choice(_MODELS), "tasks": rng.choice(["repo", "repo", "prints"])}
+    person = f"human/p{rng.randrange(1000)}"
+    if opening == "playback":
+        played = query("SELECT id FROM episodes WHERE task_kind = 'repo' ORDER BY number")
+        options = {
+            "playlist": tuple(one for (one,) in played[:3]),
+            "presenting": rng.random() < 0.5,
+        }
+    elif opening == "coder":
+        options = {"sitting": (study_from_options("easy"), person)}
+    elif opening == "workbench":
+        options = {"sitting": (study_from_options("repo", phases="post"), person)}
+    elif opening == "forecaster":
+        options = {"sitting": (study_from_options("prints", opening, model="sim/expert"), person)}
+    elif opening in ("solver", "contractor"):
+        options = {"sitting": (study_from_options("prints", opening), person)}
+    return Launch(Path("a.db"), pace=rng.choice([0, 0.01]), **options)
