@@ -65,7 +65,7 @@ def test_the_report_is_whole_offline_and_escaped(tmp_path):
     html.write_report(FRAME, Selection(), Options(), path, lambda *step: steps.append(step))
     page = Page(path)
 
-    assert [step[:2] for step in steps] == [(0, 4), (1, 4), (2, 4), (3, 4)]
+    assert [step[1:] for step in steps] == [(0, 4), (1, 4), (2, 4), (3, 4)]
     assert page.tags.count("svg") == 2  # PRE and POST
     assert not {"script", "img", "image", "iframe"} & set(page.tags)
     assert not re.search(r"https?:|@import|url\([^#]", page.source)

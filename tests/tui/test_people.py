@@ -19,6 +19,7 @@ from calibtui._engine.people.protocol import load_study, study_from_options
 from calibtui._tasks.catalog import load_tasks
 from calibtui._tui.person import keys, pages
 from calibtui._tui.person.panel import PersonPanel
+from calibtui._tui.preferences import load_preferences
 
 TASKS = """
 kind = "question"
@@ -336,6 +337,7 @@ async def test_testing_yourself_then_seeing_results_and_pay_and_erasing(monkeypa
         await app.type("50")
         burst(app, "enter")
         await app.see("Total 27.25")  # half of 50 for 1 − 0.41, and half for one right in two
+        assert load_preferences().bonus == (50, 0.5)
         burst(app, "delete")
         await app.see("cannot be undone")
         await app.type(" ME ")

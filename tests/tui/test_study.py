@@ -102,13 +102,13 @@ async def test_a_study_is_predicted_frozen_and_corrected_from_its_board():
             await app.press("space")
             await app.see("1/1 done", "1 fail")
 
-            await choose(app, 1, "Records: study")
+            await choose(app, 0, "Records: study")
             await app.press("enter")
             await app.see("Froze 1 episode")
             await app.press("escape")
 
             Path("riddles.toml").write_text(riddle.format(42))
-            await choose(app, 2, "Reason")
+            await choose(app, 1, "Reason")
             await app.type("the key was wrong")
             await app.press("enter")
             await app.see("Would correct 1 episode from fail to pass")

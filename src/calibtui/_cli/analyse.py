@@ -93,7 +93,7 @@ def report(output: str, **flags: Any) -> None:
     require_matplotlib()
     frame = _load(flags)
 
-    def progress(done: int, total: int, doing: str) -> None:
+    def progress(doing: str, done: int = 0, total: int = 0, /) -> None:
         common.note(f"[{done + 1}/{total}] {doing}")
 
     write_report(frame, selection_from(flags, frame), options, path, progress)

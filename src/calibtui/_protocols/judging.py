@@ -15,7 +15,9 @@ async def grade_answer(task: Task, events: Sequence[Event], sandbox: Sandbox | N
     attempt = next(event for event in events if isinstance(event, Acted)).attempt
     grade = await grade_reply(task, attempt, sandbox)
     if grade.outcome == "fail" and attempt.stop in ("gave up", "out of time"):
-        return replace(grade, reason=attempt.stop)
+        # Or a person would be told that their reply lacks a line that only models are asked for.
+        detail = "" if grade.reason == "no answer" else grade.detail
+        return replace(grade, reason=attempt.stop, detail=detail)
     return grade
 
 

@@ -28,3 +28,10 @@ class Driver(LinuxDriver):
     def start_application_mode(self) -> None:
         self._file = cast(Any, _Screen())
         super().start_application_mode()  # type: ignore[no-untyped-call]
+
+    def _sigcont_application(self, *_: object) -> None:
+        """A closing terminal sends SIGCONT too, at which Textual would start a second reader of
+        keys. Nothing would stop that one, and the process could never end.
+        """
+        if self._must_signal_resume:
+            super()._sigcont_application()

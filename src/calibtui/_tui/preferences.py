@@ -25,6 +25,9 @@ class Preferences(Struct):
     task: str = ""
     task_files: list[str] = []
     condition: Condition = Condition()
+    # The app quits after each participant, and the next is seated and paid alike.
+    seating: dict[str, str] = {}
+    bonus: tuple[float, float] | None = None  # the largest, and accuracy's share
 
     def save(self) -> None:
         path = _path()

@@ -1,6 +1,6 @@
 """The whole analysis as one HTML file, with no script and nothing to fetch."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from html import escape
@@ -13,6 +13,7 @@ from calibtui._analysis.figure import Blank
 from calibtui._analysis.frame import Frame
 from calibtui._analysis.panel import Answer, Options, Panel, Row, Table, View
 from calibtui._analysis.selection import Selection, answer, phase_of, select, set_aside
+from calibtui._core.progress import OnProgress
 from calibtui._core.text import counted, one_line, percent
 from calibtui._report.analysis.files import check_destination, write_whole
 from calibtui._report.analysis.html_style import STYLE
@@ -20,7 +21,6 @@ from calibtui._report.analysis.pictures import inline_svg, require_matplotlib
 from calibtui._report.analysis.records import filters_in_words
 
 # Before each panel: how many are done, how many there are, and which is next. It may raise to stop.
-Progress = Callable[[int, int, str], None]
 
 _TITLE = "Does it know when it will succeed?"
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
@@ -48,7 +48,7 @@ def write_report(
     selection: Selection,
     options: Options,
     path: Path,
-    on_progress: Progress | None = None,
+    on_progress: OnProgress | None = None,
 ) -> None:
     """Blocking. Each phase that has data is reported, unless the selection names one."""
     require_matplotlib()
@@ -66,9 +66,8 @@ def write_report(
     entries, bodies = [], []
     for done, (view, panel, phase, condition) in enumerate(plan):
         if on_progress:
-            on_progress(
-                done, len(plan), f"{view.name}: {panel.name} {(phase or '').upper()}".strip()
-            )
+            doing = f"{view.name}: {panel.name} {(phase or '').upper()}".strip()
+            on_progress(doing, done, len(plan))
         chosen, asked = replace(selection, phase=phase or selection.phase), options
         if condition:
             chosen = chosen.having("condition", condition)

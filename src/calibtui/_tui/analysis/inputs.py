@@ -7,6 +7,7 @@ from calibtui._analysis import selection as selecting
 from calibtui._analysis.frame import Frame
 from calibtui._analysis.panel import Answer, Options, Panel
 from calibtui._analysis.selection import Selection
+from calibtui._core.progress import OnProgress
 from calibtui._engine.groups import Group
 from calibtui._report.analysis.records import filters_in_words
 from calibtui._store.freezes import SHOWN_DIGITS
@@ -63,17 +64,18 @@ class Inputs:
             parts.append(f"by {', '.join(self.options.by)}")
         return parts
 
-    def save_figure(self, panel: Panel, path: Path) -> None:
+    def save_figure(self, panel: Panel, path: Path, show: OnProgress) -> None:
         from calibtui._report.analysis.pictures import save_figure
 
+        show(panel.title)
         answer, only = self.answer(panel, True)[0], filters_in_words(self.selection)
         notes = [f"Only {only}.", *answer.notes] if only else answer.notes
         save_figure(replace(answer, notes=notes), panel.title, path)
 
-    def write_report(self, path: Path) -> None:
+    def write_report(self, path: Path, show: OnProgress) -> None:
         from calibtui._report.analysis.html import write_report
 
-        write_report(self.frame, self.selection, self.options, path)
+        write_report(self.frame, self.selection, self.options, path, show)
 
     def _of(self, who: Who) -> Selection:
         return self.selection.having("participant", who[0])

@@ -18,6 +18,7 @@ from calibtui._analysis.frame import Frame
 from calibtui._analysis.panel import Answer, Options, Panel, View
 from calibtui._analysis.scope import Scope, load_scope
 from calibtui._analysis.selection import Selection
+from calibtui._core.progress import OnProgress
 from calibtui._core.text import one_line
 from calibtui._report.palette import Palette
 from calibtui._store.scopes import list_scopes
@@ -36,6 +37,7 @@ from calibtui._tui.widgets.navbar import NavBar
 from calibtui._tui.widgets.prose import plain_lines
 from calibtui._tui.widgets.selector import Selector
 from calibtui._tui.widgets.stored import StoredPage
+from calibtui._tui.widgets.working import Working
 
 _NOTHING_YET = """\
 Nothing to plot yet.
@@ -231,11 +233,15 @@ pooled."""
         panels = VIEWS[self._questions.index - 1].panels
         return panels[self._sheet.panels.index % len(panels)]
 
-    def _offer_file(self, title: str, name: str, hint: str, write: Callable[[Path], None]) -> None:
+    def _offer_file(
+        self, title: str, name: str, hint: str, write: Callable[[Path, OnProgress], None]
+    ) -> None:
         async def written(path: Path) -> None:
-            self.calib.say(f"Writing {path}…")
-            await asyncio.to_thread(write, path)
-            self.calib.say(f"Wrote {path.absolute()}")
+            writing = Working(
+                f"Writing {path.name}", lambda show: asyncio.to_thread(write, path, show)
+            )
+            if await self.calib.answer_to(writing):
+                self.calib.say(f"Wrote {path.absolute()}")
 
         self.calib.ask_then(
             Form(title, [Field("file", "File", name, hint)], new_file, verb="Write"), written

@@ -105,7 +105,9 @@ def bundle(screen: EpisodeScreen, watch: Watch) -> None:
     export_bundle(screen.calib, watch.episode.id)
 
 
-@command("equals_sign", "", "Compare side by side with its parent, or the last tab", _settled)
+@command(
+    "equals_sign", "compare", "Compare side by side with its parent, or the last tab", _settled
+)
 def compare(screen: EpisodeScreen, watch: Watch) -> None:
     watches = [one for one in screen.desk.watches if one.player is None]  # verdicts are held
     neighbour = watches[watches.index(watch) - 1]
@@ -152,6 +154,6 @@ def _sections(sections: list[tuple[str, str, bool]], width: int, palette: Palett
 
 
 COMMANDS = (
-    *(open_files, step_back, step_on, jump, view_request, annotate, bundle),
-    *(compare, tab_left, tab_right, close_tab),
+    *(open_files, compare, step_back, step_on, jump, view_request, annotate, bundle),
+    *(tab_left, tab_right, close_tab),
 )

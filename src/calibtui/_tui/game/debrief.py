@@ -66,6 +66,15 @@ def _subject(title: str, games: list[FinishedGame]) -> Subject:
 
 
 class DebriefDialog(Dialog[None]):
+    HELP = """\
+`Break-even`: the chance above which accepting pays. It is 50% at equal stakes.
+`Oracle`: a player who accepts exactly the contracts that would pass.
+`Best threshold`: the one cut in these forecasts that would have earned most, in hindsight.
+`AUROC`: how often a pass was given more confidence than a failure. 0.5 is chance.
+`Utility`: the attitude to risk that the decisions imply.
+
+A declined contract has no outcome until it is attempted, and figures that need one leave it out."""
+
     DEFAULT_CSS = "DebriefDialog #account Static { padding-right: 1; }"
     AUTO_FOCUS = "#account"
     BINDINGS = [

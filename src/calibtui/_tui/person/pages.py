@@ -48,7 +48,9 @@ class PageScreen(ModalScreen[str], Layer[str]):
         Binding("ctrl+c", "app.interrupt", show=False),
     ]
 
-    def __init__(self, page: Page, on_escape: Callable[[], object], last_press: float) -> None:
+    def __init__(
+        self, page: Page, on_escape: Callable[[], object] | None, last_press: float
+    ) -> None:
         """`last_press` is when the page or question before was confirmed."""
         super().__init__()
         self._page, self._on_escape, self._last_press = page, on_escape, last_press
@@ -80,10 +82,13 @@ class PageScreen(ModalScreen[str], Layer[str]):
         self.set_timer(0.1, self.refresh_bindings)  # once the text has been laid out
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "escape":
+            return self._on_escape is not None
         return action != "scroll" or self._text.max_scroll_y > 0
 
     def action_escape(self) -> None:
-        self._on_escape()
+        if self._on_escape:
+            self._on_escape()
 
     def action_scroll(self, direction: int) -> None:
         self._text.scroll_relative(y=direction * (self._text.size.height - 1), animate=False)

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from rich.console import Group as Stack
@@ -78,7 +79,7 @@ People are compared with a model only on tasks that both did, and practice never
         self._views, self._body = Selector(_VIEWS), Static()
         self._sittings: list[Progress] = []
         self._people: list[str] = []
-        self._bonus = (5.0, EFFORT_PAYS_FROM)
+        self._bonus = self.calib.preferences.bonus or (5.0, EFFORT_PAYS_FROM)
 
     def compose(self) -> ComposeResult:
         yield NavBar("people")
@@ -130,13 +131,18 @@ People are compared with a model only on tasks that both did, and practice never
             Field("feedback", "Feedback", "end", options=("each", "end", "never")),
         ]
 
-        async def seat(study: Study, person: str) -> None:
+        preferences = self.calib.preferences
+        fields = [_as_last_time(field, preferences.seating) for field in fields]
+
+        async def seat(values: Values, study: Study, person: str) -> None:
             await check_sitting(self.calib.open_desk.runner, study, person)
+            preferences.seating = {name: one for name, one in values.items() if name != "id"}
+            self.calib.remember()
             await self.app.push_screen(SittingScreen(study, person))
 
         about = "They see nothing else of the app, which quits when they finish."
         self.calib.ask_then(
-            Form("Seat a participant", fields, _study, about=about, verb="Begin"),
+            Form("Seat a participant", fields, _seating, about=about, verb="Begin"),
             lambda chosen: seat(*chosen),
         )
 
@@ -157,7 +163,8 @@ People are compared with a model only on tasks that both did, and practice never
             return most, share
 
         async def show(terms: tuple[float, float]) -> None:
-            self._bonus = terms
+            self._bonus = self.calib.preferences.bonus = terms
+            self.calib.remember()
             self._views.turn(_VIEWS.index("Bonus") - self._views.index)
 
         fields = [
@@ -232,6 +239,15 @@ People are compared with a model only on tasks that both did, and practice never
             Form("Erase a person", [Field("id", "Their id")], read, about=about, verb="Erase"),
             erase,
         )
+
+
+def _as_last_time(field: Field, seating: Values) -> Field:
+    value = seating.get(field.name, field.value)
+    return replace(field, value=value) if value in (field.options or [value]) else field
+
+
+def _seating(values: Values) -> tuple[Values, Study, str]:
+    return values, *_study(values)
 
 
 def _study(values: Values) -> tuple[Study, str]:

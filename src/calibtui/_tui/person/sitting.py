@@ -158,9 +158,10 @@ saved, so you can stop and come back with the same id."""
 
         self.app.push_screen(PauseScreen(), chosen)
 
-    async def read(self, page: PageText) -> str:
+    async def read(self, page: PageText, *, last: bool = False) -> str:
         await self._unobstructed()
-        answer = await self.calib.answer_to(PageScreen(page, self._show_pause, self._confirmed_at))
+        pause = None if last else self._show_pause
+        answer = await self.calib.answer_to(PageScreen(page, pause, self._confirmed_at))
         self._confirmed_at = time.monotonic()
         self._person.ahead.forget()
         self._person.ahead.expect()
@@ -247,7 +248,7 @@ saved, so you can stop and come back with the same id."""
             await open_results(self.calib, person, study.name, blind=True)
         if study.locked:
             thanks = "Nothing about you was kept." if ending.declined else "You have finished."
-            await self.read(PageText("Thank you", f"{thanks}\n\nPress enter to close."))
+            await self.read(PageText("Thank you", f"{thanks}\n\nPress enter to close."), last=True)
 
     def _leave(self) -> None:
         """A participant never falls through to the rest of the app."""

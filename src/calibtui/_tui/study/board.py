@@ -10,7 +10,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
-from textual.widgets import DataTable, Static
+from textual.widgets import Static
 from textual.widgets.option_list import Option
 
 from calibtui._analysis.scope import Scope, load_scope
@@ -42,6 +42,7 @@ from calibtui._tui.widgets.keybar import KeyBar
 from calibtui._tui.widgets.menu import Menu
 from calibtui._tui.widgets.navbar import NavBar
 from calibtui._tui.widgets.prose import plain_lines
+from calibtui._tui.widgets.rows import Rows
 from calibtui._tui.widgets.selector import Selector
 from calibtui._tui.widgets.stored import StoredPage
 
@@ -90,9 +91,7 @@ Before you start it, `k` registers a prediction. Afterwards it freezes or correc
             self._figures.append(scored_predictions())
         self._names = Selector([figure.name for figure in self._figures])
         self._heading, self._sentence = Static(id="heading"), Static(id="sentence")
-        self._cells: DataTable[Text] = DataTable(
-            cursor_type="row", cursor_foreground_priority="renderable", classes="panel"
-        )
+        self._cells = Rows(classes="panel")
         self._at_work = Menu(id="running", classes="panel", compact=True)
         self._chart, self._plan = Chart(), Document(id="plan-of-study", classes="panel")
         self._figure = Vertical(id="figure", classes="panel")
@@ -216,14 +215,16 @@ Before you start it, `k` registers a prediction. Afterwards it freezes or correc
     def action_keep_honest(self) -> None:
         app, underway = self.calib, self._underway
         name, deeds = underway.run.standing.study.name, []
-        if not underway.busy:
-            predicting = Deed("Predict", "Say what you expect, before it runs", self._predict)
-            deeds.append(self._before_starting("the prediction", predicting))
         if underway.begun:
             deeds.append(freeze_deed(app, name))
         if underway.begun and not underway.busy:
             correcting = correct_deed(app, name, underway.plan_again)
             deeds.append(self._before_starting("the correction", correcting))
+        if not underway.busy:
+            late = "It counts as late for what has begun"
+            about = late if underway.begun else "Say what you expect, before it runs"
+            predicting = Deed("Predict", about, self._predict)
+            deeds.append(self._before_starting("the prediction", predicting))
         keep_honest(app, name, deeds)
 
     def _before_starting(self, change: str, deed: Deed) -> Deed:

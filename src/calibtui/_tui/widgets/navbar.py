@@ -21,7 +21,7 @@ PLACES = {
     "picker": Place("f2", "New", "Start a new episode: pick a model and a task"),
     "episode": Place("f3", "Episode", "Show the open episodes"),
     "history": Place("f4", "History", "Find a stored episode in the history"),
-    "analysis": Place("f5", "Analysis", "See the analysis of all that is stored"),
+    "analysis": Place("f5", "Analysis", "Analyse what is stored"),
     "game": Place("f6", "Game", "Play the contract game, or watch a model bet on itself"),
     "people": Place("f7", "People", "Measure people, with the same tasks and questions"),
     "study": Place("f8", "Study", "Run a study, ready-made or your own"),

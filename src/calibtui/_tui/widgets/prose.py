@@ -67,7 +67,7 @@ def file_lines(path: str, content: str, width: int, palette: Palette) -> list[Te
     return [
         line
         for number, row in enumerate(rows, 1)
-        for line in _band(Text(f"{number:>{digits}} ", palette.faint), row, width, None)
+        for line in _band(Text(f"{number:>{digits}} ", palette.muted), row, width, None)
     ]
 
 
@@ -121,7 +121,7 @@ def _hunk_lines(
         if index in near or not brief:
             colour, background = looks.get(sign, (palette.muted, None))
             shown = "" if sign == "-" or not number else number
-            margin = Text.assemble((f"{shown:>3}", palette.faint), (f"{sign} ", colour))
+            margin = Text.assemble((f"{shown:>3}", palette.muted), (f"{sign} ", colour))
             if brief:
                 highlighted = highlighted[indent:]
                 highlighted.truncate(max(width - margin.cell_len, 4), overflow="ellipsis")
