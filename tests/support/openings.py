@@ -13,8 +13,8 @@ from support.studies import query
 
 _MODELS = ["sim/overconfident", "sim/learner", "compat/scripted", "openai/scripted"]
 
-_START = "f2 <PickerScreen> 1.5 enter 0.2 enter <EpisodeScreen>"
-_HISTORY = "f4 <HistoryScreen> ?annotate"
+_START = "<PickerScreen> 1.5 enter 0.2 enter <EpisodeScreen>"
+_HISTORY = "f4 <HistoryScreen> escape ?annotate"
 _REPO = f"{_HISTORY} slash 0.3 'lru' 0.7 enter 0.3 enter <EpisodeScreen> ?measure"
 _ANALYSIS = "f5 <AnalysisScreen> 0.7"
 _NEW_GAME = "f6 <LobbyScreen> 0.3 n <Form>"
@@ -31,8 +31,8 @@ def _board(file):
 OPENINGS = {
     "picker": ["f2"],
     "live": [
-        f"{_START} 0.5",
-        f"{_START} ?tell t <Form>",
+        f"f2 {_START} 0.5",
+        f"f2 escape tab 0.2 escape {_START} ?tell t <Form>",
     ],
     "stored": [
         f"{_HISTORY} down down enter <EpisodeScreen>",

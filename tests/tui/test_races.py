@@ -5,8 +5,10 @@ import gc
 import inspect
 
 import pytest
+from rich.style import Style
 from support.app import running_app
 from textual._context import visible_screen_stack
+from textual.events import Click
 
 from calibtui._tui.help import Help, KeyPalette
 from calibtui._tui.widgets.menu import Menu
@@ -99,6 +101,8 @@ async def test_keys_in_a_list_with_no_rows_or_no_room_choose_nothing():
         await app.app.screen.mount(hidden)
         await hidden.run_action("page_down")
         assert hidden.highlighted == 0
+        gone = Style(meta={"option": 2})
+        hidden.post_message(Click(hidden, 0, 0, 0, 0, 1, False, False, False, style=gone))
 
         await app.app.screen.mount(bare := Rows(), before=0)
         bare.styles.height = 3
