@@ -5,6 +5,7 @@ import os
 import statistics
 import tempfile
 import time
+from collections.abc import Awaitable
 from contextlib import suppress
 from pathlib import Path
 
@@ -42,6 +43,15 @@ async def seconds_until(app: CalibApp, key: str, text: str) -> float:
             raise SystemExit(f"After {key}, '{text}' never came:\n{on_screen(app)}")
 
 
+async def ended(app: CalibApp, work: Awaitable[object]) -> None:
+    done, _ = await asyncio.wait([asyncio.ensure_future(work)], timeout=4 * PATIENCE_SECONDS)
+    if not done:
+        for task in asyncio.all_tasks():
+            task.print_stack(limit=1)
+        raise SystemExit(f"The episode never ended:\n{on_screen(app)}")
+    done.pop().result()
+
+
 async def typing(app: CalibApp) -> float:
     app.focused.value = ""
     letters = "qwertyuiopasdfghjklzxcvbnm" * 2
@@ -56,10 +66,10 @@ async def main(folder: Path) -> None:
         await seconds_until(app, "f10", "Your answer:")
         idle = await typing(app)
         desk, task = await app.desk(), find_task(load_tasks("repo"), "lru-cache")
-        await desk.start(Setup("sim/calibrated"), task, "repo")
+        await ended(app, desk.start(Setup("sim/calibrated"), task, "repo"))
         await asyncio.sleep(3)  # until it is streaming edits and running tests
         busy = await typing(app)
-        await desk.current.work
+        await ended(app, desk.current.work)
         waits = []
         for number in range(2, ITEMS + 1):
             await seconds_until(app, "x", "Your answer:")

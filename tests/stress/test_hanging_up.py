@@ -1,5 +1,6 @@
 import os
 import pty
+import select
 import signal
 import subprocess
 import sys
@@ -15,9 +16,11 @@ def test_the_app_ends_when_its_terminal_goes_in_mid_episode():
     ) as app:
         try:
             for text, keys in ((b"Our thumbnail", b"\r"), (b"check set", b"\r"), (b"PRE", b"")):
-                shown = b""
+                shown, deadline = b"", time.monotonic() + 60
                 while text not in shown:
-                    shown += os.read(ours, 2**16)
+                    assert time.monotonic() < deadline, f"{text} never came"
+                    if select.select([ours], [], [], 1)[0]:
+                        shown += os.read(ours, 2**16)
                 os.write(ours, keys)
             os.close(ours)
             time.sleep(4)  # frames pile up meanwhile
