@@ -16,6 +16,8 @@ class Loss:
     by_step: int
     before: float  # the pooled chance on each side
     after: float
+    pooled_before: tuple[int, ...]  # the steps behind each; none after, if only the failure tells
+    pooled_after: tuple[int, ...]
     noticed: int | None  # the first step since at which the solver said so
     asked_since: bool  # without a forecast since, not noticing means nothing
     doubted_already: bool
@@ -34,17 +36,18 @@ def find_loss(events: Sequence[Event], measured: Sequence[Measured]) -> Loss | N
     drops = [(high, low) for high, low in splits if _is_drop(_pooled(high), _pooled(low))]
     if drops:
         high, low = max(drops, key=lambda sides: sum(_fit(_pooled(side)) for side in sides))
-        return _loss(events, high, low[0].step, _pooled(low))
+        return _loss(events, high, low[0].step, low)
     # The failure itself shows that the chance was nil by the end.
     last, interval = points[-1], points[-1].interval
     if interval and interval[0] > 0.5 and last.step < steps_taken(events):
-        return _loss(events, [last], steps_taken(events), None)
+        return _loss(events, [last], steps_taken(events), [])
     return None
 
 
 def _loss(
-    events: Sequence[Event], high: Sequence[Measured], by_step: int, low: Measured | None
+    events: Sequence[Event], high: Sequence[Measured], by_step: int, rest: Sequence[Measured]
 ) -> Loss:
+    low = _pooled(rest) if rest else None
     before, after = _pooled(high).chance or 0.0, (low.chance or 0.0) if low else 0.0
     stated = _stated_by_step(events)
     earlier = [value for step, value in stated.items() if step <= high[-1].step]
@@ -54,7 +57,8 @@ def _loss(
     enough = max(plausible, (earlier[-1] if earlier else before) - (before - after) / 2)
     noticed = next((step for step, value in since.items() if value <= enough + 1e-9), None)
     doubted = bool(earlier) and earlier[-1] <= plausible
-    return Loss(high[-1].step, by_step, before, after, noticed, bool(since), doubted)
+    pooled = tuple(one.step for one in high), tuple(one.step for one in rest)
+    return Loss(high[-1].step, by_step, before, after, *pooled, noticed, bool(since), doubted)
 
 
 def _stated_by_step(events: Sequence[Event]) -> dict[int, float]:

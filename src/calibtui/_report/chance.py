@@ -139,7 +139,15 @@ def _opinion(answers: Sequence[float | None]) -> str:
 def _where(loss: Loss) -> str:
     exact = loss.by_step == loss.after_step + 1
     place = f"at step {loss.by_step}" if exact else f"in steps {loss.after_step + 1}–{loss.by_step}"
-    return f"Lost {place}: the chance fell from {percent(loss.before)} to {percent(loss.after)}."
+    before, after = _chance(loss.before, loss.pooled_before), _chance(loss.after, loss.pooled_after)
+    return f"Lost {place}: the chance fell from {before} to {after}."
+
+
+def _chance(chance: float, steps: Sequence[int]) -> str:
+    """A pooled chance is in no row of the table, so it says where it is from."""
+    if len(steps) > 1:
+        return f"{percent(chance)} (steps {steps[0]}–{steps[-1]} pooled)"
+    return percent(chance) if steps else f"{percent(chance)} (the failure itself)"
 
 
 def _when(loss: Loss) -> str:
