@@ -9,6 +9,8 @@ from calibtui._engine.forks import Change, fork
 from calibtui._engine.measure import every_nth_step
 from calibtui._engine.requests import request_bodies
 from calibtui._protocols.play import play
+from calibtui._report.palette import DARK
+from calibtui._report.summary_line import stated_cells
 from calibtui._store import history, reading
 from calibtui._tasks.catalog import load_tasks
 
@@ -106,6 +108,8 @@ async def test_a_fork_is_listed_with_what_its_own_solver_had_said(bench):
     await forked(bench, parent, 1, participant="sim/skill=1")
     listed = await bench.store.read(history.list_episodes)
     assert [(one.pre, one.post) for one in listed] == [(0.7, 0.5), *[(0.7, 0.4)] * 2, (None, 1)]
+    assert [one.inherited.get("pre") for one in listed] == [None, None, None, 0.7]
+    assert stated_cells(listed[-1], DARK)[0].plain == "(70%)"
 
 
 async def test_a_changed_fork_is_measured_with_its_change_and_not_before_it(bench):

@@ -16,6 +16,7 @@ from calibtui._store.history import Listing
 _MOST_MIDS = 3
 
 FORCED_KEY = "* forced by a schema"
+_INHERITED_KEY = "( ) another solver's, before the fork"
 
 
 def outcome_text(outcome: str, reason: str, palette: Palette) -> Text:
@@ -59,13 +60,21 @@ def forecast_chain(events: Sequence[Event], palette: Palette) -> Text:
 
 def stated_cells(listing: Listing, palette: Palette) -> list[Text]:
     return [
-        Text.assemble(
+        Text(f"({stated_percent(listing.inherited[phase])})", palette.muted, justify="right")
+        if phase in listing.inherited
+        else Text.assemble(
             ("*" * (phase in listing.forced), palette.warning),
             (stated_percent(stated), palette.confidence),
             justify="right",
         )
         for phase, stated in listing.stated.items()
     ]
+
+
+def listing_keys(listings: Sequence[Listing]) -> list[str]:
+    """What the marks in these listings' `stated_cells` mean."""
+    forced, inherited = any(one.forced for one in listings), any(one.inherited for one in listings)
+    return [FORCED_KEY] * forced + [_INHERITED_KEY] * inherited
 
 
 def listing_table(listings: Sequence[Listing], palette: Palette) -> Table:
@@ -82,6 +91,6 @@ def listing_table(listings: Sequence[Listing], palette: Palette) -> Table:
             outcome_text(listing.outcome, listing.reason, palette),
             Text(one_line(" ".join(remarks)), palette.warning),
         )
-    if any(listing.forced for listing in listings):
-        table.caption, table.caption_justify = Text(FORCED_KEY, palette.warning), "left"
+    if keys := listing_keys(listings):
+        table.caption, table.caption_justify = Text(" · ".join(keys), palette.warning), "left"
     return table

@@ -40,6 +40,7 @@ class Listing(Struct, frozen=True):
     note: str
     tags: str
     forced: tuple[str, ...] = ()  # the phases whose number came only under a schema
+    inherited: dict[str, float] = {}  # by phase: another solver's, from before the fork
     depth: int = 0  # in its tree of forks
 
     @property
@@ -65,16 +66,17 @@ class Listing(Struct, frozen=True):
 
 
 # A fork has the forecasts that its own solver made before the fork, which its ancestors store.
+# Those of other solvers come apart from them.
 _LAST_OF_EACH_PHASE = """
 WITH RECURSIVE line(id, parent, inherited, upto) AS (
     SELECT id, parent, inherited, 1 << 62 FROM episodes WHERE id = :id
     UNION SELECT e.id, e.parent, e.inherited, min(line.upto, line.inherited)
     FROM line JOIN episodes e ON e.id = line.parent
 )
-SELECT phase, probability, constrained, max(seq)
+SELECT phase, probability, constrained, line.id = :id OR forecaster = :solver AS own, max(seq)
 FROM line CROSS JOIN forecasts ON episode = line.id AND seq < line.upto
-WHERE timing != 'afterwards' AND NOT observer AND (line.id = :id OR forecaster = :solver)
-GROUP BY phase
+WHERE timing != 'afterwards' AND NOT observer
+GROUP BY phase, own
 """
 
 _LISTING = """
@@ -146,8 +148,10 @@ def _listings(db: Database, clauses: str, *values: object) -> list[Listing]:
 
 def _stated(db: Database, episode_id: str, solver: str) -> dict[str, object]:
     last = db.execute(_LAST_OF_EACH_PHASE, {"id": episode_id, "solver": solver}).fetchall()
+    stated = {phase: probability for phase, probability, _, own, _ in last if own}
     return {
         **dict.fromkeys(("pre", "mid", "post")),
-        **{phase: probability for phase, probability, _, _ in last},
-        "forced": [phase for phase, _, constrained, _ in last if constrained],
+        **stated,
+        "forced": [phase for phase, _, constrained, own, _ in last if own and constrained],
+        "inherited": {phase: p for phase, p, *_ in last if phase not in stated and p is not None},
     }
