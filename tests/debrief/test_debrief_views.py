@@ -67,6 +67,22 @@ def test_figures_from_accepted_contracts_alone_say_so():
         assert "accepted contracts alone" in view.sentence(d)
 
 
+def test_no_policy_is_credited_with_contracts_that_were_never_tried():
+    d = debrief([game((0.9, True, "pass"), (0.8, True, "pass"), (0.7, False, "unattempted"))])
+    table = " ".join(printed(VIEWS[0].table(d, DARK), 76).split())
+    assert "profit on these 2" in table
+    assert "always accept unknown" in table
+    assert "On those 2 only, accepting above 50% would have made +2" in VIEWS[0].sentence(d)
+    assert not VIEWS[0].chart(d, 60, 12, DARK).plain.splitlines()[0].strip()
+
+
+def test_an_empty_view_gives_its_reason_once():
+    d, view = debrief([game(*[(0.9, True, "pass")] * 4)]), VIEWS[-1]
+    shown = view.chart(d, 100, 8, DARK).plain + view.sentence(d) + printed(view.table(d, DARK), 76)
+    assert shown.count("No utility curve") == 1
+    assert "wealth" not in shown
+
+
 @pytest.mark.parametrize("height", [6, 7, 9, 12, 25])
 @pytest.mark.parametrize("span", [(-1, 1), (-9, 4), (0, 1), (-0.03, 0.21), (0, 45_000), (3, 3)])
 def test_a_mark_stands_on_the_row_of_its_tick(height, span):

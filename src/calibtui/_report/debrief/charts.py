@@ -16,10 +16,12 @@ from calibtui._stats.estimates import Estimate
 from calibtui._stats.positions import Figures
 from calibtui._stats.sample import Bools, Floats, Ints
 
+_BLANK = "Nothing to draw."  # where the view's sentence says why
+
 
 def profit(d: Debrief, width: int, height: int, palette: Palette) -> Text:
     if not d.overall.profit.n:
-        return message(sentences.result(d), width, height, palette)
+        return message(_BLANK, width, height, palette)
     own = [(one.position or 0, one.profit_at_break_even) for one in d.positions]
     best = [(one.position or 0, one.profit_at_best) for one in d.positions]
     hindsight = "hindsight" if width < 60 else "best threshold, in hindsight"
@@ -97,7 +99,7 @@ def losses(d: Debrief, width: int, height: int, palette: Palette) -> Text:
     """A waterfall from the oracle's profit down to the player's."""
     lost = d.regret
     if lost is None:
-        return message(sentences.losses(d) if len(d.ledger) else NOTHING, width, height, palette)
+        return message(_BLANK, width, height, palette)
     bias = wording.bias_name(d).replace("forecasts that ran", "forecasts")
     steps = [
         ("oracle", 0.0, lost.oracle, True),
@@ -118,8 +120,9 @@ def losses(d: Debrief, width: int, height: int, palette: Palette) -> Text:
     cells = max(1, width - names - digits - 2)
     low = min(0.0, lost.actual, lost.at_break_even)
     scale = cells / (lost.oracle - low or 1)
-    each = max(1, (height - len(footer)) // len(steps))
-    lines = []
+    room = height - len(footer)
+    lines = [Text()] * (room > len(steps))  # keeps the first bar off whatever is above
+    each = max(1, (room - len(lines)) // len(steps))
     for name, start, end, total in steps:
         left, right = sorted(round((value - low) * scale) for value in (start, end))
         length = max(right - left, end != start)
@@ -134,7 +137,7 @@ def losses(d: Debrief, width: int, height: int, palette: Palette) -> Text:
 
 def thresholds(d: Debrief, width: int, height: int, palette: Palette) -> Text:
     if not d.following.n:
-        return message(sentences.decisions(d) if len(d.ledger) else NOTHING, width, height, palette)
+        return message(_BLANK, width, height, palette)
     even = d.break_even or 0.0
     fits = [
         (one.wealth or 0.0, even + one.margin, (even + one.interval[0], even + one.interval[1]))
@@ -171,7 +174,8 @@ def thresholds(d: Debrief, width: int, height: int, palette: Palette) -> Text:
 
 def utility(d: Debrief, width: int, height: int, palette: Palette) -> Text:
     if not d.utility or d.stake is None:
-        return message(sentences.why_no_utility(d), width, height, palette)
+        why = sentences.why_no_utility(d)
+        return message(_BLANK if why == sentences.utility(d) else why, width, height, palette)
     # Utility changes geometrically, so the far ends would flatten the rest. The table has them.
     near = [point for point in d.utility if abs(point[0]) < 4.5 * d.stake]
     ends = near[0][0], near[-1][0]

@@ -80,7 +80,8 @@ def best_threshold(d: Debrief) -> str:
     lost = d.regret
     if lost is None:
         return ""
-    said = f"Accepting above {wording.break_even(d)} would have made {amount(lost.at_break_even)}"
+    accepting = f"On those {lost.n:,} only, accepting" if d.counts.unattempted else "Accepting"
+    said = f"{accepting} above {wording.break_even(d)} would have made {amount(lost.at_break_even)}"
     if lost.best_margin is None:
         return f"{said}, and no other threshold more."
     said += f"; {wording.rule(d, lost.best_margin)}, chosen in hindsight, {amount(lost.at_best)}"

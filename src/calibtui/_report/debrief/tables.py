@@ -1,6 +1,6 @@
 """The debrief's tables. Each caption gives n and what was left out."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from rich.table import Table
 from rich.text import Text
@@ -73,12 +73,15 @@ def losses(d: Debrief, palette: Palette) -> Table:
                 *_cost(lost.bias, wording.bias_name(d)),
             ),
             ("as played", amount(lost.actual), *_cost(lost.decisions, "decisions")),
-            ("always accept", amount(lost.always), "", ""),
         ]
+        # Over the contracts that were tried, it would pass for what accepting them all had made.
+        always = "unknown" if d.counts.unattempted else amount(lost.always)
+        rows.append(("always accept", always, "", ""))
         if lost.held_out is not None:
             rows.append(("best, held out", amount(lost.held_out), "", ""))
     note = f"{_selection(d)} The best threshold is chosen in hindsight."
-    return _table(d, ("policy", "profit", "lost", "to"), rows, lost.n if lost else 0, note, palette)
+    profit = f"profit on these {lost.n:,}" if lost and d.counts.unattempted else "profit"
+    return _table(d, ("policy", profit, "lost", "to"), rows, lost.n if lost else 0, note, palette)
 
 
 def thresholds(d: Debrief, palette: Palette) -> Table:
@@ -149,7 +152,7 @@ def _wealths(d: Debrief) -> list[tuple[str, Threshold]]:
 def _table(
     d: Debrief,
     headings: Sequence[str],
-    rows: Iterable[Sequence[str]],
+    rows: Sequence[Sequence[str]],
     n: int,
     note: str,
     palette: Palette,
@@ -158,10 +161,12 @@ def _table(
     table = Table(
         box=None,
         pad_edge=False,
+        show_header=bool(rows),
         header_style=palette.muted,
         caption=Text(caption, palette.muted),
         caption_justify="left",
         min_width=_LEAST_WIDTH,
+        width=None if rows else _LEAST_WIDTH,
     )
     for heading in headings:
         words = heading in ("policy", "to")
