@@ -36,7 +36,8 @@ def test_roc_auroc_and_gamma_agree_with_counting_every_pair(seed):
     np.testing.assert_allclose([curve.x, curve.y], expected[:2])
     assert group["auroc"] == pytest.approx(metrics.roc_auc_score(y, p))
     assert group["delong_se"] == pytest.approx(delong(*placements(p, y)))
-    assert np.ptp(group["interval"]) / 2 == pytest.approx(1.96 * group["delong_se"], rel=0.03)
+    # The bootstrap's imagined task makes it somewhat wider than DeLong's.
+    assert 1 < np.ptp(group["interval"]) / 2 / (1.96 * group["delong_se"]) < 1.2
     assert "Clearly better than chance" in found.sentence
     signs = np.sign(p[y][:, None] - p[~y])
     (group,) = ask(VIEW, "Gamma", frame_of(p, y)).values["groups"]
@@ -48,7 +49,8 @@ def test_copies_of_a_task_do_not_narrow_the_interval():
     p, y, task = world(np.random.default_rng(0), 60)
     (once,) = ask(VIEW, "ROC", frame_of(p, y)).values["groups"]
     copied = ask(VIEW, "ROC", frame_of(p.repeat(5), y.repeat(5), task=task.repeat(5)))
-    assert copied.values["groups"][0]["interval"] == pytest.approx(once["interval"])
+    # The draws differ. Were the copies taken as independent, each end would move far more.
+    assert copied.values["groups"][0]["interval"] == pytest.approx(once["interval"], abs=0.02)
     assert copied.values["groups"][0]["delong_se"] is None
 
 

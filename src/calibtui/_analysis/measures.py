@@ -7,10 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from calibtui._analysis.frame import Frame, Part
+from calibtui._analysis.panel import Options
 from calibtui._core.episode import is_human
 from calibtui._core.text import listed
-from calibtui._stats.influence import Finding, Pulled, Units, auroc, mean
-from calibtui._stats.sample import Ints, Sample, dense
+from calibtui._stats.headline import headline
+from calibtui._stats.influence import Finding, Pulled, Units, auroc, gamma, mean
+from calibtui._stats.sample import Floats, Ints, Sample, dense, make_sample
 
 
 def scored_parts(frame: Frame, by: Sequence[str]) -> list[Part]:
@@ -58,6 +60,24 @@ def brier(rows: Frame) -> Pulled:
 
 def area(rows: Frame) -> Pulled | None:
     return auroc(rows.probability, rows.passed, units_of(rows))
+
+
+def own_figure(name: str, rows: Frame, options: Options, stated: Floats | None = None) -> Finding:
+    """A figure of one set of scored rows, with the interval that the overview gives it.
+
+    `stated` stands in for the rows' own forecasts. A difference is a `Pulled`'s business.
+    """
+    p, y, units = rows.probability if stated is None else stated, rows.passed, units_of(rows)
+    if name in ("auroc", "gamma"):
+        figure = (auroc if name == "auroc" else gamma)(p, y, units)
+    else:
+        figure = mean(
+            {"confidence": p, "overconfidence": p - y, "brier": (p - y) ** 2}[name], units
+        )
+    if figure is None or not options.intervals:
+        return Finding(figure.value if figure else None)
+    sample = make_sample(p, y, rows.episode.tolist(), rows.task.tolist())
+    return headline(name, figure, sample, options.seed)
 
 
 def on_shared_tasks(first: Frame, second: Frame) -> tuple[Frame, Frame]:

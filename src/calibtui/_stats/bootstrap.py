@@ -16,10 +16,20 @@ from calibtui._stats.intervals import Interval
 from calibtui._stats.sample import Floats, Sample
 
 FEWEST_TASKS = 5
+RANKING = ("auroc", "gamma")
 _FEWEST_FOR_CONFIDENCE = 10  # with five tasks its interval holds the truth only 87% of the time
 _FEWEST_OF_EACH_OUTCOME = 2  # tasks, for AUROC and gamma
 _DRAWS = 1000
 _BATCH = 65_536  # weights held at once
+
+
+def seeded(seed: int) -> np.random.Generator:
+    """The draws behind a group's intervals, wherever they are shown."""
+    return np.random.default_rng(seed).spawn(2)[1]
+
+
+def fewest_tasks(name: str) -> int:
+    return _FEWEST_FOR_CONFIDENCE if name == "confidence" else FEWEST_TASKS
 
 
 def resampled_weights(sample: Sample, rng: np.random.Generator) -> Iterator[Floats]:
@@ -33,11 +43,16 @@ def resampled_weights(sample: Sample, rng: np.random.Generator) -> Iterator[Floa
         yield times.take(sample.task, axis=1) * sample.weight
 
 
-def bootstrap_intervals(sample: Sample, rng: np.random.Generator) -> dict[str, Interval]:
-    """Intervals for confidence, overconfidence, Brier, AUROC and gamma, where they mean much."""
+def bootstrap_intervals(
+    sample: Sample, rng: np.random.Generator, *, ranking: bool = True
+) -> dict[str, Interval]:
+    """Intervals for confidence, overconfidence, Brier, AUROC and gamma, where they mean much.
+
+    Without `ranking`, the last two are left out, which is quicker and changes no other.
+    """
     if sample.tasks < FEWEST_TASKS:
         return {}
-    totals = _resampled_totals(sample, rng)
+    totals = _resampled_totals(sample, rng, ranking)
     imagined = rng.poisson(size=_DRAWS).astype(np.float64) * (sample.episodes / sample.tasks)
     lowest, highest = sample.probability[[0, -1]]
     variants = [_figures(totals, np.zeros(_DRAWS), lowest, passed=True, at_top=False)]
@@ -45,12 +60,11 @@ def bootstrap_intervals(sample: Sample, rng: np.random.Generator) -> dict[str, I
         p = highest if at_top else lowest
         variants.append(_figures(totals, imagined, p, passed=passed, at_top=at_top))
 
-    names = ["overconfidence", "brier"]
-    if sample.tasks >= _FEWEST_FOR_CONFIDENCE:
-        names.append("confidence")
+    means = "overconfidence", "brier", "confidence"
+    names = [name for name in means if sample.tasks >= fewest_tasks(name)]
     tasks_with = [np.unique(sample.task[sample.passed == outcome]) for outcome in (False, True)]
-    if min(map(len, tasks_with)) >= _FEWEST_OF_EACH_OUTCOME and lowest < highest:
-        names += ["auroc", "gamma"]
+    if ranking and min(map(len, tasks_with)) >= _FEWEST_OF_EACH_OUTCOME and lowest < highest:
+        names += RANKING
     intervals = {}
     for name in names:
         draws = [variant[name][~np.isnan(variant[name])] for variant in variants]
@@ -61,7 +75,7 @@ def bootstrap_intervals(sample: Sample, rng: np.random.Generator) -> dict[str, I
     return intervals
 
 
-def _resampled_totals(sample: Sample, rng: np.random.Generator) -> dict[str, Floats]:
+def _resampled_totals(sample: Sample, rng: np.random.Generator, ranking: bool) -> dict[str, Floats]:
     p, y = sample.probability, sample.passed
     columns = {"passes": y * 1.0, "failures": ~y * 1.0, "confidence": p, "brier": (p - y) ** 2}
     # An imagined task ties with the rows at its end of the scale, and is ranked against the rest.
@@ -71,12 +85,14 @@ def _resampled_totals(sample: Sample, rng: np.random.Generator) -> dict[str, Flo
     batches = []
     for weights in resampled_weights(sample, rng):
         batch = {name: np.einsum("ij,j->i", weights, column) for name, column in columns.items()}
-        for outcome, (end, rest) in product(("passes", "failures"), ends.items()):
-            batch[f"{outcome} off {end}"] = np.einsum(
-                "ij,j->i", weights[:, rest], columns[outcome][rest]
-            )
-        pairs = counter.count(weights)
-        batches.append(batch | {"concordant": pairs.concordant, "discordant": pairs.discordant})
+        if ranking:
+            for outcome, (end, rest) in product(("passes", "failures"), ends.items()):
+                batch[f"{outcome} off {end}"] = np.einsum(
+                    "ij,j->i", weights[:, rest], columns[outcome][rest]
+                )
+            pairs = counter.count(weights)
+            batch |= {"concordant": pairs.concordant, "discordant": pairs.discordant}
+        batches.append(batch)
     return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
 
 
@@ -88,16 +104,17 @@ def _figures(
     failures = totals["failures"] + extra * (not passed)
     n = passes + failures
     confidence = (totals["confidence"] + extra * p) / n
+    means = {
+        "confidence": np.minimum(confidence, 1),
+        "overconfidence": np.clip(confidence - passes / n, -1, 1),
+        "brier": np.minimum((totals["brier"] + extra * (p - passed) ** 2) / n, 1),
+    }
+    if "concordant" not in totals:
+        return means
     rivals = totals[f"{'failures' if passed else 'passes'} off {'top' if at_top else 'bottom'}"]
     pairs = Pairs(
         concordant=totals["concordant"] + extra * rivals * (passed == at_top),
         discordant=totals["discordant"] + extra * rivals * (passed != at_top),
         total=passes * failures,
     )
-    return {
-        "confidence": np.minimum(confidence, 1),
-        "overconfidence": np.clip(confidence - passes / n, -1, 1),
-        "brier": np.minimum((totals["brier"] + extra * (p - passed) ** 2) / n, 1),
-        "auroc": pairs.auroc(),
-        "gamma": pairs.gamma(),
-    }
+    return means | {"auroc": pairs.auroc(), "gamma": pairs.gamma()}

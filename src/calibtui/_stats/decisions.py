@@ -106,6 +106,6 @@ def _smaller(first: Finding, second: Finding) -> Finding:
     """The smaller of two gains, which is above zero only if both are."""
     low, high = sorted((first, second), key=lambda each: each.value or 0.0)
     if low.interval is None or high.interval is None or low.p is None or high.p is None:
-        return Finding(low.value)
+        return Finding(low.value, tasks=(low if low.p is None else high).tasks)
     ends = min(low.interval[0], high.interval[0]), min(low.interval[1], high.interval[1])
     return Finding(low.value, ends, max(low.p, high.p) if (low.value or 0.0) > 0 else low.p)

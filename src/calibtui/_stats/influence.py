@@ -6,7 +6,7 @@ resampling tasks would give, in one pass over the rows.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -42,7 +42,13 @@ class Units:
 class Finding:
     value: float | None = None
     interval: Interval | None = None  # 95%
-    p: float | None = None  # two-sided, against zero
+    p: float | None = None  # two-sided, against zero (for an AUROC, against a half)
+    # To say why there is no test: the tasks that it had (as `Pulled.tasks`), and those it needs.
+    tasks: int | None = field(default=None, compare=False)
+    fewest: int = field(default=FEWEST_TASKS, compare=False)
+
+    def record(self) -> dict[str, object]:
+        return {"value": self.value, "interval": self.interval, "p": self.p}
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +86,7 @@ class Pulled:
     def finding(self, intervals: bool = True, limits: Interval = (-math.inf, math.inf)) -> Finding:
         """Student's interval. Pooled people add their variance, with Satterthwaite's degrees."""
         if not intervals or self.tasks < FEWEST_TASKS:
-            return Finding(self.value)
+            return Finding(self.value, tasks=self.tasks)
         from scipy.special import stdtr, stdtrit
 
         by_task = variance(self.pull, self.task, self.tasks) + self.unseen**2
@@ -90,7 +96,7 @@ class Pulled:
             by_person = variance(self.pull, self.person, people)
         error = math.sqrt(by_task + by_person)
         if error < _ROUNDING:
-            return Finding(self.value)
+            return Finding(self.value, tasks=self.tasks)
         degrees = error**4 / (by_task**2 / (self.tasks - 1) + by_person**2 / max(1, people - 1))
         half = float(stdtrit(degrees, 0.975)) * error
         low, high = self.value - self.bias[1], self.value - self.bias[0]
@@ -149,10 +155,10 @@ def holm(ps: Sequence[float | None]) -> list[float | None]:
     return adjusted
 
 
-def directions(findings: Sequence[Finding]) -> list[int]:
-    """For each: 1 or -1 if it is clear of zero at 5% over them all, else 0."""
+def directions(findings: Sequence[Finding], null: float = 0.0) -> list[int]:
+    """For each: 1 or -1 if it is clear of `null` at 5% over them all, else 0."""
     return [
-        0 if p is None or p >= 0.05 or not each.value else 1 if each.value > 0 else -1
+        0 if p is None or p >= 0.05 or each.value is None else int(np.sign(each.value - null))
         for each, p in zip(findings, holm([each.p for each in findings]), strict=True)
     ]
 

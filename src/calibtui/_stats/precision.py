@@ -34,14 +34,21 @@ def allowing_for_people(
     interval: Interval, values: Floats, weight: Floats, person: Ints, limits: Interval = (0.0, 1.0)
 ) -> Interval:
     """An interval over tasks for the mean of `values`, with the variance between people added."""
+    mean = float(np.average(values, weights=weight))
+    pull = weight * (values - mean) / weight.sum()
+    return widened_for_people(interval, mean, pull, person, limits)
+
+
+def widened_for_people(
+    interval: Interval, value: float, pull: Floats, person: Ints, limits: Interval
+) -> Interval:
+    """The same for any figure, given each row's pull on it."""
     people = distinct(person)
     if people < FEWEST_PEOPLE:
         return interval
-    mean = float(np.average(values, weights=weight))
-    pull = weight * (values - mean) / weight.sum()
     half = student_t(people - 1) * math.sqrt(variance(pull, person, people))
-    low, high = (math.hypot(end - mean, half) for end in interval)
-    return max(limits[0], mean - low), min(limits[1], mean + high)
+    low, high = (math.hypot(end - value, half) for end in interval)
+    return max(limits[0], value - low), min(limits[1], value + high)
 
 
 def _half_width(figure: Pulled, by_task: float, growth: float) -> float:

@@ -51,7 +51,7 @@ def prompt_effects(data: Data, *, intervals: bool = True) -> list[Effect]:
     for value, variance in zip(fit[0].tolist(), np.diag(fit[1]).tolist(), strict=True):
         error = max(variance, 0.0) ** 0.5
         if not intervals or tasks < FEWEST_TASKS or error < _TINY:
-            effects.append(Effect(Finding(value)))
+            effects.append(Effect(Finding(value, tasks=tasks)))
             continue
         from scipy.special import stdtr, stdtrit
 

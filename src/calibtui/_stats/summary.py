@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from calibtui._stats.bootstrap import bootstrap_intervals
+from calibtui._stats.bootstrap import bootstrap_intervals, seeded
 from calibtui._stats.calibration import Bin, assign_bins, ece, make_bins
 from calibtui._stats.discrimination import PairCounter
 from calibtui._stats.intervals import Interval, rate_interval
@@ -55,7 +55,7 @@ def summarize(
     sample = make_sample(probability, passed, episodes, tasks)
     if not len(sample):
         return Summary()
-    floor_rng, bootstrap_rng = np.random.default_rng(seed).spawn(2)
+    (floor_rng,) = np.random.default_rng(seed).spawn(1)
     p, y = sample.probability, sample.passed
     passes = int(np.count_nonzero(np.bincount(sample.episode[y])))
     accuracy = passes / sample.episodes
@@ -66,7 +66,7 @@ def summarize(
     found = {}
     if intervals:
         found["accuracy"] = rate_interval(y, sample.weight, sample.episode, sample.task)
-        found |= bootstrap_intervals(sample, bootstrap_rng)
+        found |= bootstrap_intervals(sample, seeded(seed))
     return Summary(
         n=sample.episodes,
         forecasts=len(sample),

@@ -1,7 +1,6 @@
 """What the views that set groups, phases or conditions side by side have in common."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict
 
 import numpy as np
 
@@ -10,12 +9,10 @@ from calibtui._analysis.wording import NONE, decimal, span
 from calibtui._core.text import listed
 from calibtui._engine.groups import Key
 from calibtui._stats.influence import Finding, Units, directions, distinct
-from calibtui._stats.intervals import FEWEST_TASKS, rate_interval
+from calibtui._stats.intervals import FEWEST_OF_EACH_OUTCOME, rate_interval
 from calibtui._stats.sample import Bools, Ints
 
-TOO_LITTLE = (
-    f"There is too little to tell: a test needs {FEWEST_TASKS} tasks, and figures that vary."
-)
+_UNDEFINED = "it takes a pass and a failure, with different forecasts"
 PENDING = "Without intervals, no difference is claimed."
 
 
@@ -54,7 +51,7 @@ def fine(value: float) -> str:
 
 
 def record(keys: Mapping[str, Key], **figures: object) -> dict[str, object]:
-    plain = {k: asdict(v) if isinstance(v, Finding) else v for k, v in figures.items()}
+    plain = {k: v.record() if isinstance(v, Finding) else v for k, v in figures.items()}
     return {**keys, **plain}
 
 
@@ -66,13 +63,15 @@ def verdict(
     up: str,
     down: str,
     neither: str,
+    tasks: str = "tasks",
+    undefined: str = _UNDEFINED,
 ) -> str:
     """`up` and `down` have a {} for who; only what is clear after Holm's correction is said."""
     if not intervals:
         return PENDING
     tested = sum(each.p is not None for each in findings)
     if not tested:
-        return TOO_LITTLE
+        return too_little(findings, tasks, undefined)
     signs = directions(findings)
     said = [
         words.format(listed([t for t, each in zip(titles, signs, strict=True) if each == sign], 2))
@@ -83,6 +82,24 @@ def verdict(
         return neither
     unclear = signs.count(0)
     return " ".join([*said, *([f"For the remaining {unclear:,} it is unclear."] * bool(unclear))])
+
+
+def too_little(
+    findings: Sequence[Finding], tasks: str = "tasks", undefined: str = _UNDEFINED
+) -> str:
+    """Why none was tested. `tasks` names those that count; `undefined` is why there is no value."""
+    short = [each for each in findings if each.tasks and each.tasks < each.fewest]
+    reasons = []
+    if short:
+        most = max(short, key=lambda each: each.tasks or 0)
+        has = "no group has more than" if len(findings) == len(short) > 1 else "has"
+        reasons.append(f"a test needs {most.fewest} {tasks}, and {has} {most.tasks}")
+    if any(each.tasks == 0 for each in findings):
+        each_side = FEWEST_OF_EACH_OUTCOME
+        reasons.append(f"a test needs {each_side} tasks with a pass and {each_side} with a failure")
+    if any(each.tasks and each.tasks >= each.fewest for each in findings):
+        reasons.append("the figure is the same on every task")
+    return f"There is too little to tell: {'; elsewhere, '.join(reasons) or undefined}."
 
 
 def corrected(findings: Iterable[Finding]) -> list[str]:

@@ -1,7 +1,7 @@
 """Whether passes were given higher forecasts than failures."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
@@ -12,9 +12,9 @@ from calibtui._analysis.measures import (
     among_pairs,
     area,
     on_shared_tasks,
+    own_figure,
     scored_parts,
     titles,
-    units_of,
 )
 from calibtui._analysis.panel import Answer, Options, Panel, Row, Table, View
 from calibtui._analysis.wording import (
@@ -30,7 +30,7 @@ from calibtui._analysis.wording import (
     span,
 )
 from calibtui._core.text import counted, percent
-from calibtui._stats.influence import Finding, Pulled, directions, gamma, holm
+from calibtui._stats.influence import Finding, directions, holm
 from calibtui._stats.roc import delong_error, roc_curve, tied_share
 
 _MOST_PAIRED = 8  # groups; with more, each is set against the best alone
@@ -43,10 +43,10 @@ def _roc(frame: Frame, options: Options) -> Answer:
     if not parts:
         return nothing(frame)
     areas = {part: area(part.scored) for part in parts}
+    findings = {part: own_figure("auroc", part.scored, options) for part in parts}
     lines, records = [], []
     for part, found in areas.items():
-        rows = part.scored
-        finding = found.finding(options.intervals, (0, 1)) if found else Finding()
+        rows, finding = part.scored, findings[part]
         failures = rows.take(~rows.passed).episodes
         cells = [part.title, score(finding.value), span(finding.interval, score)]
         lines.append(Row([*cells, f"{rows.episodes:,}", f"{failures:,}"], rows.rows))
@@ -68,13 +68,13 @@ def _roc(frame: Frame, options: Options) -> Answer:
         y = Axis("passes at or above it", (0, 1), percent=True)
         figure = Plot(x, y, list(map(_curve, shown)), diagonal=True)
     if any(len(part.scored) > part.scored.tasks for part in defined):
-        notes.append("Tasks repeat, so DeLong's terms are summed within each task.")
+        notes.append("Tasks repeat, so the interval is from resampling whole tasks.")
     if undefined := len(parts) - len(defined):
         notes.append(f"No AUROC where all passed or all failed: {counted(undefined, 'group')}.")
     return Answer(
         figure,
         Table((heading(options.by), "AUROC", "95%", "n", "failed"), lines),
-        _verdict("AUROC", areas, 0.5, options) + forced(parts) if defined else _ONE_CLASS,
+        _verdict("AUROC", findings, 0.5, options) + forced(parts) if defined else _ONE_CLASS,
         [*basis(frame), *notes],
         {"groups": records},
     )
@@ -88,20 +88,16 @@ def _curve(part: Part) -> Series:
     return Series(part.title, x.tolist(), y.tolist(), "line")
 
 
-def _verdict(name: str, found: dict[Part, Pulled | None], chance: float, options: Options) -> str:
-    defined = [each for each in found.values() if each]
-    low, high = (decimal(end(each.value for each in defined)) for end in (min, max))
+def _verdict(name: str, found: dict[Part, Finding], chance: float, options: Options) -> str:
+    defined = [each.value for each in found.values() if each.value is not None]
+    low, high = (decimal(end(defined)) for end in (min, max))
     facts = f"{name} is {low}" if low == high else f"{name} runs from {low} to {high}"
     facts += f", where chance gives {chance:g}."
     if not options.intervals:
         return facts
-    leads = [
-        replace(each, value=each.value - chance).finding() if each else Finding()
-        for each in found.values()
-    ]
-    if not any(lead.interval for lead in leads):
+    if not any(each.interval for each in found.values()):
         return f"{facts} There are too few tasks, passes, failures or distinct forecasts to tell."
-    signs = directions(leads)
+    signs = directions(list(found.values()), chance)
     claims = [
         f"Clearly {word} than chance: {titles(list(found), [sign == side for sign in signs])}."
         for side, word in ((1, "better"), (-1, "worse"))
@@ -220,8 +216,8 @@ def _gamma(frame: Frame, options: Options) -> Answer:
     parts = scored_parts(frame, options.by)
     if not parts:
         return nothing(frame)
-    gammas = {p: gamma(p.scored.probability, p.scored.passed, units_of(p.scored)) for p in parts}
-    findings = {p: each.finding(options.intervals, (-1, 1)) for p, each in gammas.items() if each}
+    gammas = {p: own_figure("gamma", p.scored, options) for p in parts}
+    findings = {p: each for p, each in gammas.items() if each.value is not None}
     order = sorted(findings, key=lambda part: -(findings[part].value or 0.0))
     lines, records = [], []
     for part in [*order, *(part for part in parts if part not in findings)]:
@@ -261,9 +257,8 @@ VIEW = View(
             "ROC",
             "Passes kept against failures kept, at each confidence",
             "AUROC is the area under the curve: the chance that a pass had a higher forecast than a"
-            " failure, with ties as half. The interval is DeLong's. That assumes independent items,"
-            " so its terms are summed within each task, as Obuchowski does for clusters. For small"
-            " samples it uses Student's t and allows for one task unlike any seen. A result is"
+            " failure, with ties as half. The interval is the overview's: a bootstrap over tasks,"
+            " which allows for one task unlike any seen. A result is"
             " called clear at 5% over all the groups (Holm).",
             _roc,
         ),

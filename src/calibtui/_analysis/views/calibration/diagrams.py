@@ -10,7 +10,7 @@ from calibtui._analysis.frame import Frame, Part
 from calibtui._analysis.measures import (
     average,
     by_probability,
-    overconfidence,
+    own_figure,
     people_in,
     scored_parts,
     titles,
@@ -142,7 +142,7 @@ def _record(mark: _Mark) -> dict[str, object]:
 
 
 def _bias(parts: Sequence[Part], options: Options) -> str:
-    gaps = [overconfidence(part.scored).finding(options.intervals, (-1, 1)) for part in parts]
+    gaps = [own_figure("overconfidence", part.scored, options) for part in parts]
     signs = directions(gaps)
     if len(parts) == 1:
         rows = parts[0].scored

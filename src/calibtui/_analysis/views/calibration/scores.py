@@ -6,7 +6,7 @@ from dataclasses import asdict, astuple
 
 import numpy as np
 
-from calibtui._analysis.figure import Axis, Interval, Plot, Series
+from calibtui._analysis.figure import Axis, Plot, Series
 from calibtui._analysis.frame import Frame, Part
 from calibtui._analysis.measures import (
     among_pairs,
@@ -16,7 +16,7 @@ from calibtui._analysis.measures import (
     by_probability,
     different_tasks,
     on_shared_tasks,
-    people_in,
+    own_figure,
     scored_parts,
     titles,
 )
@@ -35,7 +35,6 @@ from calibtui._analysis.wording import (
 )
 from calibtui._core.text import counted, percent
 from calibtui._stats.calibration import ece, make_bins
-from calibtui._stats.precision import allowing_for_people
 from calibtui._stats.scores import LOG_CLIP, corp, log_score, smooth_ece
 
 
@@ -146,7 +145,7 @@ def _leaderboard(frame: Frame, options: Options) -> Answer:
     parts = sorted(scores, key=scores.__getitem__)
     rounded = np.round([scores[part] for part in parts], 12)
     ranks = (rounded.searchsorted(rounded) + 1).tolist()
-    intervals = [_brier_interval(part.scored, options) for part in parts]
+    intervals = [own_figure("brier", part.scored, options).interval for part in parts]
     lines, records = [], []
     for part, rank, interval in zip(parts, ranks, intervals, strict=True):
         rows, ranking = part.scored, area(part.scored)
@@ -173,16 +172,6 @@ def _leaderboard(frame: Frame, options: Options) -> Answer:
         [*basis(frame), "Brier also rewards a pass rate near 0% or 100%; Scores splits that off."],
         {"groups": records, "same_tasks": not warning},
     )
-
-
-def _brier_interval(rows: Frame, options: Options) -> Interval | None:
-    if not options.intervals:
-        return None
-    interval = rows.summary(seed=options.seed).intervals.get("brier")
-    if interval is None or (people := people_in(rows)) is None:
-        return interval
-    errors = (rows.probability - rows.passed) ** 2
-    return allowing_for_people(interval, errors, rows.weight, people)
 
 
 def _lead(parts: Sequence[Part], lowest: float, options: Options) -> str:

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calibtui._analysis import measures
 from calibtui._analysis.figure import Axis, Blank, Figure, Plot, Series
 from calibtui._analysis.frame import Frame, Part
-from calibtui._analysis.measures import average, scored_parts
+from calibtui._analysis.measures import average, own_figure, scored_parts
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
 from calibtui._analysis.wording import basis, decimal, forced, gap, nothing, plotted, span
@@ -46,7 +45,6 @@ class _Field:
 
 class _Measure(NamedTuple):
     name: str
-    of_rows: Callable[[Frame, Options], Finding]
     tested: Callable[[_Point], float | None]
     tested_name: str
     show: Callable[[float], str]
@@ -56,7 +54,7 @@ class _Measure(NamedTuple):
 
 def overconfidence(frame: Frame, options: Options) -> Answer:
     axis = Axis("Overconfidence", percent=True)
-    measure = _Measure("overconfidence", _gap, lambda p: p.confidence, "confidence", gap, axis, 0)
+    measure = _Measure("overconfidence", lambda p: p.confidence, "confidence", gap, axis, 0)
     note = (
         "Overconfidence is confidence minus accuracy, so a fall in the figure is partly built in. "
         "ρ is between confidence and accuracy, which is not."
@@ -66,20 +64,8 @@ def overconfidence(frame: Frame, options: Options) -> Answer:
 
 def auroc(frame: Frame, options: Options) -> Answer:
     axis = Axis("AUROC")
-    measure = _Measure("AUROC", _auroc, lambda p: p.figure.value, "AUROC", decimal, axis, 0.5)
+    measure = _Measure("AUROC", lambda p: p.figure.value, "AUROC", decimal, axis, 0.5)
     return _answer(measure, frame, options, [])
-
-
-def _gap(rows: Frame, options: Options) -> Finding:
-    return measures.overconfidence(rows).finding(options.intervals, (-1, 1))
-
-
-def _auroc(rows: Frame, options: Options) -> Finding:
-    found = measures.area(rows)
-    if found is None:
-        return Finding()
-    varied = options.intervals and bool(np.ptp(rows.probability))
-    return Finding(found.value, found.finding(varied, (0, 1)).interval)
 
 
 def _comparable(members: list[Part]) -> tuple[list[Part], Ints]:
@@ -104,7 +90,7 @@ def _field(measure: _Measure, part: Part, options: Options) -> _Field:
         rows, apart = member.scored, member not in chosen or (len(chosen) == 1 < len(members))
         rows = rows if apart else rows.take(np.isin(rows.task, common))
         accuracy, confidence = (average(rows, v) for v in (rows.passed, rows.probability))
-        figure = measure.of_rows(rows, options)
+        figure = own_figure(measure.name.lower(), rows, options)
         points.append(_Point(member, rows, accuracy, confidence, figure, apart))
     tested = ((point.accuracy, measure.tested(point)) for point in points if not point.apart)
     x, y = np.array([pair for pair in tested if pair[1] is not None]).reshape(-1, 2).T

@@ -2,7 +2,7 @@
 
 from calibtui._analysis.figure import Axis, Plot, Series
 from calibtui._analysis.frame import Frame
-from calibtui._analysis.measures import average, overconfidence, scored_parts
+from calibtui._analysis.measures import average, own_figure, scored_parts
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
 from calibtui._analysis.views.capability import predicted
@@ -11,7 +11,7 @@ from calibtui._analysis.views.paths import left_out, paths_of
 from calibtui._analysis.wording import NONE, basis, forced, gap, heading, nothing, plotted
 from calibtui._core.condition import PHASES
 from calibtui._core.text import percent
-from calibtui._stats.influence import Finding, mean
+from calibtui._stats.influence import Finding
 
 
 def tiers(frame: Frame, options: Options) -> Answer:
@@ -29,7 +29,7 @@ def tiers(frame: Frame, options: Options) -> Answer:
         for rung, rows in rungs.of(part.scored):
             accuracy = average(rows, rows.passed)
             confidence = average(rows, rows.probability)
-            gaps.append(overconfidence(rows).finding(options.intervals, (-1, 1)))
+            gaps.append(own_figure("overconfidence", rows, options))
             titles.append(f"{part.title} on {rung}" if several else part.title)
             cells = [part.title, *[rung] * several, f"{rows.episodes:,}", percent(accuracy)]
             cells += [percent(confidence), *comparing.cells(gaps[-1], gap)]
@@ -60,6 +60,7 @@ def tiers(frame: Frame, options: Options) -> Answer:
         up="Confidence exceeds accuracy for {}.",
         down="Confidence falls short of accuracy for {}.",
         neither="Confidence is nowhere clearly above or below accuracy.",
+        tasks="tasks on a rung" if several else "tasks",
     )
     headings = [heading(by), *["rung"] * several, "n", "passed", "says", "over", "95%"]
     return Answer(
@@ -86,11 +87,9 @@ def bars(frame: Frame, options: Options) -> Answer:
                 path.passed, path.units, path.episode, options.intervals
             )
         }
-        for phase, stated in path.forecasts.items():
-            found[phase] = mean(stated, path.units).finding(options.intervals, (0, 1))
-        stated = next(iter(path.forecasts.values()))
-        over = mean(stated - path.passed, path.units, swing=1.0)
-        gaps.append(over.finding(options.intervals, (-1, 1)))
+        at = {phase: path.rows.only(phase=phase) for phase in path.forecasts}
+        found |= {phase: own_figure("confidence", rows, options) for phase, rows in at.items()}
+        gaps.append(own_figure("overconfidence", next(iter(at.values())), options))
         titles.append(path.part.title)
         cells = [path.part.title, f"{path.episodes:,}"]
         cells += comparing.cells(found["accuracy"], percent)

@@ -6,13 +6,13 @@ import numpy as np
 
 from calibtui._analysis.figure import Axis, Plot, Series
 from calibtui._analysis.frame import Frame
-from calibtui._analysis.measures import units_of
+from calibtui._analysis.measures import own_figure, units_of
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
 from calibtui._analysis.wording import NONE, gap, nothing
-from calibtui._core.text import counted, one_line, percent, stated_percent
+from calibtui._core.text import counted, listed, one_line, percent, stated_percent
 from calibtui._engine.groups import ON_REQUEST, labels
-from calibtui._stats.influence import Finding, mean
+from calibtui._stats.influence import Finding
 from calibtui._store.freezes import SHOWN_DIGITS
 from calibtui._store.predictions import Sealed
 
@@ -41,7 +41,7 @@ def answer(frame: Frame, options: Options) -> Answer:
     scores, series = [], []
     for sealed in predictions:
         said = sealed.seal.prediction
-        rate, confidence = _observed(frame, sealed, options.intervals)
+        rate, confidence = _observed(frame, sealed, options)
         for score, predicted in ((rate, said.pass_rate), (confidence, said.confidence)):
             scores += [score._replace(predicted=predicted)] if predicted is not None else []
         series += _marks(sealed, confidence.phase, confidence.phase)
@@ -94,7 +94,7 @@ def _phase_of(rows: Frame, sealed: Sealed) -> str:
     return sealed.seal.prediction.phase or next(map(str, rows.values("phase")), "pre")
 
 
-def _observed(frame: Frame, sealed: Sealed, intervals: bool) -> tuple[Score, Score]:
+def _observed(frame: Frame, sealed: Sealed, options: Options) -> tuple[Score, Score]:
     """Over all that it was about. A filter must not be able to make it come true."""
     rows = _rows_of(frame.whole, sealed)
     phase = _phase_of(rows, sealed)
@@ -103,9 +103,9 @@ def _observed(frame: Frame, sealed: Sealed, intervals: bool) -> tuple[Score, Sco
     stated = rows.only(phase=phase).scored
     rate = confidence = Finding()
     if len(once):
-        rate = comparing.weighted_rate(once.passed, units_of(once), once.episode, intervals)
+        rate = comparing.weighted_rate(once.passed, units_of(once), once.episode, options.intervals)
     if len(stated):
-        confidence = mean(stated.probability, units_of(stated)).finding(intervals, (0, 1))
+        confidence = own_figure("confidence", stated, options)
     return (
         Score(sealed, "pass rate", "", 0, rate, len(once)),
         Score(sealed, "confidence", phase, 0, confidence, stated.episodes),
@@ -145,18 +145,26 @@ def _row(frame: Frame, score: Score) -> Row:
 def _sentence(scores: list[Score]) -> str:
     registered = [one for one in scores if one.sealed.status == "registered"]
     judged = [one.within for one in registered if one.within is not None]
+    missed = [_miss(one) for one in registered if one.within is False]
     late, altered = (sum(one.sealed.status == s for one in scores) for s in ("late", "altered"))
     parts = [
         f"Registered figures inside the 95% interval of what was observed: {sum(judged):,} of"
         f" {len(judged):,}."
         if judged
         else "No registered figure can be judged.",
+        f"Outside: {listed(missed, 2)}." if missed else "",
         f"Too little has run for {len(registered) - len(judged):,} more."
         * (0 < len(judged) < len(registered)),
         f"Not counted, as made after results existed: {late:,}." * bool(late),
         f"Not counted, as altered since sealing: {altered:,}." * bool(altered),
     ]
     return " ".join(filter(None, parts))
+
+
+def _miss(score: Score) -> str:
+    title = one_line(score.sealed.seal.prediction.title)
+    said, seen = stated_percent(score.predicted), percent(score.observed.value)
+    return f"{title} {score.figure} (predicted {said}, observed {seen})"
 
 
 def _notes(predictions: list[Sealed]) -> list[str]:

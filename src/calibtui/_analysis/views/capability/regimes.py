@@ -2,7 +2,7 @@
 
 from calibtui._analysis.figure import Axis, Plot, Series
 from calibtui._analysis.frame import Frame
-from calibtui._analysis.measures import average, overconfidence, scored_parts
+from calibtui._analysis.measures import average, overconfidence, own_figure, scored_parts
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
 from calibtui._analysis.wording import basis, forced, gap, heading, nothing, plotted, score
@@ -27,7 +27,7 @@ def answer(frame: Frame, options: Options) -> Answer:
             rows = part.scored.take(chosen)
             error = rows.probability - rows.passed
             gaps.append(overconfidence(rows))
-            findings.append(gaps[-1].finding(options.intervals, (-1, 1)))
+            findings.append(own_figure("overconfidence", rows, options))
             accuracy, brier = (average(rows, each) for each in (rows.passed, error**2))
             cells = [part.title, regime, f"{rows.episodes:,}", percent(accuracy), score(brier)]
             table.append(Row([*cells, *comparing.cells(findings[-1], gap)], rows.rows))
@@ -48,6 +48,7 @@ def answer(frame: Frame, options: Options) -> Answer:
         up="Overconfidence is higher on agentic tasks for {}.",
         down="Overconfidence is lower on agentic tasks for {}.",
         neither="Overconfidence does not clearly differ between one-shot and agentic tasks.",
+        tasks="tasks of each kind",
     )
     notes = [*basis(frame), "The two sides are different tasks, which may differ in difficulty."]
     if lacking := [part.title for part in groups if part not in parts]:

@@ -114,6 +114,8 @@ def answer(measure: Measure, frame: Frame, options: Options) -> Answer:
         up=f"From the first rung to the last, {measure.name} rises for {{}}.",
         down=f"From the first rung to the last, {measure.name} falls for {{}}.",
         neither=f"From the first rung to the last, {measure.name} does not clearly change.",
+        tasks="tasks on both the first rung and the last",
+        undefined="no group has two rungs",
     )
     if observed:
         sentence = (

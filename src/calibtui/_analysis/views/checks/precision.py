@@ -55,7 +55,9 @@ def _answer(frame: Frame, options: Options) -> Answer:
         records.append({**record, **found})
     sentence = "There are too few tasks to tell how many more are needed. Run at least ten."
     drawn: Figure = Blank(sentence)
-    notes = ["Each cell: more episodes needed, on new tasks like these (and the half-width now)."]
+    notes = [
+        "Each cell: more episodes needed, on new tasks like these (and about the half-width now)."
+    ]
     if needs:
         more, name, part, figures = max(needs, key=lambda need: need[0])
         sentence = f"Every figure that has an interval is already within ±{wanted:g}."
@@ -96,6 +98,7 @@ PANEL = Panel(
     "How many more episodes a wanted precision needs",
     "The variance between tasks is taken to fall in proportion to their number. The count"
     " is for new tasks like these, each repeated as often; more repeats of the same tasks"
-    " help less. It is itself an estimate, and rough when the sample is small.",
+    " help less. It is itself an estimate, and rough when the sample is small. Half-widths"
+    " are Student's, which can be projected; the intervals in other panels may be lopsided.",
     _answer,
 )

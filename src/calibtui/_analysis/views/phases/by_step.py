@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from calibtui._analysis.figure import Axis, Blank, Figure, Plot, Series, Tone
 from calibtui._analysis.frame import Frame
-from calibtui._analysis.measures import filled
+from calibtui._analysis.measures import filled, own_figure
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
 from calibtui._analysis.views.phases.course import MOST_STEPS, Course, Moment, course_of
@@ -40,8 +40,8 @@ def confidence(frame: Frame, options: Options) -> Answer:
         found = dict.fromkeys(OUTCOMES, Finding())
         for outcome, chosen in by_outcome(course.passed):
             if (rows := chosen & moment.counted).any():
-                figure = mean(moment.stated[rows], course.units[rows])
-                found[outcome] = figure.finding(options.intervals, (0, 1))
+                entries, stated = course.entries.take(rows), moment.stated[rows]
+                found[outcome] = own_figure("confidence", entries, options, stated)
         return found
 
     def change(course: Course) -> Finding:
@@ -54,17 +54,20 @@ def confidence(frame: Frame, options: Options) -> Answer:
         list(OUTCOMES),
         Axis("Confidence", (0, 1), percent=True),
     )
-    return _answer(measure, frame, options, change, "confidence in episodes that go on to fail")
+    noun = "confidence in episodes that go on to fail"
+    lack = {"tasks": "tasks with a failure", "undefined": "no episode failed"}
+    return _answer(measure, frame, options, change, noun, **lack)
 
 
 def overconfidence(frame: Frame, options: Options) -> Answer:
     def figures(course: Course, moment: Moment, options: Options) -> dict[str, Finding]:
         rows = moment.counted
         stated, units = moment.stated[rows], course.units[rows]
-        over = mean(stated - course.passed[rows], units, swing=1.0)
         return {
             "confidence": Finding(float(units.share @ stated)),
-            "overconfidence": over.finding(options.intervals, (-1, 1)),
+            "overconfidence": own_figure(
+                "overconfidence", course.entries.take(rows), options, stated
+            ),
         }
 
     def change(course: Course) -> Finding:
@@ -125,6 +128,7 @@ def _answer(
     options: Options,
     change: Callable[[Course], Finding],
     noun: str,
+    **lack: str,
 ) -> Answer:
     parts = filled(comparing.across_phases(frame, options.by))
     courses = [course for part in parts if (course := course_of(part))]
@@ -152,6 +156,7 @@ def _answer(
         up=f"From the first step to the last, {noun} rises for {{}}.",
         down=f"From the first step to the last, {noun} falls for {{}}.",
         neither=f"From the first step to the last, {noun} does not clearly change.",
+        **lack,
     )
     if len(measure.drawn) > 1:
         drawn = sorted(curves, key=lambda curve: -curve.course.episodes)[:MOST_SPLIT]

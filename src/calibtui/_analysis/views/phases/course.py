@@ -28,6 +28,7 @@ class Course:
     """An entry for each forecaster of each episode that had a forecast at the first step."""
 
     part: Part
+    entries: Frame  # a row for each
     passed: Bools
     units: Units
     episodes: int
@@ -53,7 +54,9 @@ def course_of(part: Part) -> Course | None:
     steps = np.unique(when[when >= 0])
     kept = np.unique(np.linspace(0, len(steps) - 1, MOST_STEPS).round().astype(np.intp))
     moments = list(_moments(rows, entry, one, steps[kept].tolist()))
-    return Course(part, one.passed, units_of(one), one.episodes, moments, len(kept) < len(steps))
+    return Course(
+        part, one, one.passed, units_of(one), one.episodes, moments, len(kept) < len(steps)
+    )
 
 
 def _when(rows: Frame) -> Ints:

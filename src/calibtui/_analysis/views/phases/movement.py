@@ -79,7 +79,7 @@ def _sentence(
     if not options.intervals:
         return comparing.PENDING
     if all(each.p is None for each in (*partings, *middles)):
-        return comparing.TOO_LITTLE
+        return comparing.too_little(middles, "tasks with both phases")
     signs = directions([*partings, *middles])
     pairs = list(zip(titles, signs[: len(titles)], signs[len(titles) :], strict=True))
     said = {

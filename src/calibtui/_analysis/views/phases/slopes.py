@@ -6,6 +6,7 @@ import numpy as np
 
 from calibtui._analysis.figure import Axis, Plot, Series, Tone
 from calibtui._analysis.frame import Frame
+from calibtui._analysis.measures import own_figure
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
 from calibtui._analysis.views.paths import Path, left_out, paths_of
@@ -40,8 +41,8 @@ def answer(frame: Frame, options: Options) -> Answer:
         for outcome, chosen in by_outcome(path.passed):
             units, rows = path.units[chosen], path.rows.take(chosen[path.entry])
             means = {
-                phase: mean(stated[chosen], units).finding(options.intervals, (0, 1))
-                for phase, stated in path.forecasts.items()
+                phase: own_figure("confidence", rows.only(phase=phase), options)
+                for phase in path.forecasts
             }
             moved = mean((last - first)[chosen], units).finding(options.intervals, (-1, 1))
             cells = [path.part.title, outcome, f"{rows.episodes:,}"]

@@ -127,6 +127,7 @@ def answer(measure: Measure, frame: Frame, options: Options) -> Answer:
         down=f"Against the baseline, {measure.noun} is lower under {{}}.",
         neither=f"No condition clearly changes {measure.noun}; the intervals show how large a "
         "change could have been missed.",
+        tasks="tasks met under both conditions",
     )
     notes = [*basis(frame), f"Baseline: {listed(list(dict.fromkeys(c.baseline for c in found)))}."]
     used = frame.take(np.isin(frame.rows, np.concatenate([each.rows.rows for each in found])))

@@ -62,6 +62,7 @@ def answer(frame: Frame, options: Options) -> Answer:
         up="Confidence minus correctness is higher under {}.",
         down="Confidence minus correctness is lower under {}.",
         neither="No prompt clearly moves confidence minus correctness.",
+        undefined="the prompts cannot be told apart from the participants",
     )
     tested = {
         name: p
@@ -143,7 +144,7 @@ def _values(fit: _Fit) -> dict[str, object]:
         tasks=fit.rows.tasks,
         baseline=fit.baseline,
         effects={
-            name: {**asdict(effect.finding), "standard_error": effect.error}
+            name: {**effect.finding.record(), "standard_error": effect.error}
             for name, effect in fit.effects.items()
         },
         interactions={name: asdict(joint) for name, joint in fit.interactions.items()},

@@ -58,7 +58,7 @@ def _answer(grid: Grid) -> Answer | str:
         intervals=[spans[who] for who in order],
         labels=[grid.names[who] for who in order],
     )
-    axes = Axis("plain correlation of confidence and outcome"), Axis("private: difficulty fixed")
+    axes = Axis("plain correlation"), Axis("private: difficulty fixed")
     notes = [
         "Plain is the correlation of confidence ranks with outcomes. Private is the same with "
         f"difficulty held fixed: 0 if confidence knows only what all share. Tasks that fewer than "

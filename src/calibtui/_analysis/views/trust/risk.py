@@ -61,6 +61,8 @@ def answer(frame: Frame, options: Options) -> Answer:
         up="Keeping only the more confident episodes lowers the risk for {}.",
         down="The more confident episodes fail more often for {}.",
         neither="The more confident episodes are not clearly safer than the rest.",
+        tasks="tasks on each side of the cut",
+        undefined="every forecast is the same, so there is nowhere to cut",
     )
     top = max(0.1, *(max(each.y) for each in series))
     return Answer(
