@@ -106,16 +106,30 @@ def bundle(screen: EpisodeScreen, watch: Watch) -> None:
 
 
 @command(
-    "equals_sign", "compare", "Compare side by side with its parent, or the last tab", _settled
+    "equals_sign",
+    "compare",
+    "Compare side by side with its parent",
+    lambda watch: _settled(watch) and watch.episode.parent,
 )
 def compare(screen: EpisodeScreen, watch: Watch) -> None:
+    assert watch.episode.parent
+    screen.calib.attempt(CompareDialog.open(screen.calib, watch.episode.parent, watch.episode.id))
+
+
+@command(
+    "equals_sign",
+    "",
+    "Compare side by side with the last tab",
+    lambda watch: _settled(watch) and not watch.episode.parent,
+)
+def compare_tabs(screen: EpisodeScreen, watch: Watch) -> None:
     watches = [one for one in screen.desk.watches if one.player is None]  # verdicts are held
     neighbour = watches[watches.index(watch) - 1]
-    if watch.episode.parent or neighbour is not watch:
-        other = watch.episode.parent or neighbour.episode.id
-        screen.calib.attempt(CompareDialog.open(screen.calib, other, watch.episode.id))
-    else:
+    if neighbour is watch:
         screen.calib.say("Open a second episode first, or press = on two in the history.")
+    else:
+        ids = neighbour.episode.id, watch.episode.id
+        screen.calib.attempt(CompareDialog.open(screen.calib, *ids))
 
 
 @command("left_square_bracket", "", "Show the tab on the left", lambda watch: True)
@@ -155,5 +169,5 @@ def _sections(sections: list[tuple[str, str, bool]], width: int, palette: Palett
 
 COMMANDS = (
     *(open_files, compare, step_back, step_on, jump, view_request, annotate, bundle),
-    *(tab_left, tab_right, close_tab),
+    *(compare_tabs, tab_left, tab_right, close_tab),
 )
