@@ -1,3 +1,4 @@
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -32,7 +33,10 @@ def test_predictions_are_sealed_scored_and_marked(calibtui, write):
     write(WHOLE + HARD)
     assert "compat/a · hard: pass rate 55%, confidence 90%" in calibtui(*STUDY, "--dry-run")
     assert not Path("a.db").exists()
-    assert "what was observed: 1 of 2." in calibtui(*STUDY)
+    said = " ".join(calibtui(*STUDY).split())
+    assert re.search(
+        r"observed: 1 of 2\. Outside: .* pass rate \(predicted 20%, observed 75%\)", said
+    )
     expected = [
         ("registered", 0.2, 0.75, 12),
         ("registered", 0.55, 0.5, 6),
