@@ -110,7 +110,8 @@ def fill(folder, leaving=0):
     """Take all of a small disk but `leaving` kilobytes, with one file."""
     free = os.statvfs(folder)
     filler = folder / "filler"
-    filler.write_bytes(bytes(max(0, free.f_bavail * free.f_frsize - leaving * 1024)))
+    with suppress(OSError):  # the program may take the last of it first
+        filler.write_bytes(bytes(max(0, free.f_bavail * free.f_frsize - leaving * 1024)))
     return filler
 
 
