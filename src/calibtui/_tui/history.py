@@ -10,7 +10,7 @@ from textual.widgets import DataTable, Input, Static
 
 from calibtui._core.episode import is_simulated, short_id
 from calibtui._core.text import dollars, local_time, one_line
-from calibtui._report.summary_line import FORCED_KEY, outcome_text, stated_cells
+from calibtui._report.summary_line import listing_keys, outcome_text, stated_cells
 from calibtui._store.history import Listing, Order, list_episodes
 from calibtui._tui.base import WIDE, key
 from calibtui._tui.episode.compare import CompareDialog
@@ -164,8 +164,8 @@ write `participant:haiku`, `task:cache`, `outcome:fail`, `origin:steered`, `tag:
         order = "newest first" if self._order == "newest" else "most surprising first"
         more = "+" if len(self._listings) >= self._limit else ""
         self._box.border_title = Text(one_line(f"{self._heading} · {order}"))
-        forced = f"{FORCED_KEY} · " * any(listing.forced for listing in self._listings)
-        self._box.border_subtitle = f"{forced}{len(self._listings)}{more} shown"
+        keys = "".join(f"{key} · " for key in listing_keys(self._listings))
+        self._box.border_subtitle = f"{keys}{len(self._listings)}{more} shown"
         fixed = {"PRE": 6, "MID": 6, "POST": 6, "outcome": 25 if roomy else 7}
         fixed |= {"steps": 5, "cost": 7, "when": 12} if self.size.width >= WIDE else {}
         spare = max(self.size.width - 3 - sum(fixed.values()) - 2 * (len(fixed) + 2), 20)
