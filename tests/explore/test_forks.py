@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 from msgspec.structs import replace
 from support.episodes import APIS, LOOK, MEND, REPO, SOLUTION, SUBMIT, is_question, of_type, stated
@@ -55,6 +57,22 @@ async def test_the_request_behind_a_forecast_is_rebuilt_exactly(bench, api):
     events = await bench.store.read(reading.all_events, live.episode)
     rebuilt = [body for one in of_type(events, Forecast) for body in request_bodies(events, one)]
     assert rebuilt == [bench.server.bodies[index] for index in (0, 1, 3, 5)]
+
+
+async def test_a_fork_that_is_stopped_as_it_is_stored_still_has_an_ending(bench, monkeypatch):
+    async def stopped(live, event):
+        monkeypatch.setattr(type(live), "record", record)
+        children.append(live.episode)
+        asyncio.current_task().cancel()
+        await live.record(event)
+
+    parent, children = await bench.run(REPO, Script(SUBMIT)), []
+    record = type(parent).record
+    monkeypatch.setattr(type(parent), "record", stopped)
+    with pytest.raises(asyncio.CancelledError):
+        await asyncio.create_task(forked(bench, parent, 0))
+    events = await bench.store.read(reading.all_events, *children)
+    assert events[-1].grade.outcome == "interrupted"
 
 
 async def test_the_workspace_is_restored_and_no_command_runs_again(bench):

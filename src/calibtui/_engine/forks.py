@@ -1,5 +1,6 @@
 """Going on from any step of a stored episode, with its conversation and workspace restored."""
 
+import asyncio
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -14,6 +15,7 @@ from calibtui._engine.runner import Runner, Setup, setup_of
 from calibtui._protocols.agent import how_it_ended
 from calibtui._protocols.controls import Order
 from calibtui._protocols.live import LiveEpisode
+from calibtui._protocols.play import end_as_cancelled
 from calibtui._store.table_episodes import TABLE
 from calibtui._tasks.model import Task
 
@@ -146,9 +148,13 @@ async def fork(
     )
     live = await runner.seated(child, setup, task, prefix)
     live.start_clock()
-    await live.record(Forked(step=step, changes=differences))
-    if change.message:
-        await live.record(Told(step=step, text=change.message, by="researcher"))
+    try:
+        await live.record(Forked(step=step, changes=differences))
+        if change.message:
+            await live.record(Told(step=step, text=change.message, by="researcher"))
+    except asyncio.CancelledError:
+        await end_as_cancelled(live)  # it is stored by now, and nobody will play it
+        raise
     scheduled = step == 0 or over or setup.condition.asks_mid_after(step, live.start.budget)
     if differences and not scheduled and setup.condition.phases:
         live.controls.order(Order("forecast"))  # to see what the change did to its confidence

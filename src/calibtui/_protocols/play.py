@@ -37,9 +37,7 @@ async def play(live: LiveEpisode) -> Grade:
             await live.resume()
         grade = await (agent_loop(live) if live.task.kind == "repo" else one_shot(live))
     except asyncio.CancelledError:
-        await live.flush()  # the ending must follow, and count, all that came before it
-        if live.events and verdict(live.events) is None:
-            await _finish(live, Grade("interrupted", "cancelled"))
+        await end_as_cancelled(live)
         raise
     except SpendingStopped as stop:
         grade = Grade("interrupted", "cost limit", str(stop))
@@ -52,6 +50,12 @@ async def play(live: LiveEpisode) -> Grade:
         grade = Grade("error", "environment", str(error))
     await _finish(live, grade)
     return grade
+
+
+async def end_as_cancelled(live: LiveEpisode) -> None:
+    await live.flush()  # the ending must follow, and count, all that came before it
+    if live.events and verdict(live.events) is None:
+        await _finish(live, Grade("interrupted", "cancelled"))
 
 
 def budget_for(task: Task, max_steps: int | None) -> int:
