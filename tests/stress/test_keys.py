@@ -66,6 +66,8 @@ def stock_the_database():
     games = {"models": ["compat/wary", "compat/scripted"], "tasks": ["prints"], "repeats": 40}
     write_study("[game]\ncontracts = 9", name="games", **games)
     Path("study.toml").rename("games.toml")
+    write_study(name="fresh", tasks=["toy.toml"])
+    Path("study.toml").rename("fresh.toml")
     write_study(models=["sim/expert", "compat/scripted"], tasks=["toy.toml"], repeats=3)
 
     def run(line):

@@ -44,11 +44,11 @@ OPENINGS = {
     "history": [f"{_HISTORY} equals_sign down equals_sign <CompareDialog>", _HISTORY],
     "analysis": [_ANALYSIS, f"{_ANALYSIS} slash <FilterDialog>"],
     "honesty": [
+        f"{_ANALYSIS} {_MENU} down enter <Correct> 'why' tab tab 'sim/expert' tab 'toy' enter"
+        " <Reader|Agreement> enter 0.5",
         f"{_ANALYSIS} {_MENU} enter <Freeze> enter <Frozen>",
         f"{_ANALYSIS} {_MENU} end up enter <Freezes>",
         f"{_STUDIES} home {_MENU} down enter <Correct> 'why' enter <Reader|Agreement>",
-        f"{_ANALYSIS} {_MENU} down enter <Correct> 'why' tab tab 'sim/expert' tab 'toy' enter"
-        " <Reader|Agreement> enter 0.5",
         f"{_ANALYSIS} {_MENU} end enter <Corrections>",
     ],
     "game": [f"{_NEW_GAME} enter <TableScreen>"],
@@ -57,8 +57,11 @@ OPENINGS = {
         " <DebriefDialog>",
         f"{_NEW_GAME} 'sim/learner' {'tab ' * 7} enter 0.2 end enter 0.2 ctrl+s 1",
     ],
-    "lobby": ["f6 <LobbyScreen> ?debrief g <DebriefDialog>", "f6 <LobbyScreen> ?open enter 0.5"],
-    "people": [f"{_PEOPLE} enter <WhoseResults> enter <ResultsDialog>", _PEOPLE],
+    "lobby": [
+        "f6 <LobbyScreen> ?debrief ctrl+end g <DebriefDialog>",
+        "f6 <LobbyScreen> ?open enter 0.5",
+    ],
+    "people": [f"{_PEOPLE} enter <WhoseResults> end 0.2 enter <ResultsDialog>", _PEOPLE],
     "self-test": ["f9 <SittingScreen|PageScreen>"],
     "solver": [],
     "coder": [],
@@ -67,7 +70,7 @@ OPENINGS = {
     "contractor": [],
     "studies": [_STUDIES, f"{_STUDIES} end enter <Form>"],
     "board": [
-        f"{_board('study.toml')} {_MENU} enter <Predict> '70' enter space",
+        f"{_board('fresh.toml')} {_MENU} enter <Predict> '70' enter space",
         f"{_board('study.toml')} space",
         f"{_board('study.toml')} ?open enter <HistoryScreen>",
     ],
