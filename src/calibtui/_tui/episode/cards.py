@@ -151,7 +151,9 @@ class ForecastCard(Entry):
         if record and (meant := record.meaning(forecast.phase, forecast.probability)):
             says = f"Says {stated_percent(forecast.probability)}, which has meant"
             rate = f"{percent(meant[0])} ({rate_interval(meant[1])})"
-            lines += wrap(Text.assemble((f"{says} ", palette.muted), rate), inner)
+            # The track record beside it counts a tenth of the scale, so its figure can differ.
+            near = (", within five points", palette.muted)
+            lines += wrap(Text.assemble((f"{says} ", palette.muted), rate, near), inner)
         elif record and (found := record.at(forecast.phase, forecast.probability)):
             fared = f"Elsewhere at {bin_label(found)}: {how_it_fared(found)}"
             lines += plain_lines(fared, inner, palette.muted)

@@ -158,7 +158,8 @@ also opens any path that you type, and a name with options, such as \
             self.calib.attempt(self._start(self._model, pick), self)
 
     def action_check(self) -> None:
-        if isinstance(pick := self._pick, Listed):
+        if isinstance(pick := self._pick, Listed) and not self._starting:
+            self._starting = True
             self.calib.attempt(self._check(pick.task_set), self)
 
     def action_settings(self) -> None:
@@ -297,10 +298,13 @@ also opens any path that you type, and a name with options, such as \
             preferences.task_files = with_newest(preferences.task_files, task_set.source)
 
     async def _check(self, task_set: TaskSet) -> None:
-        await self.calib.desk()
-        from calibtui._tui.picker.sets import check_set
+        try:
+            await self.calib.desk()
+            from calibtui._tui.picker.sets import check_set
 
-        await check_set(self.calib, task_set)
+            await check_set(self.calib, task_set)
+        finally:
+            self._starting = False
         await self._list(task_set)
         self._tasks.refill()
 
