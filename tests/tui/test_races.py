@@ -9,8 +9,11 @@ from rich.style import Style
 from support.app import running_app
 from textual._context import visible_screen_stack
 from textual.events import Click
+from textual.widgets import OptionList
 
 from calibtui._tui.help import Help, KeyPalette
+from calibtui._tui.person.editor import Editor
+from calibtui._tui.widgets.dialogs import Field, Form
 from calibtui._tui.widgets.menu import Menu
 from calibtui._tui.widgets.rows import Rows
 from calibtui._tui.widgets.working import Working
@@ -92,6 +95,24 @@ async def test_the_palette_can_close_while_it_searches(monkeypatch):
         await began.wait()
         await app.app.pop_screen()
     assert widgets_left == [1]  # it was stopped while it still had its list
+
+
+async def test_textuals_own_lists_and_the_editor_survive_having_no_room():
+    async with running_app() as app:
+        form = Form("Choose", [Field("one", "One", "a", options=("a", "b"))], dict)
+        for screen in (form, KeyPalette()):
+            await app.app.push_screen(screen)
+            options = screen.query_one(OptionList)
+            options.display = False
+            options.set_options(["a", "b"]).highlighted = 0
+            options.action_page_down()
+            assert options.highlighted == 0
+            await app.app.pop_screen()
+
+        editor = Editor()
+        editor.display, editor.placeholder = False, "Open a file"
+        await app.app.screen.mount(editor)
+        assert editor.render_line(0).text == ""
 
 
 async def test_keys_in_a_list_with_no_rows_or_no_room_choose_nothing():

@@ -6,15 +6,16 @@ from functools import partial
 from typing import Any
 
 from rich.text import Text
-from textual.app import App
+from textual.app import App, ComposeResult
 from textual.binding import Binding
-from textual.command import CommandPalette, DiscoveryHit, Hit, Hits, Provider
+from textual.command import CommandList, CommandPalette, DiscoveryHit, Hit, Hits, Provider
 from textual.content import Content
 from textual.screen import ModalScreen, Screen
 
 from calibtui._report.palette import Palette
 from calibtui._tui.base import Layer, calib
 from calibtui._tui.widgets.dialogs import Reader
+from calibtui._tui.widgets.menu import Menu
 from calibtui._tui.widgets.prose import wrap
 
 _KEY_COLUMN = 10
@@ -56,11 +57,19 @@ class _Keys(Provider):
                 yield keys, binding.tooltip, partial(app.run_action, binding.action, node)
 
 
+class _Hits(CommandList, Menu, can_focus=False):
+    pass
+
+
 class KeyPalette(CommandPalette, Layer[None]):
     def __init__(self) -> None:
         super().__init__(
             [_Keys], placeholder="Search the keys that work now", id="--command-palette"
         )
+
+    def compose(self) -> ComposeResult:
+        for widget in super().compose():
+            yield _Hits() if isinstance(widget, CommandList) else widget
 
 
 def help_for(screen: Screen[Any]) -> Help:

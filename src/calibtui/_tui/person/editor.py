@@ -10,6 +10,7 @@ from pathlib import Path
 from rich.style import Style
 from textual.app import SuspendNotSupported
 from textual.binding import Binding
+from textual.strip import Strip
 from textual.widgets import TextArea
 from textual.widgets.text_area import TextAreaTheme
 
@@ -62,6 +63,10 @@ class Editor(TextArea, inherit_bindings=False):
     def on_mount(self) -> None:
         self._colour()
         self.app.theme_changed_signal.subscribe(self, lambda _: self._colour())
+
+    def render_line(self, y: int) -> Strip:
+        # With no room, Textual would raise as it wraps the placeholder.
+        return super().render_line(y) if self.content_size.width else Strip.blank(0)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "own_editor" or (bool(_own_editor()) and not self.read_only)

@@ -17,6 +17,7 @@ from calibtui._core.text import one_line, printable
 from calibtui._tui.base import Dialog, key
 from calibtui._tui.widgets.document import Document, Layout
 from calibtui._tui.widgets.keybar import KeyBar
+from calibtui._tui.widgets.menu import Dropdown
 
 T = TypeVar("T")
 Values = Mapping[str, str]
@@ -111,7 +112,7 @@ class Form(Dialog[T]):
         id = _FIELD + field.name
         if field.options:
             options = [(Content(option), option) for option in field.options]
-            return Select(options, value=field.value, allow_blank=False, compact=True, id=id)
+            return Dropdown(options, value=field.value, allow_blank=False, compact=True, id=id)
         return Input(field.value, field.hint, compact=True, id=id)
 
     def _values(self) -> Values:
