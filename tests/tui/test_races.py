@@ -8,8 +8,9 @@ import pytest
 from rich.style import Style
 from support.app import running_app
 from textual._context import visible_screen_stack
-from textual.events import Click
-from textual.widgets import OptionList
+from textual.events import Click, MouseDown
+from textual.geometry import Offset
+from textual.widgets import OptionList, Static
 
 from calibtui._tui.help import Help, KeyPalette
 from calibtui._tui.person.editor import Editor
@@ -112,7 +113,18 @@ async def test_textuals_own_lists_and_the_editor_survive_having_no_room():
         editor = Editor()
         editor.display, editor.placeholder = False, "Open a file"
         await app.app.screen.mount(editor)
-        assert editor.render_line(0).text == ""
+        assert list(editor.render_line(0)) == []
+
+
+async def test_a_click_on_a_widget_that_has_just_gone_selects_nothing(monkeypatch):
+    async with running_app() as app:
+        screen, gone = app.app.screen, Static("gone")
+        await screen.mount(gone)
+        await gone.remove()
+        stale = gone, Offset(0, 0)
+        monkeypatch.setattr(screen._compositor, "get_widget_and_offset_at", lambda x, y: stale)
+        screen._forward_event(MouseDown(None, 1, 1, 0, 0, 1, False, False, False))
+        assert not screen.selections
 
 
 async def test_keys_in_a_list_with_no_rows_or_no_room_choose_nothing():

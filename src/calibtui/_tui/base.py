@@ -14,8 +14,10 @@ from textual.await_complete import AwaitComplete
 from textual.binding import Binding
 from textual.dom import DOMNode
 from textual.events import ScreenResume
+from textual.geometry import Offset
 from textual.messages import Prune
 from textual.screen import ModalScreen, Screen
+from textual.widget import Widget
 from textual.worker import Worker
 
 from calibtui._report.palette import Palette
@@ -90,6 +92,11 @@ class Layer(Screen[T]):
     def dismiss(self, result: T | None = None) -> AwaitComplete:
         """Only from on top: Textual would pop whatever is there, and raise at a second answer."""
         return super().dismiss(result) if self.is_active else AwaitComplete()
+
+    def get_widget_and_offset_at(self, x: int, y: int) -> tuple[Widget | None, Offset | None]:
+        """A removed widget stays in the layout for a frame, and a click on it would raise."""
+        widget, offset = super().get_widget_and_offset_at(x, y)
+        return (widget, offset) if widget is not None and widget.is_attached else (None, None)
 
     async def on_prune(self, event: Prune) -> None:
         """Textual would let the screen's workers run on while it removes their widgets."""

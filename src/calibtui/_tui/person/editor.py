@@ -66,7 +66,7 @@ class Editor(TextArea, inherit_bindings=False):
 
     def render_line(self, y: int) -> Strip:
         # With no room, Textual would raise as it wraps the placeholder.
-        return super().render_line(y) if self.content_size.width else Strip.blank(0)
+        return super().render_line(y) if self.content_size.width else Strip([])
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "own_editor" or (bool(_own_editor()) and not self.read_only)
