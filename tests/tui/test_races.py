@@ -12,7 +12,7 @@ from textual.events import Click, MouseDown
 from textual.geometry import Offset
 from textual.widgets import OptionList, Static
 
-from calibtui._tui.help import Help, KeyPalette
+from calibtui._tui.help import Help, KeyPalette, _Keys
 from calibtui._tui.person.editor import Editor
 from calibtui._tui.widgets.dialogs import Field, Form
 from calibtui._tui.widgets.menu import Menu
@@ -114,6 +114,18 @@ async def test_textuals_own_lists_and_the_editor_survive_having_no_room():
         editor.display, editor.placeholder = False, "Open a file"
         await app.app.screen.mount(editor)
         assert list(editor.render_line(0)) == []
+
+
+async def test_a_choice_from_the_palette_does_nothing_once_its_screen_has_closed():
+    async with running_app() as app:
+        read = []
+        await app.app.push_screen(form := Form("Say", [Field("text", "")], read.append))
+        await app.pilot.pause()
+        (submit,) = [hit async for hit in _Keys(form).discover() if "Accept" in hit.text]
+        await submit.command()
+        await app.until(lambda: not form.is_attached)
+        await submit.command()
+        assert read == [{"text": ""}]
 
 
 async def test_a_click_on_a_widget_that_has_just_gone_selects_nothing(monkeypatch):

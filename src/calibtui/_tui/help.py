@@ -10,6 +10,7 @@ from textual.app import App, ComposeResult
 from textual.binding import Binding
 from textual.command import CommandList, CommandPalette, DiscoveryHit, Hit, Hits, Provider
 from textual.content import Content
+from textual.dom import DOMNode
 from textual.screen import ModalScreen, Screen
 
 from calibtui._report.palette import Palette
@@ -54,7 +55,12 @@ class _Keys(Provider):
             if enabled and binding.id and binding.tooltip and binding.tooltip not in seen:
                 seen.add(binding.tooltip)
                 keys = Content.styled(_key_of(app, binding).ljust(_KEY_COLUMN), "$primary")
-                yield keys, binding.tooltip, partial(app.run_action, binding.action, node)
+                yield keys, binding.tooltip, partial(self._run, binding.action, node)
+
+    async def _run(self, action: str, node: DOMNode) -> bool:
+        """A key typed ahead may have closed the screen since the palette was opened on it."""
+        still_open = self.screen in self.app.screen_stack and node.is_attached
+        return still_open and await self.app.run_action(action, node)
 
 
 class _Hits(CommandList, Menu, can_focus=False):
