@@ -36,14 +36,18 @@ async def test_every_panel_answers_on_the_smallest_screen(imported):
                 await app.press("right")
 
 
+async def analyse_only_two(app):
+    await app.press("f5")
+    await app.see("AUROC")
+    await app.press("slash")
+    await app.see("none ticked means all")
+    await app.press("end", "space", "enter")
+    await app.see("participant: two")
+
+
 async def test_a_row_opens_the_episodes_behind_it(imported):
     async with running_app() as app:
-        await app.press("f5")
-        await app.see("AUROC")
-        await app.press("slash")
-        await app.see("none ticked means all")
-        await app.press("end", "space", "enter")
-        await app.see("participant: two")
+        await analyse_only_two(app)
         await app.press("tab")
         await app.see("Is it calibrated?", "⏎ open")
         await app.press("enter")
@@ -87,12 +91,7 @@ def test_a_table_gives_up_letters_and_then_columns_but_never_digits():
 
 async def test_a_freeze_keeps_what_the_filters_match(imported):
     async with running_app() as app:
-        await app.press("f5")
-        await app.see("AUROC")
-        await app.press("slash")
-        await app.see("none ticked means all")
-        await app.press("end", "space", "enter")
-        await app.see("participant: two")
+        await analyse_only_two(app)
         await app.press("k")
         await app.see("Keep honest")
         await app.press("enter")

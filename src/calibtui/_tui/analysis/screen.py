@@ -20,7 +20,6 @@ from calibtui._analysis.scope import Scope, load_scope
 from calibtui._analysis.selection import Selection
 from calibtui._core.progress import OnProgress
 from calibtui._core.text import one_line
-from calibtui._report.palette import Palette
 from calibtui._store.scopes import list_scopes
 from calibtui._tui.analysis.forms import FilterDialog, options_form
 from calibtui._tui.analysis.inputs import Inputs
@@ -31,10 +30,9 @@ from calibtui._tui.base import STYLES, everywhere, key, sideways
 from calibtui._tui.history import HistoryScreen
 from calibtui._tui.honesty.menu import KEEP_HONEST, correct_deed, freeze_deed, keep_honest
 from calibtui._tui.keeping import new_file
-from calibtui._tui.widgets.dialogs import Field, Form, Reader
+from calibtui._tui.widgets.dialogs import Field, Form, plain_reader
 from calibtui._tui.widgets.keybar import KeyBar
 from calibtui._tui.widgets.navbar import NavBar
-from calibtui._tui.widgets.prose import plain_lines
 from calibtui._tui.widgets.selector import Selector
 from calibtui._tui.widgets.stored import StoredPage
 from calibtui._tui.widgets.working import Working
@@ -213,7 +211,7 @@ pooled."""
         if self._answer:
             answer, panel = self._answer[0], self._panel
             text = "\n\n".join([answer.sentence, "\n".join(answer.notes), panel.method])
-            self.app.push_screen(Reader(panel.title, partial(_plain, text), text))
+            self.app.push_screen(plain_reader(panel.title, text, text))
 
     def action_save_figure(self) -> None:
         name = f"{self._panel.name.lower().replace(' ', '-')}.svg"
@@ -297,7 +295,3 @@ pooled."""
             parts.insert(0, "Nothing passes these filters")
         self._scope.update(Text(one_line(" · ".join(parts)), self.palette.warning), layout=False)
         self._scope.display = bool(parts)
-
-
-def _plain(text: str, width: int, palette: Palette) -> list[Text]:
-    return plain_lines(text, width)

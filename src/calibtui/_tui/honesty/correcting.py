@@ -14,7 +14,15 @@ from calibtui._engine.corrections.correcting import Proposal, apply, propose
 from calibtui._report.corrections import batches, change_line, proposal_lines, totals
 from calibtui._report.palette import Palette
 from calibtui._store.corrections import Listed, Whole, list_corrections
-from calibtui._tui.widgets.dialogs import Agreement, Field, Form, Reader, Values, required
+from calibtui._tui.widgets.dialogs import (
+    Agreement,
+    Field,
+    Form,
+    Reader,
+    Values,
+    plain_reader,
+    required,
+)
 from calibtui._tui.widgets.prose import plain_lines
 from calibtui._tui.widgets.working import Working
 
@@ -51,7 +59,7 @@ async def correct(app: CalibApp, study: str) -> bool:
     (proposal,) = proposed
     page = _review(proposal)
     if not proposal.changes:
-        app.push_screen(Reader("Nothing to correct", lambda width, _: plain_lines(page, width)))
+        app.push_screen(plain_reader("Nothing to correct", page))
         return False
     if not await app.answer_to(Agreement("Correct", page)):
         return False

@@ -17,7 +17,7 @@ from calibtui._core.progress import OnProgress
 from calibtui._report import freezes as words
 from calibtui._report.palette import Palette
 from calibtui._store.freezes import list_freezes
-from calibtui._tui.widgets.dialogs import Field, Form, Reader, Values, required
+from calibtui._tui.widgets.dialogs import Field, Form, Reader, Values, plain_reader, required
 from calibtui._tui.widgets.prose import plain_lines
 from calibtui._tui.widgets.working import Working
 
@@ -52,7 +52,7 @@ async def freeze(app: CalibApp, study: str, selection: Selection) -> None:
     made = await freeze_selection(app.store, name, records, frame, selection)
     said = [words.made_in_words(made), words.ungraded_in_words(made), _WHAT_NEXT]
     page = "\n\n".join(filter(None, said))
-    app.push_screen(Reader("Frozen", lambda width, _: plain_lines(page, width), made.freeze.digest))
+    app.push_screen(plain_reader("Frozen", page, made.freeze.digest))
 
 
 async def verify(app: CalibApp) -> None:

@@ -42,7 +42,8 @@ async def predict(app: CalibApp, standing: Standing, row: int) -> Path | None:
 
 def _form(plan: Plan, file: Path, row: int) -> Form[tuple[Prediction, Path]]:
     design, copied = plan.design, is_ready_made(file)
-    phases = [phase for phase in PHASES if phase in phases_asked(design, plan.cells)]
+    asked = phases_asked(design, plan.cells)
+    phases = [phase for phase in PHASES if phase in asked]
     tiers = (task.tier for cell in plan.cells for task in cell.task_set.tasks if task.tier)
     imposed = design.game is not None and design.game.dealing == "balanced"
 

@@ -18,6 +18,7 @@ from calibtui._tui.base import Dialog, key
 from calibtui._tui.widgets.document import Document, Layout
 from calibtui._tui.widgets.keybar import KeyBar
 from calibtui._tui.widgets.menu import Dropdown
+from calibtui._tui.widgets.prose import plain_lines
 
 T = TypeVar("T")
 Values = Mapping[str, str]
@@ -193,6 +194,10 @@ class Reader(Dialog[None]):
 
     def action_copy(self) -> None:
         self.app.copy_to_clipboard(self._copyable)
+
+
+def plain_reader(title: str, text: str, copyable: str = "") -> Reader:
+    return Reader(title, lambda width, _: plain_lines(text, width), copyable)
 
 
 def confirm(app: App[Any], verb: str, about: str, on_yes: Callable[[], object]) -> None:
