@@ -5,10 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from msgspec.structs import replace
+
 from calibtui._core.corrections import corrections_in, key_of
 from calibtui._core.episode import Episode, task_name
 from calibtui._core.errors import InputError, did_you_mean
 from calibtui._core.events import Event, Forecast, Regraded, Reread
+from calibtui._core.grades import Grade
+from calibtui._core.review import REVIEWED
 from calibtui._core.timeline import verdict
 from calibtui._store.reading import episodes_where
 from calibtui._store.sql import AMONG, as_list, insert
@@ -142,6 +146,18 @@ def bring_in_step(db: Database, episode: Episode, own: Sequence[Event]) -> None:
             "UPDATE outcomes SET outcome = ?, reason = ?, detail = ? WHERE episode = ?",
             [grade.outcome, grade.reason, grade.detail, episode.id],
         )
+
+
+def as_reviewed(db: Database, episode: Episode, near_miss: Grade) -> Grade:
+    """The grade that a review gave the same answer to the same task, or else `near_miss`."""
+    decided = db.execute(
+        """SELECT DISTINCT o.outcome FROM outcomes o JOIN episodes e ON e.id = o.episode
+        WHERE o.reason = ? AND o.detail = ? AND e.task_set = ? AND e.task = ?""",
+        [REVIEWED, near_miss.detail, episode.task_set, episode.task],
+    ).fetchall()
+    if len(decided) != 1:  # two merged databases may disagree
+        return near_miss
+    return replace(near_miss, outcome=decided[0][0], reason=REVIEWED)
 
 
 def list_corrections(db: Database) -> list[Listed]:

@@ -3,8 +3,11 @@
 import re
 from collections.abc import Iterator
 
+from calibtui._core.errors import CalibError
+from calibtui._core.grades import Grade
 from calibtui._tasks.boxes import boxed_answer
 from calibtui._tasks.chosen import SAYS_SO, chosen
+from calibtui._tasks.equivalence import TooCostly
 from calibtui._tasks.extraction import without_reasoning
 from calibtui._tasks.matchings import COMPARISONS
 from calibtui._tasks.model import Task
@@ -43,6 +46,23 @@ _WRAPPED = re.compile(
     r"(?P<mark>`+|\*\*?|\$\$?)(?P<a>.+)(?P=mark)\.?|\\(?:boxed|text(?:tt|bf)?)\{(?P<b>.+)\}\.?"
     r"|\\\((?P<c>.+)\\\)\.?|(?P<d>.+) [✅✔✓]\ufe0f?"
 )
+
+
+def grade_question(task: Task, text: str, cut_short: bool) -> Grade | None:
+    """Grade a reply to a question. None if no one clear answer can be read from it."""
+    try:
+        answer = extract_answer(text, task, cut_short=cut_short)
+        right = answer is not None and is_right(answer, task)
+    except TooCostly:
+        return Grade("fail", "timeout", "The answer is too costly to compare with the key.")
+    except CalibError as error:
+        return Grade("error", "environment", str(error))
+    if answer is None:
+        return None
+    shown = " ".join(answer.split())[:200]
+    if right:
+        return Grade("pass", detail=f"Answered {shown}")
+    return Grade("fail", "wrong answer", f"Answered {shown}; the key is {task.answer}")
 
 
 def extract_answer(text: str, task: Task, *, cut_short: bool = False) -> str | None:
