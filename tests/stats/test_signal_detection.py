@@ -64,9 +64,9 @@ def test_noisy_confidence_is_found_inefficient(options):
 
 
 def test_the_interval_is_as_wide_as_the_ratio_varies_and_repeats_do_not_narrow_it():
-    found = [metacognition(*observer(400, 2, seed=seed)).m_ratio for seed in range(20)]
+    found = [metacognition(*observer(400, 2, seed=seed)).m_ratio for seed in range(40)]
     half = np.mean([np.ptp(one.finding().interval) / 2 for one in found])
-    assert half == pytest.approx(1.96 * np.std([one.value for one in found]), rel=0.3)
+    assert half == pytest.approx(1.96 * np.std([one.value for one in found]), rel=0.25)
     *rows, _ = observer(400, 2)
     repeated = metacognition(*(np.repeat(each, 5) for each in rows), units(400, 5)).m_ratio
     assert repeated.finding().interval == pytest.approx(found[0].finding().interval, abs=0.05)
