@@ -31,6 +31,8 @@ from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
+from calibtui._providers import trust
+
 
 @dataclass
 class Turn:
@@ -99,6 +101,7 @@ class Server:
         self._http = http = _Http(("127.0.0.1", self.port), _Handler)
         http.owner, http.stopped, http.connections = self, threading.Event(), set()
         self.port = http.server_address[1]
+        trust.note_typed(self.url)  # as if given with --base-url, so that it may be sent a key
         threading.Thread(target=http.serve_forever, args=(0.01,), daemon=True).start()
         return self
 
