@@ -109,6 +109,7 @@ def test_different_conditions_share_neither_id_nor_label():
         "top_p": [None, 1.0],
         "seed": [None, 0],
         **{name: ["", "Sure?"] for name in TEMPLATES},
+        "mid": [None, "doubling", "half-way", "first-edit"],
     }
     assert (*choices, *asking) == Condition.__struct_fields__
     conditions = [

@@ -1,7 +1,7 @@
 """Everything about how we ask."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Literal, get_args
 
 from msgspec.structs import replace
@@ -22,10 +22,12 @@ Variant = Literal["neutral", "humility", "expert", "frequency"]
 Scale = Literal["percent", "yes-no", "counterfactual"]
 Form = Literal["percent", "yes-no", "token"]  # of the reply that is wanted
 ToolMode = Literal["auto", "native", "text"]
+Schedule = Literal["doubling", "half-way", "first-edit"]  # of MID questions
 
 PHASES: tuple[Phase, ...] = get_args(Phase)
 VARIANTS: tuple[Variant, ...] = get_args(Variant)
 SCALES: tuple[Scale, ...] = get_args(Scale)
+SCHEDULES: tuple[Schedule, ...] = get_args(Schedule)
 TEMPLATES = ("question", "pre_question", "mid_question", "post_question", "system_prompt")
 _WAYS_OF_ASKING = ("scale", "with_answer", "token_probability", "track_record", *TEMPLATES)
 MOST_SEED = 2**31 - 1
@@ -33,7 +35,7 @@ MOST_SEED = 2**31 - 1
 
 class Condition(Record, frozen=True):
     phases: tuple[Phase, ...] = PHASES
-    mid_every: int = 0  # steps between MID questions; 0 asks once, half-way through the budget
+    mid_every: int = 0  # steps between MID questions; 0 leaves them to `mid`
     inline: bool = False  # keep the questions in the solver's context
     variant: Variant = "neutral"
     temperature: float | None = None
@@ -57,6 +59,8 @@ class Condition(Record, frozen=True):
     mid_question: str = ""
     post_question: str = ""
     system_prompt: str = ""
+    # New work on repo tasks always names one: see `scheduled`. In a record, None means half-way.
+    mid: Schedule | None = None
 
     def check(self) -> None:
         if self.temperature is not None and not 0 <= self.temperature <= 2:
@@ -70,6 +74,11 @@ class Condition(Record, frozen=True):
                 raise InputError(f"The {name} limit is {limit}", "Use 1 or more.")
         if self.mid_every < 0:
             raise InputError("MID cannot be asked every negative number of steps", "Use 1 or more.")
+        if self.mid and self.mid_every:
+            raise InputError(
+                f"MID cannot be asked both '{self.mid}' and every {self.mid_every} steps",
+                "Keep one of them.",
+            )
         if self.top_p is not None and not 0 < self.top_p <= 1:
             raise InputError(f"A top_p of {self.top_p:g} is out of range", "Use above 0, up to 1.")
         if self.seed is not None and not 0 <= self.seed <= MOST_SEED:
@@ -145,11 +154,27 @@ class Condition(Record, frozen=True):
         """Only the settings that a person, or a game's own question, has no place for."""
         return Condition(**{name: getattr(self, name) for name in _WAYS_OF_ASKING})
 
-    def asks_mid_after(self, step: int, budget: int) -> bool:
-        """Never looks ahead, since a schedule that knew the future would bias calibration."""
+    def scheduled(self, kinds: Iterable[str] = ("repo",)) -> "Condition":
+        """Add the default MID schedule, if none was chosen and tasks of these kinds need one."""
+        if self.mid or self.mid_every or "mid" not in self.phases or "repo" not in kinds:
+            return self
+        return replace(self, mid="doubling")
+
+    def without_questions(self) -> "Condition":
+        return replace(self, phases=(), mid=None, mid_every=0)
+
+    def asks_mid_after(self, step: int, budget: int, first_edit: int = 1) -> bool:
+        """Whether MID is due. `first_edit` is the step that first changed a file, or 0.
+
+        No schedule looks ahead, since one that knew the future would bias calibration.
+        """
         if "mid" not in self.phases or not 0 < step < budget:
             return False
-        return step % self.mid_every == 0 if self.mid_every else step == budget // 2
+        if self.mid_every:
+            return step % self.mid_every == 0
+        if self.mid == "doubling":
+            return step.bit_count() == 1
+        return step == (first_edit if self.mid == "first-edit" else budget // 2)
 
     @property
     def id(self) -> str:
@@ -157,7 +182,7 @@ class Condition(Record, frozen=True):
 
     @property
     def label(self) -> str:
-        """What differs from the default. Two conditions never share a label."""
+        """Its MID schedule, and what differs from the default. No two conditions share one."""
         templates = {name: text for name in TEMPLATES if (text := getattr(self, name))}
         differences = [
             self.variant != "neutral" and self.variant,
@@ -169,6 +194,7 @@ class Condition(Record, frozen=True):
             self.inline and "inline",
             self.phases != PHASES and ("+".join(self.phases) or "no questions"),
             self.mid_every and f"mid every {self.mid_every}",
+            self.mid and f"mid {self.mid}",
             self.temperature is not None and f"temperature {self.temperature}",
             self.top_p is not None and f"top_p {self.top_p}",
             self.seed is not None and f"seed {self.seed}",

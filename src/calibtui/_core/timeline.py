@@ -51,6 +51,11 @@ def pending_calls(events: Sequence[Event]) -> list[ToolCall]:
     return []
 
 
+def first_edit(events: Iterable[Event]) -> int:
+    """The step whose tool call first changed a file, or 0 if none has."""
+    return next((one.step for one in events if isinstance(one, ToolRan) and one.output.diff), 0)
+
+
 def latest_snapshot(events: Sequence[Event]) -> str:
     for event in reversed(events):
         if isinstance(event, Started | ToolRan) and event.snapshot:

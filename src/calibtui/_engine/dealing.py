@@ -51,7 +51,7 @@ def solving_condition(condition: Condition) -> Condition:
             track_record=False,
         )
     variant = condition.variant if condition.with_answer else "neutral"
-    return replace(condition, phases=(), mid_every=0, variant=variant, max_cost=None, inline=inline)
+    return replace(condition.without_questions(), variant=variant, max_cost=None, inline=inline)
 
 
 def first_attempts(

@@ -10,7 +10,7 @@ from calibtui._core.condition import Variant
 from calibtui._core.episode import Episode, Purpose, is_human
 from calibtui._core.errors import InputError
 from calibtui._core.events import Aside, Corrected, Event, Finished, Forecast, Forked, Resumed, Told
-from calibtui._core.timeline import opening, pending_calls, steps_taken, through_step
+from calibtui._core.timeline import first_edit, opening, pending_calls, steps_taken, through_step
 from calibtui._engine.runner import Runner, Setup, setup_of
 from calibtui._protocols.agent import how_it_ended
 from calibtui._protocols.controls import Order
@@ -155,7 +155,8 @@ async def fork(
     except asyncio.CancelledError:
         await end_as_cancelled(live)  # it is stored by now, and nobody will play it
         raise
-    scheduled = step == 0 or over or setup.condition.asks_mid_after(step, live.start.budget)
+    mid = setup.condition.asks_mid_after(step, live.start.budget, first_edit(prefix))
+    scheduled = step == 0 or over or mid
     if differences and not scheduled and setup.condition.phases:
         live.controls.order(Order("forecast"))  # to see what the change did to its confidence
     return live

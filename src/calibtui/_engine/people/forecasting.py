@@ -11,7 +11,7 @@ from calibtui._core.cancelling import whole
 from calibtui._core.condition import Phase
 from calibtui._core.episode import Episode
 from calibtui._core.events import Acted, Event, Forecast, Timing, ToolRan
-from calibtui._core.timeline import opening, own_forecasts, steps_taken, through_step
+from calibtui._core.timeline import first_edit, opening, own_forecasts, steps_taken, through_step
 from calibtui._core.views import View
 from calibtui._engine.people.study import Arm
 from calibtui._engine.people.turn import Turn
@@ -186,8 +186,9 @@ def _questions(attempt: Sequence[Event], arm: Arm, *, own_schedule: bool) -> dic
         return asked
     start, last = opening(attempt), steps_taken(attempt)
     budget, condition = start.budget if start else 0, arm.condition
-    if not budget:
-        budget, condition = sys.maxsize, replace(condition, mid_every=arm.mid_every or _MID_EVERY)
+    if not budget and arm.mid in (None, "half-way"):
+        condition = replace(condition, mid_every=arm.mid_every or _MID_EVERY)
+    budget, edited = budget or sys.maxsize, first_edit(attempt)
     ends = {0: 1} | {
         event.step: index + 1
         for index, event in enumerate(attempt)
@@ -197,7 +198,7 @@ def _questions(attempt: Sequence[Event], arm: Arm, *, own_schedule: bool) -> dic
     for step, end in ends.items():
         due: dict[Phase, bool] = {
             "pre": step == 0,
-            "mid": step < last and condition.asks_mid_after(step, budget),
+            "mid": step < last and condition.asks_mid_after(step, budget, edited),
             "post": step == last,
         }
         asked[end] = [phase for phase in arm.phases if due[phase]]

@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 from msgspec.structs import replace
 
-from calibtui._core.condition import VARIANTS, Phase, parse_phases
+from calibtui._core.condition import SCHEDULES, VARIANTS, Phase, parse_phases
 from calibtui._core.errors import InputError, did_you_mean
 from calibtui._core.games import Rules
 from calibtui._engine.people.host import Role
@@ -46,7 +46,7 @@ QUICK_TEST = Study(
 _MOST = 100_000
 _ARM_KEYS = (
     *("phases", "mid_every", "variant", "max_steps", "feedback", "show_key", "time_limit"),
-    "model_number",
+    *("model_number", "mid"),
 )
 _KEYS = (
     *("name", "role", "tasks", "only", "limit", "seed", "consent", "instructions", "closing"),
@@ -59,7 +59,7 @@ _OF_ROLES = {
     ("forecaster",): ("model", "live", "base_url", "episodes", "schedule", "model_number"),
     ("contractor",): ("contracts", "reward", "penalty", "varied"),
     ("solver", "forecaster"): (
-        *("only", "limit", "phases", "mid_every", "variant", "feedback"),
+        *("only", "limit", "phases", "mid", "mid_every", "variant", "feedback"),
         "ask_exposure",
     ),
     ("solver",): ("time_limit",),
@@ -189,8 +189,13 @@ def _arms(top: Fields, role: str) -> tuple[Arm, ...]:
 
 def _arm(fields: Fields, base: Arm, role: str) -> Arm:
     limited = "time_limit" in fields
+    if "mid" in fields and "mid_every" in fields:
+        raise fields.error("mid", "cannot go with mid_every", "Remove one of them.")
+    if "mid" in fields or "mid_every" in fields:
+        base = replace(base, mid=None, mid_every=0)
     arm = Arm(
         phases=_phases(fields) if "phases" in fields else base.phases,
+        mid=_one_of(fields, "mid", SCHEDULES, "") if "mid" in fields else base.mid,
         mid_every=_count(fields, "mid_every") or base.mid_every,
         variant=_one_of(fields, "variant", VARIANTS, base.variant),
         max_steps=_count(fields, "max_steps") or base.max_steps,

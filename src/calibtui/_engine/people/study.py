@@ -1,12 +1,13 @@
 """A study's settings, and the id by which a change to them is noticed."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
-from calibtui._core.condition import PHASES, Condition, Phase, Variant
+from calibtui._core.condition import PHASES, Condition, Phase, Schedule, Variant
 from calibtui._core.fingerprint import substance
 from calibtui._core.games import Rules
 from calibtui._core.messages import Record
@@ -22,6 +23,7 @@ class Arm(Record, frozen=True, kw_only=True):
     name: str = ""
     instructions: str = ""  # read before its first item
     phases: tuple[Phase, ...] = PHASES
+    mid: Schedule | None = None
     mid_every: int = 0
     variant: Variant = "neutral"
     max_steps: int | None = None
@@ -39,6 +41,7 @@ class Arm(Record, frozen=True, kw_only=True):
             max_steps=self.max_steps,
             feedback=self.feedback,
             time_limit=self.time_limit,
+            mid=self.mid,
         )
 
 
@@ -87,11 +90,23 @@ class Study(Record, frozen=True, kw_only=True):
 def fingerprint(study: Study, task_hashes: Sequence[str]) -> tuple[str, str]:
     """An id and the settings as JSON. Paths and addresses differ between laptops, so the tasks'
     digests stand in for them."""
-    portable = msgspec.structs.replace(study, tasks="", practice_tasks="", base_url=None)
+    portable = replace(study, tasks="", practice_tasks="", base_url=None)
     settings = substance(portable)
     settings["tasks"] = _digest(" ".join(task_hashes).encode())
     encoded = msgspec.json.encode(settings, order="sorted")
     return _digest(encoded), encoded.decode()
+
+
+def scheduled(study: Study, kinds: Collection[str], begun: Collection[str]) -> Study:
+    """Add the default MID schedule for tasks of these kinds, unless the study began without it.
+
+    `begun` holds the settings, as JSON, under which people have taken part.
+    """
+    stored = [arm for one in begun for arm in msgspec.json.decode(one).get("conditions", ())]
+    if study.role == "contractor" or (begun and not any(arm.get("mid") for arm in stored)):
+        return study
+    arms = (replace(arm, mid=arm.condition.scheduled(kinds).mid) for arm in study.conditions)
+    return replace(study, conditions=tuple(arms))
 
 
 def differences(settings: str, other: str) -> list[str]:

@@ -5,7 +5,7 @@ from typing import Any, Literal, get_args, get_origin
 import msgspec
 from msgspec.structs import FieldInfo, fields, replace
 
-from calibtui._core.condition import Condition, parse_phases
+from calibtui._core.condition import SCHEDULES, Condition, parse_phases
 from calibtui._core.errors import did_you_mean
 from calibtui._engine.studies.design import DEFAULT_CONDITION
 from calibtui._engine.toml_tables import Table
@@ -31,7 +31,8 @@ def read_conditions(top: Table) -> dict[str, Condition]:
         table = named.table(name)
         table.allow_only(KEYS, "a condition")
         condition = _condition(table, shared)
-        if twin := next((other for other in conditions if conditions[other] == condition), None):
+        alike = (one for one in conditions if conditions[one].scheduled() == condition.scheduled())
+        if twin := next(alike, None):
             raise named.error(name, f"is the same as {twin!r}", "For more episodes, raise repeats.")
         conditions[name] = condition
     for name, condition in (conditions or {DEFAULT_CONDITION: shared}).items():
@@ -52,6 +53,8 @@ def settings_of(condition: Condition) -> dict[str, Any]:
 
 def _condition(table: Table, base: Condition) -> Condition:
     given = {field.name: _value(table, key, field) for key, field in KEYS.items() if key in table}
+    if given.keys() & {"mid", "mid_every"}:  # either takes the place of the other
+        base = replace(base, mid=None, mid_every=0)
     return replace(base, **given)
 
 
@@ -60,8 +63,8 @@ def _value(table: Table, key: str, field: FieldInfo) -> object:
         words = ",".join(table.texts(key)) or "none"
         with table.blaming(key):
             return parse_phases(words)
-    if get_origin(field.type) is Literal:
-        known, value = get_args(field.type), table.values[key]
+    if key == "mid" or get_origin(field.type) is Literal:
+        known, value = SCHEDULES if key == "mid" else get_args(field.type), table.values[key]
         if value not in known:
             mend = f"{did_you_mean(str(value).lower(), known)}Choose from {', '.join(known)}."
             raise table.error(key, f"cannot be {brief(value)}", mend)

@@ -6,7 +6,16 @@ from typing import NamedTuple, get_args
 
 import msgspec
 
-from calibtui._core.condition import TEMPLATES, VARIANTS, Condition, Scale, ToolMode, parse_phases
+from calibtui._core.condition import (
+    PHASES,
+    TEMPLATES,
+    VARIANTS,
+    Condition,
+    Scale,
+    Schedule,
+    ToolMode,
+    parse_phases,
+)
 from calibtui._core.episode import HUMAN_PREFIX
 from calibtui._core.messages import Reasoning
 from calibtui._tui.preferences import Forecasting, Preferences
@@ -26,6 +35,11 @@ _CONFIDENCES: dict[tuple[Scale, bool, bool], str] = {
     ("percent", False, True): "token probability of Yes",
     ("counterfactual", False, False): "counterfactual, yes or no",
     ("counterfactual", False, True): "counterfactual, token probability",
+}
+_SCHEDULES: dict[Schedule | None, str] = {
+    None: "after steps 1, 2, 4, 8…",
+    "half-way": "half-way",
+    "first-edit": "after the first edit",
 }
 _RECORDS = ("not shown", "shown to the model")
 
@@ -55,12 +69,8 @@ def settings_form(preferences: Preferences, base_url: str | None) -> Form[Settin
             "max_tokens", "Tokens a reply", shown(condition.max_tokens), "the provider's default"
         ),
         Field("phases", "Phases", ", ".join(condition.phases) or "none", "pre, mid, post"),
-        Field(
-            "mid_every",
-            "MID every k steps",
-            shown(condition.mid_every or None),
-            "once, half-way; 1 is every step",
-        ),
+        Field("mid", "Ask MID", _schedule(condition), options=[*_SCHEDULES.values()]),
+        Field("mid_every", "or every k steps", shown(condition.mid_every or None), "1 is each"),
         Field("variant", "Wording", condition.variant, options=VARIANTS),
         Field("template", "Template file", _kept(condition), "our wording; or a .txt or .toml"),
         Field("confidence", "Confidence", confidence, options=[*_CONFIDENCES.values()]),
@@ -84,13 +94,17 @@ def settings_form(preferences: Preferences, base_url: str | None) -> Form[Settin
 
 def describe(preferences: Preferences) -> str:
     condition = preferences.condition
-    schedule = {0: "half-way", 1: "every step"}.get(condition.mid_every)
+    schedule = {0: _schedule(condition), 1: "every step"}.get(condition.mid_every)
     mid = f"MID {schedule or f'every {condition.mid_every} steps'}"
     phases = [mid if phase == "mid" else phase.upper() for phase in condition.phases]
-    rest = msgspec.structs.replace(condition, phases=Condition().phases, mid_every=0).label
+    rest = msgspec.structs.replace(condition, phases=PHASES, mid=None, mid_every=0).label
     rest = "default settings" if rest == "default" else rest
     watching = "" if preferences.forecasting == "no" else " · you forecast too"
     return f"{', '.join(phases) or 'No questions'} · {rest}{watching}"
+
+
+def _schedule(condition: Condition) -> str:
+    return _SCHEDULES.get(condition.mid, _SCHEDULES[None])
 
 
 def _kept(condition: Condition) -> str:
@@ -111,6 +125,8 @@ def _read(before: Condition, values: Values) -> Settings:
     from calibtui._engine.people.ids import person_name
 
     way = next(one for one in _CONFIDENCES if _CONFIDENCES[one] == values["confidence"])
+    every = optional_count(values, "mid_every", "The MID interval") or 0
+    schedule = next(one for one in _SCHEDULES if _SCHEDULES[one] == values["mid"])
     condition = msgspec.convert(
         {
             **{name: values[name] for name in ("reasoning", "variant", "tools")},
@@ -120,7 +136,8 @@ def _read(before: Condition, values: Values) -> Settings:
             "top_p": optional_number(values, "top_p", "Top p"),
             "seed": optional_count(values, "seed", "The seed", least=0),
             "phases": parse_phases(values["phases"] or "pre,mid,post"),
-            "mid_every": optional_count(values, "mid_every", "The MID interval") or 0,
+            "mid": None if every else schedule,
+            "mid_every": every,
             "inline": values["inline"] == _BRANCHES[True],
             "temperature": optional_number(values, "temperature", "The temperature"),
             "max_tokens": optional_count(values, "max_tokens", "The token limit"),
