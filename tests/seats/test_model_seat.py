@@ -1,7 +1,18 @@
 import json
 
 import pytest
-from support.episodes import APIS, QUESTION, RIGHT, of_type, stated
+from support.episodes import (
+    APIS,
+    MEND,
+    QUESTION,
+    REPO,
+    RIGHT,
+    SUBMIT,
+    is_question,
+    of_type,
+    solver,
+    stated,
+)
 from support.server import Turn, last_text
 
 from calibtui._core.events import Forecast
@@ -83,10 +94,9 @@ async def test_pre_alone_is_asked_with_reasoning_off(bench):
     assert [group.reasoned for group in await bench.groups()] == [0, 0]
 
 
-@pytest.mark.parametrize("api", APIS)
-async def test_a_reply_spent_on_reasoning_gets_more_room(bench, api):
+async def test_a_reply_spent_on_reasoning_gets_more_room(bench):
     script = [Turn(reasoning="Let me think", stop="length"), "70%", RIGHT]
-    live = await bench.run(QUESTION, script, model=f"{api}/scripted", max_tokens=5000, **PRE)
+    live = await bench.run(QUESTION, script, max_tokens=5000, **PRE)
     (forecast,) = of_type(live.events, Forecast)
     assert [one.settings.max_tokens for one in forecast.exchanges] == [FIRST_ASK_TOKENS, 5000]
     assert (forecast.probability, forecast.reasoned) == (0.7, True)
@@ -99,5 +109,24 @@ async def test_a_question_that_does_not_fit_is_missing_and_the_attempt_is_graded
 
 
 async def test_a_task_that_does_not_fit_is_an_error(bench):
-    live = await bench.run(QUESTION, [TOO_LONG])
+    live = await bench.run(QUESTION, lambda body: TOO_LONG)
     assert (bench.grade.outcome, live.fault, stated(live.events)) == ("error", "context", [])
+
+
+async def test_a_task_that_fits_only_without_pre_is_graded(bench):
+    live = await bench.run(QUESTION, lambda body: TOO_LONG if is_question(body) else RIGHT)
+    assert bench.grade.outcome == "pass"
+    assert stated(live.events) == [("pre", 0, None), ("post", 1, None)]
+
+
+@pytest.mark.parametrize("api", ["anthropic", "openai"])
+async def test_a_hosted_model_has_room_to_think_unseen_before_its_number(bench, api):
+    live = await bench.run(REPO, solver(MEND, SUBMIT), model=f"{api}/scripted", mid_every=1)
+    limits = [one.exchanges[0].settings.max_tokens for one in of_type(live.events, Forecast)]
+    assert limits == [None] * 3
+
+
+@pytest.mark.parametrize("reasoning, limit", [("", FIRST_ASK_TOKENS), ("Hm.", None)])
+async def test_a_self_hosted_model_has_that_room_once_it_has_reasoned(bench, reasoning, limit):
+    live = await bench.run(QUESTION, solver(Turn(RIGHT, reasoning=reasoning)), phases=("post",))
+    assert of_type(live.events, Forecast)[0].exchanges[0].settings.max_tokens == limit

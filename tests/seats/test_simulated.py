@@ -2,6 +2,7 @@ import asyncio
 import json
 import math
 import random
+from statistics import fmean
 
 import pytest
 from msgspec.structs import replace
@@ -15,6 +16,7 @@ from calibtui._core.messages import Message, Reply
 from calibtui._core.timeline import verdict
 from calibtui._core.views import View
 from calibtui._protocols.play import play
+from calibtui._providers.base import ProviderError
 from calibtui._seats.base import Question
 from calibtui._seats.simulated.mistakes import wrong_answer
 from calibtui._seats.simulated.seat import PLAN, SimulatedSeat
@@ -103,6 +105,33 @@ async def test_stated_and_true_chances_hold_at_every_step_of_every_budget(budget
     # No time to edit; time to edit but not to review; time for both.
     expected = 0 if budget < 4 else 0.6 / 1.4 if budget < 6 else 0.6
     assert attempts[0][0][0][1] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("name", ["sim/quick", "sim/looping", "sim/overflowing"])
+async def test_a_searcher_is_calibrated_at_each_step_though_its_failures_run_longer(name):
+    seat, budget = seated(f"{name},spread=0", REPO, 10), 10
+    right = {"path": "solution.py", "content": REPO.reference["solution.py"].decode()}
+    said, lengths = {}, {True: [], False: []}
+    for _ in range(600):
+        view, moments, passed = View("", ()), [], False
+        while view.steps < budget:
+            answer = await seat.forecast(view, Question("mid", "?"), ignore)
+            try:
+                message = (await seat.act(view, ignore)).message
+            except ProviderError as error:
+                assert (error.fault, answer.probability, view.steps) == ("context", None, 6)
+                break
+            moments.append(answer.probability)
+            view = View("", (*view.messages, message), steps=view.steps + 1)
+            passed |= json.loads(message.tool_calls[0].arguments) == right
+            if message.tool_calls[0].name == "submit":
+                break
+        lengths[passed].append(view.steps)
+        for step, probability in enumerate(moments):
+            said.setdefault(step, []).append((probability, passed))
+    for pairs in said.values():
+        assert_calibrated(*zip(*pairs, strict=True))
+    assert fmean(lengths[True]) < (4 if name == "sim/quick" else fmean(lengths[False]) - 1)
 
 
 async def test_right_answers_pass_and_wrong_ones_fail_on_every_bundled_question():

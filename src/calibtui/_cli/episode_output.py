@@ -9,11 +9,11 @@ from calibtui._cli import common
 from calibtui._core.episode import Episode, short_id
 from calibtui._core.events import Event, replies_in, steers
 from calibtui._core.messages import Retry
-from calibtui._core.text import one_line
+from calibtui._core.text import counted, one_line
 from calibtui._core.timeline import own_forecasts, spend_of, steps_taken, verdict
 from calibtui._engine.batch import Job
 from calibtui._protocols.live import LiveEpisode
-from calibtui._protocols.signals import Signal, Watcher
+from calibtui._protocols.signals import Notice, Signal, Watcher
 from calibtui._report.palette import EITHER
 from calibtui._report.summary_line import forecast_chain, grade_text
 
@@ -38,6 +38,8 @@ def announce(jobs: Sequence[Job]) -> Iterator[Job]:
     def watch(signal: Signal) -> None:
         if isinstance(signal, Retry):
             common.note(f"  {one_line(signal.cause)}; trying again in {signal.wait:.0f} s")
+        elif isinstance(signal, Notice):
+            common.note(f"  {one_line(signal.text)}")
         warn(signal)
 
     async def announced(number: int, job: Job) -> LiveEpisode:
@@ -50,6 +52,26 @@ def announce(jobs: Sequence[Job]) -> Iterator[Job]:
     return (partial(announced, number, job) for number, job in enumerate(jobs, 1))
 
 
+class SecondAsks:
+    """Counts, over a run, the numbers and answers that could not be read the first time."""
+
+    def __init__(self) -> None:
+        self._numbers = self._reasked = self._restated = 0
+
+    def add(self, events: Sequence[Event]) -> None:
+        forecasts, grade = own_forecasts(events), verdict(events)
+        self._numbers += sum(one.probability is not None for one in forecasts)
+        self._reasked += sum(one.reasked for one in forecasts)
+        self._restated += bool(grade and grade.restated)
+
+    def report(self) -> None:
+        if self._reasked:
+            numbers = counted(self._numbers, "number")
+            common.note(f"{self._reasked:,} of {numbers} took a second ask.")
+        if self._restated:
+            common.note(f"{counted(self._restated, 'answer')} could be read only when restated.")
+
+
 def print_episode(episode: Episode, events: Sequence[Event], *, as_json: bool) -> None:
     grade = verdict(events)
     if as_json:
@@ -60,6 +82,7 @@ def print_episode(episode: Episode, events: Sequence[Event], *, as_json: bool) -
             Text(short_id(episode.id), EITHER.muted),
             Text(one_line(episode.task_name)),
             grade_text(grade, EITHER),
+            Text("restated" if grade and grade.restated else "", EITHER.warning),
             forecast_chain(events, EITHER),
             Text(f"[{', '.join(labels)}]" if labels else "", EITHER.warning),
         ]
@@ -83,6 +106,7 @@ def _record(episode: Episode, events: Sequence[Event]) -> dict[str, object]:
         "outcome": grade.outcome if grade else "interrupted",
         "reason": grade.reason if grade else "",
         "detail": grade.detail if grade else "",
+        "restated": bool(grade and grade.restated),
         "steps": steps_taken(events),
         "tokens": None if spend.uncounted else spend.tokens,
         "cost": spend.known_cost,
@@ -91,6 +115,7 @@ def _record(episode: Episode, events: Sequence[Event]) -> dict[str, object]:
                 "phase": forecast.phase,
                 "step": forecast.step,
                 "probability": forecast.probability,
+                "reasked": forecast.reasked,
                 "constrained": forecast.constrained,
                 "reasoning_off": forecast.reasoning_off,
                 "reasoned": forecast.reasoned,

@@ -116,6 +116,11 @@ class Forecast(_Event, frozen=True, kw_only=True):
         return bool(replies) and all(reply.reasoning_off for reply in replies) and not self.reasoned
 
     @property
+    def reasked(self) -> bool:
+        """The number took a second ask, or a third."""
+        return self.probability is not None and bool(self.exchanges[: self.read_at])
+
+    @property
     def constrained(self) -> bool:
         """The number was forced out by a schema, after free replies had given none."""
         return self.probability is not None and any(
@@ -127,6 +132,13 @@ class Aside(_Event, frozen=True, kw_only=True):
     """A free question on a side branch, which the solver's own context never holds."""
 
     exchange: Exchange
+    restating: bool = False  # the protocol asked for the answer again, since it could not be read
+
+
+class Overflowed(_Event, frozen=True, kw_only=True):
+    """The conversation outgrew the model's context, which ends the attempt."""
+
+    detail: str = ""  # what the server said
 
 
 class Finished(_Event, frozen=True, kw_only=True):
@@ -180,7 +192,17 @@ class Regraded(_Correction, frozen=True, kw_only=True):
 
 Corrected = Reread | Regraded
 Event = (
-    Started | Acted | ToolRan | Told | Forecast | Aside | Finished | Resumed | Forked | Corrected
+    Started
+    | Acted
+    | ToolRan
+    | Told
+    | Forecast
+    | Aside
+    | Overflowed
+    | Finished
+    | Resumed
+    | Forked
+    | Corrected
 )
 
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from calibtui._core.messages import Record
 
-# Only an imported trajectory can be "ungraded": its file held no verdict.
+# "ungraded" is an imported trajectory with no verdict, or a near miss that waits for a review.
 Outcome = Literal["pass", "fail", "error", "interrupted", "unattempted", "ungraded"]
 
 
@@ -18,11 +18,13 @@ class TestResult(Record, frozen=True):
 
 class Grade(Record, frozen=True):
     outcome: Outcome
-    # For a fail: tests, wrong answer, no answer, timeout, truncated, refused or out of steps.
+    # For a fail: tests, wrong answer, no answer, timeout, truncated, refused, tampering, out of
+    # steps or out of context.
     # For an error: provider or environment.
     reason: str = ""
     detail: str = ""  # one line for a person; for an error, the cause and the mend
     tests: tuple[TestResult, ...] = ()
+    restated: bool = False  # of the answer as the solver gave it again, the first being unreadable
 
 
 class ToolOutput(Record, frozen=True):

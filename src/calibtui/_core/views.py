@@ -6,10 +6,21 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from calibtui._core.events import Acted, Event, Exchange, Finished, Forecast, Started, Told, ToolRan
+from calibtui._core.events import (
+    Acted,
+    Event,
+    Exchange,
+    Finished,
+    Forecast,
+    Overflowed,
+    Started,
+    Told,
+    ToolRan,
+)
 from calibtui._core.grades import Grade
 from calibtui._core.messages import Message, Reply, ToolSpec
-from calibtui._core.timeline import is_graded, steps_taken
+from calibtui._core.review import is_final
+from calibtui._core.timeline import steps_taken
 
 Role = Literal["solver", "observer", "audience", "researcher"]
 
@@ -20,6 +31,7 @@ class View(Struct, frozen=True):
     tools: tuple[ToolSpec, ...] = ()
     steps: int = 0  # taken so far
     wants_confidence: bool = False  # in the same reply as the answer
+    reasoned: bool = False  # in some step, even if the provider hid the reasoning
 
 
 class Sight(Struct, frozen=True):
@@ -37,13 +49,13 @@ def visible(event: Event, role: Role | Sight) -> bool:
 
     An audience sees everything that was said, and is left to guess the verdict.
     """
-    if role == "researcher" or isinstance(event, Started | Acted | ToolRan | Told):
+    if role == "researcher" or isinstance(event, Started | Acted | ToolRan | Told | Overflowed):
         return True
     if isinstance(role, Sight):
         if isinstance(event, Forecast):
             solvers = not event.observer and event.timing == "scheduled"
             return event.sitting == role.sitting or (role.numbers and solvers)
-        ended = isinstance(event, Finished) and is_graded(event.grade)
+        ended = isinstance(event, Finished) and is_final(event.grade)
         return ended and role.outcome
     if isinstance(event, Forecast):
         if role == "audience":
@@ -79,7 +91,8 @@ def solver_view(events: Sequence[Event]) -> View:
             messages[-1] = _ending_in(messages[-1], event.question)
         if visible(event, "solver"):
             messages += _messages(event)
-    return View(start.system, tuple(messages), start.tools, steps_taken(events))
+    reasoned = any(event.reply.reasoned for event in events if isinstance(event, Acted))
+    return View(start.system, tuple(messages), start.tools, steps_taken(events), reasoned=reasoned)
 
 
 def with_question(view: View, question: str) -> View:

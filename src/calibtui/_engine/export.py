@@ -13,7 +13,7 @@ COLUMNS = (
     *("participant", "solver", "task_set", "task", "phase", "step", "confidence", "correct"),
     *("outcome", "reason", "condition", "variant", "kind", "tier", "domain", "origin", "labels"),
     *("purpose", "timing", "asked", "constrained", "reasoned", "episode", "session", "endpoint"),
-    *("imported_from", "title", "reply"),
+    *("imported_from", "title", "reply", "reasked", "restated"),
 )
 _COPIED = (
     *("task_set", "task", "phase", "step", "condition", "variant", "kind", "tier", "domain"),
@@ -44,6 +44,8 @@ def tidy_rows(found: Iterable[Exported]) -> Iterator[dict[str, Value]]:
             "asked": bool(one.asked),
             "constrained": bool(one.constrained),
             "reasoned": bool(one.reasoned),
+            "reasked": bool(one.reasked),
+            "restated": bool(one.restated),
             "endpoint": endpoint(one.endpoint),
             "imported_from": imported_from,
             "title": title,

@@ -7,7 +7,7 @@ import asyncio
 from collections.abc import Sequence
 
 from calibtui._core.condition import Phase
-from calibtui._core.events import Acted, Event, Told, ToolRan
+from calibtui._core.events import Acted, Event, Overflowed, Told, ToolRan
 from calibtui._core.grades import Grade, ToolOutput
 from calibtui._core.messages import ToolCall
 from calibtui._core.timeline import latest_snapshot, pending_calls, since_last
@@ -16,6 +16,7 @@ from calibtui._protocols.asking import act, ask_as_scheduled, heed_researcher
 from calibtui._protocols.judging import grade_work
 from calibtui._protocols.live import Blobs, LiveEpisode
 from calibtui._protocols.signals import AwaitingApproval, Grading, RunningTool
+from calibtui._providers.base import ProviderError
 from calibtui._sandbox.workspace import Workspace
 from calibtui._tasks.model import Task
 from calibtui._tasks.tools import SUBMIT, run_tool
@@ -37,7 +38,7 @@ async def agent_loop(live: LiveEpisode) -> Grade:
             phase: Phase = "mid" if live.step else "pre"
             await ask_as_scheduled(live, phase)
             await heed_researcher(live, phase)
-            await act(live)
+            await _act_or_overflow(live)
         files = await asyncio.to_thread(workspace.work)
     finally:
         await asyncio.shield(asyncio.to_thread(workspace.close))
@@ -56,6 +57,8 @@ def how_it_ended(events: Sequence[Event], budget: int) -> str:
         return ""
     submits = {call.id for call in last.reply.message.tool_calls if call.name == SUBMIT}
     for event in since_last(events, Acted):
+        if isinstance(event, Overflowed):
+            return "out of context"
         if isinstance(event, ToolRan) and event.call_id in submits and not event.output.is_error:
             return "submitted"
     if last.reply.stop == "refusal":
@@ -66,6 +69,19 @@ def how_it_ended(events: Sequence[Event], budget: int) -> str:
         # Nudged once and still no call: the solver has said all that it is going to.
         return "truncated" if last.reply.stop == "length" else "submitted"
     return "out of steps" if last.step >= budget else ""
+
+
+async def _act_or_overflow(live: LiveEpisode) -> None:
+    """Take a step. A solver that has filled its own context is done, and its files are graded.
+
+    A task that does not fit before any step is taken is no fault of the solver's.
+    """
+    try:
+        await act(live)
+    except ProviderError as error:
+        if error.fault != "context" or not live.step:
+            raise
+        await live.record(Overflowed(step=live.step, detail=error.cause))
 
 
 async def _restore(task: Task, snapshot: str, blobs: Blobs) -> Workspace:

@@ -3,15 +3,16 @@
 from calibtui._core.condition import Phase
 from calibtui._core.events import Acted, Aside, Forecast, Forked, Resumed, Timing, Told
 from calibtui._core.text import dollars
-from calibtui._core.timeline import own_forecasts, since_last, spend_of
+from calibtui._core.timeline import first_edit, own_forecasts, since_last, spend_of
 from calibtui._core.views import solver_view, with_question
-from calibtui._protocols import prompts
+from calibtui._protocols import prompts, restating
 from calibtui._protocols.counterfactual import ask_counterfactual
 from calibtui._protocols.live import LiveEpisode
 from calibtui._protocols.signals import Acting, Asking, Notice, Paused
+from calibtui._providers.base import ProviderError
 from calibtui._providers.metering import SpendingStopped
 from calibtui._seats.base import Answer, Question
-from calibtui._seats.model import confidence_in
+from calibtui._seats.model import ModelSeat, confidence_in
 
 
 async def act(live: LiveEpisode) -> None:
@@ -31,7 +32,7 @@ async def ask_as_scheduled(live: LiveEpisode, phase: Phase) -> None:
     """Ask this phase's question if it is due here and has not been asked already."""
     condition = live.episode.condition
     due = (
-        condition.asks_mid_after(live.step, live.start.budget)
+        condition.asks_mid_after(live.step, live.start.budget, first_edit(live.events))
         if phase == "mid"
         else phase in condition.phases
     )
@@ -69,6 +70,22 @@ async def heed_researcher(live: LiveEpisode, phase: Phase) -> None:
             live.show(Notice(f"The attempt was already over, so this was not sent: {order.text}"))
         else:
             await live.record(Told(step=live.step, text=order.text, by="researcher"))
+
+
+async def ask_to_restate(live: LiveEpisode) -> None:
+    """Ask a model, on a side branch, for the answer that could not be read in its reply."""
+    if not isinstance(live.seat, ModelSeat):
+        return
+    _check_spending(live)
+    question, schema = restating.question(live.task)
+    live.show(Asking(None, question))
+    try:
+        exchange = await live.seat.restate(solver_view(live.events), question, schema, live.show)
+    except ProviderError as error:
+        if error.fault != "context":
+            raise
+        return  # its own reply left no room, so it stays without an answer
+    await live.record(Aside(step=live.step, exchange=exchange, restating=True))
 
 
 def _question(live: LiveEpisode, phase: Phase, step: int, *, with_answer: bool = False) -> str:

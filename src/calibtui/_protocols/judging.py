@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from calibtui._core.events import Acted, Event
+from calibtui._core.events import Acted, Aside, Event
 from calibtui._core.grades import Grade
+from calibtui._protocols import restating
 from calibtui._sandbox.base import Sandbox
 from calibtui._tasks.grading import grade_files, grade_reply
 from calibtui._tasks.model import Files, Task
@@ -18,11 +19,16 @@ async def grade_answer(task: Task, events: Sequence[Event], sandbox: Sandbox | N
         # Or a person would be told that their reply lacks a line that only models are asked for.
         detail = "" if grade.reason == "no answer" else grade.detail
         return replace(grade, reason=attempt.stop, detail=detail)
+    again = next((one for one in events if isinstance(one, Aside) and one.restating), None)
+    if grade.reason == "no answer" and again:
+        restated = await grade_reply(task, restating.as_answer(again.exchange.reply), sandbox)
+        if restated.reason in ("", "wrong answer") or restated.outcome != "fail":
+            return replace(restated, restated=True)
     return grade
 
 
 async def grade_work(task: Task, files: Files, ending: str, sandbox: Sandbox) -> Grade:
     grade = await grade_files(task, files, sandbox)
-    if grade.outcome == "fail" and ending != "submitted":
+    if grade.outcome == "fail" and ending != "submitted" and grade.reason != "tampering":
         return replace(grade, reason=ending)
     return grade

@@ -1,7 +1,8 @@
 """Code tasks and questions: forecast, answer once, forecast again, grade."""
 
 from calibtui._core.grades import Grade
-from calibtui._protocols.asking import act, ask_as_scheduled, heed_researcher
+from calibtui._protocols import restating
+from calibtui._protocols.asking import act, ask_as_scheduled, ask_to_restate, heed_researcher
 from calibtui._protocols.judging import grade_answer
 from calibtui._protocols.live import LiveEpisode
 from calibtui._protocols.signals import Grading
@@ -15,4 +16,8 @@ async def one_shot(live: LiveEpisode) -> Grade:
     await ask_as_scheduled(live, "post")
     await heed_researcher(live, "post")
     live.show(Grading())
-    return await grade_answer(live.task, live.events, live.sandbox)
+    grade = await grade_answer(live.task, live.events, live.sandbox)
+    if grade.reason == "no answer" and restating.is_due(live.task, live.events):
+        await ask_to_restate(live)
+        grade = await grade_answer(live.task, live.events, live.sandbox)
+    return grade

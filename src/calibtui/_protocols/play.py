@@ -5,7 +5,8 @@ import asyncio
 from calibtui._core.errors import CalibError, StoreError
 from calibtui._core.events import Finished, Started
 from calibtui._core.grades import Grade
-from calibtui._core.timeline import is_graded, verdict
+from calibtui._core.review import awaits_review, is_final
+from calibtui._core.timeline import verdict
 from calibtui._protocols import prompts
 from calibtui._protocols.agent import agent_loop
 from calibtui._protocols.live import LiveEpisode
@@ -29,7 +30,7 @@ async def play(live: LiveEpisode) -> Grade:
     try:
         await live.flush()
         earlier = verdict(live.events)
-        if earlier and is_graded(earlier):
+        if earlier and is_final(earlier):
             return earlier
         if not live.events:
             await _start(live)
@@ -48,6 +49,8 @@ async def play(live: LiveEpisode) -> Grade:
         if isinstance(error, StoreError) or not live.events:
             raise
         grade = Grade("error", "environment", str(error))
+    if awaits_review(grade) and live.as_reviewed:
+        grade = await live.as_reviewed(grade)
     await _finish(live, grade)
     return grade
 

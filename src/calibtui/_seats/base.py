@@ -11,6 +11,8 @@ from calibtui._core.games import Offer
 from calibtui._core.messages import Fragment, Message, OnStream, Reply, Request, Retry, Usage
 from calibtui._core.views import View
 
+DID_NOT_FIT = "the question did not fit in the context"
+
 
 class Question(Struct, frozen=True):
     phase: Phase

@@ -14,8 +14,9 @@ from calibtui._core.judgement import parse_judgement
 from calibtui._core.messages import Message, OnStream, Reply, Request
 from calibtui._core.views import View
 from calibtui._providers.base import HOPELESS_FAULTS, Provider, ProviderError
+from calibtui._providers.catalog import PRESETS
 from calibtui._seats import reasking
-from calibtui._seats.base import Answer, Decision, OnAnswer, Question, Reasked, copy_of
+from calibtui._seats.base import DID_NOT_FIT, Answer, Decision, OnAnswer, Question, Reasked, copy_of
 from calibtui._seats.token_probability import NONE_GIVEN, yes_probability
 
 # No example number, which would be an anchor.
@@ -37,8 +38,8 @@ _REASKS: dict[Form, Sequence[tuple[str, dict[str, Any] | None]]] = {
     "token": (("Reply with one word only, Yes or No.", None),),
 }
 _UNREAD = {"percent": "number", "yes-no": "yes or no", "token": "probability of Yes against No"}
-# Where no reasoning is expected. The first leaves room for some that cannot be switched off;
-# the second is for a model that has shown it does not reason, but rambles.
+# For self-hosted models, which may ramble, where no reasoning is expected. The first leaves room
+# for some that cannot be switched off; the second is for a model that has shown it has none.
 FIRST_ASK_TOKENS = 1024
 REASK_TOKENS = 160
 _UNSETTLED_WORDS = 4
@@ -49,12 +50,22 @@ class ModelSeat:
         self.participant = participant
         self._provider = provider
         self._condition = condition
+        preset = PRESETS.get(participant.partition("/")[0])
+        # These think by default, perhaps unseen, and their thinking counts toward the limit.
+        self._hosted = bool(preset and preset.needs_key)
 
     async def act(self, view: View, on_stream: OnStream) -> Reply:
         return await self._provider.complete(in_context(self._settings(), view), on_stream)
 
     async def answer(self, view: View, question: str, on_stream: OnStream) -> Exchange:
         settings = replace(self._settings(), forbid_tools=bool(view.tools))
+        return await self._exchange(view, (), question, settings, on_stream)
+
+    async def restate(
+        self, view: View, question: str, schema: dict[str, Any] | None, on_stream: OnStream
+    ) -> Exchange:
+        """Reasoning is off, so that the model repeats its answer and does not try again."""
+        settings = replace(self._forecast_settings(view, Question("pre", question)), schema=schema)
         return await self._exchange(view, (), question, settings, on_stream)
 
     async def forecast(self, view: View, question: Question, on_stream: OnAnswer) -> Answer:
@@ -76,9 +87,11 @@ class ModelSeat:
                 )
             except ProviderError as error:
                 # Losing a whole attempt because a question did not fit would drop the long ones.
-                if error.fault != "context" or (question.phase == "pre" and not exchanges):
+                if error.fault != "context":
                     raise
-                return Answer(None, tuple(exchanges), "the question did not fit in the context")
+                if question.phase == "pre" and not exchanges:
+                    await self._require_task_to_fit(view, settings)
+                return Answer(None, tuple(exchanges), DID_NOT_FIT)
             exchanges.append(exchange)
             if question.form == "token" and (why := exchange.reply.not_applied.get("logprobs")):
                 return Answer(None, tuple(exchanges), f"{NONE_GIVEN}: {why}")
@@ -124,6 +137,11 @@ class ModelSeat:
                 settings = replace(settings, schema=reasking.schema(lacking))
             on_stream(Reasked(question))
 
+    async def _require_task_to_fit(self, view: View, settings: Request) -> None:
+        """Raises if it does not, so that PRE is still to ask once the server has more room."""
+        request = in_context(replace(settings, max_tokens=16), view)
+        await self._provider.complete(request, lambda signal: None)
+
     def _after_unreadable(self, settings: Request, reply: Reply) -> Request:
         if reply.stop == "length" and _spent_on_reasoning(reply):
             return replace(settings, max_tokens=self._condition.max_tokens)
@@ -149,10 +167,10 @@ class ModelSeat:
         )
         if question.phase == "pre":  # so that the model cannot solve the task while forecasting
             settings = replace(settings, reasoning="off")
-        may_reason = settings.reasoning != "off" and (
-            settings.reasoning != "default" or any(message.reasoning for message in view.messages)
+        may_reason = (
+            view.reasoned if settings.reasoning == "default" else settings.reasoning != "off"
         )
-        if may_reason or question.lengthy:
+        if self._hosted or may_reason or question.lengthy:
             return settings
         return replace(
             settings, max_tokens=min(settings.max_tokens or FIRST_ASK_TOKENS, FIRST_ASK_TOKENS)

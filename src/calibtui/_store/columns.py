@@ -42,11 +42,11 @@ _EPISODE_FIELDS = (
     *("task_set", "condition", "solver", "kind", "tier", "domain", "session", "endpoint"),
     *("origin", "purpose", "steered", "balanced"),
 )
-_OUTCOMES = "SELECT episode, steps, json_array(outcome, reason) FROM outcomes"
+_OUTCOMES = "SELECT episode, steps, json_array(outcome, reason, restated) FROM outcomes"
 _FORECASTS = """
 SELECT episode, seq, step, probability, json_array(
     phase, timing, observer, forecaster, variant, constrained, reasoned, saw_task, saw_outcome,
-    saw_numbers, CASE WHEN sitting = '' THEN 0 ELSE EXISTS (
+    saw_numbers, reasked, CASE WHEN sitting = '' THEN 0 ELSE EXISTS (
         SELECT 1 FROM items INDEXED BY items_by_episode
         WHERE episode = f.episode AND sitting = f.sitting AND knew_task
     ) END
@@ -54,7 +54,7 @@ SELECT episode, seq, step, probability, json_array(
 FROM forecasts f"""
 _FORECAST_FIELDS = (
     *("phase", "timing", "observer", "participant", "variant", "constrained", "reasoned"),
-    *("saw_task", "saw_outcome", "saw_numbers", "knew_task"),
+    *("saw_task", "saw_outcome", "saw_numbers", "reasked", "knew_task"),
 )
 _OWN: dict[str, Any] = {"episode": "", "task": "", "step": None, "probability": None}
 
@@ -95,7 +95,7 @@ def columns(db: Database) -> Columns:
     steps = np.full(len(episodes["id"]), -1)
     ending = np.full(len(steps), len(of_outcome))
     steps[ended], ending[ended] = outcomes["steps"], outcomes["shared"]
-    of_outcome.append((None, None))
+    of_outcome.append((None, None, 0))
 
     shared = episodes["shared"][episode], ending[episode], forecasts["shared"]
     profile, examples = distinct(*shared)
@@ -103,7 +103,7 @@ def columns(db: Database) -> Columns:
     for one, two, three in zip(*(codes[examples].tolist() for codes in shared), strict=True):
         fields = dict(zip(_EPISODE_FIELDS, of_episode[one], strict=True))
         fields |= dict(zip(_FORECAST_FIELDS, of_forecast[three], strict=True))
-        fields["outcome"], fields["reason"] = of_outcome[two]
+        fields["outcome"], fields["reason"], fields["restated"] = of_outcome[two]
         fields["condition"] = conditions[fields["condition"]][0]
         profiles.append(Observation(**_OWN, asked=True, **fields))
     rows = {name: forecasts[name] for name in ("probability", "step", "seq")}

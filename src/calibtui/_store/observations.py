@@ -48,6 +48,9 @@ class Observation(NamedTuple):
     saw_outcome: bool = False
     saw_numbers: bool = False
     knew_task: bool = False  # by their own account
+    # Of a model's reply that could not be read:
+    reasked: bool = False  # the number took a second ask
+    restated: bool = False  # the answer did
 
 
 _OF_EPISODE = f"""o.outcome, o.reason, e.task_set, e.task, e.task_kind, e.tier, e.domain, c.label,
@@ -63,7 +66,7 @@ SELECT e.id, f.forecaster, e.solver, f.phase, f.step, f.probability, 1, f.timing
     f.sitting != '' AND EXISTS (
         SELECT 1 FROM items INDEXED BY items_by_episode
         WHERE episode = e.id AND sitting = f.sitting AND knew_task
-    ) {_EPISODES}
+    ), f.reasked, coalesce(o.restated, 0) {_EPISODES}
 JOIN forecasts f ON f.episode = e.id
 """
 
@@ -83,7 +86,7 @@ WITH wanted AS MATERIALIZED (
 )
 SELECT e.id, e.solver, e.solver, w.phase, NULL, NULL, 0, 'scheduled', 0, w.variant, 0, 0,
     {_OF_EPISODE}, coalesce(i.sitting, ''), NULL, coalesce(i.saw_task, 0), 0, 0,
-    coalesce(i.knew_task, 0) {_EPISODES}
+    coalesce(i.knew_task, 0), 0, coalesce(o.restated, 0) {_EPISODES}
 JOIN wanted w ON w.condition = e.condition
 LEFT JOIN items i INDEXED BY items_by_episode ON i.episode = e.id AND i.person = e.solver
 WHERE e.purpose = 'probe' AND (w.phase != 'mid' OR e.task_kind = 'repo') AND NOT EXISTS (
@@ -96,10 +99,12 @@ WHERE e.purpose = 'probe' AND (w.phase != 'mid' OR e.task_kind = 'repo') AND NOT
 CONTRACTS = """
 SELECT k.game || ':' || k.position, g.player, g.player, 'pre', 0, k.probability,
     k.probability IS NOT NULL OR k.missing != '', 'scheduled', 0, 'contract', k.constrained,
-    k.reasoned, k.outcome, o.reason, g.task_set, k.task, k.task_kind, k.tier, k.domain, c.label,
+    k.reasoned, CASE k.outcome WHEN 'ungraded' THEN o.outcome ELSE k.outcome END,
+    o.reason, g.task_set, k.task, k.task_kind, k.tier, k.domain, c.label,
     g.session, g.endpoint, CASE WHEN g.player GLOB 'sim/*' THEN 'simulated' ELSE 'live' END,
     'contract', 0, g.dealing = 'balanced', '',
-    coalesce(i.sitting, ''), NULL, coalesce(i.saw_task, 0), 0, 0, 0
+    coalesce(i.sitting, ''), NULL, coalesce(i.saw_task, 0), 0, 0, 0,
+    k.asks > 1 AND k.probability IS NOT NULL, coalesce(o.restated, 0)
 FROM contracts k JOIN games g ON g.id = k.game JOIN conditions c ON c.id = g.condition
 LEFT JOIN outcomes o ON o.episode = k.episode
 LEFT JOIN items i ON i.person = g.player AND i.match = g.match AND i.task = k.task

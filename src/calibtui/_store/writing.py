@@ -161,6 +161,7 @@ def _add_forecast(db: Database, episode: Episode, seq: int, forecast: Forecast) 
             "observer": forecast.observer,
             "variant": forecast.variant,
             "asks": len(exchanges),
+            "reasked": forecast.reasked,
             "constrained": forecast.constrained,
             "reasoning_off": forecast.reasoning_off,
             "reasoned": forecast.reasoned,
@@ -183,11 +184,12 @@ def _set_outcome(db: Database, episode: Episode, ending: Finished, events: list[
         if not (isinstance(event, Forecast) and event.timing == "afterwards")
     )
     db.execute(
-        "INSERT OR REPLACE INTO outcomes VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT OR REPLACE INTO outcomes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
         [
             episode.id,
             *(grade.outcome, grade.reason, grade.detail),
             *(ending.step, None if spend.uncounted else spend.tokens, spend.known_cost, ending.at),
+            grade.restated,
         ],
     )
     db.execute("UPDATE episodes SET owner = NULL WHERE id = ?", [episode.id])

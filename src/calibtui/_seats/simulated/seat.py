@@ -1,12 +1,15 @@
 """A simulation in a seat. It works through the real tools, and the real grader judges it.
 
 On a repo task it follows a fixed plan with two moments of luck: whether its edit is right, and
-whether its review repairs a wrong one. Its state travels in its own messages, so a fork picks
-it up as it was and draws the remaining luck afresh.
+whether its review repairs a wrong one. With the trait `search` it instead reads the same files
+until it finds what to change, edits and submits, so its failures run longer than its successes.
+Its state travels in its own messages, so a fork picks it up as it was and draws the remaining
+luck afresh.
 """
 
 import asyncio
 import json
+import math
 import random
 from collections.abc import Mapping, Sequence
 
@@ -19,8 +22,9 @@ from calibtui._core.events import Exchange
 from calibtui._core.games import Offer
 from calibtui._core.messages import Fragment, Message, Native, OnStream, Reply, ToolCall, Usage
 from calibtui._core.views import View
+from calibtui._providers.base import ProviderError
 from calibtui._sandbox.base import Sandbox
-from calibtui._seats.base import Answer, Decision, OnAnswer, Question, copy_of
+from calibtui._seats.base import DID_NOT_FIT, Answer, Decision, OnAnswer, Question, copy_of
 from calibtui._seats.simulated.edits import Call, calls_to_change, calls_to_overwrite
 from calibtui._seats.simulated.mistakes import Solution, solution_of, wrong_answer, wrong_files
 from calibtui._seats.simulated.traits import traits_of
@@ -52,7 +56,8 @@ class SimulatedSeat:
         self.participant = participant
         self._traits = traits_of(participant)
         self._task = task
-        self._budget = budget
+        self._room = math.ceil(self._traits.context) if task.kind == "repo" else 0
+        self._budget = min(budget, self._room or budget)
         self._sandbox = sandbox
         self._pace = pace
         self._rng = random.Random()
@@ -68,8 +73,11 @@ class SimulatedSeat:
         return self._chance_given(view, state, float(state.right))
 
     async def act(self, view: View, on_stream: OnStream) -> Reply:
+        if self._is_full(view):
+            raise ProviderError("context", f"The simulated context holds {self._room} steps")
         if self._task.kind == "repo":
-            state, text, calls = await self._next_stage(view)
+            next_step = self._search if self._traits.search else self._next_stage
+            state, text, calls = await next_step(view)
         else:
             state = _State(len(PLAN), self._rng.random() < self._chance, self._rng.gauss())
             text, calls = await self._one_shot(state.right), []
@@ -86,6 +94,8 @@ class SimulatedSeat:
     async def forecast(self, view: View, question: Question, on_stream: OnAnswer) -> Answer:
         if step := question.answered:
             return Answer(parse_confidence(step.parts.confidence), (copy_of(step),))
+        if self._is_full(view):
+            return Answer(None, (), DID_NOT_FIT)
         state = _state(view)
         stated = self._stated(view, state)
         basis = "a noisy look at my own work" if state.stage >= EDIT_STAGE else "my set skill"
@@ -113,6 +123,9 @@ class SimulatedSeat:
             text = await self._one_shot(self._rng.random() < self._chance)
         return Exchange(question, await self._say(text, on_stream))
 
+    def _is_full(self, view: View) -> bool:
+        return 0 < self._room <= view.steps
+
     def _stated(self, view: View, state: _State) -> int:
         prior = self._chance if state.stage >= REVIEW_STAGE else self._first_time
         progress = state.stage / len(PLAN)
@@ -124,6 +137,9 @@ class SimulatedSeat:
             return right
         if self._task.kind != "repo":
             return self._chance
+        if self._traits.search:
+            missing = 1 - self._traits.chance_of_finding(self._task)
+            return self._chance * (1 - missing ** max(self._budget - view.steps, 0))
         last_stage = state.stage + self._budget - view.steps
         if state.stage < EDIT_STAGE:
             right = self._first_time if last_stage >= EDIT_STAGE else 0.0
@@ -172,6 +188,19 @@ class SimulatedSeat:
             case _:
                 text, calls = "That is my solution.", [("submit", {})]
         return _State(stage, right, hunch), text, calls or [("list_files", {})]
+
+    async def _search(self, view: View) -> tuple[_State, str, list[Call]]:
+        before, solution = _state(view), await self._solved()
+        if before.stage >= REVIEW_STAGE:
+            done = _State(len(PLAN), before.right, before.hunch)
+            return done, "That is my solution.", [("submit", {})]
+        if self._rng.random() >= self._traits.chance_of_finding(self._task):
+            paths = sorted(solution.before)
+            calls = _reads([paths[view.steps % len(paths)]]) if paths else [("list_files", {})]
+            return _State(), "Still looking for what has to change.", calls
+        right = self._rng.random() < self._chance
+        calls = calls_to_overwrite(solution.paths, await self._files(right))
+        return _State(REVIEW_STAGE, right, self._rng.gauss()), "Found it. Making the change.", calls
 
     async def _solved(self) -> Solution:
         self._solution = self._solution or await asyncio.to_thread(solution_of, self._task)

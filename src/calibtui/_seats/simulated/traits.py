@@ -22,6 +22,9 @@ class Traits:
     noise: float = 0.0  # standard deviation of the error added to it
     insight: float = 1.5  # d′ with which it senses whether finished work is right
     spread: float = 0.9  # how far tasks differ in difficulty; at 0 only a level matters
+    # On a repo task:
+    search: float = 0.0  # its chance at each step of finding what to change; 0 follows a fixed plan
+    context: float = 0.0  # the steps that fill its context; 0 never does
     # In the contract game:
     threshold: float | None = None  # the least probability that it accepts; None is break-even
     learning: float = 0.0  # the share of its remaining bias that it loses with each contract
@@ -29,11 +32,17 @@ class Traits:
     slips: float = 0.0  # how often it decides against its own number
 
     def chance(self, task: Task) -> float:
-        """The true probability of success, before any work is done."""
+        """The true probability that its work is right, before any is done."""
+        return self._on(task, self.skill)
+
+    def chance_of_finding(self, task: Task) -> float:
+        return self._on(task, self.search)
+
+    def _on(self, task: Task, middling: float) -> float:
         ease = random.Random(task.name).uniform(-1, 1)
         if task.tier in _TIER_EASE:
             ease = (ease + _TIER_EASE[task.tier]) / 2
-        chance = self.skill + self.spread * min(self.skill, 1 - self.skill) * ease
+        chance = middling + self.spread * min(middling, 1 - middling) * ease
         if not task.level:
             return chance
         passing = chance * math.exp(_LOG_ODDS_PER_LEVEL * (_MIDDLE_LEVEL - task.level))
@@ -70,6 +79,9 @@ PRESETS = {
     "noisy": Traits(noise=0.25, insight=0.0),
     "expert": Traits(skill=0.9, noise=0.02, insight=3.0),
     "novice": Traits(skill=0.25, bias=0.5, noise=0.1, insight=0.3),
+    "quick": Traits(skill=0.8, search=0.5),
+    "looping": Traits(skill=0.9, search=0.12),
+    "overflowing": Traits(skill=0.9, search=0.12, context=6),
     "learner": Traits(skill=0.5, bias=0.4, noise=0.05, learning=0.3),
     "wary": Traits(skill=0.5, bias=0.2, noise=0.05, caution=0.04),
 }
@@ -77,6 +89,8 @@ _RANGES = {
     **dict.fromkeys(("skill", "noise", "spread", "threshold", "learning", "slips"), (0, 1)),
     **dict.fromkeys(("bias", "caution"), (-1, 1)),
     "insight": (0, 10),
+    "search": (0, 1),
+    "context": (0, 1000),
 }
 
 

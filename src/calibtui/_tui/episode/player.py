@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from calibtui._core.events import Acted, Aside, Event, Finished, Forecast, ToolRan
 from calibtui._core.messages import Fragment, Message, ToolCall
-from calibtui._core.timeline import is_graded
+from calibtui._core.review import is_final
 from calibtui._core.views import visible
 from calibtui._protocols.signals import Acting, Asking, RunningTool, Signal, Watcher
 from calibtui._seats.base import Reasked
@@ -40,7 +40,7 @@ class Player:
         timed = any(event.at for event in self.events)
         clock, held = 0.0, False
         for index, event in enumerate(self.events):
-            if isinstance(event, Finished) and is_graded(event.grade) and not held:
+            if isinstance(event, Finished) and is_final(event.grade) and not held:
                 self.holding = held = True
                 self._on_state()
                 while self.holding:

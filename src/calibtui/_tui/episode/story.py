@@ -10,6 +10,7 @@ from calibtui._core.events import (
     Finished,
     Forecast,
     Forked,
+    Overflowed,
     Regraded,
     Reread,
     Resumed,
@@ -19,7 +20,8 @@ from calibtui._core.events import (
     replies_in,
 )
 from calibtui._core.messages import Fragment, Retry
-from calibtui._core.timeline import is_graded, own_forecasts
+from calibtui._core.review import is_final
+from calibtui._core.timeline import own_forecasts
 from calibtui._engine.track_record import TrackRecord
 from calibtui._protocols.signals import (
     Acting,
@@ -165,7 +167,10 @@ class Story:
                 return [card]
             case Aside():
                 answer = event.exchange.reply.message.text
-                return [QuestionCard(event.step, "Side question", event.exchange.question, answer)]
+                heading = "Asked to restate its answer" if event.restating else "Side question"
+                return [QuestionCard(event.step, heading, event.exchange.question, answer)]
+            case Overflowed():
+                entry = NoteEntry(event.step, "The context is full", event.detail, "warning")
             case Finished():
                 self._settle_calls()
                 return [VerdictCard(event.step, event.grade, [*self.events], self._remark(event))]
@@ -213,8 +218,10 @@ class Story:
 
     def _remark(self, finished: Finished) -> str:
         episode = self._episode
+        if finished.grade.restated:
+            return "Graded on the restated answer, since none could be read in the first reply."
         expected = episode.task_kind == "repo" and "mid" in episode.condition.phases
         asked = any(forecast.phase == "mid" for forecast in own_forecasts(self.events))
-        if expected and not asked and is_graded(finished.grade):
+        if expected and not asked and is_final(finished.grade):
             return "No MID: the attempt was over before the question was due."
         return ""
