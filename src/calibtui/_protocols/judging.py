@@ -15,7 +15,7 @@ from calibtui._tasks.model import Files, Task
 async def grade_answer(task: Task, events: Sequence[Event], sandbox: Sandbox | None) -> Grade:
     attempt = next(event for event in events if isinstance(event, Acted)).attempt
     grade = await grade_reply(task, attempt, sandbox)
-    if grade.outcome == "fail" and attempt.stop in ("gave up", "out of time"):
+    if _plain_failure(grade) and attempt.stop in ("gave up", "out of time"):
         # Or a person would be told that their reply lacks a line that only models are asked for.
         detail = "" if grade.reason == "no answer" else grade.detail
         return replace(grade, reason=attempt.stop, detail=detail)
@@ -29,6 +29,11 @@ async def grade_answer(task: Task, events: Sequence[Event], sandbox: Sandbox | N
 
 async def grade_work(task: Task, files: Files, ending: str, sandbox: Sandbox) -> Grade:
     grade = await grade_files(task, files, sandbox)
-    if grade.outcome == "fail" and ending != "submitted" and grade.reason != "tampering":
+    if _plain_failure(grade) and ending != "submitted":
         return replace(grade, reason=ending)
     return grade
+
+
+def _plain_failure(grade: Grade) -> bool:
+    """Whether how the attempt ended may stand as the reason. Tampering matters more."""
+    return grade.outcome == "fail" and grade.reason != "tampering"
