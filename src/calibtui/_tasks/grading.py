@@ -10,8 +10,7 @@ from calibtui._core.messages import Reply
 from calibtui._sandbox.base import Limits, Sandbox, describe_stop
 from calibtui._sandbox.workspace import Workspace, opened
 from calibtui._tasks import suite
-from calibtui._tasks.answers import extract_answer, is_right
-from calibtui._tasks.equivalence import TooCostly
+from calibtui._tasks.answers import grade_question
 from calibtui._tasks.extraction import extract_code, sounds_like_refusal, with_preamble
 from calibtui._tasks.model import SOLUTION_FILE, Files, Task
 from calibtui._tasks.testing import TestRun, failure, run_pytest, tally, valid_text
@@ -69,19 +68,8 @@ async def grade_or_raise(task: Task, work: Files, sandbox: Sandbox) -> Grade:
 
 
 def _grade_answer(task: Task, text: str, cut_short: bool) -> Grade:
-    try:
-        answer = extract_answer(text, task, cut_short=cut_short)
-        right = answer is not None and is_right(answer, task)
-    except TooCostly:
-        return Grade("fail", "timeout", "The answer is too costly to compare with the key.")
-    except CalibError as error:
-        return Grade("error", "environment", str(error))
-    if answer is None:
-        return _without_answer(text, cut_short, "The reply has no line that starts with Answer:.")
-    shown = " ".join(answer.split())[:200]
-    if right:
-        return Grade("pass", detail=f"Answered {shown}")
-    return Grade("fail", "wrong answer", f"Answered {shown}; the key is {task.answer}")
+    grade = grade_question(task, text, cut_short)
+    return grade or _without_answer(text, cut_short, "No one clear answer could be read.")
 
 
 def _without_answer(text: str, cut_short: bool, detail: str) -> Grade:

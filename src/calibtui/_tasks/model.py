@@ -69,6 +69,7 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
     reference_patch: str = ""  # solves a task with a base, in place of `reference`
     grader: Grader | None = None
     level: int = 0  # a generated task's difficulty
+    review_near_misses: bool = False  # an answer close to the key waits for a review
 
     @property
     def name(self) -> str:
@@ -93,6 +94,7 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
             tier="",
             domain="",
             level=0,
+            review_near_misses=False,
             reference={},
             reference_patch="",
             checkout=self.checkout and Checkout("", self.checkout.commit),  # any mirror will do
