@@ -16,8 +16,8 @@ class Ledger:
     def __init__(self):
         self.worst, self.paid = [], []
 
-    async def reserve(self, worst):
-        self.worst.append(worst)
+    async def reserve(self, quote):
+        self.worst.append(quote.worst)
         return self.paid.append
 
 
@@ -65,4 +65,4 @@ def test_a_prompt_is_bounded_by_its_bytes_until_the_server_has_counted_it():
     longer = Request("", (*first.messages, Message("assistant", "x" * 500)))
     assert 30_500 < sizes.worst(longer, 7).input_tokens < 31_600
     assert sizes.worst(Request("Other", first.messages), 7).input_tokens > 100_000
-    assert [sizes.worst(first, limit).output_tokens for limit in (7, None)] == [7, 40_000]
+    assert [sizes.worst(first, limit).output_tokens for limit in (7, None)] == [7, 128_000]

@@ -16,11 +16,15 @@ from calibtui._engine.studies.file import read_design
 from calibtui._engine.studies.plan import plan_of
 from calibtui._engine.studies.preflight import refuse_changed_servers
 from calibtui._engine.studies.standing import standing_of
-from calibtui._providers.metering import Charge, SpendingStopped
+from calibtui._providers.metering import Charge, Quote, SpendingStopped
 from calibtui._store.store import Store
 
 LISTED = [HAIKU.partition("/")[2], "scripted"]
 CHARGED = "SELECT spent_tokens, estimated_tokens FROM studies"
+
+
+def exactly(tokens, cost):
+    return Quote(Charge(tokens, cost), Charge(tokens, cost), limited=True)
 
 
 @pytest.fixture
@@ -106,8 +110,8 @@ def test_a_cap_too_small_for_one_request_is_refused_while_max_tokens_can_be_chan
 
 async def test_a_request_waits_for_those_under_way_and_stops_only_if_it_can_never_fit():
     cap = Cap(100, "tokens")
-    settle = await cap.reserve(Charge(60, None))
-    second, third = (asyncio.create_task(cap.reserve(Charge(60, None))) for _ in range(2))
+    settle = await cap.reserve(exactly(60, None))
+    second, third = (asyncio.create_task(cap.reserve(exactly(60, None))) for _ in range(2))
     await asyncio.sleep(0)
     assert not second.done()
     settle(Charge(10, None))
@@ -119,13 +123,13 @@ async def test_a_request_waits_for_those_under_way_and_stops_only_if_it_can_neve
 
 async def test_under_a_cap_in_dollars_an_unknown_price_goes_alone_and_free_requests_always():
     cap = Cap(1, "dollars")
-    settle = await cap.reserve(Charge(60, None))
-    second = asyncio.create_task(cap.reserve(Charge(60, None)))
+    settle = await cap.reserve(exactly(60, None))
+    second = asyncio.create_task(cap.reserve(exactly(60, None)))
     await asyncio.sleep(0)
     settle(Charge(10, None))
     with pytest.raises(SpendingStopped, match="price is unknown"):
         await second
-    (await cap.reserve(Charge(60, 0.0)))(Charge(10, 0.0))
+    (await cap.reserve(exactly(60, 0.0)))(Charge(10, 0.0))
     assert cap.spend.tokens == 20
 
 

@@ -13,7 +13,7 @@ from calibtui._core.events import Acted, Event, Forecast, replies_in
 from calibtui._core.messages import Usage
 from calibtui._core.text import compact, dollars
 from calibtui._core.timeline import Spend, is_graded, opening, spend_of, steps_taken, verdict
-from calibtui._providers.metering import Charge, Settle, SpendingStopped
+from calibtui._providers.metering import Charge, Quote, Settle, SpendingStopped
 from calibtui._providers.settings import DEFAULT_MAX_TOKENS
 from calibtui._providers.worst_case import SERVERS_OWN_TOKENS, dearest_price
 
@@ -151,7 +151,8 @@ class Cap:
             words += f". An estimated {allowed} of it went on replies that reported no usage"
         return f"{words}."
 
-    async def reserve(self, worst: Charge) -> Settle:
+    async def reserve(self, quote: Quote) -> Settle:
+        worst = quote.worst
         if self.limit < math.inf and self.amount(worst) != 0:
             self.largest = max(self.largest, self.amount(worst) or 0)
             async with self._queue:
@@ -179,6 +180,8 @@ class Cap:
         else:
             spend.tokens += paid.tokens
             spend.cost += paid.cost or 0.0
+            spend.estimated_tokens += paid.unreported_tokens
+            spend.estimated_cost += paid.unreported_cost
         if (paid or worst).cost is None:
             spend.unpriced += 1
             self.blind = self.unit == "dollars" and self.limit < math.inf

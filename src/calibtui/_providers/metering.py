@@ -15,11 +15,23 @@ from calibtui._core.messages import Reply
 class Charge(NamedTuple):
     tokens: int
     cost: float | None  # None where the price is unknown
+    # Our own upper estimate of whatever the server did not report.
+    unreported_tokens: int = 0
+    unreported_cost: float = 0.0
 
 
 FREE = Charge(0, 0.0)
 
-# Called once as a request ends, with None if the server did not say what it used.
+
+class Quote(NamedTuple):
+    """What a request may cost, before it is sent."""
+
+    worst: Charge  # if the reply is as long as it may be
+    usual: Charge  # if it is no longer than this model's replies have been
+    limited: bool  # the request has a max_tokens of its own
+
+
+# Called once as a request ends, with None if nothing is known of what it used.
 Settle = Callable[[Charge | None], None]
 
 
@@ -28,7 +40,7 @@ class SpendingStopped(Exception):
 
 
 class Meter(Protocol):
-    async def reserve(self, worst: Charge) -> Settle:
+    async def reserve(self, quote: Quote) -> Settle:
         """Wait until the request may be sent, or raise SpendingStopped."""
 
 
@@ -45,9 +57,9 @@ def metered(meter: Meter | None) -> Iterator[None]:
         _meter.reset(token)
 
 
-async def reserve(worst: Charge) -> Settle:
+async def reserve(quote: Quote) -> Settle:
     meter = _meter.get()
-    return await meter.reserve(worst) if meter else lambda paid: None
+    return await meter.reserve(quote) if meter else lambda paid: None
 
 
 @dataclass
@@ -62,7 +74,7 @@ class Bill:
 @asynccontextmanager
 async def billed(worst: Charge) -> AsyncIterator[Bill]:
     """Around one request. A bill that is left blank is taken at its worst."""
-    settle, bill = await reserve(worst), Bill()
+    settle, bill = await reserve(Quote(worst, worst, True)), Bill()
     try:
         yield bill
     finally:

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 from calibtui._core.messages import Usage
+from calibtui._providers.endpoint import Endpoint
 
 _TABLES = {
     "anthropic": "anthropic",
@@ -37,6 +38,11 @@ def price(participant: str, usage: Usage) -> float | None:
     if rates.input_mtok is None or rates.output_mtok is None:
         return 0.0 if participant.endswith(":free") else None
     return float(result.total_price)
+
+
+def is_free(endpoint: Endpoint, model: str) -> bool:
+    """Whether the model runs on this machine. Ollama relays its cloud models through its port."""
+    return endpoint.preset.local and endpoint.loopback and not model.endswith("cloud")
 
 
 @cache

@@ -1,16 +1,36 @@
-"""The most that a request can use, worked out before it is sent and with no tokenizer."""
+"""The most that a request can use, worked out with no tokenizer, and its bill once it has ended."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
 
 import msgspec
 
-from calibtui._core.messages import Request, Usage
+from calibtui._core.messages import Fragment, OnStream, Reply, Request, Retry, Usage
+from calibtui._providers.metering import FREE, Charge, Quote, reserve
 from calibtui._providers.prices import price
-from calibtui._providers.settings import DEFAULT_MAX_TOKENS
 
 SERVERS_OWN_TOKENS = 1000  # room for its chat template, and its own words about tools
+USUAL_REPLY = 8000  # tokens, until a longer reply is seen
+_UNSTATED_LIMIT = 128_000  # on a reply, where neither we nor the server name one
 _REMEMBERED = 20_000
+
+
+@dataclass
+class Bill:
+    """What the provider learns about a request while it is under way."""
+
+    on_stream: OnStream
+    streamed: int = 0  # bytes
+    reply: Reply | None = None
+    refused: bool = False  # so that nothing is owed
+
+    def stream(self, signal: Fragment | Retry) -> None:
+        """Pass a piece of the reply on, and count it in case the server never does."""
+        if isinstance(signal, Fragment):
+            self.streamed += len(signal.text.encode(errors="replace"))
+        self.on_stream(signal)
 
 
 class Sizes:
@@ -23,11 +43,50 @@ class Sizes:
     def __init__(self) -> None:
         self._counted: dict[bytes, int] = {}  # by a digest of the conversation
         self._servers_own = SERVERS_OWN_TOKENS
-        self._longest_reply = DEFAULT_MAX_TOKENS
+        self._longest_reply = USUAL_REPLY
+
+    @asynccontextmanager
+    async def billed(
+        self,
+        request: Request,
+        max_tokens: int | None,
+        cost_of: Callable[[Usage], float | None],
+        on_stream: OnStream,
+    ) -> AsyncIterator[Bill]:
+        """Pass one request through the meter. `max_tokens` is the limit in force, if known."""
+
+        def charge(written: int) -> Charge:
+            usage = Usage(most.input_tokens, min(written, most.output_tokens))
+            return Charge(usage.input_tokens + usage.output_tokens, cost_of(usage))
+
+        def unreported(written: int) -> Charge:
+            tokens, cost, *_ = charge(written)
+            return Charge(0, None if cost is None else 0.0, tokens, cost or 0.0)
+
+        most, usual = self.worst(request, max_tokens), self._longest_reply
+        limited = request.max_tokens is not None
+        settle = await reserve(Quote(charge(most.output_tokens), charge(usual), limited))
+        bill = Bill(on_stream)
+        try:
+            yield bill
+        finally:
+            if bill.reply and (usage := bill.reply.usage):
+                self.learn(request, usage)
+                cost, allowed = bill.reply.cost, 0.0
+                if cost is None:  # it may have come under another name than the priced one
+                    allowed = cost_of(usage) or 0.0
+                settle(Charge(usage.input_tokens + usage.output_tokens, cost, 0, allowed))
+            elif bill.refused:
+                settle(FREE)
+            elif bill.reply or (bill.streamed > usual and not limited):
+                settle(unreported(bill.streamed))
+            else:
+                settle(None)
 
     def worst(self, request: Request, max_tokens: int | None) -> Usage:
         prompt = self._prompt(request) + self._servers_own
-        return Usage(prompt, max_tokens or self._longest_reply)
+        written = max_tokens or request.max_tokens or max(_UNSTATED_LIMIT, self._longest_reply)
+        return Usage(prompt, written)
 
     def learn(self, request: Request, usage: Usage) -> None:
         self._servers_own = max(self._servers_own, usage.input_tokens - self._prompt(request))

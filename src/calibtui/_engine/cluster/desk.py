@@ -10,7 +10,7 @@ from calibtui._core.grades import Grade
 from calibtui._protocols.controls import Order
 from calibtui._protocols.live import Blobs, LiveEpisode
 from calibtui._protocols.signals import Signal
-from calibtui._providers.metering import Charge, Settle, SpendingStopped, reserve
+from calibtui._providers.metering import Charge, Quote, Settle, SpendingStopped, reserve
 
 
 class Desk:
@@ -32,10 +32,10 @@ class Desk:
     async def blobs_of(self, snapshot: str) -> Blobs:
         return await self.live.read_blobs(snapshot)
 
-    async def reserve(self, worst: Charge) -> str:
+    async def reserve(self, quote: Quote) -> str:
         """Why the worker may not send its request, or nothing."""
         try:
-            self._settle = await reserve(worst)
+            self._settle = await reserve(quote)
         except SpendingStopped as stop:
             return str(stop)
         return ""

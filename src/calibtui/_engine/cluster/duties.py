@@ -22,7 +22,7 @@ from calibtui._protocols.play import play
 from calibtui._protocols.signals import Acting, Asking, Notice, Signal
 from calibtui._providers.base import ModelInfo
 from calibtui._providers.connect import with_own_login
-from calibtui._providers.metering import Charge, Settle, SpendingStopped, metered
+from calibtui._providers.metering import Quote, Settle, SpendingStopped, metered
 from calibtui._sandbox.base import Sandbox
 from calibtui._tasks.checking import Check
 from calibtui._tasks.model import Task
@@ -132,7 +132,7 @@ def _or_unfit(need: Hashable) -> Iterator[None]:
 class _CoordinatorsMeter:
     line: Line
 
-    async def reserve(self, worst: Charge) -> Settle:
-        if refusal := await self.line.ask(Desk.reserve, worst):
+    async def reserve(self, quote: Quote) -> Settle:
+        if refusal := await self.line.ask(Desk.reserve, quote):
             raise SpendingStopped(refusal)
         return lambda paid: self.line.tell(Desk.settle, paid)

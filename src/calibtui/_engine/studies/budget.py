@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 
 from calibtui._core.timeline import Spend
 from calibtui._engine.spending import Cap, Unit
-from calibtui._providers.metering import FREE, Charge, Settle
+from calibtui._providers.metering import FREE, Charge, Quote, Settle
 
 _Save = Callable[[Spend], Awaitable[None]]
 
@@ -28,12 +28,12 @@ class Ticket:
     guess: float  # what it may cost, until one of its kind has finished
     spent: float = 0.0
 
-    async def reserve(self, worst: Charge) -> Settle:
-        settle = await self.budget.reserve(worst)
+    async def reserve(self, quote: Quote) -> Settle:
+        settle = await self.budget.reserve(quote)
 
         def settle_and_count(paid: Charge | None) -> None:
             settle(paid)
-            self.budget.count(self, paid or worst)
+            self.budget.count(self, paid or quote.worst)
 
         return settle_and_count
 
@@ -69,9 +69,9 @@ class Budget(Cap):
         self._tickets.add(ticket)
         return ticket
 
-    async def reserve(self, worst: Charge) -> Settle:
+    async def reserve(self, quote: Quote) -> Settle:
         """On disk before the request goes, so that a killed run has still been charged for it."""
-        settle = await super().reserve(worst)
+        settle = await super().reserve(quote)
         if self.capped:
             try:
                 await self.save()
