@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, get_args
 import click
 
 from calibtui._cli import common
-from calibtui._core.condition import SCALES, VARIANTS, Condition, ToolMode, parse_phases
+from calibtui._core.condition import SCALES, SCHEDULES, VARIANTS, Condition, ToolMode, parse_phases
 from calibtui._core.messages import Reasoning
 
 if TYPE_CHECKING:
@@ -24,8 +24,11 @@ if TYPE_CHECKING:
 @common.task_options
 @click.option("--phases", default="pre,mid,post", show_default=True, help="When to ask, or none.")
 @click.option(
-    "--mid-every", type=common.POSITIVE, metavar="K", help="MID every K steps, not half-way."
+    "--mid",
+    type=click.Choice(SCHEDULES),
+    help="When MID is asked.  [default: doubling, after steps 1, 2, 4, 8...]",
 )
+@click.option("--mid-every", type=common.POSITIVE, metavar="K", help="MID every K steps instead.")
 @click.option("--inline", is_flag=True, help="Keep the questions in the solver's context.")
 @click.option("--variant", type=click.Choice(VARIANTS), help="The wording of the questions.")
 @click.option("--scale", type=click.Choice(SCALES), help="What is asked for.")
@@ -64,13 +67,15 @@ def run(
     **settings: Any,
 ) -> None:
     """Run episodes on a task set, and print a line for each."""
-    from calibtui._cli.episode_output import announce, print_episode
+    from calibtui._cli.episode_output import SecondAsks, announce, print_episode
+    from calibtui._core.review import waiting_for_review
     from calibtui._core.text import counted
     from calibtui._core.timeline import verdict
     from calibtui._engine import adaptive
     from calibtui._engine.batch import fresh_jobs, resumed_jobs, run_jobs
     from calibtui._engine.checks import LeftOut
     from calibtui._engine.runner import Setup
+    from calibtui._engine.schedules import schedule_run
     from calibtui._engine.suiting import check_tasks
     from calibtui._engine.template_file import read_templates
     from calibtui._engine.usable import without_problems
@@ -85,10 +90,12 @@ def run(
     check_tasks(setup.condition, named)
     outcomes: Counter[str] = Counter()
     refusals: list[LeftOut] = []
+    second_asks = SecondAsks()
 
     def on_end(live: LiveEpisode) -> None:
         grade = verdict(live.events)
         outcomes[grade.outcome if grade else "interrupted"] += 1
+        second_asks.add(live.events)
         print_episode(live.episode, live.events, as_json=as_json)
 
     def on_left_out(refusal: LeftOut) -> None:
@@ -96,6 +103,8 @@ def run(
         common.note(refusal.cause)
 
     async def work(runner: Runner) -> int:
+        nonlocal setup
+        setup = await schedule_run(runner.store, setup, task_set, resume=resume)
         chosen = (await without_problems(runner, task_set, named))[:limit]
         if task_set.adaptive and not task_ids:
             count = limit or len(chosen)
@@ -116,6 +125,9 @@ def run(
     tally = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.most_common())
     left_out = f" {counted(len(refusals), 'task')} left out." if refusals else ""
     common.note(f"{counted(outcomes.total(), 'episode')}: {tally}.{left_out}")
+    second_asks.report()
+    if outcomes["ungraded"]:
+        common.note(f"Left out: {waiting_for_review(outcomes['ungraded'])}.")
     if not_started := planned - len(refusals) - outcomes.total():
         common.note(f"Stopped with {counted(not_started, 'task')} not started.")
     if outcomes["error"] or outcomes["interrupted"]:

@@ -284,7 +284,7 @@ def _by_hash(task_set: TaskSet) -> dict[str, Task]:
 
 
 def _in_game(setup: Setup) -> Setup:
-    condition = replace(setup.condition, phases=(), mid_every=0, inline=False, variant="neutral")
+    condition = replace(setup.condition.without_questions(), inline=False, variant="neutral")
     return replace(setup, condition=condition)
 
 

@@ -11,8 +11,9 @@ import msgspec
 
 from calibtui._core.events import Acted, Event, Forecast, replies_in
 from calibtui._core.messages import Usage
+from calibtui._core.review import is_final
 from calibtui._core.text import compact, dollars
-from calibtui._core.timeline import Spend, is_graded, opening, spend_of, steps_taken, verdict
+from calibtui._core.timeline import Spend, opening, spend_of, steps_taken, verdict
 from calibtui._providers.metering import Charge, Quote, Settle, SpendingStopped
 from calibtui._providers.settings import DEFAULT_MAX_TOKENS
 from calibtui._providers.worst_case import SERVERS_OWN_TOKENS, dearest_price
@@ -22,7 +23,7 @@ Unit = Literal["dollars", "tokens"]
 CHARACTERS_A_TOKEN = 4  # for estimates, and never for a cap
 _CAP_OVER_ESTIMATE = 2
 _LEAST_CAP = {"dollars": 0.5, "tokens": 100_000}
-_REQUESTS_AT_ONCE = 4  # that a default cap has room to reserve for
+_REQUESTS_AT_ONCE = 32  # that a default cap has room to reserve for
 _ROUNDING = 1e-9
 _NAMES_OF_MAX_TOKENS = ("max_tokens", "max_output_tokens", "max_completion_tokens")
 
@@ -81,7 +82,7 @@ def estimate(
     start = opening(events)
     budget, dearest = start.budget if start else 0, max(by_step.values(), default=0)
     likely = sum(amount for start in steps for step, amount in by_step.items() if step > start)
-    if (grade := verdict(events)) and not is_graded(grade):
+    if (grade := verdict(events)) and not is_final(grade):
         likely += len(steps) * dearest * max(budget - steps_taken(events), 0)
     high = sum(dearest * max(budget - start, 0) for start in steps)
     known = whole.replies > 0 and (unit == "dollars" or (whole.tokens > 0 and not whole.uncounted))

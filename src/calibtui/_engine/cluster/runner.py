@@ -12,7 +12,8 @@ from calibtui._core.errors import CalibError, StoreError
 from calibtui._core.events import Event, Finished
 from calibtui._core.grades import Grade
 from calibtui._core.messages import OnStream, Reply, Request
-from calibtui._core.timeline import is_graded, verdict
+from calibtui._core.review import is_final
+from calibtui._core.timeline import verdict
 from calibtui._engine.checks import Checker
 from calibtui._engine.cluster import duties
 from calibtui._engine.cluster.desk import Desk
@@ -76,7 +77,7 @@ class ClusterRunner(Runner):
     async def _play(self, setup: Setup, endpoint: str, live: LiveEpisode) -> Grade:
         """As `play`. A worker starts from the recorded events, so it can take over from another."""
         await live.flush()
-        if (earlier := verdict(live.events)) and is_graded(earlier):
+        if (earlier := verdict(live.events)) and is_final(earlier):
             return earlier
         desk = Desk(live, [order async for order in live.controls.orders(lambda: None)])
         live.fault = ""

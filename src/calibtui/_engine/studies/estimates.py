@@ -24,6 +24,7 @@ from calibtui._tasks.model import Task
 _FRAME_TOKENS = {"question": 80, "code": 80, "repo": 900}  # the system prompt, and any tools
 _ANSWER_TOKENS = {"question": 300, "code": 500, "repo": 250}
 _REASONING_TOKENS = {"off": 0, "default": 0, "low": 500, "medium": 2000, "high": 6000}
+_REASONING_TOKENS |= {"xhigh": 12_000, "max": 24_000}
 _TOOL_OUTPUT_TOKENS = 600
 _FORECAST_TOKENS = {"percent": 70, "yes-no": 150, "token": 2}
 _CONFIDENCE_LINE_TOKENS = 6

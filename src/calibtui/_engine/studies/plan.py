@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from calibtui._core.errors import InputError, did_you_mean
 from calibtui._engine.runner import Runner, Setup
+from calibtui._engine.schedules import schedule_study
 from calibtui._engine.studies.design import Design, Model, Server, TaskChoice
 from calibtui._engine.suiting import check_game, check_tasks
 from calibtui._engine.usable import without_problems
@@ -101,10 +102,18 @@ async def plan_of(runner: Runner, design: Design) -> Plan:
             raise design.blame(error, "tasks", choice.written) from None
         seen |= names
         task_sets.append((task_set, deck))
+    chosen = list(zip(design.task_sets, task_sets, strict=True))
+    kinds = {
+        name: {
+            task.kind for one, (own, _) in chosen if one.runs_under(name) for task in own.tasks
+        }
+        for name in design.conditions
+    }
+    design = await schedule_study(runner.store, design, kinds)
     cells = [
         Cell(model, task_set, name, Setup(model.participant, model.base_url, condition), deck)
         for model in design.models
-        for choice, (task_set, deck) in zip(design.task_sets, task_sets, strict=True)
+        for choice, (task_set, deck) in chosen
         for name, condition in design.conditions.items()
         if choice.runs_under(name)
     ]

@@ -30,7 +30,7 @@ GRADED = ("pass", "fail")
 AT_ITS_LIMIT = "at its cost limit"  # going on would double the limit, so it is left as it is
 LEFT_OUT = "left out"
 PLAYED, WITH_A_VOID = "played", "played with a void contract"
-_SETTLED = (*GRADED, AT_ITS_LIMIT, LEFT_OUT, PLAYED, WITH_A_VOID)
+_SETTLED = (*GRADED, "ungraded", AT_ITS_LIMIT, LEFT_OUT, PLAYED, WITH_A_VOID)
 
 
 @dataclass
@@ -108,6 +108,8 @@ async def standing_of(store: Store, plan: Plan) -> Standing:
         named = {model.participant for model in design.models}
         planned = await store.read(study_results.planned_jobs, study.id)
         standing.kept = [job for job in planned if job.model not in named]
+    if any(map(_asks_half_way_unsaid, plan.cells)):
+        standing.remarks.append("MID is asked half-way, as when this study began.")
     standing.to_seal = await unsealed(store, plan, study.id)
     if design.game:
         from calibtui._engine.studies.game_standing import game_standing
@@ -115,6 +117,11 @@ async def standing_of(store: Store, plan: Plan) -> Standing:
         return await game_standing(store, standing)
     await count_jobs(store, standing, await store.read(studies.begun, study.id))
     return standing
+
+
+def _asks_half_way_unsaid(cell: Cell) -> bool:
+    condition = cell.setup.condition
+    return condition.scheduled({task.kind for task in cell.task_set.tasks}) != condition
 
 
 async def count_jobs(store: Store, standing: Standing, begun: dict[str, Begun]) -> None:

@@ -8,6 +8,8 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
 from calibtui._core.episode import Episode, is_human
 from calibtui._core.errors import CalibError, InputError, StoreError
 from calibtui._core.timeline import through_step
@@ -208,6 +210,7 @@ class Desk:
         self.on_change()
 
     async def _begin(self, setup: Setup, task: Task, source: str, over: Watch | None) -> None:
+        setup = replace(setup, condition=setup.condition.scheduled([task.kind]))
         if not await make_ready(self._app, task):
             self._declined.add(task.name)
             self._app.say(f"{task.name} was not started. From now on, n passes over it.")
