@@ -11,7 +11,7 @@ from calibtui._core.messages import Usage
 from calibtui._providers.base import ModelInfo, ProviderError
 from calibtui._providers.catalog import PRESETS, key_variables
 from calibtui._providers.connect import connect, list_models
-from calibtui._providers.endpoint import resolve
+from calibtui._providers.endpoint import address_of, resolve
 from calibtui._providers.prices import price
 
 
@@ -71,9 +71,8 @@ async def test_a_bad_variable_is_named(monkeypatch, name, value):
         ("anthropic", "http://h/anthropic", "http://h/anthropic"),
     ],
 )
-def test_base_urls_are_forgiven(monkeypatch, provider, written, url):
-    monkeypatch.setenv("ANTHROPIC_API_KEY", "none")
-    assert resolve(PRESETS[provider], written).url == url
+def test_base_urls_are_forgiven(provider, written, url):
+    assert address_of(PRESETS[provider], written).url == url
 
 
 @pytest.mark.parametrize("name", [name for name in PRESETS if PRESETS[name].key_variables])
@@ -108,7 +107,7 @@ async def test_listing_models(dial, api):
     expected = [ModelInfo("new"), ModelInfo("old", "Old one, deprecated")]
     assert await list_models(api, base_url=server.url) == expected
     with pytest.raises(ProviderError, match="does not serve this API"):
-        await list_models(api, base_url=server.url + "/wrong")
+        await list_models(api, base_url=server.url + "/wrong", trusted=True)
     server.stop()
     with pytest.raises(ProviderError, match="Cannot reach"):
         await list_models(api, base_url=server.url)

@@ -96,8 +96,13 @@ def task_options(command: F) -> F:
 def with_runner(kind: str, work: Callable[["Runner"], Awaitable[T]]) -> T:
     """Run async work on the chosen database. Ctrl-C and SIGTERM let it record what it has."""
     from calibtui._cli.progress import wait_with_bar
+    from calibtui._cli.trust import terminal_asker
     from calibtui._engine.runner import Runner
+    from calibtui._providers.trust import note_typed
     from calibtui._store.store import Store, database_path
+
+    if base_url := shared("base_url"):
+        note_typed(base_url)
 
     async def session() -> T:
         this = asyncio.current_task()
@@ -112,7 +117,7 @@ def with_runner(kind: str, work: Callable[["Runner"], Awaitable[T]]) -> T:
             from calibtui._engine.cluster.runner import ClusterRunner
 
             runner = ClusterRunner(store, kind, sandbox, address)
-        runner.say, runner.wait_on = note, wait_with_bar
+        runner.say, runner.wait_on, runner.ask_trust = note, wait_with_bar, terminal_asker()
         try:
             return await work(runner)
         finally:

@@ -31,6 +31,7 @@ from calibtui._cli.screens import demo, open_app, replay
 from calibtui._cli.stats import stats
 from calibtui._cli.study import study
 from calibtui._cli.tasks import tasks as task_commands
+from calibtui._cli.trust import trust
 from calibtui._core.errors import CalibError, InputError
 
 
@@ -74,11 +75,12 @@ def main(context: click.Context, model: str | None, tasks: str | None) -> None:
     Exit status: 0 done (even if the solver failed), 1 an error, 2 bad usage or input,
     130 interrupted.
     """
-    from calibtui._engine.environment import load_settings
+    from calibtui._engine.environment import forget_dotenv, load_settings
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # charts on a terminal that is not UTF-8
-    configuration = load_settings()
+    context.call_on_close(forget_dotenv)
+    configuration = load_settings(common.note)
     usual = defaults_from(configuration, context) if configuration else {}
     if context.invoked_subcommand is None:
         open_app(model=model or usual.get("model"), tasks=tasks or usual.get("tasks"))
@@ -100,6 +102,7 @@ for command in (
     freeze,
     correct,
     doctor,
+    trust,
     history,
     fork,
     ask,

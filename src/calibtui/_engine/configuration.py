@@ -60,5 +60,5 @@ def _provider(name: str, table: Table, known: Mapping[str, Preset]) -> Preset:
     if base_url:
         with table.blaming("base_url"):
             address_of(preset, base_url)
-        os.environ.setdefault(preset.url_variable, base_url)
+        changes["configured_url"] = base_url
     return replace(preset, **changes)

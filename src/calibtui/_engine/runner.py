@@ -1,7 +1,9 @@
 """Puts a participant, a task, a sandbox and the database together into an episode."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -16,6 +18,7 @@ from calibtui._engine.shown_record import shown_record
 from calibtui._engine.suiting import check_episode, with_own_seed
 from calibtui._protocols.live import Blobs, LiveEpisode
 from calibtui._protocols.play import budget_for
+from calibtui._providers import trust
 from calibtui._providers.base import ModelInfo, Provider
 from calibtui._providers.connect import connect, endpoint_of, list_models
 from calibtui._sandbox.base import Sandbox
@@ -29,6 +32,8 @@ from calibtui._tasks.catalog import find_task, load_tasks
 from calibtui._tasks.model import Task
 from calibtui._tasks.workspaces import require_base
 
+T = TypeVar("T")
+
 
 class Setup(Struct, frozen=True):
     """Who is asked, where, and how."""
@@ -36,6 +41,7 @@ class Setup(Struct, frozen=True):
     participant: str
     base_url: str | None = None
     condition: Condition = Condition()
+    trusted: bool = False  # set only by a cluster's coordinator: workers may send keys to base_url
 
 
 class Runner:
@@ -49,6 +55,7 @@ class Runner:
         self.seat_person: Callable[[str], Seat] | None = None  # only the app has a keyboard
         self.say: Callable[[str], None] = lambda message: None  # tells whoever is running it
         self.wait_on: Waiter = wait_unwatched
+        self.ask_trust: trust.AskTrust = trust.refuse_unasked
         self.checker = Checker(self.sandbox)
         self._sandbox_name = sandbox
         self._pace = pace
@@ -145,18 +152,34 @@ class Runner:
 
     async def provider(self, setup: Setup) -> Provider:
         key = (setup.participant, setup.base_url, setup.condition.tools)
+        connecting = partial(
+            connect,
+            setup.participant,
+            base_url=setup.base_url,
+            tools=setup.condition.tools,
+            wait_on=self.wait_on,
+            trusted=setup.trusted,
+        )
         async with self._connecting:
             if key not in self._providers:
-                self._providers[key] = await connect(
-                    setup.participant,
-                    base_url=setup.base_url,
-                    tools=setup.condition.tools,
-                    wait_on=self.wait_on,
-                )
+                self._providers[key] = await self._once_trusted(connecting)
         return self._providers[key]
 
     async def list_models(self, setup: Setup) -> list[ModelInfo]:
-        return await list_models(setup.participant.partition("/")[0], base_url=setup.base_url)
+        provider = setup.participant.partition("/")[0]
+        listing = partial(list_models, provider, base_url=setup.base_url, trusted=setup.trusted)
+        return await self._once_trusted(listing)
+
+    async def _once_trusted(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        """Make the attempt. If a key is kept from its address, ask the user, and on yes retry."""
+        try:
+            return await attempt()
+        except trust.Untrusted as refusal:
+            question = refusal.question
+            if not (question and await self.ask_trust(question)):
+                raise
+        await asyncio.to_thread(trust.add, question.provider, question.url)
+        return await attempt()
 
     async def require(self, task: Task, source: str) -> None:
         """Raises CalibError, with the mend, if an episode of this task could not be restored."""
@@ -194,6 +217,6 @@ class Runner:
 
 
 def setup_of(episode: Episode, base_url: str | None = None) -> Setup:
-    """As the episode was run. A key never goes to an endpoint named in an imported file."""
+    """As the episode was run. An endpoint named in an imported file is never used."""
     remembered = episode.endpoint if episode.origin != "imported" else ""
     return Setup(episode.solver, base_url or remembered or None, episode.condition)

@@ -1,14 +1,22 @@
 """The providers we know by name. Cheap to import: no SDK, no HTTP client, no connection."""
 
 import os
+import re
 from importlib.util import find_spec
 from typing import Literal
 
 from msgspec import Struct
 
+from calibtui._providers.variables import variable
+
 LOCAL = "local"  # no server: the model runs in a process of ours
 
 Dialect = Literal["messages", "responses", "chat"]
+
+_SECRET_NAME = re.compile(
+    r"(^|_)((API)?KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?|HEADERS|BASE_URL)(_|$)", re.IGNORECASE
+)
+_LOGIN = re.compile(r"://[^/]*@")
 
 
 class Preset(Struct, frozen=True):
@@ -21,6 +29,7 @@ class Preset(Struct, frozen=True):
     local: bool = False
     suggested: tuple[str, ...] = ()  # model ids to show before the API is asked
     like: str = ""  # for one of the user's own: the provider whose ways it has
+    configured_url: str = ""  # from the user's configuration file
 
     @property
     def kind(self) -> str:
@@ -32,12 +41,12 @@ class Preset(Struct, frozen=True):
 
     def key_variable(self) -> str | None:
         """The variable that holds this provider's key, if one does."""
-        return next((name for name in self.key_variables if os.environ.get(name, "").strip()), None)
+        return next((name for name in self.key_variables if variable(name)), None)
 
     def chosen_url(self, base_url: str | None = None) -> str:
-        """The base URL as the user wrote it, or our default. Empty when there is neither."""
-        given = (base_url or "").strip() or os.environ.get(self.url_variable, "").strip()
-        return given or self.default_url
+        """The base URL as it was written, or our default. Empty when there is neither."""
+        given = (base_url or "").strip() or variable(self.url_variable)
+        return given or self.configured_url or self.default_url
 
     def readiness(self, base_url: str | None = None) -> tuple[bool, str]:
         """Whether a request could be sent, and a short phrase. Reads only the environment."""
@@ -119,3 +128,13 @@ PRESETS: dict[str, Preset] = {
 
 def key_variables() -> list[str]:
     return [name for preset in PRESETS.values() for name in preset.key_variables]
+
+
+def environment_without_keys() -> dict[str, str]:
+    """Return the environment for a program such as an editor: no key, nor anything like one."""
+    keys = key_variables()
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not (name in keys or _SECRET_NAME.search(name) or _LOGIN.search(value))
+    }

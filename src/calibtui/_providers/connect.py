@@ -7,10 +7,10 @@ from calibtui._core.condition import ToolMode
 from calibtui._core.errors import InputError, did_you_mean, refuse_pasted_key, to_install
 from calibtui._core.messages import Usage
 from calibtui._core.progress import Waiter, wait_unwatched
-from calibtui._providers import discovery, transport
+from calibtui._providers import discovery, transport, trust
 from calibtui._providers.base import ModelInfo, Provider
 from calibtui._providers.catalog import LOCAL, PRESETS, Preset
-from calibtui._providers.endpoint import Endpoint, address_of, resolve
+from calibtui._providers.endpoint import Endpoint, address_of, is_own, resolve
 from calibtui._providers.failures import Failure, explain
 from calibtui._providers.prices import price
 from calibtui._providers.remote import RemoteProvider, wait_scale
@@ -23,6 +23,7 @@ async def connect(
     base_url: str | None = None,
     tools: ToolMode = "auto",
     wait_on: Waiter = wait_unwatched,
+    trusted: bool = False,
 ) -> Provider:
     """Make ready to talk to a model such as "anthropic/claude-haiku-5-5". Sends no request."""
     refuse_pasted_key(participant)
@@ -38,17 +39,19 @@ async def connect(
         raise InputError(f"{participant!r} names no model", f"Write it as {name}/{example}.")
     if name == LOCAL:
         return await _load_locally(model, tools, wait_on)
-    endpoint, scale = resolve(preset, base_url), wait_scale()
+    endpoint, scale = resolve(preset, base_url, trusted=trusted), wait_scale()
     await asyncio.to_thread(price, participant, Usage())  # loads the table
     return RemoteProvider(model, endpoint, await _open(endpoint), tools, scale)
 
 
-async def list_models(provider: str, *, base_url: str | None = None) -> list[ModelInfo]:
+async def list_models(
+    provider: str, *, base_url: str | None = None, trusted: bool = False
+) -> list[ModelInfo]:
     """The models that a provider's server lists. One try, with a short timeout."""
     if provider == LOCAL:
         _require_transformers()
         return [ModelInfo(model) for model in PRESETS[LOCAL].suggested]
-    endpoint = resolve(_preset(provider), base_url)
+    endpoint = resolve(_preset(provider), base_url, trusted=trusted)
     client = await _open(endpoint)
     try:
         return await discovery.models(client, endpoint)
@@ -63,6 +66,25 @@ def endpoint_of(participant: str, base_url: str | None) -> str:
     preset = _preset(participant.partition("/")[0])
     named = preset.name != LOCAL and preset.chosen_url(base_url)
     return address_of(preset, base_url).url if named else ""
+
+
+def url_of(provider: str, base_url: str) -> str:
+    """Return a base URL in the form in which it is stored, compared and trusted."""
+    if provider == LOCAL or not base_url.strip():
+        raise InputError("That names no server", "Give a provider and its base URL.")
+    return address_of(_preset(provider), base_url).url
+
+
+def trust_question(participant: str, base_url: str | None) -> trust.Question | None:
+    """Return what the user must agree to before workers send a key of theirs to this base URL.
+
+    None if the user chose the address, or has trusted it.
+    """
+    preset = _preset(participant.partition("/")[0])
+    url = address_of(preset, base_url).url
+    if is_own(preset, url, typed=True) or trust.is_trusted(preset.name, url):
+        return None
+    return trust.Question(preset.name, url, f"The workers' key for {preset.name}")
 
 
 def refuse_login(participant: str, base_url: str | None) -> None:

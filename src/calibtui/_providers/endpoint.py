@@ -4,16 +4,22 @@ import base64
 import ipaddress
 import os
 import re
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 from urllib.parse import parse_qsl, quote, quote_plus, unquote, urlsplit
 
 from calibtui._core.errors import InputError
+from calibtui._providers import trust
 from calibtui._providers.catalog import PRESETS, Preset
+from calibtui._providers.variables import dotenv, variable
 
 _OPERATION = re.compile(r"/(chat/completions|responses|messages|models)$")
 # Servers echo keys with the middle starred out, which no exact match would find.
 _KEY_SHAPE = re.compile(r"\b(sk-|AIza|gsk_)[\w*.-]{8,}|[\w-]+\*{4,}[\w-]+")
+# The SDKs add these to every request by themselves, and they often hold a gateway's key.
+_SDK_HEADERS = {"messages": "ANTHROPIC_CUSTOM_HEADERS", "responses": "OPENAI_CUSTOM_HEADERS"}
 
 
 @dataclass(frozen=True)
@@ -57,10 +63,48 @@ class Address(NamedTuple):
     query: dict[str, str]
 
 
-def resolve(preset: Preset, base_url: str | None) -> Endpoint:
+def resolve(preset: Preset, base_url: str | None, *, trusted: bool = False) -> Endpoint:
+    """Join an address to its key, or raise `trust.Untrusted` if the user did not send it there.
+
+    This is the only place where a key is attached, and `base_url` may have come from anywhere.
+    `trusted` is for a cluster's worker, whose coordinator has made the same check.
+    """
     url, login, query = address_of(preset, base_url)
-    variable = preset.key_variable()
-    return Endpoint(preset, url, variable, _read_key(preset, variable, url), login, query)
+    own = is_own(preset, url, typed=bool(base_url))
+    in_dotenv = _is_among(preset, url, [dotenv.get(preset.url_variable, "")])
+    paired = next((name for name in preset.key_variables if name in dotenv), None)
+    if in_dotenv and paired and not own:
+        name: str | None = paired
+        key = dotenv[paired]
+        headers = _SDK_HEADERS.get(preset.dialect, "")
+        at_stake = headers if os.environ.get(headers) else None
+    else:
+        name = at_stake = preset.key_variable()
+        key = variable(name) if name else ""
+    _check_key(preset, name, key, url)
+    if at_stake and not (own or trusted or trust.is_trusted(preset.name, url, key)):
+        raise trust.Question(preset.name, url, at_stake, in_dotenv).refusal()
+    if key and own and not _is_among(preset, url, [preset.default_url, preset.configured_url]):
+        trust.note_sent(preset.name, url, key)
+    return Endpoint(preset, url, name, key, login, query)
+
+
+def is_own(preset: Preset, url: str, *, typed: bool) -> bool:
+    """Whether this is the provider's usual address, or one that the user gave for it.
+
+    `typed` counts those from a flag or the app too.
+    """
+    given = [written for name, written in trust.typed if typed and name in ("", preset.name)]
+    settled = preset.default_url, preset.configured_url, os.environ.get(preset.url_variable, "")
+    return _is_among(preset, url, [*settled, *given])
+
+
+def _is_among(preset: Preset, url: str, base_urls: Iterable[str]) -> bool:
+    for written in filter(str.strip, base_urls):
+        with suppress(InputError):
+            if address_of(preset, written).url == url:
+                return True
+    return False
 
 
 def address_of(preset: Preset, base_url: str | None) -> Address:
@@ -80,6 +124,11 @@ def address_of(preset: Preset, base_url: str | None) -> Address:
     if not valid or not written.isprintable() or " " in written:
         # Not quoted: a key pasted in the wrong place looks just like this.
         raise InputError(f"The base URL for {preset.name} is not an http(s):// address", mend)
+    if not (parts.hostname or "").isascii():  # it could pass for a host that the user knows
+        raise InputError(
+            f"The base URL for {preset.name} has a host with letters that are not ASCII",
+            "If that is meant, write the host in its xn-- form.",
+        )
 
     path = _OPERATION.sub("", parts.path.rstrip("/"))
     if preset.dialect == "messages":
@@ -100,19 +149,15 @@ def without_credentials(base_url: str) -> str:
     return re.sub(r"^(\w+://)?[^/]*@", r"\1", re.split("[?#]", base_url.strip())[0])
 
 
-def _read_key(preset: Preset, variable: str | None, url: str) -> str:
-    if variable is None:
-        if not preset.needs_key:
-            return ""
+def _check_key(preset: Preset, name: str | None, key: str, url: str) -> None:
+    if name is None and preset.needs_key:
         hint = "" if url == preset.default_url else " (to anything, if this server checks no key)"
         raise InputError(
             f"There is no key for {preset.title}",
             f"Set {preset.key_variables[0]} in the environment or in .env{hint}.",
         )
-    key = os.environ[variable].strip()
     if not (key.isascii() and key.isprintable()):
-        raise InputError(f"{variable} holds a character that no key has", "Copy the key again.")
-    return key
+        raise InputError(f"{name} holds a character that no key has", "Copy the key again.")
 
 
 def _is_loopback(host: str) -> bool:

@@ -19,6 +19,7 @@ from textual.screen import ModalScreen, Screen
 from calibtui._core.episode import HUMAN_PREFIX
 from calibtui._core.errors import CalibError
 from calibtui._core.text import printable
+from calibtui._providers import trust
 from calibtui._report.palette import DARK, Palette
 from calibtui._store.store import Store
 from calibtui._tui.base import Page, everywhere, in_background, key
@@ -95,9 +96,11 @@ class CalibApp(App[None]):
         self.launch = launch
         self.seated = launch.sitting[1] if launch.sitting else ""
         self.preferences = load_preferences()
-        self.base_urls = dict(self.preferences.base_urls)  # by provider, for this sitting
+        self.base_urls: dict[str, str] = {}  # by provider, for this sitting
+        for provider, base_url in self.preferences.base_urls.items():
+            self.set_base_url(provider, base_url)
         if launch.base_url:
-            self.base_urls[(launch.model or "compat").partition("/")[0]] = launch.base_url
+            self.set_base_url((launch.model or "compat").partition("/")[0], launch.base_url)
         self.came_from = "picker"
         self.first_frame = asyncio.Event()  # slow imports wait for it, even those on a thread
         self.store = Store(launch.database)
@@ -135,7 +138,19 @@ class CalibApp(App[None]):
 
         runner = Runner(self.store, kind, self.launch.sandbox, pace)
         runner.say, runner.wait_on = self.say, partial(wait_in_dialog, self)
+        runner.ask_trust = self._ask_trust
         return runner
+
+    def set_base_url(self, provider: str, base_url: str) -> None:
+        """Use an address that the user typed, which may therefore be sent that provider's key."""
+        self.base_urls[provider] = base_url
+        trust.note_typed(base_url, provider)
+
+    async def _ask_trust(self, question: trust.Question) -> bool:
+        from calibtui._tui.widgets.trusting import TrustDialog
+
+        # A participant is not the key's owner.
+        return not self.seated and bool(await self.answer_to(TrustDialog(question)))
 
     def attempt(self, work: Awaitable[object], screen: Screen[Any] | None = None) -> None:
         """Run work in the background. If it fails for a reason we can name, say so and go on.

@@ -4,6 +4,8 @@ import shutil
 import subprocess
 from contextlib import suppress
 
+from calibtui._providers.catalog import environment_without_keys
+
 _COPIERS = (["pbcopy"], ["wl-copy"], ["xclip", "-selection", "clipboard"])
 
 
@@ -12,4 +14,11 @@ def copy_with_system_tool(text: str) -> None:
     if command:
         with suppress(OSError, subprocess.SubprocessError):
             quiet = subprocess.DEVNULL
-            subprocess.run(command, input=text.encode(), stdout=quiet, stderr=quiet, timeout=2)
+            subprocess.run(
+                command,
+                input=text.encode(),
+                stdout=quiet,
+                stderr=quiet,
+                timeout=2,
+                env=environment_without_keys(),
+            )

@@ -218,7 +218,7 @@ also opens any path that you type, and a name with options, such as \
 
         if base_url != self._model_list.base_urls.get(provider, ""):
             self._model_list.listed.pop(provider, None)
-        self._model_list.base_urls[provider] = base_url
+        self.calib.set_base_url(provider, base_url)
         if without_credentials(base_url) == base_url:  # else it could hold a key
             self.calib.preferences.base_urls[provider] = base_url
 
@@ -235,13 +235,13 @@ also opens any path that you type, and a name with options, such as \
         self.app.push_screen(Form(PRESETS[provider].title, fields, read, about=about), go_on)
 
     async def _list_models(self, provider: str) -> None:
-        await self.calib.desk()
-        from calibtui._providers.connect import list_models
+        runner = (await self.calib.desk()).runner
+        from calibtui._engine.runner import Setup
 
         self._models.border_subtitle = f"asking {provider}…"
         try:
             base_url = self._model_list.base_urls.get(provider) or None
-            self._model_list.listed[provider] = await list_models(provider, base_url=base_url)
+            self._model_list.listed[provider] = await runner.list_models(Setup(provider, base_url))
         finally:
             self._models.refill()
 
