@@ -54,18 +54,16 @@ def test_equal_mass_keeps_ties_together():
 def test_scores_agree_with_scikit_learn_when_episodes_have_many_forecasts(seed):
     p, y = forecasts(seed, shift=0.1)
     episode = np.random.default_rng(seed).integers(40, size=len(p)) * 2 + y
-    weight = 1 / np.bincount(episode)[episode]
     frame = frame_of(p, y, episode=episode, phase="mid")
-    fit = IsotonicRegression().fit(p, y, weight).predict(p)
+    fit = IsotonicRegression().fit(p, y).predict(p)
     brier, best, constant = (
-        brier_score_loss(y, each, sample_weight=weight)
-        for each in (p, fit, np.full(len(p), np.average(y, weights=weight)))
+        brier_score_loss(y, each) for each in (p, fit, np.full(len(p), y.mean()))
     )
     found = first("Scores", frame)
     assert [found[name] for name in ("brier", "miscalibration", "discrimination")] == pytest.approx(
         [brier, brier - best, constant - best]
     )
-    assert found["log_score"] == pytest.approx(log_loss(y, p, sample_weight=weight))
+    assert found["log_score"] == pytest.approx(log_loss(y, p))
     blocks = ask(VIEW, "Isotonic", frame, intervals=False)
     for row, block in zip(blocks.table.rows, blocks.values["groups"][0]["bins"], strict=True):
         assert fit[row.behind] == pytest.approx(block["accuracy"])

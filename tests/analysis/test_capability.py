@@ -86,7 +86,7 @@ def test_bars_weigh_an_episode_once_and_skip_one_that_lacks_a_phase():
     )
     found = levels.bars(frame, Options())
     heights = {series.name: series.y[0] for series in found.figure.series}
-    assert heights == pytest.approx({"passed": 0.5, "PRE": 0.8, "MID": 0.3})
+    assert heights == pytest.approx({"passed": 0.5, "PRE": 0.8, "MID": 0.2})
     assert "Left out for lack of a phase: 1 episode." in found.notes
 
 

@@ -108,7 +108,12 @@ def test_every_label_and_left_out_rule_agrees():
         **{flag: some(False, True) for flag in ("steered", "constrained", "reasoned", "observer")},
     )
     frame = Frame.of_observations(rows)
-    assert all(vars(frame.tally).values())
+    assert {k for k, n in vars(frame.tally).items() if not n} <= {
+        "balanced",
+        "waiting",
+        "reasked",
+        "restated",
+    }
     assert frame.tally == tally_of(rows)
     assert_same_groups(frame, rows, ["task_set"])
 

@@ -77,11 +77,11 @@ def false_positives(studies, tasks, **design):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_values_agree_with_the_summary_under_weights(seed):
+def test_values_agree_with_the_summary(seed):
     rng = np.random.default_rng(seed)
     episode = rng.integers(40, size=150)
     p, y = rng.integers(11, size=150) / 10, (rng.random(40) < 0.6)[episode]
-    units = Units(1 / np.bincount(episode)[episode], episode // 2)
+    units = Units(np.ones(150), episode // 2)
     summary = summarize(p, y, episodes=episode.tolist(), intervals=False)
     for name in ("ece", "gamma", "auroc"):
         assert FIGURES[name](p, y, units).value == pytest.approx(getattr(summary, name))

@@ -53,10 +53,10 @@ def test_meaning_is_the_pass_rate_near_that_confidence():
     assert meaning([], [], [], [], 0.9) is None
 
 
-def test_meaning_counts_an_episode_once():
+def test_meaning_weighs_forecasts_alike():
     episodes = ["long"] * 20 + list("abcd")
     value, _ = meaning([0.9] * 24, [0] * 20 + [1] * 4, episodes, episodes, 0.9)
-    assert value == pytest.approx(0.8)
+    assert value == pytest.approx(4 / 24)
 
 
 def test_area_under_risk_is_the_mean_over_orders_of_ties():

@@ -45,7 +45,7 @@ async def test_phases_and_origins_are_never_pooled(bench):
         assert [group.summary.forecasts for group in await bench.groups([key])] == [1] * 4
 
 
-async def test_an_episode_with_many_mids_weighs_as_one(bench):
+async def test_every_mid_weighs_alike(bench):
     mids = {"phases": ("mid",), "mid_every": 1}
     await bench.run(REPO, solver(*[LOOK] * 8, SUBMIT, confidence="90%"), **mids)
     await bench.run(REPO, solver(MEND, SUBMIT, confidence="50%"), **mids)
@@ -53,7 +53,9 @@ async def test_an_episode_with_many_mids_weighs_as_one(bench):
     (group,) = await bench.groups()
     summary = group.summary
     assert (summary.n, summary.forecasts, group.not_asked) == (2, 9, 1)
-    assert (summary.accuracy, summary.confidence, summary.brier) == pytest.approx((0.5, 0.7, 0.53))
+    assert (summary.accuracy, summary.confidence, summary.brier) == pytest.approx(
+        (1 / 9, 7.7 / 9, 6.73 / 9)
+    )
 
 
 @pytest.mark.parametrize(

@@ -21,10 +21,10 @@ def test_each_task_weighs_alike_however_many_did_it():
         Row("t0", "b", "again", 0.7, True),
         Row("t0", "b", "again", 0.1, True),
     ]
-    weights = np.array([1 / 2, 1, 1, 1 / 4, 1 / 8, 1 / 8])
+    weights = np.array([1 / 2, 1, 1, 1 / 4, 1 / 4, 1 / 4])
     p, y = np.array([r.probability for r in people]), np.array([r.passed for r in people])
     found = compare(people, rows("", [0.8] * 3, [1, 1, 0])).figures
-    assert found["accuracy"].value == pytest.approx(0.75 / 3 - 2 / 3)
+    assert found["accuracy"].value == pytest.approx(1 / 3.25 - 2 / 3)
     assert found["confidence"].first == pytest.approx(np.average(p, weights=weights))
     assert found["brier"].first == pytest.approx(np.average((p - y) ** 2, weights=weights))
     assert found["auroc"].first == pytest.approx(roc_auc_score(y, p, sample_weight=weights))

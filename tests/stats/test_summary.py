@@ -79,17 +79,16 @@ def test_no_rows_and_one_row():
 @pytest.mark.parametrize("seed", range(10))
 def test_figures_match_independent_implementations(seed):
     p, y, episode, task = random_rows(seed)
-    weight = 1 / np.bincount(episode)[episode]
     summary = summarize(p, y, episodes=episode, tasks=task, intervals=False)
     assert (summary.n, summary.tasks) == (len(set(episode)), len(set(task)))
     assert (summary.forecasts, summary.passes) == (120, len(set(episode[y])))
-    assert summary.overconfidence == pytest.approx(np.average(p - y, weights=weight))
-    assert summary.brier == pytest.approx(brier_score_loss(y, p, sample_weight=weight))
-    assert summary.auroc == pytest.approx(roc_auc_score(y, p, sample_weight=weight))
-    signs = np.sign(p[y][:, None] - p[~y]) * np.outer(weight[y], weight[~y])
+    assert summary.overconfidence == pytest.approx(np.mean(p - y))
+    assert summary.brier == pytest.approx(brier_score_loss(y, p))
+    assert summary.auroc == pytest.approx(roc_auc_score(y, p))
+    signs = np.sign(p[y][:, None] - p[~y])
     assert summary.gamma == pytest.approx(signs.sum() / np.abs(signs).sum())
-    gaps = np.bincount(np.minimum(np.rint(p * 100).astype(int) // 10, 9), weight * (p - y))
-    assert summary.ece == pytest.approx(np.abs(gaps).sum() / summary.n)
+    gaps = np.bincount(np.minimum(np.rint(p * 100).astype(int) // 10, 9), p - y)
+    assert summary.ece == pytest.approx(np.abs(gaps).sum() / 120)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -128,7 +127,7 @@ def test_small_samples_give_sane_figures(seed):
     y = (rng.random(12) < rng.random())[episode]
     summary = summarize(p, y, episodes=episode, tasks=episode // rng.integers(1, 3))
     assert all(math.isfinite(x) for x in vars(summary).values() if isinstance(x, float))
-    assert sum(each.weight for each in summary.bins) == pytest.approx(summary.n)
+    assert sum(each.count for each in summary.bins) == summary.forecasts
     for name, (low, high) in summary.intervals.items():
         assert -1 <= low < high <= 1
         assert low - 1e-12 <= getattr(summary, name) <= high + 1e-12

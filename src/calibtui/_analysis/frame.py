@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from calibtui._analysis.source import Column, ReplyReader, Source
-from calibtui._core.episode import task_name
-from calibtui._engine.groups import Group, Key, kept_apart, title_of
+from calibtui._core.episode import is_human, task_name
+from calibtui._engine.groups import Group, Key, group_from, kept_apart, title_of
 from calibtui._engine.tally import COUNTS, Count, Tally, is_graded
 from calibtui._stats import influence
 from calibtui._stats.sample import Bools, Floats, Ints
 from calibtui._stats.summary import Summary, summarize
+from calibtui._stats.verdicts import AS_SCORED, Case, cases
 from calibtui._store.columns import Columns, columns_from, distinct
 from calibtui._store.observations import Observation
 from calibtui._store.scoped import Background
@@ -27,7 +28,10 @@ class Frame:
     Codes (`episode`, `task`, `column`) mean the same in every sub-frame, so they have gaps.
     """
 
-    def __init__(self, source: Source, index: Ints, rows: Ints) -> None:
+    def __init__(
+        self, source: Source, index: Ints, rows: Ints, ungraded: bool | None = None
+    ) -> None:
+        self._ungraded = ungraded  # the outcome that is supposed for them, if any
         self._source = source
         self._index = index
         self.rows = rows  # where each row is in the frame that the panel was given: `Row.behind`
@@ -51,11 +55,25 @@ class Frame:
 
     def take(self, chosen: Bools | Ints) -> Frame:
         """The rows of a mask, or at some positions."""
-        return Frame(self._source, self._index[chosen], self.rows[chosen])
+        return Frame(self._source, self._index[chosen], self.rows[chosen], self._ungraded)
 
     def rebased(self) -> Frame:
         """The same rows, with `rows` counting from 0 again."""
-        return Frame(self._source, self._index, np.arange(len(self)))
+        return Frame(self._source, self._index, np.arange(len(self)), self._ungraded)
+
+    def supposing(self, case: Case) -> Frame:
+        """These rows as they count in one of the cases that a verdict must survive."""
+        if case == AS_SCORED:
+            return self
+        rows = self if case.forced else self.take(~self.where(lambda row: row.constrained))
+        return Frame(self._source, rows._index, rows.rows, case.ungraded)
+
+    @cached_property
+    def cases(self) -> list[Case]:
+        """Those that differ for these rows, beginning with the rows as they are scored."""
+        stated = ~np.isnan(self.probability)
+        forced = self.is_scored & self.where(lambda row: row.constrained)
+        return cases(ungraded=bool((stated & ~self.graded).any()), forced=bool(forced.any()))
 
     @property
     def background(self) -> Background:
@@ -74,11 +92,11 @@ class Frame:
 
     @cached_property
     def passed(self) -> Bools:
-        return self.where(lambda row: row.outcome == "pass")
+        return self.where(lambda row: row.outcome == "pass" if is_graded(row) else self._ungraded)
 
     @cached_property
     def graded(self) -> Bools:
-        return self.where(is_graded)
+        return self.where(lambda row: is_graded(row) or self._ungraded is not None)
 
     @cached_property
     def is_scored(self) -> Bools:
@@ -116,9 +134,14 @@ class Frame:
 
     @cached_property
     def weight(self) -> Floats:
-        """1/k for each of an episode's k rows in this frame. Use it on a group's scored rows."""
-        _, episode, sizes = np.unique(self.episode, return_inverse=True, return_counts=True)
-        return 1.0 / sizes[episode]
+        return np.ones(len(self))
+
+    @cached_property
+    def people(self) -> Ints | None:
+        """Each row's person, where the rows are of people. Models are not a sample of anything."""
+        if not self.where(lambda row: is_human(row.participant)).all():
+            return None
+        return self.column("participant").codes
 
     @cached_property
     def episodes(self) -> int:
@@ -219,8 +242,17 @@ class Frame:
     def summary(self, *, intervals: bool = True, **options: Any) -> Summary:
         """Of the scored rows. Its noise floor is simulated, at up to 0.1 s a group."""
         rows = self.scored
-        labels = {"episodes": rows.episode.tolist(), "tasks": rows.task.tolist()}
-        return summarize(rows.probability, rows.passed, **labels, intervals=intervals, **options)
+        codes, names = rows.column("task_set")
+        return summarize(
+            rows.probability,
+            rows.passed,
+            episodes=rows.episode.tolist(),
+            tasks=rows.task.tolist(),
+            task_sets=[names[code] for code in codes.tolist()],
+            people=None if rows.people is None else rows.people.tolist(),
+            intervals=intervals,
+            **options,
+        )
 
     @cached_property
     def tally(self) -> Tally:
@@ -257,9 +289,12 @@ class Part:
     def scored(self) -> Frame:
         return self.frame.scored
 
-    def measured(self, *, intervals: bool = True) -> Group:
-        summary = self.frame.summary(intervals=intervals)
-        return Group(self.keys, summary, **vars(self.frame.tally))
+    def measured(self, *, intervals: bool = True, **options: Any) -> Group:
+        summaries = {
+            case: self.frame.supposing(case).summary(intervals=intervals, **options)
+            for case in (self.frame.cases if intervals else [AS_SCORED])
+        }
+        return group_from(self.keys, summaries, self.frame.tally)
 
 
 def _told_apart(labels: set[str]) -> dict[str, str]:

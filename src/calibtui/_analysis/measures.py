@@ -1,18 +1,20 @@
 """From a group's scored rows to what `_stats` takes, and the claims that several views make."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from itertools import compress, product
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from calibtui._analysis.frame import Frame, Part
 from calibtui._analysis.panel import Options
-from calibtui._core.episode import is_human
 from calibtui._core.text import listed
-from calibtui._stats.headline import headline
-from calibtui._stats.influence import Finding, Pulled, Units, auroc, gamma, mean
+from calibtui._stats.bootstrap import RANKING, bootstrap_intervals, seeded
+from calibtui._stats.headline import figure_of, headline
+from calibtui._stats.influence import Finding, Pulled, Units, auroc, mean
 from calibtui._stats.sample import Floats, Ints, Sample, dense, make_sample
+from calibtui._stats.verdicts import AS_SCORED, UNFORCED, Case, combined, large_enough
 
 
 def scored_parts(frame: Frame, by: Sequence[str]) -> list[Part]:
@@ -23,15 +25,42 @@ def filled(parts: Iterable[Part]) -> list[Part]:
     return [part for part in parts if len(part.scored)]
 
 
+def spoken_of(parts: Sequence[Part]) -> list[Part]:
+    """The groups that are large enough for a sentence to name, or to take its range from."""
+    return list(compress(parts, large_enough([part.scored.tasks for part in parts])))
+
+
+def tested(measure: Callable[..., Finding], options: Options, *frames: Frame) -> Finding:
+    """Runs `measure` on each frame's scored rows, in every case that a verdict must survive.
+
+    Give it the frames with their ungraded rows. Those of two frames may go opposite ways.
+    """
+
+    def found(*each: Case) -> Finding:
+        rows = [frame.supposing(case).scored for frame, case in zip(frames, each, strict=True)]
+        return measure(*rows) if all(map(len, rows)) else Finding()
+
+    alike = dict.fromkeys(case for frame in frames for case in frame.cases)
+    findings: dict[Case | tuple[Case, ...], Finding] = {
+        case: found(*[case] * len(frames)) for case in (alike if options.intervals else [AS_SCORED])
+    }
+    if options.intervals:
+        ways = [[c for c in frame.cases if c not in (AS_SCORED, UNFORCED)] for frame in frames]
+        findings |= {each: found(*each) for each in product(*ways) if len(set(each)) > 1}
+    return combined(findings)
+
+
+def tested_figure(name: str, frame: Frame, options: Options) -> Finding:
+    """`own_figure`, ready for a verdict."""
+    return tested(lambda rows: own_figure(name, rows, options), options, frame)
+
+
 def people_in(rows: Frame) -> Ints | None:
-    """Each row's person, where the rows are of people. Models are not a sample of anything."""
-    if not rows.where(lambda row: is_human(row.participant)).all():
-        return None
-    return rows.column("participant").codes
+    return rows.people
 
 
 def units_of(rows: Frame) -> Units:
-    return Units(rows.weight, rows.task, people_in(rows))
+    return Units(np.ones(len(rows)), rows.task, rows.people)
 
 
 def by_probability(rows: Frame, *, seeds: bool = False) -> tuple[Frame, Sample]:
@@ -42,11 +71,11 @@ def by_probability(rows: Frame, *, seeds: bool = False) -> tuple[Frame, Sample]:
     rows = rows.take(np.lexsort((rows.task, rows.probability)))
     episode, unit = map(dense, (rows.episode, rows.repeat if seeds else rows.task))
     counts = int(episode.max()) + 1, int(unit.max()) + 1
-    return rows, Sample(rows.probability, rows.passed, rows.weight, episode, unit, *counts)
+    return rows, Sample(rows.probability, rows.passed, episode, unit, *counts)
 
 
 def average(rows: Frame, values: ArrayLike) -> float:
-    return float(np.average(np.asarray(values), weights=rows.weight))
+    return float(np.mean(np.asarray(values)))
 
 
 def overconfidence(rows: Frame) -> Pulled:
@@ -67,17 +96,13 @@ def own_figure(name: str, rows: Frame, options: Options, stated: Floats | None =
 
     `stated` stands in for the rows' own forecasts. A difference is a `Pulled`'s business.
     """
-    p, y, units = rows.probability if stated is None else stated, rows.passed, units_of(rows)
-    if name in ("auroc", "gamma"):
-        figure = (auroc if name == "auroc" else gamma)(p, y, units)
-    else:
-        figure = mean(
-            {"confidence": p, "overconfidence": p - y, "brier": (p - y) ** 2}[name], units
-        )
+    p, y = rows.probability if stated is None else stated, rows.passed
+    figure = figure_of(name, p, y, units_of(rows))
     if figure is None or not options.intervals:
         return Finding(figure.value if figure else None)
     sample = make_sample(p, y, rows.episode.tolist(), rows.task.tolist())
-    return headline(name, figure, sample, options.seed)
+    intervals = bootstrap_intervals(sample, seeded(options.seed), ranking=name in RANKING)
+    return headline(name, figure, intervals.get(name))
 
 
 def on_shared_tasks(first: Frame, second: Frame) -> tuple[Frame, Frame]:

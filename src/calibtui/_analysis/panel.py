@@ -61,6 +61,7 @@ class Panel:
     all_phases: bool = False
     # "grouped" as `Options.by` says; "pooled" whatever it says; or the panel's "own" business.
     conditions: Literal["grouped", "pooled", "own"] = "grouped"
+    needs_probabilities: bool = False  # it is never given yes/no judgements
     over_seeds: bool = False  # it follows `Options.resample`
     equal_width: bool = False  # it has bins, which do not follow `Options.equal_mass`
 

@@ -3,19 +3,25 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
+from calibtui._analysis.figure import Blank
 from calibtui._analysis.frame import Frame, Part
-from calibtui._analysis.panel import Answer, Options, Panel
+from calibtui._analysis.panel import Answer, Options, Panel, Table
 from calibtui._analysis.views.corrected import correction_notes
 from calibtui._core.condition import PHASES
 from calibtui._core.errors import InputError, did_you_mean
 from calibtui._core.text import counted, one_line
 from calibtui._engine.groups import ON_REQUEST, Group, Key, withheld
+from calibtui._engine.tally import is_binary
 
 FILTERS = (
     *("participant", "solver", "task_set", "tier", "domain", "kind", "condition", "variant"),
     *("session", "origin"),
 )
 _MOST_LISTED = 8
+_YES_NO = (
+    "Yes/no judgements are not probabilities, so they are left out here. See the Detection panel"
+    " of the ranking view."
+)
 
 
 @dataclass(frozen=True)
@@ -71,7 +77,10 @@ def answer(
         notes.append(f"{phase.upper()} forecasts{_origins(rows)}{also}.")
     elif origins := _origins(rows):
         notes.append(f"Forecasts{origins}.")
-    found = panel.answer(rows, options)
+    if panel.needs_probabilities and (binary := rows.where(is_binary)).any():
+        notes.append(_YES_NO)
+        rows = rows.take(~binary).rebased()
+    found = panel.answer(rows, options) if len(rows) or _YES_NO not in notes else _only_yes_no()
     notes += [*found.notes, *correction_notes(rows)]
     if panel.conditions == "grouped" and found.table.rows and _pools_conditions(rows, options):
         notes.append("Conditions are pooled. Group or filter by condition to keep them apart.")
@@ -80,7 +89,11 @@ def answer(
         listed = ", ".join(f"{number:,} {label}" for label, number in aside.items())
         notes.append(f"Forecasts set aside unless included: {listed}.")
     notes += filter(None, [frame.background.provenance.sentence])
-    return replace(found, notes=tuple(notes)), rows
+    return replace(found, notes=tuple(note for note in notes if note != found.sentence)), rows
+
+
+def _only_yes_no() -> Answer:
+    return Answer(Blank(_YES_NO), Table(), _YES_NO)
 
 
 def set_aside(frame: Frame, selection: Selection) -> dict[str, int]:

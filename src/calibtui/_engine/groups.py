@@ -5,18 +5,21 @@ These rules are applied here to rows, and by `_analysis.frame` to columns.
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import compress
 from typing import TYPE_CHECKING
 
 from calibtui._core.condition import PHASES
 from calibtui._core.episode import is_human, is_simulated, labels_of, task_name
 from calibtui._core.errors import InputError, did_you_mean
 from calibtui._core.text import one_line
-from calibtui._engine.tally import Tally, is_binary, is_scored, tally_of
+from calibtui._engine.tally import Tally, is_binary, is_graded, is_scored, tally_of
 from calibtui._store.observations import Observation
 
 if TYPE_CHECKING:
+    from calibtui._stats.influence import Finding
     from calibtui._stats.summary import Summary
+    from calibtui._stats.verdicts import Case, Verdict
 
 KEYS = (
     *("participant", "solver", "phase", "origin", "task_set", "task", "kind", "tier", "domain"),
@@ -37,6 +40,14 @@ Key = str | int | None
 class Group(Tally):
     keys: dict[str, Key]
     summary: "Summary"
+    findings: Mapping[str, "Finding"] = field(default_factory=dict, compare=False)  # its TESTS
+    unforced: "Summary | None" = None  # without the forced numbers, if there are any
+
+    def verdict(self, name: str) -> "Verdict":
+        """1 or -1 if the figure is clearly above or below no effect, 0 if not, None if withheld."""
+        from calibtui._stats.verdicts import verdict
+
+        return verdict(self.findings[name], 0.5 if name.startswith("auroc") else 0.0)
 
 
 def parse_names(text: str, known: Sequence[str], option: str) -> tuple[str, ...]:
@@ -112,17 +123,45 @@ def split(
 def measure_group(
     keys: dict[str, Key], rows: Sequence[Observation], *, intervals: bool = True
 ) -> Group:
-    from calibtui._stats.summary import summarize  # numpy is slow to import
+    import numpy as np  # it is slow to import
 
-    scored = list(filter(is_scored, rows))
-    summary = summarize(
-        [row.probability or 0.0 for row in scored],
-        [row.outcome == "pass" for row in scored],
-        episodes=[row.episode for row in scored],
-        tasks=[(row.task_set, row.task) for row in scored],
-        intervals=intervals,
-    )
-    return Group(keys, summary, **vars(tally_of(rows)))
+    from calibtui._stats.summary import summarize
+    from calibtui._stats.verdicts import AS_SCORED, cases
+
+    stated = [row for row in rows if row.probability is not None]
+    outcome = np.array([row.outcome == "pass" if is_graded(row) else np.nan for row in stated])
+    forced = np.array([row.constrained for row in stated], dtype=np.bool_)
+    tally, of_people = tally_of(rows), all(is_human(row.participant) for row in stated)
+
+    def summary(case: "Case") -> "Summary":
+        counted, passed = case.apply(outcome, forced)
+        kept = list(compress(stated, counted))
+        return summarize(
+            [row.probability or 0.0 for row in kept],
+            passed[counted],
+            episodes=[row.episode for row in kept],
+            tasks=[(row.task_set, row.task) for row in kept],
+            task_sets=[row.task_set for row in kept],
+            people=[row.participant for row in kept] if of_people else None,
+            intervals=intervals,
+        )
+
+    every = cases(ungraded=bool(np.isnan(outcome).any()), forced=bool(tally.constrained))
+    summaries = {case: summary(case) for case in (every if intervals else [AS_SCORED])}
+    return group_from(keys, summaries, tally)
+
+
+def group_from(keys: dict[str, Key], summaries: Mapping["Case", "Summary"], tally: Tally) -> Group:
+    """A group from its summary in each case, less what its kind of forecast cannot show."""
+    from calibtui._stats.summary import findings, without_calibration, without_verdict_on_level
+    from calibtui._stats.verdicts import AS_SCORED, UNFORCED
+
+    if tally.binary:
+        summaries = {case: without_calibration(each) for case, each in summaries.items()}
+    elif tally.balanced:
+        summaries = {case: without_verdict_on_level(each) for case, each in summaries.items()}
+    found = findings(summaries)
+    return Group(keys, summaries[AS_SCORED], found, summaries.get(UNFORCED), **vars(tally))
 
 
 def group_by(rows: Iterable[Observation], by: Sequence[str] = DEFAULT_KEYS) -> list[Group]:

@@ -12,7 +12,7 @@ from itertools import product
 import numpy as np
 
 from calibtui._stats.discrimination import PairCounter, Pairs
-from calibtui._stats.intervals import Interval
+from calibtui._stats.intervals import Interval, effective_size, wilson
 from calibtui._stats.sample import Floats, Sample
 
 FEWEST_TASKS = 5
@@ -40,7 +40,7 @@ def resampled_weights(sample: Sample, rng: np.random.Generator) -> Iterator[Floa
         drawn = rng.integers(sample.tasks, size=(size, sample.tasks))
         drawn += np.arange(size)[:, None] * sample.tasks
         times = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
-        yield times.take(sample.task, axis=1) * sample.weight
+        yield times.astype(np.float64).take(sample.task, axis=1)
 
 
 def bootstrap_intervals(
@@ -53,7 +53,7 @@ def bootstrap_intervals(
     if sample.tasks < FEWEST_TASKS:
         return {}
     totals = _resampled_totals(sample, rng, ranking)
-    imagined = rng.poisson(size=_DRAWS).astype(np.float64) * (sample.episodes / sample.tasks)
+    imagined = rng.poisson(size=_DRAWS).astype(np.float64) * (len(sample) / sample.tasks)
     lowest, highest = sample.probability[[0, -1]]
     variants = [_figures(totals, np.zeros(_DRAWS), lowest, passed=True, at_top=False)]
     for passed, at_top in product((False, True), repeat=2):
@@ -65,14 +65,32 @@ def bootstrap_intervals(
     tasks_with = [np.unique(sample.task[sample.passed == outcome]) for outcome in (False, True)]
     if ranking and min(map(len, tasks_with)) >= _FEWEST_OF_EACH_OUTCOME and lowest < highest:
         names += RANKING
-    intervals = {}
-    for name in names:
-        draws = [variant[name][~np.isnan(variant[name])] for variant in variants]
-        ends = np.array([np.quantile(each, [0.025, 0.975]) for each in draws])
-        low, high = float(ends.min()), float(ends.max())
-        if high - low > 1e-9:
-            intervals[name] = low, high
-    return intervals
+    ends = {name: _ends(variants, name) for name in dict.fromkeys([*names, "confidence"])}
+    stated = ends["confidence"] if "confidence" in names else (float(lowest), float(highest))
+    ends["overconfidence"] = _narrowed(ends["overconfidence"], stated, sample)
+    return {name: ends[name] for name in names if ends[name][1] - ends[name][0] > 1e-9}
+
+
+def _ends(variants: list[dict[str, Floats]], name: str) -> Interval:
+    draws = np.array([variant[name] for variant in variants])
+    quantile = np.nanquantile if np.isnan(draws).any() else np.quantile
+    ends = quantile(draws, [0.025, 0.975], axis=1)
+    return float(ends.min()), float(ends.max())
+
+
+def _narrowed(overconfidence: Interval, confidence: Interval, sample: Sample) -> Interval:
+    """Overconfidence lies no further out than confidence and the pass rate allow.
+
+    A resample often misses a few failures altogether, so the bootstrap alone cannot rule out a
+    pass rate of 100%. Wilson's interval, here with a continuity correction, can.
+    """
+    n = effective_size(sample.passed, sample.weight, sample.episode, sample.task)
+    passes = float(sample.passed.mean()) * n
+    least, most = wilson(max(0, passes - 0.5), n)[0], wilson(min(n, passes + 0.5), n)[1]
+    return (
+        max(overconfidence[0], confidence[0] - most),
+        min(overconfidence[1], confidence[1] - least),
+    )
 
 
 def _resampled_totals(sample: Sample, rng: np.random.Generator, ranking: bool) -> dict[str, Floats]:

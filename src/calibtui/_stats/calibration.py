@@ -18,10 +18,13 @@ class Bin:
     high: float
     count: int  # forecasts
     episodes: int  # with a forecast here; one episode can reach several bins
-    weight: float  # its share of the episodes; the bins' weights sum to n
     confidence: float
     accuracy: float
     interval: Interval  # of the accuracy
+
+    @property
+    def weight(self) -> int:
+        return self.count
 
 
 def bin_index(p: float) -> int:
@@ -41,7 +44,7 @@ def assign_bins(sample: Sample, *, equal_mass: bool = False) -> Ints:
     if equal_mass:
         # Tied forecasts go together, to the bin that holds the middle of their mass.
         level = dense(sample.probability)
-        mass = np.bincount(level, sample.weight)
+        mass = np.bincount(level)
         position = ((mass.cumsum() - mass / 2) / mass.sum())[level]
     return tenths(position)
 
@@ -59,9 +62,8 @@ def make_bins(sample: Sample, *, equal_mass: bool = False) -> tuple[Bin, ...]:
                 high=float(p[-1]) if equal_mass else (number + 1) / BINS,
                 count=len(p),
                 episodes=int(np.count_nonzero(np.bincount(sample.episode[rows]))),
-                weight=float(weight.sum()),
-                confidence=float(np.clip(np.average(p, weights=weight), p[0], p[-1])),
-                accuracy=float(np.average(passed, weights=weight)),
+                confidence=float(np.clip(p.mean(), p[0], p[-1])),
+                accuracy=float(passed.mean()),
                 interval=rate_interval(passed, weight, sample.episode[rows], sample.task[rows]),
             )
         )
@@ -71,5 +73,5 @@ def make_bins(sample: Sample, *, equal_mass: bool = False) -> tuple[Bin, ...]:
 def ece(bins: Sequence[Bin]) -> float | None:
     if not bins:
         return None
-    gaps = sum(each.weight * abs(each.confidence - each.accuracy) for each in bins)
-    return gaps / sum(each.weight for each in bins)
+    gaps = sum(each.count * abs(each.confidence - each.accuracy) for each in bins)
+    return gaps / sum(each.count for each in bins)

@@ -5,7 +5,7 @@ resampling tasks would give, in one pass over the rows.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -46,6 +46,8 @@ class Finding:
     # To say why there is no test: the tasks that it had (as `Pulled.tasks`), and those it needs.
     tasks: int | None = field(default=None, compare=False)
     fewest: int = field(default=FEWEST_TASKS, compare=False)
+    # The same figure in each other case that a verdict must survive: see `verdicts`.
+    otherwise: Mapping[Hashable, "Finding"] = field(default_factory=dict, compare=False)
 
     def record(self) -> dict[str, object]:
         return {"value": self.value, "interval": self.interval, "p": self.p}
@@ -156,7 +158,8 @@ def holm(ps: Sequence[float | None]) -> list[float | None]:
 
 
 def directions(findings: Sequence[Finding], null: float = 0.0) -> list[int]:
-    """For each: 1 or -1 if it is clear of `null` at 5% over them all, else 0."""
+    """For each: 1 or -1 if it is clear of `null` at 5% over them all, else 0. A sentence
+    must ask `verdicts` instead, which also allows for what was left out."""
     return [
         0 if p is None or p >= 0.05 or each.value is None else int(np.sign(each.value - null))
         for each, p in zip(findings, holm([each.p for each in findings]), strict=True)

@@ -29,7 +29,13 @@ def wilson(successes: float, n: float) -> Interval:
 
 
 def rate_interval(passed: Bools, weight: Floats, episode: Ints, task: Ints) -> Interval:
-    """Wilson's interval at the number of independent episodes that these rows are worth.
+    """Wilson's interval at the number of independent episodes that these rows are worth."""
+    n = effective_size(passed, weight, episode, task)
+    return wilson(min(1.0, float(np.average(passed, weights=weight))) * n, n)
+
+
+def effective_size(passed: Bools, weight: Floats, episode: Ints, task: Ints) -> float:
+    """How many independent episodes these rows are worth, for their pass rate.
 
     That lies between the number of tasks (repeats always agree) and the number of episodes
     (repeats are as good as new tasks). Where the data cannot tell, it is the former.
@@ -46,7 +52,7 @@ def rate_interval(passed: Bools, weight: Floats, episode: Ints, task: Ints) -> I
         # A variance estimated from few tasks is itself uncertain, hence Student's t.
         variance *= (student_t(tasks - 1) / Z) ** 2
         n = most if variance == 0 else min(most, max(n, rate * (1 - rate) / variance))
-    return wilson(rate * float(n), float(n))
+    return float(n)
 
 
 def student_t(degrees: int) -> float:

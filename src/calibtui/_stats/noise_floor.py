@@ -1,8 +1,11 @@
 """The ECE that a perfectly calibrated forecaster would show on the same forecasts."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
-from calibtui._stats.sample import Ints, Sample
+from calibtui._stats.sample import Floats, Ints, Sample
 
 _DRAWS = 1000
 _FEWEST_DRAWS = 200
@@ -10,14 +13,20 @@ _WORK = 10_000_000  # simulated outcomes; larger samples get fewer draws
 _BATCH = 65_536  # outcomes held at once
 
 
-def noise_floor(sample: Sample, bin_of: Ints, rng: np.random.Generator) -> tuple[float, float]:
-    """The mean and 95th percentile of ECE when each forecast comes true as often as it says.
+class Floor(NamedTuple):
+    mean: float
+    high: float  # the 95th percentile
+    p: float  # how often perfect calibration would show at least the observed ECE
+
+
+def noise_floor(sample: Sample, bin_of: Ints, rng: np.random.Generator) -> Floor:
+    """The ECE when each forecast comes true as often as it says.
 
     An episode's forecasts share one random number, as they share one outcome. Episodes of one
     task share it often enough to be as alike as they were observed to be.
     """
     starts = np.flatnonzero(np.diff(bin_of, prepend=-1))
-    expected = np.add.reduceat(sample.weight * sample.probability, starts)
+    expected = np.add.reduceat(sample.probability, starts)
     sharing = np.sqrt(_repeat_correlation(sample))
     task_of = _task_of_episode(sample)
     draws = min(_DRAWS, max(_FEWEST_DRAWS, _WORK // len(sample)))
@@ -30,13 +39,24 @@ def noise_floor(sample: Sample, bin_of: Ints, rng: np.random.Generator) -> tuple
             task_luck = rng.random((size, sample.tasks)).take(task_of, axis=1)
             luck = np.where(rng.random(luck.shape) < sharing, task_luck, luck)
         passed = luck.take(sample.episode, axis=1) < sample.probability
-        observed = np.add.reduceat(passed * sample.weight, starts, axis=1)
-        errors.append(np.abs(observed - expected).sum(axis=1) / sample.episodes)
+        observed = np.add.reduceat(passed, starts, axis=1, dtype=np.intp)
+        errors.append(np.abs(observed - expected).sum(axis=1) / len(sample))
     simulated = np.concatenate(errors)
     # Outcomes are discrete, so an observed ECE often equals the percentile. Rounding error
     # must not put it above.
     high = float(np.quantile(simulated, 0.95, method="higher"))
-    return float(simulated.mean()), min(1.0, high * (1 + 1e-12))
+    seen = np.abs(np.add.reduceat(sample.passed, starts, dtype=np.intp) - expected).sum()
+    return Floor(
+        float(simulated.mean()), min(1.0, high * (1 + 1e-12)), _tail(simulated, seen / len(sample))
+    )
+
+
+def _tail(simulated: Floats, seen: float) -> float:
+    """The share of draws at or above `seen`. Past them all it falls off exponentially, since a
+    correction for many groups needs smaller values than the draws can show."""
+    reached = int((simulated >= seen - 1e-12).sum())
+    beyond = max(0.0, seen - float(simulated.max())) / max(float(simulated.std()), 1e-6)
+    return (reached + 1) / (len(simulated) + 1) * math.exp(-beyond)
 
 
 def _task_of_episode(sample: Sample) -> Ints:
@@ -51,7 +71,7 @@ def _repeat_correlation(sample: Sample) -> float:
         return 0.0
     if sample.tasks == 1 or sample.passed.all() or not sample.passed.any():
         return 1.0
-    errors = np.bincount(sample.episode, sample.weight * (sample.passed - sample.probability))
+    errors = np.bincount(sample.episode, sample.passed - sample.probability)
     task_of = _task_of_episode(sample)
     sizes = np.bincount(task_of)
     means = np.bincount(task_of, errors) / sizes

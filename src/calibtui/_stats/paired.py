@@ -152,13 +152,15 @@ class _Side:
         self.task = np.array([tasks[row.task] for row in rows], dtype=np.intp)
         self.person = np.array([people.get(row.person, len(people)) for row in rows])
         self.starts = np.searchsorted(self.task, np.arange(len(tasks)))
-        # On a task people weigh alike, then a person's episodes, then an episode's forecasts.
+        # On a task people weigh alike, and then a person's episodes. An episode's forecasts do
+        # not share its weight, since their number depends on how it went.
         forecasts = Counter(row[:3] for row in rows)
         episodes = Counter(key[:2] for key in forecasts)
-        self.weight = np.array([1 / forecasts[row[:3]] / episodes[row[:2]] for row in rows])
+        self.weight = np.array([1 / episodes[row[:2]] for row in rows])
+        self.of_person = self.weight / [forecasts[row[:3]] for row in rows]  # sums to 1 on a task
         self._rising = rising = np.argsort(self.probability, kind="stable")
-        p, y, weight = self.probability[rising], self.passed[rising], self.weight[rising]
-        sample = Sample(p, y, weight, rising, self.task[rising], len(rows), len(tasks))
+        p, y = self.probability[rising], self.passed[rising]
+        sample = Sample(p, y, rising, self.task[rising], len(rows), len(tasks))
         self._pairs = PairCounter(sample)
 
     def figures(self, weights: Floats) -> Figures:
@@ -237,11 +239,14 @@ class _Design:
     def _weights(self, tasks: Floats, people: Floats) -> list[Floats]:
         """Row weights, from how often each task and each person was drawn."""
         people = np.hstack([people, np.ones((len(people), 1))])  # a model is always there
-        raw = [people.take(side.person, axis=1) * side.weight for side in self.sides]
-        sums = [np.add.reduceat(w, s.starts, axis=1) for w, s in zip(raw, self.sides, strict=True)]
+        raw = [people.take(side.person, axis=1) for side in self.sides]
+        sums = [
+            np.add.reduceat(drawn * side.of_person, side.starts, axis=1)
+            for drawn, side in zip(raw, self.sides, strict=True)
+        ]
         tasks = tasks * np.all([total > 0 for total in sums], axis=0)  # still shared
         return [
-            weights * (tasks / np.where(total > 0, total, 1)).take(side.task, axis=1)
+            weights * side.weight * (tasks / np.where(total > 0, total, 1)).take(side.task, axis=1)
             for weights, total, side in zip(raw, sums, self.sides, strict=True)
         ]
 

@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from calibtui._stats.influence import Pulled, distinct, variance
 from calibtui._stats.intervals import FEWEST_PEOPLE, FEWEST_TASKS, Interval, student_t
 from calibtui._stats.sample import Floats, Ints
@@ -31,11 +29,11 @@ def growth_needed(figure: Pulled, wanted: float) -> float | None:
 
 
 def allowing_for_people(
-    interval: Interval, values: Floats, weight: Floats, person: Ints, limits: Interval = (0.0, 1.0)
+    interval: Interval, values: Floats, person: Ints, limits: Interval = (0.0, 1.0)
 ) -> Interval:
     """An interval over tasks for the mean of `values`, with the variance between people added."""
-    mean = float(np.average(values, weights=weight))
-    pull = weight * (values - mean) / weight.sum()
+    mean = float(values.mean())
+    pull = (values - mean) / len(values)
     return widened_for_people(interval, mean, pull, person, limits)
 
 

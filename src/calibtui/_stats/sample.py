@@ -1,4 +1,4 @@
-"""Checked, weighted forecasts in an order that depends only on their content."""
+"""Checked forecasts in an order that depends only on their content."""
 
 import math
 from collections.abc import Hashable, Sequence
@@ -15,11 +15,14 @@ Labels = Sequence[Hashable] | None
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """One entry for each forecast, by rising probability. Episodes and tasks count from 0."""
+    """One entry for each forecast, by rising probability. Episodes and tasks count from 0.
+
+    Forecasts weigh alike. How many an episode has depends on how it went, so any weight for that
+    would bias them.
+    """
 
     probability: Floats
     passed: Bools
-    weight: Floats  # 1/k for each of an episode's k forecasts
     episode: Ints
     task: Ints
     episodes: int
@@ -28,8 +31,9 @@ class Sample:
     def __len__(self) -> int:
         return len(self.probability)
 
-    def mean(self, values: Floats | Bools) -> float:
-        return float((self.weight * values).sum() / self.weight.sum())
+    @property
+    def weight(self) -> Floats:
+        return np.ones(len(self))
 
 
 def make_sample(
@@ -45,8 +49,8 @@ def make_sample(
     if not ((outcomes == 0) | (outcomes == 1)).all():
         raise ValueError("each outcome must be true or false: drop ungraded episodes")
     y = outcomes == 1
-    episode = np.arange(len(p)) if episodes is None else _number(episodes, len(p), "episodes")
-    task = episode if tasks is None else _number(tasks, len(p), "tasks")
+    episode = np.arange(len(p)) if episodes is None else numbered(episodes, len(p), "episodes")
+    task = episode if tasks is None else numbered(tasks, len(p), "tasks")
 
     sizes = np.bincount(episode)
     row_of = np.empty(len(sizes), dtype=np.intp)
@@ -61,10 +65,7 @@ def make_sample(
     task = _ranks(_digest(episode_digest, task[row_of], task_count))[task]
     episode = _ranks(episode_digest, task[row_of])[episode]
     order = np.lexsort((episode, p))
-    weight = 1 / np.bincount(episode)[episode]
-    return Sample(
-        p[order], y[order], weight[order], episode[order], task[order], len(sizes), task_count
-    )
+    return Sample(p[order], y[order], episode[order], task[order], len(sizes), task_count)
 
 
 def dense(values: Floats | Ints) -> Ints:
@@ -83,7 +84,8 @@ def ratio(above: Floats | Ints, below: Floats | Ints) -> Floats:
     return result
 
 
-def _number(labels: Sequence[Hashable], rows: int, name: str) -> Ints:
+def numbered(labels: Sequence[Hashable], rows: int, name: str) -> Ints:
+    """A code for each label, from 0 in order of first appearance."""
     if len(labels) != rows:
         raise ValueError(f"{name} has {len(labels)} labels for {rows} rows: give one for each")
     seen: dict[Hashable, int] = {}

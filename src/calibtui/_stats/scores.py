@@ -35,13 +35,13 @@ class Split:
 
 def isotonic_blocks(sample: Sample) -> list[Block]:
     starts = _starts_of_ties(sample)
-    _, edges = _fit(sample, starts, sample.weight)
+    _, edges = _fit(sample, starts, np.ones(len(sample)))
     rows = np.append(starts, len(sample))[edges].tolist()
     blocks = []
     for start, stop in pairwise(rows):
-        p, weight = sample.probability[start:stop], sample.weight[start:stop]
-        confidence = float(np.clip(np.average(p, weights=weight), p[0], p[-1]))
-        accuracy = float(np.average(sample.passed[start:stop], weights=weight))
+        p = sample.probability[start:stop]
+        confidence = float(np.clip(p.mean(), p[0], p[-1]))
+        accuracy = float(sample.passed[start:stop].mean())
         blocks.append(Block(start, stop, confidence, accuracy))
     return blocks
 
@@ -59,7 +59,7 @@ def block_intervals(
     fits = []
     for _ in range(_DRAWS):
         times = np.bincount(rng.integers(sample.tasks, size=sample.tasks), minlength=sample.tasks)
-        weight = sample.weight * times[sample.task]
+        weight = times[sample.task].astype(np.float64)
         drawn = starts[np.add.reduceat(weight, starts) > 0]
         fits.append(np.interp(at, sample.probability[drawn], _fit(sample, drawn, weight)[0]))
     lows, highs = np.quantile(fits, [0.025, 0.975], axis=0).clip(0, 1).tolist()
@@ -76,17 +76,19 @@ def block_intervals(
 def corp(sample: Sample) -> Split:
     """Dimitriadis, Gneiting and Jordan (2021)."""
     starts = _starts_of_ties(sample)
-    fitted = np.repeat(_fit(sample, starts, sample.weight)[0], np.diff(starts, append=len(sample)))
+    fitted = np.repeat(
+        _fit(sample, starts, np.ones(len(sample)))[0], np.diff(starts, append=len(sample))
+    )
     brier, best, constant = (
-        sample.mean((forecast - sample.passed.astype(np.float64)) ** 2)
-        for forecast in (sample.probability, fitted, sample.mean(sample.passed))
+        float(np.mean((forecast - sample.passed.astype(np.float64)) ** 2))
+        for forecast in (sample.probability, fitted, sample.passed.mean())
     )
     return Split(brier, max(0.0, brier - best), max(0.0, constant - best), constant)
 
 
 def smooth_ece(sample: Sample) -> float:
     """Błasiok and Nakkiran (2023): errors smoothed by a Gaussian as wide as the result itself."""
-    error = sample.weight * (sample.probability - sample.passed) / sample.weight.sum()
+    error = (sample.probability - sample.passed) / len(sample)
     position = sample.probability * _GRID
     below = position.astype(np.intp)
     part = position - below
@@ -110,7 +112,7 @@ def log_score(sample: Sample, clip: float = 0.0) -> float:
     """The mean of −ln(the chance given to what happened). Infinite if that was ever 0."""
     given = np.where(sample.passed, sample.probability, 1 - sample.probability)
     with np.errstate(divide="ignore"):
-        return sample.mean(-np.log(given.clip(clip, 1 - clip))) + 0.0
+        return float(-np.log(given.clip(clip, 1 - clip)).mean()) + 0.0
 
 
 def _starts_of_ties(sample: Sample) -> Ints:

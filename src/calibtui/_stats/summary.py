@@ -1,6 +1,7 @@
 """Every headline figure for one group of forecasts."""
 
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,9 +9,16 @@ from numpy.typing import ArrayLike
 from calibtui._stats.bootstrap import bootstrap_intervals, seeded
 from calibtui._stats.calibration import Bin, assign_bins, ece, make_bins
 from calibtui._stats.discrimination import PairCounter
+from calibtui._stats.headline import figure_of, headline
+from calibtui._stats.influence import Finding, Units
 from calibtui._stats.intervals import Interval, rate_interval
 from calibtui._stats.noise_floor import noise_floor
-from calibtui._stats.sample import Labels, defined, make_sample
+from calibtui._stats.precision import allowing_for_people
+from calibtui._stats.sample import Labels, defined, make_sample, numbered
+from calibtui._stats.task_sets import against_chance, auroc_within, bias_by_set, widest_gap
+from calibtui._stats.verdicts import Case, combined
+
+TESTS = ("overconfidence", "ece", "set_gap", "auroc", "auroc_within_sets")
 
 
 @dataclass(frozen=True)
@@ -21,7 +29,7 @@ class Summary:
     forecasts: int = 0
     tasks: int = 0
     passes: int = 0  # episodes
-    accuracy: float | None = None
+    accuracy: float | None = None  # over forecasts, so an episode counts once for each of its MIDs
     confidence: float | None = None
     overconfidence: float | None = None
     brier: float | None = None
@@ -34,6 +42,11 @@ class Summary:
     # exclude zero even for perfect calibration.
     intervals: dict[str, Interval] = field(default_factory=dict)
     bins: tuple[Bin, ...] = ()
+    # Where there are several task sets:
+    auroc_within_sets: float | None = None
+    bias_by_set: dict[Hashable, float] = field(default_factory=dict)
+    # Some of TESTS, and none without intervals.
+    tests: dict[str, Finding] = field(default_factory=dict, compare=False)
 
 
 def summarize(
@@ -42,15 +55,19 @@ def summarize(
     *,
     episodes: Labels = None,
     tasks: Labels = None,
+    task_sets: Labels = None,
+    people: Labels = None,
     intervals: bool = True,
+    ranking: bool = True,
     seed: int = 0,
     equal_mass: bool = False,
 ) -> Summary:
     """Summarize forecasts (0..1) against outcomes. The order of the rows does not matter.
 
-    Rows with one label in `episodes` together weigh as one episode; without it, each row is an
-    episode. Episodes with one label in `tasks` are not taken to be independent; without it, each
-    episode is a task. `intervals=False` leaves `Summary.intervals` empty and changes nothing else.
+    Rows weigh alike. Those with one label in `episodes` share an outcome; without it, each row is
+    an episode. Episodes with one label in `tasks` are not taken to be independent; without it,
+    each episode is a task. Pooled `people` widen the intervals. `intervals=False` leaves out the
+    intervals and tests, and `ranking=False` those of AUROC and gamma.
     """
     sample = make_sample(probability, passed, episodes, tasks)
     if not len(sample):
@@ -58,16 +75,11 @@ def summarize(
     (floor_rng,) = np.random.default_rng(seed).spawn(1)
     p, y = sample.probability, sample.passed
     passes = int(np.count_nonzero(np.bincount(sample.episode[y])))
-    accuracy = passes / sample.episodes
-    confidence = float(np.clip(sample.mean(p), p[0], p[-1]))
-    pairs = PairCounter(sample).count(sample.weight[None, :])
+    accuracy, confidence = float(y.mean()), float(np.clip(p.mean(), p[0], p[-1]))
+    pairs = PairCounter(sample).count(np.ones((1, len(sample))))
     bins = make_bins(sample, equal_mass=equal_mass)
-    floor, floor_high = noise_floor(sample, assign_bins(sample, equal_mass=equal_mass), floor_rng)
-    found = {}
-    if intervals:
-        found["accuracy"] = rate_interval(y, sample.weight, sample.episode, sample.task)
-        found |= bootstrap_intervals(sample, seeded(seed))
-    return Summary(
+    floor = noise_floor(sample, assign_bins(sample, equal_mass=equal_mass), floor_rng)
+    summary = Summary(
         n=sample.episodes,
         forecasts=len(sample),
         tasks=sample.tasks,
@@ -75,12 +87,72 @@ def summarize(
         accuracy=accuracy,
         confidence=confidence,
         overconfidence=confidence - accuracy,
-        brier=sample.mean((p - y) ** 2),
+        brier=float(np.mean((p - y) ** 2)),
         ece=ece(bins),
         auroc=defined(pairs.auroc()[0]),
         gamma=defined(pairs.gamma()[0]),
-        ece_floor=floor,
-        ece_floor_high=floor_high,
-        intervals=found,
+        ece_floor=floor.mean,
+        ece_floor_high=floor.high,
         bins=bins,
     )
+    # The sample is sorted, so what follows goes back to the rows as they were given.
+    stated, outcome = np.asarray(probability, dtype=np.float64), np.asarray(passed, dtype=np.bool_)
+    clusters = next(each for each in (tasks, episodes, range(len(p))) if each is not None)
+    person = None if people is None else numbered(people, len(p), "people")
+    units = Units(np.ones(len(p)), numbered(clusters, len(p), "tasks"), person)
+    spans: dict[str, Interval] = {}
+    tests: dict[str, Finding] = {}
+    if intervals:
+        spans["accuracy"] = rate_interval(y, sample.weight, sample.episode, sample.task)
+        if person is not None:
+            rates = outcome.astype(np.float64)
+            spans["accuracy"] = allowing_for_people(spans["accuracy"], rates, person)
+        for name, interval in bootstrap_intervals(sample, seeded(seed), ranking=ranking).items():
+            if figure := figure_of(name, stated, outcome, units):
+                tests[name] = headline(name, figure, interval)
+        if "overconfidence" in tests:
+            tests["ece"] = Finding(summary.ece, p=floor.p)
+    if task_sets is not None and len(names := list(dict.fromkeys(task_sets))) > 1:
+        codes = numbered(task_sets, len(p), "task_sets")
+        biases = bias_by_set(stated, outcome, units, codes)
+        within = against_chance(auroc_within(stated, outcome, units, codes), intervals)
+        by_name = {names[code]: each.value for code, each in biases.items()}
+        summary = replace(summary, auroc_within_sets=within.value, bias_by_set=by_name)
+        if intervals:
+            tests |= {"set_gap": widest_gap(list(biases.values())), "auroc_within_sets": within}
+    spans |= {name: each.interval for name, each in tests.items() if each.interval}
+    spans.pop("set_gap", None)
+    return replace(summary, intervals=spans, tests={k: tests[k] for k in TESTS if k in tests})
+
+
+def without_verdict_on_level(summary: Summary) -> Summary:
+    """For tasks dealt by their outcomes, whose pass rate says nothing of the forecaster's bias."""
+    tests = {name: each for name, each in summary.tests.items() if name.startswith("auroc")}
+    return replace(summary, tests=tests)
+
+
+def without_calibration(summary: Summary) -> Summary:
+    """For yes/no judgements, which are not probabilities. Confidence is then the share of yeses."""
+    spans = {k: v for k, v in summary.intervals.items() if k not in ("overconfidence", "brier")}
+    return replace(
+        without_verdict_on_level(summary),
+        overconfidence=None,
+        brier=None,
+        ece=None,
+        ece_floor=None,
+        ece_floor_high=None,
+        intervals=spans,
+        bias_by_set={},
+    )
+
+
+def findings(summaries: Mapping[Case, Summary]) -> dict[str, Finding]:
+    """Each of TESTS, ready for `verdicts`, from the group's summary in each case."""
+
+    def finding(summary: Summary, name: str) -> Finding:
+        return summary.tests.get(name) or Finding(getattr(summary, name, None))
+
+    return {
+        name: combined({case: finding(summary, name) for case, summary in summaries.items()})
+        for name in TESTS
+    }

@@ -8,9 +8,10 @@ from calibtui._analysis.frame import Frame, Part
 from calibtui._analysis.wording import NONE, decimal, span
 from calibtui._core.text import listed
 from calibtui._engine.groups import Key
-from calibtui._stats.influence import Finding, Units, directions, distinct
+from calibtui._stats.influence import Finding, Units, distinct
 from calibtui._stats.intervals import FEWEST_OF_EACH_OUTCOME, rate_interval
 from calibtui._stats.sample import Bools, Ints
+from calibtui._stats.verdicts import Verdict, verdicts, why_withheld
 
 _UNDEFINED = "it takes a pass and a failure, with different forecasts"
 PENDING = "Without intervals, no difference is claimed."
@@ -65,23 +66,46 @@ def verdict(
     neither: str,
     tasks: str = "tasks",
     undefined: str = _UNDEFINED,
+    show: Callable[[float], str] = signed,
+    name: str = "the difference",
 ) -> str:
-    """`up` and `down` have a {} for who; only what is clear after Holm's correction is said."""
+    """`up` and `down` have a {} for who. Groups too small for a test are not mentioned.
+
+    Where a verdict is withheld, the range of the figure called `name` is given with `show`.
+    """
     if not intervals:
         return PENDING
-    tested = sum(each.p is not None for each in findings)
+    tested = [(t, each) for t, each in zip(titles, findings, strict=True) if each.p is not None]
     if not tested:
         return too_little(findings, tasks, undefined)
-    signs = directions(findings)
+    titles, findings = [title for title, _ in tested], [each for _, each in tested]
+    signs = verdicts(findings)
     said = [
         words.format(listed([t for t, each in zip(titles, signs, strict=True) if each == sign], 2))
         for sign, words in ((1, up), (-1, down))
         if sign in signs
     ]
+    said += withheld(titles, findings, signs, show, name)
     if not said:
         return neither
     unclear = signs.count(0)
     return " ".join([*said, *([f"For the remaining {unclear:,} it is unclear."] * bool(unclear))])
+
+
+def withheld(
+    titles: Sequence[str],
+    findings: Sequence[Finding],
+    signs: Sequence[Verdict],
+    show: Callable[[float], str],
+    name: str,
+) -> list[str]:
+    """A sentence on the verdicts that do not survive what was left out, if there are any."""
+    shaky = [index for index, sign in enumerate(signs) if sign is None]
+    if not shaky:
+        return []
+    whose = f"for {titles[shaky[0]]}, " if shaky[1:] else ""
+    why = why_withheld(findings[shaky[0]], show, name)
+    return [f"No verdict for {listed([titles[index] for index in shaky], 2)}: {whose}{why}."]
 
 
 def too_little(

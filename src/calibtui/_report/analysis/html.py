@@ -142,9 +142,9 @@ def _data(frame: Frame, rows: Frame, selection: Selection, options: Options) -> 
     listed = []
     for part in rows.groups(["participant"]):
         scored, tally = part.scored, part.frame.tally
-        passed = float(scored.weight @ scored.passed) / scored.episodes if len(scored) else None
+        passed = float(scored.passed.mean()) if len(scored) else None
         names = [part.keys["participant"], part.keys["origin"], str(part.keys["phase"]).upper()]
-        ungraded = tally.errors + tally.interrupted + tally.unattempted
+        ungraded = tally.errors + tally.interrupted + tally.waiting + tally.unattempted
         counts = (len(scored), scored.episodes, scored.tasks, tally.missing, ungraded)
         cells = [*map(str, names), *(f"{count:,}" for count in counts)]
         listed.append(Row([*cells[:6], percent(passed), *cells[6:]]))

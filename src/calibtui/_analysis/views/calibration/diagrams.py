@@ -70,7 +70,7 @@ def _with_people(interval: Interval, rows: Frame, within: Ints) -> Interval:
     if (people := people_in(rows)) is None:
         return interval
     passed = rows.passed[within].astype(np.float64)
-    return allowing_for_people(interval, passed, rows.weight[within], people[within])
+    return allowing_for_people(interval, passed, people[within])
 
 
 def _points(title: str, marks: Sequence[_Mark]) -> list[Series]:
@@ -177,7 +177,7 @@ def _histogram(frame: Frame, options: Options) -> Answer:
     series, lines, records, fullest = [], [], [], []
     for part in parts:
         rows, sample = by_probability(part.scored)
-        index, share = assign_bins(sample), sample.weight / sample.weight.sum()
+        index, share = assign_bins(sample), 1 / len(sample)
         passes, failures = (
             np.bincount(index, share * y, BINS).astype(np.float64)
             for y in (rows.passed, ~rows.passed)
@@ -237,8 +237,8 @@ ISOTONIC = Panel(
 HISTOGRAM = Panel(
     "Histogram",
     "How often each confidence was stated",
-    "The share of each group's forecasts in ten bins of equal width, each closed on the left. An"
-    " episode with several forecasts weighs as one. A single group is split by outcome.",
+    "The share of each group's forecasts in ten bins of equal width, each closed on the left."
+    " A single group is split by outcome.",
     _histogram,
     equal_width=True,
 )

@@ -34,7 +34,7 @@ def _answer(frame: Frame, options: Options) -> Answer:
         unknown = absent - silent.episodes
         bounds = [each / part.frame.episodes for each in (passes, passes + unknown)]
         accuracy = average(rows, rows.passed) if len(rows) else None
-        other = tally.interrupted + tally.unattempted + tally.not_asked
+        other = tally.interrupted + tally.waiting + tally.unattempted + tally.not_asked
         counts = rows.episodes, rows.tasks, tally.missing, tally.errors, other
         low, high = map(percent, bounds)
         of_all = high if low == high else f"{low.removesuffix('%')}–{high}"

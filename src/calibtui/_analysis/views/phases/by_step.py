@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from calibtui._analysis.figure import Axis, Blank, Figure, Plot, Series, Tone
 from calibtui._analysis.frame import Frame
@@ -128,7 +128,7 @@ def _answer(
     options: Options,
     change: Callable[[Course], Finding],
     noun: str,
-    **lack: str,
+    **lack: Any,
 ) -> Answer:
     parts = filled(comparing.across_phases(frame, options.by))
     courses = [course for part in parts if (course := course_of(part))]

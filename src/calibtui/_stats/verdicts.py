@@ -1,0 +1,120 @@
+"""Decides whether a verdict may be given. Every sentence that judges a forecaster asks here.
+
+Episodes that end in an error or never finish are seldom like the rest, and a number forced out by
+a schema may not be a belief. So a figure is tested in each of several cases, and a verdict stands
+only if they all give it.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from calibtui._stats.influence import Finding, directions
+from calibtui._stats.intervals import FEWEST_TASKS, Interval
+from calibtui._stats.sample import Bools, Floats
+
+Verdict = Literal[1, -1, 0] | None  # above, below or not clearly either; None if it is withheld
+
+
+class Case(NamedTuple):
+    """One way of counting the forecasts that are in doubt."""
+
+    ungraded: bool | None = None  # counted as passes, as failures, or not at all
+    forced: bool = True  # forced forecasts are counted
+
+    def apply(self, outcome: Floats, forced: Bools) -> tuple[Bools, Bools]:
+        """Which rows count, and whether each passed. An outcome is 1, 0, or NaN if ungraded."""
+        unknown = np.isnan(outcome)
+        counted = (~unknown | (self.ungraded is not None)) & (~forced | self.forced)
+        return counted, np.where(unknown, bool(self.ungraded), outcome == 1)
+
+
+AS_SCORED = Case()
+UNFORCED = Case(forced=False)
+
+
+def cases(*, ungraded: bool, forced: bool) -> list[Case]:
+    """The cases that differ, given whether any forecast is ungraded and whether any is forced."""
+    return [AS_SCORED, *[Case(False), Case(True)] * ungraded, *[UNFORCED] * forced]
+
+
+def combined(found: Mapping[Any, Finding]) -> Finding:
+    """The first finding, which is as scored, carrying those of the other cases."""
+    (_, first), *others = found.items()
+    return replace(first, otherwise=dict(others))
+
+
+def tested(outcome: Floats, forced: Bools, measure: Callable[[Bools, Bools], Finding]) -> Finding:
+    """Runs `measure(counted, passed)` in every case. Give it only rows that have a forecast."""
+    every = cases(ungraded=bool(np.isnan(outcome).any()), forced=bool(forced.any()))
+    return combined({case: measure(*case.apply(outcome, forced)) for case in every})
+
+
+def verdicts(findings: Sequence[Finding], null: float = 0.0) -> list[Verdict]:
+    """For each finding, its side of `null` at 5% over them all (Holm), or None if that would
+    differ in another case. One that could not be tested gets 0."""
+    signs = directions(findings, null)
+    holds = [True] * len(findings)
+    for case in {case for each in findings for case in each.otherwise}:
+        others = [each.otherwise.get(case, each) for each in findings]
+        for index, sign in enumerate(directions(others, null)):
+            untestable = case == UNFORCED and others[index].p is None
+            holds[index] &= sign == signs[index] and not untestable
+    return [
+        None if each.p is not None and not held else 1 if sign > 0 else -1 if sign else 0
+        for each, sign, held in zip(findings, signs, holds, strict=True)
+    ]
+
+
+def verdict(finding: Finding, null: float = 0.0) -> Verdict:
+    return verdicts([finding], null)[0]
+
+
+def extent(finding: Finding) -> Interval | None:
+    """The lowest and highest value however ungraded episodes are counted; None if none is."""
+    others = [each for case, each in finding.otherwise.items() if case != UNFORCED]
+    values = [each.value for each in (finding, *others) if each.value is not None]
+    return (min(values), max(values)) if others and values else None
+
+
+def why_withheld(finding: Finding, show: Callable[[float], str], name: str = "it") -> str:
+    """A clause that gives the range which stands in for a verdict."""
+    reasons = []
+    if ends := extent(finding):
+        low, high = map(show, ends)
+        reasons.append(
+            f"{name} {f'stays near {low}' if low == high else f'runs from {low} to {high}'}"
+            " if ungraded episodes count as all passes or all failures"
+        )
+    if unforced := finding.otherwise.get(UNFORCED):
+        reasons.append(
+            "too few numbers were given without being forced by a schema"
+            if unforced.p is None or unforced.value is None or finding.value is None
+            else f"{name} is {show(finding.value)} with the forced numbers and"
+            f" {show(unforced.value)} without them"
+        )
+    return ", and ".join(reasons)
+
+
+def large_enough(tasks: Sequence[int]) -> list[bool]:
+    """Which groups a sentence may speak of, given each one's tasks. All, if all are small."""
+    enough = [count >= FEWEST_TASKS for count in tasks]
+    return enough if any(enough) else [True] * len(tasks)
+
+
+def from_interval(value: float, interval: Interval, units: int, null: float = 0.0) -> Finding:
+    """A finding whose p is under 5% just when the 95% interval leaves `null` out.
+
+    Holm's correction needs smaller p-values than a bootstrap can show, so the arm of the interval
+    that faces `null` is read as Student's, over this many independent units.
+    """
+    from scipy.special import stdtr, stdtrit
+
+    if math.isclose(value, null, abs_tol=1e-9):
+        return Finding(value, interval, 1.0)
+    arm = value - interval[0] if value > null else interval[1] - value
+    t = float(stdtrit(units - 1, 0.975)) * abs(value - null) / max(arm + 1e-9, 1e-9)
+    return Finding(value, interval, 2 * float(stdtr(units - 1, -t)))
