@@ -183,3 +183,19 @@ def test_a_bad_address_games_and_a_missing_extra(calibtui, monkeypatch):
     assert ".[cluster]" in refusal(f"127.0.0.1:{port}")
     write_study("[game]")
     assert "games cannot run on a cluster" in refusal(f"127.0.0.1:{port}")
+
+
+def test_workers_keep_their_keys_from_a_studys_address_until_the_user_trusts_it(study, monkeypatch):
+    from calibtui._providers import trust
+
+    monkeypatch.setenv("COMPAT_API_KEY", KEY)
+    with Server(riddler) as server:
+        trust.typed.clear()
+        write_study(models=["compat/scripted"], base_url=server.url, limit=1)
+        refused = study()
+        assert refused.exit_code == 2 and f"trust add compat {server.url}" in refused.stderr
+        assert not (server.bodies or server.gets)
+        monkeypatch.setattr("calibtui._cli.trust.terminal_asker", lambda: agree)
+        agree = mock.AsyncMock(return_value=True)
+        assert study().exit_code == 0 and agree.await_count == 1
+    assert {headers["authorization"] for headers in server.headers} == {f"Bearer {KEY}"}

@@ -30,7 +30,7 @@ from calibtui._tasks.needs import unmet_needs
 
 
 def model_need(setup: Setup) -> Hashable:
-    return setup.participant, setup.base_url
+    return setup.participant, setup.base_url, setup.trusted
 
 
 def machine_need(task: Task) -> Hashable:

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from calibtui._core.episode import Episode
+from msgspec.structs import replace
+
+from calibtui._core.episode import Episode, is_simulated
 from calibtui._core.errors import CalibError, StoreError
 from calibtui._core.events import Event, Finished
 from calibtui._core.grades import Grade
@@ -22,7 +24,8 @@ from calibtui._engine.cluster.wire import Unfit, WorkerLost
 from calibtui._engine.runner import Runner, Setup
 from calibtui._protocols.live import LiveEpisode
 from calibtui._providers.base import ModelInfo, Provider
-from calibtui._providers.connect import refuse_login
+from calibtui._providers.connect import refuse_login, trust_question
+from calibtui._providers.trust import Untrusted
 from calibtui._sandbox.base import Limits, Result, Sandbox
 from calibtui._store.store import Store
 from calibtui._tasks.checking import Check
@@ -46,15 +49,23 @@ class ClusterRunner(Runner):
         need = duties.model_need(setup)
         async with self._connecting:
             if need not in self._endpoints:
-                self._endpoints[need] = await self._pool.call(duties.endpoint, lambda: (setup,))
-        return _WorkersProvider(self._pool, setup, self._endpoints[need])
+                self._endpoints[need] = await self._once_trusted(partial(self._endpoint, setup))
+        return _WorkersProvider(self._pool, _vouched(setup), self._endpoints[need])
+
+    async def _endpoint(self, setup: Setup) -> str:
+        try:
+            return await self._pool.call(duties.endpoint, lambda: (_vouched(setup),))
+        except Untrusted as refusal:
+            if setup.base_url:  # else the address is the worker's own, to be trusted there
+                refusal.question = trust_question(setup.participant, setup.base_url)
+            raise
 
     def named_endpoint(self, setup: Setup) -> str:
         return super().named_endpoint(setup) if setup.base_url else ""  # else the workers say
 
     async def list_models(self, setup: Setup) -> list[ModelInfo]:
         await self.provider(setup)
-        return await self._pool.call(duties.list_models, lambda: (setup,))
+        return await self._pool.call(duties.list_models, lambda: (_vouched(setup),))
 
     async def sandbox(self, task: Task | None = None) -> Sandbox:
         """Given no task, it finds out whether any worker has one."""
@@ -70,7 +81,7 @@ class ClusterRunner(Runner):
     ) -> LiveEpisode:
         live = await super().seated(episode, setup, task, events)
         live.elsewhere = partial(
-            self._play, self.own_setup(episode, setup), await self.endpoint(setup)
+            self._play, _vouched(self.own_setup(episode, setup)), await self.endpoint(setup)
         )
         return live
 
@@ -104,6 +115,13 @@ class ClusterRunner(Runner):
             return grade
         assert desk.ending is not None
         return desk.ending
+
+
+def _vouched(setup: Setup) -> Setup:
+    """Tell the workers if the user chose or trusted this base URL, so that keys may go there."""
+    if not setup.base_url or is_simulated(setup.participant):
+        return setup
+    return replace(setup, trusted=trust_question(setup.participant, setup.base_url) is None)
 
 
 async def _end_if_open(live: LiveEpisode, grade: Grade) -> bool:
