@@ -44,7 +44,7 @@ def test_a_run_doubles_by_default_and_resumes_as_it_began(calibtui):
 
 def test_questions_keep_the_plain_default_condition(calibtui):
     calibtui("run", "--model", "sim/expert", "--tasks", "riddles.toml", "--limit", "1")
-    assert query("SELECT label, settings FROM conditions") == [("default", "{}")]
+    assert query("SELECT label, id FROM conditions") == [("default", Condition().id)]
 
 
 def test_a_study_keeps_the_schedule_that_it_began_with(calibtui):

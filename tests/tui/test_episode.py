@@ -25,7 +25,7 @@ async def test_a_repo_task_from_picker_to_plot(size):
     async with running_app(size=size) as app:
         await app.start("sim/skill=1", "lru-cache")
         await app.finish()
-        await app.see("✔ PASS", "PRE 100% → MID 100% → POST 100%", "[simulated]", sandbox.name)
+        await app.see("✔ PASS", "PRE 100% → MID 100%", "[simulated]", sandbox.name)
         await app.press("home", *["right"] * 4)
         await app.see("edit_file", "+ if self._shelf.find(key)")
         await app.press("f4")

@@ -50,9 +50,9 @@ def is_spoken_number(forecast: Forecast) -> bool:
 
 
 def how_it_fared(found: "Bin") -> str:
-    if found.weight == found.episodes:
+    if found.count == found.episodes:
         return f"{round(found.accuracy * found.episodes)} of {found.episodes} passed"
-    return f"{percent(found.accuracy)} passed, n={found.episodes}"  # MIDs share a weight
+    return f"{percent(found.accuracy)} passed, n={found.episodes}"  # some had several MIDs
 
 
 def framed(lines: Sequence[Text], colour: str, width: int, palette: Palette) -> list[Text]:
