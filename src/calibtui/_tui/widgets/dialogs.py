@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from textual.app import App, ComposeResult
+from textual.binding import Binding
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
+from textual.events import Key
 from textual.widgets import Button, Input, Label, OptionList, Select, Static
 
 from calibtui._core.errors import InputError
@@ -36,10 +38,29 @@ class Field:
     options: Sequence[str] = ()  # with these it is a menu, and without them a line of text
 
 
+class _Line(Input):
+    """Acts on keys in the order typed.
+
+    Textual inserts a character at once but sends a bound key, such as backspace, round by the app,
+    so in a burst the next characters would overtake it.
+    """
+
+    async def on_key(self, pressed: Key) -> None:
+        for binding in self._bindings.key_to_bindings.get(pressed.key, ()):
+            if await self.app.run_action(binding.action, self):
+                pressed.stop().prevent_default()
+                return
+
+
 class Form(Dialog[T]):
     """Stays open, with all that was typed, until `read` accepts it or the user leaves."""
 
-    BINDINGS = [key("ctrl+s", "submit", "confirm", "Accept these values")]
+    BINDINGS = [
+        key("ctrl+s", "submit", "confirm", "Accept these values"),
+        # At once, or what is typed just after would go to the field that is being left.
+        Binding("tab", "app.focus_next", show=False, priority=True),
+        Binding("shift+tab", "app.focus_previous", show=False, priority=True),
+    ]
     AUTO_FOCUS = "Input, Select, Button"
     HOLDS_WORK = True
 
@@ -102,6 +123,13 @@ class Form(Dialog[T]):
             self.action_cancel()
 
     def action_submit(self) -> None:
+        self._submit_after(list(self.query(Input)))
+
+    def _submit_after(self, lines: Sequence[Input]) -> None:
+        """Submits once each of these has taken in the keys that were sent to it."""
+        if lines:
+            lines[0].call_later(self.call_later, self._submit_after, lines[1:])
+            return
         try:
             result = self._read(self._values())
         except InputError as error:
@@ -114,7 +142,7 @@ class Form(Dialog[T]):
         if field.options:
             options = [(Content(option), option) for option in field.options]
             return Dropdown(options, value=field.value, allow_blank=False, compact=True, id=id)
-        return Input(field.value, field.hint, compact=True, id=id)
+        return _Line(field.value, field.hint, compact=True, id=id)
 
     def _values(self) -> Values:
         controls = self.query("Input, Select").results()
