@@ -1,17 +1,23 @@
 """Where a failed run was lost, and when its solver noticed."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
+from typing import TYPE_CHECKING
 
 from calibtui._core.events import Event, Forecast
 from calibtui._core.timeline import own_forecasts, steps_taken, verdict
 from calibtui._engine.measure import Measured
 
+if TYPE_CHECKING:
+    from calibtui._stats.decline import Shape
+
+_NEARLY_SURE = 0.7  # below this, failing at the end is ordinary bad luck
+
 
 @dataclass(frozen=True)
 class Loss:
+    shape: "Shape"  # only a drop says where the run was lost
     after_step: int  # the last step measured while the run still had its chance
     by_step: int
     before: float  # the pooled chance on each side
@@ -24,28 +30,52 @@ class Loss:
 
 
 def find_loss(events: Sequence[Event], measured: Sequence[Measured]) -> Loss | None:
-    """The split that best parts a high chance from a low one, if the rollouts can bear it.
+    """How the chance of a failed run fell, if the rollouts show that it did.
 
-    The chance must at least halve, and the two sides' 95% intervals must not overlap, which is
-    strict enough to allow for having picked the best split.
+    The finding must stand with the continuations that were left out counted as all failures, and
+    as all passes.
     """
     grade, points = verdict(events), [one for one in measured if one.rollouts]
     if grade is None or grade.outcome != "fail" or not points:
         return None
-    splits = [(points[:cut], points[cut:]) for cut in range(1, len(points))]
-    drops = [(high, low) for high, low in splits if _is_drop(_pooled(high), _pooled(low))]
-    if drops:
-        high, low = max(drops, key=lambda sides: sum(_fit(_pooled(side)) for side in sides))
-        return _loss(events, high, low[0].step, low)
+    found = _find(events, points)
+    if found is None or not any(one.left_out for one in points):
+        return found
+    for passed in (False, True):
+        filled = [
+            Measured(one.step, one.passes + one.left_out * passed, one.rollouts + one.left_out)
+            for one in points
+        ]
+        other = _find(events, filled)
+        if other is None or bool(other.pooled_after) != bool(found.pooled_after):
+            return None
+        apart = other.after_step >= found.by_step or found.after_step >= other.by_step
+        if other.shape != found.shape or apart:
+            found = replace(found, shape="unclear")
+    return found
+
+
+def _find(events: Sequence[Event], points: Sequence[Measured]) -> Loss | None:
+    from calibtui._stats.decline import find_decline  # numpy is slow to import
+
+    columns = zip(*((one.step, one.passes, one.rollouts) for one in points), strict=True)
+    if decline := find_decline(*columns):
+        high, low = points[: decline.first + 1], points[decline.last :]
+        return _loss(events, decline.shape, high, low[0].step, low)
     # The failure itself shows that the chance was nil by the end.
-    last, interval = points[-1], points[-1].interval
-    if interval and interval[0] > 0.5 and last.step < steps_taken(events):
-        return _loss(events, [last], steps_taken(events), [])
+    last, end = points[-1], steps_taken(events)
+    for high in (points[-1:], points):
+        if last.step < end and _least(last) > 0.5 and _least(_pooled(high)) > _NEARLY_SURE:
+            return _loss(events, "drop", high, end, [])
     return None
 
 
 def _loss(
-    events: Sequence[Event], high: Sequence[Measured], by_step: int, rest: Sequence[Measured]
+    events: Sequence[Event],
+    shape: "Shape",
+    high: Sequence[Measured],
+    by_step: int,
+    rest: Sequence[Measured],
 ) -> Loss:
     low = _pooled(rest) if rest else None
     before, after = _pooled(high).chance or 0.0, (low.chance or 0.0) if low else 0.0
@@ -58,7 +88,9 @@ def _loss(
     noticed = next((step for step, value in since.items() if value <= enough + 1e-9), None)
     doubted = bool(earlier) and earlier[-1] <= plausible
     pooled = tuple(one.step for one in high), tuple(one.step for one in rest)
-    return Loss(high[-1].step, by_step, before, after, *pooled, noticed, bool(since), doubted)
+    return Loss(
+        shape, high[-1].step, by_step, before, after, *pooled, noticed, bool(since), doubted
+    )
 
 
 def _stated_by_step(events: Sequence[Event]) -> dict[int, float]:
@@ -81,13 +113,5 @@ def _pooled(points: Sequence[Measured]) -> Measured:
     return Measured(points[0].step, passes, rollouts)
 
 
-def _is_drop(high: Measured, low: Measured) -> bool:
-    assert high.interval and low.interval
-    halved = low.passes * high.rollouts * 2 <= high.passes * low.rollouts
-    return halved and low.interval[1] < high.interval[0]
-
-
-def _fit(side: Measured) -> float:
-    """The log-likelihood of one side's outcomes at its own rate."""
-    counts = (side.passes, side.rollouts - side.passes)
-    return sum(count * math.log(count / side.rollouts) for count in counts if count)
+def _least(point: Measured) -> float:
+    return point.interval[0] if point.interval else 0.0

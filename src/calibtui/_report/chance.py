@@ -64,7 +64,7 @@ def chance_series(
 
 
 def loss_flags(loss: Loss | None, palette: Palette) -> list[tuple[int, str, str]]:
-    if loss is None:
+    if loss is None or loss.shape != "drop":
         return []
     flags = [(loss.by_step, "lost", palette.bad)]
     if loss.noticed is None or loss.doubted_already:
@@ -87,7 +87,7 @@ def axis_end(events: Sequence[Event], kind: str) -> int:
 def loss_sentence(events: Sequence[Event], measured: Sequence[Measured], loss: Loss | None) -> str:
     grade, caveat = verdict(events), f" {left_out_sentence(measured)}".rstrip()
     if loss:
-        return f"{_where(loss)} {_when(loss)}{caveat}"
+        return f"{_fall(loss)}{caveat}"
     if not measured or grade is None or grade.outcome != "fail":
         return caveat.strip()
     if len(measured) == 1:
@@ -136,11 +136,16 @@ def _opinion(answers: Sequence[float | None]) -> str:
     return f"{percent(fmean(values))} ({spread}, n={count})"
 
 
-def _where(loss: Loss) -> str:
+def _fall(loss: Loss) -> str:
+    before, after = _chance(loss.before, loss.pooled_before), _chance(loss.after, loss.pooled_after)
+    fell = f"from {before} to {after}"
+    if loss.shape == "gradual":
+        return f"The fall was gradual, {fell}: no one step lost the run."
+    if loss.shape == "unclear":
+        return f"The chance fell {fell}, but no one step is shown to have lost the run."
     exact = loss.by_step == loss.after_step + 1
     place = f"at step {loss.by_step}" if exact else f"in steps {loss.after_step + 1}–{loss.by_step}"
-    before, after = _chance(loss.before, loss.pooled_before), _chance(loss.after, loss.pooled_after)
-    return f"Lost {place}: the chance fell from {before} to {after}."
+    return f"Lost {place}: the chance fell {fell}. {_when(loss)}"
 
 
 def _chance(chance: float, steps: Sequence[int]) -> str:
