@@ -53,7 +53,7 @@ async def test_a_file_arrives_whole_and_once_and_is_left_untouched(laptop):
     there.rows("INSERT INTO blobs VALUES (?, ?)", *blob(b"a file"))
     expected, untouched = there.dump(), files_of(there)
     assert all(rows for table, rows in expected.items() if table not in ELSEWHERE)
-    assert untouched["b.db-wal"][0] > untouched["b.db"][0]  # most of it is only in the log
+    assert untouched["b.db-wal"][0]  # the stored file is only in the log
 
     merged = await merge(here.store, there.path)
 

@@ -3,22 +3,31 @@
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from functools import cache
 from pathlib import Path
 
 import msgspec
 from sqlite_utils import Database
 
 from calibtui._core.errors import StoreError
+from calibtui._store import disk
 from calibtui._store.schema import NAMES, migrations
 
+OLDEST_SQLITE = (3, 26)
 _OTHER_FILE = "or choose another file with --db."
 
 
 def connect(path: Path | None, lock_wait: float, *, writes: bool = False) -> Database:
     """The database at `path`, created or upgraded as needed; an empty one for None."""
+    refuse_if_sqlite_is_unfit()
     if path:
         path.parent.mkdir(parents=True, exist_ok=True)
+        if part := disk.unwritable_part(path):  # SQLite would leave read-only files beside it
+            raise StoreError(
+                f"Cannot write to the database {path}, since {part} is read-only",
+                f"Make that writable, {_OTHER_FILE}",
+            )
     connection = sqlite3.connect(path or ":memory:", timeout=lock_wait, check_same_thread=False)
     try:
         db = Database(connection, execute_plugins=False)
@@ -30,11 +39,82 @@ def connect(path: Path | None, lock_wait: float, *, writes: bool = False) -> Dat
             with transaction(db):
                 migrations.apply(db)
         db.execute("PRAGMA foreign_keys = ON")
-        db.execute("PRAGMA synchronous = NORMAL")
+        db.execute("PRAGMA synchronous = NORMAL")  # `empty_log` syncs
+        db.execute("PRAGMA checkpoint_fullfsync = ON")  # on macOS, fsync alone promises nothing
+        db.execute("SELECT 1 FROM sqlite_master").fetchall()  # makes the log, if it is new
     except BaseException:
         connection.close()
         raise
     return db
+
+
+def connect_unchanged(path: Path, lock_wait: float) -> Database:
+    """For reading alone. A file from an older calibtui is upgraded in a temporary copy."""
+    refuse_if_sqlite_is_unfit()
+    if disk.unwritable_part(path):
+        db = connect_read_only(path, lock_wait)
+    else:  # as a writer, which takes the log's two files away when it closes
+        db = _connect_to(path, "mode=rw", lock_wait)
+    try:
+        refuse_if_not_ours(db, path)
+        if not migrations.pending(db):
+            return db
+        copy = Database(sqlite3.connect("", check_same_thread=False), execute_plugins=False)
+        db.conn.backup(copy.conn)
+    except BaseException:
+        db.close()
+        raise
+    db.close()
+    with transaction(copy):
+        migrations.apply(copy)
+    return copy
+
+
+def connect_read_only(path: Path, lock_wait: float) -> Database:
+    """Changes and creates no file. It may hold no lock, so compare `disk.version` afterwards."""
+    if not disk.size(disk.beside(path, "-wal")):
+        has_journal = disk.size(disk.beside(path, "-journal"))
+        return _connect_to(path, "mode=ro" if has_journal else "immutable=1", lock_wait)
+    if disk.beside(path, "-shm").exists():
+        return _connect_to(path, "mode=ro&readonly_shm=1", lock_wait)
+    db = _connect_to(path, "mode=ro&vfs=unix-none", lock_wait)
+    db.execute("PRAGMA locking_mode = EXCLUSIVE")  # keeps the log's index in memory
+    return db
+
+
+def _connect_to(path: Path, options: str, lock_wait: float) -> Database:
+    address = f"{path.resolve().as_uri()}?{options}"
+    connection = sqlite3.connect(address, lock_wait, check_same_thread=False, uri=True)
+    return Database(connection, execute_plugins=False)
+
+
+def empty_log(db: Database, lock_wait: float) -> bool:
+    """Move the log's content into the database, and sync that. False if it could not finish."""
+    (usual,) = db.execute("PRAGMA busy_timeout").fetchone()
+    db.execute(f"PRAGMA busy_timeout = {round(lock_wait * 1000)}")
+    try:
+        return not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+    except sqlite3.OperationalError:  # such as a full disk; the log still has it all
+        return False
+    finally:
+        db.execute(f"PRAGMA busy_timeout = {usual}")
+
+
+@cache
+def refuse_if_sqlite_is_unfit() -> None:
+    needed = ".".join(map(str, OLDEST_SQLITE))
+    try:
+        with closing(sqlite3.connect(":memory:")) as trial:
+            trial.executescript("SELECT json(1); CREATE VIRTUAL TABLE t USING fts5(a)")
+        lacks = ""
+    except sqlite3.OperationalError as error:
+        lacks = f" ({error})"
+    if lacks or sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        raise StoreError(
+            f"calibtui needs SQLite {needed} or later, with JSON1 and FTS5, and this Python has "
+            f"{sqlite3.sqlite_version}{lacks}",
+            "Install it under another Python, such as one from uv or conda.",
+        )
 
 
 @contextmanager

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import hashlib
-import shutil
 import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -14,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 
 from calibtui._core.episode import short_id
-from calibtui._core.errors import CalibError, InputError
-from calibtui._store import owners
+from calibtui._core.errors import CalibError, InputError, StoreError
+from calibtui._store import disk, owners
 from calibtui._store.erasure import SCRATCH, SCRATCH_FILE, erase_rows, marks_left, marks_of, path_of
 from calibtui._store.games import game_events
 from calibtui._store.merging_episodes import KEEP_APART, merge_episodes
@@ -115,46 +114,44 @@ def _merge(
 
 @contextmanager
 def _scratch_copy(path: Path, here: Path) -> Iterator[Database]:
-    """Even a read-only connection would write beside a file in WAL mode, so none is made."""
+    """The other database, upgraded, in a copy that the merge may change."""
     from calibtui._store.connection import connect, explained
 
+    if not path.is_file():
+        raise InputError("There is no such file", "Name the other laptop's database.")
+    if path.samefile(here):
+        raise InputError("That is this database", "Name the other one, or choose with --db.")
+    if not path.stat().st_size:
+        raise InputError("It is empty", "Copy it again.")
     with TemporaryDirectory(prefix=f"{here.name}{SCRATCH}", dir=here.parent) as folder:
         copy = Path(folder, SCRATCH_FILE)
-        _copy_file(path, copy, here)
         try:
-            with explained(copy):
+            with explained(path):
+                _copy_database(path, copy)
                 other = connect(copy, 0)
-        except CalibError as error:
+        except StoreError as error:
             mend = "Upgrade calibtui." if "newer" in error.cause else "Name a calibtui database."
-            raise InputError(error.cause.replace(str(copy), path.name), mend) from error
+            if "is full" in error.cause:
+                raise InputError(f"The disk that holds {here} is full", error.mend) from error
+            raise InputError(error.cause.replace(str(path), path.name), mend) from error
         with other:
             check_integrity(other)
             yield other
 
 
-def _copy_file(path: Path, copy: Path, here: Path) -> None:
-    def parts() -> dict[str, tuple[int, int]]:
-        found = {end: Path(f"{path.resolve()}{end}") for end in ("", "-wal", "-journal")}
-        stats = {end: part.stat() for end, part in found.items() if part.exists()}
-        return {end: (stat.st_size, stat.st_mtime_ns) for end, stat in stats.items()}
+def _copy_database(path: Path, copy: Path) -> None:
+    """Looks first, so that a large file of the wrong kind is refused at once."""
+    import sqlite3
 
-    try:
-        if not path.is_file():
-            raise InputError("There is no such file", "Name the other laptop's database.")
-        if path.samefile(here):
-            raise InputError("That is this database", "Name the other one, or choose with --db.")
-        if not path.stat().st_size:
-            raise InputError("It is empty", "Copy it again.")
-        for _ in range(_COPY_TRIES):
-            before = parts()
-            for stale in copy.parent.iterdir():
-                stale.unlink()
-            for end in before:
-                shutil.copyfile(f"{path.resolve()}{end}", f"{copy}{end}")
-            if parts() == before:
-                return
-    except OSError as error:
-        raise InputError(f"It cannot be copied: {error.strerror}", "Mend that.") from error
+    from calibtui._store.connection import connect_read_only, refuse_if_not_ours
+
+    for _ in range(_COPY_TRIES):
+        before = disk.version(path)
+        with connect_read_only(path, 1) as other, closing(sqlite3.connect(copy)) as target:
+            refuse_if_not_ours(other, path)
+            other.conn.backup(target)
+        if disk.version(path) == before:
+            return
     raise InputError("It is being written to", "Close calibtui there, then try again.")
 
 

@@ -10,43 +10,55 @@ import fcntl
 import os
 import secrets
 import threading
-from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING
+
+from calibtui._store.disk import Identity, identity, unwritable_part
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
 
-_first_use = threading.Lock()  # or the store's two threads could each take a byte
+_guard = threading.Lock()  # or the store's two threads could each take a byte
+# Descriptor and byte, by lock file. Never closed: closing any descriptor would drop our lock.
+_held: dict[Identity | None, tuple[int, int]] = {}
 
 
 def this_process(db: Database) -> int:
-    return _held(_lock_file(db))[1]
+    lock_file = Path(f"{_file_of(db)}-owners")
+    with _guard:
+        if (held := _held.get(identity(lock_file))) is None:
+            descriptor = os.open(lock_file, os.O_RDWR | os.O_CREAT, 0o666)
+            held = descriptor, 1 + secrets.randbelow(2**31 - 2)
+            fcntl.lockf(descriptor, fcntl.LOCK_EX, 1, held[1])
+            opened = os.fstat(descriptor)
+            _held[opened.st_dev, opened.st_ino] = held
+        return held[1]
 
 
 def is_alive(db: Database, owner: int) -> bool:
-    descriptor, ours = _held(_lock_file(db))
-    if owner == ours:
+    """Creates nothing. An owner's work in a file that we cannot change is left as it stands."""
+    file = _file_of(db)
+    if not file or unwritable_part(Path(file)):
         return True
+    lock_file = Path(f"{file}-owners")
+    with _guard:
+        if held := _held.get(identity(lock_file)):
+            return owner == held[1] or _is_locked(held[0], owner)
+        try:
+            with lock_file.open("rb") as file:
+                return _is_locked(file.fileno(), owner)
+        except FileNotFoundError:
+            return False
+
+
+def _is_locked(descriptor: int, byte: int) -> bool:
     try:
-        fcntl.lockf(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB, 1, owner)
+        fcntl.lockf(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB, 1, byte)
     except OSError:
         return True
-    fcntl.lockf(descriptor, fcntl.LOCK_UN, 1, owner)
+    fcntl.lockf(descriptor, fcntl.LOCK_UN, 1, byte)
     return False
 
 
-def _lock_file(db: Database) -> str:
-    return f"{db.execute('PRAGMA database_list').fetchone()[2]}-owners"
-
-
-def _held(path: str) -> tuple[int, int]:
-    with _first_use:
-        return _take_byte(path)
-
-
-@cache  # never closed: closing any descriptor of the file would drop our lock
-def _take_byte(path: str) -> tuple[int, int]:
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
-    byte = 1 + secrets.randbelow(2**31 - 2)
-    fcntl.lockf(descriptor, fcntl.LOCK_EX, 1, byte)
-    return descriptor, byte
+def _file_of(db: Database) -> str:
+    return str(db.execute("PRAGMA database_list").fetchone()[2])

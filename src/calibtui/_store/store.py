@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
+
+from calibtui._core.errors import StoreError
+from calibtui._store.open_file import OpenFile
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
@@ -17,6 +20,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 LOCK_WAIT_SECONDS = 10.0
+SYNC_SECONDS = 0.25
 
 
 def database_path(chosen: str | None = None) -> Path:
@@ -37,55 +41,67 @@ class Store:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._reader = _Lane(path, writes=False)
-        self._writer = _Lane(path, writes=True)
+        # If set, a failed `write` awaits it, and is tried again if it answers True.
+        self.ask_to_retry: Callable[[StoreError], Awaitable[bool]] | None = None
+        self._file = OpenFile(path.absolute(), lambda: LOCK_WAIT_SECONDS)
+        self._reader = ThreadPoolExecutor(1, "calibtui-store")
+        self._writer = ThreadPoolExecutor(1, "calibtui-store")
+        self._in_order = asyncio.Lock()
+        self._timer: asyncio.TimerHandle | None = None
 
     async def read(
         self, query: Callable[Concatenate[Database, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        return await self._reader.run(lambda db: query(db, *args, **kwargs))
+        return await self._on(self._reader, self._file.read, lambda db: query(db, *args, **kwargs))
 
     async def write(
         self, change: Callable[Concatenate[Database, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """Run `change` in one transaction."""
-        return await self._writer.run(lambda db: change(db, *args, **kwargs))
+        """Run `change` in one transaction, and return once it would survive a power cut."""
+        if self.ask_to_retry is None:
+            result = await self.write_unsynced(change, *args, **kwargs)
+        else:
+            result = await self._retrying(lambda: self.write_unsynced(change, *args, **kwargs))
+        await self._on(self._writer, self._file.sync)  # one serves all the writes queued before it
+        return result
+
+    async def write_unsynced(
+        self, change: Callable[Concatenate[Database, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Like `write`, but the disk has it within SYNC_SECONDS. For a model's steps."""
+        return await self._on(
+            self._writer, self._file.write, lambda db: change(db, *args, **kwargs)
+        )
 
     async def close(self) -> None:
-        await self._reader.close()
-        await self._writer.close()
-
-
-class _Lane:
-    def __init__(self, path: Path, *, writes: bool) -> None:
-        self._path = path.absolute()
-        self._writes = writes
-        self._thread = ThreadPoolExecutor(1, "calibtui-store")
-        self._db: Database | None = None
-
-    async def run(self, work: Callable[[Database], T]) -> T:
+        """Raises StoreError if the file was moved or deleted while open, and is not back."""
+        if self._timer:
+            self._timer.cancel()
         loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(self._thread, partial(self._run, work))
+        try:
+            await loop.run_in_executor(self._reader, int)  # after the reads that are queued
+            await loop.run_in_executor(self._writer, self._file.close)
+        finally:
+            self._reader.shutdown()
+            self._writer.shutdown()
 
-    async def close(self) -> None:
-        await asyncio.get_running_loop().run_in_executor(self._thread, self._close)
-        self._thread.shutdown()
+    async def _retrying(self, write: Callable[[], Awaitable[T]]) -> T:
+        async with self._in_order:
+            while True:
+                try:
+                    return await write()
+                except StoreError as error:
+                    if not (self.ask_to_retry and await self.ask_to_retry(error)):
+                        raise
 
-    def _run(self, work: Callable[[Database], T]) -> T:
-        # Slow to import.
-        from calibtui._store.connection import connect, explained, refuse_if_newer, transaction
+    async def _on(self, thread: ThreadPoolExecutor, call: Callable[..., T], *args: object) -> T:
+        if self._timer is None:
+            self._timer = asyncio.get_running_loop().call_later(SYNC_SECONDS, self._tick)
+        return await asyncio.get_running_loop().run_in_executor(thread, call, *args)
 
-        with explained(self._path):
-            if self._db is None:
-                if not self._writes and not self._path.exists():  # looking creates nothing
-                    with connect(None, LOCK_WAIT_SECONDS) as empty:
-                        return work(empty)
-                self._db = connect(self._path, LOCK_WAIT_SECONDS, writes=self._writes)
-            with transaction(self._db) if self._writes else self._db.atomic():
-                refuse_if_newer(self._db, self._path)
-                return work(self._db)
-
-    def _close(self) -> None:
-        if self._db is not None:
-            self._db.close()
-            self._db = None
+    def _tick(self) -> None:
+        """Sync, and notice a move, even while nothing is asked of the store."""
+        self._timer = asyncio.get_running_loop().call_later(SYNC_SECONDS, self._tick)
+        if self._file.needs_sync():
+            with suppress(RuntimeError):  # it is closing
+                self._writer.submit(self._file.sync)  # the next write meets any failure again
