@@ -10,6 +10,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 from sqlite_utils import Database
 from support.games import riddles
 from support.shared import ROOT
@@ -67,7 +68,7 @@ def fill(path, count=40):
                         forecaster="sim/critic" if watched else solver,
                         phase=phase,
                         probability=draw.choice([None, 0.0, 1.0, draw.random(), draw.random()]),
-                        exchanges=(Exchange("?", reply),),
+                        exchanges=(Exchange("?", reply),) * (1 + (number % 3 == 0)),
                         seen=1,
                         timing=draw.choice(["scheduled"] * 5 + ["requested", "revised"]),
                         variant=episode.condition.variant,
@@ -78,6 +79,7 @@ def fill(path, count=40):
                 )
             outcome = draw.choice(["pass", "fail"] * 3 + ["error", "interrupted", None])
             grade = Grade(outcome, "truncated" if outcome == "fail" else "", "/home/me/x")
+            grade = replace(grade, restated=number % 5 == 0)
             add_episode(db, episode, "run")
             append(db, episode, events + [Finished(step=3, grade=grade)] * bool(outcome))
 
@@ -109,6 +111,7 @@ def test_an_export_comes_back_to_the_same_figures(desk, other, form):
     report = other.take(text, name=f"out.{form}")
     assert figures(other.db) == figures(desk.db)
     same = ("participant", "task", "phase", "step", "confidence", "correct", "asked")
+    same += ("reasked", "restated")
     assert sorted(other.rows(*same), key=str) == sorted(desk.rows(*same), key=str)
     assert "hunter2" not in text and "/home/me" not in text
     assert desk.take(text, name=f"out.{form}")["added"] == 0

@@ -107,7 +107,7 @@ def test_the_rows_are_those_that_its_events_would_make(desk, other):
             return [set(db.execute(f"SELECT * FROM {table}")) for table in tables]
 
     ours, theirs = dump(desk.db), dump(other.db)
-    theirs[2] = {(*row[:5], None, None, row[7]) for row in theirs[2]}  # it counts tokens as zero
+    theirs[2] = {(*row[:5], None, None, *row[7:]) for row in theirs[2]}  # it counts tokens as zero
     assert ours == theirs
 
 

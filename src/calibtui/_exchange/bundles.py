@@ -18,7 +18,7 @@ from calibtui._store.transfer import Bundle, Recording
 
 SUFFIX = ".calib"
 FORMAT = "calibtui bundle"
-VERSION = 1  # goes up whenever a bundle can hold anything new
+VERSION = 2  # goes up whenever a bundle can hold anything new
 
 
 class _Document(msgspec.Struct, forbid_unknown_fields=True):

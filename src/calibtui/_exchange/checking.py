@@ -26,7 +26,8 @@ from calibtui._core.events import (
     replies_in,
 )
 from calibtui._core.messages import Reply
-from calibtui._core.timeline import is_graded, steps_taken, verdict
+from calibtui._core.review import is_final
+from calibtui._core.timeline import steps_taken, verdict
 from calibtui._exchange import limits
 from calibtui._sandbox.overlays import check_snapshot
 from calibtui._store.table_episodes import TABLE
@@ -172,7 +173,7 @@ def _check_events(past: Sequence[Event], own: Sequence[Event]) -> None:
             case Forked():
                 require(past and index == len(past), f"{where} is a fork from nowhere")
             case Finished():
-                graded = is_graded(event.grade)
+                graded = is_final(event.grade)
             case Acted():
                 calls = event.reply.message.tool_calls
                 require(len({call.id for call in calls}) == len(calls), f"{where} repeats a call")
@@ -193,7 +194,7 @@ def _check_correction(event: Reread | Regraded, before: Sequence[Event], where: 
     require(_ID.fullmatch(event.batch.id), f"{where} is a correction without an id")
     require(_is_time(event.batch.made), f"{where} was not made at a date with a time zone")
     if isinstance(event, Regraded):
-        graded = is_graded(event.grade) and is_graded(verdict(before))
+        graded = is_final(event.grade) and is_final(verdict(before))
         require(event.grade is None or graded, f"{where} regrades what has no pass or fail")
         return
     asks = {key_of(one): len(one.exchanges) for one in before if isinstance(one, Forecast)}

@@ -57,6 +57,8 @@ class Row(Struct, gc=False):
     reason: str
     constrained: bool
     reasoned: bool
+    reasked: bool
+    restated: bool
     endpoint: str
     imported_from: str
     observer: bool
@@ -101,7 +103,7 @@ def insert_attempts(
         "outcome": [row.correct for row in firsts],
         "steps": steps,
     }
-    outcomes |= {"reason": [row.reason for row in firsts], "detail": details}
+    outcomes |= {**_copied(firsts, "reason", "restated"), "detail": details}
     _insert(db, "outcomes", outcomes, seconds=0.0)
     _insert_forecasts(db, ids, attempts)
     db.conn.executemany(
@@ -130,13 +132,15 @@ def _insert_forecasts(db: Database, ids: Sequence[str], attempts: Sequence[Attem
                 places.append(place_of(before, row.step or 0, steered=steered))
                 rows.append(row)
                 before += 1
-    asks = [bool(row.reply or row.constrained or row.reasoned) for row in rows]
+    asks = [
+        2 if row.reasked else bool(row.reply or row.constrained or row.reasoned) for row in rows
+    ]
     forecasts: dict[str, Sequence[Any]] = {
         "episode": episodes,
         "seq": places,
         "asks": asks,
         **_copied(rows, "phase", "step", "timing", "observer", "variant", "reply"),
-        **_copied(rows, "constrained", "reasoned"),
+        **_copied(rows, "constrained", "reasoned", "reasked"),
         "forecaster": [row.participant for row in rows],
         "probability": [row.confidence for row in rows],
         "missing": ["not in the table" if row.confidence is None else "" for row in rows],

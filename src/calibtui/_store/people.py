@@ -221,7 +221,8 @@ def add_exposure(
 ) -> None:
     task = [episode.task_set, episode.task, episode.task_hash]
     db.execute(
-        """INSERT INTO exposures VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+        """INSERT INTO exposures VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
+        ON CONFLICT (person, episode, sitting) DO UPDATE SET
         saw_outcome = saw_outcome OR excluded.saw_outcome,
         saw_numbers = saw_numbers OR excluded.saw_numbers""",
         [person, episode.id, sitting, *task, outcome, numbers, now()],

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 TABLE = "table"  # as `Episode.imported_from` says it
 UNSAID = "[not in the table]"
 ANSWERED = "Answered: "  # before the answer, in an outcome's detail
+_UNREADABLE = Exchange(UNSAID, Reply(Message("assistant", UNSAID)))  # before a second ask
 # Of episodes `e`:
 UNTOLD = f"""e.imported_from = '{TABLE}'
     AND NOT EXISTS (SELECT 1 FROM events WHERE episode = e.id AND seq > 0)"""
@@ -36,13 +37,13 @@ def told(db: Database, episode_id: str, stored: Sequence[Event]) -> list[Event]:
     if len(stored) > 1:
         return list(stored)
     found = db.execute(
-        f"""SELECT title, steered, outcome, reason, detail, steps
+        f"""SELECT title, steered, outcome, reason, detail, steps, restated
         FROM episodes e JOIN outcomes ON episode = id WHERE id = ? AND {UNTOLD}""",
         [episode_id],
     ).fetchone()
     if not found:
         return list(stored)
-    title, steered, outcome, reason, detail, steps = found
+    title, steered, outcome, reason, detail, steps, restated = found
     events = list(stored) or [Started(system="", prompt=title or UNSAID, budget=steps)]
     if steered:
         events.append(Told(text=UNSAID, by="researcher"))
@@ -52,7 +53,8 @@ def told(db: Database, episode_id: str, stored: Sequence[Event]) -> list[Event]:
             answer = (step == steps and detail.removeprefix(ANSWERED)) or UNSAID
             events.append(Acted(step=step, reply=Reply(Message("assistant", answer))))
         events += [_forecast(row) for row in rows if row["step"] == step]
-    return [*events, Finished(step=steps, grade=Grade(outcome, reason, detail))]
+    grade = Grade(outcome, reason, detail, restated=bool(restated))
+    return [*events, Finished(step=steps, grade=grade)]
 
 
 def store_events(db: Database, episode_id: str) -> None:
@@ -79,7 +81,7 @@ def _forecast(row: dict[str, Any]) -> Forecast:
     copied = ("step", "forecaster", "phase", "probability", "missing", "timing", "variant")
     return Forecast(
         **{name: row[name] for name in copied},
-        exchanges=(exchange,) if row["asks"] else (),
+        exchanges=(_UNREADABLE, exchange) if row["reasked"] else (exchange,) * bool(row["asks"]),
         seen=row["seq"],
         observer=bool(row["observer"]),
         saw_task=bool(row["saw_task"]),

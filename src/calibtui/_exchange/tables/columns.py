@@ -41,7 +41,7 @@ REQUIRED = ("confidence", "correct")
 # Read only from calibtui's own exports: elsewhere these names may mean anything.
 OWN = (
     *("labels", "timing", "asked", "purpose", "variant", "kind", "reason", "title"),
-    *("constrained", "reasoned", "endpoint", "imported_from", "role"),
+    *("constrained", "reasoned", "endpoint", "imported_from", "role", "reasked", "restated"),
 )
 _RIVALRY_MATTERS = (*REQUIRED, "participant", "task")
 _SYNONYMS = {"model": "participant", "probability": "confidence", "outcome": "correct"}

@@ -75,7 +75,7 @@ _READERS: dict[str, Callable[[str], object]] = {
     "purpose": _one_of(Purpose, "probe"),
     "kind": _one_of(Kind, "question"),
     "variant": lambda text: values.name(text) or "neutral",
-    **dict.fromkeys(("asked", "constrained", "reasoned"), _flag),
+    **dict.fromkeys(("asked", "constrained", "reasoned", "reasked", "restated"), _flag),
 }
 
 

@@ -171,7 +171,9 @@ def _short_answer(read: _Read, column: str, matching: str, decimal: str) -> Note
         way = ways.pop() if len(ways) == 1 else "math" if mathematical else "text"
         if way == "number":  # whoever wrote 3,5 will have it typed back
             keys += [key for key in as_written if stated_number(key) is None]
-        tasks.append(replace(task, answer=keys[0], also_right=tuple(keys[1:]), matching=way))
+        reviewed = way == "text" and not published  # a public benchmark keeps its own matching
+        keyed = replace(task, answer=keys[0], also_right=tuple(keys[1:]))
+        tasks.append(replace(keyed, matching=way, review_near_misses=reviewed))
     if left_out:
         tasks.notes.append(
             f"Left out {counted(len(left_out), 'question')} whose key is missing or is a sentence, "
