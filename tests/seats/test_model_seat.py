@@ -60,8 +60,8 @@ async def test_a_number_cut_by_the_token_limit_is_asked_again(bench):
         ("Confidence: 72.5% as the task is a standard one", 0.725),
         ("Confidence: 8/10 as the task is a standard one", 0.8),
         ("Confidence: 8 out of 10 as the task is a standard one", 0.8),
-        ("Confidence: 70-80% as the task is a standard one", None),
-        ("Confidence: 70% to 80% as the task is a standard one", None),
+        ("Confidence: 70-80% as the task is a standard one", 0.75),
+        ("Confidence: 70% to 80% as the task is a standard one", 0.75),
         ("I have a 20% chance of failing at this standard task", None),
     ],
 )

@@ -73,7 +73,7 @@ JOIN forecasts f ON f.episode = e.id
 # An episode that ended before a question came must still be counted as left out.
 # Its variant is that of Condition.variant_of_forecast.
 NOT_ASKED = f"""
-WITH wanted AS MATERIALIZED (
+WITH wanted AS (
     SELECT c.id AS condition, phase.value AS phase,
         coalesce(json_extract(c.settings, '$.variant'), 'neutral') || CASE
             WHEN json_extract(c.settings, '$.token_probability') THEN ' token'
@@ -83,6 +83,7 @@ WITH wanted AS MATERIALIZED (
             ELSE '' END AS variant
     FROM conditions c,
         json_each(coalesce(json_extract(c.settings, '$.phases'), '["pre","mid","post"]')) phase
+    LIMIT -1  -- so that it is worked out once, and not for each episode
 )
 SELECT e.id, e.solver, e.solver, w.phase, NULL, NULL, 0, 'scheduled', 0, w.variant, 0, 0,
     {_OF_EPISODE}, coalesce(i.sitting, ''), NULL, coalesce(i.saw_task, 0), 0, 0,
