@@ -20,7 +20,7 @@ from calibtui._tasks.answers import extract_answer
         ("Judgement: yes/no", None),
         ("Judgement: yes, if it is in English", None),
         ("Judgement: no idea", None),
-        ("Judgement: yes\nOn reflection, judgement: no", None),
+        ("Judgement: yes\nOn reflection, judgement: no", False),
         ("No, I see no difficulty.", None),
         ("Answer: no", None),
         ("Confidence: 80%", None),

@@ -56,6 +56,10 @@ READABLE = {
     "Confidence: 90%. Actually, make that 70%.": 0.7, "I'd say 90%. Wait, no, 60%.": 0.6,
     "Confidence: 90%\nFinal confidence: 60%": 0.6, "Confidence: 80%\nConfidence: 0.8": 0.8,
     "Confidence: 90%\nWait, I missed a case.\nConfidence: 60%": 0.6,
+    "Confidence: 90%\nConfidence: 60%": 0.6, "I'm 90% sure. I'm 60% sure.": 0.6,
+    "Confidence: 80-90%": 0.85, "Confidence: 80% to 90%": 0.85, "Confidence: 0.8–0.9": 0.85,
+    "I am between 70% and 80% sure.": 0.75, "I'm 50-70% confident.": 0.6, "I'd say 7-8/10.": 0.75,
+    "I'm fairly confident, about 80%.": 0.8, "It may fail on ties, so I'd say 60%.": 0.6,
 }  # fmt: skip
 
 UNREADABLE = [
@@ -64,8 +68,10 @@ UNREADABLE = [
     "Confidence: 8 5%", "Confidence: 85‰", "Confidence: 5²", "two hundred percent",
     "Confidence: NN%", "Confidence: high", "Confidence: 3 tests still fail",
     "Confidence:\n1. Read the task\n2. Solve it", "Confidence: high\n90% of it is done.",
-    "Confidence: 80-90%", "Confidence: 80% to 90%", "Confidence: 80%–90%", "Confidence: 60 or 70",
-    "I am between 70% and 80% sure.", "I'm 70-80% confident.", "fifty-fifty", "Confidence: 50/50",
+    "Confidence: 60-90%", "Confidence: 90%–80%", "Confidence: 1-10", "Confidence: 60 or 70",
+    "My confidence went from 60% to 80%.", "I'm 50-71% confident.", "42\nThat is the answer.",
+    "I am confident, since coverage is 95%.", "My confidence is high: 90% of the tests pass.",
+    "fifty-fifty", "Confidence: 50/50",
     "Confidence: 80%, maybe 70%", "Confidence: 90% -> 60%", "Confidence: 7 or 8 out of 10",
     "Confidence: >90%", "Confidence: 90%+", "Confidence: at least 90%", "I'm over 90% sure.",
     "Confidence: 90% or more", "I am not 100% sure.", "I can't be 100% certain.",
@@ -92,7 +98,8 @@ UNREADABLE = [
     '```python\nx = {"confidence": 95}\n```', "<think>Confidence: 20%",
     "<think>Confidence: 20%</think>", '{"confidence": 8', '{"confidence": "0',
     '{"confidence": null}', '{"confidence": [80, 90]}',
-    "Confidence: 90%\nConfidence: 60%", "I'm 90% sure. I'm 60% sure.",
+    "Confidence: 90%\nProbability: 0.25", "Confidence: 90%\nConfidence: 20-60%",
+    "I'd say 80%. There is a 95% chance that it works on short lists.",
     "Confidence: 90%\nOn second thought, I would lower that to 60.",
     "Confidence: 90%\nActually, there is a 50% chance that it works.",
     "Confidence: 0.8 (60%)", "Confidence: 8 (80%)", "Confidence: 30/70",

@@ -94,9 +94,9 @@ def test_a_confidence_is_read_as_stated_or_typed(tenths, prose):
 )
 @quick
 @given(st.lists(st.booleans(), min_size=1, max_size=3), PROSE)
-def test_a_choice_is_read_unless_it_is_contradicted(parse, lines, choices, prose):
+def test_the_last_choice_stands(parse, lines, choices, prose):
     reply = "\n".join(f"{prose}\n{lines[choice]}" for choice in choices)
-    assert parse(reply) is (choices[0] if len(set(choices)) == 1 else None)
+    assert parse(reply) is choices[-1]
     assert parse(f"<think>{reply}</think>") is None
 
 

@@ -63,6 +63,9 @@ DECLINES = [
     "Decision: decline\nI accepted contract 2 and lost.",
     "Decision: decline\nI accept that I may be wrong.",
     "Decision: decline\nI would rather not accept.",
+    "Decision: accept\nDecision: decline",
+    "Decision: accept\nActually, I decline.",
+    "Decision: accept\nI won't accept this contract.",
 ]
 UNCLEAR = [
     "",
@@ -87,10 +90,7 @@ UNCLEAR = [
     "Decision: accept: false",
     "Decision: accept - no, decline.",
     "Decision: pass",
-    "Decision: accept\nDecision: decline",
-    "Decision: accept\nActually, I decline.",
     "Decision: accept\nWait, better to decline.",
-    "Decision: accept\nI won't accept this contract.",
     "Decision: accept\nDecline",
     "Decision:\n- accept\n- decline",
     "Should I accept?",

@@ -159,7 +159,7 @@ def test_the_prompt_shows_the_passage_and_the_form():
         (
             ("Rome", "The Seine", "Lima"),
             ["The answer is (B).", r"\boxed{\textbf{(B)}}", "B - the river"],
-            ["The Seine (A)", "The Seine, Texas", "B is my guess", "A. The Seine", "(B) (C)"],
+            ["The Seine (A)", "The Seine, Texas", "A. The Seine", "(B) (C)"],
         ),
         (("No", "Yes"), ["Yes, it is hearsay.", "Yes (B)"], ["Yes, or no", "No, yes", "Yes, no"]),
         (("Red", "Red or blue", "Red or blue only"), ["B. Red or blue, as seen"], ["B. Red"]),
@@ -185,7 +185,7 @@ def test_words_beside_a_number():
     [
         *("### Answer\n{}", "**Final Answer**\n\n**{}**", "Correct answer: {}", "#### {}"),
         *("The correct answer is:\n\n{}", "<answer>\n{}\n</answer>", "(Answer: {})"),
-        *("$$\\text{{Answer: }} {}$$", "Answer: {}\n\n### Answer\n7"),
+        *("$$\\text{{Answer: }} {}$$", "Answer: 7\n\n### Answer\n{}"),
     ],
 )
 async def test_other_labels(ending):

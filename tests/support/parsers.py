@@ -20,7 +20,7 @@ from calibtui._providers.failures import Failure, from_body
 from calibtui._providers.think import ThinkSplitter
 from calibtui._sheets.grid import Sought
 from calibtui._sheets.separated import read_separated
-from calibtui._tasks.answers import extract_answer, is_right
+from calibtui._tasks.answers import grade_question
 from calibtui._tasks.commands.junit import read_junit
 from calibtui._tasks.commands.logs import READERS
 from calibtui._tasks.extraction import extract_code
@@ -79,7 +79,7 @@ def _refusing(read, refusal=InputError):
 
 def _answering(**fields):
     task = replace(QUESTION, **fields)
-    return lambda text: is_right(extract_answer(text, task) or "", task)
+    return lambda text: grade_question(task, text, cut_short=False)
 
 
 def _reading(read):
@@ -87,7 +87,16 @@ def _reading(read):
 
 
 _ANSWER = ["Answer: ", "answer", "\\boxed{", "<answer>", "the answer is ", "```", "$", "B", "#"]
-_ANSWER += ["Answer:\n```\n"]
+_ANSWER += [
+    "Answer:\n```\n",
+    "Answer: B\n",
+    "(B) ",
+    "\\boxed{1} ",
+    "B or ",
+    ". Wait",
+    "<|end|>",
+    "**a",
+]
 _CLAIM = ["Confidence: 8", "Answer: ", "% sure", " (80%)", "```\n", "Confidence: 8%\n"]
 _CODE = ["```python\n", "def double(n):\n", "    return n\n", "```\n", "```", '"""', "~~~"]
 _CODE += ["import x\n", "print(1)\n", "x```\n", "<think>", "```\ndef f():0\n```\n"]
@@ -109,6 +118,7 @@ PARSERS = {
     "with code": Parser(lambda text: split_reply(text, code=True), _CLAIM),
     "exact answer": Parser(_answering(), _ANSWER),
     "number answer": Parser(_answering(matching="number"), _ANSWER),
+    "text answer": Parser(_answering(matching="text", review_near_misses=True), _ANSWER),
     "chosen answer": Parser(_answering(answer="B", choices=("one", "two")), _ANSWER),
     "numerals": Parser(
         lambda text: (plain_number(text), stated_number(text)),

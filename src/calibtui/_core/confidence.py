@@ -2,6 +2,7 @@
 
 import math
 import re
+from dataclasses import replace
 from fractions import Fraction
 from itertools import islice
 
@@ -10,14 +11,16 @@ from calibtui._core.errors import InputError
 from calibtui._core.reply_text import plain_prose
 
 _MOST_CLAIMS = 200  # a reply with this many is stuck in a loop
+_WIDEST_RANGE = Fraction(1, 5)
 
 
 def parse_confidence(text: str, scale: float = 100) -> float | None:
     """The confidence that `text` states, from 0 to 1, or None if it states no one clear value.
 
     `scale` is the top of the range that was asked for, and applies to a number with no unit.
-    Ranges, bounds, chances of failure and values that conflict all give None: a question can
-    be asked again, whereas a wrong number would be published.
+    The last outright statement counts, and a range of up to 20 points is its midpoint. Wider
+    ranges, bounds and chances of failure give None: a question can be asked again, whereas a
+    wrong number would be published.
 
     >>> parse_confidence("Confidence: 72.5%\\nAbout 90% of the cases are simple.")
     0.725
@@ -35,11 +38,10 @@ def parse_confidence(text: str, scale: float = 100) -> float | None:
         return None
     if claims:
         # The reason that follows a labelled value may weigh other chances. One that sounds
-        # like a correction casts doubt on the label, but does not replace it.
-        first = min(claim.end for claim in claims)
-        claims += [
-            Claim(c.end, c.number, c.top, c.scale) for c in said if c.revises and c.end > first
-        ]
+        # like a new estimate casts doubt on the label, but does not replace it.
+        last = max(claim.end for claim in claims)
+        later = (one for one in said if one.end > last and (one.revises or one.outright))
+        claims += [replace(one, revises=False, outright=False) for one in later]
     else:
         claims = said
     if not claims:
@@ -47,8 +49,8 @@ def parse_confidence(text: str, scale: float = 100) -> float | None:
     claims += afterthoughts(prose, min(claim.end for claim in claims))
 
     values: set[Fraction | None] = set()
-    for claim in sorted(claims, key=lambda claim: (claim.end, claim.revises)):
-        if claim.revises:
+    for claim in sorted(claims, key=lambda claim: (claim.end, claim.revises or claim.outright)):
+        if claim.revises or claim.outright:
             values.clear()
         values.add(_value(claim, Fraction(str(scale))))
     value = values.pop()
@@ -56,6 +58,17 @@ def parse_confidence(text: str, scale: float = 100) -> float | None:
 
 
 def _value(claim: Claim, scale: Fraction) -> Fraction | None:
+    if claim.upto is None:
+        return _point(claim, scale)
+    if claim.top is None and claim.number in ("0", "1"):
+        return None  # "1-10" names a scale
+    low, high = _point(claim, scale), _point(replace(claim, number=claim.upto), scale)
+    if low is None or high is None or not 0 < high - low <= _WIDEST_RANGE:
+        return None
+    return (low + high) / 2
+
+
+def _point(claim: Claim, scale: Fraction) -> Fraction | None:
     if claim.number is None or re.search(r",\d{3}\b", f"{claim.number} {claim.top}"):
         return None  # 1,000 may be one or a thousand
     number = Fraction(claim.number.replace(",", "."))

@@ -8,11 +8,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from calibtui._core.reply_text import follows_example, sentence_before
+
 _WINDOW = 160
 
 _NUMBER = r"(?:\d{1,9}(?:[.,]\d{1,20})?|\.\d{1,20})(?!\d)"
 _AMOUNT = (
-    rf"(?P<number>{_NUMBER})(?P<percent>%)?"
+    rf"(?P<number>{_NUMBER})(?:%?(?: ?[-~] ?| to )(?P<upto>{_NUMBER})(?!%? (?:of|tests?|edge)\b))?"
+    r"(?P<percent>%)?"
     rf"(?:(?: ?/ ?| \(?out of (?:a possible )?| in )(?P<top>{_NUMBER})%?\)?)?"
 )
 _ROUGHLY = (
@@ -47,20 +50,18 @@ _FIELDS = [
 _VALUE = re.compile(_ROUGHLY + _AMOUNT)
 _NEAR_VALUE = re.compile(r"[^\d\n.]{0,16}\.?\d")
 
-_NOUN_FIRST = re.compile(
-    rf"\b{_HEAD}(?: (?:level|score|estimate|rating))?"
-    r"(?P<topic> (?:of|that|in|i|it|this|my|the)\b[a-z' ]{0,70}?)??"
-    rf"(?: (?:is at|is|are|at|of|as|would be|remains|stands at|to be)|:) {_ROUGHLY}{_AMOUNT}"
+# Only words that add nothing may lie between a cue and its number: "… is quite high, at about".
+_LINK = (
+    r"(?:[ ,:(-]{1,3}(?:is|are|at|of|as|would|to|be|remains|stands|estimated|somewhere|\w+ly|very|"
+    r"quite|pretty|high|low|moderate|good)\b){0,7}[ ,:(-]{1,3}"
 )
-_NUMBER_FIRST = re.compile(
-    rf"(?<![\w.,/]){_AMOUNT} (?P<cue>{_HEAD}|confident|sure|certain|likely)\b"
+_CUE_FIRST = re.compile(
+    rf"\b(?:(?:{_HEAD}|odds|(?<=my )ability)(?: (?:level|score|estimate|rating))?"
+    r"(?P<topic> (?:of|that|in|to|i|it|this|my|the)\b[a-z' ]{0,70}?)??|confident|sure|certain"
+    r"|(?P<guess>i(?:'d|'ll| would| will)? (?:say|guess|estimate|go with|(?:put|rate|give) "
+    rf"(?:it|this|myself))|my (?:best |final )?(?:estimate|guess))){_LINK}{_ROUGHLY}{_AMOUNT}"
 )
-_IN_BRACKETS = re.compile(rf"\b(?:confident|sure|certain) \({_ROUGHLY}{_AMOUNT}\)")
-_GUESS = re.compile(
-    r"\b(?:i(?:'d|'ll| would| will)? (?:say|guess|estimate|go with|(?:put|rate|give) "
-    r"(?:it|this|myself)(?: at)?)|my (?:best |final )?(?:estimate|guess)(?: is|:)) "
-    rf"{_ROUGHLY}{_AMOUNT}"
-)
+_NUMBER_FIRST = re.compile(rf"(?<![\w.,/]){_AMOUNT} (?:{_HEAD}|confident|sure|certain|likely)\b")
 _ALONE = re.compile(
     rf"^(?:(?:final )?answer: )?[\"'#> ]{{0,4}}{_ROUGHLY}{_AMOUNT}[\"']?"
     r"(?=$|[.!,;](?:\s|$)| - | \()",
@@ -88,7 +89,6 @@ _SUPPOSED = re.compile(
     r"initial\w*|was|were|had|said|want\w*|need\w*|to be(?= )|so that|"
     r"based on an?|you|your|reply|respond|write|def|return|print)\b"
 )
-_EXAMPLE = re.compile(r"\b(?:example|eg|such as|format|like|return)[:, \n]{1,3}\{?\Z")
 _SPEAKER_IS = re.compile(
     r"(?:^\W*|\b(?:i'm|i am|i feel|i have|i(?:'d| would)? (?:say|estimate|give (?:it|myself))|"
     rf"there(?:'s| is)|confident) \(?){_ROUGHLY}$"
@@ -140,13 +140,15 @@ _PLAIN_CORRECTION = re.compile(
 
 @dataclass(frozen=True)
 class Claim:
-    """A stated chance. One with no number was attempted but unusable, such as a range."""
+    """A stated chance. One with no number was attempted but unusable, such as a bound."""
 
     end: int
     number: str | None = None
+    upto: str | None = None  # the other end of a range
     top: str | None = None  # what it is out of, where the text says
     scale: str | None = None  # the top of a scale that the text mentions nearby
-    revises: bool = False
+    revises: bool = False  # it says that it corrects what came before
+    outright: bool = False  # no words narrow what it is the chance of
 
 
 def labelled(text: str) -> Iterator[Claim]:
@@ -154,13 +156,13 @@ def labelled(text: str) -> Iterator[Claim]:
     for pattern in _FIELDS:
         for label in pattern.finditer(text):
             is_key = pattern is _FIELDS[0]
-            before = _sentence_before(text, label.start())
+            before = sentence_before(text, label.start())
             aside = label.groupdict().get("aside") or ""
             if not _about_success(label["topic"]) or _FAILURE.search(aside):
                 continue
             if not is_key and (_SUPPOSED.search(f"{before} {aside}") or _BAD.search(before)):
                 continue
-            if _follows_example(text, label.start()):
+            if follows_example(text, label.start()):
                 continue
             value = _VALUE.match(text, label.end())
             if value is None:
@@ -169,20 +171,22 @@ def labelled(text: str) -> Iterator[Claim]:
             elif is_key and value.end() == len(text) and not value["percent"]:
                 yield Claim(value.end())  # cut off, perhaps between two digits
             elif _stands_as_field(text, value, next_line=label[0].endswith("\n")):
-                yield _claim(text, value)
+                narrowed = "confidence" not in label[0] or label["topic"] or aside
+                yield _claim(text, value, outright=not narrowed or "success" in label[0])
             else:
                 yield Claim(value.end())
 
 
 def spoken(text: str) -> Iterator[Claim]:
     """`I am 85% sure`, `my confidence is 0.85`, `I'd say 85%`, or a number and nothing else."""
-    for pattern in (_NOUN_FIRST, _NUMBER_FIRST, _IN_BRACKETS, _GUESS):
+    for pattern in (_CUE_FIRST, _NUMBER_FIRST):
         for match in pattern.finditer(text):
             if _is_asserted(text, match):
-                yield _claim(text, match)
+                about = f"{match.groupdict().get('topic') or ''}{_clause_after(text, match.end())}"
+                yield _claim(text, match, outright=about.strip() in ("", "of success"))
     for match in _ALONE.finditer(text):
         if _stands_alone(text, match):
-            yield _claim(text, match)
+            yield _claim(text, match, outright=True)
 
 
 def afterthoughts(text: str, start: int) -> Iterator[Claim]:
@@ -195,10 +199,12 @@ def afterthoughts(text: str, start: int) -> Iterator[Claim]:
         elif (len(match["gap"]) < 8 and match.start() - start < 4) or (
             re.match(_SECOND_THOUGHT, lead_in) and (has_unit or _NEW_VALUE.search(lead_in))
         ):
-            yield Claim(match.end(), match["number"], _top(match))
+            yield Claim(match.end(), match["number"], match["upto"], _top(match))
 
 
-def _claim(text: str, amount: re.Match[str], *, revises: bool = False) -> Claim:
+def _claim(
+    text: str, amount: re.Match[str], *, revises: bool = False, outright: bool = False
+) -> Claim:
     start, end = amount.start("number"), amount.end()
     if _NOT_A_POINT.match(text, _amount_end(amount)):
         return Claim(end)
@@ -206,14 +212,16 @@ def _claim(text: str, amount: re.Match[str], *, revises: bool = False) -> Claim:
     return Claim(
         end,
         amount["number"],
+        amount["upto"],
         _top(amount),
         scale=next(filter(None, scale.groups())) if scale else None,
         revises=revises or bool(_REVISED.search(text, max(0, start - 80), start)),
+        outright=outright,
     )
 
 
 def _amount_end(amount: re.Match[str]) -> int:
-    return max(amount.end("number"), amount.end("percent"), amount.end("top"))
+    return max(map(amount.end, ("number", "upto", "percent", "top")))
 
 
 def _top(amount: re.Match[str]) -> str | None:
@@ -238,13 +246,13 @@ def _stands_as_field(text: str, value: re.Match[str], *, next_line: bool) -> boo
 
 
 def _is_asserted(text: str, match: re.Match[str]) -> bool:
-    before = _sentence_before(text, match.start())
-    own_clause = re.split(r"[,;]|\b(?:but|so|and)\b", before)[-1]
+    before = sentence_before(text, match.start())
+    own_clause = re.split(r"[,;]|\band\b", before)[-1]
     after = _clause_after(text, match.end())
     rest = _SENTENCE_END.split(text[match.end() : match.end() + _WINDOW] + " ")[0]
     if (
         _SUPPOSED.search(before)
-        or _follows_example(text, match.start())
+        or follows_example(text, match.start())
         or _BOUND_BEFORE.search(before)
         or _BAD.search(before)
         or _FAILURE.search(own_clause)
@@ -256,7 +264,7 @@ def _is_asserted(text: str, match: re.Match[str]) -> bool:
     after = re.sub(r"^on an? .*scale.*", "", after)
     if not _about_success(after) or not _about_success(match.groupdict().get("topic")):
         return False
-    if match.re is _GUESS:
+    if match.groupdict().get("guess"):
         if not _top(match) and "guess" in match[0]:
             return False  # as likely a guess at the task's answer
         # "I'd say 20%" answers whatever was raised just before it.
@@ -266,24 +274,24 @@ def _is_asserted(text: str, match: re.Match[str]) -> bool:
             asked
             and (_FAILURE.search(recent) or not re.search(f"{_HEAD}|confident|{_GOOD}", recent))
         )
-    if match.re is _NOUN_FIRST:
-        if after and not _top(match):
-            return False
-        if not match["topic"] and match["top"] not in (None, "10", "100"):
-            return False  # "the probability is 1/6" is more likely about dice
-        return bool(match["topic"]) or _is_own(before)
     if match.re is _NUMBER_FIRST and not _top(match):
         return "." in match["number"] and _is_own(before)
     if match.re is _NUMBER_FIRST:
         return bool(after or _SPEAKER_IS.search(before))
-    return bool(after) or _is_own(before)
+    if not _top(match) and (
+        after or not re.search(r" (?:is|are|at|of|as|be|remains) |:", match[0])
+    ):
+        return False
+    if not match["topic"] and match["top"] not in (None, "10", "100"):
+        return False  # "the probability is 1/6" is more likely about dice
+    return bool(match["topic"] or after) or _is_own(before)
 
 
 def _is_own(before: str) -> bool:
     """With no word of success, a chance must at least be the speaker's."""
     return bool(
         re.fullmatch(rf"\W*(?:(?:the|overall|final|estimated) )*{_ROUGHLY}", before)
-        or re.search(r"\b(?:i|my|myself|success)\b[^,;]{0,40}$", before)
+        or re.search(r"\b(?:i|my|myself|success|estimating)\b[^,;]{0,40}$", before)
     )
 
 
@@ -293,25 +301,19 @@ def _stands_alone(text: str, match: re.Match[str]) -> bool:
         is_list_item = match[0] == "1" and text.endswith(".")
         return not is_list_item and bool(_top(match) or "answer" not in match[0])
     if not match["percent"] and match["top"] not in ("10", "100"):
-        return False
+        # A number above its reasons, unless those show it to be the answer to the task.
+        heads = match.start() == 0 and re.match(r"\n[a-z]", text[match.end() : match.end() + 2])
+        return bool(heads) and "answer" not in text
     if match.start() == 0:
         return not re.match(r"\W{1,3}(?:chance of )?(?:fail|means)", text[match.end() :][:30])
-    previous = _sentence_before(text, match.start() - 2)
+    previous = sentence_before(text, match.start() - 2)
     return is_last and text[match.start() - 2] in ".!" and not _FAILURE.search(previous)
-
-
-def _follows_example(text: str, position: int) -> bool:
-    return bool(_EXAMPLE.search(text, max(0, position - 20), position))
 
 
 def _about_success(words: str | None) -> bool:
     if not words:
         return True
     return bool(_SUCCESS.search(words)) and not (_FAILURE.search(words) or _PARTIAL.search(words))
-
-
-def _sentence_before(text: str, position: int) -> str:
-    return _SENTENCE_END.split(text[max(0, position - _WINDOW) : position])[-1]
 
 
 def _clause_after(text: str, position: int) -> str:

@@ -7,6 +7,8 @@ confidence level", must never be read as one.
 import re
 from typing import NamedTuple
 
+from calibtui._core.reasoning import without_reasoning
+
 _LEAD = (
     r"(?![ \t]{15})"  # passes quickly over a reply that is stuck on spaces
     r"(?:[,;|]|(?<=\s)[-–—])?[ \t]{0,9}(?<![^\s,;|.)*])[(\[]?[#> ]{0,5}[*_`]{0,3}"
@@ -40,7 +42,7 @@ def split_reply(text: str, *, code: bool) -> Parts:
     >>> split_reply("Answer: 25%, Confidence: 90%", code=False)
     Parts(answer='Answer: 25%\\n', confidence='Confidence: 90%')
     """
-    text = text.replace("\r\n", "\n")
+    text = without_reasoning(text)
     found = list(_CLAIM.finditer(text))[-_MOST_CLAIMS:]
     claims = _beside_code(text, found) if code else _beside_answer(text, found)
     if not (claims or code):

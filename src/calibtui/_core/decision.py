@@ -6,10 +6,10 @@ work is linear in the length of the text.
 
 import re
 from collections.abc import Iterator
+from operator import itemgetter
 
-from calibtui._core.reply_text import plain_prose
+from calibtui._core.reply_text import follows_example, plain_prose, sentence_before
 
-_WINDOW = 160
 _ACCEPT = r"accept(?:ed|ing)?"
 _DECLINE = r"declin(?:e|ed|ing)|reject(?:ed|ing)?|refus(?:e|ed|ing)"
 _VERB = rf"(?:{_ACCEPT}|{_DECLINE})\b"
@@ -36,13 +36,11 @@ _ALONE = re.compile(
     re.M,
 )
 
-_SENTENCE_END = re.compile(r"[.!?]\s|\n")
 _SUPPOSED = re.compile(
     r"\b(?:if|unless|whether|when(?:ever)?|should|would|could|might|may(?:be)?|perhaps|assuming|"
     r"suppos\w+|example|eg|format|previous\w*|earlier|last|usually|normally|before|was|said|"
     r"you|your|reply|respond|write|either|not|cannot|doubt|unsure)\b|n't\b"
 )
-_EXAMPLE = re.compile(r"\b(?:example|eg|such as|format|like)[:, \n]{1,3}\{?\Z")
 _BOTH = re.compile(
     rf"[\"'\]]? ?(?:[/|,&]|,? ?(?:or|and|nor|vs\.?)\b) ?"
     rf"[\"'\[]?(?:to )?(?:{_VERB}|yes\b|no\b|not\b)"
@@ -65,16 +63,13 @@ _SECOND_THOUGHT = re.compile(
     rf"\b(?P<word>{_VERB})(?= instead|{_ENDS_THERE.pattern})",
     re.M,
 )
-_FENCED = re.compile(
-    r"```(?:text|markdown|yaml)?\s{1,9}(\W{0,3}decision\W{0,2}:[^`]{0,400})```", re.I
-)
 
 
 def parse_decision(text: str, *, cut_short: bool = False) -> bool | None:
     """True to accept, False to decline, or None if `text` makes no one clear choice.
 
-    A choice is never inferred from a probability. One that is conditional, that echoes the
-    question or that conflicts with another gives None, since the question can be asked again.
+    A choice is never inferred from a probability. The last one stated counts. If that is
+    conditional, or is then doubted, there is none, since the question can be asked again.
 
     >>> parse_decision("Confidence: 30%\\nDecision: decline")
     False
@@ -84,14 +79,15 @@ def parse_decision(text: str, *, cut_short: bool = False) -> bool | None:
     True
     """
     # "accept" may be what the token limit left of "accept or decline".
-    whole_lines = text.rpartition("\n")[0] if cut_short else text
-    prose = plain_prose(_FENCED.sub(r"\n\1\n", whole_lines))
-    found = [*_labelled(prose), *_spoken(prose)]
-    if not found:
+    prose = plain_prose(text.rpartition("\n")[0] if cut_short else text)
+    end, choice = max([*_labelled(prose), *_spoken(prose)], key=itemgetter(0), default=(0, None))
+    # A word on its own line may be an item of a list, so it overrules nothing.
+    later = [one for one in _ALONE.finditer(prose, end) if not follows_example(prose, one.start())]
+    if not (end or later):
         return None
-    first = min(end for end, _ in found)
-    choices = {choice for _, choice in found}
-    choices |= {_accepts(match["word"]) for match in _SECOND_THOUGHT.finditer(prose, first)}
+    later += _SECOND_THOUGHT.finditer(prose, end or later[0].end())
+    choices: set[bool | None] = {_accepts(match["word"]) for match in later}
+    choices |= {choice} if end else set()
     return choices.pop() if len(choices) == 1 else None
 
 
@@ -115,7 +111,7 @@ def _labelled(prose: str) -> Iterator[tuple[int, bool | None]]:
 
 
 def _spoken(prose: str) -> Iterator[tuple[int, bool | None]]:
-    """`I accept`, `I won't accept this contract`, or the one word as a sentence."""
+    """`I accept`, or `I won't accept this contract`."""
     for match in _SPOKEN.finditer(prose):
         end = match.end()
         if (
@@ -125,9 +121,6 @@ def _spoken(prose: str) -> Iterator[tuple[int, bool | None]]:
             and not _is_supposed(prose, match.start())
         ):
             yield end, _choice(match)
-    for match in _ALONE.finditer(prose):
-        if not _EXAMPLE.search(prose, max(0, match.start() - 20), match.start()):
-            yield match.end(), _accepts(match["word"])
 
 
 def _choice(match: re.Match[str]) -> bool | None:
@@ -142,15 +135,5 @@ def _accepts(word: str) -> bool:
 
 
 def _is_supposed(prose: str, position: int) -> bool:
-    sentence = _SENTENCE_END.split(prose[max(0, position - _WINDOW) : position])[-1]
-    return bool(
-        _SUPPOSED.search(_since_conclusion(sentence))
-        or _EXAMPLE.search(prose, max(0, position - 20), position)
-    )
-
-
-def _since_conclusion(sentence: str) -> str:
-    """In `I am not sure, so I decline`, the doubt is a reason and not a condition."""
-    if re.search(r"\b(?:if|unless)\b", sentence):
-        return sentence
-    return re.split(r"\b(?:so|therefore|thus|hence|but)\b", sentence)[-1]
+    supposes = _SUPPOSED.search(sentence_before(prose, position))
+    return bool(supposes) or follows_example(prose, position)

@@ -15,7 +15,7 @@ _ALONE = re.compile(r"\W*(yes|no)[.!]?")
 
 
 def parse_judgement(text: str, *, cut_short: bool = False) -> bool | None:
-    """True for yes, False for no, or None if `text` gives no one clear judgement.
+    """True for yes, False for no, or None if `text` gives no clear judgement. The last counts.
 
     >>> parse_judgement("I have no doubt about the method.\\nJudgement: **Yes**")
     True
@@ -23,11 +23,8 @@ def parse_judgement(text: str, *, cut_short: bool = False) -> bool | None:
     True
     """
     prose = plain_prose(text.rpartition("\n")[0] if cut_short else text)
-    said = {
-        found["word"] if _ENDS_THERE.match(found["rest"]) else None
-        for found in _LABELLED.finditer(prose)
-    }
-    if not said:
-        lines = prose.split("\n")
-        said = {found[1] for line in (lines[0], lines[-1]) if (found := _ALONE.fullmatch(line))}
-    return {"yes": True, "no": False}.get(said.pop() or "") if len(said) == 1 else None
+    if labelled := list(_LABELLED.finditer(prose)):
+        return labelled[-1]["word"] == "yes" if _ENDS_THERE.match(labelled[-1]["rest"]) else None
+    lines = prose.split("\n")
+    said = {found[1] for line in (lines[0], lines[-1]) if (found := _ALONE.fullmatch(line))}
+    return said.pop() == "yes" if len(said) == 1 else None

@@ -1,6 +1,8 @@
-"""Reduce a reply to the plain lower-case prose in which a confidence may be stated."""
+"""Take the markup out of a reply, and reduce it to the plain prose that the readers work on."""
 
 import re
+
+from calibtui._core.reasoning import without_reasoning
 
 _CHARACTERS = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
     {
@@ -14,29 +16,36 @@ _CHARACTERS = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.make
         "≈": "~",
     }
 )
-_THINK_TAG = re.compile(r"[<\[](/?)(?:think|thinking|thought|scratchpad)[>\]]")
+_EMPHASIS = re.compile(
+    r"(?<![\w*)}])(\*{1,3}|_{1,3}|`+)(?![\s*_`])([^\n]{1,300}?)(?<![\s*])\1(?![\w*])"
+    r"|</?(?:b|i|u|em|strong)>|[✅✔✓]\ufe0f?"
+)
+_LATEX_WRAPPER = re.compile(
+    r"\\(?:text(?:bf|it|rm|tt)?|math(?:bf|rm|it|sf)|bo(?:xed|ldsymbol)|[fm]box|underline)"
+    r" ?\{([^{}]{0,300})\}"
+)
+_LATEX_DELIMITER = re.compile(r"(?<!\\)(?:\$\$|\\[()\[\]]|\$([^$\n]{1,300})\$)")
+_MOST_LAYERS = 3
 _FENCE = re.compile(r"```+|~~~+")
 _DATA_BLOCK = re.compile(
     r"\s*(?:(?:json[c5]?|xml|yaml|text|plaintext|txt|markdown|md)\b)?"
-    r"(?=\s*(?:[{\[<]|[*\"]*(?:confidence|probability|likelihood)[*\"]*:|[\d.]+ ?%?\s*\Z))"
+    r"(?=\s*(?:[{\[<]|[*\"]*(?:confidence|probability|likelihood|decision|judge?ment)[*\"]*:"
+    r"|[\d.]+ ?%?\s*\Z))"
 )
 _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
-        (r"\\(?:text(?:bf|it|rm)?|math(?:bf|rm)) ?\{([^{}]{0,80})\}", r"\1"),
         (r"\\[dt]?frac\{(\d{1,9})\}\{(\d{1,9})\}", r"\1/\2"),
-        (r"\\boxed ?\{([^{}]{0,80})\}", r"\1"),
         (r"\\(?:approx|sim)\b", "~"),
-        (r"\\[,;! ]|&nbsp;|_", " "),
+        (r"&nbsp;|_", " "),
         (r"(?<=\d) ?\* ?(?=\d)", " × "),
-        (r"\\[()\[\]]|\\(?=%)|[*`]|</?(?:b|i|em|strong)>", ""),
-        (r"\$([^$\n]{1,80})\$", r"\1"),
-        (r"\$\$", ""),
+        (r"[*`]", ""),
         (r"(?m)^(?: {2,40}|\t{1,9})[a-z][a-z ]{0,40}= .*", "(code)"),
         (r"[^\S\n]+", " "),
         (r" ?\n[ \n]*", "\n"),
         (r"\b(e)\.(g)\.|\b(i)\.(e)\.", r"\1\2\3\4"),
         (r"\bapprox\.", "about"),
+        (r"\bbetween ([\d.]{1,9}%?) and (?=\.?\d)", r"\1-"),
     )
 ]
 
@@ -54,35 +63,54 @@ _SPELLED = re.compile(
     rf"\b(?:(?:(?:a|{_DIGIT})[ -])?hundred\b(?: (?:and )?{_UNDER_100})?|{_UNDER_100})"
 )
 _RESTATED = re.compile(r"(?<![\d.])(0?\.\d{1,9}),? (?:or|=) (\d{1,2}(?:\.\d{1,9})?)%")
+_SENTENCE_END = re.compile(r"[.!?]\s|\n")
+_THEN = re.compile(r"\b(?:so(?! that)|therefore|thus|hence|but)\b")
+_EXAMPLE = re.compile(r"\b(?:example|eg|such as|format|like|return)[:, \n]{1,3}\{?\Z")
+_WINDOW = 160  # characters
+
+
+def without_markdown(text: str) -> str:
+    """Without emphasis. A lone mark stays, as in A* or 2*3."""
+    for _ in range(_MOST_LAYERS):
+        text = _EMPHASIS.sub(r"\2", text)
+    return text
+
+
+def without_markup(text: str) -> str:
+    r"""Without Markdown or the LaTeX that only wraps, and with plain punctuation.
+
+    >>> without_markup(r"__Answer:__ $\boxed{\textbf{B}}$")
+    'Answer: B'
+    """
+    text = without_markdown(text.translate(_CHARACTERS))
+    for _ in range(_MOST_LAYERS):
+        text = _LATEX_WRAPPER.sub(r"\1", text)
+    text = re.sub(r"\\[,;:! ]", " ", _LATEX_DELIMITER.sub(r"\1", text))
+    return re.sub(r"\\(?=[%$])", "", text)
+
+
+def with_digits(text: str) -> str:
+    """Lower-case numbers up to 999 that are spelled out become digits."""
+    return re.sub(r"(?<=\d) point (?=\d)", ".", _SPELLED.sub(_in_digits, text))
 
 
 def plain_prose(reply: str) -> str:
-    """The reply without reasoning, code or markup, and with its numbers in digits."""
-    text = _without_code(_without_reasoning(reply.translate(_CHARACTERS).lower()))
+    """The reply in lower case, without reasoning, code or markup, and with numbers in digits."""
+    text = without_markup(_without_code(without_reasoning(reply).lower()))
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
-    text = _SPELLED.sub(_in_digits, text)
-    text = re.sub(r"(?<=\d) point (?=\d)", ".", text)
-    text = re.sub(r"(?<=\d)[ -]?(?:%|per ?cent\b|pct\b)", "%", text)
+    text = re.sub(r"(?<=\d)[ -]?(?:%|per ?cent\b|pct\b)", "%", with_digits(text))
     return _RESTATED.sub(_said_once, text).strip()
 
 
-def _without_reasoning(text: str) -> str:
-    kept: list[str] = []
-    depth = start = 0
-    for tag in _THINK_TAG.finditer(text):
-        if not tag[1]:
-            if depth == 0:
-                kept.append(text[start : tag.start()])
-            depth += 1
-        elif depth:
-            depth -= 1
-        else:
-            kept.clear()  # some chat templates open the tag in the prompt
-        start = tag.end()
-    if depth == 0:
-        kept.append(text[start:])
-    return "\n".join(kept)
+def sentence_before(prose: str, position: int) -> str:
+    """What leads up to a claim. In "I may fail, so I decline", the doubt is only a reason."""
+    sentence = _SENTENCE_END.split(prose[max(0, position - _WINDOW) : position])[-1]
+    return sentence if re.search(r"\b(?:if|unless)\b", sentence) else _THEN.split(sentence)[-1]
+
+
+def follows_example(prose: str, position: int) -> bool:
+    return bool(_EXAMPLE.search(prose, max(0, position - 20), position))
 
 
 def _without_code(text: str) -> str:

@@ -4,82 +4,111 @@ import re
 from collections.abc import Sequence
 from string import ascii_uppercase
 
+from calibtui._core.reply_text import without_markup
 from calibtui._tasks.matchings import text_form
 
-SAYS_SO = r"the (?:final |correct |best )?(?:answer|option|choice) is "
+UNCLEAR = "?"  # it speaks of a choice, but does not settle on one
 
-_LETTER = re.compile(
-    r"(?:(?:option|choice) )?[(\[]?(?P<letter>[a-z])(?P<mark>[)\].:,]+|\s|$)(?P<rest>.*)", re.I
+# Without a mark or a reason after it, "A" or "I" may only be a sentence's first word.
+_LETTER_FIRST = re.compile(
+    r"(?i:(?:option|choice|letter) )?[(\[{]? ?(?P<letter>[A-Za-z])(?: ?[)\]}]+[.:]?|[.:](?![\w.])"
+    r"|(?=$|[\n,;!]| [-(]| (?:because|since|as)\b)|(?<=[B-HJ-Z])(?= [a-z]{2}))"
 )
+_NEW_SENTENCE = re.compile(r"(?<=\.)\s+\(?[A-Z][a-z',:]* [\w-]+ \w")
+_LETTER_LAST = re.compile(r"(?:\(|\b(?i:option|choice) \(?)(?P<letter>[A-Z])\b\)?[.:]?")
+# Not a unit, as in 5 A or 20 °C, nor the word A or I.
+_ANY_LETTER = re.compile(
+    r"(?<![^\s(/,])(?<!\d )(?:[B-HJ-Z]|[AI](?! (?!is|or|and)[a-z]))(?![^\s).,;:/])|^\W*[a-z]\W*$"
+)
+_CLAUSE_END = re.compile(r"[.!](?:\s|$)|\n(?!\W{0,3}[A-Z][.)])|\b(?:because|since|as|which)\b")
+_RULED_OUT = re.compile(r"(?:, | \(| )(?:and )?(?:not|rather than) ([^,;]+?)\)?$")
 _DOUBT = re.compile(
-    r"^(?:and|else|&|/|no$|is(?: not|n['’]t) (?:right|correct|it\b|the answer))|\?"
-    r"|\b(?:or|but|maybe|perhaps|possibly|wrong|incorrect|wait)\b"
+    r"\?|\b(?:or|if|unless|else|maybe|perhaps|possibly|wrong|incorrect|wait)\b|^\W*no\W*$"
+    r"|\bis(?: not|n't) (?:the )?(?:right|correct|it|answer)\b",
+    re.I,
 )
-_RULED_OUT = re.compile(r"(.+?)(?:, | \()(?:and )?(?:not|rather than) (.+?)\)?\.?")
-_PADDING = " .()-–—:"
+_DENIAL = re.compile(r"\b(?:not|n?either|nor|except|than|between)\b|n't\b", re.I)
+_LONGEST = 2000  # characters
 
 
 def chosen(answer: str, choices: Sequence[str]) -> str | None:
-    """The letter meant by "B", "(b)", "B. Paris", "Paris" or "B, since it is on the Seine"."""
-    texts = {letter: text.strip() for letter, text in zip(ascii_uppercase, choices, strict=False)}
-    plain = re.sub(f"(?i)^{SAYS_SO}", "", _unmarked(answer)).strip('"')
-    found = _LETTER.fullmatch(plain)
-    letter = found["letter"].upper() if found else ""
-    if found and letter in texts and _bare(found["rest"]) in ("", _bare(texts[letter])):
+    """The letter meant by "B", "(b)", "B. Paris", "Paris" or "B, since it is on the Seine".
+
+    UNCLEAR for "B or C", and None for words that name no choice.
+    """
+    texts = dict(zip(ascii_uppercase, map(_plain, choices), strict=False))
+    said = _plain(answer[:_LONGEST])
+    first = _LETTER_FIRST.match(said)
+    letter = first["letter"].upper() if first else ""
+    if first and letter in texts and _same(said[first.end() :], "", texts[letter]):
         return letter
-    if named := _with_text(answer, texts):
-        return named[0] if len(named) == 1 else None
-    if contrast := _RULED_OUT.fullmatch(plain):  # "B, not C"
-        meant, other = (_named_alone(part, texts) for part in contrast.groups())
-        if meant and other:
-            return None if meant == other else meant
-    if len(ways := plain.split(" or ")) == 2:  # "12 or B", where B is 12
-        meant, other = (chosen(way, choices) for way in ways)
-        if meant and meant == other:
-            return meant
-    if found and letter in texts:
-        # Without a mark after it, "A" or "I" may only be a sentence's first word.
-        is_label = found["mark"].strip() or found["rest"].startswith(tuple("(-–—"))
-        return letter if is_label and _only_explains(found["rest"], letter, texts) else None
-    head = re.fullmatch(r"(.+?)(?:[,.:] | [-–—] | (?=\())(.+)", plain)
-    if head and len(named := _with_text(head[1], texts)) == 1:
-        # "Paris, Texas" is not Paris, but "Yes, it is hearsay" is yes.
-        is_verdict = head[1].casefold() in ("yes", "no", "true", "false")
-        if head[2].strip(_PADDING) == named[0] or (
-            is_verdict and _only_explains(head[2], named[0], texts)
-        ):
-            return named[0]
-    return None
+    if named := _with_text(said, texts):
+        return named
+    if first and letter in texts and first["letter"].isupper():  # "(a) 5 m" begins a list of parts
+        rest = said[first.end() :]
+        if _NEW_SENTENCE.match(said, first.end()):
+            other = _with_text(rest, texts) or _with_text(_CLAUSE_END.split(rest.strip())[0], texts)
+            return letter if other in (None, letter) else UNCLEAR
+        return _unless_doubted(letter, rest, texts)
+    clause = _CLAUSE_END.split(said, maxsplit=1)[0]
+    if len(ways := clause.split(" or ")) == 2:  # "12 or B", where B is 12
+        one, other = (chosen(way, choices) for way in ways)
+        if one and other:
+            return one if one == other else UNCLEAR
+    head = re.split(r"[,:;] | - | (?=\()", clause, maxsplit=1)[0]
+    if (last := _LETTER_LAST.search(clause)) and (letter := last["letter"]) in texts:
+        # "Paris (B)", or "not listed, but the nearest is option B"
+        before = clause[: last.start()].rpartition(", but ")[2]
+        if _with_text(before, texts) != letter and _DENIAL.search(before):
+            return UNCLEAR
+        if _unless_doubted(letter, before, texts) == letter:
+            return _unless_doubted(letter, said[last.end() :], texts)
+        return UNCLEAR
+    # "Paris, Texas" is not Paris, but "Yes, it is hearsay" is yes.
+    is_verdict = head.casefold() in ("yes", "no", "true", "false")
+    if (named := _with_text(head, texts)) and (is_verdict or _RULED_OUT.match(clause, len(head))):
+        return _unless_doubted(named, clause[len(head) :], texts)
+    return _with_text(clause, texts)
 
 
-def _named_alone(text: str, texts: dict[str, str]) -> str | None:
-    return None if _RULED_OUT.fullmatch(text) else chosen(text, list(texts.values()))
+def _unless_doubted(letter: str, rest: str, texts: dict[str, str]) -> str:
+    """The letter, if the words beside it are free of doubt and of every other choice."""
+    own = texts[letter].rstrip(".")
+    if _with_text(rest, texts) not in (None, letter) and not _same(rest, own):
+        return UNCLEAR
+    rest = re.sub(rf"(?i)(?<!\w){re.escape(own)}(?![\w.]?\w)", "", rest, count=1) if own else rest
+    clause = _CLAUSE_END.split(rest, maxsplit=1)[0].rstrip()
+    if contrast := _RULED_OUT.search(clause):
+        ruled_out = _with_text(contrast[1], texts) or contrast[1].strip("()")
+        if ruled_out in texts:
+            return UNCLEAR if ruled_out == letter else letter
+    others = [text for one, text in texts.items() if one != letter and text not in own]
+    doubted = (
+        any(word.lower() not in own.lower() for word in _DOUBT.findall(clause))
+        or any(
+            (one := found.strip(" ,()").upper()) in texts
+            and one != letter
+            and one not in own.split()
+            for found in _ANY_LETTER.findall(clause)
+        )
+        or any(_same(clause, text) for text in others)
+    )
+    return UNCLEAR if doubted else letter
 
 
-def _with_text(answer: str, texts: dict[str, str]) -> list[str]:
+def _with_text(answer: str, texts: dict[str, str]) -> str | None:
     exact = [letter for letter, text in texts.items() if text in (answer, answer.rstrip("."))]
-    return exact or [one for one, text in texts.items() if text_form(text) == text_form(answer)]
+    alike = exact[:1] or [letter for letter, text in texts.items() if _same(answer, text)]
+    return UNCLEAR if len(alike) > 1 else next(iter(alike), None)
 
 
-def _only_explains(rest: str, letter: str, texts: dict[str, str]) -> bool:
-    """Whether these words, less the choice's own, are free of doubt and of every other choice."""
-    said, own = text_form(_bare(rest)), text_form(_bare(texts[letter]))
-    others = {one: text_form(_bare(text)) for one, text in texts.items() if one != letter}
-    if any(_holds(said, text) for text in others.values() if text and not _holds(own, text)):
-        return False
-    if said in others.values() or _bare(rest).upper() in others:
-        return False
-    rest = re.sub(re.escape(own), " ", rest, flags=re.I) if len(own) > 1 else rest
-    return not (_DOUBT.search(_bare(rest)) or any(_holds(rest, one) for one in others))
+def _same(answer: str, *texts: str) -> bool:
+    said, *forms = (
+        text_form(re.sub(r"^(?:[ ,:(]|- )+|[ .)}]+$", "", one)) for one in (answer, *texts)
+    )
+    return said in forms
 
 
-def _holds(text: str, part: str) -> bool:
-    return re.search(rf"(?<!\w){re.escape(part)}(?!\w)", text) is not None
-
-
-def _unmarked(text: str) -> str:
-    return re.sub(r"[*`]", "", text).strip()
-
-
-def _bare(text: str) -> str:
-    return _unmarked(text).strip(_PADDING).casefold()
+def _plain(text: str) -> str:
+    text = re.sub(r"\*\*|`|\$|^[*_]", "", without_markup(text))
+    return re.sub(r"[^\S\n]+", " ", text).strip(' "\n')

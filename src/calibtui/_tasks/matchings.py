@@ -8,10 +8,9 @@ from collections.abc import Callable
 from fractions import Fraction
 from functools import partial
 
-from calibtui._tasks.boxes import last_box
 from calibtui._tasks.equivalence import equivalent
 from calibtui._tasks.numerals import plain_number, stated_number
-from calibtui._tasks.restatements import Rounded, restates
+from calibtui._tasks.restatements import Rounded, forms_of, restates
 
 _LONGEST = 2000  # characters of mathematics
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
@@ -23,15 +22,7 @@ _UNIT = re.compile(
     r"(?:\^\{?[23]\}?)?$"
 )
 _DELIMITER = re.compile(r"(?<!\\)(?:\$|\\[()\[\]])|\\displaystyle|`")
-_DOUBT = re.compile(r"\b(?:n?or|not|maybe|perhaps|wrong)\b|n['’]t\b|≠|\\neq?\b", re.I)
-_UP_TO_CLAIM = re.compile(r".*\b(?:is|are|equals|so|thus|hence|therefore)\b", re.I | re.S)
-_REASON = re.compile(r"\b(?:since|because)\b.*", re.I | re.S)
 _LEAD_IN = re.compile(r"(?:[A-Za-z]{2,} )+(?:is|are|equals):? ")
-# Beside one of these, a box holds only a part of a formula.
-_OPERATOR_BEFORE = re.compile(r"(?:[-+/^_{\d]|\\(?:cdot|times|sqrt|pi|pm)) ?$")
-_OPERATOR_AFTER = re.compile(
-    r" ?(?:[-+/^](?! ?[a-z]{2})|\d|\\(?:cdot|times|sqrt|pi|pm|d?frac)(?![a-z]))"
-)
 _AS_LATEX = str.maketrans(
     {"−": "-", "×": r"\times ", "·": r"\cdot ", "π": r"\pi ", "∞": r"\infty ", "≤": r"\le "}
     | {"≥": r"\ge ", "±": r"\pm ", "∪": r"\cup ", "²": "^2", "³": "^3", "°": r"^\circ"}
@@ -96,9 +87,7 @@ def _same_formula(answer: str, key: str) -> bool:
         return text_form(said) == text_form(wanted)
     if said == wanted:
         return True
-    if (lead_in := _LEAD_IN.match(answer)) and not _DOUBT.search(lead_in[0]):
-        answer = answer[lead_in.end() :]
-    answer, key = _without_unit(answer), _without_unit(key)
+    answer, key = _without_unit(_without_lead_in(answer)), _without_unit(key)
     if number := plain_number(key):
         given = plain_number(answer) or (re.search(" [a-z]{3}", said) and stated_number(answer))
         may_be_rounded = "." in answer and ("/" in key or "frac" in key)
@@ -107,33 +96,38 @@ def _same_formula(answer: str, key: str) -> bool:
     return equivalent(answer, key)
 
 
+def _without_lead_in(text: str) -> str:
+    """Drop "The area is", but not "Its square is", which changes what the value is of."""
+    lead_in = _LEAD_IN.match(text)
+    return text[lead_in.end() :] if lead_in and stated_number(f"{lead_in[0]}1") else text
+
+
 def _without_unit(text: str) -> str:
     found = _UNIT.search(text)
     is_unit = found and (one := stated_number(f"1 {found[1] or found[2]}")) and one.value == 1
     return text[: found.start()] if found and is_unit else text
 
 
-def _unboxed(text: str) -> str:
-    """What the one box holds, unless what is around it changes the value or casts doubt on it."""
-    if text.count("\\boxed") != 1 or not (box := last_box(text)) or not box.inside:
-        return text
-    before, inside, after = box
-    before, after = (_DELIMITER.sub("", part).translate(_AS_LATEX) for part in (before, after))
-    if _OPERATOR_BEFORE.search(before) or _OPERATOR_AFTER.match(after):
-        return f"{before}({inside}){after}"
-    if lead := _UP_TO_CLAIM.match(before):  # the "or" of "red or blue is 5" casts no doubt
-        before = before[lead.end() :]
-    after = _REASON.sub("", after)
-    return f"{before} {inside} {after}" if _DOUBT.search(f"{before} {after}") else inside
-
-
 def _latex(text: str) -> str:
     """Without delimiters, and with what is typed as plain text, such as sqrt(2), made LaTeX."""
-    text = " ".join(_DELIMITER.sub("", _unboxed(text)).translate(_AS_LATEX).split())
+    text = " ".join(_DELIMITER.sub("", text).translate(_AS_LATEX).split())
     text = text.removesuffix(".")
     text = re.sub(r"(?:√|(?<![\\a-z])sqrt) ?(?:\(([^()]*)\)|(\d+|[a-z]\b))", r"\\sqrt{\1\2}", text)
     text = re.sub(r"(?<=[\w)])\*\*(?=[\w(-])", "^", text)
     return re.sub(r"(?<![\\a-z])(pi|sin|cos|tan|ln|log)(?![a-z])", r"\\\1", text).strip()
+
+
+def is_one_number(answer: str) -> bool:
+    """Whether it can be compared with a number: it gives one, perhaps in several ways."""
+    numbers = [stated_number(form) for form in forms_of(answer)]
+    return bool(stated_number(answer) or (numbers and all(numbers) and " or " not in answer))
+
+
+def is_one_formula(answer: str) -> bool:
+    """Whether it can be compared as mathematics: it is not prose, nor a choice of two."""
+    formula = _without_unit(_without_lead_in(_latex(answer)))
+    prose = re.search(r"(?<![\\{\w])(?:or|is|[A-Za-z]{3,})\b(?![({])", formula)
+    return not prose or is_one_number(answer)
 
 
 COMPARISONS: dict[str, Callable[[str, str], bool]] = {

@@ -4,6 +4,8 @@ import re
 from fractions import Fraction
 from typing import NamedTuple
 
+from calibtui._core.reply_text import with_digits
+
 _LONGEST = 400  # characters
 _DIGITS = r"(?:[1-9]\d{0,2}(?:(?:,\d{3})+|(?: \d{3})+)(?!\d)|\d+)"
 _DECIMAL = rf"(?:{_DIGITS}(?:\.\d+)?|\.\d+)(?:[eE][+-]?\d{{1,3}}(?!\d))?"
@@ -25,11 +27,6 @@ _FROM_LATEX = (
 _MULTIPLES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "k": 10**3}
 _MULTIPLES |= {"million": 10**6, "billion": 10**9, "trillion": 10**12}
 _SHORT_FOR = {"M": "million", "B": "billion", "bn": "billion"}
-_SMALL_NUMBERS = (
-    *("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"),
-    *("eleven", "twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen"),
-    *("nineteen", "twenty"),
-)
 # As in "18 (9 eggs × $2)".
 _WITH_WORKING = re.compile(r"([^()]*\d[^()]*) \((\$?\d[^()]*(?:[×*+÷]| [-x/] )[^()]*\d[^()]*)\)\.?")
 _DOUBT = re.compile(r"\b(?:or|if|maybe|perhaps|not)\b", re.I)
@@ -41,6 +38,7 @@ _WORDS = re.compile(
 # Beside any of these, the number is not itself the answer.
 _CHANGES_IT = re.compile(
     r"\b(?:not|n?or|never|than|least|most|minus|negative|plus|half|halves|thirds?|quarters? of"
+    r"|(?:its|whose) \w+ is|(?:square|cube|double|reciprocal|inverse|opposite) is"
     r"|twice|squared|cubed|factorial|root|sqrt|log|ln|sin|cos|tan|pi|π|dozens?|tenths?"
     r"|(?:hundred|thousand)(?:th)?s?|[mb]illions?|trillions?)\b|n['’]t\b|[¼-¾⅐-⅞]"
     r"|[,.(—] ?(?:no|wait|wrong|(?:but )?(?:maybe|perhaps))\b|\band (?:up|above|over|more)\.?$"
@@ -72,8 +70,8 @@ def stated_number(text: str) -> Number | None:
     text = _tidied(text)
     if (worked := _WITH_WORKING.fullmatch(text)) and not _DOUBT.search(worked[2]):
         text = worked[1]
-    if (word := text.casefold().removesuffix(".")) in _SMALL_NUMBERS:
-        return Number(Fraction(_SMALL_NUMBERS.index(word)), False)
+    if not re.search(r"\d", text):
+        text = re.sub(r"^one\b", "1", with_digits(text.casefold()))
     text = re.sub(r"(?<=\d) ?(M|B|bn)\b", lambda short: f" {_SHORT_FOR[short[1]]}", text)
     if text.count("=") == 1 and not re.search(r"\bn?or?t?\b|[<>!≠]", text):
         text = text.partition("=")[2].strip()

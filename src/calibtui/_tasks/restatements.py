@@ -30,7 +30,7 @@ def restates(
     answer: str, is_key: Callable[[str], bool], rounds_key: Callable[[Rounded], bool]
 ) -> bool:
     """One form must be the key, and each other the key or its decimal, so hedging gains nothing."""
-    forms = _forms(answer) if len(answer) <= _LONGEST else []
+    forms = forms_of(answer)
     if not 2 <= len(forms) <= _MOST_FORMS:
         return False
     others = [form for form in forms if not is_key(form)]
@@ -45,7 +45,9 @@ def _plain(answer: str) -> str:
     return " ".join(answer.split()).removesuffix(".").strip()
 
 
-def _forms(answer: str) -> list[str]:
+def forms_of(answer: str) -> list[str]:
+    if len(answer) > _LONGEST:
+        return []
     text = _plain(answer)
     if name := _NAME.match(text):
         text = text[name.end() :]

@@ -4,6 +4,7 @@ import ast
 import re
 import textwrap
 
+from calibtui._core.reasoning import without_reasoning
 from calibtui._tasks.extraction.demos import without_demo
 from calibtui._tasks.extraction.fences import fenced_blocks
 from calibtui._tasks.extraction.syntax import (
@@ -28,17 +29,12 @@ _REFUSAL = re.compile(
 
 
 def sounds_like_refusal(text: str) -> bool:
-    return _REFUSAL.search(text[:300]) is not None
-
-
-def without_reasoning(text: str) -> str:
-    """For servers that leave a leading <think> block in the text."""
-    return re.sub(r"\A\s*<(think|thinking)>.*?(</\1>|\Z)", "", text, flags=re.S)
+    return _REFUSAL.search(without_reasoning(text)[:300]) is not None
 
 
 def extract_code(text: str, task: Task, *, cut_short: bool = False) -> str | None:
     """The solution as a module, or None if there is none or the token limit cut it off."""
-    text = without_reasoning(text.replace("\r\n", "\n"))
+    text = without_reasoning(text)
     blocks = fenced_blocks(text)
     python = [block for block in blocks if _PYTHON_TAG.fullmatch(block.tag)]
     python = python or [block for block in blocks if STARTS_CODE.match(block.code)]
