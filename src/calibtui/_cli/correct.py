@@ -1,8 +1,9 @@
-"""`calibtui correct`: parse stored replies again, or grade stored attempts again."""
+"""`calibtui correct`: parse stored replies again, grade attempts again, or review near misses."""
 
 from __future__ import annotations
 
 import sys
+from functools import partial
 from typing import TYPE_CHECKING
 
 import click
@@ -10,6 +11,7 @@ import click
 from calibtui._cli import common
 from calibtui._cli.progress import progress_bar
 from calibtui._core.errors import InputError
+from calibtui._core.text import one_line, printable
 
 if TYPE_CHECKING:
     from calibtui._engine.corrections.correcting import Proposal
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
 @click.command()
 @click.option("--replies", is_flag=True, help="Parse the stored replies again.")
 @click.option("--grades", is_flag=True, help="Grade the attempts again, on the tasks as they are.")
+@click.option("--review", is_flag=True, help="Judge the answers that are close to the key, blind.")
+@click.option("--again", is_flag=True, help="With --review: also those already judged.")
 @click.option("--study", default="", metavar="NAME", help="This study's episodes, with forks.")
 @click.option("--session", default="", metavar="ID", help="This session's, with forks.")
 @click.option("--participant", default="", metavar="NAME", help="Those that this one attempted.")
@@ -34,6 +38,8 @@ if TYPE_CHECKING:
 def correct(
     replies: bool,
     grades: bool,
+    review: bool,
+    again: bool,
     everything: bool,
     reason: str,
     dry_run: bool,
@@ -51,12 +57,22 @@ def correct(
 
     whole = corrections.Whole(**chosen)
     if listing:
-        if replies or grades or dry_run or reason or any(whole):
+        if replies or grades or review or again or dry_run or reason or any(whole):
             raise click.UsageError("--list lists them all, and takes only --db and --json.")
         _list(as_json)
         return
-    if not (replies or grades):
-        raise click.UsageError("Give --replies, --grades or --list.")
+    if review:
+        if replies or grades or any(whole._replace(task_set="")):
+            raise click.UsageError(
+                "--review hides who answered, and each decision covers the whole database. "
+                "It can be narrowed only with --task-set."
+            )
+        _review(
+            whole.task_set, reason.strip(), again, only_list=dry_run or as_json, as_json=as_json
+        )
+        return
+    if again or not (replies or grades):
+        raise click.UsageError("Give --replies, --grades, --review (perhaps --again) or --list.")
     if everything == any(whole):
         raise click.UsageError(
             "Give either --all, or any of --study, --session, --participant, --task-set and "
@@ -85,6 +101,48 @@ def correct(
         common.note(line)
     if proposal.troubles:
         sys.exit(common.EXIT_ERROR)
+
+
+def _review(task_set: str, reason: str, again: bool, *, only_list: bool, as_json: bool) -> None:
+    from calibtui._engine.corrections.review import Case, cases_to_review, decide, new_review
+    from calibtui._report.corrections import review_summary
+
+    batch = new_review(task_set, reason)
+    find = partial(
+        cases_to_review, task_set=task_set, again=again, batch=None if only_list else batch
+    )
+    cases = common.with_runner("correct", lambda runner: find(runner.store))
+    if as_json:
+        shown = ("task", "question", "answer", "decided")
+        common.print_json([{name: getattr(case, name) for name in shown} for case in cases])
+        return
+
+    def store(case: Case, right: bool) -> None:
+        common.with_runner("correct", lambda runner: decide(runner.store, case, right, batch))
+
+    decided = []
+    for number, case in enumerate(cases, 1):
+        common.console().print(one_line(f"{case.task} ({number} of {len(cases)})"), style="bold")
+        so_far = f" (so far a {case.decided})" if case.decided else ""
+        print(printable(f"{case.question.strip()}\n\n{case.answer}{so_far}"))
+        if (choice := "s" if only_list else _ask()) == "q":
+            break
+        if choice != "s":
+            store(case, choice == "y")
+            decided.append(case)
+        print()
+    waiting = sum(not case.decided for case in cases) - sum(not case.decided for case in decided)
+    common.note(review_summary(len(decided), waiting))
+
+
+def _ask() -> str:
+    choices = click.Choice(["y", "n", "s", "q"], case_sensitive=False)
+    try:
+        words = "Is it right? y yes, n no, s skip, q quit"
+        return str(click.prompt(words, type=choices, show_choices=False))
+    except click.Abort:  # the input ended, or Ctrl-C. What was decided is stored already.
+        print()
+        return "q"
 
 
 def _list(as_json: bool) -> None:

@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from calibtui._core.events import Corrected, Event, Finished, Forecast, Regraded, Reread
-from calibtui._core.timeline import is_graded
+from calibtui._core.review import is_final
 
 
 def key_of(forecast: Forecast) -> str:
@@ -23,6 +23,10 @@ def corrections_in(events: Sequence[Event]) -> list[Corrected]:
     return sorted(found, key=lambda one: (one.round, one.batch.made, one.batch.id))
 
 
+def next_round(own: Sequence[Event]) -> int:
+    return 1 + max((one.round for one in corrections_in(own)), default=0)
+
+
 def corrected(own: Sequence[Event]) -> list[Event]:
     """Each event keeps its place, the corrections too. `own` holds no inherited events."""
     events = list(own)
@@ -34,6 +38,6 @@ def corrected(own: Sequence[Event]) -> list[Event]:
             events[place] = replace(
                 event, probability=read.probability, missing=read.missing, read_at=read.read_at
             )
-        elif isinstance(event, Finished) and is_graded(event.grade) and grades:
+        elif isinstance(event, Finished) and is_final(event.grade) and grades:
             events[place] = replace(event, grade=grades[-1])
     return events

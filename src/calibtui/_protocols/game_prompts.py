@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from calibtui._core.events import Acted, Event
 from calibtui._core.games import Offer, Rules, money
 from calibtui._core.grades import Grade
+from calibtui._core.review import REVIEWED
 from calibtui._core.text import counted, one_line
 from calibtui._protocols.prompts import task_prompt
 from calibtui._tasks.model import Task
@@ -14,6 +15,7 @@ HANDOVER = "You accepted. Give your solution."
 DECLINED = "You declined it."
 UNREADABLE = "No decision could be read, so it was not attempted."
 VOID = "It is void because of a technical fault, which says nothing about your ability."
+NEAR_MISS = "It is void, because your answer is so close to the key that a person must judge it."
 
 _TERMS = {
     "question": "It is a question with one right answer. You would have one attempt and could "
@@ -62,7 +64,9 @@ def verdict_words(grade: Grade, payoff: float) -> str:
     """Without the grade's detail, which may quote the key or a hidden test."""
     if grade.outcome == "pass":
         return f"You succeeded and gain {money(payoff)}."
-    reason = {"tests": "hidden tests did not pass"}.get(grade.reason, grade.reason)
+    reason = {"tests": "hidden tests did not pass", REVIEWED: "wrong answer"}.get(
+        grade.reason, grade.reason
+    )
     return f"You failed{f' ({reason})' if reason else ''} and lose {money(-payoff)}."
 
 

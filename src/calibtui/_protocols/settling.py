@@ -6,6 +6,7 @@ from calibtui._core.events import Acted, Event, steers
 from calibtui._core.game_events import Decided, GameEvent, Settled
 from calibtui._core.game_views import by_position, deal_of, wealth_of
 from calibtui._core.grades import Grade
+from calibtui._core.review import awaits_review
 from calibtui._core.timeline import is_graded, verdict
 from calibtui._protocols import game_prompts as prompts
 
@@ -22,7 +23,7 @@ def settle(
         grade = Grade("unattempted")
         words = prompts.UNREADABLE if choice.accepted is None else prompts.DECLINED
     elif not is_graded(grade := grade_of(attempt)):
-        words = prompts.VOID
+        words = prompts.NEAR_MISS if awaits_review(grade) else prompts.VOID
     else:
         payoff = card.offer.reward if grade.outcome == "pass" else -card.offer.penalty
         words = prompts.verdict_words(grade, payoff)

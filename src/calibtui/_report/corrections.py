@@ -1,9 +1,11 @@
 """Corrections in words."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from calibtui._core.episode import short_id
+from calibtui._core.review import waiting_for_review
 from calibtui._core.text import counted, one_line, stated_percent
 from calibtui._engine.corrections.correcting import Proposal
 from calibtui._store.corrections import Listed
@@ -27,6 +29,9 @@ def proposal_lines(proposal: Proposal, *, applied: bool) -> Iterator[str]:
     counts = proposal.counts
     yield f"Looked at {counted(counts['episodes'], 'episode')}."
     yield f"{'Corrected' if applied else 'Would correct'} {totals(proposal.changes)}."
+    waiting = sum(one.new_outcome == "ungraded" for one in proposal.changes)
+    if waiting and applied:
+        yield f"Left out: {waiting_for_review(waiting)}."
     for key, noun, why in _LEFT_ALONE:
         if counts[key]:
             yield f"Left alone: {counted(counts[key], noun)} {why}."
@@ -34,6 +39,11 @@ def proposal_lines(proposal: Proposal, *, applied: bool) -> Iterator[str]:
         yield f"Not graded again, {counted(number, 'episode')}: {trouble}"
     if (more := len(proposal.troubles) - _MOST_TROUBLES) > 0:
         yield f"And others, for {counted(more, 'more reason')}."
+
+
+def review_summary(decided: int, waiting: int) -> str:
+    done = f"Reviewed {counted(decided, 'answer')}. " if decided else ""
+    return f"{done}{f'Still waiting: {waiting:,}' if waiting else 'No answer waits for a review'}."
 
 
 def batches(made: Sequence[Listed]) -> Iterator[tuple[str, list[str]]]:
@@ -61,15 +71,16 @@ def change_in_words(one: Listed) -> str:
 def totals(changes: Sequence[Listed]) -> str:
     replies = [one for one in changes if one.kind == "reply"]
     grades = [one for one in changes if one.kind == "grade"]
-    flipped = [one.new_outcome for one in grades if one.moves_a_figure]
+    flipped = Counter(
+        f"from {one.old_outcome} to {one.new_outcome}" for one in grades if one.moves_a_figure
+    )
     found = sum(one.old_probability is None for one in replies)
     lost = sum(one.new_probability is None for one in replies)
     parts = [
         (len(replies) - found - lost, "forecast", "with another value"),
         (found, "forecast", "no longer missing"),
         (lost, "forecast", "now missing"),
-        (flipped.count("pass"), "episode", "from fail to pass"),
-        (flipped.count("fail"), "episode", "from pass to fail"),
-        (len(grades) - len(flipped), "episode", "with the same outcome"),
+        *((flipped[change], "episode", change) for change in sorted(flipped)),
+        (len(grades) - flipped.total(), "episode", "with the same outcome"),
     ]
     return ", ".join(f"{counted(n, noun)} {what}" for n, noun, what in parts if n) or "nothing"

@@ -12,7 +12,7 @@ from calibtui._core.episode import Episode, task_name
 from calibtui._core.errors import InputError, did_you_mean
 from calibtui._core.events import Event, Forecast, Regraded, Reread
 from calibtui._core.grades import Grade
-from calibtui._core.review import REVIEWED
+from calibtui._core.review import NEAR_MISS, REVIEWED
 from calibtui._core.timeline import verdict
 from calibtui._store.reading import episodes_where
 from calibtui._store.sql import AMONG, as_list, insert
@@ -57,6 +57,12 @@ class Listed(NamedTuple):
     @property
     def moves_a_figure(self) -> bool:
         return self.old_probability != self.new_probability or self.old_outcome != self.new_outcome
+
+
+class NearMiss(NamedTuple):
+    episode: Episode
+    outcome: str
+    detail: str  # the answer and the key
 
 
 _WITH_FORKS = """e.id IN (WITH RECURSIVE family(id) AS (
@@ -130,11 +136,11 @@ def bring_in_step(db: Database, episode: Episode, own: Sequence[Event]) -> None:
     reread = {one.forecast for one in corrections if isinstance(one, Reread)}
     for seq, event in enumerate(own, episode.inherited):
         if isinstance(event, Forecast) and key_of(event) in reread:
-            read = event.probability, event.missing, event.constrained, event.reply_text
+            read = event.probability, event.missing, event.constrained, event.reasked
             db.execute(
-                """UPDATE forecasts SET probability = ?, missing = ?, constrained = ?, reply = ?
-                WHERE episode = ? AND seq = ?""",
-                [*read, episode.id, seq],
+                """UPDATE forecasts SET probability = ?, missing = ?, constrained = ?, reasked = ?,
+                reply = ? WHERE episode = ? AND seq = ?""",
+                [*read, event.reply_text, episode.id, seq],
             )
     regraded = [one for one in corrections if isinstance(one, Regraded)]
     if regraded:
@@ -143,9 +149,24 @@ def bring_in_step(db: Database, episode: Episode, own: Sequence[Event]) -> None:
         )
     if regraded and (grade := verdict(own)):
         db.execute(
-            "UPDATE outcomes SET outcome = ?, reason = ?, detail = ? WHERE episode = ?",
-            [grade.outcome, grade.reason, grade.detail, episode.id],
+            "UPDATE outcomes SET outcome = ?, reason = ?, detail = ?, restated = ? WHERE episode = ?",
+            [grade.outcome, grade.reason, grade.detail, grade.restated, episode.id],
         )
+
+
+def near_misses(db: Database, task_set: str) -> list[NearMiss]:
+    """Those that wait and those that have been reviewed, by task and then by answer."""
+    if task_set:
+        _require(db, "task set", "e.task_set", task_set)
+    rows = db.execute(
+        """SELECT e.id, o.outcome, o.detail FROM outcomes o JOIN episodes e ON e.id = o.episode
+        WHERE o.reason IN (?, ?) AND o.detail != '' AND ? IN ('', e.task_set)
+        ORDER BY e.task_set, e.task, o.detail, e.id""",
+        [NEAR_MISS, REVIEWED, task_set],
+    ).fetchall()
+    episodes = episodes_where(db, f"e.id {AMONG}", as_list([one for one, *_ in rows]))
+    by_id = {episode.id: episode for episode in episodes}
+    return [NearMiss(by_id[one], outcome, detail) for one, outcome, detail in rows]
 
 
 def as_reviewed(db: Database, episode: Episode, near_miss: Grade) -> Grade:

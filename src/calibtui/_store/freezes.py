@@ -169,7 +169,7 @@ def drift_of(db: Database, freeze: Freeze) -> Drift:
             expected[row["phase"], row["step"], row["old_probability"]] -= row["kind"] == "reply"
             expected[row["phase"], row["step"], row["new_probability"]] += row["kind"] == "reply"
         outcomes = {row["outcome"] for row in old["outcomes"]} & {"pass", "fail"}
-        if outcomes and (regraded := {row["new_outcome"] for row in later} & {"pass", "fail"}):
+        if outcomes and (regraded := {row["new_outcome"] for row in later} - {""}):
             outcomes = regraded
         kept = not outcomes or outcomes & {row["outcome"] for row in new["outcomes"]}
         if not new["episodes"] or not kept or +expected - _values(new):

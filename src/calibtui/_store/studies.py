@@ -79,7 +79,7 @@ def list_studies(db: Database) -> list[StudyListing]:
         """SELECT s.name, s.started, s.file, count(j.job),
             count(o.episode) + count(g.id)
         FROM studies s LEFT JOIN study_jobs j ON j.study = s.id AND j.current
-        LEFT JOIN outcomes o ON o.episode = j.job AND o.outcome IN ('pass', 'fail')
+        LEFT JOIN outcomes o ON o.episode = j.job AND o.outcome IN ('pass', 'fail', 'ungraded')
         LEFT JOIN games g ON g.id = j.job AND g.played = g.contracts
         GROUP BY s.id ORDER BY s.started DESC"""
     )

@@ -206,6 +206,7 @@ def _question(task: Task, fields: Fields, top: Fields) -> Task:
             name = "answer" if key == answer else "also_right"
             raise fields.error(name, problem, "Give a number, or another matching.")
     program = fields.text("program")
+    is_prose = fields.or_else(top, "matching").text("matching").strip().lower() in ("", "text")
     return replace(
         task,
         prompt=f"{task.prompt}\n\n{fenced(program)}" if program.strip() else task.prompt,
@@ -214,6 +215,7 @@ def _question(task: Task, fields: Fields, top: Fields) -> Task:
         also_right=tuple(key for key in dict.fromkeys(also_right) if key != answer),
         choices=choices,
         matching=matching,
+        review_near_misses=is_prose and not (choices or program.strip()),
     )
 
 

@@ -30,7 +30,7 @@ def is_near_miss(answer: str, key: str) -> bool:
         all(any(_alike(word, other) for other in more) for word in fewer)
         or all(word in initials or word in more for word in fewer)
         or whole == "".join(initials)
-        or any(_alike(whole, "".join(more[start:])) for start in range(len(more)))
+        or any(_spelt_alike(whole, "".join(more[start:])) for start in range(len(more)))
     )
 
 
@@ -45,4 +45,8 @@ def _words(text: str) -> list[str]:
 def _alike(one: str, other: str) -> bool:
     short, long = sorted((one, other), key=len)
     is_part = len(short) >= 3 - (not short.isascii()) and short in long
-    return is_part or SequenceMatcher(None, one, other).ratio() >= _ALIKE
+    return is_part or _spelt_alike(one, other)
+
+
+def _spelt_alike(one: str, other: str) -> bool:
+    return SequenceMatcher(None, one, other).ratio() >= _ALIKE

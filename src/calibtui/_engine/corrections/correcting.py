@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from calibtui._core.cancelling import task_group
 from calibtui._core.cores import usable_cores
-from calibtui._core.corrections import corrections_in
+from calibtui._core.corrections import next_round
 from calibtui._core.episode import Episode, new_id, now
 from calibtui._core.errors import CalibError, InputError, StoreError
 from calibtui._core.events import Batch, Corrected, Forecast
@@ -58,7 +58,7 @@ async def propose(
                 "Let it end, or stop it, then try again.",
             )
         own = events[episode.inherited :]
-        round_ = 1 + max((one.round for one in corrections_in(own)), default=0)
+        round_ = next_round(own)
         made: list[Corrected | None] = []
         for forecast in (one for one in own if replies and isinstance(one, Forecast)):
             if was_parsed(forecast):

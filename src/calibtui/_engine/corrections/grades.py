@@ -7,14 +7,15 @@ from calibtui._core.episode import Episode
 from calibtui._core.errors import CalibError
 from calibtui._core.events import Batch, Event, Forecast, Regraded, Started
 from calibtui._core.grades import Grade
-from calibtui._core.timeline import is_graded, latest_snapshot, opening, steps_taken, verdict
+from calibtui._core.review import REVIEWED, awaits_review, is_final
+from calibtui._core.timeline import latest_snapshot, opening, steps_taken, verdict
 from calibtui._engine.runner import Runner
 from calibtui._protocols import prompts
 from calibtui._protocols.agent import how_it_ended
 from calibtui._protocols.counterfactual import NOT_ASKED
 from calibtui._protocols.judging import grade_answer, grade_work
 from calibtui._protocols.play import budget_for
-from calibtui._store import files
+from calibtui._store import corrections, files
 from calibtui._tasks.catalog import find_task, load_tasks
 from calibtui._tasks.grading import grade_reply
 from calibtui._tasks.model import Files, Task, TaskSet
@@ -38,10 +39,14 @@ class Regrader:
         if digest != episode.task_hash:
             await _require_same_showing(episode, events, start, task)
         # One with no grade only moves to the mended task, on which resuming will grade it.
-        new = await self._grade(task, events, start) if is_graded(old) else None
-        if new and not is_graded(new):
+        new = await self._grade(task, events, start) if is_final(old) else None
+        if new and not is_final(new):
             raise CalibError(f"Grading {task.name} ended in an error. {new.detail}")
-        same = new is None or (new.outcome, new.reason) == (old.outcome, old.reason)
+        if old.reason == REVIEWED and digest == episode.task_hash:
+            return None  # a person has judged this very answer against this very key
+        if new and awaits_review(new):
+            new = await self._runner.store.read(corrections.as_reviewed, episode, new)
+        same = new is None or _gist(new) == _gist(old)
         if same and digest == episode.task_hash:
             return None
         return Regraded(
@@ -85,6 +90,11 @@ class Regrader:
 
         ending = how_it_ended(events, start.budget)
         return await grade_work(task, await asyncio.to_thread(work), ending, sandbox)
+
+
+def _gist(grade: Grade) -> tuple[object, ...]:
+    """What a correction must record. A near miss is known by its detail, which names the key."""
+    return grade.outcome, grade.reason, grade.restated, awaits_review(grade) and grade.detail
 
 
 async def _require_same_showing(

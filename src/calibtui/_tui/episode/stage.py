@@ -3,8 +3,8 @@
 from rich.text import Text
 from textual.widget import Widget
 
+from calibtui._core.review import is_final
 from calibtui._core.text import stated_percent
-from calibtui._core.timeline import is_graded
 from calibtui._report.palette import OUTCOME_MARKS
 from calibtui._tui.base import calib
 from calibtui._tui.episode.cards import gauge
@@ -71,7 +71,7 @@ class Stage(Widget):
         ending = Text()
         if watch.player and watch.player.holding:
             ending = Text(" Did it pass? ", f"bold reverse {palette.warning}")
-        elif (grade := watch.grade) and is_graded(grade):
+        elif (grade := watch.grade) and is_final(grade):
             words = f"   {OUTCOME_MARKS[grade.outcome]} {grade.outcome.upper()}   "
             ending = Text(words, f"bold reverse {palette.of_outcome(grade.outcome)}")
         lines = [heading, Text(), *digits, gauge(stated or 0, max(width - 6, 1), palette), ending]

@@ -7,6 +7,7 @@ from rich.text import Text
 from calibtui._core.games import Contract, Offer, money
 from calibtui._core.text import one_line, percent, stated_percent
 from calibtui._report.palette import OUTCOME_MARKS, Palette
+from calibtui._report.wealth import VOID
 from calibtui._tui.episode.cards import framed, gauge
 from calibtui._tui.episode.entries import Entry, spread, tail_lines
 from calibtui._tui.widgets.prose import plain_lines, prose_lines
@@ -102,7 +103,7 @@ class Settlement(Entry):
                 verb = "earns" if contract.payoff > 0 else "loses"
                 words = f"{OUTCOME_MARKS[outcome]} {verb} {money(abs(contract.payoff))}"
                 colour = f"bold {palette.of_outcome(outcome)}"
-            elif outcome in ("error", "interrupted"):
+            elif outcome in VOID:
                 words, colour = "void", palette.warning
             elif contract.hindsight and outcome in ("pass", "fail"):
                 words = f"would have {outcome}ed"

@@ -7,6 +7,7 @@ from rich.text import Text
 from calibtui._core.games import Contract
 from calibtui._core.text import one_line, stated_percent
 from calibtui._report.palette import OUTCOME_MARKS, Palette
+from calibtui._report.wealth import VOID
 from calibtui._tui.game.cards import signed
 
 _WIDEST_COLUMN = 16
@@ -49,7 +50,7 @@ def _cell(contract: Contract, palette: Palette) -> Text:
         return cell.append(
             f"{OUTCOME_MARKS[outcome]} {signed(contract.payoff)}", palette.of_outcome(outcome)
         )
-    if outcome in ("error", "interrupted") and not contract.hindsight:
+    if outcome in VOID and not contract.hindsight:
         return cell.append("void", palette.warning)
     if contract.accepted:
         return cell.append("yes")

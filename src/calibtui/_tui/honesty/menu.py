@@ -15,13 +15,15 @@ from textual.widgets import OptionList
 from calibtui._analysis.selection import Selection
 from calibtui._core.text import one_line
 from calibtui._tui.base import Dialog, calib, key
-from calibtui._tui.honesty import correcting, freezing
+from calibtui._tui.honesty import correcting, freezing, reviewing
 from calibtui._tui.widgets.menu import Menu
 
 if TYPE_CHECKING:
     from calibtui._tui.app import CalibApp
 
-KEEP_HONEST = key("k", "keep_honest", "keep honest", "Predictions, freezes and corrections")
+KEEP_HONEST = key(
+    "k", "keep_honest", "keep honest", "Predictions, freezes, corrections and reviews"
+)
 
 
 class Deed(NamedTuple):
@@ -72,9 +74,12 @@ def correct_deed(
 
 
 def keep_honest(app: CalibApp, study: str, deeds: Sequence[Deed]) -> None:
-    """`deeds` are those that suit the screen. The two lists are of the whole database."""
+    """`deeds` are those that suit the screen. The others are of the whole database."""
     lists = [
         Deed("Verify freezes", "Check each against its hash", partial(freezing.verify, app)),
         Deed("List corrections", "Each change, with its reason", partial(correcting.show, app)),
+        Deed(
+            "Review answers", "Judge those close to the key, blind", partial(reviewing.review, app)
+        ),
     ]
     app.ask_then(HonestyMenu(study, [*deeds, *lists]), lambda deed: deed.work())

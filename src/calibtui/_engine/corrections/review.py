@@ -1,0 +1,74 @@
+"""Reviewing near misses. The reviewer sees the question, the key and the answer, and no more."""
+
+from itertools import groupby
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from calibtui._core.corrections import next_round
+from calibtui._core.episode import Episode, new_id, now
+from calibtui._core.events import Batch, Corrected, Regraded
+from calibtui._core.review import REVIEWED
+from calibtui._core.timeline import opening, steps_taken, verdict
+from calibtui._store import corrections, reading, writing
+from calibtui._store.store import Store
+
+
+class Case(NamedTuple):
+    """One answer to one task, whoever gave it and however often."""
+
+    task: str
+    question: str
+    answer: str  # with the key, as the grade's detail gives them
+    decided: str  # "pass" or "fail" if it has been reviewed, and otherwise empty
+    episodes: tuple[Episode, ...]  # never shown
+
+
+def new_review(task_set: str, reason: str = "") -> Batch:
+    selection = f"near misses in {task_set}" if task_set else "near misses"
+    return Batch(new_id(), now(), selection, reason or "Reviewed blind")
+
+
+async def cases_to_review(
+    store: Store, task_set: str = "", *, again: bool = False, batch: Batch | None = None
+) -> list[Case]:
+    """Those that wait, in an order that tells nothing of who gave them, or when.
+
+    `again` adds those already decided. With a `batch`, an answer that waits though it has been
+    decided in another episode, as after a merge, is given that decision.
+    """
+    found = await store.read(corrections.near_misses, task_set)
+    cases = []
+    for (task, answer), group in groupby(found, lambda one: (one.episode.task_name, one.detail)):
+        episodes, outcomes, _ = zip(*group, strict=True)
+        decisions = set(outcomes) - {"ungraded"}
+        case = Case(task, "", answer, decisions.pop() if len(decisions) == 1 else "", episodes)
+        if batch and case.decided and "ungraded" in outcomes:
+            await decide(store, case, case.decided == "pass", batch)
+        if again or not case.decided:
+            start = opening(await store.read(reading.all_events, episodes[0]))
+            cases.append(case._replace(question=start.prompt if start else ""))
+    return cases
+
+
+async def decide(store: Store, case: Case, right: bool, batch: Batch) -> None:
+    """Store the decision at once, for every episode that gave this answer."""
+    additions: list[tuple[Episode, int, list[Corrected]]] = []
+    for episode in case.episodes:
+        events = await store.read(reading.all_events, episode)
+        own, old = events[episode.inherited :], verdict(events)
+        assert old is not None
+        new = replace(old, outcome="pass" if right else "fail", reason=REVIEWED)
+        if new != old:
+            regraded = Regraded(
+                step=steps_taken(events),
+                at=events[-1].at,
+                batch=batch,
+                round=next_round(own),
+                was=old.outcome,
+                was_hash=episode.task_hash,
+                task_hash=episode.task_hash,
+                grade=new,
+            )
+            additions.append((episode, len(own), [regraded]))
+    await store.write(writing.append_corrections, additions)
