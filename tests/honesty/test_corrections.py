@@ -14,7 +14,7 @@ from calibtui._report.palette import EITHER
 from calibtui._seats import model
 from calibtui._store import reading
 from calibtui._store.looking import look
-from calibtui._tasks import grading
+from calibtui._tasks import answers
 from calibtui._tui.episode.story import Story
 
 STUDY = ("study", "study.toml")
@@ -88,7 +88,7 @@ def test_mended_keys_are_regraded_and_the_study_and_its_forks_go_on(calibtui, ri
 
 
 def test_an_unfinished_job_moves_to_the_mended_task(calibtui, riddles, server):
-    with mock.patch.object(grading, "is_right", side_effect=CalibError("Broken")):
+    with mock.patch.object(answers, "is_right", side_effect=CalibError("Broken")):
         calibtui(*STUDY, status=1)
     riddles(wrong=0)
     assert "still error, on the mended task" in calibtui(*REGRADE)
@@ -103,7 +103,7 @@ def test_a_grade_stands_after_an_error_or_a_change_to_what_was_shown(calibtui, r
     calibtui(*STUDY)
     before = plain("a.db")
     riddles(wrong=0)
-    with mock.patch.object(grading, "is_right", side_effect=CalibError("Broken")):
+    with mock.patch.object(answers, "is_right", side_effect=CalibError("Broken")):
         assert "ended in an error" in calibtui(*REGRADE, status=1)
     Path("riddles.toml").write_text(Path("riddles.toml").read_text().replace("Riddle ", "", 3))
     assert "is not what its solver was shown" in calibtui(*REGRADE, status=1)

@@ -149,7 +149,8 @@ def bring_in_step(db: Database, episode: Episode, own: Sequence[Event]) -> None:
         )
     if regraded and (grade := verdict(own)):
         db.execute(
-            "UPDATE outcomes SET outcome = ?, reason = ?, detail = ?, restated = ? WHERE episode = ?",
+            """UPDATE outcomes SET outcome = ?, reason = ?, detail = ?, restated = ?
+            WHERE episode = ?""",
             [grade.outcome, grade.reason, grade.detail, grade.restated, episode.id],
         )
 

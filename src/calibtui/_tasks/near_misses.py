@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from difflib import SequenceMatcher
 
 _SMALL_WORDS = {"a", "an", "the", "of", "and", "in", "on", "at", "to", "for"}
@@ -18,10 +19,8 @@ def is_near_miss(answer: str, key: str) -> bool:
     if len(answer) > _LONGEST:
         return False
     fewer, more = sorted((_words(answer), _words(key)), key=len)
-    numbers = sorted(
-        ({word for word in words if word.isdigit()} for words in (fewer, more)), key=len
-    )
-    if not fewer or not numbers[0] <= numbers[1]:
+    numbers = [Counter(filter(str.isdigit, words)) for words in (fewer, more)]
+    if not fewer or (numbers[0] - numbers[1] and numbers[1] - numbers[0]):
         return False
     if all(map(str.isdigit, fewer + more)):  # "-3.5" is not nearly "3.5"
         return False

@@ -21,9 +21,7 @@ from calibtui._tui.widgets.menu import Menu
 if TYPE_CHECKING:
     from calibtui._tui.app import CalibApp
 
-KEEP_HONEST = key(
-    "k", "keep_honest", "keep honest", "Predictions, freezes, corrections and reviews"
-)
+KEEP_HONEST = key("k", "keep_honest", "keep honest", "Predict, freeze, correct and review")
 
 
 class Deed(NamedTuple):
