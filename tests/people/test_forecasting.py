@@ -115,7 +115,7 @@ async def imported(bench, steps, outcome):
 async def test_an_import_that_was_never_asked_gets_the_protocols_schedule(bench):
     host = ScriptedHost()
     await sit(bench.runner, await imported(bench, 10, "fail"), "p1", host)
-    assert story(host) == "pre? 1 2 3 4 5 mid? 6 7 8 9 10 post? fail"
+    assert story(host) == "pre? 1 mid? 2 mid? 3 4 mid? 5 6 7 8 mid? 9 10 post? fail"
     assert "10" not in host.of_type(Prompt)[1].text
     with pytest.raises(InputError, match="neither passed nor failed"):
         await check_sitting(bench.runner, await imported(bench, 1, "ungraded"), "p2")

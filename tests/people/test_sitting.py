@@ -12,7 +12,7 @@ from support.host import ScriptedHost, sit_until_it_quits, toy_tasks
 from support.sandboxes import sandbox_or_skip
 from support.shared import ROOT
 
-from calibtui._core.errors import InputError
+from calibtui._core.errors import CalibError, InputError
 from calibtui._core.events import Finished, ToolRan
 from calibtui._engine.people.host import Item, Page
 from calibtui._engine.people.protocol import QUICK_TEST, load_study, study_from_options
@@ -216,7 +216,7 @@ async def test_failed_checks_and_running_out_of_time_are_recorded(bench, toy):
     study = replace(study_from_options(toy, limit=1, time_limit=5), checks=checks)
     host = ScriptedHost(lambda item: Response("", 5.0, stop="out of time"))
     await sit(bench.runner, study, "p1", host)
-    assert host.of_type(Item)[0].time_limit == 5
+    assert {prompt.time_left for prompt in host.of_type(Prompt)} == {None, 5}
     assert bench.rows("SELECT passed FROM items WHERE kind = 'check'") == [(1,), (0,), (0,)]
     assert bench.rows("SELECT outcome, reason FROM outcomes") == [("fail", "out of time")]
 
@@ -258,3 +258,68 @@ async def test_a_contractor_plays_one_game_however_often_it_is_left(bench, toy):
     ]
     await sit(bench.runner, study_from_options(toy, phases="post"), "p1", ScriptedHost())
     assert bench.rows("SELECT sum(saw_task) FROM forecasts") == [(3,)]
+
+
+class Slow(ScriptedHost):
+    """Takes 100 seconds over each confidence, and 4 over each step of work."""
+
+    def __init__(self, **options):
+        super().__init__(**options)
+        self.calls = (("read_file", {"path": "none.py"}),)
+
+    async def ask(self, prompt):
+        response = await super().ask(prompt)
+        if prompt.wants != "work":
+            return replace(response, seconds=100.0)
+        return replace(response, seconds=4.0, calls=self.calls)
+
+
+def times_left(host):
+    return [(prompt.phase, prompt.time_left) for prompt in host.of_type(Prompt)]
+
+
+async def test_a_time_limit_counts_the_attempt_and_no_confidence_question(bench):
+    sandbox_or_skip()
+    host, study = Slow(), study_from_options("repo", limit=1, max_steps=3, time_limit=30)
+    await sit(bench.runner, study, "p1", host)
+    assert times_left(host) == [
+        *(("pre", 30), (None, 30), ("mid", 26), (None, 26), ("mid", 22), (None, 22)),
+        ("post", None),
+    ]
+    assert bench.rows("SELECT seconds FROM items") == [(412,)]
+
+
+@pytest.mark.parametrize(("quit_at", "left"), [(0, 30), (1, 20)])
+async def test_time_before_a_break_counts_only_if_it_went_on_the_attempt(bench, toy, quit_at, left):
+    """They leave 10 seconds into PRE, or 10 seconds into the answer."""
+    study = study_from_options(toy, limit=1, time_limit=30)
+    first, second = Slow(quit_at=quit_at), ScriptedHost()
+    await sit_until_it_quits(bench.runner, study, "p1", first)
+    await first.item.keep_draft("", 100 * quit_at + 10)
+    await sit(bench.runner, study, "p1", second)
+    assert times_left(second)[-2:] == [(None, left), ("post", None)]
+
+
+async def test_a_study_begun_with_mid_half_way_keeps_it_and_a_new_one_doubles(bench, monkeypatch):
+    sandbox_or_skip()
+    old = study_from_options("repo", name="old", limit=1, max_steps=6)
+    with monkeypatch.context() as first_release:
+        first_release.setattr("calibtui._engine.people.sitting.scheduled", lambda study, *_: study)
+        await sit_until_it_quits(bench.runner, old, "p1", Slow(quit_at=2))
+    await sit(bench.runner, replace(old, outside_editor=True), "p1", Slow())
+    await sit(bench.runner, old, "p2", Slow())
+    await sit(bench.runner, replace(old, name="new"), "p3", Slow())
+    asked = bench.rows("SELECT forecaster, step FROM forecasts WHERE phase = 'mid' ORDER BY 1, 2")
+    assert asked == [("human/p1", 3), ("human/p2", 3), *(("human/p3", step) for step in (1, 2, 4))]
+
+
+async def test_a_graders_error_shows_the_participant_nothing_of_the_tests(bench, toy, monkeypatch):
+    async def broken(*_):
+        raise CalibError("The reference fails here: expected swordfish")
+
+    monkeypatch.setattr("calibtui._protocols.one_shot.grade_answer", broken)
+    host = ScriptedHost()
+    with pytest.raises(CalibError, match="had to stop") as stopped:
+        await sit(bench.runner, study_from_options(toy, limit=1), "p1", host)
+    assert "swordfish" not in f"{stopped.value} {host.log}"
+    assert "swordfish" in str(bench.rows("SELECT * FROM events"))

@@ -149,7 +149,8 @@ async def test_a_person_solves_a_repo_task_with_the_same_tools(monkeypatch):
         Path("fix/one", test).write_text("from a import x\ndef test_x(): assert x == 2\n")
     Path("fix/one/task.toml").write_text('prompt = "Make x two."')
     Path("fix/set.toml").write_text('kind = "repo"\nmax_steps = 4')
-    async with sitting("fix", feedback="each") as app:
+    options = {"feedback": "each", "mid": "half-way", "outside_editor": True}
+    async with sitting("fix", **options) as app:
         await state(app, "70")
         await app.see("step 1 of 4", "a.py", "Choose a file")
         await app.press("ctrl+o")
@@ -160,7 +161,7 @@ async def test_a_person_solves_a_repo_task_with_the_same_tools(monkeypatch):
         burst(app, "f7", "end", "backspace")  # an editor of Textual's own would select all
         await app.until(lambda: app.app.focused.text == "x = \n")
         await app.press("2")
-    async with sitting("fix", feedback="each") as app:
+    async with sitting("fix", **options) as app:
         await app.see("step 2 of 4", "x = 2")
         burst(app, "ctrl+d")
         await app.see("in the sandbox")
@@ -189,7 +190,8 @@ async def test_a_person_writes_code_in_their_own_editor_and_then_runs_out_of_tim
         yield
         taken_back.append(True)
 
-    async with sitting("easy", limit=2, time_limit=600, phases="post", feedback="each") as app:
+    options = {"time_limit": 600, "phases": "post", "feedback": "each", "outside_editor": True}
+    async with sitting("easy", limit=2, **options) as app:
         monkeypatch.setattr(app.app, "suspend", suspend)
         await app.see("$EDITOR", " left")
         task = next(one for one in load_tasks("easy").tasks if f"─ {one.title} ─" in app.text)
@@ -210,7 +212,7 @@ async def test_a_person_writes_code_in_their_own_editor_and_then_runs_out_of_tim
         panel = app.app.screen.query_one(PersonPanel)
         burst(app, "ctrl+s")
         await app.see("Submit?")
-        panel.stopwatch = Stopwatch(600)
+        panel.stopwatch = Stopwatch(700)
         await app.see("Time is up")
         burst(app, *"12", "enter")  # the end of an answer, and no confidence
         await state(app, "5", "hidden tests")

@@ -26,7 +26,7 @@ from calibtui._sandbox.choose import choose_sandbox
 from calibtui._seats.base import Seat
 from calibtui._seats.model import ModelSeat
 from calibtui._seats.simulated.seat import SimulatedSeat
-from calibtui._store import files, reading, writing
+from calibtui._store import corrections, files, reading, writing
 from calibtui._store.store import Store
 from calibtui._tasks.catalog import find_task, load_tasks
 from calibtui._tasks.model import Task
@@ -114,6 +114,7 @@ class Runner:
             return await self.store.read(files.blobs_of, snapshot)
 
         live = LiveEpisode(episode, task, seat, sandbox, save, read_blobs, events)
+        live.as_reviewed = partial(self.store.read, corrections.as_reviewed, episode)
         live.track_record = await shown_record(self.store, episode, episode.condition)
         return live
 

@@ -21,6 +21,7 @@ class Prompt(Struct, frozen=True):
     text: str = ""  # the question, as it is shown and stored
     phase: Phase | None = None
     offer: Offer | None = None
+    time_left: float | None = None  # seconds, for the attempt. Only work uses them up
 
 
 class Response(Struct, frozen=True):

@@ -95,6 +95,7 @@ class CalibApp(App[None]):
         self.stylesheet = Styles(variables=self.get_css_variables())
         self.launch = launch
         self.seated = launch.sitting[1] if launch.sitting else ""
+        self._sitting_allows_editor = False
         self.preferences = load_preferences()
         self.base_urls: dict[str, str] = {}  # by provider, for this sitting
         for provider, base_url in self.preferences.base_urls.items():
@@ -119,6 +120,18 @@ class CalibApp(App[None]):
     def person(self) -> str:
         """Whoever is at the keyboard, outside a study."""
         return HUMAN_PREFIX + self.preferences.person
+
+    @property
+    def allows_editor(self) -> bool:
+        """Whether $EDITOR may be opened. It can read keys and hidden tests."""
+        return not self.seated or self._sitting_allows_editor
+
+    def close_to(self, study: Study, person: str) -> None:
+        """Seat a participant, and put away what was meant for the researcher."""
+        self.seated = f"Study · {person}"  # a study's name can give away its hypothesis
+        self._sitting_allows_editor = study.outside_editor
+        self.clear_notifications()
+        self._clipboard = ""
 
     async def desk(self) -> Desk:
         """The open episodes and their runner, whose imports wait until after the first frame."""
@@ -207,7 +220,8 @@ class CalibApp(App[None]):
         self.notify(printable(str(error)), severity="error", timeout=12, markup=False)
 
     def say(self, message: str) -> None:
-        self.notify(printable(message), timeout=4, markup=False)
+        if not self.seated:  # the researcher's runs and studies go on behind a sitting
+            self.notify(printable(message), timeout=4, markup=False)
 
     def copy_to_clipboard(self, text: str) -> None:
         from calibtui._tui.clipboard import copy_with_system_tool
@@ -215,7 +229,7 @@ class CalibApp(App[None]):
         super().copy_to_clipboard(text)
         if not self.is_headless:
             self.run_worker(partial(copy_with_system_tool, text), thread=True)
-        self.say("Copied.")
+        self.notify("Copied.", timeout=4)
 
     def get_key_display(self, binding: Binding) -> str:
         if binding.key == "question_mark":

@@ -31,6 +31,7 @@ class Bonus(Struct, frozen=True, kw_only=True):
     items: int
     done: int
     missing: int = 0  # paid questions on finished items that have no answer
+    waiting: int = 0  # answers that wait for a review; no amount is given until then
     score: float | None = None  # 0..1; None for a contractor, whom the game itself pays
     accuracy: float | None = None  # passes over all items; a solver's only
     amount: float | None = None
@@ -71,10 +72,11 @@ def _bonus(
         role=sitting.role,
         items=len(items),
         done=len(done),
+        waiting=sum(item.outcome == "ungraded" for item in done),
         checks_failed=[item.passed for item in sitting.items].count(False),
     )
     # Declining a contract escapes its score, so no scoring rule is proper there.
-    if sitting.role == "contractor" or not items:
+    if sitting.role == "contractor" or not items or bonus.waiting:
         return bonus
     solving = sitting.role == "solver"
     arms = {a.name: a for a in msgspec.json.decode(sitting.settings, type=_Settings).conditions}

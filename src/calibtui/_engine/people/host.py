@@ -40,8 +40,7 @@ class Item(Struct, frozen=True, kw_only=True):
     brief: Brief
     episode: Episode | None = None  # None for an attention check
     events: Sequence[Event] = ()  # what has happened already, on resuming, as it may be seen
-    time_limit: float | None = None  # seconds of working time for the whole item
-    time_used: float = 0.0  # before this sitting
+    time_used: float = 0.0  # working time on this item before this sitting
     draft: str = ""  # as last given to `keep_draft`
     # Stores unconfirmed work and the item's working time so far.
     keep_draft: Callable[[str, float], Awaitable[None]]
@@ -75,7 +74,7 @@ class Host(Protocol):
         """Something happened in this item that the person may see."""
 
     async def ask(self, prompt: Prompt) -> Response:
-        """Work that passes the time limit comes back as it stands, stopped "out of time"."""
+        """Work that outlasts `time_left` comes back as it stands, stopped "out of time"."""
 
     async def proceed(self) -> None:
         """Wait for a key, leaving the item on screen, as after feedback."""

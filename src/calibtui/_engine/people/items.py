@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from calibtui._core.episode import Episode
+from calibtui._core.episode import Episode, short_id
 from calibtui._core.errors import CalibError
 from calibtui._core.events import Event, Finished
-from calibtui._core.timeline import is_graded, opening
+from calibtui._core.review import is_final
+from calibtui._core.timeline import opening
 from calibtui._core.views import as_seen
 from calibtui._engine.people.forecasting import LiveOnlooker, Replay, forecaster_of
 from calibtui._engine.people.host import Brief
@@ -56,10 +57,12 @@ async def run_episode(runner: Runner, study: Study, materials: Materials, turn: 
         live.onlooker = LiveOnlooker(runner.store, live, forecaster_of(turn))
     await turn.begin(brief_of(task), episode, events)
     grade = await play(live)
-    if not is_graded(grade):
+    if not is_final(grade):
+        why = grade.detail or grade.reason
+        if grade.reason == "environment":  # the grader's words can quote a hidden test or the key
+            why = f"it could not be run on this machine (episode {short_id(episode.id)} says why)"
         raise CalibError(
-            f"This item had to stop: {grade.detail or grade.reason}",
-            "Nothing is lost. The same id goes on from here.",
+            f"This item had to stop: {why}", "Nothing is lost. The same id goes on from here."
         )
 
 

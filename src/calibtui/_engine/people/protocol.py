@@ -53,7 +53,7 @@ _KEYS = (
     *("practice", "practice_tasks", "ask_exposure", "results", "locked", "design", "assign"),
     *_ARM_KEYS,
     *("model", "live", "base_url", "episodes", "schedule", "contracts", "reward", "penalty"),
-    *("varied", "background", "check", "condition"),
+    *("varied", "background", "check", "condition", "outside_editor"),
 )
 _OF_ROLES = {
     ("forecaster",): ("model", "live", "base_url", "episodes", "schedule", "model_number"),
@@ -135,6 +135,7 @@ def _study(top: Fields, name: str) -> Study:
         ask_exposure=_flag(top, "ask_exposure", default=False),
         results=_flag(top, "results", default=not never),
         locked=_flag(top, "locked", default=True),
+        outside_editor=_flag(top, "outside_editor", default=False),
         model=top.text("model").strip(),
         live=_flag(top, "live", default=False),
         base_url=top.text("base_url").strip() or None,

@@ -19,7 +19,7 @@ from calibtui._engine.people.contracts import PlannedContracts
 from calibtui._engine.people.host import Host, Page, Role
 from calibtui._engine.people.ids import person_name
 from calibtui._engine.people.materials import Materials, gather
-from calibtui._engine.people.study import Arm, Study, differences, fingerprint
+from calibtui._engine.people.study import Arm, Study, differences, fingerprint, scheduled
 from calibtui._engine.people.turn import Turn
 from calibtui._engine.runner import Runner, Setup
 from calibtui._seats.human import HumanSeat
@@ -44,7 +44,7 @@ class Ending(Struct, frozen=True, kw_only=True):
 
 async def check_sitting(runner: Runner, study: Study, person: str) -> None:
     """Raises a CalibError if `sit` would refuse. Stores nothing."""
-    _, sitting = await _checked(runner, study, person_name(person))
+    study, _, sitting = await _checked(runner, study, person_name(person))
     if sitting is None:
         await gather(runner, study, to_deal=True)
 
@@ -52,7 +52,7 @@ async def check_sitting(runner: Runner, study: Study, person: str) -> None:
 async def sit(runner: Runner, study: Study, person: str, host: Host) -> Ending:
     """Cancel it to quit. After that, or a CalibError, call it again to go on."""
     person, store = person_name(person), runner.store
-    materials, sitting = await _checked(runner, study, person)
+    study, materials, sitting = await _checked(runner, study, person)
     if sitting is None:
         usable = await gather(runner, study, to_deal=True)
         consent = Page("Consent", study.consent, (AGREE, DECLINE))
@@ -87,19 +87,24 @@ async def sit(runner: Runner, study: Study, person: str, host: Host) -> Ending:
     )
 
 
-async def _checked(runner: Runner, study: Study, person: str) -> tuple[Materials, Sitting | None]:
-    """With the sitting that the person has begun, if they have."""
+async def _checked(
+    runner: Runner, study: Study, person: str
+) -> tuple[Study, Materials, Sitting | None]:
+    """Return the study with its MID schedule, its tasks, and any sitting that the person began."""
     store = runner.store
     plan.rotation_for(study, person, Counter())
     materials = await gather(runner, study)
+    kinds = {task.kind for task, _ in materials.tasks.values()} or {"repo"}  # stored episodes
+    in_use = await store.read(people.protocols_in_use, study.name)
+    study = scheduled(study, kinds, in_use.values())
     protocol, settings = fingerprint(study, materials.digests)
     await store.read(people.refuse_if_sitting, person)
     theirs = await store.read(people.sittings_of, person)
     if study.repeatable:
         left = (one for one in theirs if one.protocol == protocol and not one.finished)
-        return materials, next(left, None)
+        return study, materials, next(left, None)
     if begun := next((one for one in theirs if one.protocol == protocol), None):
-        return materials, begun
+        return study, materials, begun
     for other in theirs:
         versions = await store.read(people.protocols_in_use, other.study)
         changed = differences(settings, versions[other.protocol])
@@ -111,10 +116,9 @@ async def _checked(runner: Runner, study: Study, person: str) -> tuple[Materials
                 f"{', '.join(changed)}",
                 "Give the same options to go on with it, or a --name to begin another study.",
             )
-    versions = await store.read(people.protocols_in_use, study.name)
-    if versions and protocol not in versions:
-        raise _changed(study, "others took part", differences(settings, min(versions.values())))
-    return materials, None
+    if in_use and protocol not in in_use:
+        raise _changed(study, "others took part", differences(settings, min(in_use.values())))
+    return study, materials, None
 
 
 def _changed(study: Study, since: str, keys: list[str]) -> InputError:

@@ -77,6 +77,7 @@ class Study(Record, frozen=True, kw_only=True):
     ask_exposure: bool = False
     results: bool = True  # the person ends on their own results
     locked: bool = True  # participant mode
+    outside_editor: bool = False  # $EDITOR may be opened, though it can read any file
     model: str = ""
     live: bool = False
     base_url: str | None = None
@@ -89,8 +90,8 @@ class Study(Record, frozen=True, kw_only=True):
 
 def fingerprint(study: Study, task_hashes: Sequence[str]) -> tuple[str, str]:
     """An id and the settings as JSON. Paths and addresses differ between laptops, so the tasks'
-    digests stand in for them."""
-    portable = replace(study, tasks="", practice_tasks="", base_url=None)
+    digests stand in for them. The editor is left out, so that a begun study may allow it."""
+    portable = replace(study, tasks="", practice_tasks="", base_url=None, outside_editor=False)
     settings = substance(portable)
     settings["tasks"] = _digest(" ".join(task_hashes).encode())
     encoded = msgspec.json.encode(settings, order="sorted")

@@ -13,7 +13,7 @@ from calibtui._core.timeline import steps_taken
 from calibtui._core.views import Sight, as_seen
 from calibtui._engine.people.host import Brief, Host, Item, Role
 from calibtui._engine.people.study import Arm
-from calibtui._protocols.signals import Acting, Asking, Grading, RunningTool, Signal
+from calibtui._protocols.signals import Acting, Asking, Grading, Notice, RunningTool, Signal
 from calibtui._seats.human import Prompt, Response
 from calibtui._store import people
 from calibtui._store.people import Exposure, Planned
@@ -30,6 +30,7 @@ class Turn:
     number: int
     total: int
     seconds: float = 0.0  # working time in confirmed answers
+    _attempting: float = 0.0  # the part of it that a time limit counts: no confidence question
     _unconfirmed: float = 0.0  # spent on the open question before the sitting was left
     _step: int = 0
     _working: bool = False
@@ -62,6 +63,7 @@ class Turn:
     async def begin(self, brief: Brief, episode: Episode | None, events: Sequence[Event]) -> None:
         seen = [one for event in events if (one := as_seen(event, self.sight()))]
         self.seconds = sum(map(self._seconds_in, seen))
+        self._attempting = sum(self._seconds_in(one) for one in seen if isinstance(one, Acted))
         self._unconfirmed = max(self.planned.seconds - self.seconds, 0)
         self._step = steps_taken(events)
         item = Item(
@@ -72,7 +74,6 @@ class Turn:
             brief=brief,
             episode=episode,
             events=seen,
-            time_limit=self.planned.time_limit,
             time_used=self.seconds + self._unconfirmed,
             draft=await self.store.read(people.draft_of, self.planned, self._step),
             keep_draft=self._keep_draft,
@@ -90,18 +91,22 @@ class Turn:
         elif isinstance(signal, Acting | RunningTool | Grading):
             self._solver_is_asked = False
             self.host.show(signal)
-        elif isinstance(signal, Fragment | Retry):
+        elif isinstance(signal, Fragment | Retry | Notice):
             private = isinstance(signal, Fragment) and signal.kind == "reasoning"
             if not private and not self._solver_is_asked:
                 self.host.show(signal)
 
     async def ask(self, prompt: Prompt) -> Response:
         self._working = prompt.wants == "work"
+        if (limit := self.planned.time_limit) is not None and prompt.phase != "post":
+            used = self._attempting + self._unconfirmed * self._working
+            prompt = replace(prompt, time_left=max(limit - used, 0.0))
         response = await self.host.ask(prompt)
-        self._step += self._working
-        self._working = False
         seconds, self._unconfirmed = response.seconds + self._unconfirmed, 0.0
         self.seconds += seconds
+        self._attempting += seconds * self._working
+        self._step += self._working
+        self._working = False
         return replace(response, seconds=seconds)
 
     def _seconds_in(self, event: Event) -> float:

@@ -15,6 +15,7 @@ from textual.widgets import TextArea
 from textual.widgets.text_area import TextAreaTheme
 
 from calibtui._core.errors import CalibError
+from calibtui._providers.catalog import environment_without_keys
 from calibtui._report.palette import Palette
 from calibtui._tui.base import calib, key
 
@@ -69,7 +70,9 @@ class Editor(TextArea, inherit_bindings=False):
         return super().render_line(y) if self.content_size.width else Strip([])
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "own_editor" or (bool(_own_editor()) and not self.read_only)
+        if action != "own_editor":
+            return True
+        return calib(self).allows_editor and bool(_own_editor()) and not self.read_only
 
     async def action_own_editor(self) -> None:
         with tempfile.TemporaryDirectory(prefix="calibtui-") as folder:
@@ -88,7 +91,9 @@ class Editor(TextArea, inherit_bindings=False):
     async def _edit_outside(self, file: Path) -> str:
         """Returns what went wrong, since Textual does not take the terminal back after a raise."""
         try:
-            process = await asyncio.create_subprocess_exec(*shlex.split(_own_editor()), file)
+            process = await asyncio.create_subprocess_exec(
+                *shlex.split(_own_editor()), file, env=environment_without_keys()
+            )
         except (OSError, ValueError) as error:
             return str(error)
         running = True

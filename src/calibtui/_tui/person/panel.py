@@ -35,7 +35,6 @@ class Assignment:
 
     brief: Brief
     events: Callable[[], Sequence[Event]]
-    time_limit: float | None = None
     time_used: float = 0.0
     draft: str = ""
     keep_draft: Callable[[str, float], Awaitable[None]] = _keep_nothing
@@ -55,6 +54,7 @@ class PersonPanel(Vertical):
         self._line: AnswerForm | None = None
         self.ahead = TypeAhead()
         self._asked_at = 0.0
+        self._began = 0.0  # the stopwatch's reading when the open question was put
         self._keep_at = 0.0
 
     def assign(self, assignment: Assignment) -> None:
@@ -81,14 +81,14 @@ class PersonPanel(Vertical):
         self.screen.set_class(roomy, "-working")
         self.border_title = self._title(prompt)
         form.take_focus()
-        began, self._asked_at = self.stopwatch.elapsed, time.monotonic()
+        self._began, self._asked_at = self.stopwatch.elapsed, time.monotonic()
         self.stopwatch.start()
         for key in self.ahead.release():
             self._take_key(key)
         self._tick()
         try:
             response = await answered
-            return replace(response, seconds=self.stopwatch.elapsed - began)
+            return replace(response, seconds=self.stopwatch.elapsed - self._began)
         except asyncio.CancelledError:
             await self._keep_draft()
             raise
@@ -181,13 +181,15 @@ class PersonPanel(Vertical):
         if prompt is None:
             self._form.disabled = True  # not at once: the next question is usually a moment away
             return
-        elapsed, limit = self.stopwatch.elapsed, assignment.time_limit
-        left = None if limit is None else max(limit - elapsed, 0)
-        subtitle = "" if left is None else "{}:{:02} left".format(*divmod(round(left), 60))
+        elapsed, left, working = self.stopwatch.elapsed, prompt.time_left, prompt.wants == "work"
+        subtitle = ""
+        if left is not None:
+            left = max(left - (elapsed - self._began) * working, 0)
+            clock = "{}:{:02}".format(*divmod(round(left), 60))
+            subtitle = f"{clock} left" if working else f"not timed · {clock} left for the task"
         if subtitle != (self.border_subtitle or ""):
             self.border_subtitle = subtitle
-        # A confidence is always waited for: the limit is on the work.
-        if left == 0 and prompt.wants == "work":
+        if left == 0 and working:
             self._form.answer(replace(self._form.as_it_stands(), stop="out of time"))
         elif elapsed >= self._keep_at:
             self._keep_at = elapsed + _CLOCK_SECONDS

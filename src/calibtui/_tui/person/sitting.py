@@ -107,8 +107,7 @@ saved, so you can stop and come back with the same id."""
 
     def on_mount(self) -> None:
         self._beside.border_title, self._beside.can_focus = "Task", False
-        self.app.clear_notifications()  # they were for the researcher
-        self.calib.seated = f"{self._name_of_person} · {self._study.name}"
+        self.calib.close_to(self._study, self._name_of_person)
         self._work = self.calib.start_task(self._sit(), self._leave)
 
     def on_key(self, key: Key) -> None:
@@ -176,9 +175,7 @@ saved, so you can stop and come back with the same id."""
         self.set_class(item.brief.kind != "question", "-long-task")
         events = (lambda: story.events) if story else list
         self._person.assign(
-            Assignment(
-                item.brief, events, item.time_limit, item.time_used, item.draft, item.keep_draft
-            )
+            Assignment(item.brief, events, item.time_used, item.draft, item.keep_draft)
         )
         for event in item.events:
             self.show(event)

@@ -115,6 +115,8 @@ also opens any path that you type, and a name with options, such as \
         self._tasks.refill()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if self.calib.seated:  # keys pressed before the sitting's first screen is up
+            return False
         on_models = self._models.has_focus_within
         if action == "check":
             return not on_models

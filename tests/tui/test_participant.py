@@ -1,0 +1,63 @@
+"""What a participant can reach. The answers are typed by tests, so none of it is human data."""
+
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+
+import pytest
+from support.app import running_app
+from support.host import toy_tasks
+from support.keys import burst
+from support.sandboxes import sandbox_or_skip
+
+from calibtui._core.stopwatch import Stopwatch
+from calibtui._engine.people.protocol import study_from_options
+from calibtui._tui.person.panel import PersonPanel
+from calibtui._tui.person.sitting import SittingScreen
+
+KEY = "planted-key-of-the-user"
+
+
+@pytest.mark.parametrize("allowed", [False, True])
+async def test_an_editor_opens_only_if_the_protocol_allows_it_and_gets_no_key(monkeypatch, allowed):
+    sandbox_or_skip()
+    for name in ("OPENAI_API_KEY", "ANTHROPIC_AUTH_TOKEN", "HF_TOKEN", "AWS_SECRET_ACCESS_KEY"):
+        monkeypatch.setenv(name, KEY)
+    monkeypatch.setenv("COMPAT_BASE_URL", f"http://127.0.0.1/v1?key={KEY}")
+    monkeypatch.setenv("INDEX", f"http://me:{KEY}@127.0.0.1")
+    monkeypatch.setenv("NVIM_APPNAME", "mine")
+    Path("editor.py").write_text("import os, sys; open(sys.argv[1], 'w').write(str(os.environ))")
+    monkeypatch.setenv("VISUAL", f"{sys.executable} -IS editor.py")
+    options = {"name": "does-praise-inflate", "phases": "post", "outside_editor": allowed}
+    study = study_from_options("easy", limit=1, **options)
+    async with running_app(size=(80, 24)) as app:
+        monkeypatch.setattr(app.app, "suspend", nullcontext)
+        app.app.copy_to_clipboard("a hidden test")
+        await app.app.push_screen(SittingScreen(study, "human/p1"))
+        await app.see("Your attempt", "submit", "Study · human/p1")
+        app.app.say("does-praise-inflate is finished.")
+        editor = app.app.focused
+        stub = editor.text
+        await app.press("ctrl+v")
+        assert editor.text == stub and not app.app._notifications and "praise" not in app.text
+        assert ("$EDITOR" in app.text) == allowed
+        await app.press("ctrl+l")
+        if allowed:
+            await app.until(lambda: "NVIM_APPNAME" in editor.text)
+            assert KEY not in editor.text
+        else:
+            assert not await app.app.run_action("own_editor", editor)  # as the palette would
+            assert editor.text == stub
+
+
+async def test_a_long_pre_leaves_the_whole_limit_for_the_answer():
+    study = study_from_options(toy_tasks(Path()), limit=1, time_limit=90)
+    async with running_app(size=(80, 24), sitting=(study, "human/p1")) as app:
+        await app.see("lock it in", "not timed · 1:30 left for the task")
+        panel = app.app.screen.query_one(PersonPanel)
+        panel.stopwatch = Stopwatch(500, clock=lambda: 0.0)
+        burst(app, *"100", "enter")
+        await app.see("Your answer:", "1:30 left")
+        burst(app, *"42", "enter")
+        await app.see("is over", "lock it in")
+        assert "left" not in panel.border_subtitle
