@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from calibtui._core.condition import Condition
 from calibtui._core.episode import Episode, is_human, is_simulated, new_id, now
 from calibtui._core.errors import InputError
-from calibtui._core.events import Event
+from calibtui._core.events import Event, Finished, Forecast
 from calibtui._core.progress import Waiter, wait_unwatched
 from calibtui._engine.checks import Checker
 from calibtui._engine.shown_record import shown_record
@@ -108,7 +108,10 @@ class Runner:
         seat = await self.seat(setup, task, sandbox, paced=episode.purpose != "continuation")
 
         async def save(event: Event, blobs: Blobs) -> None:
-            await self.store.write(writing.record, episode, self.kind, event, blobs)
+            author = event.forecaster if isinstance(event, Forecast) else episode.solver
+            confirmed = isinstance(event, Finished) or is_human(author)
+            write = self.store.write if confirmed else self.store.write_unsynced
+            await write(writing.record, episode, self.kind, event, blobs)
 
         async def read_blobs(snapshot: str) -> Blobs:
             return await self.store.read(files.blobs_of, snapshot)

@@ -105,6 +105,7 @@ class CalibApp(App[None]):
         self.came_from = "picker"
         self.first_frame = asyncio.Event()  # slow imports wait for it, even those on a thread
         self.store = Store(launch.database)
+        self.failure: CalibError | None = None  # reported once the screen has been given back
         self._tasks: set[asyncio.Task[None]] = set()
         self._stopped_by_quitting: set[asyncio.Task[None]] = set()
         self._desk: asyncio.Task[Desk] | None = None
@@ -275,7 +276,10 @@ class CalibApp(App[None]):
         await asyncio.gather(*self._tasks, return_exceptions=True)
         if self._desk is not None:
             await (await self._desk).runner.close()
-        await self.store.close()
+        try:
+            await self.store.close()
+        except CalibError as error:
+            self.failure = self.failure or error
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return not (self.seated and action in ("go", "save_screen", "test_yourself"))

@@ -35,6 +35,7 @@ from calibtui._tui.person.answering import PAUSE, AnsweringPage
 from calibtui._tui.person.pages import PageScreen, PauseScreen
 from calibtui._tui.person.panel import Assignment
 from calibtui._tui.person.results import open_results
+from calibtui._tui.unsaved import holding_unsaved_answers
 from calibtui._tui.widgets.document import Document
 from calibtui._tui.widgets.keybar import KeyBar
 from calibtui._tui.widgets.navbar import NavBar
@@ -234,7 +235,8 @@ saved, so you can stop and come back with the same id."""
         study, person = self._study, self._name_of_person
         while True:
             try:
-                ending = await sit(self.calib.open_desk.runner, study, person, self)
+                with holding_unsaved_answers(self.calib):
+                    ending = await sit(self.calib.open_desk.runner, study, person, self)
                 break
             except CalibError as error:
                 choice = await self.read(PageText("Stopped", str(error), ("Try again", _LEAVE)))
