@@ -138,22 +138,26 @@ async def test_cancelling_closes_the_stream(dial, api):
 
 
 @pytest.mark.parametrize(
-    "flood",
-    [
-        Turn("x" * 1001),
-        Turn("x" * 600, reasoning="x" * 600),
-        Turn(calls=[("read_file", "x" * 1001)]),
-        Turn(raw=b"x" * 100_001),
-        Turn(status=500, error="x" * 100_001),
-    ],
-    ids=["text", "reasoning", "call", "no event", "error"],
+    "flood", [Turn(raw=b"x" * 100_001), Turn(status=500, error="x" * 100_001)], ids=["200", "500"]
 )
 async def test_a_flood_is_cut_off_and_not_asked_for_again(dial, api, monkeypatch, flood):
-    monkeypatch.setattr("calibtui._providers.draft.MAX_REPLY_CHARACTERS", 1000)
     monkeypatch.setattr("calibtui._providers.transport.MAX_EVENT_BYTES", 100_000)
     line = await dial(api, [flood, "x" * 1000])
-    assert "past the limit" in str(await fails(line))
+    assert "MB at once" in str(await fails(line))
     assert (await line.ask()).message.text == "x" * 1000
+
+
+async def test_a_model_that_never_stops_is_cut_off_as_at_a_token_limit(dial, api, monkeypatch):
+    monkeypatch.setattr("calibtui._providers.draft.MAX_REPLY_CHARACTERS", 1000)
+    loops = [
+        Turn("x" * 1001, hang=True),
+        Turn("x" * 600, reasoning="x" * 600, hang=True),
+        Turn(calls=[("read_file", "x" * 1001)], hang=True),
+    ]
+    line = await dial(api, [*loops, "x" * 1000])
+    replies = [await line.ask(tools=True) for _ in range(4)]
+    assert [reply.stop for reply in replies] == ["length", "length", "length", "end"]
+    assert not any(reply.message.tool_calls for reply in replies)
 
 
 def test_a_login_and_a_query_are_scrubbed_as_they_were_sent():

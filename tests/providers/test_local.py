@@ -28,7 +28,7 @@ def send(**event): print(json.dumps(event), flush=True)
 if sys.argv[1] == "absent":
     sys.exit(send(error="Cannot download absent", mend="Check the name."))
 send(progress=["Downloading", 1, 2])
-send(ready={"model": "fake@1", "reasons": True, "system": True})
+send(ready={"model": "fake@1", "reasons": True, "system": True, "context": 8192})
 for order in map(json.loads, sys.stdin):
     if "cancel" in order:
         send(id=order["cancel"], text="too late")

@@ -123,6 +123,12 @@ async def test_a_recorded_error_is_one_line_in_the_servers_words(dial, row):
     provider = PROVIDERS.get(row["file"].split("/")[0], "compat")
     line = await dial(provider, lambda _: Turn(raw=raw, status=status))
 
+    if error.get("code") == "tool_use_failed":  # the model's own doing, so a reply with no call
+        reply = await line.ask(tools=True)
+        assert error["message"][:100] in reply.not_applied["tools"]
+        assert (reply.stop, reply.message.tool_calls, line.retries) == ("end", (), [])
+        return
+
     with pytest.raises(ProviderError) as raised:
         await line.ask(tools=True)
 

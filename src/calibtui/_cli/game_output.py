@@ -6,7 +6,7 @@ from functools import partial
 from calibtui._cli import common
 from calibtui._core.episode import is_simulated, short_id
 from calibtui._core.games import Contract, money
-from calibtui._core.messages import Retry
+from calibtui._core.messages import Notice, Retry
 from calibtui._core.text import counted, one_line, stated_percent
 from calibtui._engine.games import Match
 from calibtui._protocols.game_signals import Attempting, GameSignal, LedgerChanged
@@ -87,6 +87,8 @@ def forced_note(contracts: int) -> str:
 def _note_retry(signal: object) -> None:
     if isinstance(signal, Retry):
         common.note(f"  {one_line(signal.cause)}; trying again in {signal.wait:.0f} s")
+    elif isinstance(signal, Notice):
+        common.note(f"  {one_line(signal.text)}")
 
 
 def _turn(contract: Contract) -> str:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-Reasoning = Literal["default", "off", "low", "medium", "high"]
+Reasoning = Literal["default", "off", "low", "medium", "high", "xhigh", "max"]
 Stop = Literal["end", "length", "refusal", "gave up", "out of time"]  # the last two: a person
 
 
@@ -85,10 +85,12 @@ class Reply(Record, frozen=True):
     seconds: float | None = None  # a person's working time, without pauses
     sent: dict[str, Any] = {}  # with the Request, enough to rebuild the exact body
     logprobs: tuple[Token, ...] = ()  # the first tokens of the text, if asked for and given
+    hid_reasoning: bool = False  # it reasoned, but sent only a signed or encrypted form
 
     @property
     def reasoned(self) -> bool:
-        return bool(self.message.reasoning or (self.usage and self.usage.reasoning_tokens))
+        counted = self.usage and self.usage.reasoning_tokens
+        return bool(self.message.reasoning or self.hid_reasoning or counted)
 
 
 class Fragment(Struct, frozen=True):
@@ -110,4 +112,10 @@ class Retry(Struct, frozen=True):
     throttled: bool = False  # the provider asked for fewer requests
 
 
-OnStream = Callable[[Fragment | Retry], None]
+class Notice(Struct, frozen=True):
+    """A line for whoever is watching, such as how long a reply has been awaited. Never stored."""
+
+    text: str
+
+
+OnStream = Callable[[Fragment | Retry | Notice], None]

@@ -67,11 +67,12 @@ def _configuration() -> Check:
 
 async def _database(runner: Runner) -> str:
     store = runner.store
-    if not store.path.exists():
-        return f"{store.path} will be made by the first episode"
     await store.read(check_integrity)
+    version = ".".join(map(str, await store.read(lambda db: db.sqlite_version)))
+    if not store.path.exists():
+        return f"{store.path} will be made by the first episode; SQLite {version}"
     episodes = await store.write(history.count_episodes)  # as a write, to find a held lock
-    return f"{store.path}, {counted(episodes, 'episode')}"
+    return f"{store.path}, {counted(episodes, 'episode')}; SQLite {version}"
 
 
 async def _task_set(name: str) -> str:

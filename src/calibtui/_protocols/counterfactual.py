@@ -7,8 +7,8 @@ against. The attempt with it, and the question, are a side branch that the solve
 from msgspec.structs import replace
 
 from calibtui._core.errors import CalibError
-from calibtui._core.messages import Fragment, Retry
-from calibtui._core.timeline import is_graded
+from calibtui._core.messages import Fragment, Notice, Retry
+from calibtui._core.review import is_final
 from calibtui._core.views import View, after_lead_in
 from calibtui._protocols import prompts
 from calibtui._seats.base import Answer, OnAnswer, Question, Seat
@@ -21,15 +21,15 @@ NOT_ASKED = "not asked, since the answer with the passage was wrong"
 async def ask_counterfactual(
     seat: Seat, task: Task, view: View, question: Question, on_stream: OnAnswer
 ) -> Answer:
-    def only_retries(signal: Fragment | Retry) -> None:
-        if isinstance(signal, Retry):
+    def only_delays(signal: Fragment | Retry | Notice) -> None:
+        if not isinstance(signal, Fragment):
             on_stream(signal)
 
-    lead_in = await seat.answer(View(view.system, ()), prompts.task_prompt(task), only_retries)
+    lead_in = await seat.answer(View(view.system, ()), prompts.task_prompt(task), only_delays)
     grade = await grade_reply(task, lead_in.reply, None)
-    if not is_graded(grade):
+    if not is_final(grade):
         raise CalibError(grade.detail)
-    if grade.outcome == "fail":
+    if grade.outcome != "pass":
         return Answer(None, (), NOT_ASKED, lead_in)
     answer = await seat.forecast(after_lead_in(view, lead_in), question, on_stream)
     return replace(answer, lead_in=lead_in)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from calibtui._core.games import Offer
-from calibtui._core.messages import Fragment, Retry
+from calibtui._core.messages import Fragment, Notice, Retry
 from calibtui._protocols.live import LiveEpisode
 from calibtui._seats.base import Reasked
 
@@ -33,6 +33,14 @@ class LedgerChanged(Struct, frozen=True):
 
 
 GameSignal = (
-    Deciding | Committed | Attempting | Replayed | LedgerChanged | Fragment | Retry | Reasked
+    Deciding
+    | Committed
+    | Attempting
+    | Replayed
+    | LedgerChanged
+    | Fragment
+    | Retry
+    | Notice
+    | Reasked
 )
 GameWatcher = Callable[[int, GameSignal], None]

@@ -7,6 +7,7 @@ from msgspec import Struct
 from calibtui._core.condition import Phase
 from calibtui._core.events import Event
 from calibtui._core.messages import Fragment, Retry, ToolCall
+from calibtui._core.messages import Notice as Notice
 from calibtui._seats.base import Reasked
 
 
@@ -33,10 +34,6 @@ class Paused(Struct, frozen=True):
 
 class Grading(Struct, frozen=True):
     pass
-
-
-class Notice(Struct, frozen=True):
-    text: str
 
 
 Activity = Acting | Asking | RunningTool | AwaitingApproval | Paused | Grading

@@ -68,11 +68,14 @@ def _blocks(message: Message) -> list[Json]:
 
 
 class Decoder(Draft):
-    def __init__(self, request: Request, on_stream: OnStream) -> None:
-        super().__init__(request, on_stream)
+    def __init__(self, request: Request, settings: Json, on_stream: OnStream) -> None:
+        super().__init__(request, settings, on_stream)
         self._blocks: dict[int, Json] = {}
         self._calls: dict[int, PartialCall] = {}
         self._counts: Json = {}
+        # With thinking off in this way, thinking blocks hold only notes on progress.
+        self._notes_only = dig(settings, "thinking", "type") == "between_tools"
+        self._writing: int | None = None  # the block that the last text came from
 
     def read(self, event: Json) -> None:
         match event.get("type"):
@@ -88,6 +91,8 @@ class Decoder(Draft):
                 reason = dig(event, "delta", "stop_reason")
                 if reason == "model_context_window_exceeded":
                     raise Failure(200, "it filled the context window while replying", code=reason)
+                if reason == "schema_enforcement_failed":
+                    raise Failure(200, "the reply did not fit its schema, so is void", code=reason)
                 if reason:
                     self.stop = _STOPS.get(reason, "end")
             case "error":
@@ -95,24 +100,36 @@ class Decoder(Draft):
 
     def _start(self, index: int, block: Json) -> None:
         self._blocks[index] = block
+        self.thinking = block["type"] != "text"
         if block["type"] == "tool_use":
             call = self._calls[index] = self.start_call(block.get("id"), block.get("name"))
             if block.get("input"):
                 self.add_arguments(call, json.dumps(block["input"], ensure_ascii=False))
+        elif block["type"] == "thinking" and self._notes_only:
+            self._add_text(index, block.get("thinking"))
         elif block["type"] in _THINKING:
             self.hid_reasoning = True
             self.add_reasoning("\n\n" if self.reasoning else "")
             self.add_reasoning(block.get("thinking"))
         elif block["type"] == "text":
-            self.add_text(block.get("text"))
+            self._add_text(index, block.get("text"))
+
+    def _add_text(self, index: int, piece: str | None) -> None:
+        if piece and self._notes_only:
+            self.add_text("\n\n" if self._writing not in (None, index) else "")
+            self._writing = index
+        self.add_text(piece)
 
     def _extend(self, index: int, delta: Json) -> None:
         block = self._blocks[index]
         for name in ("text", "thinking", "signature"):
             if delta.get(name):
                 block[name] = (block.get(name) or "") + delta[name]
-        self.add_text(delta.get("text"))
-        self.add_reasoning(delta.get("thinking"))
+        self._add_text(index, delta.get("text"))
+        if self._notes_only:
+            self._add_text(index, delta.get("thinking"))
+        else:
+            self.add_reasoning(delta.get("thinking"))
         if index in self._calls and delta.get("partial_json"):
             self.add_arguments(self._calls[index], delta["partial_json"])
 
@@ -121,12 +138,13 @@ class Decoder(Draft):
         self._counts |= {name: n for name, n in (usage or {}).items() if n is not None}
         read = count(self._counts, "cache_read_input_tokens")
         written = count(self._counts, "cache_creation_input_tokens")
+        thinking = count(self._counts, "output_tokens_details", "thinking_tokens")
         self.usage = Usage(
             input_tokens=count(self._counts, "input_tokens") + read + written,
             output_tokens=count(self._counts, "output_tokens"),
             cache_read_tokens=read,
             cache_write_tokens=written,
-            reasoning_tokens=count(self._counts, "output_tokens_details", "thinking_tokens"),
+            reasoning_tokens=0 if self._notes_only else thinking,
         )
 
     def opaque(self) -> Json:

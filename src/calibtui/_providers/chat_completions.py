@@ -13,6 +13,8 @@ from calibtui._providers.history import alternating, is_portable, opaque
 from calibtui._providers.jsonish import Json, as_object, count, dig, merged
 
 _CALL_FIELDS = ("index", "id", "type", "function")
+# What Gemini takes in place of its own signature, on a call that another model made.
+_UNSIGNED = {"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}}
 
 
 def encode(request: Request, history: list[Message], workarounds: Collection[str]) -> Json:
@@ -26,7 +28,11 @@ def encode(request: Request, history: list[Message], workarounds: Collection[str
         if message.role == "user" and after_tool and "user_in_tool_result" in workarounds:
             turns[-1]["content"] += f"\n\n{message.text}"
         else:
-            turns.append(_turn(message))
+            turns.append(_turn(message, workarounds))
+    if "cache_points" in workarounds:
+        for turn in _cache_points(turns):
+            marked = {"type": "text", "text": turn["content"]}
+            turn["content"] = [marked | {"cache_control": {"type": "ephemeral"}}]
     body: Json = {"messages": turns}
     if request.tools:
         body["tools"] = [
@@ -43,13 +49,24 @@ def encode(request: Request, history: list[Message], workarounds: Collection[str
     return body
 
 
-def _turn(message: Message) -> Json:
+def _cache_points(turns: list[Json]) -> list[Json]:
+    """The turns that end a cached prefix, placed as in `anthropic_messages`. Claude allows four."""
+    replies = [index for index, turn in enumerate(turns) if turn["role"] == "assistant"]
+    points = {0, len(turns) - 1, *(index - 1 for index in replies[-1:])}
+    if turns and turns[-1]["role"] == "user":  # perhaps a side question
+        points.add(len(turns) - 2)
+    return [t for index, t in enumerate(turns) if index in points and t["role"] != "assistant"]
+
+
+def _turn(message: Message, workarounds: Collection[str]) -> Json:
     if message.role == "tool":
         return {"role": "tool", "tool_call_id": message.call_id, "content": message.text}
     kept = opaque(message)
     turn: Json = {"role": message.role, "content": message.text, **kept.get("fields", {})}
     if "reasoning_field" in kept:
         turn[kept["reasoning_field"]] = message.reasoning
+    if message.role == "assistant" and "reasoning_on_every_turn" in workarounds:
+        turn.setdefault("reasoning_content", " ")  # some of DeepSeek's models refuse an empty one
     if message.tool_calls:
         extras = iter(kept.get("calls", ()))
         turn["content"] = message.text or None
@@ -62,22 +79,26 @@ def _turn(message: Message) -> Json:
             }
             for call in message.tool_calls
         ]
+        if "skip_signatures" in workarounds:  # only a turn's first call is signed
+            turn["tool_calls"][0] = merged(_UNSIGNED, turn["tool_calls"][0])
     return turn
 
 
 class Decoder(Draft):
-    def __init__(self, request: Request, on_stream: OnStream) -> None:
-        super().__init__(request, on_stream)
+    def __init__(self, request: Request, settings: Json, on_stream: OnStream) -> None:
+        super().__init__(request, settings, on_stream)
         self._at_index: dict[int, PartialCall] = {}
         self._details: list[Json] = []
         self._fields: Json = {}
         self._reasoning_field = ""
         self._refused = False
+        self._in_thought = False
 
     def read(self, event: Json) -> None:
         if event.get("error") or event.get("object") == "error":
             raise from_body(200, event)
         self.model = event.get("model") or self.model
+        self.fingerprint = event.get("system_fingerprint") or self.fingerprint
         if usage := event.get("usage") or dig(event, "x_groq", "usage"):
             self._count(usage)
         for choice in event.get("choices") or ():
@@ -95,7 +116,7 @@ class Decoder(Draft):
             raise Failure(200, f"it stopped with the reason {reason}")
         if self._refused or re.search("filter|safety|refusal|recitation|prohibited", reason):
             self.stop = "refusal"
-        elif re.search("length|max_tokens", reason):
+        elif re.search("length|max_tokens|repetition", reason):  # the last is vLLM's, for a loop
             self.stop = "length"
         else:
             self.stop = self.stop or "end"
@@ -111,16 +132,31 @@ class Decoder(Draft):
         for detail in details:
             self._add_detail(detail)
         content = delta.get("content")
+        if isinstance(content, str):
+            content = self._without_thought(content, delta)
         for part in content if isinstance(content, list) else [{"text": content}]:
             self.add_reasoning(_flatten(part.get("thinking")))
             self.add_text(part.get("text"))
         if delta.get("refusal"):
             self._refused = True
             self.add_text(delta["refusal"])
-        if delta.get("extra_content"):
-            self._fields = merged(self._fields, {"extra_content": delta["extra_content"]})
+        if extra := delta.get("extra_content"):
+            if dig(extra, "google", "thought") is True:  # which is not true of the whole turn
+                kept = {k: v for k, v in extra["google"].items() if k != "thought"}
+                extra = kept and {"google": kept}
+            self._fields = merged(self._fields, {"extra_content": extra} if extra else {})
         for piece in delta.get("tool_calls") or ():
             self._add_call_piece(piece)
+
+    def _without_thought(self, content: str, delta: Json) -> str:
+        """Gemini sends its summaries as marked content, in a tag that the answer closes."""
+        if dig(delta, "extra_content", "google", "thought") is True:
+            thought, closed, content = content.removeprefix("<thought>").partition("</thought>")
+            self.add_reasoning(thought)
+            self._in_thought = not closed
+        elif self._in_thought and content:
+            content, self._in_thought = content.removeprefix("</thought>"), False
+        return content
 
     def _add_detail(self, detail: Json) -> None:
         last = self._details[-1] if self._details else {}
@@ -195,8 +231,8 @@ class Decoder(Draft):
         kept: Json = {}
         if fields := self._fields | ({"reasoning_details": self._details} if self._details else {}):
             kept["fields"] = fields
-        # Servers want plain reasoning back only while the model is at work with tools.
-        if self.calls and self._reasoning_field and not self._details:
+        # Servers want plain reasoning back only where there are tools: DeepSeek, on every turn.
+        if (self.calls or self.request.tools) and self._reasoning_field and not self._details:
             kept["reasoning_field"] = self._reasoning_field
         if any(call.extra or (call.id and not is_portable(call.id)) for call in self.calls):
             kept["calls"] = [call.extra for call in self.calls]

@@ -1,6 +1,7 @@
 """Asking a server which models it has and what one of them can do."""
 
 import math
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote
@@ -23,6 +24,18 @@ async def models(transport: Transport, endpoint: Endpoint) -> list[ModelInfo]:
     return found
 
 
+def service(endpoint: Endpoint, model: str) -> str:
+    """Whose rules apply. Some services are reached as `compat`, or as a user's own provider."""
+    kind = endpoint.preset.kind
+    if kind != "compat":
+        return kind
+    if endpoint.host == "openrouter.ai":
+        return "openrouter"
+    if "gemini" in model and endpoint.url.endswith(("/v1beta/openai", "/endpoints/openapi")):
+        return "gemini"
+    return "deepseek" if model.startswith("deepseek-") and "/" not in model else kind
+
+
 async def model_facts(transport: Transport, endpoint: Endpoint, model: str) -> Facts:
     if endpoint.preset.dialect == "messages":
         entry = await transport.get(f"{endpoint.url}/v1/models/{quote(model, safe='')}")
@@ -33,10 +46,13 @@ async def model_facts(transport: Transport, endpoint: Endpoint, model: str) -> F
             max_tokens=count(entry, "max_tokens") or None,
             capabilities=capabilities,
         )
-    if endpoint.preset.name == "openrouter":  # it drops what a model lacks, and does not say so
+    if service(endpoint, model) == "openrouter":  # it drops what a model lacks, and does not say so
         for entry in await _listing(transport, endpoint):
             if entry["id"] == model and (accepted := entry.get("supported_parameters")):
+                most = count(entry, "top_provider", "max_completion_tokens")
                 return Facts(
+                    # A limit as large as the context is never accepted beside a prompt.
+                    max_tokens=most if 0 < most < count(entry, "context_length") else None,
                     tools="tools" in accepted,
                     reasons="reasoning" in accepted,
                     temperature="temperature" in accepted,
@@ -71,6 +87,17 @@ async def drops_tools(transport: Transport, endpoint: Endpoint, model: str) -> b
         return False
     props = await transport.get(f"{endpoint.url.removesuffix('/v1')}/props", model=model)
     return dig(props, "chat_template_caps", "supports_tools") is False
+
+
+async def ollama_context(transport: Transport, endpoint: Endpoint, model: str) -> int | None:
+    """The context that Ollama has loaded this model with, which changes when it is restarted."""
+    with suppress(Failure):
+        page = await transport.get(f"{endpoint.url.removesuffix('/v1')}/api/ps")
+        loaded = dig(page, "models")
+        for entry in loaded if isinstance(loaded, list) else ():
+            if str(dig(entry, "name")).lower() in (model.lower(), f"{model.lower()}:latest"):
+                return count(entry, "context_length") or None
+    return None
 
 
 async def _listing(transport: Transport, endpoint: Endpoint) -> list[Json]:

@@ -15,11 +15,12 @@ from calibtui._core.messages import (
     ToolCall,
     Usage,
 )
-from calibtui._providers.failures import Failure, Flood
+from calibtui._core.reasoning import ThinkSplitter
+from calibtui._providers.failures import Failure
 from calibtui._providers.jsonish import Json, as_object, clean
-from calibtui._providers.think import ThinkSplitter
 
 MAX_REPLY_CHARACTERS = 2_000_000  # text, reasoning and calls together
+_NAMES_OF_MAX_TOKENS = ("max_tokens", "max_output_tokens", "max_completion_tokens")
 
 
 @dataclass
@@ -32,8 +33,9 @@ class PartialCall:
 
 
 class Draft(ABC):
-    def __init__(self, request: Request, on_stream: OnStream) -> None:
+    def __init__(self, request: Request, settings: Json, on_stream: OnStream) -> None:
         self.request = request
+        self.settings = settings  # as they were sent
         self.calls: list[PartialCall] = []
         self.stop: Stop | None = None
         self.usage: Usage | None = None
@@ -41,11 +43,13 @@ class Draft(ABC):
         self.model = ""
         self.reasoning = ""
         self.hid_reasoning = False  # it reasoned, but sent only an encrypted form
+        self.thinking = False  # it has begun something that servers may send only when it is done
+        self.characters = 0
+        self.fingerprint = ""  # of the server's software
         self.logprobs: list[Json] = []  # an entry for each token, as the server wrote it
         self.used: Json = {}  # the sampling settings that the server says it used
         self._content = ThinkSplitter()
         self._on_stream = on_stream
-        self._characters = 0
 
     @abstractmethod
     def read(self, event: Json) -> None:
@@ -56,12 +60,12 @@ class Draft(ABC):
         """What must go back to this model beside the text and calls. Often nothing."""
 
     def add_text(self, piece: str | None) -> None:
-        self._tally(piece or "")
+        self.characters += len(piece or "")
         self._show(self._content.feed(piece or ""))
 
     def add_reasoning(self, piece: str | None) -> None:
         if piece:
-            self._tally(piece)
+            self.characters += len(piece)
             self.reasoning += piece
             self._show([Fragment("reasoning", piece)])
 
@@ -72,12 +76,14 @@ class Draft(ABC):
         return call
 
     def add_arguments(self, call: PartialCall, piece: str) -> None:
-        self._tally(piece)
+        self.characters += len(piece)
         call.arguments += piece
         if not self.request.forbid_tools:
             self._show([Fragment("tool", piece, call.number, clean(call.name))])
 
     def finish(self, source: str) -> tuple[Message, Stop]:
+        if self.endless:
+            self.stop = "length"
         if self.stop is None:
             raise Failure(200, "the stream ended with no finish reason")
         self._show(self._content.flush())
@@ -99,14 +105,14 @@ class Draft(ABC):
         return message, self.stop
 
     @property
-    def at_limit(self) -> bool:
-        limit = self.request.max_tokens
-        return bool(limit and self.usage and self.usage.output_tokens >= limit)
+    def endless(self) -> bool:
+        """Whether the model is looping on a server that sets no limit, so must be stopped here."""
+        return self.characters > MAX_REPLY_CHARACTERS
 
-    def _tally(self, piece: str) -> None:
-        self._characters += len(piece)
-        if self._characters > MAX_REPLY_CHARACTERS:
-            raise Flood(f"{MAX_REPLY_CHARACTERS:,} characters")
+    @property
+    def at_limit(self) -> bool:
+        limit = next(filter(None, map(self.settings.get, _NAMES_OF_MAX_TOKENS)), None)
+        return bool(limit and self.usage and self.usage.output_tokens >= limit)
 
     def _show(self, fragments: Iterable[Fragment]) -> None:
         for f in fragments:

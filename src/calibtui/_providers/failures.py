@@ -10,19 +10,40 @@ from typing import Any
 from calibtui._core.errors import did_you_mean
 from calibtui._providers.base import PASSING_FAULTS, Fault, ProviderError
 from calibtui._providers.endpoint import Endpoint
-from calibtui._providers.jsonish import clean
+from calibtui._providers.jsonish import clean, dig
 
 _CONTEXT = (
-    r"context[ _](length|window|size|limit)|exceed_context|maximum context|prompt is too long"
-    r"|input is too long|input token count.*exceeds|maximum model length|request_too_large"
+    r"context[ _](length|window|size|limit)|exceed_context|maximum (context|model|prompt) length"
+    r"|(prompt|input) is too long|input token count|request_too_large|model token limit"
+    r"|reduce the length of the messages|prompt tokens.{0,20}exceed|prompt exceeds max"
+    r"|range of input length|`inputs` tokens|max_tokens must be at least 1, got -"
 )
-_QUOTA = r"insufficient[_ ](quota|credits|balance|funds)|credit balance|billing_|usage limits"
-_KEY = r"authentication_error|invalid[_ ](x-)?api[_ -]key|api key not valid|valid api key"
+# The server's own trouble, which it describes in the same words. The last is llama.cpp's, when
+# requests that run together have filled its cache.
+_NOT_CONTEXT = (
+    r"rate[_ -]limit|per min|memory|failed to (load|create|init)|context size has been exceeded"
+)
+_CREDIT = r"insufficient[_ ](quota|credits|balance|funds)|credit balance|billing_|usage limits"
+_QUOTA = r"\blimit: 0\b|per.?day|daily (quota|limit)"  # waiting a minute does not help
+_ABOVE_RATE_LIMIT = r"request too large for .*per min"  # nor does it here
+_WORKSPACE = r"anthropic-workspace-id|workspace.{0,60}not found"
+_KEY = (
+    r"authentication_error|invalid[_ ](x-)?api[_ -]key|api key not valid|valid api key"
+    r"|data_residency_mismatch"
+)
 _MODEL = (
     r"model_not_found|(unknown|invalid|no such) model|not a valid model|no endpoints found for"
     r"|\bmodels?\b\S* ?\S* (is |was )?(not found|does not exist)|^model: "
+    r"|DeploymentNotFound|model identifier is invalid|supported on this route"
 )
-_BUSY = r"overloaded|rate[_ -]limit"
+_BUSY = r"overloaded|rate[_ -]limit|too_many_requests|throttl"
+_BLOCKED = (
+    r"\b(bio|cyber)_policy|policy_violation|content_filter\b|content filtering policy"
+    r"|(prompt|input|content) was flagged|flagged_input|^request blocked|content exists risk"
+)
+_UNREADABLE_CALL = r"tool_use_failed|malformed_function_call|(parsing|to parse) tool call"
+_DELAY = r"(retry in |'retryDelay': ')(\d+(\.\d+)?)s"
+STALLED = "stalled"
 _MOST_READ = 20_000  # characters of a message
 
 
@@ -52,17 +73,38 @@ class Failure(Exception):
 
     @property
     def out_of_credit(self) -> bool:
-        return self.status == 402 or self.says(_QUOTA)
+        return self.status == 402 or self.says(_CREDIT)
+
+    @property
+    def out_of_quota(self) -> bool:
+        return self.status in (200, 429) and self.says(_QUOTA)
+
+    @property
+    def blocked(self) -> bool:
+        """Whether the provider's filter refused this conversation, and would take another."""
+        # OpenRouter calls a malformed request invalid_prompt too, but never in these words.
+        by_openai = "invalid_prompt" in self.code and (
+            self.status == 200 or self.says("^invalid prompt|policy|safety")
+        )
+        refused = self.status in (200, 400, 403) and (by_openai or self.says(_BLOCKED))
+        return refused and not self.says(_CONTEXT)
+
+    @property
+    def unreadable_call(self) -> bool:
+        """Whether the model wrote a tool call that the server could not parse."""
+        return self.says(_UNREADABLE_CALL)
 
     @property
     def fault(self) -> Fault:
         if self.status is None:
             return "unreachable"
-        if self.out_of_credit:
+        if self.out_of_credit or self.out_of_quota or self.says(_WORKSPACE):
             return "key"
+        if self.says(_ABOVE_RATE_LIMIT):
+            return "request"
         if self.status in (429, 529):
             return "busy"
-        if self.status == 413 or self.says(_CONTEXT):
+        if self.says(_CONTEXT) and not self.says(_NOT_CONTEXT):
             return "context"
         if self.status in (401, 403) or self.says(_KEY):
             return "key"
@@ -95,11 +137,11 @@ class Failure(Exception):
         return words if len(words) <= 240 else words[:239] + "…"
 
 
-class Flood(Failure):
-    """Far more came than any model writes. Another attempt could cost as much again."""
+class Abandoned(Failure):
+    """We closed the stream. It is not tried again, which could cost as much or take as long."""
 
-    def __init__(self, amount: str) -> None:
-        super().__init__(200, f"it went past the limit of {amount}")
+    def __init__(self, why: str, code: str = "") -> None:
+        super().__init__(200, why, code=code)
 
     @property
     def transient(self) -> bool:
@@ -119,16 +161,28 @@ def from_body(status: int, body: Any, headers: Mapping[str, str] | None = None) 
     if not isinstance(error, dict):
         error = {"message": error}
     message = str(error.get("message") or error.get("detail") or "")
-    if isinstance(metadata := error.get("metadata"), dict) and metadata.get("raw"):
-        message += f": {metadata['raw']}"  # OpenRouter keeps the upstream cause here
-    code = " ".join(str(error[name]) for name in ("type", "code") if error.get(name))
+    codes = [error.get("type"), error.get("code"), dig(error, "metadata", "error_type")]
+    if raw := dig(error, "metadata", "raw"):
+        message += f": {raw}"  # OpenRouter keeps the upstream cause here
+    if dig(error, "metadata", "flagged_input"):
+        codes.append("flagged_input")
+    details = str(error.get("details", ""))[:_MOST_READ]  # Google's quotas and delay
+    codes += re.findall(r"'quotaId': '([^']+)", details)
+    code = " ".join(map(str, filter(None, codes)))
+    wait = _retry_after(headers or {})
+    if wait is None and (delay := re.search(_DELAY, f"{message[:_MOST_READ]} {details}")):
+        wait = float(delay[2])
     return Failure(
         status,
         message.strip() or code or "no reason given",
         code=code,
         param=str(error.get("param") or ""),
-        retry_after=_retry_after(headers or {}),
+        retry_after=wait,
     )
+
+
+def workspace_variable(endpoint: Endpoint) -> str:
+    return f"{endpoint.preset.name.upper()}_WORKSPACE_ID"
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
@@ -154,6 +208,20 @@ def explain(
     elif failure.out_of_credit:
         cause = f"{who} says the account is out of credit or quota ({said})"
         mend = f"Add credit, or put another account's key in {variable}."
+    elif failure.out_of_quota:
+        cause = (
+            f"{who} has no quota left for {model or 'this key'} today, or gives it none ({said})"
+        )
+        mend = "Try again tomorrow, move the account to a paid tier, or pick another model."
+    elif failure.says(_WORKSPACE):
+        cause = f"{who} needs to know which workspace this key acts in ({said})"
+        mend = f"Set {workspace_variable(endpoint)} to the id, wrkspc_…, of one that it may use."
+    elif failure.says(_ABOVE_RATE_LIMIT):
+        cause = f"{who} allows this account fewer tokens a minute than one request needs ({said})"
+        mend = "Raise the account's rate limit, or pick another model."
+    elif failure.code == STALLED:
+        cause = f"{who} has stalled ({said})"
+        mend = "Try again. If the model is only slow, raise CALIBTUI_STALL_SECONDS."
     elif fault == "key":
         cause = f"{who} {'refused the key' if endpoint.key else 'wants a key'} ({said})"
         mend = f"Set {variable} to a valid key that may use this model."

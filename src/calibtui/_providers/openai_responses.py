@@ -57,14 +57,16 @@ def _items(message: Message) -> list[Json]:
 
 
 class Decoder(Draft):
-    def __init__(self, request: Request, on_stream: OnStream) -> None:
-        super().__init__(request, on_stream)
+    def __init__(self, request: Request, settings: Json, on_stream: OnStream) -> None:
+        super().__init__(request, settings, on_stream)
         self._done: list[Json] = []
         self._calls: dict[object, PartialCall] = {}
         self._wrote = False
         self._refused = False
 
     def read(self, event: Json) -> None:
+        if event.get("type") == "response.output_item.added":
+            self.thinking = event["item"]["type"] == "reasoning"
         match str(event.get("type")).removeprefix("response."):
             case "output_text.delta" | "refusal.delta" as kind:
                 self._refused |= kind == "refusal.delta"
@@ -128,6 +130,9 @@ class Decoder(Draft):
             cache_write_tokens=count(usage, "input_tokens_details", "cache_write_tokens"),
             reasoning_tokens=count(usage, "output_tokens_details", "reasoning_tokens"),
         )
+        # An empty reasoning item comes even when no token went on it, so the count decides.
+        if dig(usage, "output_tokens_details", "reasoning_tokens") is None:
+            self.hid_reasoning = any(item["type"] == "reasoning" for item in self._done)
         reason = dig(response, "incomplete_details", "reason")
         if self._refused or reason == "content_filter":
             self.stop = "refusal"

@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import os
 import random
 from contextlib import aclosing, suppress
 
@@ -10,7 +9,17 @@ from msgspec.structs import astuple, replace
 
 from calibtui._core.condition import ToolMode
 from calibtui._core.errors import InputError
-from calibtui._core.messages import Fragment, OnStream, Reply, Request, Retry, Usage
+from calibtui._core.messages import (
+    Fragment,
+    Message,
+    Notice,
+    OnStream,
+    Reply,
+    Request,
+    Retry,
+    Stop,
+    Usage,
+)
 from calibtui._providers import (
     anthropic_messages,
     chat_completions,
@@ -24,11 +33,14 @@ from calibtui._providers.endpoint import Endpoint
 from calibtui._providers.failures import Failure, explain
 from calibtui._providers.jsonish import Json, clean
 from calibtui._providers.logprobs import first_tokens
-from calibtui._providers.metering import FREE, Charge, billed
-from calibtui._providers.prices import price
+from calibtui._providers.output_limit import first_limit, next_limit
+from calibtui._providers.prices import is_free, price
 from calibtui._providers.schemas import fits
+from calibtui._providers.stalls import STALL_SECONDS, Progress, Watchdog
 from calibtui._providers.text_tools import complete_as_text
 from calibtui._providers.transport import Transport
+from calibtui._providers.truncation import TruncationCheck
+from calibtui._providers.variables import variable
 from calibtui._providers.wire import build_body
 from calibtui._providers.worst_case import Sizes, dearest_price
 
@@ -53,13 +65,15 @@ class _NoNativeTools(Exception):
 
 
 def wait_scale() -> float:
-    written = os.environ.get("CALIBTUI_RETRY_WAIT", "").strip() or "1"
+    return _number("CALIBTUI_RETRY_WAIT", 1, 0, "a number that scales waits, such as 0.5")
+
+
+def _number(name: str, default: float, least: float, wanted: str) -> float:
+    written = variable(name)
     with suppress(ValueError):
-        if 0 <= float(written) < math.inf:
-            return float(written)
-    raise InputError(
-        f"CALIBTUI_RETRY_WAIT is {written!r}", "Set it to a number that scales waits, such as 0.5."
-    )
+        if least <= float(written or default) < math.inf:
+            return float(written or default)
+    raise InputError(f"{name} is {written!r}", f"Set it to {wanted}.")
 
 
 class RemoteProvider:
@@ -72,12 +86,21 @@ class RemoteProvider:
         self._transport = transport
         self._tools = tools
         self._wait_scale = scale
+        self._stall_seconds = _number(
+            "CALIBTUI_STALL_SECONDS", STALL_SECONDS, 0.01, "a number of seconds, such as 1800"
+        )
+        self._progress = Progress() if endpoint.preset.local or endpoint.loopback else None
+        service = discovery.service(endpoint, model)
+        self._target = settings.Target(endpoint.preset.dialect, service, model)
+        self._truncation = TruncationCheck(transport, endpoint, model)
+        self._own_limit: int | None = None  # on output, as a refusal gave it
         self._facts: settings.Facts | None = None
         self._drops_tools: bool | None = None
         self._refused: dict[str, settings.Refusal] = {}
         self._looking_up = asyncio.Lock()
         self._sizes = Sizes()
         self._served_as = self._participant
+        self._is_free = is_free(endpoint, model)
 
     @property
     def endpoint(self) -> str:
@@ -112,23 +135,41 @@ class RemoteProvider:
     ) -> tuple[Reply, bool]:
         """A reply, and whether the model tried to call a tool."""
         refused = dict(self._refused)
-        attempt = 1
+        attempt, limit = 1, None
         while True:
             plan = settings.Plan()
             try:
                 facts = await self._look_up(request)
-                plan = settings.plan(self._endpoint.preset, request, facts, refused, insist=insist)
+                own = self._own_limit or facts.max_tokens
+                limit = limit or first_limit(request.max_tokens, own, self._target.service)
+                plan = settings.plan(
+                    self._target, request, facts, limit.tokens, refused, insist=insist
+                )
+                if request.max_tokens and limit.models_own:
+                    plan.not_applied["max_tokens"] = f"lowered to the model's limit, {limit.tokens}"
                 result = await self._billed_attempt(request, plan, on_stream)
             except Failure as caught:
                 failure = caught
             else:
-                # Only success shows that the right setting was blamed. A refusal of replayed
-                # reasoning is about this one conversation.
-                self._refused |= {k: v for k, v in refused.items() if "earlier_reasoning" not in k}
+                # Only success shows that the right setting was blamed.
+                self._refused |= {key: why for key, why in refused.items() if why.lasting}
+                self._own_limit = limit.tokens if limit.models_own else self._own_limit
                 return result
-            if key := plan.blame(failure):
-                refused[key] = settings.refusal(failure, failure.quote(self._endpoint))
+            if failure.blocked:
+                return self._cut_short(plan, failure, "refusal", "request", "it was blocked")
+            required = self._target.dialect == "messages"
+            if lower := next_limit(
+                failure, plan.limit, asked=request.max_tokens, required=required
+            ):
+                limit = lower
                 continue
+            if key := plan.blame(failure):
+                refused[key] = settings.refusal(key, failure, failure.quote(self._endpoint))
+                if failure.status == 200:  # part of a reply has been shown
+                    on_stream(Retry(1, 2, 0.0, explain(failure, self._endpoint).cause))
+                continue
+            if failure.unreadable_call:
+                return self._cut_short(plan, failure, "end", "tools", "a call was unreadable")
             if request.tools and failure.status != 200 and failure.says(_NO_TOOLS):
                 self._give_up_native_tools(failure)
             attempts = THROTTLED_ATTEMPTS if failure.throttled else ATTEMPTS
@@ -139,6 +180,21 @@ class RemoteProvider:
             on_stream(Retry(attempt, attempts, wait, cause, failure.throttled))
             await asyncio.sleep(wait)
             attempt += 1
+
+    def _cut_short(
+        self, plan: settings.Plan, failure: Failure, stop: Stop, setting: str, why: str
+    ) -> tuple[Reply, bool]:
+        """An empty reply, for a failure that the conversation or the model caused. It is graded."""
+        free = not failure.may_be_billed
+        reply = Reply(
+            Message("assistant"),
+            stop,
+            usage=Usage() if free else None,
+            cost=0.0 if free or self._is_free else None,
+            not_applied={**plan.not_applied, setting: f"{why}: {failure.quote(self._endpoint)}"},
+            sent=self._sent(plan),
+        )
+        return reply, False
 
     def _give_up_native_tools(self, failure: Failure) -> None:
         if self._tools == "native":
@@ -173,52 +229,67 @@ class RemoteProvider:
     async def _billed_attempt(
         self, request: Request, plan: settings.Plan, on_stream: OnStream
     ) -> tuple[Reply, bool]:
-        most = self._sizes.worst(request, plan.fields.get("max_tokens", request.max_tokens))
-        worst = Charge(most.input_tokens + most.output_tokens, self._dearest_cost(most))
-        async with billed(worst) as bill:
+        async with self._sizes.billed(request, plan.limit, self._dearest_cost, on_stream) as bill:
             try:
-                reply, called = await self._attempt(request, plan, on_stream)
+                reply, draft = await self._attempt(request, plan, bill.stream)
             except Failure as failure:
-                bill.paid = None if failure.may_be_billed else FREE
+                bill.refused = not failure.may_be_billed
                 raise
-            bill.pay_for(reply)
-        if reply.usage:
-            self._sizes.learn(request, reply.usage)
+            bill.reply = reply
+        wrote = draft.characters or draft.calls or (reply.usage and reply.usage.output_tokens)
+        if not (wrote or reply.reasoned or reply.stop == "refusal"):
+            raise Failure(200, "it was empty, and no token was written")
+        await self._truncation.check(request, reply, draft.fingerprint)
         self._served_as = f"{self._endpoint.preset.name}/{reply.model}"
-        return reply, called
+        return reply, bool(draft.calls)
+
+    def _sent(self, plan: settings.Plan) -> Json:
+        dialect = self._endpoint.preset.dialect
+        sent: Json = {"dialect": dialect, "participant": self._participant, "settings": plan.fields}
+        return sent | ({"workarounds": plan.workarounds} if plan.workarounds else {})
 
     async def _attempt(
         self, request: Request, plan: settings.Plan, on_stream: OnStream
-    ) -> tuple[Reply, bool]:
-        dialect = self._endpoint.preset.dialect
-        sent: Json = {"dialect": dialect, "participant": self._participant, "settings": plan.fields}
-        if plan.workarounds:
-            sent["workarounds"] = plan.workarounds
+    ) -> tuple[Reply, Draft]:
+        sent = self._sent(plan)
         # Fragments are passed on outside the guard, so a listener's bug is not the server's fault.
-        fragments: list[Fragment | Retry] = []
-        draft = _DECODERS[dialect](request, fragments.append)
+        fragments: list[Fragment | Retry | Notice] = []
+        draft = _DECODERS[sent["dialect"]](request, plan.fields, fragments.append)
+        size = sum(len(message.text) for message in request.messages) // 3
+        watchdog = Watchdog(
+            self._stall_seconds, self._model, local=self._progress, prompt_tokens=size
+        )
+        watchdog.thinking = thinks_hard = request.reasoning in ("high", "xhigh", "max")
 
         def pass_on() -> None:
             for fragment in fragments:
                 on_stream(fragment)
             fragments.clear()
 
-        async with aclosing(self._transport.stream(build_body(request, sent))) as events:
+        stream = self._transport.stream(build_body(request, sent))
+        async with watchdog.watching(on_stream), aclosing(stream) as events:
             async for event in events:
+                before = draft.characters
                 try:
                     draft.read(event)
                 except (LookupError, TypeError, AttributeError, ValueError):
                     raise Failure(200, "it sent an event of an unknown shape") from None
+                watchdog.thinking = thinks_hard or draft.thinking
+                if draft.characters > before:
+                    watchdog.note_progress()
                 pass_on()
+                if draft.endless:
+                    break
         reply = self._reply(request, plan, draft, sent)
         pass_on()
-        return reply, bool(draft.calls)
+        return reply, draft
 
     def _reply(self, request: Request, plan: settings.Plan, draft: Draft, sent: Json) -> Reply:
         message, stop = draft.finish(self._participant)
         usage = draft.usage if draft.usage != Usage() else None  # all zeros: it did not count
         reply = Reply(message, stop, usage, model=clean(str(draft.model)), sent=sent)
-        reasoned = reply.reasoned or draft.hid_reasoning
+        reply = replace(reply, hid_reasoning=draft.hid_reasoning and not reply.reasoned)
+        reasoned = reply.reasoned
         not_applied = dict(plan.not_applied)
         if request.reasoning == "off" and reasoned:
             not_applied.setdefault("reasoning", "the model reasoned although asked not to")
@@ -252,12 +323,6 @@ class RemoteProvider:
             not_applied=not_applied,
         )
 
-    @property
-    def _is_free(self) -> bool:
-        # Ollama relays its cloud models through the local port.
-        endpoint = self._endpoint
-        return endpoint.preset.local and endpoint.loopback and not self._model.endswith("cloud")
-
     def _dearest_cost(self, usage: Usage) -> float | None:
         if self._is_free:
             return 0.0
@@ -268,7 +333,7 @@ class RemoteProvider:
 
     def _cost(self, reply: Reply, stated: float | None) -> float | None:
         endpoint, name = self._endpoint, self._endpoint.preset.name
-        if stated is not None and (name == "openrouter" or endpoint.host == "openrouter.ai"):
+        if stated is not None and self._target.service == "openrouter":
             return stated  # other servers' figures are in no known currency
         if self._is_free:
             return 0.0
@@ -281,6 +346,8 @@ class RemoteProvider:
         return served
 
     async def _explain(self, failure: Failure) -> ProviderError:
+        if failure.fault == "context" and self._target.service == "ollama":
+            return self._truncation.error(failure.quote(self._endpoint), ollama=True)
         known: list[str] = []
         if failure.fault == "model":
             with suppress(Failure):

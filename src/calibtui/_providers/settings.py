@@ -5,15 +5,18 @@ that is what reaches `Reply.not_applied`.
 """
 
 import json
+import re
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from calibtui._core.messages import Request
-from calibtui._providers.catalog import Preset
+from calibtui._providers.catalog import Dialect
 from calibtui._providers.failures import Failure
 from calibtui._providers.jsonish import Json, dig, merged
 from calibtui._providers.schemas import closed
 
 DEFAULT_MAX_TOKENS = 32_000
+_LEVELS = ("max", "xhigh", "high")  # one that a model lacks falls to the next
 _BUDGETS = {"low": 2048, "medium": 8192, "high": 24_000}
 _TOP = (20, 5)  # alternatives to each token: the most that OpenAI gives, and that some others do
 _NEVER_REASONS = (
@@ -21,8 +24,16 @@ _NEVER_REASONS = (
     r"|unsupported parameter: 'reasoning(\.effort)?' is not supported with this model"
 )
 _ABOUT_HISTORY = r"\b(messages|input)(\.\d|\[\d)|^item '| input$"
+_CONFIGURABLE = ("compat", "deepseek", "llamacpp", "vllm")  # may be any model's chat template
+_SUMMARIZED = {"type": "adaptive", "display": "summarized"}
 _VAGUE = r"extra|unknown|unrecogni|unexpected|invalid (argument|param)|bad request|no reason given"
 _OUT_OF_RANGE = r"minimum|maximum|range|less than|greater than|at most|at least|between|must be in"
+
+
+class Target(NamedTuple):
+    dialect: Dialect
+    service: str  # whose rules apply
+    model: str
 
 
 @dataclass(frozen=True)
@@ -62,10 +73,12 @@ class Ladder:
 class Refusal:
     words: str
     never_reasons: bool
+    lasting: bool  # it holds for other conversations too
 
 
 @dataclass
 class Plan:
+    limit: int | None = None  # on output tokens
     fields: Json = field(default_factory=dict)
     workarounds: list[str] = field(default_factory=list)
     not_applied: dict[str, str] = field(default_factory=dict)
@@ -76,6 +89,8 @@ class Plan:
         """The key of the way that the server refused, if there is another to try."""
         if failure.status == 403 and failure.says("logprobs"):  # OpenAI's, though the key is good
             return next((k for ladder, k in self._can_yield if ladder.setting == "logprobs"), None)
+        if failure.says("schema_enforcement_failed"):
+            return next((k for ladder, k in self._can_yield if ladder.setting == "schema"), None)
         if failure.status not in (400, 404, 422, 500, 501):
             return None
         if failure.fault not in ("request", "busy"):
@@ -95,21 +110,23 @@ class Plan:
         return None
 
 
-def refusal(failure: Failure, words: str) -> Refusal:
-    return Refusal(words, failure.says(_NEVER_REASONS))
+def refusal(key: str, failure: Failure, words: str) -> Refusal:
+    lasting = failure.status != 200 and "earlier_reasoning" not in key
+    return Refusal(words, failure.says(_NEVER_REASONS), lasting)
 
 
 def plan(
-    preset: Preset,
+    target: Target,
     request: Request,
     facts: Facts,
+    limit: int | None,
     refused: dict[str, Refusal],
     *,
     insist: bool = False,
 ) -> Plan:
     """The best way of each setting that has not been refused. `insist` forbids tools outright."""
-    result = Plan(_switching_off=request.reasoning == "off" and preset.dialect == "chat")
-    for ladder in _ladders(preset, request, facts, insist):
+    result = Plan(limit, _switching_off=request.reasoning == "off" and target.dialect == "chat")
+    for ladder in _ladders(target, request, facts, limit, insist):
         why: Refusal | None = None
         for way in ladder.ways:
             # With the reasoning level, since models take a temperature at one and not another.
@@ -133,9 +150,11 @@ def plan(
     return result
 
 
-def _ladders(preset: Preset, request: Request, facts: Facts, insist: bool) -> list[Ladder]:
+def _ladders(
+    target: Target, request: Request, facts: Facts, limit: int | None, insist: bool
+) -> list[Ladder]:
     """In the order they are blamed: an error about temperature often mentions thinking too."""
-    dialect = preset.dialect
+    dialect = target.dialect
     ladders: list[Ladder] = []
 
     def add(setting: str, blamed_by: str, *ways: Way) -> None:
@@ -167,6 +186,20 @@ def _ladders(preset: Preset, request: Request, facts: Facts, insist: bool) -> li
         none = {"type": "none"} if dialect == "messages" else "none"
         dropped = Way(shortfall="calls could not be forbidden, so any were discarded")
         add("tool_choice", r"tool[_ ]choice", Way({"tool_choice": none}), dropped)
+    if dialect == "chat" and request.tools:
+        # Services that want reasoning on every turn, whichever model wrote it.
+        filled, unsigned = (
+            Way(workaround="reasoning_on_every_turn"),
+            Way(workaround="skip_signatures"),
+        )
+        add(
+            "reasoning_turns",
+            r"reasoning_content.*(passed back|missing)|missing.*reasoning_content",
+            Way(),
+            filled,
+        )
+        ways = [unsigned] if target.service == "gemini" else [Way(), unsigned]
+        add("signatures", r"missing.{0,5}thought.signature", *ways)
     if any(message.native for message in request.messages):
         dropped = Way(shortfall="it was not sent back", workaround="no_replay")
         about = (
@@ -175,16 +208,12 @@ def _ladders(preset: Preset, request: Request, facts: Facts, insist: bool) -> li
         )
         add("earlier_reasoning", about, Way(), dropped)
 
-    limit = request.max_tokens
     if dialect == "messages":
-        ceiling = facts.max_tokens or limit or DEFAULT_MAX_TOKENS
-        lowered = f"lowered to the model's limit, {ceiling}" if limit and limit > ceiling else ""
-        most = min(limit or DEFAULT_MAX_TOKENS, ceiling)
-        smaller = [] if limit else [n for n in (8192, 4096) if n < most]
-        ways = [Way({"max_tokens": n}, lowered) for n in (most, *smaller)]
-        add("max_tokens", r"^max_tokens|max_tokens.*(large|exceed|at most|less than)", *ways)
+        add("max_tokens", "", Way({"max_tokens": limit}))
         add("cache", "cache_control", Way(), Way(workaround="no_cache"))
-        reasoning = _anthropic_reasoning(request.reasoning, facts, most)
+        if request.reasoning == "default" and _thinks_by_default(target.model, facts):
+            add("summary", r"display|adaptive", Way({"thinking": _SUMMARIZED}), Way())
+        reasoning = _anthropic_reasoning(request.reasoning, facts, limit or 0)
     elif dialect == "responses":
         add("max_tokens", "", Way({"max_output_tokens": limit} if limit else {}))
         add(
@@ -196,7 +225,7 @@ def _ladders(preset: Preset, request: Request, facts: Facts, insist: bool) -> li
         if request.reasoning != "off":
             about = "summar" if request.reasoning != "default" else "summar|reasoning"
             add("summary", f"{about}|'reasoning'", Way({"reasoning": {"summary": "auto"}}), Way())
-        reasoning = _effort_reasoning(preset, request.reasoning)
+        reasoning = _effort_reasoning(target.service, request.reasoning)
     else:
         if limit:
             ways = [Way({name: limit}) for name in ("max_tokens", "max_completion_tokens")]
@@ -207,12 +236,24 @@ def _ladders(preset: Preset, request: Request, facts: Facts, insist: bool) -> li
         add("system", r"system.{0,30}(support|allow)|support.{0,30}system", Way(), joined)
         folded = Way(shortfall="a question joined a tool result", workaround="user_in_tool_result")
         add("roles", r"must alternate|after role 'tool'", Way(), folded)
-        reasoning = _effort_reasoning(preset, request.reasoning)
+        if target.service == "openrouter":
+            # It would otherwise cut the middle out of a conversation too long for a small model.
+            whole = Way({"plugins": [{"id": "context-compression", "enabled": False}]})
+            add("compression", "plugin", whole, Way())
+            if "claude" in target.model:
+                add("cache", "cache_control", Way(workaround="cache_points"), Way())
+        if target.service == "gemini" and request.reasoning == "default":
+            add("summary", r"thinking|thoughts|extra_body", Way(_gemini_thinking()), Way())
+        reasoning = _effort_reasoning(target.service, request.reasoning)
 
     if request.reasoning != "default":
         if facts.reasons is False:
             reasoning = [Way(shortfall="" if request.reasoning == "off" else "it cannot reason")]
-        add("reasoning", "reasoning|thinking|effort|chat_template_kwargs|output_config", *reasoning)
+        add(
+            "reasoning",
+            "reasoning|thinking|effort|chat_template_kwargs|output_config|extra_body",
+            *reasoning,
+        )
     return ladders
 
 
@@ -226,6 +267,23 @@ def _schema_fields(dialect: str, schema: Json) -> Json:
     return {"response_format": {"type": "json_schema", "json_schema": named}}
 
 
+def _thinks_by_default(model: str, facts: Facts) -> bool:
+    """Whether asking for summaries changes nothing else. It makes an older Claude think."""
+    named = re.search(r"claude-[a-z]+-(\d+)", model)
+    on = int(named[1]) >= 5 if named else not facts.allows("thinking", "types", "disabled")
+    return on and facts.allows("thinking", "types", "adaptive")
+
+
+def _gemini_thinking(**config: str) -> Json:
+    return {"extra_body": {"google": {"thinking_config": {"include_thoughts": True, **config}}}}
+
+
+def _levels(level: str) -> list[tuple[str, str]]:
+    """The level that was asked for and those to fall back on, each with its shortfall."""
+    lower = _LEVELS[_LEVELS.index(level) + 1 :] if level in _LEVELS else ()
+    return [(level, ""), *((one, f"there is no level {level}, so {one} was used") for one in lower)]
+
+
 def _anthropic_reasoning(level: str, facts: Facts, max_tokens: int) -> list[Way]:
     ways: list[Way] = []
     if level == "off":
@@ -235,36 +293,45 @@ def _anthropic_reasoning(level: str, facts: Facts, max_tokens: int) -> list[Way]
             least = {"output_config": {"effort": "low"}}
             ways.append(Way(least, "it cannot be switched off, so effort low was used"))
         return [*ways, Way(shortfall="it cannot be switched off")]
-    if facts.allows("thinking", "types", "adaptive") and facts.allows("effort", level):
-        thinking: Json = {"type": "adaptive", "display": "summarized"}
-        ways.append(Way({"thinking": thinking, "output_config": {"effort": level}}))
+    for used, lowered in _levels(level):
+        if facts.allows("thinking", "types", "adaptive") and facts.allows("effort", used):
+            ways.append(Way({"thinking": _SUMMARIZED, "output_config": {"effort": used}}, lowered))
     if facts.allows("thinking", "types", "enabled"):
-        wanted = _BUDGETS.get(level, 0)
+        used, lowered = _levels(level)[-1]
+        wanted = _BUDGETS.get(used, 0)
         budget = min(wanted, max_tokens * 3 // 4)  # the answer needs room too
         if budget < 1024:
             return [*ways, Way(shortfall="max_tokens leaves no room for thinking")]
-        cut = f"max_tokens cut its budget to {budget} tokens" if budget < wanted else ""
+        cut = f"max_tokens cut its budget to {budget} tokens" if budget < wanted else lowered
         ways.append(Way({"thinking": {"type": "enabled", "budget_tokens": budget}}, cut))
     return [*ways, Way(shortfall=f"the model does not accept the level {level}")]
 
 
-def _effort_reasoning(preset: Preset, level: str) -> list[Way]:
+def _effort_reasoning(service: str, level: str) -> list[Way]:
     def effort(value: str) -> Json:
-        nested = preset.kind in ("openai", "openrouter")
+        nested = service in ("openai", "openrouter")
         return {"reasoning": {"effort": value}} if nested else {"reasoning_effort": value}
 
     # Templates differ in the name of their switch, and ignore the one they do not know.
     template = {
         "chat_template_kwargs": dict.fromkeys(("enable_thinking", "thinking"), level != "off")
     }
-    asked = effort("none" if level == "off" else level)
-    if preset.kind in ("compat", "llamacpp", "vllm"):
-        ways = [Way(asked | template), Way(asked)]
-        ways += [Way(template)] if level == "off" else []
-    else:
-        ways = [Way(asked)]
+    ways: list[Way] = []
     if level != "off":
+        for used, lowered in _levels(level):
+            if service in _CONFIGURABLE:
+                ways.append(Way(effort(used) | template, lowered))
+            elif service == "gemini":  # it refuses a request that has both forms
+                ways.append(Way(_gemini_thinking(thinking_level=used), lowered))
+            ways.append(Way(effort(used), lowered))
         return [*ways, Way(shortfall=f"the model does not accept the level {level}")]
+    none, disabled = effort("none"), {"thinking": {"type": "disabled"}}  # the second is DeepSeek's
+    if service in _CONFIGURABLE:
+        # A server may ignore a switch that it does not know, so as many as it takes go together.
+        forms = (none | template | disabled, template | disabled, none | template, none, template)
+        ways += map(Way, forms)
+    else:
+        ways.append(Way(none))
     ways += [
         Way(effort(least), f"it cannot be switched off, so effort {least} was used")
         for least in ("minimal", "low")

@@ -8,7 +8,16 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from calibtui._core.messages import Fragment, Message, OnStream, Reply, Request, Retry, ToolCall
+from calibtui._core.messages import (
+    Fragment,
+    Message,
+    Notice,
+    OnStream,
+    Reply,
+    Request,
+    Retry,
+    ToolCall,
+)
 from calibtui._providers.base import Provider
 from calibtui._providers.draft import with_unique_ids
 from calibtui._providers.history import WRITTEN_AS_TEXT, tidy
@@ -217,10 +226,10 @@ class _Relay:
         self._number = 0
         self._name = ""
 
-    def feed(self, item: Fragment | Retry) -> None:
+    def feed(self, item: Fragment | Retry | Notice) -> None:
         if isinstance(item, Retry):
             self._reset()
-        if isinstance(item, Retry) or item.kind != "text":
+        if not isinstance(item, Fragment) or item.kind != "text":
             self._on_stream(item)
             return
         self._held += item.text

@@ -12,13 +12,14 @@ from contextlib import aclosing, contextmanager, suppress
 from functools import partial
 from typing import Any, Protocol
 
+from calibtui._core.errors import InputError
 from calibtui._providers.endpoint import Endpoint
-from calibtui._providers.failures import Failure, Flood, from_body
+from calibtui._providers.failures import Abandoned, Failure, from_body, workspace_variable
 from calibtui._providers.jsonish import Json
 from calibtui._providers.sse import read_events
+from calibtui._providers.variables import variable
 
 CONNECT_SECONDS = 5.0
-SILENCE_SECONDS = 600.0  # a reasoning model, or a busy local one, can be quiet for minutes
 LOOKUP_SECONDS = 5.0
 _IDLE_SECONDS = 4.0  # many servers close a connection after five, perhaps just as it is reused
 _CLOSING_SECONDS = 0.1
@@ -46,7 +47,7 @@ def _client_options(library: Any, endpoint: Endpoint) -> Json:
     trust = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if direct else library.create_ssl_context()
     return {
         "verify": trust,
-        "timeout": library.Timeout(SILENCE_SECONDS, connect=CONNECT_SECONDS),
+        "timeout": library.Timeout(None, connect=CONNECT_SECONDS),  # the rest is for stalls.py
         "limits": library.Limits(max_connections=None, keepalive_expiry=_IDLE_SECONDS),
         "auth": endpoint.login,
         "trust_env": not direct,  # a proxy cannot reach this machine's own ports
@@ -65,7 +66,7 @@ async def _limit_events(response: Any) -> None:
             async for chunk in chunks:
                 size = len(chunk) + (0 if b"data:" in chunk else size)
                 if size > MAX_EVENT_BYTES:
-                    raise Flood(f"{MAX_EVENT_BYTES // 10**6} MB at once")
+                    raise Abandoned(f"it sent over {MAX_EVENT_BYTES // 10**6} MB at once")
                 yield chunk
 
     response.aiter_bytes = limited
@@ -89,6 +90,8 @@ class _Sdk:
             self._sdk, self._path = anthropic, "/v1/messages"
             bearer = endpoint.key_variable == "ANTHROPIC_AUTH_TOKEN"
             options["auth_token" if bearer else "api_key"] = endpoint.key
+            if workspace := _workspace(endpoint):
+                options["default_headers"] = {"anthropic-workspace-id": workspace}
             client: Any = anthropic.AsyncAnthropic
         else:
             import openai
@@ -208,6 +211,14 @@ class _Plain:
     async def close(self) -> None:
         for client in self._clients:
             await client.aclose()
+
+
+def _workspace(endpoint: Endpoint) -> str:
+    """The Anthropic workspace to act in, for a key that is not tied to one."""
+    name = workspace_variable(endpoint)
+    if not re.fullmatch(r"[\w-]*", workspace := variable(name), re.ASCII):
+        raise InputError(f"{name} is not a workspace's id", "Copy it again: it begins wrkspc_.")
+    return workspace
 
 
 def _is_document(response: Any) -> bool:

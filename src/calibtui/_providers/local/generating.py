@@ -29,6 +29,7 @@ class Generator:
         self._cached: list[int] = []
         reasons = any(sign in str(tokenizer.chat_template) for sign in (OPEN, "enable_thinking"))
         self.facts = {"model": name, "reasons": reasons, "system": self._takes_system_prompt()}
+        self.facts["context"] = self._context
 
     def reply(self, body: Json, say: Callable[..., None], cancelled: Callable[[], bool]) -> Json:
         prompt = self._render(body["messages"], body.get("enable_thinking"))

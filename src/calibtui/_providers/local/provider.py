@@ -10,13 +10,12 @@ from contextlib import suppress
 from calibtui._core.errors import InputError
 from calibtui._core.messages import Message, OnStream, Reply, Request, Token, Usage
 from calibtui._core.progress import OnProgress, Waiter, unwatched
+from calibtui._core.reasoning import ThinkSplitter
 from calibtui._core.text import one_line
 from calibtui._providers.base import ProviderError
 from calibtui._providers.catalog import key_variables
 from calibtui._providers.jsonish import Json, clean
 from calibtui._providers.local.choices import texts_fitting
-from calibtui._providers.metering import FREE, Charge, billed
-from calibtui._providers.think import ThinkSplitter
 from calibtui._providers.wire import build_body
 from calibtui._providers.worst_case import Sizes
 
@@ -81,16 +80,14 @@ class LocalProvider:
             raise
 
     async def complete(self, request: Request, on_stream: OnStream) -> Reply:
-        most = self._sizes.worst(request, request.max_tokens or DEFAULT_MAX_TOKENS)
-        async with self._turn, billed(Charge(most.input_tokens + most.output_tokens, 0.0)) as bill:
+        limit = request.max_tokens or self._facts["context"]
+        async with self._turn, self._sizes.billed(request, limit, lambda _: 0.0, on_stream) as bill:
             try:
-                reply = await self._complete(request, on_stream)
+                bill.reply = await self._complete(request, bill.stream)
             except ProviderError as error:
-                bill.paid = FREE if error.fault == "context" else None
+                bill.refused = error.fault == "context"
                 raise
-            bill.pay_for(reply)
-        self._sizes.learn(request, reply.usage or Usage())
-        return reply
+        return bill.reply
 
     async def _complete(self, request: Request, on_stream: OnStream) -> Reply:
         if self._worker is None:  # it died, and this is a retry
@@ -136,7 +133,7 @@ class LocalProvider:
             self._errors.close()
 
     def _settings(self, request: Request) -> tuple[Json, dict[str, str]]:
-        settings: Json = {"max_tokens": request.max_tokens or DEFAULT_MAX_TOKENS}
+        settings: Json = {"max_tokens": request.max_tokens or self._facts["context"]}
         for name in ("temperature", "top_p", "seed"):
             if (value := getattr(request, name)) is not None:
                 settings[name] = value

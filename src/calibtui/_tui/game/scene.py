@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from calibtui._core.episode import Episode, is_human
 from calibtui._core.errors import StoreError
 from calibtui._core.events import Event, Finished
-from calibtui._core.messages import Fragment, Retry
+from calibtui._core.messages import Fragment, Notice, Retry
 from calibtui._core.text import one_line
 from calibtui._engine.games import Match
 from calibtui._engine.people.exposure import note_offered, note_seen
@@ -51,7 +51,10 @@ class Scene:
                 card.state, card.reply = "deciding…", ""
             case Retry():
                 card.state, card.reply = f"trying again: {one_line(signal.cause, 60)}", ""
+            case Notice():
+                card.state = one_line(signal.text, 80)
             case Fragment(kind="text"):
+                card.state = "deciding…"
                 card.reply += signal.text
             case Committed():
                 card.state, card.reply = "sealed", ""
