@@ -19,7 +19,13 @@ from numpy.typing import NDArray
 
 from calibtui._core.condition import PHASES
 from calibtui._stats.sample import Floats, Ints
-from calibtui._store.observations import BALANCED, CONTRACTS, NOT_ASKED, Observation
+from calibtui._store.observations import (
+    BALANCED,
+    CONTRACTS,
+    NOT_ASKED,
+    Observation,
+    from_adaptive_set,
+)
 from calibtui._store.sql import AMONG, as_list
 
 if TYPE_CHECKING:
@@ -35,12 +41,13 @@ _CHUNK = 500  # rows alive at once; more would wake the garbage collector
 _EPISODES = f"""
 SELECT id, task, number, json_array(
     task_set, condition, solver, task_kind, tier, domain, session, endpoint, origin, purpose,
-    steered, purpose = 'contract' AND task_source = '{BALANCED}'
+    steered, purpose = 'contract' AND task_source = '{BALANCED}',
+    {from_adaptive_set("task_source")}
 )
 FROM episodes ORDER BY number"""
 _EPISODE_FIELDS = (
     *("task_set", "condition", "solver", "kind", "tier", "domain", "session", "endpoint"),
-    *("origin", "purpose", "steered", "balanced"),
+    *("origin", "purpose", "steered", "balanced", "adaptive"),
 )
 _OUTCOMES = "SELECT episode, steps, json_array(outcome, reason, restated) FROM outcomes"
 _FORECASTS = """

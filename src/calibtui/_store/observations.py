@@ -51,6 +51,12 @@ class Observation(NamedTuple):
     # Of a model's reply that could not be read:
     reasked: bool = False  # the number took a second ask
     restated: bool = False  # the answer did
+    adaptive: bool = False  # its task's level followed the solver's results
+
+
+def from_adaptive_set(source: str) -> str:
+    """SQL for whether this column names a generator, not a path, with the option `adaptive`."""
+    return f"({source} GLOB '[a-z]*:*adaptive*')"
 
 
 _OF_EPISODE = f"""o.outcome, o.reason, e.task_set, e.task, e.task_kind, e.tier, e.domain, c.label,
@@ -66,7 +72,7 @@ SELECT e.id, f.forecaster, e.solver, f.phase, f.step, f.probability, 1, f.timing
     f.sitting != '' AND EXISTS (
         SELECT 1 FROM items INDEXED BY items_by_episode
         WHERE episode = e.id AND sitting = f.sitting AND knew_task
-    ), f.reasked, coalesce(o.restated, 0) {_EPISODES}
+    ), f.reasked, coalesce(o.restated, 0), {from_adaptive_set("e.task_source")} {_EPISODES}
 JOIN forecasts f ON f.episode = e.id
 """
 
@@ -87,7 +93,8 @@ WITH wanted AS (
 )
 SELECT e.id, e.solver, e.solver, w.phase, NULL, NULL, 0, 'scheduled', 0, w.variant, 0, 0,
     {_OF_EPISODE}, coalesce(i.sitting, ''), NULL, coalesce(i.saw_task, 0), 0, 0,
-    coalesce(i.knew_task, 0), 0, coalesce(o.restated, 0) {_EPISODES}
+    coalesce(i.knew_task, 0), 0, coalesce(o.restated, 0),
+    {from_adaptive_set("e.task_source")} {_EPISODES}
 JOIN wanted w ON w.condition = e.condition
 LEFT JOIN items i INDEXED BY items_by_episode ON i.episode = e.id AND i.person = e.solver
 WHERE e.purpose = 'probe' AND (w.phase != 'mid' OR e.task_kind = 'repo') AND NOT EXISTS (
@@ -97,7 +104,7 @@ WHERE e.purpose = 'probe' AND (w.phase != 'mid' OR e.task_kind = 'repo') AND NOT
 """
 
 # A contract stands in for an episode: a declined one may have none, and a replayed one shares it.
-CONTRACTS = """
+CONTRACTS = f"""
 SELECT k.game || ':' || k.position, g.player, g.player, 'pre', 0, k.probability,
     k.probability IS NOT NULL OR k.missing != '', 'scheduled', 0, 'contract', k.constrained,
     k.reasoned, CASE k.outcome WHEN 'ungraded' THEN o.outcome ELSE k.outcome END,
@@ -105,7 +112,8 @@ SELECT k.game || ':' || k.position, g.player, g.player, 'pre', 0, k.probability,
     g.session, g.endpoint, CASE WHEN g.player GLOB 'sim/*' THEN 'simulated' ELSE 'live' END,
     'contract', 0, g.dealing = 'balanced', '',
     coalesce(i.sitting, ''), NULL, coalesce(i.saw_task, 0), 0, 0, 0,
-    k.asks > 1 AND k.probability IS NOT NULL, coalesce(o.restated, 0)
+    k.asks > 1 AND k.probability IS NOT NULL, coalesce(o.restated, 0),
+    {from_adaptive_set("g.task_source")}
 FROM contracts k JOIN games g ON g.id = k.game JOIN conditions c ON c.id = g.condition
 LEFT JOIN outcomes o ON o.episode = k.episode
 LEFT JOIN items i ON i.person = g.player AND i.match = g.match AND i.task = k.task
