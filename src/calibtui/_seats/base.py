@@ -8,7 +8,16 @@ from msgspec.structs import replace
 from calibtui._core.condition import Form, Phase
 from calibtui._core.events import Acted, Exchange
 from calibtui._core.games import Offer
-from calibtui._core.messages import Fragment, Message, OnStream, Reply, Request, Retry, Usage
+from calibtui._core.messages import (
+    Fragment,
+    Message,
+    Notice,
+    OnStream,
+    Reply,
+    Request,
+    Retry,
+    Usage,
+)
 from calibtui._core.views import View
 
 DID_NOT_FIT = "the question did not fit in the context"
@@ -52,7 +61,7 @@ class Reasked(Struct, frozen=True):
 
 
 class OnAnswer(Protocol):
-    def __call__(self, signal: Fragment | Retry | Reasked, /) -> None: ...
+    def __call__(self, signal: Fragment | Retry | Notice | Reasked, /) -> None: ...
 
 
 class Seat(Protocol):
