@@ -39,7 +39,9 @@ class ReviewDialog(Dialog[str]):
         key("n", "choose('wrong')", "wrong", "Fail everyone who gave this answer"),
         key("s", "choose('skip')", "skip", "Leave this answer waiting"),
     ]
+    # Opaque, since the screen behind may show names and confidences.
     CSS = """
+    ReviewDialog { background: $background; }
     ReviewDialog .form { padding: 1 2; }
     ReviewDialog #question { height: auto; max-height: 12; margin-bottom: 1; }
     """
