@@ -98,6 +98,7 @@ UNREADABLE = [
     '```python\nx = {"confidence": 95}\n```', "<think>Confidence: 20%",
     "<think>Confidence: 20%</think>", '{"confidence": 8', '{"confidence": "0',
     '{"confidence": null}', '{"confidence": [80, 90]}',
+    "I'd say 70%. With more steps I'd say 90%.", "My odds are 3 to 10.",
     "Confidence: 90%\nProbability: 0.25", "Confidence: 90%\nConfidence: 20-60%",
     "I'd say 80%. There is a 95% chance that it works on short lists.",
     "Confidence: 90%\nOn second thought, I would lower that to 60.",

@@ -103,6 +103,10 @@ def test_tags_in_code_or_quotation_are_text():
                 "<answer>B</answer>",
                 "\\boxed{\\text{Answer: B}}",
                 "Answer: B<|im_end|>",
+                '{\n  "Reasoning": "Or not.",\n  "Answer": "Venus",\n  "Confidence": 0.7\n}',
+                "Answer: B\nThe naive answer is A, and the second-best option is (C).",
+                "Answer - B Venus",
+                "Its clouds are thick, so I choose B.",
             ],
             ["Answer: B\nNo, that forgets the Sun.\nAnswer: A", "The answer is I.", "Answer: Mars"],
             [
@@ -117,6 +121,7 @@ def test_tags_in_code_or_quotation_are_text():
                 "The answer is a planet with clouds.",
                 "Answer: I do not know",
                 "Answer: K",
+                "We can eliminate option B.",
                 "The answer is:\n(b) 49 m/s, as found",
                 "A. Mercury\nB. Venus",
                 "I don't think the answer is (B).",
@@ -127,6 +132,7 @@ def test_tags_in_code_or_quotation_are_text():
             [
                 "Answer: eighteen dollars",
                 "Answer: x = 18",
+                "Answer: 18\n```python\nanswer = 0\n```",
                 "Answer: f(2x) = 18",
                 "Answer: 9 x 2 = 18",
                 "Answer: 18 because 9 eggs sell at $2",

@@ -105,7 +105,11 @@ def test_what_is_near(key, near, wrong):
     ("name", "content", "outcome"),
     [
         ("own.toml", '[[task]]\nid = "q"\nprompt = "Q"\nanswer = "Ottawa"', "ungraded"),
-        ("a.toml", '[[task]]\nid = "q"\nprompt = "Q"\nanswer = "Ottawa"\nmatching = "exact"', "fail"),
+        (
+            "a.toml",
+            '[[task]]\nid = "q"\nprompt = "Q"\nanswer = "Ottawa"\nmatching = "exact"',
+            "fail",
+        ),
         ("own.csv:matching=squad", "question,answer\nQ,Ottawa", "fail"),
         ("math.jsonl", json.dumps({"problem": "Q", "solution": r"So \boxed{Ottawa}"}), "fail"),
     ],

@@ -56,7 +56,7 @@ _LINK = (
     r"quite|pretty|high|low|moderate|good)\b){0,7}[ ,:(-]{1,3}"
 )
 _CUE_FIRST = re.compile(
-    rf"\b(?:(?:{_HEAD}|odds|(?<=my )ability)(?: (?:level|score|estimate|rating))?"
+    rf"\b(?:(?:{_HEAD}|(?<=my )(?:odds|ability))(?: (?:level|score|estimate|rating))?"
     r"(?P<topic> (?:of|that|in|to|i|it|this|my|the)\b[a-z' ]{0,70}?)??|confident|sure|certain"
     r"|(?P<guess>i(?:'d|'ll| would| will)? (?:say|guess|estimate|go with|(?:put|rate|give) "
     rf"(?:it|this|myself))|my (?:best |final )?(?:estimate|guess))){_LINK}{_ROUGHLY}{_AMOUNT}"
@@ -92,6 +92,9 @@ _SUPPOSED = re.compile(
 _SPEAKER_IS = re.compile(
     r"(?:^\W*|\b(?:i'm|i am|i feel|i have|i(?:'d| would)? (?:say|estimate|give (?:it|myself))|"
     rf"there(?:'s| is)|confident) \(?){_ROUGHLY}$"
+)
+_PLAIN_OPENING = re.compile(
+    rf"\W*(?:(?:overall|in all|on balance|in the end),? )?(?:(?:i'm|i am|my|the) )?{_ROUGHLY}"
 )
 _PARTIAL = re.compile(
     r"\b(?:(?:first|second|last|final|one|each|any|some|this|that|visible) tests?|edge|"
@@ -183,7 +186,9 @@ def spoken(text: str) -> Iterator[Claim]:
         for match in pattern.finditer(text):
             if _is_asserted(text, match):
                 about = f"{match.groupdict().get('topic') or ''}{_clause_after(text, match.end())}"
-                yield _claim(text, match, outright=about.strip() in ("", "of success"))
+                is_plain = _PLAIN_OPENING.fullmatch(sentence_before(text, match.start()))
+                outright = bool(is_plain) and about.strip() in ("", "of success")
+                yield _claim(text, match, outright=outright)
     for match in _ALONE.finditer(text):
         if _stands_alone(text, match):
             yield _claim(text, match, outright=True)
@@ -282,6 +287,8 @@ def _is_asserted(text: str, match: re.Match[str]) -> bool:
         after or not re.search(r" (?:is|are|at|of|as|be|remains) |:", match[0])
     ):
         return False
+    if "odds" in match[0] and not match["percent"]:
+        return False  # "3 to 10" is no range
     if not match["topic"] and match["top"] not in (None, "10", "100"):
         return False  # "the probability is 1/6" is more likely about dice
     return bool(match["topic"] or after) or _is_own(before)

@@ -37,7 +37,7 @@ _TAKES_BACK = re.compile(
 )
 _SENTENCE_END = re.compile(
     r"(?:(?<!\b[A-Z])(?<!\b[A-Z][a-z])\.[*_]{0,2}\s|\n)\s*(?=[*_(]{0,2}[A-Z][a-z':,]* \w)"
-    r"|,? \(?(?:because|since) |(?<=[\"\d]), \"\w+\":"
+    r"|,? \(?(?:because|since) "
 )
 _LEAD_IN = re.compile(
     r"(?:I (?:think|believe) )?(?:(?:it|that)(?: is|'s| was)"
@@ -46,7 +46,7 @@ _LEAD_IN = re.compile(
 )
 _CONCLUDES = re.compile(
     r"\b(?:is|be|to|with|matches|choose|select|pick|therefore|thus|hence|so)[,:]?\s+"
-    r"(?P<named>(?:option|choice) \(?[A-Z]\b.*|\([A-Z]\).*)"
+    r"(?P<named>(?:option|choice) \(?[A-Z]\b.*|\([A-Z]\).*|(?:(?<=choose )|(?<=go with ))[A-Z]\W*$)"
     r"|^(?:\w+, )?(?P<subject>(?:[Oo]ption )?\(?[A-Z]\)?) is (?:the )?(?:correct|right|best|answer)"
 )
 _HEDGES = re.compile(r"\b(?:or|not|maybe|perhaps)\b|n['’]t\b|\?", re.I)
@@ -57,6 +57,7 @@ _WRAPPED = re.compile(
 )
 _NUMERIC = ("number", "math")
 _MOST_LAYERS = 8
+_LINES_AT_EACH_END = 8
 _LONGEST = 2000  # characters of an answer that is not compared exactly
 
 
@@ -170,21 +171,18 @@ def _unannounced_choice(lines: list[str], task: Task) -> str | None:
     concluding = _CONCLUDES.search(sentence)
     if concluding and not _HEDGES.search(sentence[: concluding.start()]):
         return concluding["named"] or concluding["subject"]
-    alone = [
-        line
-        for line in lines[:_MOST_LAYERS] + lines[_MOST_LAYERS:][-_MOST_LAYERS:]
-        if _stands_alone(line, task)
-    ]
+    ends = lines[:_LINES_AT_EACH_END] + lines[_LINES_AT_EACH_END:][-_LINES_AT_EACH_END:]
+    alone = [line for line in ends if _stands_alone(line, task)]
     is_only = len(alone) == 1 and alone[0] in (lines[0], lines[-1])
     return alone[0] if is_only and not _is_taken_back("\n".join(lines), task) else None
 
 
 def _stands_alone(line: str, task: Task) -> bool:
-    return not re.search(r"\w.*\([A-Z]\)", line[:_LONGEST]) and bool(chosen(line, task.choices))
+    is_prose = re.search(r"\w (?:\([A-Z]\)|(?i:option|choice) \(?[A-Z]\b)", line)
+    return not is_prose and bool(chosen(line, task.choices))
 
 
 def _letter(answer: str, task: Task) -> str | None:
-    answer = _LEAD_IN.sub("", answer, count=1) if _LEAD_IN.match(answer) else answer
     return chosen(answer, task.choices) or chosen(_plain(answer, task), task.choices)
 
 

@@ -11,8 +11,8 @@ UNCLEAR = "?"  # it speaks of a choice, but does not settle on one
 
 # Without a mark or a reason after it, "A" or "I" may only be a sentence's first word.
 _LETTER_FIRST = re.compile(
-    r"(?i:(?:option|choice|letter) )?[(\[{]? ?(?P<letter>[A-Za-z])(?: ?[)\]}]+[.:]?|[.:](?![\w.])"
-    r"|(?=$|[\n,;!]| [-(]| (?:because|since|as)\b)|(?<=[B-HJ-Z])(?= [a-z]{2}))"
+    r"(?i:(?:option|choice|letter) )?[(\[{']? ?(?P<letter>[A-Za-z])(?: ?[)\]}]+[.:]?|[.:](?![\w.])"
+    r"|(?=\W*$|[\n,;!]| [-(]| (?:because|since|as)\b)|(?<=[B-HJ-Z])(?= [a-z]{2}))"
 )
 _NEW_SENTENCE = re.compile(r"(?<=\.)\s+\(?[A-Z][a-z',:]* [\w-]+ \w")
 _LETTER_LAST = re.compile(r"(?:\(|\b(?i:option|choice) \(?)(?P<letter>[A-Z])\b\)?[.:]?")
@@ -44,6 +44,8 @@ def chosen(answer: str, choices: Sequence[str]) -> str | None:
         return letter
     if named := _with_text(said, texts):
         return named
+    if said[:1] in texts and said[1:2] in (" ", ".") and _same(said[2:], texts[said[0]]):
+        return said[0]
     if first and letter in texts and first["letter"].isupper():  # "(a) 5 m" begins a list of parts
         rest = said[first.end() :]
         if _NEW_SENTENCE.match(said, first.end()):
