@@ -13,11 +13,11 @@ from calibtui._core.confidence_with_answer import split_reply
 from calibtui._core.decision import parse_decision
 from calibtui._core.errors import InputError
 from calibtui._core.judgement import parse_judgement
+from calibtui._core.reasoning import ThinkSplitter
 from calibtui._core.typed_confidence import read_typed_confidence
 from calibtui._exchange.reading import read_file
 from calibtui._providers import sse, text_tools
 from calibtui._providers.failures import Failure, from_body
-from calibtui._providers.think import ThinkSplitter
 from calibtui._sheets.grid import Sought
 from calibtui._sheets.separated import read_separated
 from calibtui._tasks.answers import grade_question

@@ -1,9 +1,5 @@
 """Tags in a stream of text."""
 
-from calibtui._core.reasoning import ThinkSplitter
-
-__all__ = ["OPEN", "ThinkSplitter", "unfinished_tag"]
-
 OPEN = "<think>"
 
 

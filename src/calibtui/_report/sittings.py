@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from calibtui._core.episode import HUMAN_PREFIX
+from calibtui._core.review import waiting_for_review
 from calibtui._core.text import local_time, one_line, percent
 from calibtui._engine.people.bonus import Bonus
 from calibtui._engine.people.progress import Progress
@@ -81,6 +82,8 @@ def bonus_reading(rows: Sequence[Bonus], maximum: float, accuracy_share: float) 
         terms += f" {accuracy_share:.0%} of a solver's is for right answers."
     if failed := ", ".join(_id(row.person).plain for row in rows if row.checks_failed):
         terms += f" Failed an attention check, and paid as usual: {failed}."
+    if waiting := sum(row.waiting for row in rows):
+        terms += f" Some sittings have no amount yet: {waiting_for_review(waiting)}."
     return terms
 
 
