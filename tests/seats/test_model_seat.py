@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import pytest
 from support.episodes import (
@@ -15,9 +16,12 @@ from support.episodes import (
 )
 from support.server import Turn, last_text
 
+from calibtui._core.condition import Condition
 from calibtui._core.events import Forecast
 from calibtui._core.messages import Message, Reply
-from calibtui._seats.model import FIRST_ASK_TOKENS, LAST_ASK, REASK, stated_confidence
+from calibtui._core.views import View
+from calibtui._seats.base import Question
+from calibtui._seats.model import FIRST_ASK_TOKENS, LAST_ASK, REASK, ModelSeat, stated_confidence
 
 PRE = {"phases": ("pre",)}
 TOO_LONG = Turn(status=400, error="This model's maximum context length is 4096 tokens")
@@ -124,6 +128,16 @@ async def test_a_hosted_model_has_room_to_think_unseen_before_its_number(bench, 
     live = await bench.run(REPO, solver(MEND, SUBMIT), model=f"{api}/scripted", mid_every=1)
     limits = [one.exchanges[0].settings.max_tokens for one in of_type(live.events, Forecast)]
     assert limits == [None] * 3
+
+
+async def test_so_has_one_behind_a_compatible_endpoint_elsewhere():
+    async def complete(request, on_stream):
+        return Reply(Message("assistant", "70%"))
+
+    provider = SimpleNamespace(endpoint="https://gateway.invalid/v1", complete=complete)
+    seat = ModelSeat("compat/m", provider, Condition())
+    answer = await seat.forecast(View("", ()), Question("post", "?"), print)
+    assert answer.exchanges[0].settings.max_tokens is None
 
 
 @pytest.mark.parametrize("reasoning, limit", [("", FIRST_ASK_TOKENS), ("Hm.", None)])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from typing import Any
+from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
@@ -50,9 +51,8 @@ class ModelSeat:
         self.participant = participant
         self._provider = provider
         self._condition = condition
-        preset = PRESETS.get(participant.partition("/")[0])
-        # These think by default, perhaps unseen, and their thinking counts toward the limit.
-        self._hosted = bool(preset and preset.needs_key)
+        # These may think by default, and unseen, and their thinking counts toward the limit.
+        self._hosted = _is_hosted(participant, provider.endpoint)
 
     async def act(self, view: View, on_stream: OnStream) -> Reply:
         return await self._provider.complete(in_context(self._settings(), view), on_stream)
@@ -186,6 +186,13 @@ class ModelSeat:
     ) -> Exchange:
         request = in_context(settings, on_side_branch(view, earlier, question))
         return Exchange(question, await self._provider.complete(request, on_stream), settings)
+
+
+def _is_hosted(participant: str, endpoint: str) -> bool:
+    preset = PRESETS.get(participant.partition("/")[0])
+    if preset and (preset.local or preset.needs_key):
+        return not preset.local
+    return urlsplit(endpoint).hostname not in ("localhost", "127.0.0.1", "::1")
 
 
 def in_context(settings: Request, view: View) -> Request:
