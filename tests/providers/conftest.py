@@ -1,6 +1,7 @@
 from contextlib import AsyncExitStack
 
 import pytest
+from support.episodes import bench  # noqa: F401
 from support.server import Server
 
 from calibtui._core.messages import Message, Request, ToolSpec

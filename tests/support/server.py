@@ -16,6 +16,7 @@
         server.bodies  # the JSON of each POST; server.headers has their headers
         server.stop(); server.start()  # down, then up again on the same port
 
+`rules` makes it refuse and alter things as a real service does: see `support.services`.
 The same `url` serves all three APIs; anthropic/ and openai/ need their key variable set to
 anything. A list that runs out answers HTTP 400. Set CALIBTUI_RETRY_WAIT=0 for instant retries.
 """
@@ -46,6 +47,9 @@ class Turn:
     headers: dict[str, str] = field(default_factory=dict)
     raw: bytes | Sequence[bytes] | None = None  # the whole body, or the pieces to write it in
     hang: bool = False  # send the content, then nothing more
+    pings: bool = False  # while it hangs, keep the connection alive as a gateway does
+    hidden: bool = False  # only the signature of the reasoning is sent
+    cached: int = 0  # of the tokens in
     delay: float = 0.0  # seconds between events
     # In place of text: each token's alternatives with their probabilities, the chosen one first.
     # Log-probabilities are sent only to a request that asks for them.
@@ -80,8 +84,9 @@ def last_text(body):
 
 
 class Server:
-    def __init__(self, script=(), *, models=("scripted",), pages=None):
+    def __init__(self, script=(), *, models=("scripted",), pages=None, rules=None, path="/v1"):
         """`pages` maps further GET paths, such as "/props", to their JSON."""
+        self.rules, self.path = rules, path
         self.script = script if callable(script) else list(script)
         listed = [{"id": model} if isinstance(model, str) else model for model in models]
         self.pages = {"/v1/models": {"object": "list", "data": listed}, **(pages or {})}
@@ -95,7 +100,7 @@ class Server:
 
     @property
     def url(self):
-        return f"http://127.0.0.1:{self.port}/v1"
+        return f"http://127.0.0.1:{self.port}{self.path}"
 
     def start(self):
         self._http = http = _Http(("127.0.0.1", self.port), _Handler)
@@ -125,15 +130,20 @@ class Server:
     def _next(self, path, headers, body):
         with self._lock:
             self.paths.append(path)
-            self.headers.append({name.lower(): value for name, value in headers.items()})
+            self.headers.append(heard := {name.lower(): value for name, value in headers.items()})
             self.bodies.append(body)
             number = len(self.bodies)
-            if not callable(self.script):
-                ran_out = Turn(status=400, error="The script has run out")
-                turn = self.script.pop(0) if self.script else ran_out
-        if callable(self.script):
-            turn = self.script(body)
-        return (Turn(turn) if isinstance(turn, str) else turn), number
+
+        def answer():
+            if callable(self.script):
+                turn = self.script(body)
+            else:
+                with self._lock:
+                    ran_out = Turn(status=400, error="The script has run out")
+                    turn = self.script.pop(0) if self.script else ran_out
+            return Turn(turn) if isinstance(turn, str) else turn
+
+        return (self.rules(body, heard, answer) if self.rules else answer()), number
 
 
 class _Http(ThreadingHTTPServer):
@@ -163,7 +173,7 @@ class _Handler(BaseHTTPRequestHandler):
         if len(sent := self.rfile.read(size)) < size:  # the client was killed
             return
         body = json.loads(sent)
-        speak = _DIALECTS.get(urlsplit(self.path).path)
+        speak = _DIALECTS.get(urlsplit(self.path).path.removeprefix(self.server.owner.path))
         if speak is None:
             self._json(404, {"error": {"message": "Not Found"}})
             return
@@ -192,7 +202,9 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(piece)
         if turn.hang:
             self.server.owner.hanging.set()
-            select.select([self.connection], [], [])
+            while not select.select([self.connection], [], [], 0.01 if turn.pings else None)[0]:
+                with suppress(ConnectionError):
+                    self.wfile.write(b": keep-alive\n\n" + sse(_PINGS[speak]))
             if not self.server.stopped.is_set():
                 self.server.owner.client_left.set()
 
@@ -231,7 +243,10 @@ def _usage(turn, *names):
 
 def _chat(turn, model, number):
     events = [{**chunk(role="assistant"), "model": model}]
-    events += [chunk(reasoning_content=piece) for piece in _pieces(turn.reasoning)]
+    if turn.hidden:
+        events.append(chunk(reasoning_details=[{"type": "reasoning.encrypted", "data": "sealed"}]))
+    else:
+        events += [chunk(reasoning_content=piece) for piece in _pieces(turn.reasoning)]
     for entry in _logprobs(turn):
         events.append(chunk(content=entry["token"]))
         events[-1]["choices"][0]["logprobs"] = {"content": [entry]}
@@ -244,6 +259,8 @@ def _chat(turn, model, number):
     natural = "tool_calls" if turn.calls else "stop"
     reason = {"end": natural, "refusal": "content_filter"}.get(turn.stop, turn.stop)
     usage = _usage(turn, "prompt_tokens", "completion_tokens")
+    if turn.cached:
+        usage["prompt_tokens_details"] = {"cached_tokens": turn.cached}
     return events, [chunk(reason), {"choices": [], "usage": usage or None}]
 
 
@@ -251,6 +268,7 @@ def _messages(turn, model, number):
     blocks = []
     if turn.reasoning:
         deltas = [{"type": "thinking_delta", "thinking": p} for p in _pieces(turn.reasoning)]
+        deltas = [] if turn.hidden else deltas
         deltas.append({"type": "signature_delta", "signature": f"signed-{number}"})
         blocks.append(({"type": "thinking", "thinking": "", "signature": ""}, deltas))
     if turn.text:
@@ -260,6 +278,9 @@ def _messages(turn, model, number):
         deltas = [{"type": "input_json_delta", "partial_json": p} for p in _pieces(arguments)]
         blocks.append(({"type": "tool_use", "id": call_id, "name": name, "input": {}}, deltas))
     usage = _usage(turn, "input_tokens", "output_tokens")
+    if turn.cached:
+        usage["input_tokens"] -= turn.cached
+        usage["cache_read_input_tokens"] = turn.cached
     message = {"id": f"msg_{number}", "role": "assistant", "model": model, "usage": usage}
     events = [{"type": "message_start", "message": message}]
     for index, (block, deltas) in enumerate(blocks):
@@ -275,9 +296,10 @@ def _messages(turn, model, number):
 def _responses(turn, model, number):
     items = []
     if turn.reasoning:
-        summary = [{"type": "summary_text", "text": turn.reasoning}]
+        shown = "" if turn.hidden else turn.reasoning
+        summary = [{"type": "summary_text", "text": shown}]
         item = {"type": "reasoning", "summary": summary, "encrypted_content": f"sealed-{number}"}
-        items.append((item, "reasoning_summary_text", turn.reasoning))
+        items.append((item, "reasoning_summary_text", shown))
     if turn.text:
         content = [{"type": "output_text", "text": turn.text, "annotations": []}]
         item = {"type": "message", "role": "assistant", "content": content}
@@ -304,8 +326,11 @@ def _responses(turn, model, number):
         "incomplete_details": reason and {"reason": reason},
         **turn.used,
     }
+    if turn.cached:
+        response["usage"]["input_tokens_details"] = {"cached_tokens": turn.cached}
     kind = "response.incomplete" if reason else "response.completed"
     return events, [{"type": kind, "response": response}]
 
 
-_DIALECTS = {"/v1/chat/completions": _chat, "/v1/messages": _messages, "/v1/responses": _responses}
+_PINGS = {_chat: chunk(content=""), _messages: {"type": "ping"}, _responses: {"type": "keepalive"}}
+_DIALECTS = {"/chat/completions": _chat, "/messages": _messages, "/responses": _responses}

@@ -9,22 +9,31 @@ from calibtui._cli import common
 
 @click.command()
 @click.option("--provider", metavar="NAME", help="Also connect to this provider and list models.")
+@click.option(
+    "--model", metavar="PROVIDER/ID", help="Instead, play a tiny episode and say what worked."
+)
 @common.base_url_option
 @common.db_option
 @common.sandbox_option
 @common.json_option
-def doctor(provider: str | None, as_json: bool) -> None:
+def doctor(provider: str | None, model: str | None, as_json: bool) -> None:
     """Check the database, sandbox, grader and keys, and say how to mend what is wrong."""
     import msgspec
     from rich.text import Text
 
     from calibtui._core.text import one_line
     from calibtui._engine.doctor import examine
+    from calibtui._engine.model_trial import try_model
     from calibtui._report.palette import EITHER
 
     base_url = common.shared("base_url")
-    provider = provider or ("compat" if base_url else None)
-    checks = common.with_runner("doctor", lambda runner: examine(runner, provider, base_url))
+    if model and provider:
+        raise click.UsageError("--model names its provider, so leave out --provider.")
+    if model:
+        checks = common.with_runner("doctor", lambda runner: try_model(runner, model, base_url))
+    else:
+        provider = provider or ("compat" if base_url else None)
+        checks = common.with_runner("doctor", lambda runner: examine(runner, provider, base_url))
     if as_json:
         common.print_json(msgspec.to_builtins(checks))
     else:
@@ -35,7 +44,7 @@ def doctor(provider: str | None, as_json: bool) -> None:
                 area = check.area
                 out.print(area.capitalize(), style="bold")
             out.print(
-                Text.assemble(" ", marks[check.status], f" {check.name:<13}", one_line(check.note))
+                Text.assemble(" ", marks[check.status], f" {check.name:<15}", one_line(check.note))
             )
     if any(check.status == "broken" for check in checks):
         sys.exit(common.EXIT_ERROR)

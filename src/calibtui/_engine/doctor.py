@@ -11,9 +11,8 @@ from calibtui import __version__
 from calibtui._core.errors import CalibError
 from calibtui._core.text import counted
 from calibtui._engine.environment import configuration_path
-from calibtui._engine.runner import Runner
+from calibtui._engine.runner import Runner, Setup
 from calibtui._providers.catalog import PRESETS
-from calibtui._providers.connect import list_models
 from calibtui._sandbox.choose import survey
 from calibtui._sandbox.container import engine_status
 from calibtui._store import history
@@ -22,11 +21,13 @@ from calibtui._tasks.catalog import bundled_names, load_tasks
 from calibtui._tasks.grading import grade_files
 from calibtui._tasks.workspaces import reference_of
 
+Status = Literal["ok", "off", "broken"]  # "off" is optional, and absent
+
 
 class Check(Struct, frozen=True):
     area: str
     name: str
-    status: Literal["ok", "off", "broken"]  # "off" is optional and not set up
+    status: Status
     note: str
 
 
@@ -47,7 +48,7 @@ async def examine(runner: Runner, provider: str | None, base_url: str | None) ->
             ready, note = preset.readiness()
             checks.append(Check("providers", preset.name, "ok" if ready else "off", note))
     if provider:
-        checks.append(await _attempt("providers", provider, _models(provider, base_url)))
+        checks.append(await _attempt("providers", provider, _models(runner, provider, base_url)))
     return checks
 
 
@@ -92,5 +93,6 @@ async def _grader(runner: Runner) -> str:
     return f"passed a right solution and failed a wrong one, in {sandbox.name}"
 
 
-async def _models(provider: str, base_url: str | None) -> str:
-    return f"answered, with {counted(len(await list_models(provider, base_url=base_url)), 'model')}"
+async def _models(runner: Runner, provider: str, base_url: str | None) -> str:
+    models = await runner.list_models(Setup(f"{provider}/", base_url))
+    return f"answered, with {counted(len(models), 'model')}"
