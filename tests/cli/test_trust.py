@@ -280,8 +280,22 @@ def test_a_stored_endpoint_gets_only_the_key_that_this_user_sent_there(
             trust.trust_file().unlink()
         for command in commands:
             assert "trust add" in calibtui(*command).stderr
-        assert calibtui(*RUN, "--resume").exit_code == 2
+    assert calibtui("merge", "a.db", "--db", "mine.db").exit_code == 0
+    assert calibtui(*commands[0], "--db", "mine.db").exit_code == 2
     assert KEY not in server.heard
+
+
+def test_work_that_was_begun_at_an_address_does_not_resume_there_untrusted(calibtui, serve):
+    server = serve(lambda body: Turn(status=401, error="Wrong key"))
+    dotenv(COMPAT_BASE_URL=server.url)
+    write_study(models=["compat/scripted"], tasks=["five.toml"], limit=1)
+    calibtui("trust", "add", "compat", server.url)
+    assert (calibtui(*RUN).exit_code, calibtui(*STUDY).exit_code) == (1, 1)
+    calibtui("trust", "remove", "compat")
+    server.heard = ""
+    for command in ((*RUN, "--resume"), STUDY):
+        assert "trust add" in calibtui(*command).stderr
+    assert server.heard == ""
 
 
 @pytest.mark.parametrize("provider", ["anthropic", "openai", "compat"])

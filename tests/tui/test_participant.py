@@ -48,6 +48,19 @@ async def test_an_editor_opens_only_if_the_protocol_allows_it_and_gets_no_key(mo
         else:
             assert not await app.app.run_action("own_editor", editor)  # as the palette would
             assert editor.text == stub
+        await app.press("f1", "pagedown")
+        await app.see("At other moments")
+        assert ("your own editor" in app.text) == allowed
+
+
+async def test_an_unlocked_sitting_ends_on_the_rest_of_the_app():
+    study = study_from_options(toy_tasks(Path()), limit=1, locked=False)
+    async with running_app(size=(80, 24), sitting=(study, "human/p1")) as app:
+        await app.see("lock it in")
+        burst(app, "escape")
+        await app.see("Stop for now")
+        burst(app, "down", "enter")
+        await app.see("F7 People", "✔ simulated", "repo/lru-cache")
 
 
 async def test_a_long_pre_leaves_the_whole_limit_for_the_answer():

@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 from support.app import running_app
 from support.cohort import MODEL, laptop  # noqa: F401
-from support.episodes import LOOK, SUBMIT, is_question, rows
+from support.episodes import SUBMIT, is_question, rows
 from support.keys import burst
 from support.sandboxes import sandbox_or_skip
 from support.server import Server, Turn
@@ -157,7 +157,7 @@ async def test_a_person_solves_a_repo_task_with_the_same_tools(monkeypatch):
         burst(app, "ctrl+l", "ctrl+r")  # with no file open, there is none to edit
         await app.see("1 failed", "step 2 of 4")
         burst(app, "enter")
-        await app.see("x = 1")
+        await app.until(lambda: getattr(app.app.focused, "text", "") == "x = 1\n")
         burst(app, "f7", "end", "backspace")  # an editor of Textual's own would select all
         await app.until(lambda: app.app.focused.text == "x = \n")
         await app.press("2")
@@ -260,7 +260,7 @@ async def test_no_screen_gives_away_a_sealed_forecast_a_key_or_an_outcome(live, 
 
 async def test_forecasting_too_in_the_ordinary_probe_screen():
     sandbox_or_skip()
-    with Server(["Confidence: 37%", LOOK, SUBMIT, "Confidence: 41%"]) as server:
+    with Server(["Confidence: 37%", SUBMIT, "Confidence: 41%"]) as server:
         async with running_app(base_url=server.url) as app:
             burst(app, "ctrl+e")
             await app.see("I forecast too")

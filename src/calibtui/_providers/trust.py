@@ -51,8 +51,8 @@ class Question(Struct, frozen=True):
         return (
             f"{self.key_name} would be sent to {address.hostname}, at this address:\n\n"
             f"    {self.url}\n\n"
-            f"It comes from {self.source}. Whoever runs that server could use your key."
-            + " The connection is not encrypted."
+            f"It comes from {self.source}.\nWhoever runs that server could use your key."
+            + "\nThe connection is not encrypted."
             * (address.scheme == "http")
         )
 

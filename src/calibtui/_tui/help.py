@@ -88,6 +88,7 @@ def help_for(screen: Screen[Any]) -> Help:
                 shut_out = isinstance(screen, ModalScreen) and not binding.priority
                 action = binding.action.partition("(")[0]
                 closed = node is screen.app and (shut_out or not node.check_action(action, ()))
+                closed |= action == "own_editor" and not calib(screen).allows_editor
                 if binding.id and binding.tooltip and not closed:
                     meanings.setdefault(binding.tooltip, _key_of(screen.app, binding))
     working = {one.binding.tooltip for one in screen.active_bindings.values() if one.enabled}

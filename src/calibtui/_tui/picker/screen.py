@@ -85,10 +85,13 @@ also opens any path that you type, and a name with options, such as \
         yield KeyBar()
 
     def on_mount(self) -> None:
-        launch = self.calib.launch
-        if launch.sitting:  # a participant must not glimpse the tasks
+        if self.calib.seated:  # a participant must not glimpse the tasks
             self.query("#picker, #plan, KeyBar").set(display=False)
-            return
+        else:
+            self._fill()
+
+    def _fill(self) -> None:
+        launch = self.calib.launch
         self._preview.can_focus = False
         if launch.model:
             self._model_list.recent = [launch.model, *self._model_list.recent]
@@ -98,6 +101,12 @@ also opens any path that you type, and a name with options, such as \
         self.calib.attempt(self._load_tasks(), self)
 
     def on_screen_resume(self) -> None:
+        if not (
+            self.calib.seated or self.query_one("#picker").display
+        ):  # an unlocked sitting ended
+            self.query("#picker, #plan, KeyBar").set(display=True)
+            self._fill()
+            self._models.box.focus()
         if self._remembered != self._last_task:  # episodes have been started since
             self._remembered = self._last_task
             self._tasks.type("")
