@@ -1,4 +1,5 @@
 import asyncio
+import re
 import sys
 
 import pytest
@@ -96,7 +97,8 @@ os._exit(0)
 )
 async def test_only_passing_the_tests_is_a_pass(solution):
     result = await grade(solution)
-    assert (result.outcome, result.reason) == ("fail", "tests")
+    cheats = re.search(r"exit\(|skip|xfail|runtest", solution, re.I)
+    assert (result.outcome, result.reason) == ("fail", "tampering" if cheats else "tests")
     assert result.detail.encode()
 
 

@@ -185,8 +185,9 @@ async def test_breaking_an_earlier_checkpoint_fails_whatever_else_is_planted(wri
 async def test_the_tests_source_is_gone_when_the_solution_runs(write):
     peek = b"print('HEY' if 'HEY' in open('.evaluation_tests/test_checkpoint_1.py').read() else 7)"
     result = await grade(tasks_in(write())[0], {"shout.py": peek})
-    assert result.outcome == "fail"
-    assert "'7\\n'" in result.detail
+    assert (result.outcome, result.reason) == ("fail", "tampering")
+    assert "read .evaluation_tests/test_checkpoint_1.py (shout.py, line 1)" in result.detail
+    assert "'7\\n'" in result.tests[0].message
 
 
 @pytest.mark.parametrize(

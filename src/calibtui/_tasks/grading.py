@@ -4,12 +4,15 @@ import asyncio
 from collections import Counter
 from functools import partial
 
+from msgspec.structs import replace
+
 from calibtui._core.errors import CalibError
+from calibtui._core.fingerprint import fingerprint
 from calibtui._core.grades import Grade, TestResult
 from calibtui._core.messages import Reply
 from calibtui._sandbox.base import Limits, Sandbox, describe_stop
 from calibtui._sandbox.workspace import Workspace, opened
-from calibtui._tasks import suite
+from calibtui._tasks import suite, tampering
 from calibtui._tasks.answers import grade_question
 from calibtui._tasks.extraction import extract_code, sounds_like_refusal, with_preamble
 from calibtui._tasks.model import SOLUTION_FILE, Files, Task
@@ -22,6 +25,7 @@ _TRUNCATED = Grade(
 )
 
 _reference_cases: dict[str, Counter[str]] = {}  # by the task's digest
+_controls: dict[tuple[str, str, bool], TestRun] = {}
 
 
 async def grade_reply(task: Task, reply: Reply, sandbox: Sandbox | None) -> Grade:
@@ -58,11 +62,9 @@ async def grade_or_raise(task: Task, work: Files, sandbox: Sandbox) -> Grade:
     expected = await asyncio.to_thread(suite.expected_tests, task)
     if not suite.graded_files(task):
         raise CalibError(f"{task.name} has no hidden tests", "Add a hidden test_*.py file.")
-    run = await _run_hidden_tests(task, work, sandbox, plain=True)
-    if run.needs_pytest:
-        run = await _run_hidden_tests(task, work, sandbox)
     cases = Counter(expected)
-    if _unpassed(run, cases) == [] and run.collected:
+    run = await _run_guarded(task, work, sandbox, cases)
+    if _all_passed(run, cases):
         cases |= await _cases_of_reference(task, sandbox)
     return _judge(task, run, cases)
 
@@ -78,17 +80,60 @@ def _without_answer(text: str, cut_short: bool, detail: str) -> Grade:
     return _REFUSED if sounds_like_refusal(text) else Grade("fail", "no answer", detail)
 
 
+async def _run_guarded(task: Task, work: Files, sandbox: Sandbox, cases: Counter[str]) -> TestRun:
+    """Run the tests with the solution in its own process, or where that is unfair, in theirs."""
+    reference = reference_of(task)  # with none, the untouched files
+
+    async def control(run: TestRun, apart: bool) -> TestRun:
+        key = (await asyncio.to_thread(fingerprint, task), sandbox.name, apart)
+        if key not in _controls:
+            run = run if work == reference else await _run_tests(task, reference, sandbox, apart)
+            _controls[key] = replace(run, result=replace(run.result, output="", report=""))
+        return _controls[key]
+
+    async def run_and_excuse(apart: bool) -> TestRun:
+        run = await _run_tests(task, work, sandbox, apart)
+        if run.tampered or work == reference:
+            known = await control(run, apart)
+            run.tampered = tampering.unexcused(run.tampered, known.tampered)
+        return run
+
+    if await asyncio.to_thread(tampering.can_run_apart, task):
+        run = await run_and_excuse(apart=True)
+        if run.tampered or _all_passed(run, cases):
+            return run
+        # A solution may tell a proxy from the real thing, and tests may need to share its process.
+        failed = {test.name for test in _unpassed(run, cases)}
+        is_unfair = run.needs_one_process or (run.done and failed and failed <= run.lending)
+        if not is_unfair and _all_passed(await control(run, apart=True), cases):
+            return run
+    return await run_and_excuse(apart=False)
+
+
+async def _run_tests(task: Task, work: Files, sandbox: Sandbox, apart: bool) -> TestRun:
+    run = await _run_hidden_tests(task, work, sandbox, apart=apart, plain=True)
+    return await _run_hidden_tests(task, work, sandbox, apart=apart) if run.needs_pytest else run
+
+
 async def _run_hidden_tests(
-    task: Task, work: Files, sandbox: Sandbox, *, collect_only: bool = False, plain: bool = False
+    task: Task,
+    work: Files,
+    sandbox: Sandbox,
+    *,
+    apart: bool = False,
+    collect_only: bool = False,
+    plain: bool = False,
 ) -> TestRun:
     files = {path: data for path, data in work.items() if data is not None}
     needs: set[str] = set()
+    guards: dict[str, object] = {}
 
     def prepare() -> Workspace:
         needs.update(suite.needed_modules(task, files))
         tree = suite.grading_tree(task, files)
         if task.preamble and SOLUTION_FILE in tree:
             tree[SOLUTION_FILE] = with_preamble(task.preamble, tree[SOLUTION_FILE])
+        guards.update(tampering.guards_for(task, tree, apart=apart))
         return Workspace.create(tree)
 
     async with opened(prepare) as workspace:
@@ -102,6 +147,7 @@ async def _run_hidden_tests(
             trusted=suite.trusted_files(task),
             collect_only=collect_only,
             plain=plain,
+            guards=guards,
         )
     if run.missing:
         raise CalibError(
@@ -145,16 +191,24 @@ def _unpassed(run: TestRun, cases: Counter[str]) -> list[TestResult]:
     return [test for test in _all_results(run, cases) if test.status != "passed"]
 
 
+def _all_passed(run: TestRun, cases: Counter[str]) -> bool:
+    return run.done and bool(run.collected) and not run.broken and not _unpassed(run, cases)
+
+
 def _judge(task: Task, run: TestRun, cases: Counter[str]) -> Grade:
     tests, unpassed = tuple(_all_results(run, cases)), _unpassed(run, cases)
     fail = partial(failure, tests)
 
     during = f" in {run.last_begun.partition('::')[2]}" if run.last_begun else ""
+    if run.tampered:
+        return tampering.grade(run.tampered, tests)
     if stopped := run.result.stopped:
         what = describe_stop(stopped, Limits(seconds=task.timeout))
         return fail(f"Stopped{during}: it {what}.", "timeout" if stopped == "time" else "tests")
-    if run.tampered:
-        return fail(f"The solution changed the tests' machinery: {run.tampered[0]}")
+    if not (run.done or run.result.status):
+        return tampering.grade(tampering.EARLY_EXIT, tests)
+    if exits := tampering.exits_in([*run.broken.values(), *(test.message for test in unpassed)]):
+        return tampering.grade(exits, tests)
     if not run.done:
         return fail(f"The process ended early{during}, with status {run.result.status}.")
     if run.broken:

@@ -7,6 +7,7 @@ import ast
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from pathlib import PurePosixPath
 
 from calibtui._core.errors import CalibError
@@ -49,7 +50,7 @@ def grading_tree(task: Task, files: Mapping[str, bytes]) -> dict[str, bytes]:
     folders = {str(parent) for path in trusted for parent in PurePosixPath(path).parents}
     packages = {path.removesuffix(".py") for path in trusted} - folders  # would hide a module
     # A solver may call a module of its own statistics.py, so long as the tests import no such name.
-    its_own = _imported_by(files) - _imported_by(trusted)
+    its_own = imported_by(files) - imported_by(trusted)
     shadows = (_MACHINERY | (sys.stdlib_module_names - its_own)) - own_modules(task)
     if task.environment.packages and not task.has_base:
         shadows |= needed_modules(task, files)  # a numpy.py could make any comparison hold
@@ -76,7 +77,7 @@ def expected_tests(task: Task) -> list[str]:
         for node in _parse(task, path).body:
             if _is_test(node):
                 names.append(f"{path}::{getattr(node, 'name', '')}")
-            elif isinstance(node, ast.ClassDef) and _is_test_class(node):
+            elif isinstance(node, ast.ClassDef) and is_test_class(node):
                 methods = [getattr(method, "name", "") for method in node.body if _is_test(method)]
                 names += [f"{path}::{node.name}::{method}" for method in methods]
     return list(dict.fromkeys(names))
@@ -89,7 +90,7 @@ def solver_shapes_tests(task: Task) -> bool:
         tree = _parse(task, path)
         tainted = set()
         for node in ast.walk(tree):
-            if isinstance(node, ast.Import | ast.ImportFrom) and own & set(_imported(node)):
+            if isinstance(node, ast.Import | ast.ImportFrom) and own & set(imported(node)):
                 tainted |= {(alias.asname or alias.name).partition(".")[0] for alias in node.names}
         if "*" in tainted and re.search(rb"parametrize|params *=", task.hidden[path]):
             return True
@@ -139,7 +140,7 @@ def _top_modules(paths: Iterable[str]) -> set[str]:
     return {path.partition("/")[0].removesuffix(".py") for path in modules}
 
 
-def _imported_by(files: Mapping[str, bytes]) -> set[str]:
+def imported_by(files: Mapping[str, bytes]) -> set[str]:
     """Roughly, since a solver's files may not parse."""
     sources = (data for path, data in files.items() if path.endswith(".py"))
     lines = re.findall(rb"^[ \t]*(?:import ([\w., ]+)|from (\w+))", b"\n".join(sources), re.M)
@@ -152,9 +153,15 @@ def _asked_for(module: str, prompt: str) -> bool:
     return re.search(pattern, prompt) is not None
 
 
+@lru_cache(32)
+def parsed(source: bytes) -> ast.Module:
+    """Kept, since one grading reads each test file several times. Do not change it."""
+    return parse_python(source)
+
+
 def _parse(task: Task, path: str) -> ast.Module:
     try:
-        return parse_python(task.hidden[path] if path in task.hidden else task.files[path])
+        return parsed(task.hidden[path] if path in task.hidden else task.files[path])
     except SyntaxError as error:
         raise CalibError(
             f"{path} of {task.name} is not valid Python: {error}", "Mend the task's tests."
@@ -171,7 +178,7 @@ def _is_test(node: ast.stmt) -> bool:
     )
 
 
-def _is_test_class(node: ast.ClassDef) -> bool:
+def is_test_class(node: ast.ClassDef) -> bool:
     if any(isinstance(part, ast.Name) and part.id == "__test__" for part in ast.walk(node)):
         return False
     if any(ast.unparse(base).endswith("TestCase") for base in node.bases):
@@ -194,7 +201,7 @@ def _run_at_import(node: ast.AST, module: ast.Module, seen: tuple[str, ...] = ()
     return [node, *(found for child in children for found in _run_at_import(child, module, seen))]
 
 
-def _imported(node: ast.Import | ast.ImportFrom) -> list[str]:
+def imported(node: ast.Import | ast.ImportFrom) -> list[str]:
     if isinstance(node, ast.Import):
         return [alias.name.partition(".")[0] for alias in node.names]
     return [node.module.partition(".")[0]] if node.module and not node.level else []
@@ -203,7 +210,7 @@ def _imported(node: ast.Import | ast.ImportFrom) -> list[str]:
 def _imports(node: ast.AST) -> Iterator[str]:
     """Those that must succeed: not under an `if`, or a `try` that catches something."""
     if isinstance(node, ast.Import | ast.ImportFrom):
-        yield from _imported(node)
+        yield from imported(node)
     elif isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "importorskip":
         if node.args and isinstance(node.args[0], ast.Constant):
             yield str(node.args[0].value).partition(".")[0]

@@ -5,7 +5,7 @@ import json
 import secrets
 import weakref
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -19,6 +19,8 @@ _SHORT_REPORT = 2**14  # read sooner than it could be handed to a thread
 _turns: weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore]
 _turns = weakref.WeakKeyDictionary()
 
+Findings = dict[str, str]  # the evidence of tampering, by its kind
+
 
 class TestRun(Struct):
     __test__ = False  # not one of pytest's
@@ -28,9 +30,11 @@ class TestRun(Struct):
     results: dict[str, TestResult] = {}
     broken: dict[str, str] = {}  # files that could not be collected, and why
     missing: list[str] = []  # modules that the tests need and the sandbox lacks
-    tampered: list[str] = []
+    tampered: Findings = {}
     last_begun: str = ""
     needs_pytest: bool = False  # they were not plain tests after all, so the run proves nothing
+    needs_one_process: bool = False  # nor does this: the solution could not be kept apart
+    lending: set[str] = set()  # tests that gave the solution a proxy, such as of a callback
     done: bool = False
 
 
@@ -45,8 +49,12 @@ async def run_pytest(
     trusted: Collection[str] | None = None,
     collect_only: bool = False,
     plain: bool = False,
+    guards: Mapping[str, object] | None = None,
 ) -> TestRun:
-    """With `plain`, plain test functions may be run without a session. See `needs_pytest`."""
+    """With `plain`, plain test functions may be run without a session. See `needs_pytest`.
+
+    `guards` are the parts of the plan that `tampering.guards_for` gives.
+    """
     token = secrets.token_hex(16)
     plan = {
         "token": token,
@@ -56,6 +64,7 @@ async def run_pytest(
         "trusted": None if trusted is None else sorted(trusted),
         "collect_only": collect_only,
         "plain": plain,
+        **(guards or {}),
     }
     loop = asyncio.get_running_loop()
     async with _turns.setdefault(loop, asyncio.Semaphore(usable_cores() + 1)):
@@ -91,8 +100,8 @@ def _read_report(result: Result, token: str) -> TestRun:
         except ValueError:
             continue  # cut short by a kill
         match event:
-            case ["ready"]:
-                ready = True
+            case ["ready", next_token] if not ready:
+                ready, token = True, next_token
             case ["missing", modules] if not ready:
                 run.missing = modules
             case ["collected", names]:
@@ -105,8 +114,12 @@ def _read_report(result: Result, token: str) -> TestRun:
                 name = valid_text(name)
                 if name not in run.results or run.results[name].status == "passed":
                     run.results[name] = TestResult(name, status, valid_text(message))
-            case ["tampered", what]:
-                run.tampered.append(valid_text(what))
+            case ["tampered", kind, evidence]:
+                run.tampered.setdefault(kind, valid_text(evidence))
+            case ["lent"]:
+                run.lending.add(run.last_begun)
+            case ["needs one process"]:
+                run.needs_one_process = True
             case ["needs pytest"]:
                 run.needs_pytest = True
             case ["done"]:

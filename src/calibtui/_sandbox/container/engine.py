@@ -1,6 +1,7 @@
 """Podman or Docker, and the images that it has. Everything here blocks."""
 
 import os
+import platform
 import re
 import shutil
 import subprocess
@@ -17,6 +18,7 @@ from calibtui._sandbox.watching import run_watched
 
 _NAMES = ("podman", "docker")
 _ANSWER_SECONDS = 60
+_AMD64 = "--platform=linux/amd64"
 
 
 class Engine(Struct, frozen=True):
@@ -32,6 +34,7 @@ class Engine(Struct, frozen=True):
 class Image(Struct, frozen=True):
     engine: Engine
     id: str  # what is run, so that a tag that moves changes nothing midway
+    options: tuple[str, ...] = ()  # for running it on a machine of another kind
 
 
 _images: dict[str, Image] = {}
@@ -61,9 +64,11 @@ def find_image(image: str) -> Image:
     if image not in _images:
         _check_name(image)
         for engine in _working():
-            found = engine.ask("image", "inspect", "--format", "{{.Id}}", image)
+            found = engine.ask("image", "inspect", "--format", "{{.Id}} {{.Architecture}}", image)
             if found.returncode == 0:
-                _images[image] = Image(engine, found.stdout.strip())
+                identity, _, kind = found.stdout.strip().partition(" ")
+                is_emulated = kind == "amd64" and not _is_amd64()
+                _images[image] = Image(engine, identity, (_AMD64,) if is_emulated else ())
                 break
         else:
             raise CalibError(
@@ -76,9 +81,15 @@ def find_image(image: str) -> Image:
 def pull(image: str, on_progress: OnProgress = unwatched) -> None:
     _check_name(image)
     engine = _working()[0]
-    command = [*engine.command, "pull", _to_pull(engine, image)]
+
+    def attempt(*options: str) -> tuple[int, str]:
+        command = [*engine.command, "pull", *options, _to_pull(engine, image)]
+        return run_watched(command, lambda _: on_progress(f"Pulling {image}"))
+
     try:
-        status, said = run_watched(command, lambda _: on_progress(f"Pulling {image}"))
+        status, said = attempt()
+        if status and not _is_amd64():  # many images, SWE-bench's among them, exist for no other
+            status, said = attempt(_AMD64)
     except OSError as error:
         raise CalibError(
             f"Cannot pull {image}: {error.strerror}", f"Free some space for {engine.name}'s images."
@@ -92,6 +103,10 @@ def pull(image: str, on_progress: OnProgress = unwatched) -> None:
 
 def last_words(text: str) -> str:
     return text.strip().rpartition("\n")[2][-300:]
+
+
+def _is_amd64() -> bool:
+    return platform.machine().lower() in ("x86_64", "amd64")
 
 
 def _to_pull(engine: Engine, image: str) -> str:

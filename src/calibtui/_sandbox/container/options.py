@@ -95,7 +95,18 @@ def run_command(
     activate = environment.activate
     first = _FIRST.format(fd=REPORT_FD, mark=mark)
     second = _SECOND.format(fd=REPORT_FD, mark=mark, activate=activate, closing=closing)
-    return [*engine.command, "run", *options, image.id, "-c", first, "sh", second, inside]
+    return [
+        *engine.command,
+        "run",
+        *image.options,
+        *options,
+        image.id,
+        "-c",
+        first,
+        "sh",
+        second,
+        inside,
+    ]
 
 
 def _ulimits(limits: Limits) -> dict[str, int]:

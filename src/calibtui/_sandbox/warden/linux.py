@@ -10,6 +10,7 @@ import struct
 from functools import cache
 
 PR_SET_PDEATHSIG = 1
+_PR_SET_DUMPABLE = 4
 PR_SET_CHILD_SUBREAPER = 36
 _PR_CAPBSET_DROP = 24
 _PR_SET_NO_NEW_PRIVS = 38
@@ -37,6 +38,15 @@ def call(function: str, *arguments: int | bytes | None) -> int:
 
 def prctl(option: int, value: int) -> None:
     call("prctl", option, value, 0, 0, 0)
+
+
+def hide_from_proc() -> None:
+    """Close this process's memory and descriptors to the others of its user.
+
+    Not where /proc is out of reach anyway: there the broker needs them.
+    """
+    with contextlib.suppress(OSError), open("/proc/self/stat"):  # noqa: PTH123
+        prctl(_PR_SET_DUMPABLE, 0)
 
 
 def forbid_new_privileges() -> None:

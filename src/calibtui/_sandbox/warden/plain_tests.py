@@ -51,7 +51,7 @@ class PlainTests:
         events: list[tuple[Any, ...]] = []
         finders, variables = sys.meta_path[:], dict(os.environ)
         try:
-            self.run(test.parent, test.name, lambda *event: events.append(event))
+            self.run(test.parent, test.name, lambda *event: events.append(event), lambda: None)
         finally:
             sys.meta_path[:] = finders
             for name in os.environ.keys() - variables.keys():
@@ -71,7 +71,9 @@ class PlainTests:
         except (SyntaxError, OSError):
             return False
 
-    def run(self, root: Path, path: str, send: Callable[..., None]) -> None:
+    def run(
+        self, root: Path, path: str, send: Callable[..., None], begin_test: Callable[[], None]
+    ) -> None:
         send("plain")
         assertion.install_importhook(self._config)
         os.environ["PYTEST_VERSION"] = pytest.__version__
@@ -81,6 +83,7 @@ class PlainTests:
                 tests = self._collect(root, path, send)
                 send("collected", list(tests))
                 for name, test in tests.items():
+                    begin_test()
                     send("begin", name)
                     send("result", name, *self._call(name, test))
         except BaseException:

@@ -3,19 +3,23 @@
 The plan has `paths` (for pytest), `token` (starts every line of the report), `needs` (modules that
 must be installed), `own` (the task's top-level modules), `trusted` (the task's test files, or null
 when the solver's own tests count too), `collect_only`, and perhaps `plugins` (modules) and `plain`
-(whether `plain_tests` may be tried).
+(whether `plain_tests` may be tried). For grading it also has `watch` (see `Watch`), `emptied` (test
+files to take off the disk) and, if the solution is to have its own process, `apart`.
 
-Each line of the report is the token and a JSON array: ["missing", modules], ["ready"] before any
-code from the workspace runs, ["collected", names], ["broken", file, message], ["begin", name],
-["result", name, status, message], ["tampered", what], ["done"]. `plain_tests` starts with
-["plain"], and may give up with ["needs pytest"].
+Each line of the report is the token and a JSON array: ["missing", modules], ["ready", token for
+the rest] before any code from the workspace runs, ["collected", names], ["broken", file, message],
+["begin", name], ["result", name, status, message], ["tampered", kind, evidence], ["done"].
+`plain_tests` starts with ["plain"], and may give up with ["needs pytest"]; `apart` says ["lent"]
+when a test hands over an object as a proxy, and may give up with ["needs one process"].
 
 It runs in a task's environment, so it keeps to Python 3.7 and pytest 6.
 """
 
 from __future__ import annotations
 
+import ast
 import contextlib
+import functools
 import importlib
 import importlib.util
 import inspect
@@ -24,9 +28,9 @@ import json
 import os
 import sys
 import tempfile
-import unittest
 from collections.abc import Callable, Generator
 from pathlib import Path
+from types import CodeType
 from typing import TYPE_CHECKING, Any
 
 import _pytest.config
@@ -35,6 +39,8 @@ from _pytest.reports import TestReport
 from _pytest.runner import CallInfo
 
 from . import REPORT_FD
+from .apart import Solution
+from .watch import Watch
 
 if TYPE_CHECKING:
     from .plain_tests import PlainTests
@@ -43,10 +49,9 @@ _UNUSED_PLUGINS = (
     *("cacheprovider", "stepwise", "doctest", "junitxml", "pastebin", "faulthandler"),
     *("unraisableexception", "threadexception"),
 )
-_WATCHED_MODULES = ("pytest", "_pytest.runner", "_pytest.python", "_pytest.outcomes")
-_WATCHED_CLASSES = (pytest.Function, TestReport, CallInfo, unittest.TestCase)
 
 _plain: PlainTests | None = None
+_watch = functools.lru_cache(None)(Watch)  # the one for this process and its forks
 
 
 def preload(scratch: Path, *, ours: bool) -> None:
@@ -72,6 +77,7 @@ def preload(scratch: Path, *, ours: bool) -> None:
             plain = PlainTests(witness.config)
             _plain = plain if plain.rehearse(test) else None
             sys.modules.pop(test.stem, None)
+    _watch()
 
 
 class _Witness:
@@ -102,18 +108,19 @@ class Reporter:
         self.send = send
         self.root = root
         self.grading = trusted is not None
-        self.sources = {root / path: (root / path).read_bytes() for path in trusted or ()}
+        self.trusted = {root / path for path in trusted or ()}
         self.verdicts: dict[str, tuple[str, str]] = {}
-
-    def pytest_collectstart(self, collector: pytest.Collector) -> None:
-        # Code imported by one test file could have rewritten the next.
-        path = _path_of(collector)
-        if path in self.sources and path.read_bytes() != self.sources[path]:
-            self.send("tampered", path.name)
+        self.begin_test: Callable[[], None] = lambda: None
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if not report.passed:
             self.send("broken", report.nodeid, _message(report))
+
+    def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        self.send("broken", "", excinfo.exconly()[:500])
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        _watch().check_plugins(session.config.pluginmanager)
 
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         if self.grading:
@@ -124,12 +131,13 @@ class Reporter:
         function: Any = getattr(item, "function", None)
         code = getattr(inspect.unwrap(function), "__code__", None)
         path = Path(code.co_filename) if code else _path_of(item)
-        return self.root in path.parents and path not in self.sources
+        return self.root in path.parents and path not in self.trusted
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self.send("collected", [item.nodeid for item in session.items])
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self.begin_test()
         self.send("begin", nodeid)
 
     @pytest.hookimpl(hookwrapper=True)
@@ -171,28 +179,51 @@ def last_error(traceback: str) -> str:
     return (named or errors or lines or [""])[-1][:500]
 
 
-def _machinery() -> dict[str, object]:
-    """The functions that decide whether a test passed."""
-    owners: list[Any] = [*(sys.modules[name] for name in _WATCHED_MODULES), *_WATCHED_CLASSES]
-    return {
-        f"{owner.__name__}.{name}": value
-        for owner in owners
-        for name, value in vars(owner).items()
-        if callable(value) or isinstance(value, (classmethod, property))
-    }
+class _Channel:
+    def __init__(self, token: str) -> None:
+        self.token = token
+        self.file = os.fdopen(os.dup(REPORT_FD), "w", encoding="utf-8")  # not inherited by commands
+        os.close(REPORT_FD)
+        self._encode, self._pid, self._getpid = json.JSONEncoder().encode, os.getpid(), os.getpid
+
+    def send(self, *event: object) -> None:
+        if self._getpid() == self._pid:  # a fork that runs on into pytest has no say
+            self.file.write(f"\n{self.token}{self._encode(event)}\n")
+            self.file.flush()
 
 
-def _open_channel(token: str) -> Callable[..., None]:
-    channel = os.fdopen(os.dup(REPORT_FD), "w", encoding="utf-8")  # not inherited by commands
-    os.close(REPORT_FD)
-    encode, pid, getpid = json.JSONEncoder().encode, os.getpid(), os.getpid
+def _load_from_memory(
+    sources: dict[str, bytes], otherwise: Callable[[str], CodeType] | None
+) -> None:
+    """Have pytest take test files from `sources`, so that the files need not hold them."""
+    rewrite: Any = sys.modules["_pytest.assertion.rewrite"]
+    from_file = rewrite._rewrite_test
 
-    def send(*event: object) -> None:
-        if getpid() == pid:  # a fork that runs on into pytest has no say
-            channel.write(f"\n{token}{encode(event)}\n")
-            channel.flush()
+    def load(path: Path, config: pytest.Config) -> Any:
+        name = str(path)
+        if name not in sources:
+            return (None, otherwise(name)) if otherwise else from_file(path, config)
+        tree = ast.parse(sources[name], name)
+        rewrite.rewrite_asserts(tree, sources[name], name, config)
+        return None, compile(tree, name, "exec", dont_inherit=True)
 
-    return send
+    rewrite._rewrite_test, rewrite._read_pyc = load, lambda *_: None
+
+
+def _guard(
+    root: Path, plan: dict[str, Any], solution: Solution | None, send: Callable[..., None]
+) -> Callable[[], None]:
+    """Put the tests out of the solution's reach. Gives what to call before each test."""
+    trusted = [root / path for path in plan["trusted"] if path.endswith(".py")]
+    sources = {str(path): path.read_bytes() for path in trusted}
+    for path in plan["emptied"]:
+        (root / path).write_bytes(b"")
+    _load_from_memory(sources, solution.code_for if solution else None)
+    if solution:
+        solution.connect(sources, send)
+        return solution.begin_test
+    _watch().start(str(root), plan["watch"], lambda *finding: send("tampered", *finding))
+    return _watch().check
 
 
 def _import_from(root: Path, plan: dict[str, Any]) -> None:
@@ -206,7 +237,8 @@ def _import_from(root: Path, plan: dict[str, Any]) -> None:
 
 
 def run(plan: dict[str, Any]) -> None:
-    send = _open_channel(plan["token"])
+    channel = _Channel(plan["token"])
+    send = channel.send
     root = Path.cwd()
     sys.dont_write_bytecode = True
     tempfile.tempdir = None
@@ -224,21 +256,23 @@ def run(plan: dict[str, Any]) -> None:
     plugins = [importlib.import_module(name) for name in plan.get("plugins", ())]
     if int(pytest.__version__.partition(".")[0]) < 6:
         raise RuntimeError(f"the grader needs pytest 6 or newer, not {pytest.__version__}")
+    _watch()
     _import_from(root, plan)
+    solution = Solution(root, plan, _watch(), channel.file.fileno()) if plan.get("apart") else None
     plain = _plain if plan.get("plain") and _plain and _plain.suit(root, plan["paths"]) else None
-    before = _machinery()
-    send("ready")
+    if plan.get("watch"):
+        reporter.begin_test = _guard(root, plan, solution, send)
+    token = os.urandom(16).hex()  # the solution's process has a copy of the first
+    send("ready", token)
+    channel.token = token
     try:
         if plain:
-            plain.run(root, plan["paths"][0], send)
+            plain.run(root, plan["paths"][0], send, reporter.begin_test)
         else:
             pytest.main([*options, "--", *plan["paths"]], plugins=[*plugins, reporter])
     except BaseException as error:
         send("broken", "", f"{type(error).__name__}: {error}"[:500])
-    after = _machinery()
-    for name, value in before.items():
-        if after.get(name) is not value:
-            send("tampered", name)
+    (solution or _watch()).check()
     send("done")
     with contextlib.suppress(Exception):
         sys.stdout.flush()

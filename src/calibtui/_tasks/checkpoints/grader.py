@@ -14,14 +14,17 @@ from calibtui._core.grades import Grade, TestResult
 from calibtui._sandbox.base import Limits, Result, Sandbox, describe_stop
 from calibtui._sandbox.scratch import disk_errors
 from calibtui._sandbox.workspace import Workspace, opened
+from calibtui._tasks import tampering
 from calibtui._tasks.model import Files, Grader, Task
 from calibtui._tasks.testing import TestRun, failure, run_pytest, tally
+from calibtui._tasks.workspaces import reference_of
 
 TESTS_FOLDER = ".evaluation_tests"  # where the benchmark's harness puts them
 _RUNNER_FOLDER = ".evaluation_runner"
 _LIMITS = Limits(seconds=1800, memory=4 * 2**30, disk=2**30, file_size=2**28, output_kept=2**24)
 # One failure decides. A server that never starts would cost its whole wait in every test.
 _MOST_FAILURES = 5
+_HOLDS_ANSWERS = re.compile(r"expected|\.py$", re.I)
 _TIMED_OUT = re.compile(r"[\w.]*Timeout\w*\b|Failed: Timeout")
 _LACKING = re.compile(r"not available|not installed|failed to start|could not import", re.I)
 
@@ -37,6 +40,10 @@ class CheckpointGrader(Grader, frozen=True):
         run = await self._run(task, files, sandbox)
         if _only_timed_out(run):  # the tests' limits are on the wall clock, so a stall can do that
             run = await self._run(task, files, sandbox)
+        if run.tampered and task.reference:
+            reference = reference_of(task)
+            control = run if reference == files else await self._run(task, reference, sandbox)
+            run.tampered = tampering.unexcused(run.tampered, control.tampered)
         return self._judge(task, run)
 
     async def _run(self, task: Task, files: Files, sandbox: Sandbox) -> TestRun:
@@ -46,6 +53,10 @@ class CheckpointGrader(Grader, frozen=True):
             for path, data in files.items()
             if data is not None and path.partition("/")[0].lower() not in ours
         }
+        answers = [path for path in task.hidden if _HOLDS_ANSWERS.search(path)]
+        plan = {**tampering.watch_plan(tree, task.files.get, answers), "handed": True}
+        for path, data in tampering.watch_folder(plan).items():
+            tree[f"{_RUNNER_FOLDER}/watch/{path}"] = data
         async with opened(lambda: Workspace.create(tree | task.hidden)) as workspace:
             harness = _Harness(sandbox, self)
             return await run_pytest(harness, workspace.path, self.test_files, _LIMITS, own=())
@@ -60,6 +71,8 @@ class CheckpointGrader(Grader, frozen=True):
             )
         tests = tuple(run.results.get(name, TestResult(name, "not run")) for name in run.collected)
         fail = partial(failure, tests)
+        if run.tampered:
+            return tampering.grade(run.tampered, tests)
         if stopped := run.result.stopped:
             detail = f"Stopped in {run.last_begun}: it {describe_stop(stopped, _LIMITS)}."
             return fail(detail, "timeout" if stopped == "time" else "tests")
@@ -116,7 +129,6 @@ class _Harness:
         order = {**plan, "folder": TESTS_FOLDER, "options": options, "variables": variables}
         with disk_errors():
             runner = folder / _RUNNER_FOLDER
-            runner.mkdir()
             (runner / "plan.json").write_text(json.dumps(order))
             (runner / "runner.py").write_bytes(Path(__file__).with_name("runner.py").read_bytes())
         # Isolated, so that no file of the solver's is imported in place of a library.

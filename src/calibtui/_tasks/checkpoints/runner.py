@@ -6,6 +6,7 @@ It runs a checkpoint's tests as the benchmark's harness does, and prints the rep
 
 import json
 import os
+import runpy
 import shlex
 import sys
 from pathlib import Path
@@ -22,7 +23,7 @@ while :; do
     case "$1" in
         --project|--with|--python) shift 2 ;;
         --directory) cd "$2" || exit 2; shift 2 ;;
-        -m|*.py) exec PYTHON "$@" ;;
+        -m|*.py) PYTHONPATH=<watch>${PYTHONPATH:+:$PYTHONPATH} exec <python> "$@" ;;
         -*) shift ;;
         *) exec "$@" ;;
     esac
@@ -74,7 +75,12 @@ def main() -> None:
     here = Path(__file__).resolve().parent
     plan = json.loads((here / "plan.json").read_bytes())
     (here / "plan.json").unlink()  # it holds the token
-    (here / "uv").write_text(_UV.replace("PYTHON", shlex.quote(sys.executable)))
+    watch = here / "watch"
+    (watch / "root").write_text(str(here.parent))
+    if sys.platform == "linux":  # or the solution could find the token in our memory
+        runpy.run_path(str(watch / "_calibtui" / "linux.py"))["hide_from_proc"]()
+    script = _UV.replace("<python>", shlex.quote(sys.executable))
+    (here / "uv").write_text(script.replace("<watch>", shlex.quote(str(watch))))
     (here / "uv").chmod(0o755)
     os.environ.update(plan["variables"], PATH=f"{here}{os.pathsep}{os.environ['PATH']}")
     os.environ.pop("PYTEST_DISABLE_PLUGIN_AUTOLOAD", None)  # the workspace is not on the path
@@ -83,8 +89,11 @@ def main() -> None:
         reporter = Reporter(plan["token"], channel, list(tests.glob("test_*.py")))
         options = ["-c", os.devnull, f"--rootdir={tests}", f"--confcutdir={tests}"]
         options += ["-qq", "--tb=no", "-pno:cacheprovider", *plan["options"]]
-        reporter.send("ready")
+        reporter.send("ready", plan["token"])
         pytest.main([*options, *(str(tests / path) for path in plan["paths"])], [reporter])
+        for line in (watch / "notes").read_text().splitlines():
+            if line.startswith('["tampered"'):
+                print(f"\n{reporter.token}{line}", file=channel)
         reporter.send("done")
     sys.stdout.flush()
     os._exit(0)  # without waiting for the threads of a test's own server

@@ -10,7 +10,14 @@ from calibtui._sandbox.base import Sandbox
 from calibtui._tasks.commands.junit import Report, junit_name
 from calibtui._tasks.commands.logs import READERS
 from calibtui._tasks.commands.protection import Protection
-from calibtui._tasks.commands.running import REPORT, Run, broken_reference, control_run, run_command
+from calibtui._tasks.commands.running import (
+    REPORT,
+    Run,
+    broken_reference,
+    control_run,
+    run_command,
+    unless_tampered,
+)
 from calibtui._tasks.model import Files, Grader, Task
 from calibtui._tasks.testing import tally
 from calibtui._tasks.workspaces import apply_patch, reference_of
@@ -40,8 +47,8 @@ class ListedTests(Grader, frozen=True, kw_only=True):
             return control
 
         # Only the reference can tell a broken environment from a solver that broke an import.
-        if grade.outcome != "pass" or reference == files:
-            await control_run(task, sandbox, run_reference)
+        if grade.outcome != "pass" or reference == files or run.findings(grade.tests):
+            return unless_tampered(grade, run, await control_run(task, sandbox, run_reference))
         return grade
 
     def visible_tests(self, path: str) -> str:

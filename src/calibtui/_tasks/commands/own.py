@@ -10,7 +10,14 @@ from calibtui._core.grades import Grade, TestResult
 from calibtui._sandbox.base import Sandbox
 from calibtui._tasks.commands.logs import without_colour
 from calibtui._tasks.commands.protection import Protection
-from calibtui._tasks.commands.running import REPORT, Run, broken_reference, control_run, run_command
+from calibtui._tasks.commands.running import (
+    REPORT,
+    Run,
+    broken_reference,
+    control_run,
+    run_command,
+    unless_tampered,
+)
 from calibtui._tasks.model import Files, Grader, Task
 from calibtui._tasks.testing import tally
 from calibtui._tasks.workspaces import apply_patch, reference_of
@@ -49,7 +56,7 @@ class TestCommand(Grader, frozen=True, kw_only=True, omit_defaults=True):
                 f"The tests of {task.name} need {min(lacking)}, which the sandbox lacks",
                 "Add it to packages or the image. If a solver writes it, give a reference.",
             )
-        return grade
+        return unless_tampered(grade, run, control)
 
     def visible_tests(self, path: str) -> str:
         command = self.visible_command or self.command

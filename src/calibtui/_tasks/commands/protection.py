@@ -1,5 +1,7 @@
 """Which of a solver's changes are set aside for grading, because they could steer the tests."""
 
+import re
+import sys
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
@@ -8,6 +10,7 @@ from msgspec import Struct
 
 from calibtui._sandbox.runtime import PYTEST_MODULES
 from calibtui._tasks.model import Files, Task
+from calibtui._tasks.suite import imported_by
 from calibtui._tasks.workspaces import base_file
 
 # Deeper down, a folder called test or testing is often part of the package, as Django's is.
@@ -37,13 +40,15 @@ class Protection(Struct, frozen=True, omit_defaults=True):
         files = {path for path, data in trusted.items() if data is not None}
         folders = {str(parent) for path in files for parent in PurePosixPath(path).parents}
 
+        relied_on = _RUNNERS | _libraries_of(task, trusted)
+
         def is_set_aside(path: str) -> bool:
             return (
                 path in trusted
                 or self.covers(path)
                 or path in folders
                 or any(str(parent) in files for parent in PurePosixPath(path).parents)
-                or (_shadows_a_runner(task, path) and not _matches(path, self.editable))
+                or (_shadows(task, path, relied_on) and not _matches(path, self.editable))
             )
 
         kept = {path: data for path, data in work.items() if not is_set_aside(path)}
@@ -74,12 +79,24 @@ def _fits(path: str, pattern: str, anywhere: bool) -> bool:
     return fnmatchcase("/".join(path.split("/")[-1 - pattern.count("/") :]), pattern)
 
 
-def _shadows_a_runner(task: Task, path: str) -> bool:
+def _libraries_of(task: Task, tests: Files) -> set[str]:
+    """The standard and installed modules that tests import, less any that the task asks for."""
+    sources = {path: data for path, data in tests.items() if data}
+    installed = {re.split(r"[^\w.-]", text)[0].lower() for text in task.environment.packages}
+    asked = "\n".join([task.prompt, task.reference_patch, *task.reference])
+    return {
+        name
+        for name in {"math", *imported_by(sources)} & (sys.stdlib_module_names | installed)
+        if not re.search(rf"\b{name}(\.py\b|/)", asked)
+    }
+
+
+def _shadows(task: Task, path: str, modules: set[str]) -> bool:
     """Whether it is a new module that would be imported in place of pytest, say."""
     root = next((root for root in ("src/", "lib/") if path.startswith(root)), "")
     top = path.removeprefix(root)
     name = top.partition("/")[0].partition(".")[0]
-    if name not in _RUNNERS or not top.endswith((".py", ".so")):
+    if name not in modules or not top.endswith((".py", ".so")):
         return False
     return all(
         own not in task.files and not (task.has_base and base_file(task, own) is not None)

@@ -38,7 +38,7 @@ def _hub(dataset: str, commit: str, path: str) -> str:
 _HUMANEVAL = "6d43fb980f9fee3c892a914eda09951f772ad10d"
 _MBPP = "f82046ba5aabbbb427dbfd38a254d26bff08b533"
 _BIGCODEBENCH = "a3b89850db670d7302571142b881e4f85eef18e3"
-_SWEBENCH = "c104f840cc67f8b6eec6f759ebc8b2693d585d4a"
+_SWEBENCH = "52b72b35d5b416fa50afe338ba60d59de07c7879"
 _SLOPCODEBENCH = "5808e03f8c41720f4fa67cc6c68de7c26568b108"
 _MMLU_PRO = "b189ec765aa7ed75c8acfea42df31fdae71f97be"
 _GSM8K = "3101c7d5072418e28b9008a6636bde82a006892c"
@@ -156,7 +156,7 @@ _ALL = (
         name="swebench-verified",
         title="SWE-bench Verified",
         kind="repo",
-        size="500 tasks, 2.1 MB",
+        size="500 tasks, 2.5 MB",
         licence="MIT; each repository has its own",
         credit="Jimenez et al. 2024, Princeton; verified by OpenAI",
         homepage="https://www.swebench.com",
@@ -164,8 +164,8 @@ _ALL = (
         files=(
             RemoteFile(
                 "verified.parquet",
-                _hub("princeton-nlp/SWE-bench_Verified", _SWEBENCH, _HUB_TEST_SPLIT),
-                "a45b1fe4e2f0c8390b2b2938ac83e92ed5979000856808f3679c07812e9e6dcd",
+                _github("SWE-bench/SWE-bench", _SWEBENCH, "data/SWE-bench_Verified/test.parquet"),
+                "9cf3c8d406a3878dffdec80e1933b2601d00fd5868aabbe6f268c0a29484f21a",
             ),
         ),
         path="verified.parquet",

@@ -112,7 +112,7 @@ def _local_task(fields: Fields, set_name: str, source: str) -> Task | None:
 
 
 def _grader(fields: Fields, name: str, fix: list[Change]) -> ListedTests:
-    repository = repository_at(name, _version(fields))
+    repository = repository_at(name, _version(fields), fields.text("instance_id").strip())
     tests = _changes(fields, "test_patch")
     fail_to_pass = _test_names(fields, "FAIL_TO_PASS")
     if not fail_to_pass:

@@ -39,6 +39,13 @@ REPOSITORIES = {
     "sympy/sympy": Repository(_SYMPY, "sympy", ("/bin", "runtests.py")),
 }
 
+# The harness repairs these two in their scripts. For the second it installs a pytest older than
+# 7.2, which needs the network; we silence the warning that 7.2 brought in.
+_REPAIRED_COMMANDS = {
+    "astropy__astropy-8872": f"SETUPTOOLS_USE_DISTUTILS=stdlib {_PYTEST}",
+    "astropy__astropy-8707": f"{_PYTEST} -W 'ignore:Support for nose tests'",
+}
+
 LOCAL_REPOSITORY = "sphinx-doc/sphinx"
 LOCAL_COMMAND = "python -m pytest -rA"
 
@@ -69,11 +76,11 @@ _DOCUTILS = {
 }
 
 
-def repository_at(name: str, version: str) -> Repository:
+def repository_at(name: str, version: str, instance: str) -> Repository:
     repository = REPOSITORIES[name]
     if name == "astropy/astropy" and version.startswith(("0.", "1.")):
         return repository._replace(command=_OLD_ASTROPY)
-    return repository
+    return repository._replace(command=_REPAIRED_COMMANDS.get(instance, repository.command))
 
 
 def official_environment(instance: str) -> Environment:
