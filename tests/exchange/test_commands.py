@@ -54,7 +54,7 @@ def test_one_bad_file_imports_nothing(calibtui, bad):
 
 def test_a_report_that_comes_later_gives_the_verdict(calibtui):
     saved(HERE, "a.traj.json", mini_run())
-    assert "a.report.json is not beside it" in calibtui("import a.traj.json").stderr
+    assert "a.traj.json: It has no verdict" in calibtui("import a.traj.json").stderr
     assert outcomes() == ["ungraded"]
     saved(HERE, "a.report.json", {"resolved": False})
     assert "1 given the verdict" in calibtui("import a.traj.json").stdout

@@ -75,4 +75,4 @@ def test_atif(path):
 def test_all_of_them_are_stored_once(new_db):
     bundles = list(gather([FOLDER]).bundles.values())
     added = add_bundles(new_db(), bundles)
-    assert (len(bundles), sum(len(result.added) for result in added)) == (21, 43)
+    assert (len(bundles), sum(len(result.added) for result in added)) == (22, 243)

@@ -263,3 +263,14 @@ def test_an_old_sqlite_is_named_with_the_version_needed(monkeypatch):
     connection.refuse_if_sqlite_is_unfit.cache_clear()
     with pytest.raises(StoreError, match=r"needs SQLite 3\.26 or later.*has 3\.22\.0"):
         connection.connect(None, 0)
+
+
+def test_no_query_needs_a_later_sqlite_than_the_oldest():
+    later = r"AS (NOT )?MATERIALIZED|\bRETURNING\b|->>|\bSTRICT\b|DROP COLUMN|\biif\(|unixepoch"
+    later += r"|\b(RIGHT|FULL)( OUTER)? JOIN|DISTINCT FROM|FILTER \(WHERE|NULLS (FIRST|LAST)"
+    later += r"|sqlite_schema|GENERATED ALWAYS|ON CONFLICT\s+DO UPDATE"
+    files = [
+        *Path(store.__file__).parent.rglob("*.py"),
+        *Path(store.__file__).parent.rglob("*.sql"),
+    ]
+    assert [file.name for file in files if re.search(later, file.read_text())] == []

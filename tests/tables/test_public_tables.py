@@ -5,6 +5,7 @@ import pytest
 from support.shared import DATA, needs_shared_data
 
 from calibtui._stats import summary
+from calibtui._stats.noise_floor import Floor
 from calibtui._stats.summary import summarize
 from calibtui._store.looking import look
 from calibtui._store.observations import observations
@@ -16,7 +17,7 @@ DOMAINS = ["Applied", "Factual", "Formal", "Human.", "Science", "Social"]
 
 
 def test_the_atlas_gives_its_authors_aurocs(desk, monkeypatch):
-    monkeypatch.setattr(summary, "noise_floor", lambda *_: (0.0, 0.0))  # slow, and not compared
+    monkeypatch.setattr(summary, "noise_floor", lambda *_: Floor(0, 0, 1))  # slow, and unused
     # Some are incomplete, and two are the same file.
     said = desk.run("import", *sorted(ATLAS.glob("raw/*_1[3-9].csv"))).stdout
     assert "; 598 already there." in said

@@ -91,7 +91,9 @@ def test_scales(desk, stated, options, read):
         (table("85%", 1), ["line 3", "--scale 1"]),
         (table(0.5, 0.9).replace("confidence", "confidence (%)"), ["--scale"]),
         (table(85, 150), ["line 3", "outside 0 to 100"]),
-        (table(85, -5), ["line 3", "not a confidence"]),
+        (table(85, -5), ["line 3", "is below 0"]),
+        (table(0, 1, 1), ["line 3", "ratings", "--scale 1."]),
+        (HEAD + "m,a,85,1\nn,a,4,1\n", ["line 3", "n, who never stated over 10", "--scale 100"]),
         (table(85, "inf"), ["line 3", "not a confidence"]),
         (table(85, "high"), ["line 3", "--column confidence="]),
         (table("0,85"), ["line 2", "quotes"]),
@@ -121,8 +123,6 @@ def test_what_could_be_misread_is_refused(desk, content, words):
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        (table(0, 1, 1), "Every confidence is 0 or 1"),
-        (HEAD + "m,a,85,1\nn,a,4,1\n", "n never stated over 10"),
         ("task,confidence,correct\na,85,1\n", "--participant NAME"),
         ("model,confidence,correct\nm,85,1\n", "--column task=NAME"),
         ("model,task,confidence,token_confidence,correct\nm,a,85,9,1\n", "token_confidence"),

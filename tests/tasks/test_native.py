@@ -162,7 +162,7 @@ def test_toml_is_known_under_other_names(name):
         ("double", "title", "id = 'FLOOR'\ntitle", "'id' repeats.*mine/set.toml, line 4"),
         ("double", "title", 'id = "a\\nb"\ntitle', "'id' cannot be"),
         ("double", '"Double it"', "“Double it”", "line 1: not valid TOML.*straight quotes"),
-        ("double", "title = ", "title =\xa0", r"line 1: not valid TOML.*xa0"),
+        ("double", "title = ", "title =\xa0", r"line 1: not valid TOML.*no-break space"),
         ("double", '"Double it"', "[1]", "line 1: 'title' must be text"),
         ("double", '"double"', '"duoble"', "line 3: 'entry_point'.*Did you mean double"),
         ("double", "def test_", "def check_", "line 12: 'tests' holds no test"),

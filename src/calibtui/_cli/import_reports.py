@@ -5,13 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from calibtui._core.episode import short_id
-from calibtui._core.text import counted, printable
+from calibtui._core.text import counted, one_line, printable
 from calibtui._core.timeline import verdict
 from calibtui._exchange.tables.reading import Table
 from calibtui._store.bulk import Stored
 from calibtui._store.transfer import Added, Bundle
 
 _SKIPS_NAMED = 3
+_MOST_LINES = 5  # of any one kind; --json has the rest
 
 
 def bundle_report(path: Path, read: Bundle, added: Added) -> dict[str, Any]:
@@ -39,15 +40,22 @@ def table_report(path: Path, table: Table, stored: Stored) -> dict[str, Any]:
             f"Kept {counted(stored.retried, 'further attempt')} at tasks that the same participant "
             "has in another table. If this is a corrected copy, import it into a new database."
         )
+    if stored.namesakes:
+        warnings.append(
+            "Its participants have the same numbers as those of another table, and are taken for "
+            "the same people. If they are not, import it into a database of its own."
+        )
     if stored.clashes:
         warnings.append(
             f"{counted(len(stored.clashes), 'task id')}, such as {stored.clashes[0]}, came with "
             "two different questions. Import each set of tasks with its own --task-set NAME."
         )
-    copied = ("format", "columns", "scale", "rows", "missing", "no_outcome", "outcomes")
+    copied = ("format", "columns", "rows", "missing", "no_outcome", "outcomes")
     return {
         "file": str(path),
         **{name: getattr(table, name) for name in copied},
+        "scale": float(table.scale.top),
+        "scale_as_read": str(table.scale),
         "episodes": stored.added + stored.repeated,
         "added": len(stored.added),
         "repeated": len(stored.repeated),
@@ -60,30 +68,67 @@ def totals_of(reports: list[dict[str, Any]]) -> dict[str, int]:
     return {key: sum(report[key] for report in reports) for key in ("added", "repeated", "graded")}
 
 
+def warnings_of(reports: list[dict[str, Any]]) -> list[str]:
+    """Each is said once, however many files it is true of."""
+    files: dict[str, list[str]] = {}
+    for report in reports:
+        for warning in report["warnings"]:
+            files.setdefault(warning, []).append(report["file"])
+    lines = [f"{_and_others(paths)}: {warning}" for warning, paths in files.items()]
+    return _few(lines, 2 * _MOST_LINES)
+
+
 def print_reports(reports: list[dict[str, Any]], skipped: dict[Path, str]) -> None:
     lines, told = [], ""
-    for report in reports:
-        episodes = report["episodes"]
-        which = counted(len(episodes), "episode")
-        if "rows" in report:
-            which = f"{counted(report['rows'], 'row')}, {which}"
-        elif len(episodes) == 1:
-            which = f"episode {short_id(episodes[0])}"
-        tally = ", ".join(f"{count} {outcome}" for outcome, count in report["outcomes"].items())
-        tally = f" ({tally})" if tally else ""
-        gaps = _gaps(report) if "rows" in report else ""
-        lines.append(f"{report['file']}: {report['format']}, {which}{tally}{gaps}{_known(report)}")
-        if "rows" in report and told != (told := _how_read(report)):
-            lines.append(told)
+    if len(reports) <= _MOST_LINES:
+        for report in reports:
+            lines.append(_summary([report]))
+            if "rows" in report and told != (told := _how_read(report)):
+                lines.append(told)
+    else:
+        for form in dict.fromkeys(report["format"] for report in reports):
+            alike = [report for report in reports if report["format"] == form]
+            ways = dict.fromkeys(_how_read(report) for report in alike if "rows" in report)
+            lines += [_summary(alike), *_few(list(ways), _MOST_LINES)]
+    skips = []
     for why in dict.fromkeys(skipped.values()):
         paths = [str(path) for path in skipped if skipped[path] == why]
         if len(paths) <= _SKIPS_NAMED:
-            lines += [f"Skipped {path}: {why}." for path in paths]
+            skips += [f"Skipped {path}: {why}." for path in paths]
         else:
-            lines.append(f"Skipped {paths[0]} and {len(paths) - 1} like it: {why}.")
+            skips.append(f"Skipped {_and_others(paths)}: {why}.")
     totals = totals_of(reports)
+    lines += _few(skips, 2 * _MOST_LINES)
     lines.append(f"Imported {counted(totals['added'], 'episode')}{_known(totals)}.")
     print(printable("\n".join(lines)))
+
+
+def _summary(reports: list[dict[str, Any]]) -> str:
+    """Of files of one format."""
+    episodes = [episode for report in reports for episode in report["episodes"]]
+    sums = {
+        key: sum(report.get(key, 0) for report in reports)
+        for key in ("rows", "missing", "no_outcome", "repeated", "graded")
+    }
+    which = counted(len(episodes), "episode")
+    if "rows" in reports[0]:
+        which = f"{counted(sums['rows'], 'row')}, {which}"
+    elif len(episodes) == 1:
+        which = f"episode {short_id(episodes[0])}"
+    outcomes = sum((Counter(report["outcomes"]) for report in reports), Counter[str]())
+    tally = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.most_common())
+    tally = f" ({tally})" if tally else ""
+    files = _and_others([report["file"] for report in reports])
+    return f"{files}: {reports[0]['format']}, {which}{tally}{_gaps(sums)}{_known(sums)}"
+
+
+def _and_others(paths: list[str]) -> str:
+    return paths[0] + (f" and {len(paths) - 1:,} like it" if paths[1:] else "")
+
+
+def _few(lines: list[str], most: int) -> list[str]:
+    rest = len(lines) - most
+    return lines if rest <= 1 else [*lines[:most], f"And {rest:,} more, which --json lists."]
 
 
 def _gaps(report: dict[str, Any]) -> str:
@@ -94,9 +139,10 @@ def _gaps(report: dict[str, Any]) -> str:
 
 def _how_read(report: dict[str, Any]) -> str:
     columns = [
-        field if field == name else f"{field}={name}" for field, name in report["columns"].items()
+        field if field == name else f"{field}={one_line(name, 40)}"
+        for field, name in report["columns"].items()
     ]
-    return f"  Read {', '.join(columns)}; scale 0 to {report['scale']:g}."
+    return f"  Read {', '.join(columns)}; scale {report['scale_as_read']}."
 
 
 def _known(counts: dict[str, Any]) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import math
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,6 @@ import click
 
 from calibtui._cli import common
 from calibtui._core.condition import PHASES, Phase
-from calibtui._core.errors import InputError
 
 
 @click.command("import")
@@ -22,9 +20,15 @@ from calibtui._core.errors import InputError
     multiple=True,
     metavar="FIELD=NAME",
     help="A table's column for participant, task, confidence, correct, phase, condition, domain, "
-    "task_set, tier, step, solver, episode, session, question, answer or reply. FIELD= means none.",
+    "task_set, tier, step, solver, episode, session, question, key, answer or reply. "
+    "FIELD= means none.",
 )
-@click.option("--scale", type=float, metavar="MAX", help="The confidence that means certainty.")
+@click.option(
+    "--scale",
+    metavar="MAX",
+    help="The confidence that means certainty. For ratings, the percentage that each end stands "
+    "for, as in 1=50,4=100.",
+)
 @click.option("--participant", default="", metavar="NAME", help="Who made every forecast.")
 @click.option("--task-set", default="", metavar="NAME", help="The set that every task is from.")
 @click.option("--condition", default="", metavar="NAME", help="The condition of every row.")
@@ -39,7 +43,7 @@ from calibtui._core.errors import InputError
 def import_files(
     files: tuple[Path, ...],
     columns: tuple[str, ...],
-    scale: float | None,
+    scale: str | None,
     participant: str,
     task_set: str,
     condition: str,
@@ -50,19 +54,25 @@ def import_files(
     """Import tables of forecasts, bundles, Inspect logs and agents' trajectories.
 
     A table is CSV, TSV, JSON, JSONL or xlsx, with a confidence and an outcome in each row.
-    Trajectories are mini-swe-agent's or ATIF. A folder means the files in it. If any file is bad,
-    nothing is imported.
+    Trajectories are mini-swe-agent's, ATIF or plain chat messages. A folder means the files in it.
+    If any file is bad, nothing is imported.
     """
-    from calibtui._cli.import_reports import bundle_report, print_reports, table_report, totals_of
+    from calibtui._cli.import_reports import (
+        bundle_report,
+        print_reports,
+        table_report,
+        totals_of,
+        warnings_of,
+    )
     from calibtui._exchange.gathering import gather
     from calibtui._exchange.tables.columns import parse_choices
     from calibtui._exchange.tables.rows import Options
+    from calibtui._exchange.tables.scales import parse_scale
     from calibtui._store.bulk import add_files
 
-    if scale is not None and not 0 < scale < math.inf:
-        raise InputError(f"--scale is {scale:g}", "Give the top of the scale, such as 1 or 100.")
     names = (participant.strip(), task_set.strip(), condition.strip())
-    options = Options(parse_choices(columns), scale, *names, phase, sheet)
+    meaning = None if scale is None else parse_scale(scale)
+    options = Options(parse_choices(columns), meaning, *names, phase, sheet)
     reports: list[dict[str, Any]] = []
     gc.disable()  # it would walk a large table's rows again and again, and find nothing to free
     try:
@@ -77,9 +87,8 @@ def import_files(
     finally:
         gc.freeze()
         gc.enable()
-    for report in reports:
-        for warning in report["warnings"]:
-            common.note(f"{report['file']}: {warning}")
+    for warning in warnings_of(reports):
+        common.note(warning)
     if as_json:
         left_out = [{"file": str(path), "reason": why} for path, why in skipped.items()]
         common.print_json({**totals_of(reports), "files": reports, "skipped": left_out})

@@ -30,6 +30,8 @@ def open_app(**launch: Any) -> None:
     sandbox, base_url = common.shared("sandbox") or "auto", common.shared("base_url")
     app = CalibApp(Launch(sandbox=sandbox, base_url=base_url, **launch))
     app.run()
+    if app.failure:
+        raise app.failure
     sys.exit(app.return_code or 0)
 
 

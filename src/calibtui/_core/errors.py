@@ -6,6 +6,7 @@ from difflib import get_close_matches
 
 # Long, and with a digit, so that no ordinary name is taken for one.
 _PASTED_KEY = re.compile(r"(?<![\w-])(?:sk-|AIza|gsk_|hf_)(?=[\w-]*\d)[\w-]{28,}")
+_LONGEST = 500  # characters in a cause, or in a mend
 
 
 class CalibError(Exception):
@@ -15,13 +16,19 @@ class CalibError(Exception):
         # Errors quote what was typed, and a key can be pasted in the wrong place.
         cause, mend = (_PASTED_KEY.sub("[key]", words) for words in (cause, mend))
         super().__init__(cause, mend)
-        self.cause = " ".join(cause.split())
-        self.mend = " ".join(mend.split())
+        self.cause, self.mend = _shortened(cause), _shortened(mend)
 
     def __str__(self) -> str:
         if not self.mend:
             return self.cause
         return f"{self.cause.rstrip('.')}. {self.mend}"
+
+
+def _shortened(words: str) -> str:
+    """One line of bounded length, since it may quote any input. Its two ends say the most."""
+    line = " ".join(words.split())
+    half = _LONGEST // 2
+    return line if len(line) <= _LONGEST else f"{line[:half]} … {line[-half:]}"
 
 
 class InputError(CalibError):

@@ -1,6 +1,7 @@
 """A table of a TOML file, read with errors that name the line and the nearest valid name."""
 
 import re
+import tomllib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -73,6 +74,9 @@ class Table:
         try:
             converted: T = msgspec.convert(value, kind)
         except msgspec.ValidationError:
+            if isinstance(value, str) and _fits_without_quotes(value, kind):
+                problem = f"cannot be {brief(value)}, which its quotes make text"
+                raise self.error(key, problem, f"Write {key} = {value}, without quotes.") from None
             raise self.error(key, f"cannot be {brief(value)}", f"Give {wanted}.") from None
         return converted
 
@@ -107,3 +111,11 @@ class Table:
             values = {short_for: item} if isinstance(item, str) else item
             found.append(Table(values, self.places, (*self.trail, key)))
         return found
+
+
+def _fits_without_quotes(text: str, kind: Any) -> bool:
+    try:
+        msgspec.convert(tomllib.loads(f"value = {text[:100]}")["value"], kind)
+    except (ValueError, msgspec.ValidationError):
+        return False
+    return True

@@ -8,27 +8,39 @@ from typing import Any
 
 from calibtui._exchange import limits
 from calibtui._exchange.checking import Foreign, Unusable, require
-from calibtui._tasks.textfiles import read_text, without_fence
+from calibtui._tasks.textfiles import objects_in, read_text, without_fence
 
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def load(path: Path) -> Any:
-    """A JSON file in any Unicode encoding, gzipped or not."""
+    """A JSON file in any Unicode encoding, gzipped or not. JSON Lines give a list."""
     text = without_fence(read_text(path, limits.MAX_DOCUMENT_BYTES))
     start = text[:4096].lstrip()
     require(text.strip(), "it is empty")
     require(not start.startswith("version https://git-lfs"), "it is only a Git LFS pointer")
     if not start.startswith(("{", "[")):
         raise Foreign("it is not JSON")
+    if is_named_as_lines(path):
+        _refuse_too_many_values(text)
+        records = [row.fields for row in objects_in(text, path)]
+        text = json.dumps(records[0] if len(records) == 1 else records)
     return parse(text)
+
+
+def is_named_as_lines(path: Path) -> bool:
+    return path.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
+
+
+def _refuse_too_many_values(text: str) -> None:
+    values = sum(map(text.count, "[{,"))
+    require(values <= limits.MAX_VALUES, f"it holds over {limits.MAX_VALUES:,} values")
 
 
 def parse(text: str) -> Any:
     """NaN is let through, since Inspect writes it. Half a surrogate pair becomes U+FFFD."""
-    values = sum(map(text.count, "[{,"))
-    require(values <= limits.MAX_VALUES, f"it holds over {limits.MAX_VALUES:,} values")
+    _refuse_too_many_values(text)
     try:
         document = json.loads(text)
         if _SURROGATE_ESCAPE.search(text):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from calibtui._core.errors import InputError
 from calibtui._exchange.bundles import SUFFIX
+from calibtui._exchange.documents import is_named_as_lines
 from calibtui._exchange.reading import NoEpisodes, OnlyAReport, read_file
 from calibtui._exchange.tables.columns import NoForecasts
 from calibtui._exchange.tables.reading import Table, read_table
@@ -15,7 +16,7 @@ from calibtui._sheets.grid import BadTable
 from calibtui._store.transfer import Bundle
 from calibtui._tasks.textfiles import unreadable
 
-_ENDINGS = (SUFFIX, ".eval", ".json", ".json.gz")
+_ENDINGS = (SUFFIX, ".eval", ".json", ".json.gz", ".traj")
 _TABLE_ENDINGS = (".csv", ".tsv", ".jsonl", ".ndjson", ".xlsx")
 
 
@@ -30,6 +31,7 @@ def gather(paths: Sequence[Path], options: Options | None = None) -> Gathered:
     found = Gathered({}, {}, {})
     for given in paths:
         is_folder = os.path.isdir(given)  # noqa: PTH112 (Path's raises on a name that is too long)
+        lacking: list[NoForecasts] = []
         for path in _files_in(given) if is_folder else [given]:
             if is_folder and not (path.name.lower().endswith(_ENDINGS) or _named_as_table(path)):
                 found.skipped[path] = (
@@ -42,14 +44,24 @@ def gather(paths: Sequence[Path], options: Options | None = None) -> Gathered:
                 if not (is_folder or isinstance(foreign, OnlyAReport)):
                     raise
                 found.skipped[path] = foreign.why
+                if isinstance(foreign, NoForecasts):
+                    lacking.append(foreign)
         if is_folder and not any(
             path.is_relative_to(given) for path in [*found.bundles, *found.tables]
         ):
-            raise InputError(
-                f"There is nothing to import in {given}",
-                "Give a folder that holds tables, bundles, Inspect logs or trajectories.",
-            )
+            raise _nothing_in(given, found.skipped, lacking)
     return found
+
+
+def _nothing_in(folder: Path, skipped: dict[Path, str], lacking: list[NoForecasts]) -> InputError:
+    if lacking:
+        cause = f"No table in {folder} has a column of confidences. {lacking[0].cause}"
+        return InputError(cause, lacking[0].mend)
+    inside = (f": {path}: {why}" for path, why in skipped.items() if path.is_relative_to(folder))
+    return InputError(
+        f"There is nothing to import in {folder}{next(inside, '')}",
+        "Give a folder that holds tables, bundles, Inspect logs or trajectories.",
+    )
 
 
 def _named_as_table(path: Path) -> bool:
@@ -63,15 +75,16 @@ def _read_into(found: Gathered, path: Path, options: Options) -> None:
         if as_table:
             found.tables[path] = read_table(path, options)
         else:
-            found.bundles[path] = read_file(path)
+            found.bundles[path] = read_file(path, options)
     except OnlyAReport:
         raise
     except InputError as first:
         if as_table:
             try:
-                found.bundles[path] = read_file(path)
-            except InputError:
-                raise first from None
+                found.bundles[path] = read_file(path, options)
+            except InputError as second:
+                are_runs = is_named_as_lines(path) and not isinstance(second, NoEpisodes)
+                raise (second if are_runs and isinstance(first, NoForecasts) else first) from None
             return
         try:
             found.tables[path] = read_table(path, options)

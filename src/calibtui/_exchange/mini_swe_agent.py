@@ -56,7 +56,8 @@ def read_trajectory(document: dict[str, Any], path: Path) -> Bundle:
     answering = (text_at(_response(message), "model") for message in messages)
     solver = text_at(config, "model", "model_name") or next(filter(None, answering), "unknown")
     instance = text_at(document, "instance_id")
-    reported = reported_grade(path, instance or stem_of(path))
+    no_patch = bool(status) and not text_at(info, "submission").strip()
+    reported = reported_grade(path, instance or stem_of(path), no_patch=no_patch)
     recording = transcript.recording(
         _grade(status, reported),
         identity=[NAME, solver, instance, messages],
@@ -67,7 +68,7 @@ def read_trajectory(document: dict[str, Any], path: Path) -> Bundle:
         title=headline(transcript.prompt, *_TASK_MARKERS),
         budget=count_at(config, "agent", "step_limit"),
     )
-    unreported = f"It has no verdict: {stem_of(path)}.report.json is not beside it."
+    unreported = "It has no verdict: neither NAME.report.json nor logs/NAME/report.json was found."
     about = one_line(f"A mini-swe-agent run of {solver}.")
     return Bundle((recording,), about=about, warnings=() if reported else (unreported,))
 

@@ -11,17 +11,21 @@ from calibtui._exchange import (
     archives,
     atif,
     bundles,
+    chat_logs,
     documents,
     inspect_logs,
     mini_swe_agent,
     swe_reports,
 )
 from calibtui._exchange.checking import Foreign, Unusable, checked
+from calibtui._exchange.tables.rows import Options
 from calibtui._store.table_episodes import TABLE
 from calibtui._store.transfer import BUNDLE, Bundle, closing
 from calibtui._tasks.textfiles import unreadable
 
-_FORMATS = "Give a calibtui bundle, an Inspect log, or a mini-swe-agent or ATIF trajectory."
+_FORMATS = (
+    "Give a calibtui bundle, an Inspect log, chat messages, or a mini-swe-agent or ATIF trajectory."
+)
 
 
 class NoEpisodes(InputError):
@@ -36,10 +40,10 @@ class OnlyAReport(NoEpisodes):
     """A grading report, which is read along with its trajectory."""
 
 
-def read_file(path: Path) -> Bundle:
+def read_file(path: Path, options: Options | None = None) -> Bundle:
     """Blocks. Raises InputError unless the whole file can be stored and shown."""
     try:
-        source, bundle = _read(path)
+        source, bundle = _read(path, options or Options())
         return _as_imported(checked(bundle), source)
     except Foreign as problem:
         raise NoEpisodes(path, str(problem)) from None
@@ -52,7 +56,7 @@ def read_file(path: Path) -> Bundle:
     raise InputError(f"{path}: {why}", "Copy or export it again, or leave it out.")
 
 
-def _read(path: Path) -> tuple[str, Bundle]:
+def _read(path: Path, options: Options) -> tuple[str, Bundle]:
     if _is_zip(path):
         return inspect_logs.NAME, inspect_logs.read_archive(archives.Archive(path))
     document = documents.load(path)
@@ -64,6 +68,8 @@ def _read(path: Path) -> tuple[str, Bundle]:
         return atif.NAME, atif.read_trajectory(document, path)
     if mini_swe_agent.is_trajectory(document):
         return mini_swe_agent.NAME, mini_swe_agent.read_trajectory(document, path)
+    if "confidence" not in options.columns and (runs := chat_logs.runs_in(document)):
+        return chat_logs.NAME, chat_logs.read_runs(runs, path, options)
     if swe_reports.is_report(document):
         why = "it is a grading report, which is read with its trajectory"
         raise OnlyAReport(path, why, "Give the .traj.json beside it.")

@@ -1,13 +1,14 @@
 """A table's cells as text, under its header."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
 from calibtui._core.errors import InputError
+from calibtui._core.text import one_line
 
 Line = tuple[int, list[str]]
 
@@ -15,6 +16,9 @@ MAX_ROWS = 1_000_000
 MAX_CELLS = 50_000_000
 HEADER_WITHIN = 50  # rows
 
+_MOST_LISTED = 12
+_TOTAL = re.compile(r"(?:(?:grand |sub-?)?totals?|averages?|gesamt|summe)\W*", re.IGNORECASE)
+_PERHAPS_TOTAL = re.compile(rf"{_TOTAL.pattern}|(?:mean|sum|avg|overall|all)\W*", re.IGNORECASE)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -49,7 +53,20 @@ class Sheet(NamedTuple):
         return f"{self.unit} {self.lines[row]}"
 
     def refuse(self, row: int, cause: str, mend: str) -> InputError:
+        """In a row of totals, that is the cause, whichever cell gave it away."""
+        if _PERHAPS_TOTAL.fullmatch(label := self._label(row)):
+            cause = f"the row '{one_line(label, 20)}' looks like a total of the others"
+            mend = "Remove that row."
         return BadTable(f"{self.path}, {self.place(row)}: {cause}", mend)
+
+    def refuse_totals(self) -> None:
+        """One at the foot could otherwise be read as a record. `total` may be a task's id."""
+        for row in range(max(1, len(self.rows) - 3), len(self.rows)):
+            if _TOTAL.fullmatch(label := self._label(row)) and not label.islower():
+                raise self.refuse(row, "", "")
+
+    def _label(self, row: int) -> str:
+        return next(filter(None, map(str.strip, self.rows[row])), "")
 
 
 def find_header(rows: Sequence[Line], sought: Sought) -> tuple[int, int]:
@@ -102,6 +119,13 @@ def _fitted(sheet: Sheet, line: int, cells: list[str], sought: Sought) -> list[s
                 'Put quotes around a cell that holds the separator, as in "0,85".',
             )
     return (cells + [""] * width)[:width]
+
+
+def listed(names: Iterable[str], between: str = ", ") -> str:
+    """Names for a message, which stays short however many or long they are."""
+    every = list(names)
+    more = f" and {len(every) - _MOST_LISTED:,} more" if len(every) > _MOST_LISTED else ""
+    return between.join(one_line(name, 30) for name in every[:_MOST_LISTED]) + more
 
 
 def too_large(path: Path) -> InputError:

@@ -36,6 +36,7 @@ class Stored(NamedTuple):
     repeated: list[str]
     retried: int  # added, at tasks that the solver has in another table
     clashes: list[str]  # tasks whose id came with two different questions
+    namesakes: bool  # a participant known only by a number is in another table too
 
 
 def add_files(
@@ -84,8 +85,10 @@ class _Intake:
 
     def admit(self, batches: Sequence[Batch]) -> Stored:
         added, repeated, tried, clashes = [], [], [], {}
+        namesakes = False
         for batch in batches:
             salt = self._salt_for(batch)
+            namesakes |= batch.solver.isdigit() and len(self._keys.get(batch.solver, ())) > 1
             source = f"{salt:024x}" if salt else ""
             for key, attempt in zip(batch.keys, batch.attempts, strict=True):
                 one, row = f"{key ^ salt:024x}", attempt[0]
@@ -102,7 +105,7 @@ class _Intake:
                         clashes[task_name(*task)] = True
         retried = sum(attempt in self._tried for attempt in tried)
         self._tried.update(tried)
-        return Stored(added, repeated, retried, list(clashes))
+        return Stored(added, repeated, retried, list(clashes), namesakes)
 
     def _salt_for(self, batch: Batch) -> int:
         if not batch.salt:

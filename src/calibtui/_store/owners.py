@@ -45,8 +45,8 @@ def is_alive(db: Database, owner: int) -> bool:
         if held := _held.get(identity(lock_file)):
             return owner == held[1] or _is_locked(held[0], owner)
         try:
-            with lock_file.open("rb") as file:
-                return _is_locked(file.fileno(), owner)
+            with lock_file.open("rb") as opened:
+                return _is_locked(opened.fileno(), owner)
         except FileNotFoundError:
             return False
 

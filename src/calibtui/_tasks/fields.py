@@ -4,6 +4,7 @@ import ast
 import re
 import threading
 import tomllib
+import unicodedata
 import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
@@ -158,14 +159,16 @@ def read_toml(path: Path) -> tuple[Fields, list[Fields]]:
         values = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         where, problem = str(path), str(error)
+        mend = "Give each field once, with text in straight quotes and code between ''' marks."
         if found := re.fullmatch(r"(.*) \(at line (\d+), column (\d+)\)", problem):
             rest = text.split("\n")[int(found[2]) - 1][int(found[3]) - 1 :]
             where = f"{path}, line {found[2]}"
             problem = f"{found[1]} at {brief(rest) if rest else 'the end of the line'}"
-        raise InputError(
-            f"{where}: not valid TOML ({problem})",
-            "Give each field once, with text in straight quotes and code between ''' marks.",
-        ) from None
+            if not rest[:1].isascii() and not rest[0].isprintable():
+                name = unicodedata.name(rest[0], "character").lower()
+                problem = f"an invisible {name}, U+{ord(rest[0]):04X}, in column {found[3]}"
+                mend = "Delete it, or type an ordinary space. It comes with text that is pasted."
+        raise InputError(f"{where}: not valid TOML ({problem})", mend) from None
     top_lines, *table_lines = _key_lines(text)
     top = Fields(values, path, key_lines=top_lines)
     tables = values.get("task", [])

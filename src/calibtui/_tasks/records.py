@@ -117,6 +117,7 @@ def _sought(names: set[str]) -> Sought:
 
 
 def _rows(sheet: Sheet) -> Noted[Fields]:
+    sheet.refuse_totals()
     named = [(at, name) for at, name in enumerate(sheet.header) if name]
     records: Noted[Fields] = Noted(notes=sheet.notes)
     for row, (line, cells) in enumerate(zip(sheet.lines, sheet.rows, strict=True)):

@@ -6,8 +6,7 @@ from functools import lru_cache
 
 from calibtui._core.condition import PHASES
 from calibtui._core.errors import InputError, did_you_mean
-from calibtui._core.text import one_line
-from calibtui._sheets.grid import BadTable, Sheet
+from calibtui._sheets.grid import BadTable, Sheet, listed
 
 Chosen = Mapping[str, str]  # the user's own column for a field; empty for none
 
@@ -18,10 +17,10 @@ _NAMES = {
     "p_success p_correct p_true prob_correct prob_success predicted_probability y_prob y_proba "
     "likelihood certainty | p forecast y_score",
     "correct": "correct is_correct was_correct correctness outcome success succeeded is_success "
-    "passed pass solved resolved y_true | result accuracy acc score grade y",
+    "passed pass solved resolved y_true | result accuracy acc exact_match em score grade y",
     "participant": "participant forecaster | participant_id model model_name model_id llm agent "
     "person subject_id subj_idx subj | user user_id system",
-    "task": "task_id item_id question_id problem_id instance_id qid | task item sample_id "
+    "task": "task_id item_id question_id problem_id instance_id doc_id qid | task item sample_id "
     "example_id | id problem",
     "phase": "phase",
     "condition": "condition | cond prompt_variant treatment",
@@ -33,7 +32,8 @@ _NAMES = {
     "episode": "episode episode_id | attempt repeat repetition epoch",
     "session": "session session_id",
     "question": "question | question_text | prompt",
-    "answer": "answer | model_answer",
+    "key": "stimulus | correct_answer true_label ground_truth gold | target label",
+    "answer": "answer | model_answer | prediction pred predicted y_pred predicted_label choice",
     "reply": "reply | raw_reply raw_response | content | response completion | reasoning",
 }
 FIELDS = tuple(_NAMES)
@@ -42,6 +42,13 @@ REQUIRED = ("confidence", "correct")
 OWN = (
     *("labels", "timing", "asked", "purpose", "variant", "kind", "reason", "title"),
     *("constrained", "reasoned", "endpoint", "imported_from", "role", "reasked", "restated"),
+)
+_CONVENTIONS = (
+    # The Confidence Database, whose Task is a kind of trial.
+    (("stimulus", "response"), {"answer": "response", "task_set": "task", "practice": "training"}),
+    # lm-evaluation-harness, which grades each reply once for each way of reading it.
+    (("doc_id", "filter"), {"condition": "filter", "question": "doc.question"}),
+    (("y_true", "y_pred", "confidence"), {"key": "y_true"}),
 )
 _RIVALRY_MATTERS = (*REQUIRED, "participant", "task")
 _SYNONYMS = {"model": "participant", "probability": "confidence", "outcome": "correct"}
@@ -106,6 +113,10 @@ def likeness(cells: Sequence[str], chosen: Chosen, only: str = "") -> int:
     return sum(1 + (field in REQUIRED) for field in ([only] if only else FIELDS) if is_named(field))
 
 
+def is_name_of(field: str, name: str) -> bool:
+    return _plain(name) in _RANKS[field]
+
+
 def is_own(header: Sequence[str]) -> bool:
     return {"labels", "timing", "asked", "episode"} <= set(header)
 
@@ -117,6 +128,9 @@ def find_columns(sheet: Sheet, chosen: Chosen, notes: list[str]) -> dict[str, in
         found |= {name: sheet.header.index(name) for name in OWN if name in sheet.header}
         if "correct" not in chosen and "outcome" in sheet.header:  # it tells errors too
             found["correct"] = sheet.header.index("outcome")
+    for field, place in _by_convention(sheet.header).items():
+        if field not in chosen and place not in found.values():
+            found[field] = place
     for field in FIELDS:
         if (
             field not in chosen.keys() | found.keys()
@@ -129,8 +143,15 @@ def find_columns(sheet: Sheet, chosen: Chosen, notes: list[str]) -> dict[str, in
             if phase and found.setdefault(phase, at) != at:
                 raise _rivals(sheet, "confidence", [found[phase], at])
     by_phase = not found.keys().isdisjoint(PHASES)
+    # Beside a label, a column of probabilities may be those of one class, not of being right.
+    of_answer = "key" in chosen or any("conf" in _plain(sheet.header[at]) for at in found.values())
+    keyed = of_answer and {"key", "answer"} <= found.keys()
+    if keyed and "correct" not in found and "answer" not in chosen:
+        answers = [at for at, name in enumerate(sheet.header) if is_name_of("answer", name)]
+        if len(answers) > 1:  # one of them may be the key again
+            raise _rivals(sheet, "answer", answers)
     for field in REQUIRED:
-        if field not in found and not (field == "confidence" and by_phase):
+        if field not in found and not (by_phase if field == "confidence" else keyed):
             what = "the confidence" if field == "confidence" else "whether each attempt succeeded"
             raise (NoForecasts if field == "confidence" else BadTable)(
                 f"{sheet.path}: no column is known to hold {what} (it has {_listed(sheet)})",
@@ -142,7 +163,21 @@ def find_columns(sheet: Sheet, chosen: Chosen, notes: list[str]) -> dict[str, in
         if at not in found.values() and re.search("confidence|probab", _plain(name))
     ]
     if others and "confidence" not in chosen:
-        notes.append(f"Not read: {', '.join(others)}. To use one, pass --column confidence=NAME.")
+        notes.append(f"Not read: {listed(others)}. To use one, pass --column confidence=NAME.")
+    return found
+
+
+def _by_convention(header: Sequence[str]) -> dict[str, int]:
+    """Names that mean one thing in a well-known layout, and something else or nothing outside."""
+    place = {_plain(name): at for at, name in enumerate(header)}
+    found: dict[str, int] = {}
+    for signs, meanings in _CONVENTIONS:
+        if place.keys() >= set(map(_plain, signs)):
+            found |= {
+                field: place[_plain(name)]
+                for field, name in meanings.items()
+                if _plain(name) in place
+            }
     return found
 
 
@@ -150,7 +185,8 @@ def _guess(sheet: Sheet, field: str, taken: Mapping[str, int]) -> int | None:
     ranks: dict[int, list[int]] = {}
     for at, name in enumerate(sheet.header):
         rank = _RANKS[field].get(_plain(name))
-        if rank is None and "." in name and field in (*REQUIRED, "participant"):  # nested JSON
+        nested = "." in name and not name.startswith("doc.")  # which is the task, not its result
+        if rank is None and nested and field in (*REQUIRED, "participant"):
             rank = _RANKS[field].get(_plain(name.rpartition(".")[2]))
         if rank is not None and at not in taken.values():
             ranks.setdefault(rank, []).append(at)
@@ -165,7 +201,7 @@ def _guess(sheet: Sheet, field: str, taken: Mapping[str, int]) -> int | None:
 def _rivals(sheet: Sheet, field: str, places: Sequence[int]) -> InputError:
     names = [sheet.header[at] for at in places]
     mend = f"Choose with --column {field}=NAME." if len(set(names)) > 1 else "Rename one."
-    return BadTable(f"{sheet.path}: {field} could be the column {' or '.join(names)}", mend)
+    return BadTable(f"{sheet.path}: {field} could be the column {listed(names, ' or ')}", mend)
 
 
 def _named(sheet: Sheet, field: str, name: str) -> int:
@@ -183,4 +219,4 @@ def _named(sheet: Sheet, field: str, name: str) -> int:
 
 
 def _listed(sheet: Sheet) -> str:
-    return one_line(", ".join(filter(None, sheet.header)), 200) or "no column names"
+    return listed(filter(None, sheet.header)) or "no column names"

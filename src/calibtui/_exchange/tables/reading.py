@@ -1,5 +1,6 @@
 """One file of forecasts, read and checked, with an account of how."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,17 +10,22 @@ from calibtui._core.errors import InputError
 from calibtui._core.text import counted
 from calibtui._exchange.tables.columns import OWN, find_columns
 from calibtui._exchange.tables.episodes import attempts_in, batches_of
+from calibtui._exchange.tables.layouts import lengthened, options_in, with_outcomes
 from calibtui._exchange.tables.rows import Options, read_rows
+from calibtui._exchange.tables.scales import Scale
 from calibtui._exchange.tables.sheets import read_sheet
 from calibtui._sheets.grid import Sheet
 from calibtui._store.bulk import Batch
 from calibtui._store.bulk_rows import Attempt, Row
 
+# lm-evaluation-harness numbers each task set from 0, and names it only in the file's name.
+_SAMPLES = re.compile(r"samples_(.+)_\d{4}-\d\d-\d\dT")
+
 
 class Table(NamedTuple):
     format: str
     columns: dict[str, str]  # by field
-    scale: float
+    scale: Scale
     rows: int
     missing: int  # forecasts with no confidence
     no_outcome: int  # rows left out
@@ -32,13 +38,20 @@ def read_table(path: Path, options: Options) -> Table:
     """Blocks. Raises InputError unless every row can be read in only one way."""
     given = ("participant", "task_set", "condition", "phase")
     chosen = {**options.columns, **{field: "" for field in given if getattr(options, field)}}
-    sheet = read_sheet(path, chosen, options.sheet)
+    sheet = lengthened(read_sheet(path, chosen, options.sheet), chosen)
     notes = list(sheet.notes)
     found = find_columns(sheet, chosen, notes)
+    sheet.refuse_totals()
+    choices = options_in(sheet, found)
+    if "correct" not in found:
+        sheet, found["correct"] = with_outcomes(sheet, found, choices, chosen), len(sheet.header)
+    if not (options.task_set or "task_set" in found) and (named := _SAMPLES.match(path.name)):
+        options = options._replace(task_set=named[1])
     nameless = _settle_names(sheet, found, options, notes)
     if nameless:
         options = options._replace(participant=Path(path.name.removesuffix(".gz")).stem)
-    rows, scale = read_rows(sheet, found, options, notes)
+    stimuli = len(choices) if choices and sheet.header[found["key"]].lower() == "stimulus" else 0
+    rows, scale = read_rows(sheet, found, options, stimuli, notes)
     attempts = attempts_in(sheet, rows)
     kept = [row for attempt in attempts for row in attempt]
     if sheet.rows and not kept:
@@ -49,7 +62,7 @@ def read_table(path: Path, options: Options) -> Table:
     notes += _doubts(attempts, kept)
     return Table(
         sheet.format,
-        {field: sheet.header[at] for field, at in found.items() if field not in OWN},
+        {field: sheet.header[at] for field, at in found.items() if field not in (*OWN, "key")},
         scale,
         len(sheet.rows),
         sum(row.asked and row.confidence is None for row in kept),

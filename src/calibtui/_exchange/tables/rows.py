@@ -14,6 +14,7 @@ from calibtui._core.text import one_line
 from calibtui._exchange.bundles import without_secrets
 from calibtui._exchange.tables import values
 from calibtui._exchange.tables.columns import is_own
+from calibtui._exchange.tables.scales import PROBABILITY, Scale, probabilities
 from calibtui._exchange.tables.tidy import unguarded
 from calibtui._sheets.grid import Sheet
 from calibtui._store.bulk_rows import Row
@@ -28,7 +29,7 @@ class Options(NamedTuple):
     """What the user said of every table in one import. A name given here replaces a column."""
 
     columns: Mapping[str, str] = {}
-    scale: float | None = None
+    scale: Scale | None = None
     participant: str = ""
     task_set: str = ""
     condition: str = ""
@@ -80,9 +81,9 @@ _READERS: dict[str, Callable[[str], object]] = {
 
 
 def read_rows(
-    sheet: Sheet, found: Mapping[str, int], options: Options, notes: list[str]
-) -> tuple[list[Row], float]:
-    """Also the top of the scale. `options.participant` is needed where no column has one."""
+    sheet: Sheet, found: Mapping[str, int], options: Options, stimuli: int, notes: list[str]
+) -> tuple[list[Row], Scale]:
+    """Also the scale. `options.participant` is needed where no column has one."""
     if is_own(sheet.header) and sheet.format in ("CSV", "TSV", "xlsx"):
         sheet = sheet._replace(rows=[list(map(unguarded, row)) for row in sheet.rows])
     count = len(sheet.rows)
@@ -102,6 +103,10 @@ def read_rows(
             columns[field] = values.read_each(sheet, found[field], read)
         else:
             columns[field] = [fixed[field] if field in fixed else read("")] * count
+    if {text.lower() for text in sheet.column(found["correct"])} - {""} == {"correct", "error"}:
+        # As psychologists write it. Elsewhere an error is the harness's, and is no failure.
+        columns["correct"] = [{"error": "fail"}.get(one, one) for one in columns["correct"]]
+        notes.append("Every outcome is Correct or Error, so Error is read as a wrong answer.")
     if "role" in found:  # the export of people's forecasts, which leaves out their prefix
         people = set(columns["participant"])
         for field in ("participant", "solver"):
@@ -109,25 +114,29 @@ def read_rows(
     who = columns["participant"]
     columns["solver"] = [solver or one for solver, one in zip(columns["solver"], who, strict=True)]
     _derive(columns, found)
+    if "practice" in found:
+        marks = values.read_each(sheet, found["practice"], values.code)
+        trained = (mark in ("1", "true") or mark.startswith("train") for mark in marks)
+        columns["purpose"] = ["practice" if one else "probe" for one in trained]
 
     rows: list[Row] = []
-    scale = 1.0 if options.scale is None and is_own(sheet.header) else options.scale
-    tops = set()
+    scale = PROBABILITY if options.scale is None and is_own(sheet.header) else options.scale
+    scales = set()
     for field in ("confidence", *PHASES):
         if field in found:
-            columns["confidence"], top = values.probabilities(
-                sheet, found[field], scale, who, notes
+            columns["confidence"], used = probabilities(
+                sheet, found[field], scale, who, stimuli, notes
             )
-            tops.add(top)
+            scales.add(used)
             if field != "confidence":
                 columns["phase"] = repeat(field, count)
             rows += map(Row, *columns.values())
-    if len(tops) > 1:
+    if len(scales) > 1:
         raise InputError(
             f"{sheet.path}: its columns of confidences seem to be on different scales",
             "Put them on one scale, or give it with --scale MAX.",
         )
-    return rows, tops.pop()
+    return rows, scales.pop()
 
 
 def _derive(columns: dict[str, Any], found: Mapping[str, int]) -> None:

@@ -2,26 +2,29 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from calibtui._core.errors import InputError
 from calibtui._exchange import limits
-from calibtui._exchange.tables.columns import REQUIRED, Chosen, likeness
+from calibtui._exchange.tables.columns import Chosen, likeness
+from calibtui._exchange.tables.layouts import column_groups
 from calibtui._sheets import grid
-from calibtui._sheets.grid import Sheet, Sought, as_text, too_large
+from calibtui._sheets.grid import Sheet, Sought, as_text, listed, too_large
 from calibtui._sheets.separated import decode_legacy, read_separated
 from calibtui._sheets.workbooks import is_workbook, read_workbook
 from calibtui._tasks.textfiles import objects_in, read_bytes, read_text, without_fence
 
 _JSON = re.compile(r'(?:\s*(?:#|//).*\n)*\s*(?:\{\s*["}]|\[\s*[\[{\]])')
+_MANY_KEYS = 20  # more than this are ids, not the names of fields
 
 
 def read_sheet(path: Path, chosen: Chosen, only: str) -> Sheet:
     sought = Sought(
         "forecasts",
-        likeness=lambda cells: likeness(cells, chosen),
-        is_header=lambda cells: all(likeness(cells, chosen, field) for field in REQUIRED),
+        likeness=lambda cells: likeness(_ungrouped(cells), chosen),
+        is_header=lambda cells: _is_header(_ungrouped(cells), chosen),
         holds_fractions=lambda name: likeness([name], {}, "confidence") > 0,
         sheet_option="--sheet NAME",
     )
@@ -36,6 +39,15 @@ def read_sheet(path: Path, chosen: Chosen, only: str) -> Sheet:
         raise InputError(f"{path}: it is empty", "Copy or export it again, or leave it out.")
     sheet = _records(path, text) if _JSON.match(text[:4096]) else read_separated(path, text, sought)
     return sheet._replace(notes=(*legacy, *sheet.notes))
+
+
+def _ungrouped(cells: Sequence[str]) -> list[str]:
+    return [*cells, *next(iter(column_groups(cells).values()), {}).values()]
+
+
+def _is_header(cells: Sequence[str], chosen: Chosen) -> bool:
+    has_outcome = likeness(cells, chosen, "correct") or likeness(cells, chosen, "key")
+    return bool(has_outcome and likeness(cells, chosen, "confidence"))
 
 
 def _records(path: Path, text: str) -> Sheet:
@@ -57,15 +69,18 @@ def _records(path: Path, text: str) -> Sheet:
 
 
 def _unwrapped(document: dict[str, Any], path: Path) -> list[dict[str, Any]] | None:
-    """The records in `{"model": …, "results": […]}`, or in one of pandas's layouts."""
+    """The records in `{"model": …, "results": […] or {id: …}}`, or in one of pandas's layouts."""
     names, data = document.get("columns"), document.get("data")
     if isinstance(names, list) and isinstance(data, list):
         _same_length([names, *data], path)
         return [dict(zip(map(str, names), row, strict=True)) for row in data]
+    keyed = {key: value for key, value in document.items() if _holds_keyed_forecasts(value)}
+    if len(keyed) == 1 or any(len(records) > 1 for records in keyed.values()):
+        document = document | {key: _with_ids(records) for key, records in keyed.items()}
     values = list(document.values())
     if values and all(isinstance(value, dict) for value in values):
         if not likeness(list(document), {}, "confidence"):
-            return [{"id": key, **record} for key, record in document.items()]
+            return _with_ids(document)
         index = dict.fromkeys(key for column in values for key in column)
         return [{name: column.get(key) for name, column in document.items()} for key in index]
     shared = {key: value for key, value in document.items() if not isinstance(value, list | dict)}
@@ -83,13 +98,26 @@ def _unwrapped(document: dict[str, Any], path: Path) -> list[dict[str, Any]] | N
     ]
     if len(tables) > 1:
         raise InputError(
-            f"{path}: it holds several tables ({', '.join(tables)})", "Save each as its own file."
+            f"{path}: it holds several tables ({listed(tables)})", "Save each as its own file."
         )
     if not tables or likeness(list(shared), {}) > likeness(list(lists[tables[0]][0]), {}) + 3:
         return None
     # A figure beside the records is a total, and would pass for each record's own.
     about = {key: value for key, value in shared.items() if isinstance(value, str) and key != "id"}
     return [about | record for record in lists[tables[0]]]
+
+
+def _holds_keyed_forecasts(value: Any) -> bool:
+    if not (isinstance(value, dict) and value):
+        return False
+    if not all(isinstance(record, dict) for record in value.values()):
+        return False
+    names = {name for record in islice(value.values(), 20) for name, _ in _flattened(record)}
+    return len(value) > _MANY_KEYS or likeness(list(names), {}, "confidence") > 0
+
+
+def _with_ids(records: dict[str, Any]) -> list[dict[str, Any]]:
+    return [{"id": key, **record} for key, record in records.items()]
 
 
 def _same_length(lists: Sequence[Any], path: Path) -> None:

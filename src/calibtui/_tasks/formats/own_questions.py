@@ -24,11 +24,12 @@ from calibtui._tasks.questions.cells import (
     with_decimal_point,
 )
 from calibtui._tasks.questions.choices import KEY_KINDS, choices_of, letters_of, twins_of
-from calibtui._tasks.questions.columns import find_columns, has_usual, header_of
+from calibtui._tasks.questions.columns import find_columns, has_usual, header_of, unused_text
 from calibtui._tasks.questions.keys import is_mathematical, is_prose, matching_for
 from calibtui._tasks.records import Noted, TableRow, list_in, plain_name
 
 _Read = list[tuple[Fields, Task]]
+_WITH_UNIT = re.compile(r"(-?\d[\d.,]*) \([^\d()]+\)")  # ASDiv's 7 (pens)
 
 
 def recognises(records: Sequence[Fields]) -> bool:
@@ -57,7 +58,8 @@ def _load(records: Sequence[Fields], set_name: str, options: Options) -> list[Ta
     finished = _multiple_choice([one for one in read if one[1].choices], column, key_kind)
     short = _short_answer([one for one in read if not one[1].choices], column, matching, decimal)
     by_id = {task.id: task for task in (*finished, *short)}
-    return Noted((by_id[task.id] for _, task in read if task.id in by_id), short.notes)
+    notes = short.notes + unused_text(records, [*columns.values(), *choice_columns])
+    return Noted((by_id[task.id] for _, task in read if task.id in by_id), notes)
 
 
 FORMAT = RecordFormat("a table of questions", ("question", "answer"), _load)
@@ -158,6 +160,8 @@ def _short_answer(read: _Read, column: str, matching: str, decimal: str) -> Note
     for fields, task in read:
         keys = [" ".join(task.answer.split()), *task.also_right]
         as_written = list(keys)
+        if matching in ("", "number") and (counted_in := _WITH_UNIT.fullmatch(keys[0])):
+            keys[0] = counted_in[1]
         if matching == "exact":
             keys[0] = task.answer
         elif matching != "text":

@@ -1,10 +1,11 @@
 """Which column of a user's own questions holds what."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from string import ascii_lowercase
 
 from calibtui._core.errors import InputError, did_you_mean
+from calibtui._sheets.grid import listed
 from calibtui._tasks.fields import Fields
 from calibtui._tasks.options import Options
 from calibtui._tasks.records import plain_name
@@ -19,13 +20,15 @@ _NAMES = {
     "id": "id | question_id task_id problem_id item_id unique_id qid | uid idx index",
     "domain": "domain | category | subject | topic | type",
     "tier": "tier | difficulty | level",
-    "context": "context | passage | text",
+    "context": "context | passage | text | body story paragraph article",
 }
 _RANKS = {
     field: [[plain_name(name) for name in rank.split()] for rank in names.split("|")]
     for field, names in _NAMES.items()
 }
 _CHOICE = re.compile(r"(option|opt|choice|answer|)([a-z]|\d{1,2})")
+_GIVES_AWAY = re.compile("solution|answer|explanation|rationale|reasoning|formula|equation")
+_SENTENCE_WORDS = 4
 
 FIELDS = tuple(_NAMES)
 USUAL_NAMES = tuple(name for ranks in _RANKS.values() for rank in ranks for name in rank)
@@ -56,7 +59,7 @@ def find_columns(records: Sequence[Fields], options: Options) -> tuple[dict[str,
     for field in ("prompt", "answer"):
         if field not in found:
             raise InputError(
-                f"{path}: no column holds the {field} (there are {', '.join(header[:20])})",
+                f"{path}: no column holds the {field} (there are {listed(header)})",
                 f"Name one after the path, as in {records[0].path.name}:{field}=COLUMN.",
             )
     if "choices" in found:
@@ -64,6 +67,24 @@ def find_columns(records: Sequence[Fields], options: Options) -> tuple[dict[str,
     elif not given["choices"]:
         choices = _lettered([name for name in free if name not in found.values()], path)
     return found, choices
+
+
+def unused_text(records: Sequence[Fields], used: Collection[str]) -> list[str]:
+    """A note of the unread columns that hold sentences, since a question may depend on one."""
+    sample = records[:50]
+    unused = [
+        name
+        for name in header_of(sample)
+        if name not in used
+        and not _GIVES_AWAY.search(plain_name(name))
+        and any(str(one.values.get(name)).count(" ") >= _SENTENCE_WORDS - 1 for one in sample)
+    ]
+    if not unused:
+        return []
+    return [
+        f"Not shown to the solver: the column{'s' * (len(unused) > 1)} {listed(unused)}. If the "
+        f"questions need it, name it after the path, as in :context={listed(unused[:1])}."
+    ]
 
 
 def _usual(field: str, header: Sequence[str], records: Sequence[Fields]) -> str:
@@ -89,7 +110,7 @@ def _named(wanted: str, header: Sequence[str], path: str) -> str:
         return wanted if wanted in header else alike[0]
     raise InputError(
         f"{path}: there is no column {wanted!r}",
-        f"{did_you_mean(wanted, header)}There are {', '.join(header[:20])}.",
+        f"{did_you_mean(wanted, header)}There are {listed(header)}.",
     )
 
 
