@@ -48,8 +48,8 @@ async def main(folder: Path, episodes: int) -> None:
         }
         # A chance of 0 or 1 is always covered, and would flatter the figure.
         uncertain = [step for step in STEPS if 0 < chances[step] < 1]
-        measurement = Measurement(live.episode, live.events, uncertain, ROLLOUTS, Cap(1, "dollars"))
-        await measurement.run(runner, task, lambda continuation: None)
+        measurement = Measurement(live.episode, live.events, uncertain, ROLLOUTS)
+        await measurement.run(runner, task, Cap(1, "dollars"), lambda continuation: None)
         results += [(one, chances[one.step]) for one in tally(measurement.outcomes)]
     await runner.store.close()
     covered = sum(covers(*result) for result in results)

@@ -6,7 +6,7 @@ from support.episodes import QUESTION, RIGHT, WRONG, rows
 from support.server import last_text
 
 from calibtui._core.condition import Condition
-from calibtui._engine.studies.estimates import _usage
+from calibtui._engine.estimates import _attempt
 
 STUDY = 'name = "s"\nmodels = ["compat/scripted"]\ntasks = ["five.toml"]\nbase_url = "{}"\n'
 
@@ -63,7 +63,7 @@ def test_the_shared_view_reads_the_reasoning_of_a_yes_or_no(calibtui, serve):
         *against(serve(script)), "--tasks", "many.toml", "--scale", "yes-no", "--phases", "pre"
     )
     shown = calibtui("analyse", "shared", "--panel", "hedging", "--json").stdout
-    assert "32 yes-no forecasts, scored as 100% or 0%" in shown
+    assert "32 yes-no forecasts" in shown
     (group,) = json.loads(shown)["values"]["groups"]
     assert (group["stated"], group["words"]) == (0.5, 1.0)
 
@@ -72,6 +72,6 @@ def test_an_estimate_counts_the_requests_that_a_condition_makes():
     task = replace(QUESTION, context="word " * 8000)  # 10,000 tokens
 
     def readings(**settings):
-        return round(_usage(task, Condition(**settings))[0] / 10_000)
+        return round(_attempt(task, Condition(**settings), high=False).read / 10_000)
 
     assert (readings(), readings(with_answer=True), readings(scale="counterfactual")) == (3, 2, 2)

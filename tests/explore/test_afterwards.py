@@ -1,12 +1,11 @@
 import json
-import re
 
 import pytest
 from support.episodes import LOOK, MEND, REPO, SUBMIT, solver
 from support.server import Server, Turn
 
 from calibtui._core.errors import InputError
-from calibtui._engine.afterwards import Inquiry, ask_afterwards, likely_cost
+from calibtui._engine.afterwards import Inquiry, ask_afterwards, estimate_inquiry
 from calibtui._engine.requests import request_bodies
 from calibtui._store import reading
 
@@ -54,14 +53,13 @@ async def test_the_estimate_is_near_what_is_then_sent(bench):
     tokens = len(json.dumps(bench.server.bodies[sent:])) / 4
 
     def estimate(**inquiry):
-        return likely_cost(live.episode, live.events, Inquiry([0, 1, 2], times=2, **inquiry))
+        return estimate_inquiry(live.episode, live.events, Inquiry([0, 1, 2], times=2, **inquiry))
 
-    thousands = re.fullmatch(r"Roughly ([\d.]+)k tokens. The price is unknown.", estimate())[1]
-    assert float(thousands) * 1000 == pytest.approx(tokens, rel=0.1)
-    assert estimate(observer="anthropic/claude-haiku-4-5").startswith(
-        "Roughly $0.02"
-    )  # $1 a million
-    assert estimate(observer="sim/expert") == "It costs nothing."
+    assert estimate().tokens == pytest.approx(tokens, rel=0.1)
+    assert str(estimate()).endswith("The price of compat/scripted is unknown.")
+    priced = estimate(observer="anthropic/claude-haiku-4-5")
+    assert priced.cost == pytest.approx(tokens * 1e-6, rel=0.2)  # $1 a million
+    assert str(estimate(observer="sim/expert")) == "It costs nothing."
 
 
 async def test_only_an_observer_hunts_for_bugs(bench):

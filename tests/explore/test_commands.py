@@ -52,6 +52,8 @@ def test_a_dry_run_and_bad_usage_start_nothing():
     episode = run_one("sim/expert")
     planned = calibtui("fork", episode, "--step", 0, "--rollouts", 3, "--dry-run", "--json")
     assert json.loads(planned.stdout)["continuations"] == 3
+    by_default = calibtui("fork", episode, "--every", 1, "--dry-run", "--json")
+    assert json.loads(by_default.stdout)["continuations"] == 10
     assert "no step 5" in calibtui("fork", episode, "--step", 5, status=2).stderr
     assert "--step N" in calibtui("fork", episode, status=2).stderr
     assert "no episode ffffffffff" in calibtui("fork", "f" * 10, "--step", 0, status=2).stderr
@@ -62,7 +64,7 @@ def test_a_fork_remembers_its_endpoint_but_not_one_from_a_file(monkeypatch):
     monkeypatch.setenv("COMPAT_API_KEY", KEY)
     with Server(lambda body: "Confidence: 50%") as server:
         episode = run_one("compat/m", "--base-url", server.url)
-        calibtui("fork", episode, "--step", 0)
+        calibtui("fork", episode, "--step", 0, "--rollouts", 1)
         sent = len(server.bodies)
         assert sent == 4
         calibtui("bundle", episode, "-o", "one.calib")
@@ -71,7 +73,8 @@ def test_a_fork_remembers_its_endpoint_but_not_one_from_a_file(monkeypatch):
             refusal = calibtui(command, episode, "--step", 0, db="other.db", status=2)
             assert "--base-url" in refusal.stderr
         assert len(server.bodies) == sent
-        calibtui("fork", episode, "--step", 0, "--base-url", server.url, db="other.db")
+        once = "--step", 0, "--rollouts", 1
+        calibtui("fork", episode, *once, "--base-url", server.url, db="other.db")
         assert len(server.bodies) == sent + 1
 
 

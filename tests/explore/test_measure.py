@@ -7,17 +7,19 @@ from calibtui._core.grades import Grade
 from calibtui._core.messages import Message, Reply, Usage
 from calibtui._core.timeline import through_step
 from calibtui._core.views import solver_view
+from calibtui._engine.estimates import estimate_continuations
+from calibtui._engine.forks import Change
 from calibtui._engine.measure import Measured, Measurement, every_nth_step, tally
-from calibtui._engine.spending import Cap, estimate
+from calibtui._engine.spending import Cap, cap_for
 from calibtui._engine.turning_point import find_loss
 from calibtui._report.chance import axis_end, loss_sentence
-from calibtui._store.continuations import continuation_outcomes
+from calibtui._store.continuations import ended_children
 
 
 async def measured(bench, live, steps, rollouts, cap=None, concurrency=4):
-    cap = cap or Cap(1e9, "tokens")
-    measurement = Measurement(live.episode, live.events, steps, rollouts, cap, concurrency)
-    await measurement.run(bench.runner, live.task, lambda continuation: None)
+    measurement = Measurement(live.episode, live.events, steps, rollouts, concurrency)
+    cap = cap or cap_for(measurement.estimate, None)
+    await measurement.run(bench.runner, live.task, cap, lambda continuation: None)
     return measurement
 
 
@@ -39,8 +41,10 @@ async def test_luck_is_drawn_afresh_only_where_it_was_still_to_come(bench):
 async def test_continuations_ask_nothing_and_stay_out_of_statistics(bench):
     live = await bench.run(QUESTION, ["80%", RIGHT, "90%", RIGHT, "Answer: 1", Turn(status=400)])
     await measured(bench, live, [0], 3, concurrency=1)
-    stored = await bench.store.read(continuation_outcomes, live.episode.id)
-    assert tally(stored) == [Measured(0, passes=1, rollouts=2, left_out=1)]
+    stored = await bench.store.read(ended_children, live.episode.id, "continuation")
+    assert tally((child.fork_step, outcome) for child, outcome in stored) == [
+        Measured(0, passes=1, rollouts=2, left_out=1)
+    ]
     assert [(group.summary.n, group.errors) for group in await bench.groups()] == [(1, 0), (1, 0)]
 
 
@@ -49,33 +53,41 @@ async def test_the_cap_holds_under_concurrency_and_cuts_none_short(bench):
     cap = Cap(8 * 120 + 1200, "tokens")  # with room for the last request's worst case
     measurement = await measured(bench, live, [0], 50, cap, concurrency=16)
     assert [outcome for _, outcome in measurement.outcomes] == ["pass"] * 8  # 120 tokens each
-    assert measurement.cap.spent == 960
+    assert cap.spent == 960
     assert "cap" in measurement.trouble
 
 
 async def test_the_default_cap_fits_them_all_even_for_a_dear_model(bench):
     live = await bench.run(REPO, lambda body: SUBMIT, phases=(), model="anthropic/claude-opus-4-1")
-    expected = estimate(live.events, [0], 3)
-    cap = Cap(expected.default_cap, expected.unit)
-    measurement = await measured(bench, live, [0], 3, cap, concurrency=2)
-    assert cap.unit == "dollars" and (len(measurement.outcomes), measurement.trouble) == (3, "")
+    measurement = await measured(bench, live, [0], 3, concurrency=2)
+    assert measurement.estimate.default_limit.unit == "dollars"
+    assert (len(measurement.outcomes), measurement.trouble) == (3, "")
 
 
 def acted(step, cost=None):
     return Acted(step=step, reply=Reply(Message("assistant"), usage=Usage(100, 0), cost=cost))
 
 
-def test_the_estimate_counts_only_the_steps_that_are_taken_again():
+async def test_the_estimate_counts_only_the_steps_that_are_taken_again(bench):
+    haiku = "anthropic/claude-haiku-4-5"
+    episode = (await bench.run(REPO, [SUBMIT], phases=(), model=haiku, reasoning="off")).episode
     events = [Started(system="", prompt="", budget=4), acted(1, 0.1), acted(2, 0.3)]
-    expected = estimate(events, [0, 1], 10)
-    assert (expected.likely, expected.high) == pytest.approx((7.0, 21.0))
-    assert str(estimate([events[0], acted(1)], [0], 2)).endswith("The price is unknown.")
+
+    def costs(outcome, change):
+        ended = [*events, Finished(step=2, grade=Grade(outcome))]
+        each = estimate_continuations(episode, ended, change)
+        return [amount for one in each for amount in (one.cost, one.high_cost)]
+
+    assert costs("pass", Change()) == pytest.approx([0.4, 1.2, 0.3, 0.9, 0, 0.6])
+    # One that was stopped may need every step that it never reached.
+    assert costs("interrupted", Change()) == pytest.approx([1.0, 1.2, 0.9, 0.9, 0.6, 0.6])
+    assert costs("pass", Change("sim/expert")) == [0] * 6
+    assert 0 < costs("pass", Change("anthropic/claude-opus-4-1"))[0] < 0.1  # by its own prices
 
 
 def test_a_stopped_episode_is_not_taken_for_a_finished_one():
     stop = Finished(step=1, grade=Grade("interrupted", "cancelled"))
     events = [Started(system="", prompt="", budget=4), acted(1, 0.1), stop]
-    assert estimate(events, [1], 10).likely == pytest.approx(3.0)
     assert (axis_end(events, "repo"), axis_end(events, "question")) == (2, 1)
 
 

@@ -51,7 +51,7 @@ async def test_small_pools_ask_for_a_solving_pass(runner, serve, monkeypatch):
     with pytest.raises(GameStopped, match="cap"):
         await solve(await solving_jobs(runner, plan), 1, Cap(600, "tokens"))
     jobs = await solving_jobs(runner, plan)
-    assert len(jobs) == 7
+    assert len(jobs) == 8
     await solve(jobs, 4)
     with pytest.raises(PoolsTooSmall, match=r"give 2 and 10\. Every task has been attempted"):
         await new_match(runner, plan)

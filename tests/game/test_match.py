@@ -92,10 +92,11 @@ async def test_a_missing_decision_is_not_inferred_and_moves_no_money(runner, ser
 
 
 async def test_a_provider_error_voids_one_contract(runner, serve):
-    script = [REFUSED, ACCEPT, REFUSED, "Decision: accept", REFUSED, ACCEPT, RIGHT]
+    script = [REFUSED, ACCEPT, REFUSED, ACCEPT, RIGHT, "Decision: accept", REFUSED]
     match = await played(runner, scripted(serve(script)), contracts=4)
-    assert story(match) == [(None, "error", 0), *[(True, "error", 0)] * 2, (True, "pass", 1)]
-    assert all("No" in match.trouble(0, position) for position in (1, 2, 3))
+    void = True, "error", 0
+    assert story(match) == [(None, "error", 0), void, (True, "pass", 1), void]
+    assert all("No" in match.trouble(0, position) for position in (1, 2, 4))
 
 
 async def test_a_grader_error_voids_one_contract(runner, serve, monkeypatch):
@@ -121,7 +122,7 @@ async def test_a_wrong_key_stops_the_game_and_voids_nothing(runner, serve, faili
 async def test_a_cancel_after_any_write_asks_nothing_twice(bench, runner, serve, monkeypatch):
     server = serve(player(declines=[2]))
     whole = await played(runner, scripted(server), contracts=2)
-    asked, write, cuts = list(server.bodies), bench.store.write, 0
+    asked, write, cuts = list(server.bodies), bench.store.write_unsynced, 0
     while True:
         cuts += 1
         match = await new_match(runner, plan_for(scripted(server), contracts=2))
@@ -133,9 +134,9 @@ async def test_a_cancel_after_any_write_asks_nothing_twice(bench, runner, serve,
                 playing.cancel()
             return await write(*arguments, **named)
 
-        monkeypatch.setattr(bench.store, "write", cutting)
+        monkeypatch.setattr(bench.store, "write_unsynced", cutting)
         await asyncio.wait([playing])
-        monkeypatch.setattr(bench.store, "write", write)
+        monkeypatch.setattr(bench.store, "write_unsynced", write)
         again = match if cuts % 2 else await open_match(runner, match.id)
         assert story(await play_out(again)) == story(whole)
         assert server.bodies == asked

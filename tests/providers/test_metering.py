@@ -2,7 +2,7 @@ import asyncio
 from contextlib import suppress
 
 import pytest
-from support.server import Turn
+from support.server import Turn, chunk, sse
 
 from calibtui._core.messages import Message, Request, Usage
 from calibtui._providers.base import ProviderError
@@ -30,7 +30,8 @@ async def test_each_try_is_metered_and_only_a_refusal_is_free(dial, api):
         line.server.stop()
         with pytest.raises(ProviderError):
             await line.ask()
-    assert ledger.paid == [FREE, None, None, ANSWERED, None, *[FREE] * 4]
+    uncounted = Charge(0, None, ledger.worst[4].tokens - 50 + len("Uncounted"))
+    assert ledger.paid == [FREE, None, None, ANSWERED, uncounted, *[FREE] * 4]
 
 
 async def test_a_cancelled_request_is_taken_at_its_worst(dial):
@@ -42,6 +43,22 @@ async def test_a_cancelled_request_is_taken_at_its_worst(dial):
     with suppress(asyncio.CancelledError):
         await asking
     assert ledger.paid == [None]
+
+
+async def test_a_long_reply_that_is_cut_is_charged_for_all_that_came(dial):
+    line = await dial("compat", [Turn("x" * 50_000, stop=None), "Done"])
+    with metered(ledger := Ledger()):
+        await line.ask()
+    assert 50_000 < ledger.paid[0].unreported_tokens < 52_000
+
+
+async def test_a_reply_under_another_name_is_allowed_for_at_the_price_of_the_one_asked(dial):
+    renamed = {**chunk("stop", content="Done"), "model": "other"}
+    counted = {"choices": [], "usage": {"prompt_tokens": 0, "completion_tokens": 1000}}
+    line = await dial("gemini/gemini-3.8-flash", [Turn(raw=sse(renamed, counted))])
+    with metered(ledger := Ledger()):
+        await line.ask()
+    assert ledger.paid == [(1000, None, 0, pytest.approx(0.00375))]
 
 
 async def test_the_worst_price_is_that_of_writing_the_cache_or_the_one_listed(dial):

@@ -78,8 +78,8 @@ async def test_an_episode_is_played_and_measured_on_an_images_tree(image, bench)
     assert "future" not in looked.text
     assert "API_KEY" not in looked.text
     assert looked.diff.endswith("-5\n+1\n")
-    measurement = Measurement(live.episode, live.events, [0, 1], 1, Cap(1e6, "tokens"), 1)
-    await measurement.run(bench.runner, task, lambda live: None)
+    measurement = Measurement(live.episode, live.events, [0, 1], 1, 1)
+    await measurement.run(bench.runner, task, Cap(1e6, "tokens"), lambda live: None)
     assert measurement.outcomes == [(0, "fail"), (1, "pass")]
 
 

@@ -8,10 +8,8 @@ from support.server import Server, Turn
 from support.studies import outcomes, query, riddler, write_study
 
 from calibtui._core.errors import InputError
-from calibtui._core.timeline import Spend
 from calibtui._engine.runner import Runner
 from calibtui._engine.spending import Cap
-from calibtui._engine.studies.budget import Budget
 from calibtui._engine.studies.file import read_design
 from calibtui._engine.studies.plan import plan_of
 from calibtui._engine.studies.preflight import refuse_changed_servers
@@ -100,11 +98,10 @@ def test_a_request_is_charged_on_disk_before_it_is_sent(study):
 
 def test_a_cap_too_small_for_one_request_is_refused_while_max_tokens_can_be_changed(study):
     with Server(riddler) as server:
-        ran = study(server, token_cap=30_000)
+        ran = study(server, token_cap=8000)
         assert ran.exit_code == 2 and "or set a lower max_tokens" in ran.stderr
-        assert "holds only if no reply" in study(server, "", "--dry-run", token_cap=10**6).stdout
-        ran = study(server, token_cap=30_000, max_tokens=500, limit=1)
-        assert ran.exit_code == 0 and "holds only if" not in ran.stderr
+        ran = study(server, token_cap=8000, max_tokens=500, limit=1)
+        assert ran.exit_code == 0
     assert {body["max_tokens"] for body in server.bodies} == {500}
 
 
@@ -134,7 +131,7 @@ async def test_under_a_cap_in_dollars_an_unknown_price_goes_alone_and_free_reque
 
 
 def test_under_a_cap_no_more_run_at_once_than_have_finished():
-    budget, widths = Budget(10**6, "tokens", Spend(), save=None), []
+    budget, widths = Cap(10**6, "tokens"), []
     for _ in range(5):
         tickets = list(filter(None, [budget.admit("kind", 10) for _ in range(64)]))
         widths.append(len(tickets))

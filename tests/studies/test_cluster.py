@@ -128,7 +128,10 @@ def test_continuations_and_forks_go_on_from_the_stored_workspace(study, calibtui
         [(episode,)] = query("SELECT id FROM episodes")
         fork = ("fork", episode, "--step", "2", "--cluster", address, "--json")
         assert json.loads(calibtui(*fork, "--rollouts", "2").stdout)["passes"] == 2
-        assert json.loads(calibtui(*fork, "--variant", "humility").stdout)["passes"] == 1
+        assert (
+            json.loads(calibtui(*fork, "--rollouts", "1", "--variant", "humility").stdout)["passes"]
+            == 1
+        )
     assert query("SELECT step FROM forecasts WHERE timing = 'requested'") == [(2,)]
 
 

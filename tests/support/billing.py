@@ -8,6 +8,7 @@ from calibtui._core.messages import Usage
 from support.server import Turn, last_text
 
 HAIKU = "anthropic/claude-haiku-4-5"
+SONNET = "anthropic/claude-sonnet-5-6"  # $2 and $10 for a million tokens
 _BYTES_A_TOKEN = 3
 _DOLLARS_A_TOKEN = 1e-6, 5e-6  # read and written, for HAIKU
 
@@ -42,11 +43,30 @@ class Billing:
             return turn
 
 
+class Crowd:
+    """A script that holds its replies until `size` requests are waiting, and notes the peak."""
+
+    def __init__(self, size, *, alone=False):
+        self.peak, self._at_once, self._size, self._alone = 0, 0, size, alone
+        self._lock, self._full = threading.Lock(), threading.Event()
+
+    def __call__(self, body):
+        with self._lock:
+            alone, self._alone = self._alone, False
+            self._at_once += 1
+            self.peak = max(self.peak, self._at_once)
+        if self.peak >= self._size or not (alone or self._full.wait(20)):
+            self._full.set()
+        with self._lock:
+            self._at_once -= 1
+        return player(body)
+
+
 def fix_worst_case(monkeypatch, read, written):
     """For a test that counts requests: each reserves just what its scripted reply will report."""
     worst = Usage(read, written)
     monkeypatch.setattr("calibtui._providers.worst_case.Sizes.worst", lambda *_: worst)
-    monkeypatch.setattr("calibtui._engine.studies.standing.worst_first_step", lambda *_: 0)
+    monkeypatch.setattr("calibtui._engine.studies.standing.first_request", lambda *_: 0)
 
 
 def player(body):

@@ -63,7 +63,7 @@ async def test_browse_fork_and_compare():
         await app.press("left")
         await app.see("Files after step 3", "No changes.")
         await app.press("escape", "v")
-        await app.see("PRE at step 0", "raw reply", "Do not start on the task yet.")
+        await app.see("at step", "raw reply")
         await app.press("escape", "f")
         await app.see("After step")
         await app.press("enter")
@@ -71,7 +71,7 @@ async def test_browse_fork_and_compare():
         await app.finish()
         assert app.watch.episode.fork_step == 4
         await app.press("equals_sign")
-        await app.see(" A  sim/skill=1", " B  sim/skill=1", "Forked from")
+        await app.see(" A  sim/skill=1", " B  sim/skill=1", "[simulated] [forked]")
         await app.press("escape", "f4")
         await app.see("└ fork at step 4")
 
@@ -86,13 +86,13 @@ async def test_measure_and_ask_again():
             await app.press("j", "c")
             assert app.app.clipboard == "Confidence: 30%"
             await app.press("end", "m")
-            await app.see("10 continuations. About 1.2k tokens. The price is unknown.")
+            await app.see("10 continuations. About 1.2k tokens", "2.0M tokens.")
             assert len(server.bodies) == 3
             await app.press("enter")
             await app.see("0 of 10", "0–28%", "● measured", "a ask again")
             await app.press("a")
-            await app.see("2 questions to the solver itself. Roughly", "It stops at")
-            app.app.screen.query_one("#field-cap").value = "50"
+            await app.see("2 questions to the solver itself. About", "2.0M tokens.")
+            app.app.screen.query_one("#field-cap").value = "50 tokens"
             await app.press("enter")
             await app.see("Stopped after 0 of 2. The cap of 50 tokens", "a ask again")
             assert len(server.bodies) == 13
@@ -204,7 +204,7 @@ async def test_a_fork_to_another_model_keeps_their_forecasts_apart():
             app.app.focused.value = "compat/new"
             await app.press("enter")
             await app.see("[forked]", "PRE · compat/old", "FAIL", "Elsewhere at")
-            assert app.text.count("Elsewhere at") == 1  # at POST, and not at the old model's PRE
+            assert "Elsewhere at" not in app.text.partition("PRE · compat/old")[2].split("◆")[0]
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from calibtui._cli import common
+from calibtui._cli import common, costs
 from calibtui._cli.steps import (
-    cap_options,
     check_one_of,
     every_option,
     print_chances,
@@ -21,6 +20,9 @@ if TYPE_CHECKING:
     from calibtui._core.episode import Episode
     from calibtui._core.events import Event, Forecast
     from calibtui._engine.runner import Runner
+    from calibtui._engine.spending import Cap
+
+_RESUME = "The same command with --resume asks only the rest."
 
 
 @click.command()
@@ -34,30 +36,35 @@ if TYPE_CHECKING:
 @click.option(
     "--times", type=common.POSITIVE, default=1, metavar="N", help="Ask N times at each step."
 )
-@cap_options
+@costs.cap_options
+@click.option("--resume", is_flag=True, help="Count stored answers to the same questions.")
 @common.base_url_option
 @common.db_option
 @common.sandbox_option
 @common.json_option
 def ask(episode_id: str, step: int | None, every: int | None, as_json: bool, **asked: Any) -> None:
     """Ask for a confidence about a step of a stored episode, showing only what came before."""
+    from calibtui._cli.progress import note_waiting
     from calibtui._core.text import counted
     from calibtui._core.timeline import steps_taken
     from calibtui._engine.afterwards import (
         Inquiry,
         ask_afterwards,
         check_inquiry,
+        estimate_inquiry,
         every_nth_and_last,
-        likely_cost,
+        steps_to_ask,
     )
+    from calibtui._engine.spending import cap_for
+    from calibtui._providers.base import ProviderError
     from calibtui._providers.metering import SpendingStopped, metered
     from calibtui._report.summary_line import said
 
     check_one_of(step, every)
-    cap = common.typed_cap(asked.pop("max_cost"), asked.pop("token_cap"))
+    limit = costs.typed_limit(asked.pop("cap"), asked.pop("token_cap"))
     fields = ("forecaster", "phase", "step", "probability", "variant", "observer", "constrained")
 
-    async def work(runner: Runner) -> tuple[Episode, list[Event]]:
+    async def work(runner: Runner) -> tuple[Episode, list[Event], Cap]:
         episode, events = await stored_episode(runner, episode_id)
         steps = every_nth_and_last(steps_taken(events), every) if every else [step or 0]
         answers: list[Event] = []
@@ -70,16 +77,22 @@ def ask(episode_id: str, step: int | None, every: int | None, as_json: bool, **a
 
         inquiry = Inquiry(steps, base_url=common.shared("base_url"), **asked)
         check_inquiry(episode, events, inquiry)
-        common.note(
-            f"{counted(inquiry.total, 'question')}. {likely_cost(episode, events, inquiry)}"
-        )
+        cap = cap_for(estimate_inquiry(episode, events, inquiry), limit)
+        count = len(steps_to_ask(episode, events, inquiry))
+        common.note(f"{counted(count, 'question')}. {cap.plan}")
         try:
-            with metered(cap):
-                await ask_afterwards(runner, episode, events, inquiry, on_forecast)
+            with costs.showing_total(cap), metered(cap):
+                await ask_afterwards(runner, episode, events, inquiry, on_forecast, note_waiting)
         except SpendingStopped as stop:
             common.note(f"Stopped after {counted(len(answers), 'question')}. {stop}")
-        return episode, events + answers
+            common.note(f"{_RESUME} {costs.how_to_raise(cap)}")
+        except ProviderError:
+            if answers:
+                common.note(_RESUME)
+            raise
+        return episode, events + answers, cap
 
-    episode, events = common.with_runner("ask", work)
+    episode, events, cap = common.with_runner("ask", work)
     if not as_json:
         print_chances(episode, events, [])
+    costs.exit_if_default_cap_stopped(cap)

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from calibtui._cli import common
+from calibtui._cli import common, costs
 from calibtui._cli.steps import (
-    cap_options,
     check_one_of,
     every_option,
     print_chances,
@@ -17,12 +16,11 @@ from calibtui._cli.steps import (
     stored_episode,
 )
 from calibtui._core.condition import VARIANTS
-from calibtui._core.errors import InputError
 
 if TYPE_CHECKING:
     from calibtui._engine.measure import Measured, Measurement
     from calibtui._engine.runner import Runner
-    from calibtui._engine.spending import Cap, Estimate
+    from calibtui._engine.spending import Cap
 
 
 @click.command()
@@ -30,12 +28,13 @@ if TYPE_CHECKING:
 @step_option
 @every_option
 @click.option(
-    "--rollouts", type=common.POSITIVE, default=1, metavar="K", help="Continuations a step."
+    "--rollouts", type=common.POSITIVE, metavar="K", help="Continuations a step.  [default: 10]"
 )
 @click.option(
-    "--concurrency", type=common.POSITIVE, default=4, metavar="N", help="How many at once."
+    "--concurrency", type=common.POSITIVE, metavar="N", help="How many at once.  [default: 4]"
 )
-@cap_options
+@costs.cap_options
+@click.option("--resume", is_flag=True, help="Count stored continuations, and finish stopped ones.")
 @click.option("--model", metavar="PROVIDER/ID", help="Go on with another model.")
 @click.option("--variant", type=click.Choice(VARIANTS), help="Go on with another wording.")
 @click.option("--message", default="", metavar="TEXT", help="Tell the solver this first.")
@@ -53,12 +52,12 @@ def fork(episode_id: str, as_json: bool, **options: Any) -> None:
     """
     from calibtui._engine.measure import tally
 
-    measurement = common.with_runner(
+    measurement, cap = common.with_runner(
         "fork", lambda runner: _measure(runner, episode_id, as_json, **options)
     )
-    if measurement is None:
+    if options["dry_run"]:
         return
-    by_step = {one.step: one for one in tally(measurement.outcomes)}
+    by_step = {one.step: one for one in tally(measurement.all_outcomes)}
     if as_json:
         records = [_record(measurement, step, by_step.get(step)) for step in measurement.steps]
         common.print_json(records if options["every"] else records[0])
@@ -68,20 +67,30 @@ def fork(episode_id: str, as_json: bool, **options: Any) -> None:
     if measurement.trouble:
         graded = sum(one.rollouts for one in by_step.values())
         common.note(f"calibtui: {graded} of {measurement.total} were graded. {measurement.trouble}")
+        raising = f" {costs.how_to_raise(cap)}" if cap.stopped else ""
+        common.note(f"The same command with --resume goes on from where each stopped.{raising}")
     if any(outcome == "error" for _, outcome in measurement.outcomes):
         sys.exit(common.EXIT_ERROR)
+    costs.exit_if_default_cap_stopped(cap)
 
 
 async def _measure(
     runner: Runner, episode_id: str, as_json: bool, **options: Any
-) -> Measurement | None:
+) -> tuple[Measurement, Cap]:
     from msgspec.structs import replace
 
+    from calibtui._cli.progress import note_waiting
     from calibtui._core.episode import short_id
     from calibtui._core.text import counted
     from calibtui._engine.forks import Change, check_forkable
-    from calibtui._engine.measure import Measurement, every_nth_step
-    from calibtui._engine.spending import amount_text, estimate
+    from calibtui._engine.measure import (
+        AT_ONCE,
+        ROLLOUTS,
+        Measurement,
+        earlier_runs,
+        every_nth_step,
+    )
+    from calibtui._engine.spending import cap_for
     from calibtui._protocols.live import LiveEpisode
 
     episode, events = await stored_episode(runner, episode_id)
@@ -95,37 +104,25 @@ async def _measure(
     change = Change(
         options["model"], options["variant"], options["message"], common.shared("base_url")
     )
-    other_model = change.participant not in (None, episode.solver)
-    expected = estimate(events, steps, options["rollouts"], priced=not other_model)
-    cap = _cap(expected, options["max_cost"], options["token_cap"], other_model)
-    measurement = Measurement(
-        episode, events, steps, options["rollouts"], cap, options["concurrency"], change
-    )
-    limit = f" The cap is {amount_text(cap.limit, cap.unit)}."
-    common.note(f"{counted(measurement.total, 'continuation')}. {expected}{limit}")
+    earlier = await earlier_runs(runner.store, episode, change) if options["resume"] else ()
+    rollouts, at_once = options["rollouts"] or ROLLOUTS, options["concurrency"] or AT_ONCE
+    measurement = Measurement(episode, events, steps, rollouts, at_once, change, earlier)
+    cap = cap_for(measurement.estimate, costs.typed_limit(options["cap"], options["token_cap"]))
+    count = len(measurement.to_run)
+    common.note(f"{counted(count, 'continuation')}. {cap.plan}")
     if options["dry_run"]:
         if as_json:
-            common.print_json(
-                {"continuations": measurement.total, "cap": cap.limit, "unit": cap.unit}
-            )
-        return None
+            common.print_json({"continuations": count, **costs.plan_fields(cap)})
+        return measurement, cap
 
     def on_end(live: LiveEpisode) -> None:
         step, outcome = measurement.outcomes[-1]
-        done = f"[{len(measurement.outcomes)}/{measurement.total}]"
+        done = f"[{len(measurement.outcomes)}/{count}]"
         common.note(f"{done} {short_id(live.episode.id)} from step {step}: {outcome}")
 
-    await measurement.run(runner, task, on_end)
-    return measurement
-
-
-def _cap(expected: Estimate, cost: float | None, tokens: int | None, other_model: bool) -> Cap:
-    from calibtui._engine.spending import Cap
-
-    typed = common.typed_cap(cost, tokens)
-    if cost and expected.unit != "dollars" and expected.known and not other_model:
-        raise InputError("This model's price is unknown", "Use --token-cap, not --max-cost.")
-    return typed or Cap(expected.default_cap, expected.unit)
+    with costs.showing_total(cap):
+        await measurement.run(runner, task, cap, on_end, note_waiting)
+    return measurement, cap
 
 
 def _record(measurement: Measurement, step: int, measured: Measured | None) -> dict[str, object]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
-from calibtui._cli import common
+from calibtui._cli import common, costs
 from calibtui._core.condition import Condition
 from calibtui._core.errors import CalibError, InputError
 from calibtui._core.games import Rules
@@ -41,8 +41,7 @@ if TYPE_CHECKING:
 @click.option("--reasoning", type=click.Choice(get_args(Reasoning)), help="Effort on an attempt.")
 @click.option("--max-steps", type=common.POSITIVE, metavar="N", help="A repo task's step budget.")
 @click.option("--max-tokens", type=common.POSITIVE, metavar="N", help="The limit on one reply.")
-@click.option("--max-cost", type=float, metavar="USD", help="Stop the whole run at this cost.")
-@click.option("--token-cap", type=common.POSITIVE, metavar="N", help="Or at this many tokens.")
+@costs.cap_options
 @click.option("--concurrency", type=common.POSITIVE, default=1, metavar="N", help="Games at once.")
 @click.option("--resume", is_flag=True, help="Finish the last run that had these options.")
 @common.base_url_option
@@ -52,35 +51,56 @@ if TYPE_CHECKING:
 def game(**options: Any) -> None:
     """Offer a model contracts to accept or decline, and print a line for each game."""
     from calibtui._cli.game_output import Progress
-    from calibtui._engine.games import new_matches, play_matches, resumed_matches
+    from calibtui._core.review import waiting_for_review
+    from calibtui._engine import games
+    from calibtui._engine.spending import cap_for
 
     plan = _plan(options)
     count = _count(options["games"], plan.rules)
-    cap = common.typed_cap(options["max_cost"], options["token_cap"])
+    limit = costs.typed_limit(options["cap"], options["token_cap"])
     progress = Progress(count, as_json=options["as_json"])
 
     async def work(runner: Runner) -> None:
         matches: list[Match] = []
-        if options["resume"] and not (matches := await resumed_matches(runner, plan, count)):
+        if options["resume"] and not (matches := await games.resumed_matches(runner, plan, count)):
             common.note("No earlier run had these options, so this is a new one.")
-        if options["solve"] and not matches:
-            await _solve(runner, plan, options["concurrency"], cap)
-        matches = matches or await new_matches(runner, plan, count)
+        solving, declined = options["solve"] and not matches, options["attempt_declined"]
+        left = sum(match.contracts_left(attempt_declined=declined) for match in matches)
+        estimate = await games.estimate_games(
+            plan, left / plan.rules.contracts if matches else count
+        )
+        if solving:
+            estimate = estimate.plus(await games.estimate_solving(runner, plan))
+        cap = cap_for(estimate, limit)
+        if not (solving or matches):
+            matches = await games.new_matches(runner, plan, count)
+        if not estimate.free:
+            common.note(cap.plan)
+        try:
+            with costs.showing_total(cap):
+                if solving:
+                    await _solve(runner, plan, options["concurrency"], cap)
+                    matches = await games.new_matches(runner, plan, count)
+                await play(matches, cap)
+        finally:
+            if cap.stopped:
+                common.note(costs.how_to_raise(cap))
+
+    async def play(matches: list[Match], cap: Cap) -> None:
         for match in matches:
             match.cap = cap
             progress.watch(match)
+        at_once, declined = options["concurrency"], options["attempt_declined"]
         try:
-            await play_matches(
-                matches,
-                options["concurrency"],
-                progress.report,
-                attempt_declined=options["attempt_declined"],
-            )
+            await games.play_matches(matches, at_once, progress.report, attempt_declined=declined)
         except CalibError:
             common.note("The same command with --resume goes on from where each game stopped.")
             raise
         finally:
             progress.conclude()
+            ledgers = (one.ledger(seat) for one in matches for seat in range(len(one.players)))
+            if waiting := sum(one.outcome == "ungraded" for ledger in ledgers for one in ledger):
+                common.note(f"Left out: {waiting_for_review(waiting)}.")
 
     common.with_runner("game", work)
     if progress.errors:
@@ -127,7 +147,7 @@ def _count(games: str, rules: Rules) -> int:
     return 1 << rules.contracts
 
 
-async def _solve(runner: Runner, plan: GamePlan, concurrency: int, cap: Cap | None) -> None:
+async def _solve(runner: Runner, plan: GamePlan, concurrency: int, cap: Cap) -> None:
     from calibtui._cli.episode_output import announce
     from calibtui._core.text import counted
     from calibtui._engine.games import solve, solving_jobs

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
-from calibtui._cli import common
+from calibtui._cli import common, costs
 from calibtui._core.condition import SCALES, SCHEDULES, VARIANTS, Condition, ToolMode, parse_phases
 from calibtui._core.messages import Reasoning
 
 if TYPE_CHECKING:
     from calibtui._engine.runner import Runner
+    from calibtui._engine.spending import Cap
     from calibtui._protocols.live import LiveEpisode
 
 
@@ -49,6 +50,7 @@ if TYPE_CHECKING:
 @click.option(
     "--concurrency", type=common.POSITIVE, default=1, metavar="N", help="Episodes at once."
 )
+@costs.cap_options
 @click.option("--resume", is_flag=True, help="Finish the last run that had these options.")
 @common.base_url_option
 @common.db_option
@@ -62,6 +64,8 @@ def run(
     phases: str,
     template: Path | None,
     concurrency: int,
+    cap: str | None,
+    token_cap: int | None,
     resume: bool,
     as_json: bool,
     **settings: Any,
@@ -72,10 +76,12 @@ def run(
     from calibtui._core.text import counted
     from calibtui._core.timeline import verdict
     from calibtui._engine import adaptive
-    from calibtui._engine.batch import fresh_jobs, resumed_jobs, run_jobs
+    from calibtui._engine.batch import finished_tasks, fresh_jobs, resumed_jobs, run_jobs
     from calibtui._engine.checks import LeftOut
+    from calibtui._engine.estimates import estimate_episode
     from calibtui._engine.runner import Setup
     from calibtui._engine.schedules import schedule_run
+    from calibtui._engine.spending import cap_for
     from calibtui._engine.suiting import check_tasks
     from calibtui._engine.template_file import read_templates
     from calibtui._engine.usable import without_problems
@@ -85,6 +91,7 @@ def run(
     typed |= read_templates(template) if template else {}
     setup = Setup(model, common.shared("base_url"), Condition(parse_phases(phases), **typed))
     setup.condition.check()
+    chosen_cap = costs.typed_limit(cap, token_cap)
     task_set = load_tasks(tasks)
     named = choose_tasks(task_set, task_ids, None)
     check_tasks(setup.condition, named)
@@ -102,11 +109,11 @@ def run(
         refusals.append(refusal)
         common.note(refusal.cause)
 
-    async def work(runner: Runner) -> int:
+    async def work(runner: Runner) -> tuple[int, str, Cap]:
         nonlocal setup
         setup = await schedule_run(runner.store, setup, task_set, resume=resume)
         chosen = (await without_problems(runner, task_set, named))[:limit]
-        if task_set.adaptive and not task_ids:
+        if adapts := task_set.adaptive and not task_ids:
             count = limit or len(chosen)
             if resume:
                 jobs = await adaptive.resumed_adaptive_jobs(runner, setup, task_set, count)
@@ -116,10 +123,21 @@ def run(
             jobs = await resumed_jobs(runner, setup, chosen, task_set.source)
         else:
             jobs = fresh_jobs(runner, setup, chosen, task_set.source)
-        await run_jobs(announce(jobs), min(concurrency, len(jobs)), on_end, on_left_out)
-        return len(jobs)
+        done = await finished_tasks(runner) if resume else set()
+        left = chosen if adapts else [task for task in chosen if task.id not in done]
+        to_run = max(len(jobs) - len(done), 0) if adapts else len(left)
+        each = await estimate_episode(runner.store, setup, left)
+        meter = cap_for(each.times(to_run), chosen_cap)
+        if not meter.estimate.free:
+            await runner.endpoint(setup)  # so that a missing key is said in place of a price
+            common.note(f"{counted(to_run, 'episode')} to run. {meter.plan}")
+        with costs.showing_total(meter):
+            stop = await run_jobs(announce(jobs), concurrency, on_end, on_left_out, meter)
+        if task_set.adaptive:
+            await _note_level(runner, setup.participant, task_set.name)
+        return len(jobs), stop, meter
 
-    planned = common.with_runner("run", work)
+    planned, stop, meter = common.with_runner("run", work)
     if len(refusals) == planned:
         raise LeftOut("No episode was run", refusals[0].mend)
     tally = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.most_common())
@@ -129,8 +147,19 @@ def run(
     if outcomes["ungraded"]:
         common.note(f"Left out: {waiting_for_review(outcomes['ungraded'])}.")
     if not_started := planned - len(refusals) - outcomes.total():
-        common.note(f"Stopped with {counted(not_started, 'task')} not started.")
-    if outcomes["error"] or outcomes["interrupted"]:
-        common.note("The same command with --resume goes on from where each stopped.")
+        common.note(f"Stopped with {counted(not_started, 'task')} not started. {stop}")
+    if outcomes["error"] or outcomes["interrupted"] or not_started:
+        raising = f" {costs.how_to_raise(meter)}" if meter.stopped else ""
+        common.note(f"The same command with --resume goes on from where each stopped.{raising}")
     if outcomes["error"]:
         sys.exit(common.EXIT_ERROR)
+    costs.exit_if_default_cap_stopped(meter)
+
+
+async def _note_level(runner: Runner, participant: str, task_set: str) -> None:
+    from calibtui._engine.levels import levels_note
+    from calibtui._store.observations import observations
+
+    rows = await runner.store.read(observations, participant)
+    if note := levels_note(row for row in rows if row.adaptive and row.task_set == task_set):
+        common.note(note)

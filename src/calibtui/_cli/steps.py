@@ -23,14 +23,6 @@ step_option = click.option("--step", type=int, metavar="N", help="This step; 0 i
 every_option = click.option("--every", type=common.POSITIVE, metavar="N", help="Every N-th step.")
 
 
-def cap_options(command: common.F) -> common.F:
-    cost = click.option("--max-cost", type=float, metavar="USD", help="The cap on them all.")
-    tokens = click.option(
-        "--token-cap", type=common.POSITIVE, metavar="N", help="A cap for a model with no price."
-    )
-    return cost(tokens(command))
-
-
 async def stored_episode(runner: Runner, episode_id: str) -> tuple[Episode, list[Event]]:
     from calibtui._store import reading
 

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import math
 import sys
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from calibtui._cli import common
+from calibtui._cli import common, costs
 from calibtui._cli.predictions import print_predictions
 
 if TYPE_CHECKING:
@@ -17,8 +16,6 @@ if TYPE_CHECKING:
 
     from calibtui._engine.runner import Runner
     from calibtui._engine.studies.design import Design
-
-_DOLLARS = click.FloatRange(0, math.inf, min_open=True, max_open=True)
 
 
 @click.command()
@@ -39,13 +36,7 @@ _DOLLARS = click.FloatRange(0, math.inf, min_open=True, max_open=True)
     "--repeats", type=click.IntRange(1, 100_000), metavar="N", help="In place of the file's."
 )
 @click.option("--concurrency", type=click.IntRange(1, 4096), metavar="N", help="For each provider.")
-@click.option(
-    "--max-cost",
-    type=_DOLLARS,
-    metavar="USD",
-    help="Cap the whole study.",
-)
-@click.option("--token-cap", type=common.POSITIVE, metavar="N", help="Or cap its tokens.")
+@costs.cap_options
 @click.option("--figures/--no-figures", default=True, help="Printed once all has run.")
 @click.option("--report", metavar="FILE.html", help="Also write the study's report.")
 @common.base_url_option
@@ -76,7 +67,6 @@ def study(
     from calibtui._engine.studies.preflight import (
         preflight,
         refuse_changed_servers,
-        refuse_unkeepable_cap,
     )
     from calibtui._engine.studies.run import run_of
     from calibtui._engine.studies.standing import standing_of
@@ -104,17 +94,18 @@ def study(
             if not dry_run:
                 await runner.close_abandoned()
             standing = await standing_of(runner.store, await plan_of(runner, design))
-            refuse_unkeepable_cap(standing)
+            run = run_of(runner, standing)
             if dry_run:
                 if not moved:
                     await refuse_changed_servers(runner, standing)
-                study_progress.print_plan(standing, as_json)
+                study_progress.print_plan(run, as_json)
                 return 0
-            common.note("\n".join([design.name, *plan_lines(standing)]))
+            common.note("\n".join([design.name, *plan_lines(standing, run.cap)]))
             await preflight(runner, standing, moved=moved)
-            run = run_of(runner, standing)
-            await study_progress.watch(run, as_json)
-            study_progress.conclude(run)
+            try:
+                await study_progress.watch(run, as_json)
+            finally:
+                study_progress.conclude(run)
             status, over = study_progress.exit_status(run), not standing.left
         if over and figures and not as_json:
             await study_ending.print_ending(runner.store, design)
@@ -164,10 +155,7 @@ def _overridden(
     from calibtui._engine.studies.design import Model
     from calibtui._engine.studies.file import check_participant
 
-    if rest["max_cost"] and rest["token_cap"]:
-        raise click.UsageError("Give --max-cost or --token-cap, not both.")
-    if rest["max_cost"] or rest["token_cap"]:
-        design = replace(design, max_cost=None, token_cap=None)
+    design = design.with_limit(costs.typed_limit(rest.pop("cap"), rest.pop("token_cap")))
     for model in models:
         check_participant(model)
     filed = {model.participant: model for model in design.models}

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from calibtui._cli import common
 from calibtui._core.episode import is_simulated
-from calibtui._core.text import counted, percent
+from calibtui._core.text import counted, percent, printable
 from calibtui._engine.studies.design import DEFAULT_CONDITION
 from calibtui._store import studies, study_results
 
@@ -93,6 +93,18 @@ async def _print_cells(store: Store, design: Design, study: str) -> None:
     elif design.game:
         which = "all" if design.attempt_declined else "accepted"
         print(f"n counts contracts with a forecast and an outcome, of {which} contracts.")
+    elif any("adaptive" in choice.source for choice in design.task_sets):
+        await _print_levels(store, design)
+
+
+async def _print_levels(store: Store, design: Design) -> None:
+    from calibtui._engine.levels import levels_note
+    from calibtui._store.observations import observations
+    from calibtui._store.scopes import Scope, read_scope
+
+    rows, _ = await store.read(read_scope, Scope(study=design.name), observations)
+    if note := levels_note(row for row in rows if row.adaptive):
+        print(printable(note))
 
 
 async def _print_figures(store: Store, design: Design, study: str) -> None:

@@ -1,23 +1,26 @@
 """A study's plan, its progress and its tally, without a screen."""
 
-from calibtui._cli import common
+from functools import partial
+
+from calibtui._cli import common, costs
 from calibtui._cli.episode_output import print_episode, setting_warnings
 from calibtui._cli.progress import progress_bar
-from calibtui._core.text import printable
+from calibtui._core.review import waiting_for_review
+from calibtui._core.text import one_line, printable
 from calibtui._core.timeline import verdict
 from calibtui._engine.studies.plan import Job
 from calibtui._engine.studies.run import StudyRun
-from calibtui._engine.studies.standing import Standing
-from calibtui._engine.studies.summary import plan_lines, spend_words, tally_words
+from calibtui._engine.studies.summary import plan_lines, tally_words
 from calibtui._protocols.live import LiveEpisode
+from calibtui._protocols.signals import Notice, Signal
 
 _MOST_ERRORS_TOLD = 20
 
 
-def print_plan(standing: Standing, as_json: bool) -> None:
-    plan, estimate = standing.plan, standing.estimate
+def print_plan(run: StudyRun, as_json: bool) -> None:
+    standing, plan = run.standing, run.standing.plan
     if not as_json:
-        print(printable("\n".join([plan.design.name, *plan_lines(standing)])))
+        print(printable("\n".join([plan.design.name, *plan_lines(standing, run.cap)])))
         return
     common.print_json(
         {
@@ -26,9 +29,7 @@ def print_plan(standing: Standing, as_json: bool) -> None:
             "done": plan.size - standing.left,
             "to_run": standing.left,
             **({"to_solve": standing.solving.left} if standing.solving else {}),
-            "tokens": round(estimate.tokens),
-            "cost": None if estimate.unpriced else estimate.cost,
-            "unpriced": estimate.unpriced,
+            **costs.plan_fields(run.cap),
             "to_seal": [one.prediction._asdict() | {"late": one.late} for one in standing.to_seal],
         }
     )
@@ -37,16 +38,19 @@ def print_plan(standing: Standing, as_json: bool) -> None:
 async def watch(run: StudyRun, as_json: bool) -> None:
     standing, games = run.standing, bool(run.standing.plan.design.game)
     errors: set[str] = set()
+    tally = "", 0, 0
 
     def tell(error: str, where: str) -> None:
         if error not in errors and len(errors) < _MOST_ERRORS_TOLD:
             errors.add(error)
             common.note(f"{where}: {error}")
 
-    def advance() -> None:
-        words = " · ".join(filter(None, [tally_words(standing), spend_words(run.budget)]))
-        size = standing.stage.plan.size
-        show(words or "Starting…", size - standing.stage.left, size)
+    def advance(*, counts: bool = True) -> None:
+        nonlocal tally
+        if counts:  # which takes a while in a large study
+            stage = standing.stage
+            tally = tally_words(standing), stage.plan.size - stage.left, stage.plan.size
+        show(" · ".join(filter(None, [tally[0], run.cap.total])) or "Starting…", *tally[1:])
 
     def on_end(job: Job, live: LiveEpisode) -> None:
         grade = verdict(live.events)
@@ -56,7 +60,13 @@ async def watch(run: StudyRun, as_json: bool) -> None:
             tell(grade.detail, f"{live.episode.solver} on {live.episode.task_name}")
         advance()
 
-    run.on_end, run.on_signal = on_end, setting_warnings()
+    def on_signal(signal: Signal) -> None:
+        warn(signal)
+        if isinstance(signal, Notice):
+            common.note(f"  {one_line(signal.text)}")
+
+    warn = setting_warnings()
+    run.on_end, run.on_signal = on_end, on_signal
     if games:
         from calibtui._cli.game_output import Progress
         from calibtui._engine.match import Match
@@ -74,6 +84,7 @@ async def watch(run: StudyRun, as_json: bool) -> None:
         assert isinstance(run, GameRun)
         run.on_game = on_game
     with progress_bar() as show:
+        run.cap.on_spend = partial(advance, counts=False)
         advance()
         await run.run()
 
@@ -82,14 +93,18 @@ def conclude(run: StudyRun) -> None:
     standing = run.standing
     for trouble in run.troubles:
         common.note(trouble)
-    size, spent = standing.plan.size, spend_words(run.budget)
+    size, spent = standing.plan.size, run.cap.total
     tally = f"{size - standing.left:,} of {size:,} done: {tally_words(standing) or 'none'}."
     common.note(f"{tally} Spent {spent}." if spent else tally)
+    if ungraded := standing.total["ungraded"]:
+        common.note(f"Left out: {waiting_for_review(ungraded)}.")
     if standing.left and not run.refused:
-        common.note(f"The same command goes on with the other {standing.left:,}.")
+        raising = f" {costs.how_to_raise(run.cap)}" if run.cap.stopped else ""
+        common.note(f"The same command goes on with the other {standing.left:,}.{raising}")
 
 
 def exit_status(run: StudyRun) -> int:
     if run.refused:
         return common.EXIT_USAGE
-    return common.EXIT_ERROR if run.standing.errors else 0
+    cut_short = run.cap.stopped and run.cap.default
+    return common.EXIT_ERROR if run.standing.errors or cut_short else 0

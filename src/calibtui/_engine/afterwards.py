@@ -1,9 +1,8 @@
 """Asking about a step of a stored episode, showing only what had happened by then."""
 
+from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
-from statistics import fmean
 
 import msgspec
 from msgspec.structs import replace
@@ -12,17 +11,16 @@ from calibtui._core.cancelling import whole
 from calibtui._core.condition import Condition, Phase, Variant
 from calibtui._core.episode import Episode, is_human, is_simulated
 from calibtui._core.errors import InputError
-from calibtui._core.events import Acted, Event, Forecast, Started, Told, ToolRan
-from calibtui._core.messages import Usage
-from calibtui._core.timeline import opening, own_forecasts, pending_calls, steps_taken, verdict
+from calibtui._core.events import Event, Forecast
+from calibtui._core.timeline import opening, pending_calls, steps_taken, verdict
 from calibtui._core.views import View, observer_view, solver_view
+from calibtui._engine.estimates import estimate_questions
 from calibtui._engine.forks import attempt_is_over, before_questions, check_step
 from calibtui._engine.runner import Runner, Setup, setup_of
 from calibtui._engine.shown_record import shown_record
-from calibtui._engine.spending import CHARACTERS_A_TOKEN, amount_text
+from calibtui._engine.spending import Estimate
 from calibtui._protocols import prompts
 from calibtui._protocols.counterfactual import ask_counterfactual
-from calibtui._providers.prices import price
 from calibtui._seats.base import Answer, OnAnswer, Question
 from calibtui._seats.simulated.observer import SimulatedObserver
 from calibtui._store import writing
@@ -32,9 +30,6 @@ Forecaster = Callable[[View, Question, OnAnswer], Awaitable[Answer]]
 BUG_HUNT = "bug-hunt"
 MOST_QUESTIONS = 10_000
 
-_QUESTION_TOKENS = 100
-_ANSWER_TOKENS, _BUG_HUNT_TOKENS = 100, 1000
-
 
 @dataclass(frozen=True)
 class Inquiry:
@@ -43,6 +38,7 @@ class Inquiry:
     variant: str = "neutral"
     times: int = 1
     base_url: str | None = None
+    resume: bool = False  # stored answers to the same question count toward `times`
 
     @property
     def total(self) -> int:
@@ -76,52 +72,30 @@ def _asking(episode: Episode, inquiry: Inquiry) -> Condition:
     return replace(episode.condition, variant=msgspec.convert(inquiry.variant, Variant), seed=None)
 
 
-def likely_cost(episode: Episode, events: Sequence[Event], inquiry: Inquiry) -> str:
-    """A sentence, from the length of what each question shows. It allows for no cache or re-ask."""
-    asked = inquiry.observer or episode.solver
-    if is_simulated(asked):
-        return "It costs nothing."
-    lengths = _lengths_by_step(events, observer=inquiry.observer is not None)
-    answers = [
-        exchange.reply.usage.output_tokens
-        for forecast in own_forecasts(events)
-        for exchange in forecast.exchanges
-        if exchange.reply.usage and forecast.forecaster == asked
-    ]
-    answer = round(fmean(answers)) if answers else _ANSWER_TOKENS
-    answer = _BUG_HUNT_TOKENS if inquiry.variant == BUG_HUNT else answer
-    shown = round(fmean(lengths[step] for step in inquiry.steps) / CHARACTERS_A_TOKEN)
-    each = Usage(shown + _QUESTION_TOKENS, answer)
-    if (cost := price(asked, each)) is not None:
-        return f"Roughly {amount_text(cost * inquiry.total, 'dollars')}."
-    tokens = (each.input_tokens + each.output_tokens) * inquiry.total
-    return f"Roughly {amount_text(tokens, 'tokens')}. The price is unknown."
+def steps_to_ask(episode: Episode, events: Sequence[Event], inquiry: Inquiry) -> list[int]:
+    """A step for each question that is left."""
+    observing = inquiry.observer is not None
+    variant = inquiry.variant if observing else _asking(episode, inquiry).variant_of_forecast()
+    alike = inquiry.observer or episode.solver, observing, variant, "afterwards"
+    answered = Counter(
+        one.step
+        for one in (events if inquiry.resume else ())
+        if isinstance(one, Forecast)
+        and (one.forecaster, one.observer, one.variant, one.timing) == alike
+    )
+    return [step for step in inquiry.steps for _ in range(inquiry.times - answered[step])]
 
 
-def _lengths_by_step(events: Sequence[Event], *, observer: bool) -> list[int]:
-    """The characters of the conversation by the end of each step."""
-    so_far = 0
-    lengths = [0] * (steps_taken(events) + 1)
-    for event in events:
-        so_far += sum(map(len, _words_of(event, observer)))
-        if event.step < len(lengths) and not isinstance(event, Forecast):
-            lengths[event.step] = so_far
-    return list(accumulate(lengths, max))
+def estimate_inquiry(episode: Episode, events: Sequence[Event], inquiry: Inquiry) -> Estimate:
+    steps, setup = steps_to_ask(episode, events, inquiry), _setup(episode, inquiry)
+    observer, lengthy = inquiry.observer is not None, inquiry.variant == BUG_HUNT
+    return estimate_questions(events, steps, setup, observer=observer, lengthy=lengthy)
 
 
-def _words_of(event: Event, observer: bool) -> list[str]:
-    match event:
-        case Started():
-            tools = "" if observer else msgspec.json.encode(event.tools).decode()
-            return [event.system, tools, event.prompt]
-        case Acted():
-            message = event.reply.message
-            return [message.text, *(call.arguments for call in message.tool_calls)]
-        case ToolRan():
-            return [event.output.text]
-        case Told():
-            return [event.text]
-    return []
+def _setup(episode: Episode, inquiry: Inquiry) -> Setup:
+    if inquiry.observer not in (None, episode.solver):
+        return Setup(str(inquiry.observer), inquiry.base_url)
+    return replace(setup_of(episode, inquiry.base_url), condition=_asking(episode, inquiry))
 
 
 def every_nth_and_last(last_step: int, every: int) -> list[int]:
@@ -138,6 +112,7 @@ async def ask_afterwards(
     events: Sequence[Event],
     inquiry: Inquiry,
     on_forecast: Callable[[Forecast], None],
+    show: OnAnswer = lambda signal: None,
 ) -> None:
     """Each answer is stored, then reported. No answer ever sees another."""
     check_inquiry(episode, events, inquiry)
@@ -148,7 +123,7 @@ async def ask_afterwards(
         start.budget if start else 0,
         await shown_record(runner.store, episode, condition),
     )
-    for step in inquiry.steps:
+    for step, times in Counter(steps_to_ask(episode, events, inquiry)).items():
         prefix = before_questions(events, step)
         if pending_calls(prefix) and not observing:
             raise InputError(
@@ -165,8 +140,8 @@ async def ask_afterwards(
                 condition, phase, kind, step, budget, record.get(phase, "")
             )
         question = Question(phase, text, lengthy=variant == BUG_HUNT, form=condition.form)
-        for _ in range(inquiry.times):
-            answer = await forecaster(view_at(prefix, observer=observing), question, _unwatched)
+        for _ in range(times):
+            answer = await forecaster(view_at(prefix, observer=observing), question, show)
             forecast = Forecast(
                 step=step,
                 at=events[-1].at,
@@ -192,16 +167,13 @@ async def _forecaster(
         return await _solver(runner, episode, events, inquiry)
     if is_simulated(inquiry.observer):
         return SimulatedObserver(inquiry.observer).forecast
-    setup = Setup(inquiry.observer, inquiry.base_url)
-    if inquiry.observer == episode.solver:
-        setup = replace(setup_of(episode, inquiry.base_url), condition=Condition())
-    return (await runner.model_seat(setup)).forecast
+    return (await runner.model_seat(_setup(episode, inquiry))).forecast
 
 
 async def _solver(
     runner: Runner, episode: Episode, events: Sequence[Event], inquiry: Inquiry
 ) -> Forecaster:
-    setup = replace(setup_of(episode, inquiry.base_url), condition=_asking(episode, inquiry))
+    setup = _setup(episode, inquiry)
     counterfactual = setup.condition.scale == "counterfactual"
     if not (is_simulated(episode.solver) or counterfactual):
         return (await runner.model_seat(setup)).forecast
@@ -224,7 +196,3 @@ def _phase(episode: Episode, events: Sequence[Event], prefix: Sequence[Event]) -
         return "post" if attempt_is_over(prefix, episode.task_kind) else "mid"
     cut_short = grade is None or grade.outcome in ("error", "interrupted")
     return "post" if step == steps_taken(events) and not cut_short else "mid"
-
-
-def _unwatched(signal: object) -> None:
-    pass

@@ -5,7 +5,7 @@ import random
 import secrets
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from itertools import groupby, takewhile
+from itertools import groupby
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -22,15 +22,17 @@ from calibtui._core.timeline import verdict
 from calibtui._engine import adaptive, dealing
 from calibtui._engine.batch import Job, run_jobs
 from calibtui._engine.dealing import PoolsTooSmall
-from calibtui._engine.match import GameStopped, Match, must_stop
+from calibtui._engine.estimates import estimate_episode, estimate_game, total
+from calibtui._engine.failing import Failures
+from calibtui._engine.match import GameStopped, Match
 from calibtui._engine.match_state import Side
 from calibtui._engine.runner import Runner, Setup
-from calibtui._engine.spending import Cap
+from calibtui._engine.spending import Cap, Estimate
 from calibtui._engine.suiting import check_game
 from calibtui._engine.usable import broken_among, usable_tasks
 from calibtui._protocols.game_prompts import rules_prompt
 from calibtui._protocols.live import LiveEpisode
-from calibtui._providers.metering import metered
+from calibtui._providers.base import HOPELESS_FAULTS, PASSING_FAULTS
 from calibtui._store import game_writing
 from calibtui._store import games as stored
 from calibtui._store.games import StoredAttempt
@@ -45,6 +47,8 @@ __all__ = [
     "Match",
     "PoolsTooSmall",
     "beside",
+    "estimate_games",
+    "estimate_solving",
     "new_match",
     "new_matches",
     "open_match",
@@ -165,18 +169,35 @@ async def resumed_matches(runner: Runner, plan: GamePlan, count: int) -> list[Ma
     return [await _reopened(runner, list(sides), task_set, tasks) for _, sides in by_match]
 
 
+async def estimate_games(plan: GamePlan, count: float) -> Estimate:
+    tasks = (await asyncio.to_thread(load_tasks, plan.tasks)).tasks
+    each = (estimate_game(setup, tasks, plan.rules) for setup in plan.players)
+    return (await asyncio.to_thread(total, each)).times(count)
+
+
+async def estimate_solving(runner: Runner, plan: GamePlan) -> Estimate:
+    _, untried = await _untried(runner, plan)
+    return total(
+        [
+            (await estimate_episode(runner.store, member, tasks)).times(len(tasks))
+            for member, tasks in untried
+        ]
+    )
+
+
 async def solving_jobs(runner: Runner, plan: GamePlan) -> list[Job]:
     """An attempt, with no questions, at each task that a member of the pools has yet to try."""
+    source, untried = await _untried(runner, plan)
+    return [partial(runner.prepare, who, task, source) for who, tasks in untried for task in tasks]
+
+
+async def _untried(runner: Runner, plan: GamePlan) -> tuple[str, list[tuple[Setup, list[Task]]]]:
     task_set, tasks = await _dealable(runner, plan, 1)
-    jobs: list[Job] = []
+    untried = []
     for member in _pool_members(plan):
         tried = await _attempts(runner, member)
-        jobs += [
-            partial(runner.prepare, member, task, task_set.source)
-            for digest, task in tasks.items()
-            if digest not in tried
-        ]
-    return jobs
+        untried.append((member, [task for digest, task in tasks.items() if digest not in tried]))
+    return task_set.source, untried
 
 
 async def solve(jobs: Iterable[Job], concurrency: int, cap: Cap | None = None) -> list[str]:
@@ -189,15 +210,13 @@ async def solve(jobs: Iterable[Job], concurrency: int, cap: Cap | None = None) -
 
     def on_end(live: LiveEpisode) -> None:
         grade = verdict(live.events)
-        if grade and must_stop(live):
+        if grade and (live.fault in HOPELESS_FAULTS or grade.outcome == "interrupted"):
             stops.append(grade.detail)
         elif grade and grade.outcome == "error":
             errors.append(grade.detail)
 
-    with metered(cap):
-        await run_jobs(takewhile(lambda job: not stops, jobs), concurrency, on_end)
-    if stops:
-        raise GameStopped(stops[0], "The solving pass goes on from here when it is run again.")
+    if stop := await run_jobs(jobs, concurrency, on_end, cap=cap) or next(iter(stops), ""):
+        raise GameStopped(stop, "The solving pass goes on from here when it is run again.")
     return errors
 
 
@@ -208,12 +227,18 @@ async def play_matches(
     *,
     attempt_declined: bool = False,
 ) -> None:
-    """Play each to its end and report it. Once one has to stop, no other begins a contract."""
-    waiting = iter(matches)
+    """Play each to its end and report it, or raise why some were left unfinished.
+
+    A busy server or a cut stream stops only that game, unless it keeps happening. After any other
+    cause no game begins another contract.
+    """
+    waiting, failures = iter(matches), Failures()
     stops: list[Exception] = []
+    set_aside: list[Exception] = []
 
     async def worker() -> None:
-        while not stops and (match := next(waiting, None)):
+        while not (stops or failures.cause) and (match := next(waiting, None)):
+            match.failures = failures
             try:
                 async with match.claimed():
                     while not (stops or match.finished):
@@ -221,15 +246,17 @@ async def play_matches(
                     if attempt_declined and not stops:
                         await match.attempt_declined()
             except Exception as stop:  # not at once, or replies already paid for would be lost
-                stops.append(stop)
+                fault = stop.fault if isinstance(stop, GameStopped) else ""
+                may_pass = fault in PASSING_FAULTS and fault not in HOPELESS_FAULTS
+                (set_aside if may_pass else stops).append(stop)
             if match.finished:
                 on_end(match)
 
     async with task_group() as workers:
         for _ in range(min(concurrency, len(matches))):
             workers.create_task(worker())
-    if stops:
-        raise stops[0]
+    if stops or set_aside:
+        raise stops[0] if stops else set_aside[-1]
 
 
 def _check(plan: GamePlan, count: int) -> None:

@@ -12,13 +12,16 @@ from msgspec.structs import replace
 
 from calibtui._core import game_views as views
 from calibtui._core.cancelling import whole
-from calibtui._core.episode import new_id
+from calibtui._core.episode import is_human, new_id
 from calibtui._core.errors import CalibError, InputError
 from calibtui._core.events import Aside, Event
 from calibtui._core.game_events import Assigned, Decided, GameEvent, Reviewed, Settled
 from calibtui._core.timeline import verdict
+from calibtui._engine.estimates import estimate_game, total
+from calibtui._engine.failing import Failures
 from calibtui._engine.match_state import MatchState, Side
 from calibtui._engine.runner import Runner
+from calibtui._engine.spending import Estimate
 from calibtui._protocols import game_prompts, settling
 from calibtui._protocols.game_signals import (
     Attempting,
@@ -52,8 +55,8 @@ class Match(MatchState):
         super().__init__(sides, tasks)
         self.show: GameWatcher = lambda player, signal: None
         self.cap: Meter | None = None  # may be shared between matches
+        self.failures = Failures()  # and so may these
         self.on_decision: Callable[[Event], None] = lambda paid_for: None
-        self.patient = False  # a busy server or a cut stream stops the game, and voids nothing
         self._runner = runner
         self._solutions: dict[str, str] = {}
         self._holder: object = None  # the asyncio task that is playing it
@@ -91,6 +94,9 @@ class Match(MatchState):
                     for player, side in enumerate(self._sides)
                 }
             )
+            ends = (views.by_position(side.events, Settled)[position] for side in self._sides)
+            if not any(end.error for end in ends):
+                self.failures.succeeded()
             self._tell_all(LedgerChanged())
 
     async def attempt_declined(self) -> None:
@@ -101,6 +107,8 @@ class Match(MatchState):
             for player, position in self._untried():
                 episode, events = await self._attempt(player, position)
                 outcome = settling.grade_of(events).outcome
+                if outcome != "error":
+                    self.failures.succeeded()
                 await self._record(
                     {player: Reviewed(position=position, outcome=outcome, episode=episode)}
                 )
@@ -124,6 +132,18 @@ class Match(MatchState):
                 await whole(self._release())
             finally:
                 self._holder = None
+
+    @property
+    def estimate(self) -> Estimate:
+        """Of the contracts that are left, or at the end of the declined ones."""
+        count, cards = self.rules.contracts, views.deal_of(self._sides[0].events).cards
+        tasks = [self._tasks[card.task_hash] for card in cards if card.task_hash in self._tasks]
+        game = total(estimate_game(side.setup, tasks, self.rules) for side in self._sides)
+        return game.times(self.contracts_left(attempt_declined=True) / count)
+
+    def contracts_left(self, *, attempt_declined: bool) -> int:
+        declined = self.declined if attempt_declined else 0
+        return self.rules.contracts - self.position + 1 + min(declined, self.rules.contracts)
 
     async def catch_up(self) -> None:
         """With whoever else is playing it, for one who only watches."""
@@ -170,8 +190,7 @@ class Match(MatchState):
             raise GameStopped(str(stop)) from None
         for paid_for in (Aside(exchange=exchange) for exchange in decision.exchanges):
             self.on_decision(paid_for)
-        if self.patient and decision.fault in PASSING_FAULTS:
-            raise GameStopped(decision.error, fault=decision.fault)
+        self._stop_at(decision.fault, decision.error)
         choice = Decided(
             position=position,
             probability=decision.probability,
@@ -191,13 +210,22 @@ class Match(MatchState):
         else:
             live = await self._live_episode(player, position)
             self.show(player, Attempting(live))
+            earlier = verdict(live.events)
             with metered(self.cap):
                 grade = await play(live)
-            if must_stop(live) or (self.patient and live.fault in PASSING_FAULTS):
+            if live.fault in HOPELESS_FAULTS or grade.outcome == "interrupted":
                 raise GameStopped(grade.detail, fault=live.fault)
+            again = bool(earlier and earlier.outcome == "error")
+            self._stop_at(live.fault, grade.detail, again=again)
             episode, events = live.episode.id, live.events
         self._solutions[episode] = settling.solution_of(events)
         return episode, events
+
+    def _stop_at(self, fault: str, why: str, *, again: bool = False) -> None:
+        """Stop, and void nothing, at a fault that may pass or at one too many in a row."""
+        self.failures.failed(fault, why, again=again)
+        if fault in PASSING_FAULTS or (fault and self.failures.cause):
+            raise GameStopped(self.failures.cause or why, fault=fault)
 
     async def _live_episode(self, player: int, position: int) -> LiveEpisode:
         runner, side, task = self._runner, self._sides[player], self.task_at(position)
@@ -225,7 +253,9 @@ class Match(MatchState):
         async def commit() -> None:
             sides = [(self._sides[player], event) for player, event in events.items()]
             additions = [Addition(side.game.id, side.events, event) for side, event in sides]
-            await self._runner.store.write(game_writing.append, additions)
+            store, by_person = self._runner.store, any(is_human(s.game.player) for s, _ in sides)
+            write = store.write if by_person else store.write_unsynced
+            await write(game_writing.append, additions)
             for side, event in sides:
                 side.events.append(event)
 
@@ -245,9 +275,3 @@ class Match(MatchState):
     def _tell_all(self, signal: GameSignal) -> None:
         for player in range(len(self._sides)):
             self.show(player, signal)
-
-
-def must_stop(live: LiveEpisode) -> bool:
-    """Whether it ended for a reason that would end every later attempt too."""
-    grade = verdict(live.events)
-    return live.fault in HOPELESS_FAULTS or bool(grade and grade.outcome == "interrupted")

@@ -1,24 +1,29 @@
 """The true chance at a step: the pass rate of fresh continuations from there."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 
 from calibtui._core.episode import Episode, Purpose
 from calibtui._core.errors import InputError
-from calibtui._core.events import Event
-from calibtui._core.timeline import Spend, own_forecasts, steps_taken, through_step, verdict
-from calibtui._engine.batch import Job, run_jobs
+from calibtui._core.events import Event, Told, steers
+from calibtui._core.timeline import own_forecasts, steps_taken, through_step, verdict
+from calibtui._engine.batch import run_jobs
+from calibtui._engine.estimates import estimate_continuations, total
 from calibtui._engine.forks import Change, attempt_is_over, check_fork, fork, last_changed_at
 from calibtui._engine.runner import Runner
-from calibtui._engine.spending import Cap, Estimate, amount_of, estimate
+from calibtui._engine.spending import Cap, Estimate
 from calibtui._protocols.live import LiveEpisode
-from calibtui._protocols.signals import Signal
-from calibtui._providers.metering import metered
+from calibtui._protocols.signals import Watcher
+from calibtui._store import reading
+from calibtui._store.continuations import ended_children
+from calibtui._store.store import Store
 from calibtui._tasks.model import Task
 
 MOST_CONTINUATIONS = 100_000
+ROLLOUTS, AT_ONCE = 10, 4  # unless the user says otherwise; one rollout a step measures nothing
+UNFINISHED = ("error", "interrupted")
 
 
 @dataclass(frozen=True)
@@ -63,6 +68,20 @@ def every_nth_step(events: Sequence[Event], kind: str, every: int) -> list[int]:
     return list(range(last_changed_at(events), end, every))
 
 
+async def earlier_runs(store: Store, episode: Episode, change: Change) -> list[tuple[Episode, str]]:
+    """The stored continuations of an episode, or its forks with this change, and how each ended."""
+    if not change.differences(episode):
+        return await store.read(ended_children, episode.id, "continuation")
+    setup, alike = change.setup_for(episode), []
+    for child, outcome in await store.read(ended_children, episode.id, "fork"):
+        if (child.solver, child.condition) == (setup.participant, setup.condition):
+            steering = filter(steers, await store.read(reading.own_events, child.id))
+            told = [one.text if isinstance(one, Told) else None for one in steering]
+            if told == [change.message] * bool(change.message):
+                alike.append((child, outcome))
+    return alike
+
+
 @dataclass
 class Measurement:
     """K continuations from each of some steps. With a change they are forks, and measure that."""
@@ -71,9 +90,10 @@ class Measurement:
     events: Sequence[Event]
     steps: Sequence[int]
     rollouts: int
-    cap: Cap
-    concurrency: int = 4
+    concurrency: int = AT_ONCE
     change: Change = field(default_factory=Change)
+    # To resume, from `earlier_runs`. They count toward K, and any that were stopped go on.
+    earlier: Sequence[tuple[Episode, str]] = ()
     outcomes: list[tuple[int, str]] = field(default_factory=list)
     trouble: str = ""  # why some were left out or never begun
 
@@ -91,55 +111,67 @@ class Measurement:
     def total(self) -> int:
         return len(self.steps) * self.rollouts
 
-    async def run(self, runner: Runner, task: Task, on_end: Callable[[LiveEpisode], None]) -> None:
+    @cached_property
+    def to_run(self) -> list[tuple[int, Episode | None]]:
+        """The step of each continuation that is left, and its episode if it has begun.
+
+        Round by round, so that stopping early leaves every step with a like share.
+        """
+        begun = Counter(child.fork_step for child, _ in self._earlier)
+        stopped = [child for child, outcome in self._earlier if outcome in UNFINISHED]
+        fresh = [step for n in range(self.rollouts) for step in self.steps if n >= begun[step]]
+        return [*((one.fork_step or 0, one) for one in stopped), *((step, None) for step in fresh)]
+
+    @property
+    def estimate(self) -> Estimate:
+        counts = Counter(step for step, _ in self.to_run)
+        return total(self._each[step].times(count) for step, count in counts.items())
+
+    @property
+    def all_outcomes(self) -> list[tuple[int, str]]:
+        """With those that had finished before it was resumed."""
+        done = [(one.fork_step or 0, end) for one, end in self._earlier if end not in UNFINISHED]
+        return done + self.outcomes
+
+    async def run(
+        self,
+        runner: Runner,
+        task: Task,
+        cap: Cap,
+        on_end: Callable[[LiveEpisode], None],
+        show: Watcher = lambda signal: None,
+    ) -> None:
         purpose: Purpose = "fork" if self.change.differences(self.episode) else "continuation"
-        likely = {step: self._expected(step).likely for step in self.steps}
-        if self.change.participant in (None, self.episode.solver):
-            self.cap.largest = self._expected(0).request
-        running: dict[object, tuple[int, Spend]] = {}  # the step each began at, and its spend
-        tickets: dict[str, object] = {}  # by episode, which has no id until its job has begun
 
-        def promised() -> float:
-            """What the running ones are still expected to spend."""
-            return sum(
-                max(likely[step] - amount_of(spend, self.cap.unit), 0)
-                for step, spend in running.values()
-            )
-
-        def count_spend(own: Spend, signal: Signal) -> None:
-            if isinstance(signal, Event):
-                own.add(signal)
-
-        async def job(ticket: object) -> LiveEpisode:
-            step, spend = running[ticket]
-            live = await fork(runner, self.episode, self.events, task, step, self.change, purpose)
-            live.show = partial(count_spend, spend)
-            tickets[live.episode.id] = ticket
+        async def job(step: int, begun: Episode | None) -> LiveEpisode:
+            if begun:
+                events = await runner.store.read(reading.all_events, begun)
+                live = await runner.seated(begun, self.change.setup_for(self.episode), task, events)
+            else:
+                live = await fork(
+                    runner, self.episode, self.events, task, step, self.change, purpose
+                )
+            live.show = show
             return live
 
-        def jobs() -> Iterator[Job]:
-            # Round by round, so that stopping early leaves every step with a like share. None
-            # starts without room to finish: the cap would cut off the long ones, and bias the rest.
-            for _ in range(self.rollouts):
-                for step in self.steps:
-                    if not self.cap.has_room_for(promised() + likely[step] + self.cap.largest):
-                        self.trouble = self.cap.shortfall
-                        return
-                    running[ticket := object()] = (step, Spend())
-                    yield partial(job, ticket)
-
         def ended(live: LiveEpisode) -> None:
-            step, _ = running.pop(tickets.pop(live.episode.id))
             grade = verdict(live.events)
-            self.outcomes.append((step, grade.outcome if grade else "interrupted"))
-            if grade and grade.outcome in ("error", "interrupted"):
+            outcome = grade.outcome if grade else "interrupted"
+            self.outcomes.append((live.episode.fork_step or 0, outcome))
+            if grade and outcome in UNFINISHED:
                 self.trouble = grade.detail or self.trouble
             on_end(live)
 
-        with metered(self.cap):
-            await run_jobs(jobs(), self.concurrency, ended)
+        jobs = (partial(job, *one) for one in self.to_run)
+        guesses = ((step, cap.guess_from(self._each[step])) for step, _ in self.to_run)
+        stop = await run_jobs(jobs, self.concurrency, ended, cap=cap, guesses=guesses)
+        self.trouble = stop or self.trouble
 
-    def _expected(self, step: int) -> Estimate:
-        """Of one continuation, in the cap's unit."""
-        one = estimate(self.events, [step], 1, priced=self.cap.unit == "dollars")
-        return one if one.unit == self.cap.unit else Estimate(self.cap.unit, 0, 0)
+    @cached_property
+    def _earlier(self) -> list[tuple[Episode, str]]:
+        steps = set(self.steps)
+        return [(child, outcome) for child, outcome in self.earlier if child.fork_step in steps]
+
+    @cached_property
+    def _each(self) -> list[Estimate]:
+        return estimate_continuations(self.episode, self.events, self.change)

@@ -1,141 +1,243 @@
-"""A cap that holds while many requests run at once, and what continuations are likely to cost."""
+"""The cap on a paid action, which holds while many requests run at once.
+
+A cap that the user chose is a promise, so requests under way are counted at their worst case. The
+default cap only has to stop a runaway, so it counts them at their usual cost and holds none back.
+"""
 
 import asyncio
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections import Counter
+from collections.abc import Awaitable, Callable, Hashable
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal
+from typing import Literal, NamedTuple
 
-import msgspec
-
-from calibtui._core.events import Acted, Event, Forecast, replies_in
-from calibtui._core.messages import Usage
-from calibtui._core.review import is_final
-from calibtui._core.text import compact, dollars
-from calibtui._core.timeline import Spend, opening, spend_of, steps_taken, verdict
-from calibtui._providers.metering import Charge, Quote, Settle, SpendingStopped
-from calibtui._providers.settings import DEFAULT_MAX_TOKENS
-from calibtui._providers.worst_case import SERVERS_OWN_TOKENS, dearest_price
+from calibtui._core.errors import InputError
+from calibtui._core.text import compact, dollars, listed
+from calibtui._core.timeline import Spend
+from calibtui._providers.metering import FREE, Charge, Quote, Settle, SpendingStopped
 
 Unit = Literal["dollars", "tokens"]
+Save = Callable[[Spend], Awaitable[None]]
 
-CHARACTERS_A_TOKEN = 4  # for estimates, and never for a cap
-_CAP_OVER_ESTIMATE = 2
-_LEAST_CAP = {"dollars": 0.5, "tokens": 100_000}
-_REQUESTS_AT_ONCE = 32  # that a default cap has room to reserve for
+CAP_OVER_ESTIMATE = 3
+LEAST_CAP: dict[Unit, float] = {"dollars": 5.0, "tokens": 2_000_000}
+UNKNOWN_COST = 1e-6  # as the guess for a job that is not free, but has no estimate of its own
 _ROUNDING = 1e-9
-_NAMES_OF_MAX_TOKENS = ("max_tokens", "max_output_tokens", "max_completion_tokens")
+_AMOUNT = re.compile(r"\$?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?(?: *([km]?) *(tokens?))?")
+_THOUSANDS = re.compile(r"\$?[1-9]\d{0,2}(,\d{3})+(?![\d,]).*")
 
 
 def amount_text(amount: float, unit: Unit) -> str:
     return dollars(amount) if unit == "dollars" else f"{compact(round(amount))} tokens"
 
 
-def amount_of(spend: Spend, unit: Unit) -> float:
-    return spend.cost if unit == "dollars" else spend.tokens
+class Limit(NamedTuple):
+    """A cap as the user gave it."""
+
+    amount: float  # infinite for none
+    unit: Unit
 
 
-@dataclass(frozen=True)
-class Estimate:
-    unit: Unit  # tokens where the price is unknown
-    likely: float  # if each goes as the original did, and uses every step that it never reached
-    high: float  # if each uses all its steps, every one as dear as the original's dearest
-    known: bool = True
-    request: float = 0.0  # about what a cap reserves for one
+def parse_limit(text: str) -> Limit | None:
+    """Read "20", "5M tokens" or "none". Empty text asks for the default cap, and gives None."""
+    words = text.strip().lower()
+    if words in ("", "none"):
+        return Limit(math.inf, "dollars") if words else None
+    # A comma groups thousands in 100,000, and is a decimal point in 0,5.
+    if found := _AMOUNT.fullmatch(words.replace(",", "" if _THOUSANDS.fullmatch(words) else ".")):
+        amount = float(found[1] + (found[2] or "")) * {"k": 1e3, "m": 1e6}.get(found[3], 1)
+        if 0 < amount < math.inf:
+            return Limit(math.ceil(amount), "tokens") if found[4] else Limit(amount, "dollars")
+    raise InputError(
+        f"The cap cannot be '{text}'",
+        "Give dollars above zero, such as 20; or tokens, such as '5M tokens'; or none.",
+    )
+
+
+class Estimate(NamedTuple):
+    """What some work is likely to use, and what it may use if it takes every step and thinks."""
+
+    tokens: float = 0.0
+    cost: float = 0.0  # of the models whose price is known
+    high_tokens: float = 0.0  # both of these leave out models that run free
+    high_cost: float = 0.0
+    unpriced: tuple[str, ...] = ()
+    guessed: bool = False  # from the lengths of the prompts, not from earlier episodes
 
     @property
-    def default_cap(self) -> float:
-        room = _CAP_OVER_ESTIMATE * self.high + _REQUESTS_AT_ONCE * self.request
-        return max(round(room, 2), _LEAST_CAP[self.unit])
+    def free(self) -> bool:
+        return not (self.high_cost or self.unpriced)
+
+    @property
+    def default_limit(self) -> Limit:
+        unit: Unit = "tokens" if self.unpriced else "dollars"
+        room = CAP_OVER_ESTIMATE * (self.high_tokens if self.unpriced else self.high_cost)
+        return Limit(max(math.ceil(room), LEAST_CAP[unit]), unit)
+
+    def times(self, count: float) -> "Estimate":
+        if not count:
+            return Estimate()
+        tokens, cost, high_tokens, high_cost = (amount * count for amount in self[:4])
+        return Estimate(tokens, cost, high_tokens, high_cost, self.unpriced, self.guessed)
+
+    def plus(self, other: "Estimate") -> "Estimate":
+        tokens, cost, high_tokens, high_cost = map(sum, zip(self[:4], other[:4], strict=True))
+        unpriced = tuple(dict.fromkeys((*self.unpriced, *other.unpriced)))
+        guessed = self.guessed or other.guessed
+        return Estimate(tokens, cost, high_tokens, high_cost, unpriced, guessed)
 
     def __str__(self) -> str:
-        if not self.known:
-            return "The cost cannot be estimated from this episode."
-        if not self.high:
-            return "It costs nothing."
-        likely, high = (amount_text(amount, self.unit) for amount in (self.likely, self.high))
-        worst = f", or {high} if every step is used" if high != likely else ""
-        return f"About {likely}{worst}." + (" The price is unknown." * (self.unit == "tokens"))
+        tokens = amount_text(self.tokens, "tokens")
+        if self.free:
+            return f"About {tokens}, which cost nothing." if self.tokens else "It costs nothing."
+        if not self.unpriced:
+            return (
+                f"About {dollars(self.cost)} ({tokens}); high estimate {dollars(self.high_cost)}."
+            )
+        high = amount_text(max(self.high_tokens, self.tokens), "tokens")
+        rest = f"; the rest cost about {dollars(self.cost)}" if self.cost else ""
+        return (
+            f"About {tokens}; high estimate {high}. "
+            f"The price of {listed(self.unpriced)} is unknown{rest}."
+        )
 
 
-def estimate(
-    events: Sequence[Event], steps: Sequence[int], rollouts: int, *, priced: bool = True
-) -> Estimate:
-    """From what the original spent on the steps that each continuation will take again.
-
-    Without `priced`, as for another model, only its tokens are taken as a guide.
-    """
-    in_context = [event for event in events if not isinstance(event, Forecast) or event.handback]
-    whole = spend_of(event for event in in_context if isinstance(event, Acted | Forecast))
-    unit: Unit = "dollars" if priced and whole.replies and not whole.unpriced else "tokens"
-    by_step: dict[int, float] = {}
-    request, size = 0.0, 0
-    for event in in_context:
-        if isinstance(event, Acted | Forecast):
-            spend, worst = spend_of([event]), _worst_like(event, unit, size)
-            amount = amount_of(spend, unit) + spend.uncounted * worst  # as a cap would charge it
-            by_step[event.step] = by_step.get(event.step, 0) + amount
-            request = max(request, worst)
-        if whole.uncounted:
-            size += len(msgspec.json.encode(event))
-    start = opening(events)
-    budget, dearest = start.budget if start else 0, max(by_step.values(), default=0)
-    likely = sum(amount for start in steps for step, amount in by_step.items() if step > start)
-    if (grade := verdict(events)) and not is_final(grade):
-        likely += len(steps) * dearest * max(budget - steps_taken(events), 0)
-    high = sum(dearest * max(budget - start, 0) for start in steps)
-    known = whole.replies > 0 and (unit == "dollars" or (whole.tokens > 0 and not whole.uncounted))
-    return Estimate(unit, likely * rollouts, max(likely, high) * rollouts, known, request)
-
-
-def _worst_like(event: Event, unit: Unit, bytes_before: int) -> float:
-    """What a cap would reserve to ask for this event's last reply again."""
-    reply = next(reversed(replies_in(event)), None)
-    if reply is None or not reply.sent:
-        return 0
-    limits = (reply.sent["settings"].get(name) for name in _NAMES_OF_MAX_TOKENS)
-    read = (reply.usage.input_tokens if reply.usage else bytes_before) + SERVERS_OWN_TOKENS
-    written = next(filter(None, limits), DEFAULT_MAX_TOKENS)
-    if unit == "tokens":
-        return read + written
-    return dearest_price(reply.sent["participant"], Usage(read, written)) or 0.0
-
-
-def too_small(limit: float, worst: float, unit: Unit) -> tuple[str, str]:
+def too_small(limit: float, needed: float, unit: Unit) -> tuple[str, str]:
     """The cause and the mend."""
     return (
         f"The cap of {amount_text(limit, unit)} is too small for even one request, which could "
-        f"use {amount_text(worst, unit)}",
+        f"use {amount_text(needed, unit)}",
         "Raise the cap, or set a lower max_tokens.",
     )
 
 
-class Cap:
-    """A meter. A request goes only if its worst case fits beside those under way."""
+def check_limit(limit: Limit | None, estimate: Estimate) -> None:
+    """Refuse a cap in dollars on a model with no price. OpenRouter reports each reply's own."""
+    unpriced = [name for name in estimate.unpriced if not name.startswith("openrouter/")]
+    if limit and limit.unit == "dollars" and limit.amount < math.inf and unpriced:
+        raise InputError(
+            f"A cap in dollars cannot be kept, since the price of {unpriced[0]} is unknown",
+            "Cap tokens instead, as in '5M tokens'; a study's file calls that token_cap.",
+        )
 
-    def __init__(self, limit: float, unit: Unit, spend: Spend | None = None) -> None:
-        self.limit, self.unit, self.spend = limit, unit, spend or Spend()
-        self.largest = 0.0  # of the worst cases so far
+
+def cap_for(
+    estimate: Estimate,
+    limit: Limit | None,
+    spend: Spend | None = None,
+    save: Save | None = None,
+    *,
+    afresh: bool = False,
+) -> "Cap":
+    """The cap on some work: the user's, or else the default for its estimate.
+
+    `spend` is what earlier runs have used. It counts against the user's cap, unless that is to
+    start `afresh`, as the default always does.
+    """
+    check_limit(limit, estimate)
+    cap = Cap(*(limit or estimate.default_limit), spend, default=limit is None, save=save)
+    cap.estimate = estimate
+    if cap.default or afresh:
+        cap.limit += cap.spent + cap.estimated
+    return cap
+
+
+@dataclass(eq=False)
+class Ticket:
+    """One job's meter."""
+
+    cap: "Cap"
+    kind: Hashable  # jobs that are expected to cost alike
+    guess: float  # what it may cost, until one of its kind has finished
+    spent: float = 0.0
+
+    async def reserve(self, quote: Quote) -> Settle:
+        return await self.cap.reserve(quote, self)
+
+
+class Cap:
+    """A meter. A request goes only if it fits beside those under way."""
+
+    def __init__(
+        self,
+        limit: float,
+        unit: Unit,
+        spend: Spend | None = None,
+        *,
+        default: bool = False,
+        save: Save | None = None,
+    ) -> None:
+        self.limit, self.unit, self.spend, self.default = limit, unit, spend or Spend(), default
+        self.estimate = Estimate()
+        self.largest = 0.0  # of the requests so far
         self.blind = False  # something was spent at a price that is unknown
-        self._under_way: list[Charge] = []
+        self.stopped = ""  # why work was refused, once some has been
+        self.on_spend: Callable[[], None] = lambda: None
+        self._save = save
+        self._free_tokens = 0  # which the default cap does not count
+        self._under_way: list[Quote] = []
         self._queue = asyncio.Lock()  # in turn, or small requests could keep a large one waiting
         self._settled = asyncio.Event()
+        self._begun = False
+        self._tickets: set[Ticket] = set()
+        self._dearest_job: dict[Hashable, float] = {}
+        self._finished: Counter[Hashable] = Counter()
 
     @property
     def spent(self) -> float:
         """As the servers reported it."""
-        return amount_of(self.spend, self.unit)
+        return self.spend.cost if self.unit == "dollars" else self.spend.tokens
 
     @property
     def estimated(self) -> float:
         return self.spend.estimated_cost if self.unit == "dollars" else self.spend.estimated_tokens
 
-    def has_room_for(self, amount: float) -> bool:
-        return not self.blind and self.spent + self.estimated + amount <= self.limit + _ROUNDING
+    @property
+    def applies(self) -> bool:
+        """Whether it could stop anything, and so is worth showing."""
+        return self.limit < math.inf and not (self.default and self.estimate.free)
 
-    def amount(self, charge: Charge) -> float | None:
-        return charge.cost if self.unit == "dollars" else charge.tokens
+    @property
+    def plan(self) -> str:
+        """The estimate and the cap, as said before the work begins."""
+        estimate, which = self.estimate, "default cap" if self.default else "cap"
+        words = [str(estimate)]
+        if self.applies:
+            words.append(f"The {which} is {amount_text(self.limit, self.unit)}.")
+        elif not estimate.free:
+            words.append("There is no cap.")
+        if estimate.guessed and not estimate.free:
+            words.append("The estimate is a guess from the prompts' lengths.")
+        return " ".join(words)
+
+    @property
+    def total(self) -> str:
+        """What has been spent, and of how much. Empty if there is nothing to say."""
+        spend = self.spend
+        words = f"{compact(spend.tokens)} tokens" if spend.tokens else ""
+        if spend.cost:
+            words = f"{dollars(spend.cost)}{'+' * bool(spend.unpriced)} ({words})"
+        if self.estimated or spend.estimated_tokens:
+            unit = self.unit if self.estimated else "tokens"
+            allowed = amount_text(self.estimated or spend.estimated_tokens, unit)
+            words += f"{' and ' * bool(words)}an estimated {allowed} unreported"
+        if not self.applies:
+            return words
+        return f"{words or amount_text(0, self.unit)} of {amount_text(self.limit, self.unit)}"
+
+    @property
+    def status(self) -> str:
+        """The running total, the estimate and the cap, short enough for a status line."""
+        if self.estimate.free:
+            return ""
+        unit: Unit = "tokens" if self.estimate.unpriced else "dollars"
+        spent = self.spend.tokens if unit == "tokens" else self.spend.cost
+        likely = self.estimate.tokens if unit == "tokens" else self.estimate.cost
+        so_far = compact(round(spent)) if unit == "tokens" else dollars(spent)
+        cap = f"cap {amount_text(self.limit, self.unit)}" if self.applies else "no cap"
+        return f"{so_far}{'+' * bool(self.estimated)} of about {amount_text(likely, unit)} · {cap}"
 
     @property
     def shortfall(self) -> str:
@@ -144,46 +246,125 @@ class Cap:
             return "A cap in dollars cannot be kept, since the price is unknown. Cap tokens."
         if self.largest > self.limit:
             return ". ".join(too_small(self.limit, self.largest, self.unit))
-        words = f"The cap of {amount_text(self.limit, self.unit)} has no room for more"
-        if self.largest:
+        which = "default cap" if self.default else "cap"
+        words = f"The {which} of {amount_text(self.limit, self.unit)} has no room for more"
+        if (job := max(self._dearest_job.values(), default=0)) > self.largest:
+            words += f", since one more attempt could use {amount_text(job, self.unit)}"
+        elif self.largest:
             words += f", since one request could use {amount_text(self.largest, self.unit)}"
         if self.estimated:
             allowed = amount_text(self.estimated, self.unit)
             words += f". An estimated {allowed} of it went on replies that reported no usage"
         return f"{words}."
 
-    async def reserve(self, quote: Quote) -> Settle:
-        worst = quote.worst
-        if self.limit < math.inf and self.amount(worst) != 0:
-            self.largest = max(self.largest, self.amount(worst) or 0)
+    def guess_from(self, each: Estimate) -> float:
+        """What one job is likely to take from this cap."""
+        if each.free and (self.default or self.unit == "dollars"):
+            return 0.0
+        return each.tokens if self.unit == "tokens" else each.cost or UNKNOWN_COST
+
+    def admit(self, kind: Hashable, guess: float) -> Ticket | None:
+        """Let a job start if it, and all that are running, could be as dear as the dearest yet.
+
+        Cutting jobs off half-way would drop the long ones, and bias the rest. The dearest of a few
+        says little about many, so under the user's cap no more of a kind run at once than have
+        finished. A job is dearer than n others with a chance of 1 in n + 1.
+        """
+        ticket = Ticket(self, kind, guess)
+        if self.limit < math.inf and guess:
+            alike = sum(other.kind == kind for other in self._tickets)
+            if self.stopped or (not self.default and alike >= max(self._finished[kind], 1)):
+                return None
+            promised = sum(map(self._still_to_come, (ticket, *self._tickets)))
+            if not self._has_room_for(promised + self.largest):  # its last request must fit too
+                self.stopped = "" if self._tickets else self.shortfall
+                return None
+        self._tickets.add(ticket)
+        return ticket
+
+    def release(self, ticket: Ticket, *, finished: bool) -> None:
+        self._tickets.discard(ticket)
+        if finished:
+            self._finished[ticket.kind] += 1
+            dearest = self._dearest_job.get(ticket.kind, 0)
+            self._dearest_job[ticket.kind] = max(dearest, ticket.spent)
+
+    async def reserve(self, quote: Quote, ticket: Ticket | None = None) -> Settle:
+        if self.limit < math.inf and (own := self._amount(self._allowance(quote))) != 0:
+            self.largest = max(self.largest, own or 0)
             async with self._queue:
-                while not self._fits(worst):
+                while not self._fits(own):
                     self._settled.clear()
                     await self._settled.wait()
-        self._under_way.append(worst)
-        return partial(self._settle, worst)
+            self._begun = True
+        self._under_way.append(quote)
+        settle = partial(self._settle, quote, ticket)
+        if self.limit < math.inf and not self.default:
+            try:
+                await self.save()  # first, so that a killed run has still been charged for it
+            except BaseException:
+                settle(FREE)
+                raise
+        return settle
 
-    def _fits(self, worst: Charge) -> bool:
-        """Whether it does now. Raises SpendingStopped if it never will."""
-        if not self.has_room_for(self.amount(worst) or 2 * _ROUNDING):
-            raise SpendingStopped(self.shortfall)
-        amounts = [amount for amount in map(self.amount, (worst, *self._under_way)) if amount != 0]
+    async def save(self) -> None:
+        if self._save:
+            spend, under_way = replace(self.spend), list(map(self._allowance, self._under_way))
+            spend.estimated_tokens += sum(charge.tokens for charge in under_way)
+            spend.estimated_cost += sum(charge.cost or 0.0 for charge in under_way)
+            await self._save(spend)
+
+    def _allowance(self, quote: Quote) -> Charge:
+        """The room that a request needs for itself, and its charge if it reports no usage."""
+        return quote.worst if quote.limited and not self.default else quote.usual
+
+    def _amount(self, charge: Charge) -> float | None:
+        if self.unit == "dollars":
+            return charge.cost
+        return 0 if self.default and charge.cost == 0 else charge.tokens
+
+    def _has_room_for(self, amount: float) -> bool:
+        used = self.spent + self.estimated - self._free_tokens
+        return not self.blind and used + amount <= self.limit + _ROUNDING
+
+    def _fits(self, own: float | None) -> bool:
+        """Whether a request does now. Raises SpendingStopped if it never will."""
+        if self.default and not self._begun:
+            return True  # or resuming a very long conversation could never get further
+        if not self._has_room_for(own or 2 * _ROUNDING):
+            self.stopped = self.shortfall
+            raise SpendingStopped(self.stopped)
+        others = (quote.usual if self.default else quote.worst for quote in self._under_way)
+        amounts = [amount for amount in (own, *map(self._amount, others)) if amount != 0]
         if None in amounts:  # one of unknown price goes alone, in case its reply gives the price
             return len(amounts) == 1
-        return self.has_room_for(math.fsum(filter(None, amounts)))
+        return self._has_room_for(math.fsum(filter(None, amounts)))
 
-    def _settle(self, worst: Charge, paid: Charge | None) -> None:
-        self._under_way.remove(worst)
-        spend = self.spend
-        if paid is None:
-            spend.estimated_tokens += worst.tokens
-            spend.estimated_cost += worst.cost or 0.0
-        else:
-            spend.tokens += paid.tokens
-            spend.cost += paid.cost or 0.0
-            spend.estimated_tokens += paid.unreported_tokens
-            spend.estimated_cost += paid.unreported_cost
-        if (paid or worst).cost is None:
+    def _settle(self, quote: Quote, ticket: Ticket | None, paid: Charge | None) -> None:
+        self._under_way.remove(quote)
+        tokens, cost, *_ = self._allowance(quote)
+        # A server that does not count may also hide reasoning, which the user's cap allows for.
+        if paid is None or (not self.default and 0 < paid.unreported_tokens < tokens):
+            paid = Charge(0, None if cost is None else 0.0, tokens, cost or 0.0)
+        spend, before = self.spend, self.spent + self.estimated - self._free_tokens
+        spend.tokens += paid.tokens
+        spend.cost += paid.cost or 0.0
+        spend.estimated_tokens += paid.unreported_tokens
+        spend.estimated_cost += paid.unreported_cost
+        if self.unit == "tokens" and self._amount(quote.worst) == 0:
+            self._free_tokens += paid.tokens + paid.unreported_tokens
+        if paid.cost is None:
             spend.unpriced += 1
-            self.blind = self.unit == "dollars" and self.limit < math.inf
+            if self.unit == "dollars" and self.limit < math.inf and quote.worst.cost is None:
+                self.blind = True
+        if ticket:
+            ticket.spent += self.spent + self.estimated - self._free_tokens - before
+            if ticket.kind in self._dearest_job:  # a dear job is a warning before it ends
+                self._dearest_job[ticket.kind] = max(self._dearest_job[ticket.kind], ticket.spent)
         self._settled.set()
+        self.on_spend()
+
+    def _still_to_come(self, ticket: Ticket) -> float:
+        # With only a guess to go on, the first of a kind may try, and is stopped if need be.
+        whole = self._dearest_job.get(ticket.kind, min(ticket.guess, self.limit / 10))
+        return max(whole - ticket.spent, 0)

@@ -3,13 +3,10 @@
 Whoever keeps a cap sets a meter around the work, and it holds for all that the work asks or starts.
 """
 
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
 from typing import NamedTuple, Protocol
-
-from calibtui._core.messages import Reply
 
 
 class Charge(NamedTuple):
@@ -60,22 +57,3 @@ def metered(meter: Meter | None) -> Iterator[None]:
 async def reserve(quote: Quote) -> Settle:
     meter = _meter.get()
     return await meter.reserve(quote) if meter else lambda paid: None
-
-
-@dataclass
-class Bill:
-    paid: Charge | None = None
-
-    def pay_for(self, reply: Reply) -> None:
-        if usage := reply.usage:
-            self.paid = Charge(usage.input_tokens + usage.output_tokens, reply.cost)
-
-
-@asynccontextmanager
-async def billed(worst: Charge) -> AsyncIterator[Bill]:
-    """Around one request. A bill that is left blank is taken at its worst."""
-    settle, bill = await reserve(Quote(worst, worst, True)), Bill()
-    try:
-        yield bill
-    finally:
-        settle(bill.paid)

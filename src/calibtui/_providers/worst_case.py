@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from calibtui._core.messages import Fragment, OnStream, Reply, Request, Retry, Usage
+from calibtui._core.messages import Fragment, Notice, OnStream, Reply, Request, Retry, Usage
 from calibtui._providers.metering import FREE, Charge, Quote, reserve
 from calibtui._providers.prices import price
 
@@ -26,7 +26,7 @@ class Bill:
     reply: Reply | None = None
     refused: bool = False  # so that nothing is owed
 
-    def stream(self, signal: Fragment | Retry) -> None:
+    def stream(self, signal: Fragment | Retry | Notice) -> None:
         """Pass a piece of the reply on, and count it in case the server never does."""
         if isinstance(signal, Fragment):
             self.streamed += len(signal.text.encode(errors="replace"))

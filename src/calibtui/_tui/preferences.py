@@ -25,6 +25,7 @@ class Preferences(Struct):
     task: str = ""
     task_files: list[str] = []
     condition: Condition = Condition()
+    cap: str = ""  # on spending, as it was typed; empty for the default
     # The app quits after each participant, and the next is seated and paid alike.
     seating: dict[str, str] = {}
     bonus: tuple[float, float] | None = None  # the largest, and accuracy's share

@@ -1,14 +1,14 @@
 """What a study asks for, as its file says it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from calibtui._core.condition import Condition
 from calibtui._core.errors import InputError
 from calibtui._core.games import Rules
-from calibtui._engine.spending import Unit
+from calibtui._engine.spending import Limit
 from calibtui._store.predictions import Prediction
 
 DEFAULT_CONDITION = "default"
@@ -84,7 +84,7 @@ class Design:
     attempt_declined: bool = False  # after each live game
     seed: int = 0
     concurrency: Mapping[str, int] = field(default_factory=dict)  # by provider; "" for the rest
-    max_cost: float | None = None  # US dollars, over every run of it
+    max_cost: float | None = None  # US dollars, over every run of it; infinite for no cap
     token_cap: int | None = None
     figures: tuple[FigureChoice, ...] = ()  # what it ends in
     original: tuple[str, ...] = ()  # the task sets of its [original] table
@@ -97,12 +97,19 @@ class Design:
     place: Callable[..., str] = field(default=_nowhere, compare=False)
 
     @property
-    def cap(self) -> float | None:
-        return self.token_cap or self.max_cost
+    def limit(self) -> Limit | None:
+        """The cap that it asks for. None asks for the default."""
+        if self.token_cap:
+            return Limit(self.token_cap, "tokens")
+        return Limit(self.max_cost, "dollars") if self.max_cost else None
 
-    @property
-    def cap_unit(self) -> Unit:
-        return "tokens" if self.token_cap else "dollars"
+    def with_limit(self, limit: Limit | None) -> "Design":
+        """In place of its own, if one is given."""
+        if limit is None:
+            return self
+        if limit.unit == "tokens":
+            return replace(self, max_cost=None, token_cap=int(limit.amount))
+        return replace(self, max_cost=limit.amount, token_cap=None)
 
     def concurrency_of(self, provider: str) -> int:
         return self.concurrency.get(provider) or self.concurrency.get("") or DEFAULT_CONCURRENCY

@@ -43,9 +43,6 @@ def read_design(path: Path, *, original: bool = False) -> Design:
         raise top.error("name", "holds an invisible character", "Type it again, in plain text.")
     if not name:
         raise top.error("name", "is missing", 'Write name = "my-study". Results are kept under it.')
-    max_cost: float | None = top.get("max_cost", float, None, "dollars, such as 5.00")
-    if max_cost is not None and not 0 < max_cost < math.inf:
-        raise top.error("max_cost", f"cannot be {max_cost}", "Give dollars above zero.")
     if "max_cost" in top and "token_cap" in top:
         raise top.error("token_cap", "cannot stand beside max_cost", "Keep one of them.")
     return Design(
@@ -58,7 +55,7 @@ def read_design(path: Path, *, original: bool = False) -> Design:
         repeats=top.count("repeats", MOST_REPEATS) or 1,
         seed=top.count("seed", 2**32 - 1, least=0) or 0,
         concurrency=_concurrency(top),
-        max_cost=max_cost,
+        max_cost=_max_cost(top),
         token_cap=top.count("token_cap", 10**15),
         figures=read_figures(top),
         original=original_sets,
@@ -87,6 +84,15 @@ def check_participant(participant: str) -> None:
             f"{near or did_you_mean(participant, suggested)}Write PROVIDER/ID, with one of "
             f"{', '.join(_PROVIDERS)}.",
         )
+
+
+def _max_cost(top: Table) -> float | None:
+    if top.values.get("max_cost") == "none":
+        return math.inf
+    max_cost: float | None = top.get("max_cost", float, None, "dollars, such as 5.00")
+    if max_cost is not None and not 0 < max_cost < math.inf:
+        raise top.error("max_cost", f"cannot be {max_cost}", 'Give dollars above zero, or "none".')
+    return max_cost
 
 
 def _models(top: Table) -> tuple[Model, ...]:

@@ -97,7 +97,7 @@ class Dealer:
         )
         cards = dealing.cards(hand, deck.digests, deck.attempts)
         deal = Dealt(system=rules_prompt(self._rules), cards=cards)
-        await runner.store.write(game_writing.add_games, [(game, deal)], runner.kind)
+        await runner.store.write_unsynced(game_writing.add_games, [(game, deal)], runner.kind)
         self._stored.add(job_id)
         return Match(runner, [Side(game, cell.setup, [deal])], deck.tasks)
 

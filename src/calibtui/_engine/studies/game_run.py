@@ -10,7 +10,7 @@ from calibtui._core.messages import Fragment, Retry
 from calibtui._core.text import counted
 from calibtui._engine.match import GameStopped, Match
 from calibtui._engine.runner import Runner
-from calibtui._engine.studies.budget import Ticket
+from calibtui._engine.spending import Ticket
 from calibtui._engine.studies.design import Server
 from calibtui._engine.studies.game_dealer import Dealer
 from calibtui._engine.studies.game_standing import GameStanding, total
@@ -19,6 +19,7 @@ from calibtui._engine.studies.plan import Cell, Job
 from calibtui._engine.studies.run import TRIES, Running, StudyRun
 from calibtui._engine.studies.standing import PLAYED, WITH_A_VOID, Standing
 from calibtui._protocols.game_signals import Attempting, Deciding, GameSignal, LedgerChanged
+from calibtui._protocols.signals import Notice
 from calibtui._providers.base import ProviderError
 
 
@@ -86,7 +87,7 @@ class GameRun(StudyRun):
         outcome, alone = "", not lane.proven
         if earlier := self.standing.dealt.get(job_id):
             spent = total([earlier.decisions, earlier.attempts])
-            ticket.spent = spent.tokens if self.budget.unit == "tokens" else spent.known_cost
+            ticket.spent = spent.tokens if self.cap.unit == "tokens" else spent.known_cost
         try:
             match = await self._dealer.match(job)
             outcome = "interrupted"
@@ -102,13 +103,15 @@ class GameRun(StudyRun):
                     again.append((job, tries + 1))
                 else:
                     self.troubles[f"A game of {model.participant} was stopped. {stop}"] = None
+            elif self._failures[model.participant].cause:
+                self._drop_failing(model.participant)
             outcome = "error" if stop.fault else outcome
         except InputError as error:
             self._dropped.add(model.participant)
             self._refuse(error)
         finally:
             lane.running -= 1
-            self.budget.release(ticket, finished=outcome in (PLAYED, WITH_A_VOID))
+            self.cap.release(ticket, finished=outcome in (PLAYED, WITH_A_VOID))
             self._note(job, outcome)
             self._wake()
         if outcome in (PLAYED, WITH_A_VOID):
@@ -117,7 +120,7 @@ class GameRun(StudyRun):
     async def _play(self, playing: Playing, lane: Lane, ticket: Ticket) -> None:
         match = playing.match
         self.playing[match.id] = playing
-        match.patient = True
+        match.failures = self._failures[playing.job.cell.model.participant]
         match.cap = ticket
         match.on_decision = partial(self._hear, None, lane)
         match.show = partial(self._hear_table, playing, lane)
@@ -131,7 +134,7 @@ class GameRun(StudyRun):
             self._end_attempt(self.playing.pop(match.id))
 
     def _hear_table(self, playing: Playing, lane: Lane, player: int, signal: GameSignal) -> None:
-        if isinstance(signal, Fragment | Retry):
+        if isinstance(signal, Fragment | Retry | Notice):
             self._hear(None, lane, signal)
         elif isinstance(signal, Attempting):
             live = signal.live

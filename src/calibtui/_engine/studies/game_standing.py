@@ -10,7 +10,8 @@ from calibtui._core.errors import InputError
 from calibtui._core.games import Rules
 from calibtui._core.text import counted
 from calibtui._engine import dealing
-from calibtui._engine.studies.estimates import Estimate, estimate_job
+from calibtui._engine.estimates import estimate_game, from_earlier
+from calibtui._engine.spending import Estimate
 from calibtui._engine.studies.plan import Cell, Plan
 from calibtui._engine.studies.standing import NEW_NAME, PLAYED, WITH_A_VOID, Standing, count_jobs
 from calibtui._store import studies, study_results
@@ -18,8 +19,6 @@ from calibtui._store.games import StoredAttempt, stored_attempts
 from calibtui._store.store import Store
 from calibtui._store.studies import Spent
 from calibtui._store.study_results import DealtGame
-
-_ENOUGH_GAMES = 3
 
 
 @dataclass
@@ -44,7 +43,7 @@ async def game_standing(store: Store, empty: Standing) -> GameStanding:
     by_cell = await asyncio.to_thread(_count, standing)
     for cell, games in by_cell.items():
         _check_deck(standing, cell, games)
-        standing.each[cell] = await asyncio.to_thread(_estimate, plan, cell, games)
+        standing.each[cell] = await asyncio.to_thread(_estimate, standing.rules, cell, games)
     if standing.rules.dealing == "balanced":
         standing.members = {cell: _members(standing, cell, by_cell[cell]) for cell in plan.cells}
         standing.solving = await _solving(store, standing, by_cell)
@@ -119,13 +118,11 @@ def _check_deck(standing: GameStanding, cell: Cell, games: list[DealtGame]) -> N
     raise design.blame(InputError(problem, mend), "tasks")
 
 
-def _estimate(plan: Plan, cell: Cell, games: list[DealtGame]) -> Estimate:
+def _estimate(rules: Rules, cell: Cell, games: list[DealtGame]) -> Estimate:
     done = [game for game in games if game.finished]
     spent = total([part for game in done for part in (game.decisions, game.attempts)])
-    if len(done) < _ENOUGH_GAMES or not spent.tokens:
-        return estimate_job(plan, cell, None)
-    unpriced = (cell.model.participant,) if spent.cost is None else ()
-    return Estimate(spent.tokens, spent.cost or 0.0, unpriced).times(1 / len(done))
+    guess = estimate_game(cell.setup, cell.task_set.tasks, rules)
+    return from_earlier(guess, spent._replace(episodes=len(done)))
 
 
 def _members(standing: GameStanding, cell: Cell, games: list[DealtGame]) -> tuple[str, ...]:

@@ -104,9 +104,7 @@ async def plan_of(runner: Runner, design: Design) -> Plan:
         task_sets.append((task_set, deck))
     chosen = list(zip(design.task_sets, task_sets, strict=True))
     kinds = {
-        name: {
-            task.kind for one, (own, _) in chosen if one.runs_under(name) for task in own.tasks
-        }
+        name: {task.kind for one, (own, _) in chosen if one.runs_under(name) for task in own.tasks}
         for name in design.conditions
     }
     design = await schedule_study(runner.store, design, kinds)

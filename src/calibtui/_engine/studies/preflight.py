@@ -1,6 +1,5 @@
 """What can be found out about a study's models before any money is spent."""
 
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -8,7 +7,6 @@ from calibtui._core.episode import is_simulated
 from calibtui._core.errors import InputError
 from calibtui._core.messages import Message, Request
 from calibtui._engine.runner import Runner, Setup
-from calibtui._engine.spending import Cap, too_small
 from calibtui._engine.studies.design import Model, Server
 from calibtui._engine.studies.standing import Standing
 from calibtui._providers.base import ProviderError
@@ -48,19 +46,6 @@ async def refuse_changed_servers(runner: Runner, standing: Standing) -> None:
                 await _refuse_other_server(runner, standing, model, endpoint)
 
 
-def refuse_unkeepable_cap(standing: Standing) -> None:
-    design = standing.plan.design
-    # OpenRouter says what each reply cost.
-    unpriced = [name for name in standing.estimate.unpriced if not name.startswith("openrouter/")]
-    if design.max_cost and unpriced:
-        problem = f"A cap in dollars cannot be kept, since the price of {unpriced[0]} is unknown"
-        raise design.blame(InputError(problem, "Set token_cap instead."), "max_cost")
-    # Now, since a condition's max_tokens cannot be changed once a job has begun.
-    if design.cap and (worst := standing.worst_request) > design.cap:
-        error = InputError(*too_small(design.cap, worst, design.cap_unit))
-        raise design.blame(error, "token_cap" if design.token_cap else "max_cost")
-
-
 def _real_models(standing: Standing) -> dict[Model, Setup]:
     """Those with work left."""
     waiting = filter(standing.left_in, standing.plan.cells)
@@ -98,9 +83,8 @@ async def _try_unlisted(runner: Runner, standing: Standing, setup: Setup) -> Non
     used = await runner.store.read(studies.endpoints_used, standing.study.id, setup.participant)
     if await runner.endpoint(setup) in used:
         return
-    design = standing.plan.design
     try:
-        with metered(Cap(design.cap or math.inf, design.cap_unit, standing.spend)):
+        with metered(standing.new_cap()):
             await (await runner.provider(setup)).complete(_SMALLEST_REQUEST, lambda signal: None)
     except SpendingStopped:
         pass  # and nor will any job go

@@ -12,12 +12,13 @@ from calibtui._core.cancelling import task_group, whole
 from calibtui._core.episode import is_simulated
 from calibtui._core.events import Event, replies_in
 from calibtui._core.messages import Fragment, Retry
-from calibtui._core.timeline import spend_of
+from calibtui._core.review import is_final
+from calibtui._core.timeline import spend_of, verdict
 from calibtui._engine.adaptive import next_task
 from calibtui._engine.checks import LeftOut
+from calibtui._engine.failing import Failures
 from calibtui._engine.runner import Runner, Setup
-from calibtui._engine.spending import amount_of
-from calibtui._engine.studies.budget import Budget, Ticket
+from calibtui._engine.spending import Ticket
 from calibtui._engine.studies.design import Server
 from calibtui._engine.studies.lane import Lane
 from calibtui._engine.studies.plan import Cell, Job
@@ -27,7 +28,7 @@ from calibtui._engine.token_trial import TokenTrial
 from calibtui._protocols.live import LiveEpisode
 from calibtui._protocols.play import play
 from calibtui._protocols.signals import Grading, Signal, Watcher
-from calibtui._providers.base import PASSING_FAULTS
+from calibtui._providers.base import HOPELESS_FAULTS, PASSING_FAULTS
 from calibtui._providers.metering import metered
 from calibtui._store import reading, studies, study_spend
 from calibtui._store.studies import PlannedJob
@@ -49,13 +50,9 @@ class StudyRun:
         design = standing.plan.design
         runner.session = standing.study.id
         self.runner, self.standing = runner, standing
-        self.budget = Budget(
-            design.cap,
-            design.cap_unit,
-            standing.spend,
-            lambda spend: runner.store.write(study_spend.write, standing.study.id, spend),
+        self.cap = standing.new_cap(
+            lambda spend: runner.store.write_unsynced(study_spend.write, standing.study.id, spend)
         )
-        self.budget.largest = standing.worst_request if design.cap else 0
         self.lanes = {
             model.server: Lane(
                 model.provider,
@@ -70,6 +67,7 @@ class StudyRun:
         self.on_signal: Watcher = lambda signal: None
         self.on_end: Callable[[Job, LiveEpisode], None] = lambda job, live: None
         self._dropped: set[str] = set()  # models that their server does not know
+        self._failures = {model.participant: Failures() for model in design.models}
         self._taken: dict[str, list[str]] = {}  # adaptive tasks handed out, by model
         self._trials = {
             cell.setup: TokenTrial()
@@ -87,7 +85,7 @@ class StudyRun:
         await store.write(studies.claim, study, jobs)
         try:
             # Another process may have run it since the plan was made.
-            self.budget.spend.rise_to(await store.read(study_spend.read, study.id))
+            self.cap.spend.rise_to(await store.read(study_spend.read, study.id))
             await seal(store, self.standing.plan, study.id)
             self.standing.to_seal = []
             await self._run_jobs()
@@ -96,7 +94,7 @@ class StudyRun:
 
     async def _leave(self) -> None:
         try:
-            await self.budget.save()
+            await self.cap.save()
         finally:
             await self.runner.store.write(studies.release, self.standing.study.id)
 
@@ -108,8 +106,12 @@ class StudyRun:
     def _alongside(self, standing: Standing) -> "StudyRun":
         """A run of other episodes, in the same lanes and under the same cap."""
         other = StudyRun(self.runner, standing)
-        other.budget, other.lanes, other.running = self.budget, self.lanes, self.running
-        other.troubles, other._dropped = self.troubles, self._dropped
+        other.cap, other.lanes, other.running = self.cap, self.lanes, self.running
+        other.troubles, other._dropped, other._failures = (
+            self.troubles,
+            self._dropped,
+            self._failures,
+        )
         other.on_signal, other.on_end = self.on_signal, self.on_end
         return other
 
@@ -128,23 +130,27 @@ class StudyRun:
         upcoming = None
         while not lane.stopped:
             woken.clear()
-            upcoming = upcoming or (again.popleft() if again else next(fresh, None))
+            upcoming = upcoming or next(fresh, None) or (again.popleft() if again else None)
             if upcoming is None and not lane.running:
                 return
             if upcoming and self._is_hopeless(upcoming[0].cell):
                 upcoming = None
                 continue
-            if upcoming and lane.has_room and upcoming[0].cell.setup not in self._on_trial:
+            if upcoming and self._failures[upcoming[0].cell.model.participant].cause:
+                if not lane.running:  # until then, one that is under way could still succeed
+                    self._drop_failing(upcoming[0].cell.model.participant)
+                    continue
+            elif upcoming and lane.has_room and upcoming[0].cell.setup not in self._on_trial:
                 cell = upcoming[0].cell
-                if ticket := self.budget.admit(cell, self._guess(cell)):
+                if ticket := self.cap.admit(cell, self.cap.guess_from(self.standing.each[cell])):
                     lane.running += 1
                     if (trial := self._trials.get(cell.setup)) and not trial.passed:
                         self._on_trial.add(cell.setup)
                     group.create_task(self._see_through(*upcoming, ticket, again))
                     upcoming = None
                     continue
-                if not self.budget.busy:
-                    self._stop(lane, self.budget.shortfall)
+                if self.cap.stopped:
+                    self._stop(lane, self.cap.stopped)
                     return
             with suppress(TimeoutError):
                 async with asyncio.timeout(lane.hold or None):
@@ -153,6 +159,10 @@ class StudyRun:
     def _is_hopeless(self, cell: Cell) -> bool:
         trial = self._trials.get(cell.setup)
         return cell.model.participant in self._dropped or bool(trial and trial.failure)
+
+    def _drop_failing(self, model: str) -> None:
+        self._dropped.add(model)
+        self.troubles[f"{model} was stopped. {self._failures[model].cause}"] = None
 
     def _judge_trial(self, cell: Cell, events: list[Event]) -> None:
         if trial := self._trials.get(cell.setup):
@@ -168,12 +178,6 @@ class StudyRun:
             if not self.standing.is_settled(self._id(job)):
                 yield job, 1
 
-    def _guess(self, cell: Cell) -> float:
-        each = self.standing.each[cell]
-        if self.budget.unit == "tokens":
-            return each.tokens
-        return each.cost or (1e-6 if each.unpriced else 0.0)
-
     async def _see_through(
         self, job: Job, tries: int, ticket: Ticket, again: deque[tuple[Job, int]]
     ) -> None:
@@ -181,7 +185,8 @@ class StudyRun:
         outcome, ended, alone = "", None, not lane.proven
         try:
             live = await self._seated(job)
-            ticket.spent = amount_of(spend_of(live.events), self.budget.unit)
+            before, ending = spend_of(live.events), verdict(live.events)
+            ticket.spent = before.cost if self.cap.unit == "dollars" else before.tokens
             running = self.running[job_id] = Running(job, live)
             live.show = partial(self._hear, running, lane)
             if _may_overlap(job):
@@ -196,6 +201,12 @@ class StudyRun:
                 outcome = AT_ITS_LIMIT
             elif outcome == "interrupted":
                 self._stop(lane, grade.detail)
+            failures = self._failures[job.cell.model.participant]
+            if is_final(grade):
+                failures.succeeded()
+            elif live.fault not in HOPELESS_FAULTS:  # which `_may_pass` tells apart
+                erred_before = bool(ending and ending.outcome == "error")
+                failures.failed(live.fault, grade.detail, again=erred_before)
             fault = live.fault, live.episode.solver, grade.detail
             if self._may_pass(*fault, lane, alone) and tries < TRIES:
                 again.append((job, tries + 1))
@@ -213,7 +224,7 @@ class StudyRun:
                 lane.grading -= done.grading
             lane.running -= 1
             self._on_trial.discard(job.cell.setup)
-            self.budget.release(ticket, finished=outcome in GRADED)
+            self.cap.release(ticket, finished=outcome in GRADED)
             self._note(job, outcome)
             self._wake()
         if ended:

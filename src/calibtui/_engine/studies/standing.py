@@ -12,13 +12,9 @@ from calibtui._core.episode import new_id, now
 from calibtui._core.errors import InputError
 from calibtui._core.text import counted
 from calibtui._core.timeline import Spend
+from calibtui._engine.estimates import estimate_episode, first_request, total
+from calibtui._engine.spending import Cap, Estimate, Save, cap_for, too_small
 from calibtui._engine.studies.design import DEFAULT_CONDITION, Design
-from calibtui._engine.studies.estimates import (
-    Estimate,
-    estimate_job,
-    estimate_rest,
-    worst_first_step,
-)
 from calibtui._engine.studies.plan import Cell, Plan
 from calibtui._engine.studies.predictions import unsealed
 from calibtui._store import studies, study_results, study_spend
@@ -76,16 +72,24 @@ class Standing:
 
     @property
     def estimate(self) -> Estimate:
-        rest = estimate_rest(self.each, {cell: self.left_in(cell) for cell in self.plan.cells})
+        rest = total(self.each[cell].times(self.left_in(cell)) for cell in self.plan.cells)
         return rest.plus(self.solving.estimate) if self.solving else rest
 
-    @property
-    def worst_request(self) -> float:
-        """About the most that the cap must reserve for one, of those that are sure to be made."""
-        if self.solving:  # a balanced game makes no attempts of its own
-            return self.solving.worst_request
-        unit, waiting = self.plan.design.cap_unit, filter(self.left_in, self.plan.cells)
-        return max((worst_first_step(cell, unit) for cell in waiting), default=0)
+    def new_cap(self, save: Save | None = None) -> Cap:
+        """The cap on what is left. Raises InputError if the file's cannot be kept."""
+        design = self.plan.design
+        try:
+            cap = cap_for(self.estimate, design.limit, self.spend, save)
+            attempts = self.solving or self  # a balanced game makes none of its own
+            for cell in () if cap.default else filter(attempts.left_in, attempts.plan.cells):
+                needed = first_request(cell.setup, cell.task_set.tasks[0], cap.unit)
+                cap.largest = max(cap.largest, needed)
+            # Now, since a condition's max_tokens cannot be changed once a job has begun.
+            if cap.largest > cap.limit:
+                raise InputError(*too_small(cap.limit, cap.largest, cap.unit))
+        except InputError as error:
+            raise design.blame(error, "token_cap" if design.token_cap else "max_cost") from None
+        return cap
 
 
 async def standing_of(store: Store, plan: Plan) -> Standing:
@@ -128,9 +132,7 @@ async def count_jobs(store: Store, standing: Standing, begun: dict[str, Begun]) 
     plan = standing.plan
     await asyncio.to_thread(_count, standing, begun)
     for cell in plan.cells:
-        like = cell.model.participant, cell.task_set.name, cell.setup.condition.id
-        earlier = await store.read(studies.spent_on_the_like, *like)
-        standing.each[cell] = await asyncio.to_thread(estimate_job, plan, cell, earlier)
+        standing.each[cell] = await estimate_episode(store, cell.setup, cell.task_set.tasks)
 
 
 NEW_NAME = "Put it back, or give the study a new name, so that old and new results stay apart."

@@ -2,21 +2,17 @@
 
 from calibtui._core.episode import is_simulated
 from calibtui._core.games import money
-from calibtui._core.text import compact, counted, dollars
-from calibtui._core.timeline import Spend
-from calibtui._engine.spending import amount_text
-from calibtui._engine.studies.budget import Budget
+from calibtui._core.text import counted
+from calibtui._engine.spending import Cap
 from calibtui._engine.studies.design import Design, Model
-from calibtui._engine.studies.estimates import is_unbounded
 from calibtui._engine.studies.predictions import seal_lines
 from calibtui._engine.studies.standing import PLAYED, Standing
 from calibtui._providers.endpoint import without_credentials
-from calibtui._providers.settings import DEFAULT_MAX_TOKENS
 
 _OUTCOME_ORDER = ("pass", "fail", PLAYED, "error", "interrupted")
 
 
-def plan_lines(standing: Standing) -> list[str]:
+def plan_lines(standing: Standing, cap: Cap) -> list[str]:
     plan, design = standing.plan, standing.plan.design
     sets = {cell.task_set.source: cell.task_set for cell in plan.cells}.values()
     names = [one.name for one in sets]
@@ -26,7 +22,6 @@ def plan_lines(standing: Standing) -> list[str]:
     ]
     unit = "game" if design.game else "episode"
     done = plan.size - standing.left
-    paid = bool(standing.estimate.cost or standing.estimate.unpriced)
     to_solve = standing.solving.left if standing.solving else 0
     kept = ", ".join(sorted({job.model for job in standing.kept}))
     labels = {name: condition.label for name, condition in design.conditions.items()}
@@ -48,21 +43,10 @@ def plan_lines(standing: Standing) -> list[str]:
         f"{counted(plan.size, unit)}"
         + (f" ({design.repeats:,} repeats)" if design.repeats > 1 and not design.game else "")
         + (f": {done:,} done, {standing.left:,} to run." if done else " to run."),
-        *([str(standing.estimate)] if standing.left else []),
-        *(_cap_lines(standing) if design.cap else ["There is no cap."] * paid),
+        *([cap.plan] if standing.left else []),
         *standing.remarks,
         *seal_lines(standing.to_seal),
     ]
-
-
-def _cap_lines(standing: Standing) -> list[str]:
-    design = standing.plan.design
-    lines = [f"The cap is {amount_text(design.cap or 0, design.cap_unit)}."]
-    if any(is_unbounded(cell, design.cap_unit) for cell in standing.plan.cells):
-        lines.append(
-            f"With no max_tokens, it holds only if no reply passes {DEFAULT_MAX_TOKENS:,} tokens."
-        )
-    return lines
 
 
 def _game_lines(design: Design) -> list[str]:
@@ -86,25 +70,6 @@ def tally_words(standing: Standing) -> str:
     total = +standing.total
     order = [*_OUTCOME_ORDER, *(outcome for outcome in total if outcome not in _OUTCOME_ORDER)]
     return ", ".join(f"{total[outcome]:,} {outcome}" for outcome in order if total[outcome])
-
-
-def spend_words(budget: Budget) -> str:
-    parts = [_spent(budget.spend)]
-    if budget.spend.estimated_tokens:
-        unit = budget.unit if budget.estimated else "tokens"
-        allowed = amount_text(budget.estimated or budget.spend.estimated_tokens, unit)
-        parts.append(f"up to {allowed} unreported")
-    words = " and ".join(filter(None, parts))
-    if not budget.capped:
-        return words
-    return f"{words or 'nothing spent'}, of {amount_text(budget.limit, budget.unit)}"
-
-
-def _spent(spend: Spend) -> str:
-    parts = [f"{compact(spend.tokens)} tokens"] if spend.tokens else []
-    if spend.cost:
-        parts.append(dollars(spend.cost) + "+" * bool(spend.unpriced))
-    return ", ".join(parts)
 
 
 def _model_words(model: Model) -> str:

@@ -1,5 +1,6 @@
 """A study's file, made from a probe."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ def write_design(design: Design, path: Path) -> None:
         "models": [_model(model) for model in design.models],
         "tasks": [_task_set(choice) for choice in design.task_sets],
         "repeats": design.repeats,
-        "max_cost": design.max_cost,
+        "max_cost": "none" if design.max_cost == math.inf else design.max_cost,
         "token_cap": design.token_cap,
         **settings_of(condition),
     }

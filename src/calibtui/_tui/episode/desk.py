@@ -14,17 +14,20 @@ from calibtui._core.episode import Episode, is_human
 from calibtui._core.errors import CalibError, InputError, StoreError
 from calibtui._core.timeline import through_step
 from calibtui._engine.adaptive import next_task, pinned_notice
+from calibtui._engine.estimates import estimate_episode
 from calibtui._engine.people.exposure import note_seen
 from calibtui._engine.people.forecasting import watch_as
 from calibtui._engine.runner import Setup, setup_of
+from calibtui._engine.spending import Cap, cap_for, parse_limit
 from calibtui._engine.track_record import track_record
 from calibtui._engine.usable import without_problems
 from calibtui._protocols.live import LiveEpisode
 from calibtui._protocols.play import play
 from calibtui._protocols.signals import Notice
+from calibtui._providers.metering import metered
 from calibtui._seats.human import HumanSeat, Prompt, Response
 from calibtui._store import reading, search
-from calibtui._store.continuations import continuation_outcomes
+from calibtui._store.continuations import ended_children
 from calibtui._tasks.catalog import load_tasks
 from calibtui._tasks.generators import task_by_id
 from calibtui._tasks.model import Task, TaskSet
@@ -32,6 +35,7 @@ from calibtui._tui.episode.onlooker import OnlookerPanel
 from calibtui._tui.episode.player import Player
 from calibtui._tui.episode.watch import Watch
 from calibtui._tui.picker.sets import make_ready
+from calibtui._tui.widgets.caps import HOW_TO_RAISE
 
 if TYPE_CHECKING:
     from calibtui._tui.app import CalibApp
@@ -92,10 +96,17 @@ class Desk:
             raise InputError(f"{task_set.name} no longer has {episode.task}", "Pick a task afresh.")
         await self._begin(setup, task, task_set.source, watch)
 
-    async def adopt(self, live: LiveEpisode, over: Watch | None = None) -> None:
+    async def adopt(
+        self, live: LiveEpisode, over: Watch | None = None, cap: Cap | None = None
+    ) -> None:
+        """Play an episode in a tab, under this cap or else the one that the user has set."""
+        if cap is None:
+            estimate = await estimate_episode(self._app.store, setup_of(live.episode), [live.task])
+            cap = cap_for(estimate, parse_limit(self._app.preferences.cap))
         watch = Watch(live.episode, live.events, self.changed)
         if over and over.episode.id == live.episode.id:
             await self._annotate(watch)
+        watch.cap, cap.on_spend = cap, watch.touch
         self._play(watch, live)
         await self.add(watch, over)
 
@@ -245,7 +256,10 @@ class Desk:
     def _play(self, watch: Watch, live: LiveEpisode) -> None:
         async def played() -> None:
             try:
-                await play(live)
+                with metered(watch.cap):
+                    await play(live)
+                if watch.cap and watch.cap.stopped:
+                    watch.receive(Notice(f"Press r to spend as much again. {HOW_TO_RAISE}"))
             except StoreError as error:
                 watch.problem = str(error)
                 watch.receive(Notice(f"Not saved yet: {error}"))
@@ -267,7 +281,7 @@ class Desk:
     async def _annotate(self, watch: Watch) -> None:
         store, episode_id = self._app.store, watch.episode.id
         watch.note = await store.read(search.read_note, episode_id)
-        watch.add_continuations(await store.read(continuation_outcomes, episode_id))
+        watch.add_continuations(await store.read(ended_children, episode_id, "continuation"))
 
     async def _load_track_record(self, watch: Watch) -> None:
         watch.set_track_record(await track_record(self._app.store, watch.episode))

@@ -3,41 +3,49 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
 from calibtui._core.condition import VARIANTS, Variant
-from calibtui._core.episode import is_human, is_simulated
+from calibtui._core.episode import is_human
 from calibtui._core.errors import InputError
 from calibtui._core.events import Forecast
-from calibtui._core.messages import Usage
 from calibtui._core.text import counted
 from calibtui._engine.afterwards import (
     BUG_HUNT,
     Inquiry,
     ask_afterwards,
     check_inquiry,
+    estimate_inquiry,
     every_nth_and_last,
-    likely_cost,
+    steps_to_ask,
 )
+from calibtui._engine.estimates import estimate_continuations
 from calibtui._engine.forks import Change, check_fork, check_forkable, fork, last_changed_at
-from calibtui._engine.measure import Measurement, every_nth_step
-from calibtui._engine.spending import Cap, Estimate, Unit, amount_text, estimate
+from calibtui._engine.measure import (
+    AT_ONCE,
+    ROLLOUTS,
+    UNFINISHED,
+    Measurement,
+    every_nth_step,
+)
+from calibtui._engine.spending import Cap, cap_for, parse_limit
 from calibtui._protocols.live import LiveEpisode
+from calibtui._protocols.signals import Notice
 from calibtui._providers.metering import SpendingStopped, metered
-from calibtui._providers.prices import price
 from calibtui._tui.episode.chance import ChanceDialog
 from calibtui._tui.episode.commands import command
 from calibtui._tui.episode.watch import Watch
+from calibtui._tui.widgets.caps import cap_field
 from calibtui._tui.widgets.dialogs import (
     Field,
     Form,
     Values,
     optional_count,
-    optional_number,
     required,
 )
 
@@ -51,6 +59,7 @@ T = TypeVar("T")
 
 _STEPS_HINT = "one step, or: every 2"
 _SUGGESTED_POINTS = 10
+_EARLIER = ("add to them", "count them, and do only the rest")
 
 
 def _stored(watch: Watch) -> bool:
@@ -65,19 +74,22 @@ def _branchable(watch: Watch) -> bool:
 def fork_here(screen: EpisodeScreen, watch: Watch) -> None:
     desk, episode = screen.desk, watch.episode
 
-    def read(values: Values) -> tuple[int, Change]:
+    def read(values: Values) -> tuple[int, Change, Cap]:
         step = optional_count(values, "step", "The step", least=0) or 0
         model = required(values, "model", "The model")
         variant = msgspec.convert(values["variant"], Variant)
         change = Change(model, variant, values["message"], desk.base_url_for(episode, model))
         check_fork(episode, watch.events, step, change)
-        return step, change
+        estimate = estimate_continuations(episode, watch.events, change)[step]
+        return step, change, cap_for(estimate, parse_limit(values["cap"]))
 
-    async def start(step: int, change: Change) -> None:
+    async def start(step: int, change: Change, cap: Cap) -> None:
         task = await desk.runner.task_of(episode)
-        await desk.adopt(await fork(desk.runner, episode, watch.events, task, step, change))
+        await desk.adopt(
+            await fork(desk.runner, episode, watch.events, task, step, change), cap=cap
+        )
 
-    def go(chosen: tuple[int, Change] | None) -> None:
+    def go(chosen: tuple[int, Change, Cap] | None) -> None:
         if chosen:
             desk.launch(partial(start, *chosen))
 
@@ -88,9 +100,11 @@ def fork_here(screen: EpisodeScreen, watch: Watch) -> None:
         Field("model", "Model", episode.solver),
         Field("variant", "Wording", episode.condition.variant, options=VARIANTS),
         Field("message", "Message", hint="none"),
+        cap_field(screen.calib.preferences.cap),
     ]
     about = "Goes on in a new tab, with the conversation and the files as they were at that step."
-    screen.app.push_screen(Form("Fork", fields, read, about=about, verb="Fork"), go)
+    form = Form("Fork", fields, read, about=about, verb="Fork", preview=lambda one: one[2].plan)
+    screen.app.push_screen(form, go)
 
 
 @command(
@@ -98,48 +112,49 @@ def fork_here(screen: EpisodeScreen, watch: Watch) -> None:
 )
 def measure(screen: EpisodeScreen, watch: Watch) -> None:
     desk, episode, events = screen.desk, watch.episode, list(watch.events)
-    unit = estimate(events, [0], 1).unit
+    change = Change(base_url=desk.base_url_for(episode, episode.solver))
+    stored = watch.continuations
 
-    def read(values: Values) -> Measurement:
-        steps = _steps(values, partial(every_nth_step, events, episode.task_kind))
-        rollouts = optional_count(values, "rollouts", "The number of rollouts") or 1
-        return Measurement(
+    def read(values: Values) -> tuple[Measurement, Cap]:
+        planned = Measurement(
             episode,
             events,
-            steps,
-            rollouts,
-            Cap(_cap(values) or estimate(events, steps, rollouts).default_cap, unit),
-            min(optional_count(values, "concurrency", "The number at once") or 1, 64),
-            Change(base_url=desk.base_url_for(episode, episode.solver)),
+            _steps(values, partial(every_nth_step, events, episode.task_kind)),
+            optional_count(values, "rollouts", "The number of rollouts") or ROLLOUTS,
+            min(optional_count(values, "concurrency", "The number at once") or AT_ONCE, 64),
+            change,
+            stored if values.get("earlier") == _EARLIER[True] else (),
         )
+        return planned, cap_for(planned.estimate, parse_limit(values["cap"]))
 
-    def preview(planned: Measurement) -> str:
-        expected = estimate(events, planned.steps, planned.rollouts)
-        cap = f" It stops at {amount_text(planned.cap.limit, unit)}."
-        free = expected.known and not expected.high
-        return f"{counted(planned.total, 'continuation')}. {expected}{'' if free else cap}"
+    def preview(planned: tuple[Measurement, Cap]) -> str:
+        return f"{counted(len(planned[0].to_run), 'continuation')}. {planned[1].plan}"
 
-    async def run(planned: Measurement) -> None:
+    async def run(chosen: tuple[Measurement, Cap]) -> None:
+        planned, cap = chosen
+
         def report(live: LiveEpisode | None = None) -> None:
             if live:
-                watch.add_continuations(planned.outcomes[-1:])
-            spent = f" · {amount_text(planned.cap.spent, unit)}" if planned.cap.spent else ""
-            watch.report(f"measuring {len(planned.outcomes)}/{planned.total}{spent}")
+                watch.add_continuations([(live.episode, planned.outcomes[-1][1])])
+            _report(watch, f"measuring {len(planned.outcomes)}/{len(planned.to_run)}", cap)
 
-        report()
-        await planned.run(desk.runner, await desk.runner.task_of(episode), report)
+        watch.stopped_short.add("measure")
+        with _showing_cost(screen, cap, report):
+            task = await desk.runner.task_of(episode)
+            await planned.run(desk.runner, task, cap, report, partial(_say_why_waiting, screen))
         if planned.trouble:
-            raise InputError(f"Not every continuation was graded. {planned.trouble}")
+            raise InputError(
+                f"Not every continuation was graded. {planned.trouble}", _to_go_on("m")
+            )
+        watch.stopped_short.discard("measure")
 
+    resume = "measure" in watch.stopped_short or any(end in UNFINISHED for _, end in stored)
     fields = [
         Field("steps", "From step", _suggested_steps(watch), _STEPS_HINT),
-        Field("rollouts", "Rollouts a step", "10"),
-        Field("concurrency", "At once", "4"),
-        Field(
-            "cap",
-            "Cap, $" if unit == "dollars" else "Cap, tokens",
-            hint="otherwise ample, as below",
-        ),
+        Field("rollouts", "Rollouts a step", str(ROLLOUTS), str(ROLLOUTS)),
+        Field("concurrency", "At once", str(AT_ONCE), str(AT_ONCE)),
+        cap_field(screen.calib.preferences.cap),
+        *[Field("earlier", "Earlier rollouts", _EARLIER[resume], options=_EARLIER)] * bool(stored),
     ]
     about = "Runs the episode on from a step many times. How often it passes is the true chance."
     form = Form("Measure", fields, read, about=about, verb="Measure", preview=preview)
@@ -158,37 +173,41 @@ def ask_again(screen: EpisodeScreen, watch: Watch) -> None:
             values["variant"],
             optional_count(values, "times", "The number of times") or 1,
             desk.base_url_for(episode, observer or episode.solver),
+            resume=values.get("earlier") == _EARLIER[True],
         )
         check_inquiry(episode, events, inquiry)
-        unit: Unit = "tokens" if price(observer or episode.solver, Usage()) is None else "dollars"
-        rerun = estimate(events, [0], 1, priced=unit == "dollars")
-        usual = (rerun if rerun.unit == unit else Estimate(unit, 0, 0)).default_cap
-        return inquiry, Cap(_cap(values) or usual, unit)
+        estimate = estimate_inquiry(episode, events, inquiry)
+        return inquiry, cap_for(estimate, parse_limit(values["cap"]))
 
     def preview(planned: tuple[Inquiry, Cap]) -> str:
         inquiry, cap = planned
         who = f"{inquiry.observer}, as an observer" if inquiry.observer else "the solver itself"
-        cost = likely_cost(episode, events, inquiry)
-        if not is_simulated(inquiry.observer or episode.solver):
-            cost += f" It stops at {amount_text(cap.limit, cap.unit)}."
-        return f"{counted(inquiry.total, 'question')} to {who}. {cost}"
+        count = len(steps_to_ask(episode, events, inquiry))
+        return f"{counted(count, 'question')} to {who}. {cap.plan}"
 
     async def run(planned: tuple[Inquiry, Cap]) -> None:
         (inquiry, cap), before = planned, len(watch.forecasts)
+        count, waiting = (
+            len(steps_to_ask(episode, events, inquiry)),
+            partial(_say_why_waiting, screen),
+        )
 
         def report(forecast: Forecast | None = None) -> None:
             if forecast:
                 watch.receive(forecast)
-            watch.report(f"asking {len(watch.forecasts) - before}/{inquiry.total}")
+            _report(watch, f"asking {len(watch.forecasts) - before}/{count}", cap)
 
-        report()
+        watch.stopped_short.add("ask")
         try:
-            with metered(cap):
-                await ask_afterwards(desk.runner, episode, events, inquiry, report)
+            with _showing_cost(screen, cap, report), metered(cap):
+                await ask_afterwards(desk.runner, episode, events, inquiry, report, waiting)
         except SpendingStopped as stop:
             asked = len(watch.forecasts) - before
-            raise InputError(f"Stopped after {asked} of {inquiry.total}. {stop}") from None
+            raise InputError(f"Stopped after {asked} of {count}. {stop}", _to_go_on("a")) from None
+        watch.stopped_short.discard("ask")
 
+    asked_before = any(one.timing == "afterwards" for one in watch.forecasts)
+    earlier = _EARLIER["ask" in watch.stopped_short]
     last_model = next(iter(screen.calib.preferences.models), "sim/calibrated")
     fields = [
         Field("steps", "About step", _suggested_steps(watch), _STEPS_HINT),
@@ -200,7 +219,8 @@ def ask_again(screen: EpisodeScreen, watch: Watch) -> None:
         ),
         Field("variant", "Wording", episode.condition.variant, options=(*VARIANTS, BUG_HUNT)),
         Field("times", "Times a step", "1"),
-        Field("cap", "Cap", hint="in $, or in tokens if the price is unknown"),
+        cap_field(screen.calib.preferences.cap),
+        *[Field("earlier", "Earlier answers", earlier, options=_EARLIER)] * asked_before,
     ]
     about = "Each question shows only what had happened by that step, and no other answer."
     form = Form("Ask again", fields, read, about=about, verb="Ask", preview=preview)
@@ -237,11 +257,28 @@ def _chart(
         graph.run(screen, watch)
 
 
-def _cap(values: Values) -> float | None:
-    cap = optional_number(values, "cap", "The cap")
-    if cap is not None and not cap > 0:
-        raise InputError("The cap must be above zero", "Or leave it empty.")
-    return cap
+@contextmanager
+def _showing_cost(screen: EpisodeScreen, cap: Cap, report: Callable[[], None]) -> Iterator[None]:
+    cap.on_spend = report
+    report()
+    try:
+        yield
+    finally:
+        if not cap.estimate.free:
+            screen.calib.say(f"Spent {cap.total or 'nothing'}.")
+
+
+def _report(watch: Watch, progress: str, cap: Cap) -> None:
+    watch.report(" · ".join(filter(None, [progress, cap.status])))
+
+
+def _say_why_waiting(screen: EpisodeScreen, signal: object) -> None:
+    if isinstance(signal, Notice):
+        screen.calib.say(signal.text)
+
+
+def _to_go_on(key: str) -> str:
+    return f"Press {key} to do the rest."
 
 
 def _suggested_steps(watch: Watch) -> str:

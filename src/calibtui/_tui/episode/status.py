@@ -10,8 +10,8 @@ from textual.message import Message
 from textual.widget import Widget
 
 from calibtui._core.episode import is_human, is_simulated
+from calibtui._core.review import is_final
 from calibtui._core.text import compact, dollars, one_line
-from calibtui._core.timeline import is_graded
 from calibtui._protocols.signals import (
     Acting,
     Asking,
@@ -37,7 +37,9 @@ def status_line(watch: Watch, width: int, palette: Palette) -> Text:
     if episode.task_kind == "repo":
         figures.append(f"step {watch.steps}/{budget}" if budget else f"{watch.steps} steps")
     free = is_simulated(episode.solver) or is_human(episode.solver)
-    if spend.replies and not free:
+    if watch.running and watch.cap and watch.cap.status:
+        figures.append(watch.cap.status)
+    elif spend.replies and not free:
         unknown = spend.uncounted == spend.replies
         at_least = "≥" if spend.uncounted else ""
         figures.append("tokens unknown" if unknown else f"{at_least}{compact(spend.tokens)} tokens")
@@ -123,7 +125,7 @@ class Timeline(Widget):
         cells = [("━", palette.faint)] * done + [("┄", palette.faint)] * (length - done)
         for forecast in watch.forecasts:
             cells[column(forecast.step)] = ("◆", palette.confidence)
-        if (grade := watch.grade) and is_graded(grade):
+        if (grade := watch.grade) and is_final(grade):
             cells[done - 1] = (OUTCOME_MARKS[grade.outcome], palette.of_outcome(grade.outcome))
         if watch.cursor is not None:
             cells[column(watch.step)] = ("█", palette.primary)

@@ -5,10 +5,11 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
-from calibtui._core.timeline import is_graded
+from calibtui._core.review import is_final
 from calibtui._protocols.controls import Controls, Order
 from calibtui._tui.episode.commands import command
 from calibtui._tui.episode.watch import Watch
+from calibtui._tui.widgets.caps import edit_cap
 from calibtui._tui.widgets.dialogs import Field, Form, required
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ def _steerable(watch: Watch) -> bool:
 
 
 def _can_go_on(watch: Watch) -> bool:
-    stopped = watch.grade is not None and not is_graded(watch.grade)
+    stopped = watch.grade is not None and not is_final(watch.grade)
     return not watch.busy and bool(watch.problem or (stopped and watch.by_live_model))
 
 
@@ -120,6 +121,11 @@ def stop(screen: EpisodeScreen, watch: Watch) -> None:
     watch.stop()
 
 
+@command("dollar_sign", "", "Raise or remove the cap on spending", lambda watch: not watch.player)
+def set_cap(screen: EpisodeScreen, watch: Watch) -> None:
+    edit_cap(screen.calib)
+
+
 def _order_in_words(
     screen: EpisodeScreen, watch: Watch, order: Order, title: str, about: str
 ) -> None:
@@ -142,5 +148,5 @@ def _order_in_words(
 
 COMMANDS = (
     *(approve, deny, pause, resume, step, ask_now, ask_freely, tell, toggle_approval),
-    *(stop, go_on, next_task, run_again),
+    *(stop, go_on, next_task, run_again, set_cap),
 )

@@ -19,6 +19,7 @@ from calibtui._tui.episode.story import Story
 from calibtui._tui.episode.transcript import Viewport
 
 if TYPE_CHECKING:
+    from calibtui._engine.spending import Cap
     from calibtui._engine.track_record import TrackRecord
     from calibtui._protocols.live import LiveEpisode
 
@@ -32,6 +33,7 @@ class Watch:
         self.episode = episode
         self.live: LiveEpisode | None = None
         self.work: asyncio.Task[None] | None = None  # playing it, or asking about it
+        self.cap: Cap | None = None  # on playing it
         self.activity: Activity | None = None
         self.problem = ""  # why its events cannot be saved
         self.note = Note()
@@ -39,7 +41,8 @@ class Watch:
         self.player: Player | None = None
         self.next_recording = ""
         self.progress = ""  # of a measurement or an inquiry
-        self._continuations: list[tuple[int, str]] = []
+        self.stopped_short: set[str] = set()  # "measure" or "ask", if the last did not finish
+        self._continuations: dict[str, tuple[Episode, str]] = {}
         self._measured: list[Measured] = []
         self.spend = Spend()
         self.forecasts: list[Forecast] = []
@@ -135,9 +138,14 @@ class Watch:
         else:
             self._on_change()
 
-    def add_continuations(self, outcomes: Iterable[tuple[int, str]]) -> None:
-        self._continuations += outcomes
-        self._measured = tally(self._continuations)
+    @property
+    def continuations(self) -> list[tuple[Episode, str]]:
+        return list(self._continuations.values())
+
+    def add_continuations(self, ended: Iterable[tuple[Episode, str]]) -> None:
+        """Each with its outcome, which replaces that of one that was stopped before."""
+        self._continuations |= {child.id: (child, outcome) for child, outcome in ended}
+        self._measured = tally((child.fork_step or 0, end) for child, end in self.continuations)
 
     def report(self, progress: str) -> None:
         self.progress = progress

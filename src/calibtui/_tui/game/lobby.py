@@ -16,6 +16,7 @@ from calibtui._core.games import money
 from calibtui._core.text import counted, local_time, one_line
 from calibtui._engine import games
 from calibtui._engine.batch import Job
+from calibtui._engine.spending import Cap, cap_for, parse_limit
 from calibtui._protocols.live import LiveEpisode
 from calibtui._store.games import GameListing, list_games
 from calibtui._tui.base import STYLES, in_background, key
@@ -134,6 +135,8 @@ model tasks that it is known to pass and to fail, half and half, and replays its
         """A refusal brings the form back as it was typed."""
         while chosen := await self.calib.answer_to(game_form(self.calib, self._typed)):
             plan, self._typed = chosen
+            self.calib.preferences.cap = self._typed["cap"]
+            self.calib.remember()
             try:
                 if match := await self._deal(plan):
                     self._sit_at(match)
@@ -150,23 +153,36 @@ model tasks that it is known to pass and to fail, half and half, and replays its
             if not jobs:
                 raise
             about = f"{shortfall.cause}. Run {counted(len(jobs), 'attempt')} now, to fill them?"
+        limit = parse_limit(self.calib.preferences.cap)
+        cap = cap_for(await games.estimate_solving(runner, plan), limit)
+        about += "" if cap.estimate.free else f" {cap.plan}"
         offer = Form("Solving pass", (), lambda values: True, about=about, verb="Run")
         if not await self.calib.answer_to(offer):
             return None
-        await self._solve(jobs)
+        await self._solve(jobs, cap)
         return await games.new_match(runner, plan)
 
-    async def _solve(self, jobs: list[Job]) -> None:
+    async def _solve(self, jobs: list[Job], cap: Cap) -> None:
+        begun = 0
+
+        def report() -> None:
+            self._progress.update(f"Solving pass: attempt {begun} of {len(jobs)}… {cap.status}")
+
         async def announced(number: int, job: Job) -> LiveEpisode:
-            self._progress.update(f"Solving pass: attempt {number} of {len(jobs)}…")
+            nonlocal begun
+            begun = number
+            report()
             return await job()
 
+        cap.on_spend = report
         numbered: Iterable[Job] = (partial(announced, *pair) for pair in enumerate(jobs, 1))
         self._solving = self._progress.display = True
         self.refresh_bindings()
         try:
-            errors = await games.solve(numbered, _SOLVING_AT_ONCE)
+            errors = await games.solve(numbered, _SOLVING_AT_ONCE, cap)
         finally:
+            if not cap.estimate.free:
+                self.calib.say(f"The solving pass spent {cap.total or 'nothing'}.")
             self._solving = self._progress.display = False
             self.refresh_bindings()
         if errors:

@@ -126,6 +126,10 @@ so you can leave at any moment and go on later."""
     def _idle(self) -> bool:
         return self._work is None or self._work.done()
 
+    @property
+    def _caption_now(self) -> str:
+        return "game over" if self._match.finished else self._caption
+
     def _as_seen(self, event: Event) -> Event | None:
         return event
 
@@ -208,13 +212,14 @@ so you can leave at any moment and go on later."""
         played.refresh(person_is_asked=self._asking)
         self._transcript.viewport = played.viewport
         self._transcript.redraw()
-        state = [match.ledger(player) for player in range(len(match.players))], self._shown
+        ledgers = [match.ledger(player) for player in range(len(match.players))]
+        state = ledgers, self._shown, (words := self._caption_now)
         if state == self._drawn:
             return
         self._drawn = state
         self._scene.note_offer()
         self._transcript.border_title = f"Contract {self._shown} of {match.rules.contracts}"
-        caption = Text("game over" if match.finished else self._caption, self.palette.muted)
+        caption = Text(words, self.palette.muted)
         line = spread(standing(match, self.palette), caption, self.size.width - 2)
         self._status.update(line, layout=False)
         self._books.show(match, self._shown)

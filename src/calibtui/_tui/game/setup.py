@@ -12,6 +12,8 @@ from calibtui._core.games import Rules
 from calibtui._engine.games import GamePlan
 from calibtui._engine.people.ids import person_name
 from calibtui._engine.runner import Setup
+from calibtui._engine.spending import parse_limit
+from calibtui._tui.widgets.caps import cap_field
 from calibtui._tui.widgets.dialogs import (
     Field,
     Form,
@@ -59,6 +61,7 @@ def game_form(app: CalibApp, last: Values) -> Form[tuple[GamePlan, Values]]:
             tuple(values["pools"].split()),
         )
         plan.rules.check()
+        parse_limit(values["cap"])
         return plan, values
 
     rival = next(iter(app.preferences.models), "sim/overconfident")
@@ -75,4 +78,4 @@ def game_form(app: CalibApp, last: Values) -> Form[tuple[GamePlan, Values]]:
         Field("seed", "Seed", hint="random"),
     ]
     fields = [replace(field, value=last.get(field.name, field.value)) for field in fields]
-    return Form("New game", fields, read, verb="Deal")
+    return Form("New game", [*fields, cap_field(app.preferences.cap)], read, verb="Deal")

@@ -1,11 +1,17 @@
 """The table that is opened from the list of games, where every move is the user's to make."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
-from calibtui._engine.games import Match
+from calibtui._core.errors import InputError
+from calibtui._engine.failing import Failures
+from calibtui._engine.games import GameStopped, Match
+from calibtui._engine.spending import Cap, cap_for, parse_limit
 from calibtui._tui.base import everywhere, key
 from calibtui._tui.game.debrief import open_debrief
 from calibtui._tui.game.play import PlayScreen
+from calibtui._tui.widgets.caps import HOW_TO_RAISE, edit_cap
 from calibtui._tui.widgets.dialogs import confirm
 
 _BETWEEN_TURNS = 40  # times the pace at which a simulation speaks
@@ -16,6 +22,7 @@ class TableScreen(PlayScreen):
         key("greater_than_sign", "play_on", "play on", "Play on to the end", display=">"),
         key("x", "stop", "stop", "Stop; the game goes on from here later"),
         key("h", "hindsight", "try declined", "Attempt the declined contracts, for no money"),
+        key("dollar_sign", "cap", "cap", "Raise or remove the cap on spending", show=False),
         key("g", "debrief", "debrief", "See the graphs and findings of this game's debrief"),
         # Ahead of the editor, which would take escape to move the focus.
         everywhere(key("escape", "leave", "back", "Leave the table; the game is saved")),
@@ -23,6 +30,12 @@ class TableScreen(PlayScreen):
 
     def __init__(self, match: Match) -> None:
         super().__init__(match, f"{match.rules.dealing} deal")
+        self._cap: Cap | None = None
+        self._cap_typed = ""
+
+    def on_mount(self) -> None:
+        with suppress(InputError):  # which the first move will report
+            self._set_cap()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         match, idle = self._match, self._idle
@@ -45,6 +58,9 @@ class TableScreen(PlayScreen):
     def action_hindsight(self) -> None:
         self._begin(self._match.attempt_declined)
 
+    def action_cap(self) -> None:
+        edit_cap(self.calib)
+
     def action_stop(self) -> None:
         self._stop()
 
@@ -57,6 +73,36 @@ class TableScreen(PlayScreen):
             confirm(self.app, "Leave", words, lambda: self.call_later(self._leave))
         else:
             await self._leave()
+
+    @property
+    def _caption_now(self) -> str:
+        cap = self._cap
+        if not (cap and cap.status):
+            return super()._caption_now
+        if not (self._match.finished and self._idle):
+            return cap.status
+        return f"game over · spent {cap.total}" if cap.spend.tokens else "game over"
+
+    def _begin(self, work: Callable[[], Awaitable[None]]) -> None:
+        async def capped() -> None:
+            cap, self._match.failures = self._set_cap(), Failures()
+            try:
+                await work()
+            except GameStopped as stop:
+                mend = f"Press space to spend as much again. {HOW_TO_RAISE}"
+                raise GameStopped(stop.cause, mend if cap.stopped else stop.mend) from None
+
+        super()._begin(capped)
+
+    def _set_cap(self) -> Cap:
+        """A new one at first, after it has stopped the game, and when the user has changed it."""
+        cap, typed = self._cap, self.calib.preferences.cap
+        if cap is None or cap.stopped or typed != self._cap_typed:
+            spend, estimate = cap.spend if cap else None, self._match.estimate
+            cap = cap_for(estimate, parse_limit(typed), spend, afresh=True)
+            cap.on_spend = self._frames.want
+            self._match.cap, self._cap, self._cap_typed = cap, cap, typed
+        return cap
 
     async def _leave(self) -> None:
         await self._stopped()

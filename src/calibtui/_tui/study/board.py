@@ -36,6 +36,7 @@ from calibtui._tui.study.predicting import predict
 from calibtui._tui.study.progress import cell_rows, cells_title, heading, playing_line, running_line
 from calibtui._tui.study.table import WatchedTable
 from calibtui._tui.study.underway import Underway
+from calibtui._tui.widgets.caps import cap_form
 from calibtui._tui.widgets.chart import Chart
 from calibtui._tui.widgets.document import Document
 from calibtui._tui.widgets.keybar import KeyBar
@@ -78,6 +79,7 @@ Before you start it, `k` registers a prediction. Afterwards it freezes or correc
         *sideways("figure", "figure", "figure"),
         key("g", "analyse", "analyse", "Open this study on the analysis screen"),
         key("i", "plan", "plan", "Switch between the figures and the plan with its cost"),
+        key("dollar_sign", "cap", "cap", "Raise or remove the cap on spending", display="$"),
         KEEP_HONEST,
         key("escape", "dismiss", "back", "Go back to the list of studies"),
     ]
@@ -186,6 +188,7 @@ Before you start it, `k` registers a prediction. Afterwards it freezes or correc
         return {
             "start": not busy,
             "stop": busy,
+            "cap": not busy and not self._underway.run.cap.estimate.free,
             "open": begun or busy,
             "analyse": begun,
             "plan": begun,
@@ -200,6 +203,10 @@ Before you start it, `k` registers a prediction. Afterwards it freezes or correc
 
     def action_stop(self) -> None:
         self._underway.stop()
+
+    def action_cap(self) -> None:
+        about = "For all runs of this study together, in place of any in its file."
+        self.calib.ask_then(cap_form(self._underway.typed_cap, about), self._underway.set_cap)
 
     def action_figure(self, direction: int) -> None:
         self._names.turn(direction)
@@ -292,7 +299,11 @@ Before you start it, `k` registers a prediction. Afterwards it freezes or correc
             self._was = now
             self.set_class(underway.busy, "-running")
             design = run.standing.plan.design
-            lines = [*filter(None, [design.about]), *plan_lines(run.standing), underway.next_step]
+            lines = [
+                *filter(None, [design.about]),
+                *plan_lines(run.standing, run.cap),
+                underway.next_step,
+            ]
             self._plan.show(partial(_paragraphs, lines))
             self.refresh_bindings()
             self.reload()

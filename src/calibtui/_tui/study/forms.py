@@ -10,15 +10,16 @@ from msgspec.structs import replace
 
 from calibtui._core.episode import Episode
 from calibtui._core.errors import InputError
+from calibtui._engine.spending import parse_limit
 from calibtui._engine.studies.design import DEFAULT_CONDITION, Design, Model, TaskChoice
 from calibtui._engine.studies.file import MOST_REPEATS, check_participant
 from calibtui._tui.keeping import new_file
+from calibtui._tui.widgets.caps import cap_field
 from calibtui._tui.widgets.dialogs import (
     Field,
     Form,
     Values,
     optional_count,
-    optional_number,
     required,
 )
 
@@ -34,9 +35,8 @@ def probe_form(app: CalibApp, episode: Episode) -> Form[tuple[Design, Path]]:
     def read(values: Values) -> tuple[Design, Path]:
         name = required(values, "name", "The name")
         repeats = optional_count(values, "repeats", "Repeats") or 1
-        max_cost = optional_number(values, "max_cost", "The cap")
-        if repeats > MOST_REPEATS or (max_cost is not None and max_cost <= 0):
-            raise InputError("Repeats or the cap is out of range", "Use a modest, positive number.")
+        if repeats > MOST_REPEATS:
+            raise InputError("That is too many repeats", f"Use {MOST_REPEATS:,} at most.")
         only = (episode.task,) if values["scope"] == scopes[1] else ()
         design = Design(
             name=name,
@@ -48,8 +48,7 @@ def probe_form(app: CalibApp, episode: Episode) -> Form[tuple[Design, Path]]:
                 DEFAULT_CONDITION: replace(episode.condition, feedback="", time_limit=None)
             },
             repeats=repeats,
-            max_cost=max_cost,
-        )
+        ).with_limit(parse_limit(values["cap"]))
         return design, new_file({"file": f"{_plain(name)}.toml"})
 
     fields = [
@@ -57,7 +56,7 @@ def probe_form(app: CalibApp, episode: Episode) -> Form[tuple[Design, Path]]:
         Field("models", "Models", episode.solver, _MODELS_HINT),
         Field("scope", "Tasks", scopes[0], options=scopes),
         Field("repeats", "Repeats", "3"),
-        Field("max_cost", "Cap, $", "", "none"),
+        cap_field(),
     ]
     about = (
         "Is that always so? This writes the probe's settings to NAME.toml, which you can edit and "

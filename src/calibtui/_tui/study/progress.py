@@ -11,7 +11,7 @@ from calibtui._engine.studies.game_standing import GameStanding
 from calibtui._engine.studies.plan import Cell
 from calibtui._engine.studies.run import Running, StudyRun
 from calibtui._engine.studies.standing import GRADED, Standing
-from calibtui._engine.studies.summary import spend_words, tally_words
+from calibtui._engine.studies.summary import tally_words
 from calibtui._report.analysis.layout import shortened_apart
 from calibtui._report.palette import Palette
 
@@ -38,7 +38,7 @@ def heading(run: StudyRun, state: str, width: int, palette: Palette) -> Text:
         for lane in run.lanes.values()
         if lane.throttled and lane.running
     ]
-    going = " · ".join(filter(None, [tally_words(standing), spend_words(run.budget)]))
+    going = " · ".join(filter(None, [tally_words(standing), run.cap.total]))
     warning = one_line(" ".join([*run.troubles, *slowed]), 300)
     second = Text(going, palette.muted)
     return Text("\n").join([first, second, *([Text(warning, palette.warning)] if warning else [])])

@@ -6,7 +6,7 @@ from calibtui._tui.game.table import TableScreen
 from calibtui._tui.widgets.navbar import NavBar
 
 _LOOK_SECONDS = 0.5
-_MOVES = ("turn", "play_on", "stop", "hindsight")
+_MOVES = ("turn", "play_on", "stop", "hindsight", "cap")
 
 
 class WatchedTable(TableScreen):
@@ -19,6 +19,11 @@ class WatchedTable(TableScreen):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action not in _MOVES and super().check_action(action, parameters)
+
+    @property
+    def _caption_now(self) -> str:
+        """Without a cost, since the study's board has that."""
+        return super(TableScreen, self)._caption_now
 
     async def _catch_up(self) -> None:
         match = self._match

@@ -8,12 +8,14 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Self
 
 from calibtui._core.errors import CalibError
+from calibtui._engine.spending import parse_limit
 from calibtui._engine.studies.design import Design
 from calibtui._engine.studies.plan import plan_of
-from calibtui._engine.studies.preflight import preflight, refuse_unkeepable_cap
+from calibtui._engine.studies.preflight import preflight
 from calibtui._engine.studies.run import StudyRun, run_of
 from calibtui._engine.studies.standing import standing_of
 from calibtui._engine.studies.summary import tally_words
+from calibtui._tui.widgets.caps import HOW_TO_RAISE
 
 if TYPE_CHECKING:
     from calibtui._tui.app import CalibApp
@@ -24,6 +26,7 @@ class Underway:
         self._app, self._read, self.run = app, read, run
         self._work: asyncio.Task[None] | None = None
         self._held_for = ""
+        self.typed_cap = ""  # in place of the file's
 
     @classmethod
     async def open(cls, app: CalibApp, read: Callable[[], Design]) -> Self:
@@ -61,13 +64,24 @@ class Underway:
     async def plan_again(self) -> None:
         """After its records have changed under it."""
         if not self.busy:
-            planned = await _planned(self._app, self._read)
+            planned = await _planned(self._app, self._design)
             self.run = self.run if self.busy else planned
+
+    async def set_cap(self, typed: str) -> None:
+        before, self.typed_cap = self.typed_cap, typed
+        try:
+            await self.plan_again()
+        except CalibError:
+            self.typed_cap = before
+            raise
+
+    def _design(self) -> Design:
+        return self._read().with_limit(parse_limit(self.typed_cap))
 
     def take_plan_of(self, other: Underway) -> None:
         """A study has one of these however often it is opened, so that it never runs twice over."""
         if not self.busy:
-            self._read, self.run = other._read, other.run
+            self._read, self.run, self.typed_cap = other._read, other.run, other.typed_cap
 
     @contextmanager
     def held_for(self, change: str) -> Iterator[None]:
@@ -95,7 +109,7 @@ class Underway:
     async def _see_through(self) -> None:
         shown = self.run.standing.plan
         try:
-            run = self.run = await _planned(self._app, self._read)
+            run = self.run = await _planned(self._app, self._design)
             if (run.standing.plan.design, run.standing.plan.size) != (shown.design, shown.size):
                 self._app.say("The study has changed. Look at its plan (i), then start it again.")
                 return
@@ -107,7 +121,9 @@ class Underway:
         except CalibError as error:
             self._app.complain(error)
         else:
-            self._app.say(f"{run.standing.study.name} is {self._ending}.")
+            spent = f" Spent {run.cap.total}." if run.cap.spend.tokens else ""
+            raising = f" {HOW_TO_RAISE}" if run.cap.stopped else ""
+            self._app.say(f"{run.standing.study.name} is {self._ending}.{spent}{raising}")
 
     @property
     def _ending(self) -> str:
@@ -121,5 +137,4 @@ async def _planned(app: CalibApp, read: Callable[[], Design]) -> StudyRun:
     await runner.close_abandoned()
     design = await asyncio.to_thread(read)
     standing = await standing_of(app.store, await plan_of(runner, design))
-    refuse_unkeepable_cap(standing)
     return run_of(runner, standing)
