@@ -228,16 +228,20 @@ class Cap:
         return f"{words or amount_text(0, self.unit)} of {amount_text(self.limit, self.unit)}"
 
     @property
-    def status(self) -> str:
-        """The running total, the estimate and the cap, short enough for a status line."""
-        if self.estimate.free:
+    def outlook(self) -> str:
+        """The estimate and the cap in a few words. Empty for free work."""
+        estimate = self.estimate
+        if estimate.free:
             return ""
-        unit: Unit = "tokens" if self.estimate.unpriced else "dollars"
-        spent = self.spend.tokens if unit == "tokens" else self.spend.cost
-        likely = self.estimate.tokens if unit == "tokens" else self.estimate.cost
-        so_far = compact(round(spent)) if unit == "tokens" else dollars(spent)
+        likely = amount_text(estimate.tokens, "tokens") if estimate.unpriced else None
         cap = f"cap {amount_text(self.limit, self.unit)}" if self.applies else "no cap"
-        return f"{so_far}{'+' * bool(self.estimated)} of about {amount_text(likely, unit)} · {cap}"
+        return f"about {likely or dollars(estimate.cost)} · {cap}"
+
+    @property
+    def status(self) -> str:
+        """The running total before the outlook, for a status line."""
+        so_far = compact(self.spend.tokens) if self.estimate.unpriced else dollars(self.spend.cost)
+        return self.outlook and f"{so_far}{'+' * bool(self.estimated)} of {self.outlook}"
 
     @property
     def shortfall(self) -> str:

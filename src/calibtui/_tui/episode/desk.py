@@ -161,6 +161,16 @@ class Desk:
         if not watch.busy:
             await self.adopt(live, watch)
 
+    async def cost_of(self, participant: str, base_url: str | None, task: Task) -> str:
+        """A few words on what an episode would cost if it were started now. Empty if nothing."""
+        preferences = self._app.preferences
+        setup = Setup(participant, base_url, preferences.condition.scheduled([task.kind]))
+        try:
+            estimate = await estimate_episode(self._app.store, setup, [task])
+            return cap_for(estimate, parse_limit(preferences.cap)).outlook
+        except CalibError:
+            return ""  # starting it will say why
+
     def base_url_for(self, episode: Episode, participant: str) -> str | None:
         """None where the episode remembers its own; otherwise the one that the user has set."""
         provider = participant.partition("/")[0]
