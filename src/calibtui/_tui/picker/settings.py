@@ -18,7 +18,9 @@ from calibtui._core.condition import (
 )
 from calibtui._core.episode import HUMAN_PREFIX
 from calibtui._core.messages import Reasoning
+from calibtui._engine.spending import parse_limit
 from calibtui._tui.preferences import Forecasting, Preferences
+from calibtui._tui.widgets.caps import cap_field
 from calibtui._tui.widgets.dialogs import Field, Form, Values, optional_count, optional_number
 
 _FORECASTING: dict[Forecasting, str] = {
@@ -49,6 +51,7 @@ class Settings(NamedTuple):
     base_url: str
     forecasting: Forecasting
     person: str
+    cap: str
 
 
 def settings_form(preferences: Preferences, base_url: str | None) -> Form[Settings]:
@@ -64,7 +67,8 @@ def settings_form(preferences: Preferences, base_url: str | None) -> Form[Settin
         Field("temperature", "Temperature", shown(condition.temperature), "the provider's default"),
         Field("reasoning", "Reasoning", condition.reasoning, options=get_args(Reasoning)),
         Field("max_steps", "Step limit", shown(condition.max_steps), "the task's own"),
-        Field("max_cost", "Cost limit, $", shown(condition.max_cost), "none"),
+        Field("max_cost", "Episode limit, $", shown(condition.max_cost), "none"),
+        cap_field(preferences.cap),
         Field(
             "max_tokens", "Tokens a reply", shown(condition.max_tokens), "the provider's default"
         ),
@@ -142,11 +146,12 @@ def _read(before: Condition, values: Values) -> Settings:
             "temperature": optional_number(values, "temperature", "The temperature"),
             "max_tokens": optional_count(values, "max_tokens", "The token limit"),
             "max_steps": optional_count(values, "max_steps", "The step limit"),
-            "max_cost": optional_number(values, "max_cost", "The cost limit"),
+            "max_cost": optional_number(values, "max_cost", "The episode limit"),
         },
         Condition,
     )
     condition.check()
+    parse_limit(values["cap"])
     forecasting = next(how for how in _FORECASTING if _FORECASTING[how] == values["forecasting"])
     person = person_name(values["person"]).removeprefix(HUMAN_PREFIX)
-    return Settings(condition, values.get("base_url", ""), forecasting, person)
+    return Settings(condition, values.get("base_url", ""), forecasting, person, values["cap"])
