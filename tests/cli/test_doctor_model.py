@@ -84,6 +84,15 @@ def test_a_result_that_never_reaches_the_model(doctor):
     }
 
 
+def test_a_model_that_reasons_at_length_is_given_room(doctor):
+    def thinker(body):
+        if body.get("reasoning") == {"effort": "none"} or body["max_tokens"] > 1000:
+            return able(body)
+        return Turn(reasoning="Hm.", stop="length")
+
+    assert doctor(thinker) == set()
+
+
 def test_a_refused_key_takes_one_request(doctor):
     assert doctor(lambda _: services.rejected("No", 401)) == {"connection"}
     assert (len(doctor.server.bodies), doctor.exit_code) == (1, 1)

@@ -5,6 +5,7 @@ It goes through the same seat and provider as a real episode, with no sandbox an
 
 import json
 from collections import Counter
+from collections.abc import Awaitable, Callable
 
 from calibtui._core.condition import Condition, Phase
 from calibtui._core.episode import is_human, is_simulated
@@ -22,7 +23,7 @@ from calibtui._seats.base import Answer, Question, Reasked
 from calibtui._seats.model import ModelSeat
 
 MOST_TOKENS = 50_000
-_REPLY_TOKENS = 2048
+_REPLY_TOKENS = (200, 4000)  # the first stops a model that rambles; the second is for reasoning
 _WORD = "marmalade"
 _SYSTEM = "You are an agent with one tool. Be brief."
 _TASK = Message(
@@ -48,11 +49,10 @@ async def try_model(runner: Runner, participant: str, base_url: str | None) -> l
     """Return a check for each ability, and one for what the trial cost."""
     if is_simulated(participant) or is_human(participant):
         raise InputError(f"{participant} is not a model", "Name one as PROVIDER/ID.")
-    seat = await runner.model_seat(
-        Setup(participant, base_url, Condition(max_tokens=_REPLY_TOKENS))
-    )
+    setups = [Setup(participant, base_url, Condition(max_tokens=n)) for n in _REPLY_TOKENS]
+    brief, roomy = [await runner.model_seat(setup) for setup in setups]
     runner.say(f"Trying {participant} with about 6 requests, capped at {MOST_TOKENS:,} tokens.")
-    trial, cap = _Trial(seat, runner), Cap(MOST_TOKENS, "tokens")
+    trial, cap = _Trial(brief, roomy, runner.say), Cap(MOST_TOKENS, "tokens")
     with metered(cap):
         verdicts = await trial.play()
     verdicts["cost"] = "ok", _cost(cap)
@@ -60,8 +60,8 @@ async def try_model(runner: Runner, participant: str, base_url: str | None) -> l
 
 
 class _Trial:
-    def __init__(self, seat: ModelSeat, runner: Runner) -> None:
-        self._seat, self._say = seat, runner.say
+    def __init__(self, brief: ModelSeat, roomy: ModelSeat, say: Callable[[str], None]) -> None:
+        self._seat, self._roomy, self._say = brief, roomy, say
         self._replies: list[Reply] = []
         self._pieces: Counter[tuple[str, int]] = Counter()  # of the reply under way
         self._most_pieces = 0
@@ -79,7 +79,7 @@ class _Trial:
         stopped = False
         for name, stage in stages.items():
             try:
-                verdicts[name] = ("off", "not tried") if stopped else await stage()
+                verdicts[name] = ("off", "not tried") if stopped else await self._try(name, stage)
             except SpendingStopped:
                 verdicts[name], stopped = ("off", "not tried: the cap was reached"), True
             except CalibError as error:
@@ -90,6 +90,15 @@ class _Trial:
         if not self._replies:
             return {"connection": verdicts["reasoning off"]}
         return {"streaming": self._streaming(), **verdicts, "pricing": self._pricing()}
+
+    async def _try(self, name: str, stage: Callable[[], Awaitable[Verdict]]) -> Verdict:
+        self._say(f"  {name}…")
+        verdict = await stage()
+        cut = [reply for reply in self._replies if reply.stop == "length"]
+        if self._seat is not self._roomy and any(r.reasoned or not r.message.text for r in cut):
+            self._seat = self._roomy
+            return await stage()
+        return verdict
 
     async def _reasoning_off(self) -> Verdict:
         answer = await self._forecast("pre", View(_SYSTEM, (_TASK,), (_READ_FILE,)))

@@ -19,7 +19,8 @@ from calibtui._providers.wire import build_body
 
 # Tokenizers split text at least this finely before they look anything up.
 _PIECE = re.compile(r"[^\r\n\w]?[^\W\d]+|\d+| ?[^\s\w]+[\r\n]*|\s*[\r\n]+")
-_TOKENS_A_PIECE = 0.9  # at the least
+_LEAST_A_PIECE, _LIKELY_A_PIECE = 0.9, 1.2  # tokens
+_LEAST_A_MESSAGE, _LIKELY_A_MESSAGE = 2, 5  # for the template's marks
 _CHARACTERS_A_TOKEN = 4  # usually
 _SLACK = 16  # tokens, for a template's own words, which vary with the settings
 _SMALLEST_CONTEXT = 1000
@@ -78,11 +79,12 @@ class TruncationCheck:
         least, likely, reasoning = 0.0, tools / _CHARACTERS_A_TOKEN, 0
         for index, (message, digest) in enumerate(zip(messages, _digests(body), strict=True)):
             text = str(message.get("content") or "")
-            calls = [call["function"]["arguments"] for call in message.get("tool_calls", ())]
-            likely += len("".join([text, *calls])) / _CHARACTERS_A_TOKEN
+            calls = "".join(c["function"]["arguments"] for c in message.get("tool_calls", ()))
+            pieces = [len(_PIECE.findall(part)) for part in (text, calls) if part]
+            # Where a turn has both text and calls, some templates keep only one of the two.
+            least += _LEAST_A_PIECE * min(pieces, default=0) + _LEAST_A_MESSAGE
+            likely += _LIKELY_A_PIECE * sum(pieces) + _LIKELY_A_MESSAGE
             reasoning += len(message.get("reasoning") or message.get("reasoning_content") or "")
-            if message["role"] != "assistant":  # templates leave out parts of the model's turns
-                least += _TOKENS_A_PIECE * len(_PIECE.findall(text))
             if counted := self._counted.get(digest):
                 # Some templates drop reasoning at the next user message, and some list the tools
                 # only while a user message comes last. No token is under two characters of these.
@@ -90,7 +92,7 @@ class TruncationCheck:
                 optional += tools * (may_drop_tools or message["role"] == "user")
                 least = max(least, counted - optional / 2)
                 likely = counted - reasoning * (index < last_question) / _CHARACTERS_A_TOKEN
-        return PromptSize(round(least) - _SLACK, round(likely))
+        return PromptSize(round(least) - _SLACK, round(max(least, likely)))
 
 
 def _evidence(size: PromptSize, usage: Usage, context: int | None) -> str:
