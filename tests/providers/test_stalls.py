@@ -70,11 +70,11 @@ async def test_waiting_behind_other_requests_to_a_local_server_is_no_stall(silen
     assert (await silence(local=stalls.Progress(), others_until=5000))[1] == 5600
 
 
-@pytest.mark.parametrize("provider", ["anthropic", "openai"])
-async def test_hidden_thinking_gets_the_longer_limit(dial, provider, monkeypatch):
+@pytest.mark.parametrize("provider", ["anthropic", "openai", "ollama"])
+async def test_hidden_thinking_or_a_held_call_gets_the_longer_limit(dial, provider, monkeypatch):
     monkeypatch.setenv("CALIBTUI_STALL_SECONDS", "5")
     line = await dial(provider, [Turn(reasoning="Hm.", hidden=True, hang=True, pings=True)])
-    asking = asyncio.create_task(line.ask())
+    asking = asyncio.create_task(line.ask(tools=True))
     async with asyncio.timeout(20):
         while not any("limit 30 s" in seen.text for seen in line.seen):
             await asyncio.sleep(0.01)

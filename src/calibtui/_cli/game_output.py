@@ -4,9 +4,9 @@ from collections import Counter
 from functools import partial
 
 from calibtui._cli import common
+from calibtui._cli.progress import note_waiting
 from calibtui._core.episode import is_simulated, short_id
 from calibtui._core.games import Contract, money
-from calibtui._core.messages import Notice, Retry
 from calibtui._core.text import counted, one_line, stated_percent
 from calibtui._engine.games import Match
 from calibtui._protocols.game_signals import Attempting, GameSignal, LedgerChanged
@@ -70,25 +70,18 @@ class Progress:
 
     def _on_signal(self, match: Match, player: int, signal: GameSignal) -> None:
         if isinstance(signal, Attempting):
-            signal.live.show = _note_retry
+            signal.live.show = note_waiting
         elif isinstance(signal, LedgerChanged) and self._matches == 1:
             for contract in match.ledger(player)[self._told[player] : match.position - 1]:
                 self._told[player] += 1
                 place = f"[{contract.offer.position}/{match.rules.contracts}]"
                 common.note(one_line(f"{place} {match.players[player]}: {_turn(contract)}"))
         else:
-            _note_retry(signal)
+            note_waiting(signal)
 
 
 def forced_note(contracts: int) -> str:
     return f"In {counted(contracts, 'contract')}, only a schema could force out a readable answer."
-
-
-def _note_retry(signal: object) -> None:
-    if isinstance(signal, Retry):
-        common.note(f"  {one_line(signal.cause)}; trying again in {signal.wait:.0f} s")
-    elif isinstance(signal, Notice):
-        common.note(f"  {one_line(signal.text)}")
 
 
 def _turn(contract: Contract) -> str:

@@ -158,15 +158,14 @@ class RemoteProvider:
             if failure.blocked:
                 return self._cut_short(plan, failure, "refusal", "request", "it was blocked")
             required = self._target.dialect == "messages"
-            if lower := next_limit(
-                failure, plan.limit, asked=request.max_tokens, required=required
-            ):
-                limit = lower
-                continue
-            if key := plan.blame(failure):
-                refused[key] = settings.refusal(key, failure, failure.quote(self._endpoint))
-                if failure.status == 200:  # part of a reply has been shown
-                    on_stream(Retry(1, 2, 0.0, explain(failure, self._endpoint).cause))
+            lower = next_limit(failure, plan.limit, asked=request.max_tokens, required=required)
+            key = None if lower else plan.blame(failure)
+            if lower or key:
+                limit = lower or limit
+                if key:
+                    refused[key] = settings.refusal(key, failure, failure.quote(self._endpoint))
+                if failure.status == 200:  # part of a reply may have been shown
+                    on_stream(Retry(1, 2, 0.0, explain(failure, self._endpoint, self._model).cause))
                 continue
             if failure.unreadable_call:
                 return self._cut_short(plan, failure, "end", "tools", "a call was unreadable")
@@ -259,7 +258,9 @@ class RemoteProvider:
         watchdog = Watchdog(
             self._stall_seconds, self._model, local=self._progress, prompt_tokens=size
         )
-        watchdog.thinking = thinks_hard = request.reasoning in ("high", "xhigh", "max")
+        # Ollama sends nothing of a tool call until all of it is written.
+        holds_calls = self._target.service == "ollama" and bool(request.tools)
+        watchdog.thinking = quiet = holds_calls or request.reasoning in ("high", "xhigh", "max")
 
         def pass_on() -> None:
             for fragment in fragments:
@@ -274,7 +275,7 @@ class RemoteProvider:
                     draft.read(event)
                 except (LookupError, TypeError, AttributeError, ValueError):
                     raise Failure(200, "it sent an event of an unknown shape") from None
-                watchdog.thinking = thinks_hard or draft.thinking
+                watchdog.thinking = quiet or draft.thinking
                 if draft.characters > before:
                     watchdog.note_progress()
                 pass_on()

@@ -15,7 +15,6 @@ from calibtui._providers.failures import Failure
 from calibtui._providers.jsonish import Json, dig, merged
 from calibtui._providers.schemas import closed
 
-DEFAULT_MAX_TOKENS = 32_000
 _LEVELS = ("max", "xhigh", "high")  # one that a model lacks falls to the next
 _BUDGETS = {"low": 2048, "medium": 8192, "high": 24_000}
 _TOP = (20, 5)  # alternatives to each token: the most that OpenAI gives, and that some others do

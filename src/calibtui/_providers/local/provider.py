@@ -20,7 +20,6 @@ from calibtui._providers.wire import build_body
 from calibtui._providers.worst_case import Sizes
 
 WORKER = [sys.executable, "-P", "-m", "calibtui._providers.local.worker"]
-DEFAULT_MAX_TOKENS = 2048  # a small model can ramble until its context is full
 _LONGEST_LINE = 2**24
 
 _loaded: dict[str, "LocalProvider"] = {}
