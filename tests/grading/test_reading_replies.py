@@ -193,6 +193,11 @@ async def test_the_last_clear_statement_counts_and_doubt_is_no_answer(task, righ
     assert {text: await result(task, text) for text in wanted} == wanted
 
 
+async def test_a_key_is_not_mistaken_for_a_second_thought():
+    assert await result(replace(TEXT, answer="Dr. No"), "Answer: Dr. No.") == "pass"
+    assert await result(replace(PLANETS, choices=("Yes", "No")), "Answer: B. No.") == "pass"
+
+
 async def test_an_expression_counts_where_the_question_asks_for_it():
     assert await result(replace(NUMBER, prompt="Find $a+b$."), "Answer: a + b = 18") == "pass"
 

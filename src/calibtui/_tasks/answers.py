@@ -128,9 +128,9 @@ def is_right(answer: str, task: Task) -> bool:
 
 
 def _is_taken_back(text: str, task: Task) -> bool:
-    """Whether the text after an answer has a second thought, other than in a choice's own words."""
-    for choice in task.choices:
-        text = text.replace(choice, "…") if _TAKES_BACK.search(f". {choice}.") else text
+    """Whether the text has a second thought, other than in a key such as "Dr. No"."""
+    for own in (*task.choices, task.answer, *task.also_right):
+        text = text.replace(own, "…") if _TAKES_BACK.search(f". {own}.") else text
     return bool(_TAKES_BACK.search(re.sub(r"^[\s*_]+", "", text)))
 
 
