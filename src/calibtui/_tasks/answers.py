@@ -6,6 +6,7 @@ restate its answer, whereas a guess either way would be published.
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from calibtui._core.errors import CalibError
 from calibtui._core.grades import Grade
@@ -49,6 +50,7 @@ _CONCLUDES = re.compile(
     r"(?P<named>(?:option|choice) \(?[A-Z]\b.*|\([A-Z]\).*|(?:(?<=choose )|(?<=go with ))[A-Z]\W*$)"
     r"|^(?:\w+, )?(?P<subject>(?:[Oo]ption )?\(?[A-Z]\)?) is (?:the )?(?:correct|right|best|answer)"
 )
+_NEW_TURN = re.compile(r"\n(?:Question|Q|User|Human):")
 _HEDGES = re.compile(r"\b(?:or|not|maybe|perhaps)\b|n['’]t\b|\?", re.I)
 _WRAPPED = re.compile(
     r"(?P<mark>`+|\*\*?|\$\$?)(?P<a>.+)(?P=mark)\.?|\\(?:boxed|text(?:tt|bf)?)\{(?P<b>.+)\}\.?"
@@ -86,6 +88,8 @@ def grade_question(task: Task, text: str, cut_short: bool) -> Grade | None:
 def extract_answer(text: str, task: Task, *, cut_short: bool = False) -> str | None:
     """The words in which the reply last gives its answer. None if it then takes them back."""
     text = without_reasoning(text)
+    if (task.choices or task.matching) and (end := _start_of_another_question(text, task)):
+        text, cut_short = text[:end], False
     if cut_short:  # the last line, or a block that is still open, may be half of an answer
         text = text.rpartition("```" if text.count("```") % 2 else "\n")[0]
     found = [
@@ -125,6 +129,16 @@ def is_right(answer: str, task: Task) -> bool:
         forms.append(_plain(answer, task))
     same = COMPARISONS[task.matching or "exact"]
     return any(same(form, key) for key in keys for form in forms if form)
+
+
+def _start_of_another_question(text: str, task: Task) -> int:
+    """Where a model that has answered goes on to set itself a new question; 0 if it does not."""
+    for heading in islice(_NEW_TURN.finditer(text), 2):  # the first may repeat our question
+        earlier = statements(text[: heading.start()], of_choices=bool(task.choices))
+        ours_follows = task.prompt[:40] in text[heading.start() :]
+        if not ours_follows and any(not _is_remark(one.value, task) for one in earlier):
+            return heading.start()
+    return 0
 
 
 def _is_taken_back(text: str, task: Task) -> bool:

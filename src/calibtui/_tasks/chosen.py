@@ -20,7 +20,7 @@ _LETTER_LAST = re.compile(r"(?:\(|\b(?i:option|choice) \(?)(?P<letter>[A-Z])\b\)
 _ANY_LETTER = re.compile(
     r"(?<![^\s(/,])(?<!\d )(?:[B-HJ-Z]|[AI](?! (?!is|or|and)[a-z]))(?![^\s).,;:/])|^\W*[a-z]\W*$"
 )
-_CLAUSE_END = re.compile(r"[.!](?:\s|$)|\n(?!\W{0,3}[A-Z][.)])|\b(?:because|since|as|which)\b")
+_CLAUSE_END = re.compile(r"[.!](?:\s|$)|\n(?!\W{0,3}[A-Z][.)]| ?- )|\b(?:because|since|as|which)\b")
 _RULED_OUT = re.compile(r"(?:, | \(| )(?:and )?(?:not|rather than) ([^,;]+?)\)?$")
 _DOUBT = re.compile(
     r"\?|\b(?:or|if|unless|else|maybe|perhaps|possibly|wrong|incorrect|wait)\b|^\W*no\W*$"
@@ -37,7 +37,7 @@ def chosen(answer: str, choices: Sequence[str]) -> str | None:
     UNCLEAR for "B or C", and None for words that name no choice.
     """
     texts = dict(zip(ascii_uppercase, map(_plain, choices), strict=False))
-    said = _plain(answer[:_LONGEST])
+    said = re.sub(r"^(?:\.{3}|…) ?", "", _plain(answer[:_LONGEST]))
     first = _LETTER_FIRST.match(said)
     letter = first["letter"].upper() if first else ""
     if first and letter in texts and _same(said[first.end() :], "", texts[letter]):
@@ -52,6 +52,8 @@ def chosen(answer: str, choices: Sequence[str]) -> str | None:
             other = _with_text(rest, texts) or _with_text(_CLAUSE_END.split(rest.strip())[0], texts)
             return letter if other in (None, letter) else UNCLEAR
         return _unless_doubted(letter, rest, texts)
+    if first and _same(said[first.end() :], ""):
+        return UNCLEAR  # a letter that is not on offer
     clause = _CLAUSE_END.split(said, maxsplit=1)[0]
     if len(ways := clause.split(" or ")) == 2:  # "12 or B", where B is 12
         one, other = (chosen(way, choices) for way in ways)
