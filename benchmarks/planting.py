@@ -16,6 +16,7 @@ from calibtui._analysis.panel import Options
 from calibtui._analysis.selection import Selection, answer
 from calibtui._store.columns import columns_from
 from calibtui._store.observations import Observation
+from calibtui._store.scoped import Background
 
 SIZES = (10, 30, 100, 500)
 
@@ -71,16 +72,21 @@ class Study:
         spread["probability"] = [None if p != p else p for p in np.asarray(probability).tolist()]
         every = [spread.get(name) or [usual] * size for name, usual in _USUAL._asdict().items()]
         self.rows = list(map(Observation._make, zip(*every, strict=True)))
-        self.steps = steps
+        self.steps, self.background = steps, Background()
         self.replies: Sequence[str] = [""] * size
-        self.answers: Sequence[str] = [""] * size  # the option that each row's episode chose
+        self.answers: dict[str, str] = {}  # the option that each episode chose
 
     @cached_property
     def frame(self) -> Frame:
         data = columns_from(self.rows)
         if self.steps is not None:
             data = replace(data, steps=np.asarray(self.steps, dtype=np.intp))
-        return Frame.of(data, lambda index: [self.replies[row] for row in index])
+        return Frame.of(
+            data,
+            lambda index: [self.replies[row] for row in index],
+            self.background,
+            lambda: self.answers,
+        )
 
 
 def of_panel(

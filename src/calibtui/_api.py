@@ -12,6 +12,7 @@ from calibtui._core.text import counted
 from calibtui._engine import groups
 from calibtui._engine.export import tidy_rows
 from calibtui._report.figures import group_record
+from calibtui._store.answers import answers
 from calibtui._store.exporting import exported
 from calibtui._store.looking import look
 from calibtui._store.scopes import Scope, read_scope
@@ -24,8 +25,10 @@ class Snapshot(Results):
     def __init__(self, path: str | os.PathLike[str] | None, study: str, freeze: str) -> None:
         # An empty path is a mistake, not a request for the default.
         chosen = None if path is None else os.fspath(path) or "."
-        query = partial(read_scope, scope=Scope(study, freeze), query=exported)
-        self._found, self._provenance = look(database_path(chosen), query)
+        query = partial(
+            read_scope, scope=Scope(study, freeze), query=lambda db: (exported(db), answers(db))
+        )
+        (self._found, self._answers), self._provenance = look(database_path(chosen), query)
 
     def __repr__(self) -> str:
         count = sum(row.observation.asked for row in self._found)
@@ -45,7 +48,8 @@ class Snapshot(Results):
             _parsed(include, groups.ON_REQUEST, "include"),
         )
         records = [
-            group_record(group) | self._provenance.record for group in groups.group_by(chosen, keys)
+            group_record(group) | self._provenance.record
+            for group in groups.group_by(chosen, keys, self._answers)
         ]
         plain: list[dict[str, Any]] = json.loads(json.dumps(records))  # no tuples, no numpy
         return plain

@@ -121,9 +121,9 @@ def test_sentences_claim_a_bias_only_when_it_is_clear():
     def sentence(p, y, **columns):
         return ask(VIEW, "Reliability", frame_of(p, y, **columns)).sentence
 
-    assert sentence(*forecasts(0, shift=0.3)).endswith(": overconfident.")
-    assert sentence(*forecasts(0)).endswith(": no clear bias.")
-    assert sentence([0.9] * 3, False).endswith("too few to judge.")
+    assert sentence(*forecasts(0, shift=0.3)).endswith(". Overconfident on average.")
+    assert sentence(*forecasts(0)).endswith(". No clear bias either way.")
+    assert sentence([0.9] * 3, False).endswith("too few to judge calibration.")
     assert "forced by a schema" in sentence(*forecasts(0), constrained=True)
     many = sentence(*forecasts(1, 3000), participant=[f"m{n % 60}" for n in range(3000)])
     assert many.endswith("No group shows a clear bias.")

@@ -76,7 +76,7 @@ def test_rungs_ordered_by_pass_rate_are_not_tested():
     assert found.values["rungs"] == ["zebra", "ant"] and "not tested" in found.sentence
 
 
-def test_bars_weigh_an_episode_once_and_skip_one_that_lacks_a_phase():
+def test_bars_judge_pre_on_every_episode_and_give_mid_its_own_pass_rate():
     frame = frame_of(
         [0.9, 0.1, 0.1, 0.1, 0.7, 0.5, 0.0],
         [True] * 4 + [False] * 3,
@@ -86,8 +86,9 @@ def test_bars_weigh_an_episode_once_and_skip_one_that_lacks_a_phase():
     )
     found = levels.bars(frame, Options())
     heights = {series.name: series.y[0] for series in found.figure.series}
-    assert heights == pytest.approx({"passed": 0.5, "PRE": 0.8, "MID": 0.2})
-    assert "Left out for lack of a phase: 1 episode." in found.notes
+    expected = {"passed": 1 / 3, "PRE": 1.6 / 3, "MID": 0.2, "passed after MID": 0.75}
+    assert heights == pytest.approx(expected)
+    assert found.table.rows[0].cells[-1] == "20% (75%)"
 
 
 def test_agentic_against_one_shot():

@@ -27,13 +27,10 @@ def test_repeated_failures_of_one_task_are_said_to_be_one_task():
 @pytest.mark.parametrize("seed", range(3))
 def test_dropping_each_task_agrees_with_scikit_learn(seed):
     rng = np.random.default_rng(seed)
-    p, y, weight = rng.random(60).round(1), rng.random(60) < 0.6, rng.uniform(0.1, 1, 60)
+    p, y = rng.random(60).round(1), rng.random(60) < 0.6
     task = np.arange(60) % 12
-    expected = [
-        roc_auc_score(y[kept], p[kept], sample_weight=weight[kept])
-        for kept in (task != each for each in range(12))
-    ]
-    assert without_each_task(p, y, weight, task) == pytest.approx(expected)
+    expected = [roc_auc_score(y[kept], p[kept]) for kept in (task != each for each in range(12))]
+    assert without_each_task(p, y, task) == pytest.approx(expected)
 
 
 def test_ceilings_are_named_only_where_they_are():

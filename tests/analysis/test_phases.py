@@ -52,24 +52,25 @@ def parting_coverage(studies, size, learns):
     return float(np.mean([low <= learns <= high for low, high in ends]))
 
 
-def test_forecasts_are_carried_forward_and_post_is_kept_apart():
+def test_an_ended_episode_carries_its_post_forward_or_drops_out():
     frame = three_episodes()
     found = by_step.overconfidence(frame, Options())
     steps = found.values["groups"][0]["steps"]
     assert [each["step"] for each in steps] == [0, 1, 2, 3, "post"]
-    assert [each["running"] for each in steps] == [3, 3, 2, 1, 0]
+    assert [each["running"] for each in steps] == [3, 2, 2, 1, 0]
+    assert [each["n"] for each in steps] == [3, 2, 1, 2, 2]
     means = [each["confidence"]["value"] for each in steps]
-    assert means == pytest.approx([1.8 / 3, 1.8 / 3, 1.9 / 3, 1.3 / 3, 0.5])
-    assert sorted(frame.probability[found.table.rows[2].behind]) == [0.4, 0.7, 0.8]
+    assert means == pytest.approx([1.8 / 3, 1.4 / 2, 0.7, 1.2 / 2, 0.5])
+    assert sorted(frame.probability[found.table.rows[3].behind]) == [0.2, 1.0]
     lines = {each.name: each.y for each in by_step.confidence(frame, Options()).figure.series}
-    assert lines["failed"] == pytest.approx([0.9, 0.8, 0.8, 0.2])
-    assert by_step.auroc(frame, Options()).figure.series[0].y == pytest.approx([0, 0, 0, 1])
+    assert lines["failed"] == pytest.approx([0.9, 0.8, 0.2])
+    assert by_step.auroc(frame, Options()).figure.series[0].y == pytest.approx([0, 0, 1])
 
 
 def test_without_pre_the_first_mid_is_the_start():
     frame = three_episodes()
     found = by_step.auroc(frame.take(~frame.has("phase", ["pre"])), Options())
-    assert list(found.figure.series[0].x) == [1, 2, 3]
+    assert list(found.figure.series[0].x) == [1, 3]  # step 2 has no failure
 
 
 def test_the_change_in_auroc_is_delongs():

@@ -62,7 +62,7 @@ def test_run_then_stats_as_json(calibtui, serve, monkeypatch, api):
 
 def test_a_simulation_is_labelled_wherever_it_appears(calibtui):
     assert calibtui(*SIM, "--concurrency", "3").stdout.count("[simulated]") == 5
-    assert calibtui("stats").stdout.count("simulated") == 2
+    assert calibtui("stats").stdout.count("simulated") == 4  # each row, and its sentence
     plot = calibtui("stats", "--plot", "--phase", "post").stdout
     assert "sim/calibrated · POST · simulated" in plot
     assert "●" in plot

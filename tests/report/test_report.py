@@ -1,7 +1,8 @@
 import pytest
 from rich.console import Console
+from support.frames import observations_of
 
-from calibtui._engine.groups import Group
+from calibtui._engine.groups import measure_group
 from calibtui._report import figures
 from calibtui._report.palette import DARK
 from calibtui._report.reliability import MARK, bin_label, reliability_diagram
@@ -24,8 +25,8 @@ def marks(lines):
     )
 
 
-def group(p, y, name="m"):
-    return Group({"participant": name}, summarize(p, y))
+def group(p, y, participant="model"):
+    return measure_group({"participant": participant}, observations_of(p, y))
 
 
 def shown(renderable):
@@ -67,9 +68,9 @@ def test_bins_are_named_by_what_they_hold():
 def test_undefined_figures_are_dashes_and_ece_stands_beside_its_floor():
     table = shown(figures.figures_table(group([1] * 10, [1] * 10), DARK))
     lines = [" ".join(line.split()) for line in table.splitlines()]
-    assert lines[-2:] == ["ECE 0.000 floor 0.000", "AUROC – none failed"]
+    assert lines[-2:] == ["ECE 0.000 noise ≤0.000", "AUROC – none failed"]
     empty = shown(figures.groups_table([group([], [], "[/b] \x1b[2J")], DARK))
-    assert empty.splitlines()[1].split() == ["[/b]", "␛[2J", "0", "0", *["–"] * 7]
+    assert empty.splitlines()[1].split() == ["[/b]", "␛[2J", "0", "0", *["–"] * 8]
 
 
 @pytest.mark.parametrize(

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from calibtui._analysis.source import Column, ReplyReader, Source
+from calibtui._analysis.source import AnswerReader, Column, ReplyReader, Source
 from calibtui._core.episode import is_human, task_name
 from calibtui._engine.groups import Group, Key, group_from, kept_apart, title_of
-from calibtui._engine.tally import COUNTS, Count, Tally, is_graded
+from calibtui._engine.tally import COUNTS, Count, Tally, is_graded, rates_own_answer
 from calibtui._stats import influence
 from calibtui._stats.sample import Bools, Floats, Ints
 from calibtui._stats.summary import Summary, summarize
@@ -42,9 +42,11 @@ class Frame:
         data: Columns,
         read_replies: ReplyReader | None = None,
         background: Background | None = None,
+        read_answers: AnswerReader = dict,
     ) -> Frame:
         everything = np.arange(len(data.profile))
-        return cls(Source(data, read_replies, background or Background()), everything, everything)
+        source = Source(data, read_replies, background or Background(), read_answers)
+        return cls(source, everything, everything)
 
     @classmethod
     def of_observations(cls, observations: Sequence[Observation]) -> Frame:
@@ -106,6 +108,12 @@ class Frame:
     def scored(self) -> Frame:
         """The rows with both a probability and a pass or a failure. The rest are left out."""
         return self.take(self.is_scored)
+
+    @cached_property
+    def attempts(self) -> Frame:
+        """One row for each graded episode, with or without a forecast: the basis of a pass rate."""
+        graded = self.take(self.graded)
+        return graded.take(np.unique(graded.episode, return_index=True)[1])
 
     @cached_property
     def episode(self) -> Ints:
@@ -215,6 +223,12 @@ class Frame:
         data = self._source.data
         return task_name(data.task_sets[code], data.task_ids[code])
 
+    def observations(self) -> list[Observation]:
+        """One for each episode, with its task's name, and no step or probability."""
+        kinds, kind = self._kinds
+        first = np.unique(self.episode, return_index=True)[1].tolist()
+        return [kinds[kind[row]]._replace(task=self.task_name(self.task[row])) for row in first]
+
     def among(self, ids: Container[str]) -> Bools:
         """A mask of the rows of these episodes and contracts, and of these games' contracts."""
         everyone = self._source.data.episode_ids.tolist()
@@ -239,6 +253,16 @@ class Frame:
         read = self._source.read_replies
         return read(index) if read else [""] * len(index)
 
+    def answers(self) -> list[str] | None:
+        """The option that each row's episode chose. Reads the database, so it blocks.
+
+        None unless these are one participant's ratings of its own answers on one task set.
+        """
+        one_source = len(self.values("participant")) == len(self.values("task_set")) == 1
+        if not one_source or not self.where(rates_own_answer).all():
+            return None
+        return [self._source.answers[episode] for episode in self.episode.tolist()]
+
     def summary(self, *, intervals: bool = True, **options: Any) -> Summary:
         """Of the scored rows. Its noise floor is simulated, at up to 0.1 s a group."""
         rows = self.scored
@@ -250,6 +274,7 @@ class Frame:
             tasks=rows.task.tolist(),
             task_sets=[names[code] for code in codes.tolist()],
             people=None if rows.people is None else rows.people.tolist(),
+            yes_no=bool(self.tally.binary),
             intervals=intervals,
             **options,
         )
@@ -289,11 +314,11 @@ class Part:
     def scored(self) -> Frame:
         return self.frame.scored
 
-    def measured(self, *, intervals: bool = True, **options: Any) -> Group:
-        summaries = {
-            case: self.frame.supposing(case).summary(intervals=intervals, **options)
-            for case in (self.frame.cases if intervals else [AS_SCORED])
-        }
+    def measured(self, *, intervals: bool = True, m_ratio: bool = False, **options: Any) -> Group:
+        answers = self.scored.answers() if m_ratio else None
+        summaries = {AS_SCORED: self.frame.summary(intervals=intervals, answers=answers, **options)}
+        for case in self.frame.cases[1:] if intervals else ():
+            summaries[case] = self.frame.supposing(case).summary(**options)
         return group_from(self.keys, summaries, self.frame.tally)
 
 

@@ -1,8 +1,9 @@
 """From a group's scored rows to what `_stats` takes, and the claims that several views make."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import compress, product
+from itertools import chain, compress, product
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +15,9 @@ from calibtui._stats.bootstrap import RANKING, bootstrap_intervals, seeded
 from calibtui._stats.headline import figure_of, headline
 from calibtui._stats.influence import Finding, Pulled, Units, auroc, mean
 from calibtui._stats.sample import Floats, Ints, Sample, dense, make_sample
-from calibtui._stats.verdicts import AS_SCORED, UNFORCED, Case, combined, large_enough
+from calibtui._stats.verdicts import AS_SCORED, BALANCED, Case, cases, combined, large_enough
+
+K = TypeVar("K")
 
 
 def scored_parts(frame: Frame, by: Sequence[str]) -> list[Part]:
@@ -30,28 +33,49 @@ def spoken_of(parts: Sequence[Part]) -> list[Part]:
     return list(compress(parts, large_enough([part.scored.tasks for part in parts])))
 
 
-def tested(measure: Callable[..., Finding], options: Options, *frames: Frame) -> Finding:
+def tested(
+    measure: Callable[..., Finding], options: Options, *frames: Frame, attempts: bool = False
+) -> Finding:
     """Runs `measure` on each frame's scored rows, in every case that a verdict must survive.
 
-    Give it the frames with their ungraded rows. Those of two frames may go opposite ways.
+    Give it the frames with their ungraded rows. Those of two frames may go opposite ways. With
+    `attempts`, it is run on each frame's `attempts` instead, whatever their forecasts.
     """
+    own = [
+        cases(ungraded=not f.graded.all(), forced=False) if attempts else f.cases for f in frames
+    ]
 
     def found(*each: Case) -> Finding:
-        rows = [frame.supposing(case).scored for frame, case in zip(frames, each, strict=True)]
+        supposed = [frame.supposing(case) for frame, case in zip(frames, each, strict=True)]
+        rows = [frame.attempts if attempts else frame.scored for frame in supposed]
         return measure(*rows) if all(map(len, rows)) else Finding()
 
-    alike = dict.fromkeys(case for frame in frames for case in frame.cases)
-    findings: dict[Case | tuple[Case, ...], Finding] = {
-        case: found(*[case] * len(frames)) for case in (alike if options.intervals else [AS_SCORED])
+    if not options.intervals:
+        return found(*[AS_SCORED] * len(frames))
+    alike = {case: found(*[case] * len(frames)) for case in dict.fromkeys(chain(*own))}
+    ways = product(*([case for case in each if case.ungraded is not None] for each in own))
+    return combined(alike | {each: found(*each) for each in ways if len(set(each)) > 1})
+
+
+def tested_together(
+    found: Mapping[K, Finding],
+    again: Callable[[Frame], Mapping[K, Finding]],
+    frame: Frame,
+    options: Options,
+) -> dict[K, Finding]:
+    """As `tested`, for findings that come from one analysis, which `again` repeats in each case."""
+    every = {case: again(frame.supposing(case)) for case in frame.cases[1:] if options.intervals}
+    every = {AS_SCORED: found} | every
+    return {
+        key: combined({case: each.get(key, Finding()) for case, each in every.items()})
+        for key in found
     }
-    if options.intervals:
-        ways = [[c for c in frame.cases if c not in (AS_SCORED, UNFORCED)] for frame in frames]
-        findings |= {each: found(*each) for each in product(*ways) if len(set(each)) > 1}
-    return combined(findings)
 
 
 def tested_figure(name: str, frame: Frame, options: Options) -> Finding:
     """`own_figure`, ready for a verdict."""
+    if name == "overconfidence" and frame.tally.balanced:
+        return replace(own_figure(name, frame.scored, options), p=None, barred=BALANCED)
     return tested(lambda rows: own_figure(name, rows, options), options, frame)
 
 
@@ -115,7 +139,9 @@ def on_shared_tasks(first: Frame, second: Frame) -> tuple[Frame, Frame]:
 def among_pairs(finding: Finding, groups: int) -> Finding:
     """With its p allowing for every pair (Bonferroni), since the data chose which to look at."""
     pairs = groups * (groups - 1) // 2
-    return replace(finding, p=None if finding.p is None else min(1.0, finding.p * pairs))
+    otherwise = {case: among_pairs(each, groups) for case, each in finding.otherwise.items()}
+    p = None if finding.p is None else min(1.0, finding.p * pairs)
+    return replace(finding, p=p, otherwise=otherwise)
 
 
 def different_tasks(parts: Sequence[Part]) -> str:

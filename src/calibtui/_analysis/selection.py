@@ -11,11 +11,12 @@ from calibtui._core.condition import PHASES
 from calibtui._core.errors import InputError, did_you_mean
 from calibtui._core.text import counted, one_line
 from calibtui._engine.groups import ON_REQUEST, Group, Key, withheld
+from calibtui._engine.levels import levels_note
 from calibtui._engine.tally import is_binary
 
 FILTERS = (
     *("participant", "solver", "task_set", "tier", "domain", "kind", "condition", "variant"),
-    *("session", "origin"),
+    *("session", "origin", "numbers"),
 )
 _MOST_LISTED = 8
 _YES_NO = (
@@ -81,7 +82,7 @@ def answer(
         notes.append(_YES_NO)
         rows = rows.take(~binary).rebased()
     found = panel.answer(rows, options) if len(rows) or _YES_NO not in notes else _only_yes_no()
-    notes += [*found.notes, *correction_notes(rows)]
+    notes += [*found.notes, *correction_notes(rows), *levels_notes(rows)]
     if panel.conditions == "grouped" and found.table.rows and _pools_conditions(rows, options):
         notes.append("Conditions are pooled. Group or filter by condition to keep them apart.")
     notes += _not_applied(panel, options)
@@ -90,6 +91,12 @@ def answer(
         notes.append(f"Forecasts set aside unless included: {listed}.")
     notes += filter(None, [frame.background.provenance.sentence])
     return replace(found, notes=tuple(note for note in notes if note != found.sentence)), rows
+
+
+def levels_notes(rows: Frame) -> list[str]:
+    """What to compare adaptive runs by, if there are any."""
+    note = levels_note(rows.take(rows.where(lambda row: row.adaptive)).observations())
+    return [note] if note else []
 
 
 def _only_yes_no() -> Answer:
@@ -119,7 +126,8 @@ def group_of(
 ) -> Group:
     """The figures of one pair from `overview`. Pass `select(frame, selection)` to filter first."""
     keys: dict[str, Key] = {"participant": participant, "phase": phase, "origin": origin}
-    return Part(keys, participant, frame.only(**keys)).measured(intervals=intervals)
+    part = Part(keys, participant, frame.only(**keys))
+    return part.measured(intervals=intervals, m_ratio=intervals)
 
 
 def filtered(frame: Frame, selection: Selection) -> Frame:

@@ -1,6 +1,6 @@
 """The whole of the records behind a frame."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from calibtui._store.columns import Columns, distinct
 from calibtui._store.scoped import Background
 
 ReplyReader = Callable[[Ints], list[str]]  # given positions in the columns
+AnswerReader = Callable[[], Mapping[str, str]]  # by episode id
 
 
 class Column(NamedTuple):
@@ -28,8 +29,13 @@ class Source:
     """What all the sub-frames of one frame share, worked out when first needed."""
 
     def __init__(
-        self, data: Columns, read_replies: ReplyReader | None, background: Background
+        self,
+        data: Columns,
+        read_replies: ReplyReader | None,
+        background: Background,
+        read_answers: AnswerReader,
     ) -> None:
+        self._read_answers = read_answers
         self.background = background
         self.data = data
         self.read_replies = read_replies
@@ -41,6 +47,12 @@ class Source:
             found = [key_of(row, key) for row in self.data.profiles]
             self._columns[key] = _coded(key, found)
         return self._columns[key]
+
+    @cached_property
+    def answers(self) -> list[str]:
+        """For each episode, or "" where none was kept."""
+        found = self._read_answers()
+        return [found.get(episode, "") for episode in self.data.episode_ids.tolist()]
 
     @cached_property
     def task_names(self) -> Column:

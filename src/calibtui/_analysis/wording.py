@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 
 from calibtui._analysis.figure import Blank, Interval
 from calibtui._analysis.panel import Answer, Table
-from calibtui._core.text import counted, listed, percent, points
-from calibtui._engine.tally import caveats
+from calibtui._core.text import counted, listed, one_line, percent, points
+from calibtui._engine.tally import MIDS_WEIGH_ALIKE, caveats
 
 if TYPE_CHECKING:
     from calibtui._analysis.frame import Frame, Part
+    from calibtui._engine.groups import Group
 
 MOST_PLOTTED = 6
 NONE = "–"
@@ -67,7 +68,54 @@ def basis(frame: Frame) -> list[str]:
     size = f"{counted(rows.episodes, 'episode')} on {counted(rows.tasks, 'task')}"
     if len(rows) != rows.episodes:
         size = f"{counted(len(rows), 'forecast')} in {size}"
-    return [f"n = {size}.", *caveats(frame.tally)]
+    notes = [f"n = {size}.", *caveats(frame.tally), *_forced_apart(rows)]
+    mids = rows.only(phase="mid")
+    return [*notes, *[MIDS_WEIGH_ALIKE] * (len(mids) > mids.episodes)]
+
+
+def _forced_apart(rows: Frame) -> list[str]:
+    if len(rows.values("numbers")) < 2 or len(rows.values("phase")) > 1 or rows.tally.binary:
+        return []
+    forced, unforced = (
+        f"{percent(float(each.probability.mean()))} and pass {percent(float(each.passed.mean()))}"
+        for each in (rows.only(numbers="forced"), rows.only(numbers="unforced"))
+    )
+    return [
+        f"The forced numbers average {forced}; the others average {unforced}. Filter or group by"
+        " “numbers” to part them."
+    ]
+
+
+def set_gap(group: Group) -> str:
+    """The task sets with the lowest and the highest bias."""
+    ranked = sorted(group.summary.bias_by_set.items(), key=lambda each: each[1])
+    (low, least), (high, most) = ranked[0], ranked[-1]
+    return (
+        f"{points(least)} points on {one_line(str(low))}, {points(most)} on {one_line(str(high))}"
+    )
+
+
+def level_verdict(group: Group) -> str:
+    """Whether a group of probabilities is calibrated."""
+    from calibtui._stats.verdicts import why_withheld
+
+    summary, bias = group.summary, group.findings["overconfidence"]
+    if bias.barred:
+        return f"No verdict on bias, since {bias.barred}."
+    if bias.p is None:
+        return f"{counted(summary.tasks, 'task')}: too few to judge calibration."
+    side = group.verdict("overconfidence")
+    if side is None:
+        return f"No verdict on bias, since {why_withheld(bias, points, 'overconfidence')}."
+    level = ("Underconfident", "No clear bias", "Overconfident")[side + 1]
+    if group.verdict("set_gap"):
+        return f"{level} on average, but the task sets differ: {set_gap(group)}."
+    if not side and group.verdict("ece"):
+        return (
+            f"Not calibrated. Its errors cancel on average, but ECE is {score(summary.ece)}, where"
+            f" chance gives up to {score(summary.ece_floor_high)}."
+        )
+    return f"{level} on average." if side else "No clear bias either way."
 
 
 def forced(parts: Sequence[Part]) -> str:

@@ -30,6 +30,7 @@ FILTERS = {
     "variant": "Only this prompt variant.",
     "session": "Only this session.",
     "origin": "Only this origin, such as live, imported or simulated.",
+    "numbers": "Only unforced numbers, or only those forced out by a schema: unforced or forced.",
 }
 
 _FILTER_FLAGS = tuple(
@@ -57,8 +58,8 @@ _FLAGS = (
         "--by",
         metavar="KEY,KEY",
         help="Group by any of participant (the default), solver, task_set, task, kind, tier, "
-        "domain, condition, variant, step, session and endpoint. Phases and origins are always "
-        "kept apart.",
+        "domain, condition, variant, step, session, endpoint and numbers. Phases and origins are "
+        "always kept apart.",
     ),
     click.option("--intervals/--no-intervals", default=True, help="Without them it is quicker."),
     click.option(

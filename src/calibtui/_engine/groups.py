@@ -5,7 +5,7 @@ These rules are applied here to rows, and by `_analysis.frame` to columns.
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import TYPE_CHECKING
 
@@ -13,17 +13,26 @@ from calibtui._core.condition import PHASES
 from calibtui._core.episode import is_human, is_simulated, labels_of, task_name
 from calibtui._core.errors import InputError, did_you_mean
 from calibtui._core.text import one_line
-from calibtui._engine.tally import Tally, is_binary, is_graded, is_scored, tally_of
+from calibtui._engine.levels import Reached, levels_reached
+from calibtui._engine.tally import (
+    Tally,
+    is_binary,
+    is_graded,
+    is_scored,
+    rates_own_answer,
+    tally_of,
+)
 from calibtui._store.observations import Observation
 
 if TYPE_CHECKING:
     from calibtui._stats.influence import Finding
+    from calibtui._stats.sample import Bools
     from calibtui._stats.summary import Summary
     from calibtui._stats.verdicts import Case, Verdict
 
 KEYS = (
     *("participant", "solver", "phase", "origin", "task_set", "task", "kind", "tier", "domain"),
-    *("condition", "variant", "step", "session", "endpoint"),
+    *("condition", "variant", "step", "session", "endpoint", "numbers"),
 )
 DEFAULT_KEYS = ("participant", "phase")
 # A researcher chose these after seeing something, or a game asked them amid stakes and feedback.
@@ -42,12 +51,13 @@ class Group(Tally):
     summary: "Summary"
     findings: Mapping[str, "Finding"] = field(default_factory=dict, compare=False)  # its TESTS
     unforced: "Summary | None" = None  # without the forced numbers, if there are any
+    level: Reached | None = field(default=None, compare=False)  # of one adaptive run
 
     def verdict(self, name: str) -> "Verdict":
         """1 or -1 if the figure is clearly above or below no effect, 0 if not, None if withheld."""
-        from calibtui._stats.verdicts import verdict
+        from calibtui._stats.summary import verdicts_on
 
-        return verdict(self.findings[name], 0.5 if name.startswith("auroc") else 0.0)
+        return verdicts_on(name, [self.findings])[0]
 
 
 def parse_names(text: str, known: Sequence[str], option: str) -> tuple[str, ...]:
@@ -67,6 +77,8 @@ def labels(row: Observation) -> list[str]:
         found.insert(0, "simulated")
     if row.balanced:
         found.append("balanced")
+    if row.adaptive:
+        found.append("adaptive")  # its tasks were chosen for its solver
     if "counterfactual" in row.condition.split(", "):
         found.append("counterfactual")  # its attempt was made without the task's passage
     if is_binary(row):
@@ -78,6 +90,11 @@ def labels(row: Observation) -> list[str]:
     if row.saw_numbers and row.timing != "revised":
         found.append("informed")  # of what the solver said at an earlier question
     return [*found, "observer"] if row.observer else found
+
+
+def own_labels(row: Observation) -> list[str]:
+    """The labels that part one solver's track records. How its tasks were chosen does not."""
+    return [label for label in labels(row) if label != "adaptive"]
 
 
 def origin_of(row: Observation) -> str:
@@ -121,51 +138,80 @@ def split(
 
 
 def measure_group(
-    keys: dict[str, Key], rows: Sequence[Observation], *, intervals: bool = True
+    keys: dict[str, Key],
+    rows: Sequence[Observation],
+    *,
+    intervals: bool = True,
+    answers: Mapping[str, str] | None = None,
 ) -> Group:
-    import numpy as np  # it is slow to import
+    """`answers` has the option that each episode chose. Without it there is no M-ratio."""
+    from calibtui._stats.summary import summarize  # numpy is slow to import
+    from calibtui._stats.verdicts import AS_SCORED
 
-    from calibtui._stats.summary import summarize
-    from calibtui._stats.verdicts import AS_SCORED, cases
-
-    stated = [row for row in rows if row.probability is not None]
-    outcome = np.array([row.outcome == "pass" if is_graded(row) else np.nan for row in stated])
-    forced = np.array([row.constrained for row in stated], dtype=np.bool_)
-    tally, of_people = tally_of(rows), all(is_human(row.participant) for row in stated)
-
-    def summary(case: "Case") -> "Summary":
-        counted, passed = case.apply(outcome, forced)
-        kept = list(compress(stated, counted))
-        return summarize(
+    tally, counted = tally_of(rows), in_each_case(rows)
+    scored = counted[AS_SCORED][0]
+    one_source = len({(row.participant, row.task_set) for row in scored}) == 1
+    chosen = None
+    if answers and one_source and all(map(rates_own_answer, scored)):
+        chosen = [answers.get(row.episode, "") for row in scored]
+    summaries = {
+        case: summarize(
             [row.probability or 0.0 for row in kept],
-            passed[counted],
+            passed,
             episodes=[row.episode for row in kept],
             tasks=[(row.task_set, row.task) for row in kept],
             task_sets=[row.task_set for row in kept],
-            people=[row.participant for row in kept] if of_people else None,
+            people=[row.participant for row in kept]
+            if all(is_human(row.participant) for row in kept)
+            else None,
+            yes_no=bool(tally.binary),
+            answers=chosen if case == AS_SCORED else None,
             intervals=intervals,
         )
+        for case, (kept, passed) in counted.items()
+        if intervals or case == AS_SCORED
+    }
+    levels = levels_reached(row for row in rows if row.adaptive)
+    level = levels[0] if one_source and len(levels) == 1 else None
+    return replace(group_from(keys, summaries, tally), level=level)
 
-    every = cases(ungraded=bool(np.isnan(outcome).any()), forced=bool(tally.constrained))
-    summaries = {case: summary(case) for case in (every if intervals else [AS_SCORED])}
-    return group_from(keys, summaries, tally)
+
+def in_each_case(rows: Iterable[Observation]) -> dict["Case", tuple[list[Observation], "Bools"]]:
+    """For each case that a verdict must survive: the rows that count, and whether each passed."""
+    import numpy as np
+
+    from calibtui._stats.verdicts import cases
+
+    stated = [row for row in rows if row.probability is not None]
+    outcome = np.array([row.outcome == "pass" if is_graded(row) else np.nan for row in stated])
+    forced, ungraded = (
+        np.array([row.constrained for row in stated], dtype=np.bool_),
+        np.isnan(outcome),
+    )
+    found = {}
+    for case in cases(ungraded=bool(ungraded.any()), forced=bool((forced & ~ungraded).any())):
+        counted, passed = case.apply(outcome, forced)
+        found[case] = list(compress(stated, counted)), passed[counted]
+    return found
 
 
 def group_from(keys: dict[str, Key], summaries: Mapping["Case", "Summary"], tally: Tally) -> Group:
-    """A group from its summary in each case, less what its kind of forecast cannot show."""
-    from calibtui._stats.summary import findings, without_calibration, without_verdict_on_level
+    """A group from its summary in each case that a verdict must survive."""
+    from calibtui._stats.summary import findings, without_verdict_on_level
     from calibtui._stats.verdicts import AS_SCORED, UNFORCED
 
-    if tally.binary:
-        summaries = {case: without_calibration(each) for case, each in summaries.items()}
-    elif tally.balanced:
+    if tally.balanced:
         summaries = {case: without_verdict_on_level(each) for case, each in summaries.items()}
     found = findings(summaries)
     return Group(keys, summaries[AS_SCORED], found, summaries.get(UNFORCED), **vars(tally))
 
 
-def group_by(rows: Iterable[Observation], by: Sequence[str] = DEFAULT_KEYS) -> list[Group]:
-    return [measure_group(keys, members) for keys, members in split(rows, by)]
+def group_by(
+    rows: Iterable[Observation],
+    by: Sequence[str] = DEFAULT_KEYS,
+    answers: Mapping[str, str] | None = None,
+) -> list[Group]:
+    return [measure_group(keys, members, answers=answers) for keys, members in split(rows, by)]
 
 
 def pools_conditions(rows: Iterable[Observation], by: Sequence[str]) -> bool:
@@ -177,6 +223,8 @@ def pools_conditions(rows: Iterable[Observation], by: Sequence[str]) -> bool:
 def key_of(row: Observation, key: str) -> Key:
     if key == "origin":
         return origin_of(row)
+    if key == "numbers":
+        return "forced" if row.constrained else "unforced"
     if key == "task":
         return task_name(row.task_set, row.task)
     value: Key = getattr(row, key)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from calibtui._core.condition import Condition, Phase
 from calibtui._core.episode import Episode, labels_of
-from calibtui._engine.groups import labels
+from calibtui._engine.groups import own_labels
 from calibtui._protocols.prompts import track_record_text
 from calibtui._store.observations import Observation, observations
 from calibtui._store.store import Store
@@ -33,7 +33,7 @@ def _earlier(
         # The same id in another set may be the same task, as without its passage or as a repo.
         same_task = row.task == episode.task or row.task_hash == episode.task_hash
         same_form = ("token" in row.variant.split()) == (condition.form == "token")
-        if row.phase == phase and same_form and not same_task and labels(row) == alike:
+        if row.phase == phase and same_form and not same_task and own_labels(row) == alike:
             first.setdefault(row.episode, row)
     return [
         (row.probability, row.outcome == "pass")

@@ -8,6 +8,10 @@ from calibtui._core.review import NEAR_MISS, waiting_for_review
 from calibtui._core.text import counted
 from calibtui._store.observations import Observation
 
+MIDS_WEIGH_ALIKE = (
+    "Every MID forecast weighs alike, so long episodes count for more, in its pass rate too."
+)
+
 
 def is_graded(row: Observation) -> bool:
     return row.outcome in ("pass", "fail")
@@ -19,6 +23,11 @@ def is_scored(row: Observation) -> bool:
 
 def is_binary(row: Observation) -> bool:
     return "yes-no" in row.variant.split()
+
+
+def rates_own_answer(row: Observation) -> bool:
+    """Whether this is confidence in an answer already given, which is what meta-d′ models."""
+    return row.phase == "post" and row.kind == "question" and not row.observer
 
 
 def _is_unfinished(row: Observation) -> bool:
@@ -95,7 +104,7 @@ def caveats(tally: Tally) -> list[str]:
     counted_in = [
         tally.reasked and f"{counted(tally.reasked, 'number')} that took a second ask",
         tally.constrained and f"{counted(tally.constrained, 'forecast')} forced by a schema",
-        tally.binary and f"{counted(tally.binary, 'yes-no forecast')}",
+        tally.binary and counted(tally.binary, "yes-no forecast"),
         tally.balanced and f"{counted(tally.balanced, 'contract')} dealt so that half pass",
         tally.reasoned and f"{counted(tally.reasoned, 'forecast')} made with reasoning on",
         tally.truncated and f"{counted(tally.truncated, 'failure')} at the token limit",

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from calibtui._core.episode import Episode, labels_of
-from calibtui._engine.groups import Group, labels, measure_group, split
-from calibtui._engine.tally import is_scored
+from calibtui._engine.groups import Group, in_each_case, measure_group, own_labels, split
 from calibtui._store.observations import Observation, observations
 from calibtui._store.store import Store
 
@@ -18,21 +17,29 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class TrackRecord:
     by_phase: Mapping[str, Group]
-    scored: Mapping[str, Sequence[Observation]] = field(default_factory=dict)  # by phase
+    stated: Mapping[str, Sequence[Observation]] = field(default_factory=dict)  # by phase
 
     def meaning(self, phase: str, stated: float | None) -> tuple[float, tuple[float, float]] | None:
-        """The pass rate after forecasts like this one, with its interval, if there are enough."""
-        if stated is None or not (rows := self.scored.get(phase)):
+        """The pass rate after forecasts like this one, if there are enough. Its interval covers
+        every case that a verdict must survive."""
+        if stated is None or not (rows := self.stated.get(phase)):
             return None
         from calibtui._stats.recalibration import meaning
 
-        return meaning(
-            [row.probability or 0.0 for row in rows],
-            [row.outcome == "pass" for row in rows],
-            [row.episode for row in rows],
-            [(row.task_set, row.task) for row in rows],
-            stated,
-        )
+        found = [
+            meaning(
+                [row.probability or 0.0 for row in kept],
+                passed,
+                [row.episode for row in kept],
+                [(row.task_set, row.task) for row in kept],
+                stated,
+            )
+            for kept, passed in in_each_case(rows).values()
+        ]
+        spans = [each[1] for each in found if each]
+        if not found[0] or len(spans) < len(found):
+            return None
+        return found[0][0], (min(low for low, _ in spans), max(high for _, high in spans))
 
     def at(self, phase: str, probability: float | None) -> "Bin | None":
         """Earlier forecasts of this phase that fell in the same tenth of the scale."""
@@ -53,10 +60,10 @@ async def track_record(store: Store, episode: Episode) -> TrackRecord:
 def _from_rows(rows: list[Observation], episode: Episode) -> TrackRecord:
     origin = labels_of(episode.solver, episode.origin, "probe", steered=False)
     own = (episode.id, episode.parent)
-    others = [row for row in rows if row.episode not in own and labels(row) == origin]
+    others = [row for row in rows if row.episode not in own and own_labels(row) == origin]
     others = [row for row in others if "token" not in row.variant.split()]  # these were not said
     phases = {str(keys["phase"]): (keys, members) for keys, members in split(others, ())}
     return TrackRecord(
         {phase: measure_group(*phases[phase], intervals=False) for phase in phases},
-        {phase: list(filter(is_scored, phases[phase][1])) for phase in phases},
+        {phase: phases[phase][1] for phase in phases},
     )

@@ -46,6 +46,7 @@ class Finding:
     # To say why there is no test: the tasks that it had (as `Pulled.tasks`), and those it needs.
     tasks: int | None = field(default=None, compare=False)
     fewest: int = field(default=FEWEST_TASKS, compare=False)
+    barred: str = field(default="", compare=False)  # or why no amount of data would allow one
     # The same figure in each other case that a verdict must survive: see `verdicts`.
     otherwise: Mapping[Hashable, "Finding"] = field(default_factory=dict, compare=False)
 
@@ -157,11 +158,11 @@ def holm(ps: Sequence[float | None]) -> list[float | None]:
     return adjusted
 
 
-def directions(findings: Sequence[Finding], null: float = 0.0) -> list[int]:
-    """For each: 1 or -1 if it is clear of `null` at 5% over them all, else 0. A sentence
+def directions(findings: Sequence[Finding], null: float = 0.0, level: float = 0.05) -> list[int]:
+    """For each: 1 or -1 if it is clear of `null` at `level` over them all, else 0. A sentence
     must ask `verdicts` instead, which also allows for what was left out."""
     return [
-        0 if p is None or p >= 0.05 or each.value is None else int(np.sign(each.value - null))
+        0 if p is None or p >= level or each.value is None else int(np.sign(each.value - null))
         for each, p in zip(findings, holm([each.p for each in findings]), strict=True)
     ]
 

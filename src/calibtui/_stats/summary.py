@@ -1,6 +1,6 @@
 """Every headline figure for one group of forecasts."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -14,11 +14,20 @@ from calibtui._stats.influence import Finding, Units
 from calibtui._stats.intervals import Interval, rate_interval
 from calibtui._stats.noise_floor import noise_floor
 from calibtui._stats.precision import allowing_for_people
-from calibtui._stats.sample import Labels, defined, make_sample, numbered
+from calibtui._stats.sample import Bools, Floats, Labels, defined, make_sample, numbered
+from calibtui._stats.signal_detection import detection, metacognition
 from calibtui._stats.task_sets import against_chance, auroc_within, bias_by_set, widest_gap
-from calibtui._stats.verdicts import Case, combined
+from calibtui._stats.verdicts import AS_SCORED, BALANCED, Case, Verdict, combined, extent, verdicts
 
-TESTS = ("overconfidence", "ece", "set_gap", "auroc", "auroc_within_sets")
+# Each test's value under no effect, and its level. "Is it calibrated?" is answered by the first
+# three together, so the second and third are held to 1%, which keeps the answer near 5%.
+TESTS = {
+    "overconfidence": (0.0, 0.05),
+    "ece": (0.0, 0.01),
+    "set_gap": (0.0, 0.01),
+    "auroc": (0.5, 0.05),
+    "auroc_within_sets": (0.5, 0.05),
+}
 
 
 @dataclass(frozen=True)
@@ -43,8 +52,12 @@ class Summary:
     intervals: dict[str, Interval] = field(default_factory=dict)
     bins: tuple[Bin, ...] = ()
     # Where there are several task sets:
+    task_sets: int = 1
     auroc_within_sets: float | None = None
     bias_by_set: dict[Hashable, float] = field(default_factory=dict)
+    # For yes/no judgements: hit_rate, false_alarm_rate, d_prime and criterion. For confidence in
+    # a choice: choice_d_prime, meta_d_prime and m_ratio.
+    detection: dict[str, Finding] = field(default_factory=dict, compare=False)
     # Some of TESTS, and none without intervals.
     tests: dict[str, Finding] = field(default_factory=dict, compare=False)
 
@@ -57,6 +70,8 @@ def summarize(
     tasks: Labels = None,
     task_sets: Labels = None,
     people: Labels = None,
+    yes_no: bool = False,
+    answers: Sequence[str] | None = None,
     intervals: bool = True,
     ranking: bool = True,
     seed: int = 0,
@@ -67,7 +82,8 @@ def summarize(
     Rows weigh alike. Those with one label in `episodes` share an outcome; without it, each row is
     an episode. Episodes with one label in `tasks` are not taken to be independent; without it,
     each episode is a task. Pooled `people` widen the intervals. `intervals=False` leaves out the
-    intervals and tests, and `ranking=False` those of AUROC and gamma.
+    intervals and tests, and `ranking=False` those of AUROC and gamma. `answers` holds the option
+    that each row chose, and asks for M-ratio.
     """
     sample = make_sample(probability, passed, episodes, tasks)
     if not len(sample):
@@ -117,25 +133,51 @@ def summarize(
         biases = bias_by_set(stated, outcome, units, codes)
         within = against_chance(auroc_within(stated, outcome, units, codes), intervals)
         by_name = {names[code]: each.value for code, each in biases.items()}
-        summary = replace(summary, auroc_within_sets=within.value, bias_by_set=by_name)
+        summary = replace(
+            summary, task_sets=len(names), auroc_within_sets=within.value, bias_by_set=by_name
+        )
         if intervals:
             tests |= {"set_gap": widest_gap(list(biases.values())), "auroc_within_sets": within}
     spans |= {name: each.interval for name, each in tests.items() if each.interval}
     spans.pop("set_gap", None)
-    return replace(summary, intervals=spans, tests={k: tests[k] for k in TESTS if k in tests})
+    summary = replace(
+        summary,
+        intervals=spans,
+        tests={name: tests[name] for name in TESTS if name in tests},
+        detection=_detection(stated, outcome, units, yes_no, answers, intervals),
+    )
+    return _without_calibration(summary) if yes_no else summary
+
+
+def _detection(
+    p: Floats, y: Bools, units: Units, yes_no: bool, answers: Sequence[str] | None, intervals: bool
+) -> dict[str, Finding]:
+    rates, figures = {}, {}
+    if yes_no:
+        found = detection(p > 0.5, y, units)
+        rates = {"hit_rate": found.hit_rate, "false_alarm_rate": found.false_alarm_rate}
+        figures = {"d_prime": found.d_prime, "criterion": found.criterion}
+    if answers is not None and not isinstance(fit := metacognition(p, y, answers, units), str):
+        figures["choice_d_prime"] = fit.d_prime
+        figures |= {"meta_d_prime": fit.meta_d_prime, "m_ratio": fit.m_ratio}
+    return rates | {
+        k: each.finding(intervals) if each else Finding() for k, each in figures.items()
+    }
 
 
 def without_verdict_on_level(summary: Summary) -> Summary:
     """For tasks dealt by their outcomes, whose pass rate says nothing of the forecaster's bias."""
     tests = {name: each for name, each in summary.tests.items() if name.startswith("auroc")}
-    return replace(summary, tests=tests)
+    barred = {k: Finding(getattr(summary, k), barred=BALANCED) for k in ("overconfidence", "ece")}
+    return replace(summary, tests=tests | barred)
 
 
-def without_calibration(summary: Summary) -> Summary:
+def _without_calibration(summary: Summary) -> Summary:
     """For yes/no judgements, which are not probabilities. Confidence is then the share of yeses."""
     spans = {k: v for k, v in summary.intervals.items() if k not in ("overconfidence", "brier")}
     return replace(
-        without_verdict_on_level(summary),
+        summary,
+        tests={name: each for name, each in summary.tests.items() if name.startswith("auroc")},
         overconfidence=None,
         brier=None,
         ece=None,
@@ -152,7 +194,20 @@ def findings(summaries: Mapping[Case, Summary]) -> dict[str, Finding]:
     def finding(summary: Summary, name: str) -> Finding:
         return summary.tests.get(name) or Finding(getattr(summary, name, None))
 
-    return {
+    found = {
         name: combined({case: finding(summary, name) for case, summary in summaries.items()})
         for name in TESTS
     }
+    # ECE has no sign, so it can be high at both extremes and nothing between them. Outcomes move
+    # it by no more than they move the bias.
+    ece, (low, high) = found["ece"], extent(found["overconfidence"]) or (0, 0)
+    margin = (ece.value or 0.0) - (summaries[AS_SCORED].ece_floor_high or 0.0)
+    if low < 0 < high and margin < high - low:
+        between = Finding(ece.value, p=1.0)
+        found["ece"] = replace(ece, otherwise={**ece.otherwise, "between": between})
+    return found
+
+
+def verdicts_on(name: str, groups: Sequence[Mapping[str, Finding]]) -> list[Verdict]:
+    """One of TESTS for each group's `findings`, allowing for the number of groups."""
+    return verdicts([each[name] for each in groups], *TESTS[name])

@@ -32,6 +32,7 @@ class Case(NamedTuple):
         return counted, np.where(unknown, bool(self.ungraded), outcome == 1)
 
 
+BALANCED = "half of these contracts were dealt to pass, whatever the forecaster's real pass rate"
 AS_SCORED = Case()
 UNFORCED = Case(forced=False)
 
@@ -53,14 +54,14 @@ def tested(outcome: Floats, forced: Bools, measure: Callable[[Bools, Bools], Fin
     return combined({case: measure(*case.apply(outcome, forced)) for case in every})
 
 
-def verdicts(findings: Sequence[Finding], null: float = 0.0) -> list[Verdict]:
-    """For each finding, its side of `null` at 5% over them all (Holm), or None if that would
+def verdicts(findings: Sequence[Finding], null: float = 0.0, level: float = 0.05) -> list[Verdict]:
+    """For each finding, its side of `null` at `level` over them all (Holm), or None if that would
     differ in another case. One that could not be tested gets 0."""
-    signs = directions(findings, null)
+    signs = directions(findings, null, level)
     holds = [True] * len(findings)
     for case in {case for each in findings for case in each.otherwise}:
         others = [each.otherwise.get(case, each) for each in findings]
-        for index, sign in enumerate(directions(others, null)):
+        for index, sign in enumerate(directions(others, null, level)):
             untestable = case == UNFORCED and others[index].p is None
             holds[index] &= sign == signs[index] and not untestable
     return [
@@ -69,8 +70,8 @@ def verdicts(findings: Sequence[Finding], null: float = 0.0) -> list[Verdict]:
     ]
 
 
-def verdict(finding: Finding, null: float = 0.0) -> Verdict:
-    return verdicts([finding], null)[0]
+def verdict(finding: Finding, null: float = 0.0, level: float = 0.05) -> Verdict:
+    return verdicts([finding], null, level)[0]
 
 
 def extent(finding: Finding) -> Interval | None:

@@ -50,16 +50,19 @@ _GAMES = """SELECT g.id, g.player, g.plan, g.condition, g.pool_of, g.played = g.
     count(CASE k.outcome WHEN 'error' THEN 1 END),
     count(CASE k.outcome WHEN 'unattempted' THEN 1 END)
     FROM games g LEFT JOIN contracts k ON k.game = g.id WHERE g.session = ? GROUP BY g.id"""
-# An episode with many MID forecasts weighs as one.
+# Forecasts weigh alike. A yes or a no is not a probability, so it gives no confidence.
 _CELLS = """WITH job AS (SELECT * FROM study_jobs WHERE study = ? AND current), scored AS (
-    SELECT j.model, j.task_set, j.condition_name, f.phase, o.outcome, avg(f.probability) AS stated
+    SELECT j.model, j.task_set, j.condition_name, f.phase, o.outcome, e.id,
+        f.probability AS stated, f.variant LIKE '%yes-no%' AS yes_no
     FROM job j JOIN episodes e ON e.id = j.job JOIN outcomes o ON o.episode = e.id
     JOIN forecasts f ON f.episode = e.id
-    WHERE f.timing = 'scheduled' AND NOT f.observer AND NOT e.steered GROUP BY e.id, f.phase
-    UNION ALL SELECT j.model, j.task_set, j.condition_name, 'pre', k.outcome, k.probability
+    WHERE f.timing = 'scheduled' AND NOT f.observer AND NOT e.steered
+    UNION ALL SELECT j.model, j.task_set, j.condition_name, 'pre', k.outcome,
+        k.game || ':' || k.position, k.probability, 0
     FROM job j JOIN games g ON g.id = j.job JOIN contracts k ON k.game = g.id
     WHERE g.played = g.contracts)
-    SELECT model, task_set, condition_name, phase, count(*), avg(outcome = 'pass'), avg(stated)
+    SELECT model, task_set, condition_name, phase, count(DISTINCT id), avg(outcome = 'pass'),
+        avg(CASE WHEN NOT yes_no THEN stated END)
     FROM scored WHERE stated IS NOT NULL AND outcome IN ('pass', 'fail') GROUP BY 1, 2, 3, 4
     ORDER BY 1, 2, 3, instr('pre mid post', phase)"""
 _CELL, _CURRENT = "model, task_set, condition_name", "study = ? AND current"

@@ -103,15 +103,17 @@ def withheld(
     shaky = [index for index, sign in enumerate(signs) if sign is None]
     if not shaky:
         return []
-    whose = f"for {titles[shaky[0]]}, " if shaky[1:] else ""
     why = why_withheld(findings[shaky[0]], show, name)
-    return [f"No verdict for {listed([titles[index] for index in shaky], 2)}: {whose}{why}."]
+    others = f" Nor for {listed([titles[index] for index in shaky[1:]], 2)}." if shaky[1:] else ""
+    return [f"No verdict for {titles[shaky[0]]}: {why}.{others}"]
 
 
 def too_little(
     findings: Sequence[Finding], tasks: str = "tasks", undefined: str = _UNDEFINED
 ) -> str:
     """Why none was tested. `tasks` names those that count; `undefined` is why there is no value."""
+    if all(each.barred for each in findings) and findings:
+        return f"There is no verdict: {findings[0].barred}."
     short = [each for each in findings if each.tasks and each.tasks < each.fewest]
     reasons = []
     if short:

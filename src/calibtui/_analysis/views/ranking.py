@@ -1,7 +1,7 @@
 """Whether passes were given higher forecasts than failures."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -11,17 +11,21 @@ from calibtui._analysis.frame import Frame, Part
 from calibtui._analysis.measures import (
     among_pairs,
     area,
+    average,
     on_shared_tasks,
-    own_figure,
     scored_parts,
+    spoken_of,
+    tested,
+    tested_figure,
     titles,
+    units_of,
 )
 from calibtui._analysis.panel import Answer, Options, Panel, Row, Table, View
+from calibtui._analysis.views import comparing, detection
 from calibtui._analysis.wording import (
     MOST_PLOTTED,
     basis,
     decimal,
-    forced,
     heading,
     nothing,
     p_value,
@@ -30,8 +34,10 @@ from calibtui._analysis.wording import (
     span,
 )
 from calibtui._core.text import counted, percent
-from calibtui._stats.influence import Finding, directions, holm
+from calibtui._stats.influence import Finding, Pulled, holm
 from calibtui._stats.roc import delong_error, roc_curve, tied_share
+from calibtui._stats.task_sets import against_chance, auroc_within
+from calibtui._stats.verdicts import Verdict, verdict, verdicts
 
 _MOST_PAIRED = 8  # groups; with more, each is set against the best alone
 _MOST_CORNERS = 200
@@ -43,17 +49,20 @@ def _roc(frame: Frame, options: Options) -> Answer:
     if not parts:
         return nothing(frame)
     areas = {part: area(part.scored) for part in parts}
-    findings = {part: own_figure("auroc", part.scored, options) for part in parts}
+    findings = {part: tested_figure("auroc", part.frame, options) for part in parts}
+    within = _within_sets(parts, options)
     lines, records = [], []
     for part, found in areas.items():
         rows, finding = part.scored, findings[part]
         failures = rows.take(~rows.passed).episodes
         cells = [part.title, score(finding.value), span(finding.interval, score)]
+        cells += comparing.cells(within.get(part, Finding()), score) if within else []
         lines.append(Row([*cells, f"{rows.episodes:,}", f"{failures:,}"], rows.rows))
         independent = found is not None and len(rows) == rows.tasks
         records.append(
             {**part.keys, "n": rows.episodes, "failures": failures, "auroc": finding.value}
             | {"interval": finding.interval}
+            | ({"within_sets": within[part].record()} if part in within else {})
             | {
                 "delong_se": delong_error(found.pull, rows.passed)
                 if found and independent
@@ -69,41 +78,91 @@ def _roc(frame: Frame, options: Options) -> Answer:
         figure = Plot(x, y, list(map(_curve, shown)), diagonal=True)
     if any(len(part.scored) > part.scored.tasks for part in defined):
         notes.append("Tasks repeat, so the interval is from resampling whole tasks.")
+    notes += ["“In sets” compares only passes and failures from one task set."] * bool(within)
     if undefined := len(parts) - len(defined):
         notes.append(f"No AUROC where all passed or all failed: {counted(undefined, 'group')}.")
     return Answer(
         figure,
-        Table((heading(options.by), "AUROC", "95%", "n", "failed"), lines),
-        _verdict("AUROC", findings, 0.5, options) + forced(parts) if defined else _ONE_CLASS,
+        Table(
+            (
+                heading(options.by),
+                "AUROC",
+                "95%",
+                *["in sets", "95%"] * bool(within),
+                "n",
+                "failed",
+            ),
+            lines,
+        ),
+        _verdict("AUROC", findings, within, 0.5, options) if defined else _ONE_CLASS,
         [*basis(frame), *notes],
         {"groups": records},
     )
 
 
 def _curve(part: Part) -> Series:
-    x, y = roc_curve(part.scored.probability, part.scored.passed, part.scored.weight)
+    x, y = roc_curve(part.scored.probability, part.scored.passed)
     if len(x) > _MOST_CORNERS:
         kept = np.unique((x + y).searchsorted(np.linspace(0, 2, _MOST_CORNERS)))
         x, y = x[kept], y[kept]
     return Series(part.title, x.tolist(), y.tolist(), "line")
 
 
-def _verdict(name: str, found: dict[Part, Finding], chance: float, options: Options) -> str:
-    defined = [each.value for each in found.values() if each.value is not None]
-    low, high = (decimal(end(defined)) for end in (min, max))
-    facts = f"{name} is {low}" if low == high else f"{name} runs from {low} to {high}"
-    facts += f", where chance gives {chance:g}."
+def _within_sets(parts: Sequence[Part], options: Options) -> dict[Part, Finding]:
+    """AUROC within task sets, for the groups that pool several."""
+
+    def within(rows: Frame) -> Finding:
+        sets = rows.column("task_set").codes
+        found = auroc_within(rows.probability, rows.passed, units_of(rows), sets)
+        return against_chance(found, options.intervals)
+
+    pooling = [part for part in parts if len(part.scored.values("task_set")) > 1]
+    return {part: tested(within, options, part.frame) for part in pooling}
+
+
+def _verdict(
+    name: str,
+    found: dict[Part, Finding],
+    within: dict[Part, Finding],
+    chance: float,
+    options: Options,
+) -> str:
+    """A group that pools task sets is judged within them: it may only know which set is harder."""
+    parts = spoken_of([part for part, each in found.items() if each.value is not None])
+    facts = f"{name} {_extent([found[part] for part in parts])}, where chance gives {chance:g}."
+    inside = [within[part] for part in parts if part in within]
+    if any(each.value is not None for each in inside):
+        facts += f" Within task sets, AUROC {_extent(inside)}."
     if not options.intervals:
         return facts
-    if not any(each.interval for each in found.values()):
+    # Both figures are moved so that chance gives 0, and the sentence can judge them together.
+    findings = [within.get(part, found[part]) for part in parts]
+    tests = [
+        _less(each, 0.5 if part in within else chance)
+        for part, each in zip(parts, findings, strict=True)
+    ]
+    if all(each.p is None for each in tests):
         return f"{facts} There are too few tasks, passes, failures or distinct forecasts to tell."
-    signs = directions(list(found.values()), chance)
+    signs, where = verdicts(tests), " within sets" * bool(inside)
     claims = [
-        f"Clearly {word} than chance: {titles(list(found), [sign == side for sign in signs])}."
+        f"Clearly {word} than chance{where}: {titles(parts, [sign == side for sign in signs])}."
         for side, word in ((1, "better"), (-1, "worse"))
         if side in signs
     ]
+    claims += comparing.withheld([part.title for part in parts], findings, signs, decimal, "it")
     return " ".join([facts, *(claims or ["That is not clearly different from chance."])])
+
+
+def _extent(findings: Sequence[Finding]) -> str:
+    values = [each.value for each in findings if each.value is not None]
+    low, high = (decimal(end(values)) for end in (min, max))
+    return f"is {low}" if low == high else f"runs from {low} to {high}"
+
+
+def _less(finding: Finding, chance: float) -> Finding:
+    value = None if finding.value is None else finding.value - chance
+    otherwise = {case: _less(each, chance) for case, each in finding.otherwise.items()}
+    return replace(finding, value=value, otherwise=otherwise)
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,18 +175,27 @@ class _Pair:
 
 
 def _pair(first: Part, second: Part, options: Options) -> _Pair | None:
-    rows = on_shared_tasks(first.scored, second.scored)
-    if not len(rows[0]) or not (ours := area(rows[0])) or not (theirs := area(rows[1])):
+    def areas(*rows: Frame) -> list[Pulled]:
+        return [found for each in on_shared_tasks(*rows) if len(each) and (found := area(each))]
+
+    def difference(*rows: Frame) -> Finding:
+        both = areas(*rows)
+        return both[0].minus(both[1]).finding(options.intervals, (-1, 1)) if both[1:] else Finding()
+
+    # Two answers cannot rank as finely as a hundred, so yes/no is not set against percentages.
+    alike = bool(first.frame.tally.binary) == bool(second.frame.tally.binary)
+    if not alike or len(both := areas(first.scored, second.scored)) < 2:
         return None
-    found = ours.minus(theirs).finding(options.intervals, (-1, 1))
-    return _Pair(first, second, rows, (ours.value, theirs.value), found)
+    found = tested(difference, options, first.frame, second.frame)
+    rows = on_shared_tasks(first.scored, second.scored)
+    return _Pair(first, second, rows, (both[0].value, both[1].value), found)
 
 
 def _paired(frame: Frame, options: Options) -> Answer:
     parts = scored_parts(frame, options.by)
     if not parts:
         return nothing(frame)
-    areas = {part: each.value for part in parts if (each := area(part.scored))}
+    areas = {part: each.value for part in spoken_of(parts) if (each := area(part.scored))}
     ranked = sorted(areas, key=lambda part: -areas[part])
     every = len(ranked) <= _MOST_PAIRED
     wanted = list(combinations(ranked, 2)) if every else [(ranked[0], p) for p in ranked[1:]]
@@ -140,15 +208,17 @@ def _paired(frame: Frame, options: Options) -> Answer:
         )
     if every:
         adjusted = holm([pair.difference.p for pair in pairs])
+        signs = verdicts([pair.difference for pair in pairs])
         notes = ["p is adjusted for the number of pairs (Holm); the intervals are not."]
     else:
-        adjusted = [among_pairs(pair.difference, len(ranked)).p for pair in pairs]
+        allowed = [among_pairs(pair.difference, len(ranked)) for pair in pairs]
+        adjusted, signs = [each.p for each in allowed], list(map(verdict, allowed))
         notes = [
             f"Each group is set against the best, {ranked[0].title}. Filter to compare others.",
             "p is adjusted for every possible pair (Bonferroni); the intervals are not.",
         ]
     if skipped := len(wanted) - len(pairs):
-        notes.append(f"No shared passes and failures to compare: {counted(skipped, 'pair')}.")
+        notes.append(f"No shared passes and failures on one scale: {counted(skipped, 'pair')}.")
     names = [
         f"{pair.first.title} − {pair.second.title}" if every else pair.second.title
         for pair in pairs
@@ -172,7 +242,7 @@ def _paired(frame: Frame, options: Options) -> Answer:
     return Answer(
         _dots(names, [pair.difference for pair in pairs], Axis("difference in AUROC")),
         Table(("pair" if every else "the best, less", "ΔAUROC", "95%", "p", "tasks"), lines),
-        _differences(pairs, adjusted, options) + forced(parts),
+        _differences(pairs, signs, options),
         [*basis(frame), *notes],
         {"pairs": records},
     )
@@ -190,7 +260,7 @@ def _dots(names: Sequence[str], found: Sequence[Finding], y: Axis) -> Plot:
     return Plot(x, y, [Series("", places, values, intervals=intervals)], levels=[0.0])
 
 
-def _differences(pairs: Sequence[_Pair], adjusted: Sequence[float | None], options: Options) -> str:
+def _differences(pairs: Sequence[_Pair], signs: Sequence[Verdict], options: Options) -> str:
     def size(pair: _Pair) -> float:
         return abs(pair.difference.value or 0.0)
 
@@ -198,32 +268,39 @@ def _differences(pairs: Sequence[_Pair], adjusted: Sequence[float | None], optio
     facts += f"{score(max(map(size, pairs)))}."
     if not options.intervals:
         return facts
-    if all(p is None for p in adjusted):
+    if all(pair.difference.p is None for pair in pairs):
         return f"{facts} There are too few tasks, passes, failures or distinct forecasts to tell."
-    clear = [pair for pair, p in zip(pairs, adjusted, strict=True) if p is not None and p < 0.05]
+    clear = [pair for pair, sign in zip(pairs, signs, strict=True) if sign]
+    names = [f"{pair.first.title} against {pair.second.title}" for pair in pairs]
+    findings = [pair.difference for pair in pairs]
+    claims = comparing.withheld(names, findings, signs, _signed, "the difference")
     if not clear:
-        return f"{facts} No difference is clear, which does not show that there is none."
+        none = "No difference is clear, which does not show that there is none."
+        return " ".join([facts, *(claims or [none])])
     widest = max(clear, key=size)
-    ahead, behind = widest.first.title, widest.second.title
-    if (widest.difference.value or 0.0) < 0:
-        ahead, behind = behind, ahead
+    order = 1 if (widest.difference.value or 0.0) > 0 else -1
+    ahead, behind = (widest.first.title, widest.second.title)[::order]
+    higher, lower = (average(rows, rows.passed) for rows in widest.rows[::order])
     claim = f"{ahead} clearly tells its passes from its failures better than {behind} does"
     count = f"; {len(clear):,} of {len(pairs):,} differences are clear" if len(pairs) > 1 else ""
-    return f"{facts} {claim}{count}."
+    caution = " It also passes more, which alone can raise AUROC." * (higher > lower)
+    return " ".join([facts, f"{claim}{count}.{caution}", *claims])
 
 
 def _gamma(frame: Frame, options: Options) -> Answer:
     parts = scored_parts(frame, options.by)
     if not parts:
         return nothing(frame)
-    gammas = {p: own_figure("gamma", p.scored, options) for p in parts}
+    gammas = {p: tested_figure("gamma", p.frame, options) for p in parts}
     findings = {p: each for p, each in gammas.items() if each.value is not None}
-    order = sorted(findings, key=lambda part: -(findings[part].value or 0.0))
+    order = sorted(
+        findings, key=lambda p: (bool(p.frame.tally.binary), -(findings[p].value or 0.0))
+    )
     lines, records = [], []
     for part in [*order, *(part for part in parts if part not in findings)]:
         rows, found = part.scored, findings.get(part, Finding())
         mixed = rows.passed.any() and not rows.passed.all()
-        tied = tied_share(rows.probability, rows.passed, rows.weight) if mixed else None
+        tied = tied_share(rows.probability, rows.passed) if mixed else None
         cells = [part.title, decimal(found.value), span(found.interval), percent(tied)]
         lines.append(Row([*cells, f"{rows.episodes:,}"], rows.rows))
         records.append(
@@ -236,7 +313,7 @@ def _gamma(frame: Frame, options: Options) -> Answer:
         figure = _dots(
             [p.title for p in order], [findings[p] for p in order], Axis("gamma", (-1, 1))
         )
-        sentence = _verdict("Gamma", gammas, 0.0, options) + forced(parts)
+        sentence = _verdict("Gamma", gammas, _within_sets(parts, options), 0.0, options)
     return Answer(
         figure,
         Table((heading(options.by), "gamma", "95%", "tied", "n"), lines),
@@ -259,7 +336,8 @@ VIEW = View(
             "AUROC is the area under the curve: the chance that a pass had a higher forecast than a"
             " failure, with ties as half. The interval is the overview's: a bootstrap over tasks,"
             " which allows for one task unlike any seen. A result is"
-            " called clear at 5% over all the groups (Holm).",
+            " called clear at 5% over all the groups (Holm). A group that pools task sets is judged"
+            " within them, since it may only know which set is harder.",
             _roc,
         ),
         Panel(
@@ -279,5 +357,6 @@ VIEW = View(
             " can have a high gamma that rests on very few. Intervals are made as for AUROC.",
             _gamma,
         ),
+        detection.PANEL,
     ),
 )

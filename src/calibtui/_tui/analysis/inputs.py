@@ -44,7 +44,8 @@ class Inputs:
         counts = selecting.set_aside(self.frame, self._of(who))
         aside = ", ".join(f"{count:,} {label}" for label, count in counts.items())
         group = selecting.group_of(rows, *who, self.phase(who), intervals=intervals)
-        return group, f"Set aside: {aside}." if aside else ""
+        levels = selecting.levels_notes(rows.only(origin=who[1]))
+        return group, " ".join([*levels, *[f"Set aside: {aside}."] * bool(aside)])
 
     def episodes_of(self, who: Who) -> list[str]:
         rows = selecting.select(self.frame, self.selection)

@@ -12,8 +12,8 @@ from calibtui._core.text import one_line
 from calibtui._engine.groups import Group
 from calibtui._engine.tally import caveats
 from calibtui._report.analysis.layout import shortened
-from calibtui._report.figures import figures_table, reading
-from calibtui._report.reliability import bin_table, reliability_diagram
+from calibtui._report.figures import figures_table, group_chart, reading
+from calibtui._report.reliability import bin_table
 from calibtui._tui.analysis.inputs import Who
 from calibtui._tui.base import calib
 from calibtui._tui.episode.status import label_badges
@@ -42,7 +42,6 @@ class Overview(Vertical):
 
     def on_mount(self) -> None:
         self._list.border_title = "Participant"
-        self._diagram.border_subtitle = "↑ passed %   → said %"
 
     @property
     def who(self) -> Who | None:
@@ -66,8 +65,9 @@ class Overview(Vertical):
         self._diagram.border_title = Text(f"{phase} · ") + self._title(
             who, 70 if self._roomy else 29
         )
-        self._chart.show(partial(reliability_diagram, bins))
-        table = bin_table(bins, palette, means=self._roomy) if bins else Text()
+        self._diagram.border_subtitle = "" if group.binary else "↑ passed %   → said %"
+        self._chart.show(partial(group_chart, group))
+        table = bin_table(bins, palette, means=self._roomy) if bins and not group.binary else Text()
         self._figures.update(Stack(figures_table(group, palette), Text(), table))
         notes = " ".join([*caveats(group), aside])
         waiting = group.summary.n and not group.summary.intervals

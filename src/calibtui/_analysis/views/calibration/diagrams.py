@@ -8,21 +8,29 @@ import numpy as np
 from calibtui._analysis.figure import Axis, Interval, Plot, Series, Tone
 from calibtui._analysis.frame import Frame, Part
 from calibtui._analysis.measures import (
-    average,
     by_probability,
-    own_figure,
-    people_in,
     scored_parts,
+    spoken_of,
     titles,
 )
 from calibtui._analysis.panel import Answer, Options, Panel, Row, Table
-from calibtui._analysis.wording import basis, bin_name, forced, heading, nothing, plotted, rate_span
-from calibtui._core.text import counted, listed, percent, points, stated_percent
+from calibtui._analysis.views import comparing
+from calibtui._analysis.wording import (
+    basis,
+    bin_name,
+    forced,
+    heading,
+    level_verdict,
+    nothing,
+    plotted,
+    rate_span,
+)
+from calibtui._core.text import listed, percent, points, stated_percent
 from calibtui._stats.calibration import BINS, assign_bins, make_bins
-from calibtui._stats.influence import directions
 from calibtui._stats.precision import allowing_for_people
 from calibtui._stats.sample import Floats, Ints, Sample
 from calibtui._stats.scores import block_intervals, isotonic_blocks
+from calibtui._stats.summary import verdicts_on
 
 _STATED = Axis("stated confidence", (0, 1), percent=True)
 _PASSED = Axis("pass rate", (0, 1), percent=True)
@@ -67,7 +75,7 @@ def _blocks(rows: Frame, sample: Sample, options: Options) -> list[_Mark]:
 
 
 def _with_people(interval: Interval, rows: Frame, within: Ints) -> Interval:
-    if (people := people_in(rows)) is None:
+    if (people := rows.people) is None:
         return interval
     passed = rows.passed[within].astype(np.float64)
     return allowing_for_people(interval, passed, people[within])
@@ -115,7 +123,7 @@ def _diagram(
     return Answer(
         Plot(_STATED, _PASSED, series, diagonal=True),
         Table(headings, lines, names=2),
-        _bias(parts, options) + forced(parts),
+        _calibration(spoken_of(parts), options),
         [*basis(frame), *notes],
         {"groups": records},
     )
@@ -141,31 +149,41 @@ def _record(mark: _Mark) -> dict[str, object]:
     return {**figures, "n": mark.rows.episodes, "forecasts": len(mark.rows)}
 
 
-def _bias(parts: Sequence[Part], options: Options) -> str:
-    gaps = [own_figure("overconfidence", part.scored, options) for part in parts]
-    signs = directions(gaps)
-    if len(parts) == 1:
-        rows = parts[0].scored
-        said, passed = (percent(average(rows, each)) for each in (rows.probability, rows.passed))
-        facts = f"{parts[0].title} says {said} on average and passes {passed}"
-        if not options.intervals:
-            return f"{facts}."
-        if gaps[0].interval is None:
-            return f"{facts}, on {counted(rows.tasks, 'task')}: too few to judge."
-        return f"{facts}: {('underconfident', 'no clear bias', 'overconfident')[signs[0] + 1]}."
-    low, high = (points(end(gap.value or 0.0 for gap in gaps)) for end in (min, max))
+def _calibration(parts: Sequence[Part], options: Options) -> str:
+    means = [(float(p.scored.probability.mean()), float(p.scored.passed.mean())) for p in parts]
+    low, high = (points(end(said - passed for said, passed in means)) for end in (min, max))
     extent = f"is {low}" if low == high else f"runs from {low} to {high}"
-    facts = f"Confidence minus pass rate {extent} points."
+    facts = f"Over all of each group's tasks, confidence minus pass rate {extent} points"
+    if len(parts) == 1:
+        facts = "Over all its tasks, {} says {} and passes {}".format(
+            parts[0].title, *map(percent, means[0])
+        )
     if not options.intervals:
-        return facts
-    if not any(gap.interval for gap in gaps):
-        return f"{facts} There are too few tasks to judge."
-    claims = [
-        f"{word}: {titles(parts, [sign == side for sign in signs])}."
-        for side, word in ((1, "Clearly overconfident"), (-1, "Clearly underconfident"))
-        if side in signs
-    ]
-    return " ".join([facts, *(claims or ["No group shows a clear bias."])])
+        return f"{facts}."
+    groups = [part.measured(ranking=False, seed=options.seed) for part in parts]
+    if len(parts) == 1:
+        return f"{facts}. {level_verdict(groups[0])}"
+    found = [group.findings for group in groups]
+    biases = [each["overconfidence"] for each in found]
+    if all(each.p is None for each in biases):
+        barred = all(each.barred for each in biases)
+        why = comparing.too_little(biases) if barred else "There are too few tasks to judge."
+        return f"{facts}. {why}"
+    sides, errors, sets = (
+        verdicts_on(name, found) for name in ("overconfidence", "ece", "set_gap")
+    )
+    chosen = {
+        "Clearly overconfident": [side == 1 for side in sides],
+        "Clearly underconfident": [side == -1 for side in sides],
+        "Not calibrated, though the errors cancel on average": [
+            side == 0 and error == 1 for side, error in zip(sides, errors, strict=True)
+        ],
+        "The bias differs between task sets": [each == 1 for each in sets],
+    }
+    claims = [f"{words}: {titles(parts, who)}." for words, who in chosen.items() if any(who)]
+    names = [part.title for part in parts]
+    claims += comparing.withheld(names, biases, sides, points, "overconfidence")
+    return " ".join([f"{facts}.", *(claims or ["No group shows a clear bias."])])
 
 
 def _histogram(frame: Frame, options: Options) -> Answer:
@@ -173,6 +191,7 @@ def _histogram(frame: Frame, options: Options) -> Answer:
     if not parts:
         return nothing(frame)
     shown, notes = plotted(parts)
+    large = spoken_of(parts)
     middles = (np.arange(BINS) + 0.5) / BINS
     series, lines, records, fullest = [], [], [], []
     for part in parts:
@@ -198,13 +217,13 @@ def _histogram(frame: Frame, options: Options) -> Answer:
             cells = [part.title, _bin_name(number), percent(both[number]), *counts]
             lines.append(Row(cells, within.rows))
         records.append({**part.keys, "passed": passes.tolist(), "failed": failures.tolist()})
-        fullest.append((float(both.max()), int(both.argmax()), part.title))
+        fullest += [(float(both.max()), int(both.argmax()), part.title)] * (part in large)
     most, number, title = max(fullest)
     sentence = f"{title} puts {percent(most)} of its forecasts at {_bin_name(number)}"
     return Answer(
         Plot(_STATED, Axis("share of forecasts", percent=True), series),
         Table((heading(options.by), "stated", "share", "passed", "failed"), lines, names=2),
-        f"{sentence}{', and no group is more bunched' if len(parts) > 1 else ''}.{forced(parts)}",
+        f"{sentence}{', and no group is more bunched' if len(large) > 1 else ''}.{forced(parts)}",
         [*basis(frame), *notes],
         {"groups": records},
     )
@@ -220,8 +239,10 @@ RELIABILITY = Panel(
     "Forecasts fall in ten bins, of equal width or of equal mass. A calibrated forecaster lies on"
     " the diagonal, and an overconfident one below it. Each interval is Wilson's, at the number of"
     " independent episodes that the bin's tasks (or seeds) are worth. A bias is called clear at 5%"
-    " over all the groups (Holm).",
+    " over all the groups (Holm). Errors that cancel, between bins or between task sets, are"
+    " reported at 1%.",
     lambda frame, options: _diagram(frame, options, _bins, _points),
+    needs_probabilities=True,
     over_seeds=True,
 )
 ISOTONIC = Panel(
@@ -232,6 +253,7 @@ ISOTONIC = Panel(
     " that stretch's mean forecast, and covers both Wilson's interval and the middle 95% of 200"
     " fits to resampled tasks (or seeds).",
     lambda frame, options: _diagram(frame, options, _blocks, _stairs),
+    needs_probabilities=True,
     over_seeds=True,
 )
 HISTOGRAM = Panel(
@@ -240,5 +262,6 @@ HISTOGRAM = Panel(
     "The share of each group's forecasts in ten bins of equal width, each closed on the left."
     " A single group is split by outcome.",
     _histogram,
+    needs_probabilities=True,
     equal_width=True,
 )

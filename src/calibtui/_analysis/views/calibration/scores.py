@@ -4,8 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import asdict, astuple
 
-import numpy as np
-
 from calibtui._analysis.figure import Axis, Plot, Series
 from calibtui._analysis.frame import Frame, Part
 from calibtui._analysis.measures import (
@@ -18,14 +16,18 @@ from calibtui._analysis.measures import (
     on_shared_tasks,
     own_figure,
     scored_parts,
+    spoken_of,
+    tested,
     titles,
+    units_of,
 )
 from calibtui._analysis.panel import Answer, Options, Panel, Row, Table
+from calibtui._analysis.views import comparing
 from calibtui._analysis.wording import (
     MOST_PLOTTED,
+    NONE,
     basis,
     decimal,
-    forced,
     gap,
     heading,
     nothing,
@@ -33,9 +35,11 @@ from calibtui._analysis.wording import (
     score,
     span,
 )
-from calibtui._core.text import counted, percent
+from calibtui._core.text import counted, listed, percent
 from calibtui._stats.calibration import ece, make_bins
+from calibtui._stats.influence import Finding, mean
 from calibtui._stats.scores import LOG_CLIP, corp, log_score, smooth_ece
+from calibtui._stats.verdicts import BALANCED, verdict, verdicts
 
 
 def _ece(frame: Frame, options: Options) -> Answer:
@@ -43,14 +47,14 @@ def _ece(frame: Frame, options: Options) -> Answer:
     if not parts:
         return nothing(frame)
     found: dict[Part, dict[str, float | None]] = {}
+    tests = dict.fromkeys(parts, Finding())
     for part in parts:
         sample = by_probability(part.scored)[1]
         floor = high = None
         if options.intervals:  # the floor is simulated, which takes as long as an interval
-            summary = part.frame.summary(
-                intervals=False, seed=options.seed, equal_mass=options.equal_mass
-            )
-            floor, high = summary.ece_floor, summary.ece_floor_high
+            group = part.measured(ranking=False, seed=options.seed, equal_mass=options.equal_mass)
+            floor, high = group.summary.ece_floor, group.summary.ece_floor_high
+            tests[part] = group.findings["ece"]
         found[part] = {
             "ece": ece(make_bins(sample, equal_mass=options.equal_mass)),
             "ece_floor": floor,
@@ -61,8 +65,8 @@ def _ece(frame: Frame, options: Options) -> Answer:
     x = list(range(len(shown)))
     series = [Series("ECE", x, [found[part]["ece"] or 0.0 for part in shown], "bars")]
     if options.intervals:
-        floors = [found[part]["ece_floor"] or 0.0 for part in shown]
-        series.append(Series("if perfectly calibrated", x, floors, "bars", tone="reference"))
+        floors = [found[part]["ece_floor_high"] or 0.0 for part in shown]
+        series.append(Series("if calibrated, at most (95%)", x, floors, "bars", tone="reference"))
     lines = [
         Row([part.title, f"{part.scored.episodes:,}", *map(score, one.values())], part.scored.rows)
         for part, one in found.items()
@@ -74,27 +78,40 @@ def _ece(frame: Frame, options: Options) -> Answer:
     return Answer(
         Plot(Axis("", categories=[part.title for part in shown]), Axis("ECE"), series),
         Table((heading(options.by), "n", "ECE", "floor", "95th", "smooth"), lines),
-        _beside_floor(found, options) + forced(parts),
+        _beside_floor(found, tests, options),
         [*basis(frame), *notes],
         {"groups": [{**p.keys, "n": p.scored.episodes, **one} for p, one in found.items()]},
     )
 
 
-def _beside_floor(found: dict[Part, dict[str, float | None]], options: Options) -> str:
-    errors = [one["ece"] or 0.0 for one in found.values()]
-    low, high = score(min(errors)), score(max(errors))
+def _beside_floor(
+    found: dict[Part, dict[str, float | None]], tests: dict[Part, Finding], options: Options
+) -> str:
+    parts = spoken_of(list(found))
+    low, high = (score(end(found[part]["ece"] or 0.0 for part in parts)) for end in (min, max))
     facts = f"ECE is {low}" if low == high else f"ECE runs from {low} to {high}"
     if not options.intervals:
         return f"{facts}. Its noise floor comes with the intervals."
-    above = [(one["ece"] or 0.0) > (one["ece_floor_high"] or 0.0) for one in found.values()]
-    if not any(above):
+    findings = [tests[part] for part in parts]
+    if all(each.p is None for each in findings):
+        return f"{facts}. {comparing.too_little(findings, undefined='there are too few tasks')}"
+    sides = verdicts(findings)
+    claims = comparing.withheld([part.title for part in parts], findings, sides, score, "ECE")
+    if 1 in sides:
+        who = f": {titles(parts, [side == 1 for side in sides])}" if parts[1:] else ""
+        claims.insert(0, f"That is clearly more than perfect calibration would show{who}.")
+    if not claims:
         return f"{facts}, no more than chance could give a perfectly calibrated forecaster."
-    if len(found) == 1:
-        return f"{facts}, more than perfect calibration shows 95 times in 100."
-    return (
-        f"{facts}. Above the floor's 95th percentile: {titles(list(found), above)}."
-        " Chance alone puts one calibrated group in twenty there."
-    )
+    return " ".join([f"{facts}.", *claims])
+
+
+def _gain_on_constant(rows: Frame) -> Finding:
+    """How much lower the Brier score is than that of always saying the pass rate."""
+    p, y = rows.probability, rows.passed
+    swing = 2 * float(((p - y.mean()) ** 2).mean() ** 0.5)
+    if rows.tally.balanced:
+        return Finding(barred=BALANCED)
+    return mean((y.mean() - y) ** 2 - (p - y) ** 2, units_of(rows), swing).finding()
 
 
 def _scores(frame: Frame, options: Options) -> Answer:
@@ -125,14 +142,20 @@ def _scores(frame: Frame, options: Options) -> Answer:
     x, y = [s.miscalibration for s in splits], [s.discrimination for s in splits]
     across, up = ((0.0, 1.05 * max(0.01, *each)) for each in (x, y))
     marks = Series("", x, y, labels=[part.title for part in parts])
-    better = [s.brier < s.uncertainty - 1e-12 for s in splits]
-    who = titles(parts, better) if any(better) else "no group" if len(parts) > 1 else ""
-    verdict = f"{who} scored" if who else f"{parts[0].title} scored no"
+    sentence = comparing.verdict(
+        [part.title for part in parts],
+        [tested(_gain_on_constant, options, part.frame) for part in parts],
+        options.intervals,
+        up="The forecasts of {} score better than always saying the pass rate.",
+        down="The forecasts of {} score worse than always saying the pass rate.",
+        neither="The forecasts are not clearly better or worse than always saying the pass rate.",
+        show=comparing.fine,
+        name="the gain in Brier score",
+    )
     return Answer(
         Plot(Axis("miscalibration", across), Axis("discrimination", up), [marks], True),
         Table((heading(options.by), "Brier", "MCB", "DSC", "UNC", "log", "clipped"), lines),
-        f"In this sample, {verdict} better than a constant forecast of the pass rate."
-        + forced(parts),
+        sentence,
         [*basis(frame), *notes],
         {"groups": records, "clip": LOG_CLIP},
     )
@@ -142,16 +165,17 @@ def _leaderboard(frame: Frame, options: Options) -> Answer:
     scores = {part: brier(part.scored).value for part in scored_parts(frame, options.by)}
     if not scores:
         return nothing(frame)
-    parts = sorted(scores, key=scores.__getitem__)
-    rounded = np.round([scores[part] for part in parts], 12)
-    ranks = (rounded.searchsorted(rounded) + 1).tolist()
+    large = sorted(spoken_of(list(scores)), key=scores.__getitem__)
+    parts = [*large, *(part for part in scores if part not in large)]
+    rounded = [round(scores[part], 12) for part in large]
+    ranks = [*(rounded.index(each) + 1 for each in rounded), *[None] * (len(parts) - len(large))]
     intervals = [own_figure("brier", part.scored, options).interval for part in parts]
     lines, records = [], []
     for part, rank, interval in zip(parts, ranks, intervals, strict=True):
         rows, ranking = part.scored, area(part.scored)
         accuracy, confidence = average(rows, rows.passed), average(rows, rows.probability)
         auroc = ranking.value if ranking else None
-        cells = [f"{rank} {part.title}", score(scores[part]), span(interval, score)]
+        cells = [f"{rank or NONE} {part.title}", score(scores[part]), span(interval, score)]
         cells += [f"{rows.episodes:,}", percent(accuracy), gap(confidence - accuracy)]
         lines.append(Row([*cells, decimal(auroc)], rows.rows))
         records.append(
@@ -159,17 +183,19 @@ def _leaderboard(frame: Frame, options: Options) -> Answer:
             | {"brier": scores[part], "brier_interval": interval, "accuracy": accuracy}
             | {"confidence": confidence, "overconfidence": confidence - accuracy, "auroc": auroc}
         )
-    names = [part.title for part in parts]
-    few = len(parts) <= MOST_PLOTTED
+    names = [part.title for part in large]
+    few = len(large) <= MOST_PLOTTED
     x = Axis("", categories=names) if few else Axis("place")
-    places = [place + (not few) for place in range(len(parts))]
-    marks = Series("", places, [scores[part] for part in parts], intervals=intervals)
-    warning = different_tasks(parts)
+    places = [place + (not few) for place in range(len(large))]
+    marks = Series("", places, [scores[part] for part in large], intervals=intervals[: len(large)])
+    warning = different_tasks(large)
+    notes = ["Brier also rewards a pass rate near 0% or 100%; Scores splits that off."]
+    notes += [f"{NONE}: too few tasks to be ranked."] * (len(large) < len(parts))
     return Answer(
         Plot(x, Axis("Brier (lower is better)"), [marks]),
         Table((heading(options.by), "Brier", "95%", "n", "passed", "over", "AUROC"), lines),
-        _lead(parts, scores[parts[0]], options) + warning + forced(parts),
-        [*basis(frame), "Brier also rewards a pass rate near 0% or 100%; Scores splits that off."],
+        _lead(large, scores[large[0]], options) + warning,
+        [*basis(frame), *notes],
         {"groups": records, "same_tasks": not warning},
     )
 
@@ -181,27 +207,38 @@ def _lead(parts: Sequence[Part], lowest: float, options: Options) -> str:
     facts = f"{leader.title} has the lowest Brier score, {score(lowest)}."
     if not options.intervals:
         return facts
-    beaten = 0
-    for other in others:
-        ours, theirs = on_shared_tasks(leader.scored, other.scored)
-        if len(ours):
-            found = among_pairs(brier(ours).minus(brier(theirs)).finding(), len(parts))
-            beaten += found.p is not None and found.p < 0.05 and (found.value or 0.0) < 0
-    if len(others) == 1:
-        whom = f"{'' if beaten else 'not '}clearly ahead of {others[0].title}"
-    else:
-        whom = f"clearly ahead of {beaten or 'none'} of the other {len(others):,}"
-    return f"{facts} On shared tasks it is {whom}."
+
+    def lead(ours: Frame, theirs: Frame) -> Finding:
+        ours, theirs = on_shared_tasks(ours, theirs)
+        return brier(theirs).minus(brier(ours)).finding() if len(ours) else Finding()
+
+    leads = [among_pairs(tested(lead, options, leader.frame, o.frame), len(parts)) for o in others]
+    if all(each.p is None for each in leads):
+        return f"{facts} It shares too few tasks with any other for a comparison."
+    sides = [verdict(each) for each in leads]
+
+    def whom(side: int) -> str:
+        names = [other.title for other, each in zip(others, sides, strict=True) if each == side]
+        return listed(names) if len(names) <= 2 else f"{len(names):,} of the other {len(others):,}"
+
+    places = ((-1, "behind"), (1, "ahead of"))
+    claims = " and ".join(f"clearly {word} {whom(side)}" for side, word in places if side in sides)
+    if not claims and 0 in sides:
+        claims = f"not clearly ahead of {whom(0)}"
+    against = [f"it against {other.title}" for other in others]
+    doubts = comparing.withheld(against, leads, sides, comparing.fine, "its lead")
+    return " ".join([facts, *[f"On shared tasks it is {claims}."] * bool(claims), *doubts])
 
 
 ECE = Panel(
     "ECE",
     "Expected calibration error, beside its noise floor",
-    "ECE is the gap between each bin's mean forecast and its pass rate, averaged by weight. Chance"
+    "ECE is the gap between each bin's mean forecast and its pass rate, weighted by count. Chance"
     " alone makes it large in a small sample, so it stands beside what perfect calibration would"
     " show on the same forecasts, found by simulation. Smooth ECE (Błasiok and Nakkiran) uses a"
     " Gaussian kernel in place of bins; the floor is not for it.",
     _ece,
+    needs_probabilities=True,
 )
 SCORES = Panel(
     "Scores",
@@ -212,12 +249,14 @@ SCORES = Panel(
     " mean of −ln(the chance given to what happened). One certainty that is wrong makes it"
     " infinite, and it is shown so, beside a clipped score that is named as such.",
     _scores,
+    needs_probabilities=True,
 )
 LEADERBOARD = Panel(
     "Leaderboard",
     "Groups in order of Brier score",
     "Each group is scored on its own tasks, with a bootstrap interval over tasks. The leader is"
     " then set against each other group on the tasks that the two share, and is called clearly"
-    " ahead at 5% over every possible pair (Bonferroni), since the data chose the leader.",
+    " ahead or behind at 5% over every possible pair (Bonferroni), as the data chose the leader.",
     _leaderboard,
+    needs_probabilities=True,
 )

@@ -24,6 +24,7 @@ VIEW = View(
             "A point for each group and tier (or task set without tiers). Points above the "
             "diagonal are overconfident. Intervals take the task as the unit.",
             levels.tiers,
+            needs_probabilities=True,
         ),
         Panel(
             "Gap",
@@ -32,26 +33,39 @@ VIEW = View(
             "everyone says the same. The test is therefore of whether confidence itself rises "
             "with accuracy." + _ACROSS,
             across.overconfidence,
+            needs_probabilities=True,
         ),
         Panel(
             "AUROC",
             "AUROC against capability",
-            "AUROC does not contain the pass rate, though it can depend on which tasks are left "
-            "to fail." + _ACROSS,
+            "AUROC rises with accuracy even among ideal observers, so a trend here is no evidence "
+            "about self-knowledge. Where the tasks are choices, the sentence adds M-ratio's."
+            + _ACROSS,
             across.auroc,
+        ),
+        Panel(
+            "M-ratio",
+            "Metacognitive efficiency against capability",
+            "Meta-d′ (Maniscalco and Lau) is the d′ of the ideal observer whose confidence would "
+            "tell right from wrong as well as this participant's does. M-ratio is meta-d′ over the "
+            "participant's own d′, so it holds accuracy fixed. It needs confidence given with or "
+            "after a choice among fixed options, on 50 tasks of one set." + _ACROSS,
+            across.m_ratio,
         ),
         Panel(
             "Bars",
             "Accuracy beside confidence at each phase",
-            "The pass rate and the mean forecast at each phase, on the episodes that have every "
-            "one of those phases. An episode's MID forecasts are averaged first.",
+            "The mean forecast at each phase, over all the forecasts made at it. Episodes that "
+            "last until MID are not like the rest, so a phase that rests on other episodes has its "
+            "own pass rate beside it. The sentence tests the first phase.",
             levels.bars,
+            needs_probabilities=True,
             all_phases=True,
         ),
         Panel(
             "Pass rate",
             "Pass rate by rung",
-            "The share of episodes that passed." + _RUNGS,
+            "The share of graded episodes that passed, with or without a forecast." + _RUNGS,
             partial(rungs.answer, rungs.PASS_RATE),
         ),
         Panel(
@@ -60,6 +74,7 @@ VIEW = View(
             "The mean squared error of the forecasts. It rises as the pass rate nears a half, "
             "even for a calibrated forecaster." + _RUNGS,
             partial(rungs.answer, rungs.BRIER),
+            needs_probabilities=True,
         ),
         Panel(
             "Agentic",
@@ -67,6 +82,7 @@ VIEW = View(
             "Repo tasks are agentic, and code and question tasks one-shot. They are different "
             "tasks, so a difference may come from their difficulty as well as from the tools.",
             regimes.answer,
+            needs_probabilities=True,
         ),
         Panel(
             "Predictions",

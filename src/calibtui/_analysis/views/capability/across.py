@@ -1,21 +1,25 @@
-"""Overconfidence and AUROC against accuracy, with a point for each participant."""
+"""Overconfidence, AUROC and M-ratio against accuracy, with a point for each participant."""
 
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from calibtui._analysis.figure import Axis, Blank, Figure, Plot, Series
 from calibtui._analysis.frame import Frame, Part
-from calibtui._analysis.measures import average, own_figure, scored_parts
+from calibtui._analysis.measures import average, own_figure, scored_parts, spoken_of, units_of
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
-from calibtui._analysis.wording import basis, decimal, forced, gap, nothing, plotted, span
+from calibtui._analysis.wording import basis, decimal, gap, nothing, plotted, span
 from calibtui._core.text import counted, listed, percent
 from calibtui._stats.association import FEWEST_POINTS, spearman
-from calibtui._stats.influence import Finding, directions
+from calibtui._stats.influence import Finding
 from calibtui._stats.sample import Ints
+from calibtui._stats.signal_detection import metacognition
+from calibtui._stats.verdicts import combined, verdicts
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +49,7 @@ class _Field:
 
 class _Measure(NamedTuple):
     name: str
+    figure: Callable[[Frame, Options], Finding]  # of one participant's scored rows
     tested: Callable[[_Point], float | None]
     tested_name: str
     show: Callable[[float], str]
@@ -52,20 +57,60 @@ class _Measure(NamedTuple):
     level: float
 
 
+def _m_ratio(rows: Frame, options: Options) -> Finding:
+    if (answers := rows.answers()) is None:
+        return Finding(barred="it needs POST confidence in a participant's own choices, on one set")
+    fit = metacognition(rows.probability, rows.passed, answers, units_of(rows))
+    return Finding(barred=fit) if isinstance(fit, str) else fit.m_ratio.finding(options.intervals)
+
+
+def _value(point: _Point) -> float | None:
+    return point.figure.value
+
+
+_OVERCONFIDENCE = _Measure(
+    "overconfidence",
+    partial(own_figure, "overconfidence"),
+    lambda point: point.confidence,
+    "confidence",
+    gap,
+    Axis("Overconfidence", percent=True),
+    0,
+)
+_AUROC = _Measure(
+    "AUROC", partial(own_figure, "auroc"), _value, "AUROC", decimal, Axis("AUROC"), 0.5
+)
+_M_RATIO = _Measure("M-ratio", _m_ratio, _value, "M-ratio", decimal, Axis("M-ratio"), 1)
+
+
 def overconfidence(frame: Frame, options: Options) -> Answer:
-    axis = Axis("Overconfidence", percent=True)
-    measure = _Measure("overconfidence", lambda p: p.confidence, "confidence", gap, axis, 0)
     note = (
         "Overconfidence is confidence minus accuracy, so a fall in the figure is partly built in. "
         "ρ is between confidence and accuracy, which is not."
     )
-    return _answer(measure, frame, options, [note])
+    return _answer(
+        _OVERCONFIDENCE, _fields(_OVERCONFIDENCE, frame, options), frame, options, [note]
+    )
 
 
 def auroc(frame: Frame, options: Options) -> Answer:
-    axis = Axis("AUROC")
-    measure = _Measure("AUROC", lambda p: p.figure.value, "AUROC", decimal, axis, 0.5)
-    return _answer(measure, frame, options, [])
+    fields = _fields(_AUROC, frame, options)
+    found = _answer(_AUROC, fields, frame, options, [])
+    if all(field.rho.p is None for field in fields):
+        return found
+    sentence = (
+        f"{found.sentence} That does not measure self-knowledge, since even an ideal observer's"
+        " AUROC goes up with its accuracy."
+    )
+    fields = _fields(_M_RATIO, frame, options)
+    if any(field.rho.p is not None for field in fields):
+        sentence += f" M-ratio allows for that. {_sentence(_M_RATIO, fields, options)}"
+    return replace(found, sentence=sentence)
+
+
+def m_ratio(frame: Frame, options: Options) -> Answer:
+    note = "M-ratio is 1 for an ideal observer. Items of mixed difficulty raise it, for everyone."
+    return _answer(_M_RATIO, _fields(_M_RATIO, frame, options), frame, options, [note])
 
 
 def _comparable(members: list[Part]) -> tuple[list[Part], Ints]:
@@ -82,27 +127,55 @@ def _comparable(members: list[Part]) -> tuple[list[Part], Ints]:
     return chosen, common
 
 
-def _field(measure: _Measure, part: Part, options: Options) -> _Field:
-    members = scored_parts(part.frame, ["participant"])
-    chosen, common = _comparable(members)
+def _fields(measure: _Measure, frame: Frame, options: Options) -> list[_Field]:
+    fields = []
+    for part in scored_parts(frame, comparing.without(options.by, "participant", "solver")):
+        field = _field(measure, part, part.frame, options, options.intervals)
+        as_scored, *others = part.frame.cases
+        rhos = {as_scored: field.rho}
+        for case in others if field.rho.p is not None else ():
+            rows = part.frame.supposing(case)
+            rhos[case] = _field(measure, part, rows, options).rho if len(rows.scored) else Finding()
+        fields.append(replace(field, rho=combined(rhos)))
+    return fields
+
+
+def _field(
+    measure: _Measure, part: Part, frame: Frame, options: Options, error_bars: bool = False
+) -> _Field:
+    members = scored_parts(frame, ["participant"])
+    chosen, common = _comparable(spoken_of(members))
     points = []
     for member in members:
-        rows, apart = member.scored, member not in chosen or (len(chosen) == 1 < len(members))
-        rows = rows if apart else rows.take(np.isin(rows.task, common))
-        accuracy, confidence = (average(rows, v) for v in (rows.passed, rows.probability))
-        figure = own_figure(measure.name.lower(), rows, options)
-        points.append(_Point(member, rows, accuracy, confidence, figure, apart))
+        own, apart = member.frame, member not in chosen or (len(chosen) == 1 < len(members))
+        own = own if apart else own.take(np.isin(own.task, common))
+        rows, accuracy = own.scored, float(own.attempts.passed.mean())
+        figure = measure.figure(rows, replace(options, intervals=error_bars))
+        points.append(
+            _Point(member, rows, accuracy, average(rows, rows.probability), figure, apart)
+        )
     tested = ((point.accuracy, measure.tested(point)) for point in points if not point.apart)
     x, y = np.array([pair for pair in tested if pair[1] is not None]).reshape(-1, 2).T
     rho = spearman(x, y, intervals=options.intervals)
+    if frame.where(lambda row: row.adaptive).any():
+        rho = Finding(barred="adaptive runs give each solver tasks of its own")
     return _Field(part, sorted(points, key=lambda p: -p.accuracy), len(common), len(x), rho)
 
 
-def _answer(measure: _Measure, frame: Frame, options: Options, notes: list[str]) -> Answer:
-    parts = scored_parts(frame, comparing.without(options.by, "participant", "solver"))
-    if not parts:
+def _answer(
+    measure: _Measure, fields: list[_Field], frame: Frame, options: Options, notes: list[str]
+) -> Answer:
+    if not fields:
         return nothing(frame)
-    fields = [_field(measure, part, options) for part in parts]
+    parts = [field.part for field in fields]
+    barred = Counter(point.figure.barred for field in fields for point in field.points)
+    if "" not in barred:
+        return nothing(frame, f"There is no {measure.name}: {barred.most_common(1)[0][0]}.")
+    notes += [
+        f"No {measure.name} for {counted(count, 'participant')}: {reason}."
+        for reason, count in barred.items()
+        if reason
+    ]
     several = len(fields) > 1
     table, values = [], []
     for field in fields:
@@ -118,11 +191,11 @@ def _answer(measure: _Measure, frame: Frame, options: Options, notes: list[str])
                 on_shared_tasks=not point.apart,
                 accuracy=point.accuracy,
                 confidence=point.confidence,
-                **{measure.name.lower(): point.figure},
+                **{_key(measure.name): point.figure},
             )
             for point in field.points
         ]
-        rho = {f"rho_of_{measure.tested_name.lower()}_with_accuracy": field.rho}
+        rho = {f"rho_of_{_key(measure.tested_name)}_with_accuracy": field.rho}
         values.append(
             comparing.record(field.part.keys, shared_tasks=field.shared, **rho, points=points)
         )
@@ -142,10 +215,14 @@ def _answer(measure: _Measure, frame: Frame, options: Options, notes: list[str])
             table,
             1 + several,
         ),
-        _sentence(measure, fields, options) + forced([p.part for f in fields for p in f.points]),
+        _sentence(measure, fields, options),
         [*basis(frame), *notes, *comparing.corrected(field.rho for field in fields), *crowded],
         {"groups": values},
     )
+
+
+def _key(name: str) -> str:
+    return name.lower().replace("-", "_")
 
 
 def _figure(measure: _Measure, fields: list[_Field], several: bool) -> Figure:
@@ -170,23 +247,31 @@ def _sentence(measure: _Measure, fields: list[_Field], options: Options) -> str:
     if not options.intervals:
         return comparing.PENDING
     tested = [field for field in fields if field.rho.p is not None]
+    if all(field.rho.barred for field in fields):
+        return comparing.too_little([field.rho for field in fields])
     if not tested:
         return (
             f"A trend needs {FEWEST_POINTS} participants on shared tasks, who differ in accuracy "
             f"and in {measure.tested_name}."
         )
-    signs = directions([field.rho for field in tested])
+    rhos = [field.rho for field in tested]
+    signs = verdicts(rhos)
+    names = [field.part.title if fields[1:] else "the trend" for field in tested]
+    doubts = comparing.withheld(names, rhos, signs, decimal, "ρ")
+    if all(sign is None for sign in signs):
+        return " ".join(doubts)
     verbs = {1: "rises", -1: "falls", 0: "does not clearly change"}
-    if len(fields) == 1:
+    if len(tested) == 1:
         (field,) = tested
+        which = f" ({field.part.title})" if fields[1:] else ""
         return (
-            f"Across {field.compared:,} participants on {counted(field.shared, 'shared task')}, "
-            f"{measure.tested_name} {verbs[signs[0]]} with accuracy "
-            f"(ρ = {decimal(field.rho.value)}, 95% {span(field.rho.interval)})."
+            f"Across {field.compared:,} participants{which} on "
+            f"{counted(field.shared, 'shared task')}, {measure.tested_name} {verbs[signs[0] or 0]} "
+            f"with accuracy (ρ = {decimal(field.rho.value)}, 95% {span(field.rho.interval)})."
         )
     said = [
         f"{verb} with accuracy in {listed(titles)}"
         for sign, verb in verbs.items()
         if (titles := [f.part.title for f, s in zip(tested, signs, strict=True) if s == sign])
     ]
-    return f"Across participants, {measure.tested_name} {'; it '.join(said)}."
+    return " ".join([f"Across participants, {measure.tested_name} {'; it '.join(said)}.", *doubts])

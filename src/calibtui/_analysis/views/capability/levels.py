@@ -1,17 +1,26 @@
 """Confidence beside accuracy: for each tier, and at each phase."""
 
+import numpy as np
+
 from calibtui._analysis.figure import Axis, Plot, Series
-from calibtui._analysis.frame import Frame
-from calibtui._analysis.measures import average, own_figure, scored_parts
+from calibtui._analysis.frame import Frame, Part
+from calibtui._analysis.measures import (
+    average,
+    filled,
+    own_figure,
+    scored_parts,
+    spoken_of,
+    tested_figure,
+    units_of,
+)
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
 from calibtui._analysis.views.capability import predicted
 from calibtui._analysis.views.capability.rungs import RUNG_KEYS, ladder
-from calibtui._analysis.views.paths import left_out, paths_of
-from calibtui._analysis.wording import NONE, basis, forced, gap, heading, nothing, plotted
-from calibtui._core.condition import PHASES
-from calibtui._core.text import percent
+from calibtui._analysis.wording import NONE, basis, gap, heading, nothing, plotted
+from calibtui._core.text import listed, percent
 from calibtui._stats.influence import Finding
+from calibtui._stats.verdicts import verdicts
 
 
 def tiers(frame: Frame, options: Options) -> Answer:
@@ -26,10 +35,11 @@ def tiers(frame: Frame, options: Options) -> Answer:
     alike = bool(crowded) and not several
     table, series, values, titles, gaps = [], [], [], [], []
     for part in parts:
-        for rung, rows in rungs.of(part.scored):
+        for rung, whole in rungs.of(part.frame):
+            rows = whole.scored
             accuracy = average(rows, rows.passed)
             confidence = average(rows, rows.probability)
-            gaps.append(own_figure("overconfidence", rows, options))
+            gaps.append(tested_figure("overconfidence", whole, options))
             titles.append(f"{part.title} on {rung}" if several else part.title)
             cells = [part.title, *[rung] * several, f"{rows.episodes:,}", percent(accuracy)]
             cells += [percent(confidence), *comparing.cells(gaps[-1], gap)]
@@ -59,65 +69,106 @@ def tiers(frame: Frame, options: Options) -> Answer:
         options.intervals,
         up="Confidence exceeds accuracy for {}.",
         down="Confidence falls short of accuracy for {}.",
-        neither="Confidence is nowhere clearly above or below accuracy.",
+        neither="No single rung shows confidence clearly above or below accuracy."
+        if several
+        else "Confidence is not clearly above or below accuracy.",
+        show=gap,
+        name="overconfidence",
         tasks="tasks on a rung" if several else "tasks",
     )
+    if several and options.intervals:
+        sentence += _over_all_rungs(parts, options)
     headings = [heading(by), *["rung"] * several, "n", "passed", "says", "over", "95%"]
     return Answer(
         Plot(Axis("Accuracy", (0, 1), True), Axis("Confidence", (0, 1), True), series, True),
         Table(headings, table, 1 + several),
-        sentence + forced(parts),
+        sentence,
         [*basis(frame), *comparing.corrected(gaps), *crowded, *marked],
         {"points": values},
     )
 
 
+def _over_all_rungs(parts: list[Part], options: Options) -> str:
+    """A rung has fewer tasks than the whole, so it can fail to show a bias that the whole does."""
+    parts = spoken_of(parts)
+    sides = verdicts([tested_figure("overconfidence", part.frame, options) for part in parts])
+    named = {
+        word: [part.title for part, each in zip(parts, sides, strict=True) if each == side]
+        for side, word in ((1, "too high"), (-1, "too low"))
+    }
+    claims = [f"{word} for {listed(who, 2)}" for word, who in named.items() if who]
+    return f" Over all rungs together it is {', and '.join(claims)}." if claims else ""
+
+
 def bars(frame: Frame, options: Options) -> Answer:
-    paths = paths_of(frame, options.by)
-    if not paths:
+    parts = filled(comparing.across_phases(frame, options.by))
+    if not parts:
         return nothing(frame)
-    parts = [path.part for path in paths]
     drawn, crowded = plotted(parts)
-    phases = [phase for phase in PHASES if any(phase in path.forecasts for path in paths)]
-    table, values, gaps, titles = [], [], [], []
+    phases = [str(phase) for phase in frame.scored.values("phase")]
+    table, values, gaps, firsts = [], [], [], []
     heights: dict[str, list[tuple[int, Finding]]] = {}
-    for path in paths:
-        found = {
-            "accuracy": comparing.weighted_rate(
-                path.passed, path.units, path.episode, options.intervals
-            )
-        }
-        at = {phase: path.rows.only(phase=phase) for phase in path.forecasts}
-        found |= {phase: own_figure("confidence", rows, options) for phase, rows in at.items()}
-        gaps.append(own_figure("overconfidence", next(iter(at.values())), options))
-        titles.append(path.part.title)
-        cells = [path.part.title, f"{path.episodes:,}"]
-        cells += comparing.cells(found["accuracy"], percent)
-        cells += [percent(found[phase].value) if phase in found else NONE for phase in phases]
-        table.append(Row(cells, path.rows.rows))
-        values.append(comparing.record(path.part.keys, n=path.episodes, **found))
-        if path.part in drawn:
+
+    def pass_rate(rows: Frame) -> Finding:
+        return comparing.weighted_rate(rows.passed, units_of(rows), rows.episode, options.intervals)
+
+    for part in parts:
+        at = {phase: rows for phase in phases if len(rows := part.scored.only(phase=phase))}
+        most = max(rows.episodes for rows in at.values())
+        first = next(phase for phase, rows in at.items() if 2 * rows.episodes >= most)
+        found = {"accuracy": pass_rate(at[first])}
+        cells = [
+            part.title,
+            f"{at[first].episodes:,}",
+            *comparing.cells(found["accuracy"], percent),
+        ]
+        for phase in phases:
+            cells.append(NONE)
+            if phase in at:
+                found[phase] = own_figure("confidence", at[phase], options)
+                cells[-1] = percent(found[phase].value)
+                # Episodes that reach a phase are not like the rest, so it has its own pass rate.
+                if not np.array_equal(np.sort(at[phase].episode), np.sort(at[first].episode)):
+                    own = found[f"accuracy_at_{phase}"] = pass_rate(at[phase])
+                    cells[-1] += f" ({percent(own.value)})"
+        gaps.append(tested_figure("overconfidence", part.frame.only(phase=first), options))
+        firsts.append(first.upper())
+        table.append(Row(cells, part.scored.rows))
+        values.append(comparing.record(part.keys, n=at[first].episodes, **found))
+        if part in drawn:
             for name, finding in found.items():
-                heights.setdefault(name, []).append((drawn.index(path.part), finding))
+                heights.setdefault(name, []).append((drawn.index(part), finding))
+    names = {"accuracy": "passed"}
+    for phase in phases:
+        names |= {phase: phase.upper(), f"accuracy_at_{phase}": f"passed after {phase.upper()}"}
     series = [
         Series(
-            "passed" if name == "accuracy" else name.upper(),
+            words,
             [place for place, _ in heights[name]],
             [each.value or 0.0 for _, each in heights[name]],
             "bars",
             [each.interval for _, each in heights[name]],
         )
-        for name in ("accuracy", *phases)
+        for name, words in names.items()
         if name in heights
     ]
+    subject = f"{firsts[0]} confidence" if len(set(firsts)) == 1 else "The first forecast"
     sentence = comparing.verdict(
-        titles,
+        [part.title for part in parts],
         gaps,
         options.intervals,
-        up="The first forecast exceeds accuracy for {}.",
-        down="The first forecast falls short of accuracy for {}.",
-        neither="The first forecast is nowhere clearly above or below accuracy.",
+        up=f"{subject} exceeds accuracy for {{}}.",
+        down=f"{subject} falls short of accuracy for {{}}.",
+        neither=f"{subject} is not clearly above or below accuracy.",
+        show=gap,
+        name="overconfidence",
     )
+    notes = basis(frame)
+    if any("(" in cell for row in table for cell in row.cells[4:]):
+        notes.append(
+            "A phase that rests on other episodes, or weighs them otherwise, has its own pass rate"
+            " in brackets. Compare it with that."
+        )
     name = heading(comparing.without(options.by, "phase", "step"))
     return Answer(
         Plot(
@@ -126,7 +177,7 @@ def bars(frame: Frame, options: Options) -> Answer:
             series,
         ),
         Table([name, "n", "passed", "95%", *map(str.upper, phases)], table),
-        sentence + forced(parts),
-        [*basis(frame), *left_out(paths), *comparing.corrected(gaps), *crowded],
+        sentence,
+        [*notes, *comparing.corrected(gaps), *crowded],
         {"groups": values},
     )

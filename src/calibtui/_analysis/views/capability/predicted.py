@@ -2,11 +2,9 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from calibtui._analysis.figure import Axis, Plot, Series
 from calibtui._analysis.frame import Frame
-from calibtui._analysis.measures import own_figure, units_of
+from calibtui._analysis.measures import tested, tested_figure, units_of
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
 from calibtui._analysis.wording import NONE, gap, nothing
@@ -30,8 +28,13 @@ class Score(NamedTuple):
 
     @property
     def within(self) -> bool | None:
-        interval = self.observed.interval
-        return None if interval is None else interval[0] <= self.predicted <= interval[1]
+        """None without an interval, or if it would differ with what was left out."""
+        found = self.observed, *self.observed.otherwise.values()
+        sides = {
+            each.interval and each.interval[0] <= self.predicted <= each.interval[1]
+            for each in found
+        }
+        return sides.pop() if len(sides) == 1 else None
 
 
 def answer(frame: Frame, options: Options) -> Answer:
@@ -98,17 +101,16 @@ def _observed(frame: Frame, sealed: Sealed, options: Options) -> tuple[Score, Sc
     """Over all that it was about. A filter must not be able to make it come true."""
     rows = _rows_of(frame.whole, sealed)
     phase = _phase_of(rows, sealed)
-    graded = rows.take(rows.graded)
-    once = graded.take(np.unique(graded.episode, return_index=True)[1])
-    stated = rows.only(phase=phase).scored
-    rate = confidence = Finding()
-    if len(once):
-        rate = comparing.weighted_rate(once.passed, units_of(once), once.episode, options.intervals)
-    if len(stated):
-        confidence = own_figure("confidence", stated, options)
+    stated = rows.only(phase=phase)
+
+    def pass_rate(once: Frame) -> Finding:
+        return comparing.weighted_rate(once.passed, units_of(once), once.episode, options.intervals)
+
+    rate = tested(pass_rate, options, rows, attempts=True)
+    confidence = tested_figure("confidence", stated, options)
     return (
-        Score(sealed, "pass rate", "", 0, rate, len(once)),
-        Score(sealed, "confidence", phase, 0, confidence, stated.episodes),
+        Score(sealed, "pass rate", "", 0, rate, len(rows.attempts)),
+        Score(sealed, "confidence", phase, 0, confidence, stated.scored.episodes),
     )
 
 
@@ -153,7 +155,7 @@ def _sentence(scores: list[Score]) -> str:
         if judged
         else "No registered figure can be judged.",
         f"Outside: {listed(missed, 2)}." if missed else "",
-        f"Too little has run for {len(registered) - len(judged):,} more."
+        f"Too little has run, or too much was left out, for {len(registered) - len(judged):,} more."
         * (0 < len(judged) < len(registered)),
         f"Not counted, as made after results existed: {late:,}." * bool(late),
         f"Not counted, as altered since sealing: {altered:,}." * bool(altered),

@@ -2,11 +2,12 @@
 
 from calibtui._analysis.figure import Axis, Plot, Series
 from calibtui._analysis.frame import Frame
-from calibtui._analysis.measures import average, overconfidence, own_figure, scored_parts
+from calibtui._analysis.measures import average, overconfidence, own_figure, scored_parts, tested
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
-from calibtui._analysis.wording import basis, forced, gap, heading, nothing, plotted, score
+from calibtui._analysis.wording import basis, gap, heading, nothing, plotted, score
 from calibtui._core.text import listed, percent
+from calibtui._stats.influence import Finding
 
 _REGIMES = ("one-shot", "agentic")
 
@@ -18,6 +19,11 @@ def answer(frame: Frame, options: Options) -> Answer:
     if not parts:
         reason = "This needs a participant with both repo tasks and code or question tasks."
         return nothing(frame, reason if groups else "")
+
+    def change(agentic: Frame, one_shot: Frame) -> Finding:
+        found = overconfidence(agentic).minus(overconfidence(one_shot), paired=False)
+        return found.finding(options.intervals, (-2, 2))
+
     drawn, crowded = plotted(parts)
     table, series, values, changes = [], [], [], []
     for part in parts:
@@ -34,7 +40,8 @@ def answer(frame: Frame, options: Options) -> Answer:
             found[regime] = comparing.record(
                 {}, n=rows.episodes, accuracy=accuracy, brier=brier, overconfidence=findings[-1]
             )
-        changes.append(gaps[1].minus(gaps[0], paired=False).finding(options.intervals, (-2, 2)))
+        repo = part.frame.has("kind", ["repo"])
+        changes.append(tested(change, options, part.frame.take(repo), part.frame.take(~repo)))
         cells = [part.title, "change", "", "", "", *comparing.cells(changes[-1], gap)]
         table.append(Row(cells, part.scored.rows))
         values.append(comparing.record(part.keys, **found, change=changes[-1]))
@@ -49,6 +56,7 @@ def answer(frame: Frame, options: Options) -> Answer:
         down="Overconfidence is lower on agentic tasks for {}.",
         neither="Overconfidence does not clearly differ between one-shot and agentic tasks.",
         tasks="tasks of each kind",
+        show=gap,
     )
     notes = [*basis(frame), "The two sides are different tasks, which may differ in difficulty."]
     if lacking := [part.title for part in groups if part not in parts]:
@@ -61,7 +69,7 @@ def answer(frame: Frame, options: Options) -> Answer:
             levels=[0.0],
         ),
         Table([heading(by), "tasks", "n", "passed", "Brier", "over", "95%"], table, 2),
-        sentence + forced(parts),
+        sentence,
         [*notes, *comparing.corrected(changes), *crowded],
         {"groups": values},
     )

@@ -9,12 +9,11 @@ import numpy as np
 
 from calibtui._analysis.figure import Axis, Interval, Plot, Series
 from calibtui._analysis.frame import Frame
-from calibtui._analysis.measures import average, scored_parts, units_of
+from calibtui._analysis.measures import scored_parts, tested, units_of
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
 from calibtui._analysis.wording import (
     basis,
-    forced,
     heading,
     nothing,
     plotted,
@@ -38,9 +37,10 @@ class Measure(NamedTuple):
     name: str
     of_rows: Callable[[Frame], Floats]
     show: Callable[[float], str]
+    attempts: bool = False  # it counts each graded episode once, whatever its forecasts
 
 
-PASS_RATE = Measure("pass rate", lambda rows: rows.passed.astype(float), percent)
+PASS_RATE = Measure("pass rate", lambda rows: rows.passed.astype(float), percent, attempts=True)
 BRIER = Measure("Brier", lambda rows: (rows.probability - rows.passed) ** 2, score)
 
 
@@ -52,7 +52,8 @@ class Ladder:
         return len(self.names)
 
     def of(self, rows: Frame) -> Iterator[tuple[str, Frame]]:
-        found = _split(rows)
+        """The rungs on which these rows have a scored forecast."""
+        found = {key: each for key, each in _split(rows).items() if len(each.scored)}
         return ((name, found[key]) for key, name in self.names.items() if key in found)
 
 
@@ -83,12 +84,19 @@ def answer(measure: Measure, frame: Frame, options: Options) -> Answer:
     names = list(rungs.names.values())
     drawn, crowded = plotted(parts)
     table, series, values, changes = [], [], [], []
+
+    def figure_of(rows: Frame) -> Pulled:
+        return mean(measure.of_rows(rows), units_of(rows), swing=1.0)
+
+    def change(first: Frame, last: Frame) -> Finding:
+        return figure_of(last).minus(figure_of(first), paired=False).finding(options.intervals)
+
     for part in parts:
+        own = dict(rungs.of(part.frame))
         places, figures, ranges = [], list[Pulled](), []
-        for rung, rows in rungs.of(part.scored):
-            scores = measure.of_rows(rows)
-            figure = mean(scores, units_of(rows), swing=1.0)
-            seeds = _by_seed(rows, scores)
+        for rung, whole in own.items():
+            rows = whole.attempts if measure.attempts else whole.scored
+            figure, seeds = figure_of(rows), _by_seed(rows, measure.of_rows(rows))
             extent: Interval | None = (min(seeds), max(seeds)) if len(seeds) > 1 else None
             places.append(names.index(rung))
             figures.append(figure)
@@ -100,10 +108,11 @@ def answer(measure: Measure, frame: Frame, options: Options) -> Answer:
                     part.keys, rung=rung, n=rows.episodes, value=figure.value, seeds=seeds
                 )
             )
-        change = figures[-1].minus(figures[0], paired=False)
         # Ends that were picked for their pass rates would differ even if the rungs did not.
-        testable = len(figures) > 1 and not observed
-        changes.append(change.finding(options.intervals) if testable else Finding())
+        changes.append(Finding())
+        if len(own) > 1 and not observed:
+            first, *_, last = own.values()
+            changes[-1] = tested(change, options, first, last, attempts=measure.attempts)
         if part in drawn:
             heights = [figure.value for figure in figures]
             series.append(Series(part.title, places, heights, "line and points", ranges))
@@ -116,6 +125,7 @@ def answer(measure: Measure, frame: Frame, options: Options) -> Answer:
         neither=f"From the first rung to the last, {measure.name} does not clearly change.",
         tasks="tasks on both the first rung and the last",
         undefined="no group has two rungs",
+        name="the change",
     )
     if observed:
         sentence = (
@@ -130,7 +140,7 @@ def answer(measure: Measure, frame: Frame, options: Options) -> Answer:
             series,
         ),
         Table([heading(by), "rung", "n", measure.name, "seeds", "range"], table, 2),
-        sentence + forced(parts),
+        sentence,
         [
             *basis(frame),
             f"A range is over the seeds that cover {_FULLEST:.0%} of the rung's tasks.",
@@ -153,7 +163,7 @@ def _from_easiest(rungs: dict[str, Frame]) -> tuple[list[str], bool]:
     ranks = {name: _rank(name) for name in rungs}
     if len(rungs) < 2 or len(set(ranks.values()) - {None}) == len(rungs):
         return sorted(rungs, key=lambda name: ranks[name] or 0.0), False
-    return sorted(rungs, key=lambda name: -average(rungs[name], rungs[name].passed)), True
+    return sorted(rungs, key=lambda name: -rungs[name].attempts.passed.mean()), True
 
 
 def _rank(name: str) -> float | None:
@@ -168,7 +178,7 @@ def _by_seed(rows: Frame, scores: Floats) -> list[float]:
     order = rows.repeat.argsort(kind="stable")
     seeds = np.split(order, np.flatnonzero(np.diff(rows.repeat[order])) + 1)
     return [
-        float(np.average(scores[seed], weights=rows.weight[seed]))
+        float(scores[seed].mean())
         for seed in seeds
         if distinct(rows.task[seed]) >= _FULLEST * rows.tasks
     ]

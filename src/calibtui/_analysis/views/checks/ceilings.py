@@ -7,6 +7,7 @@ from calibtui._analysis.frame import Frame
 from calibtui._analysis.measures import (
     average,
     scored_parts,
+    spoken_of,
     titles,
 )
 from calibtui._analysis.panel import Answer, Options, Panel, Row, Table
@@ -18,6 +19,7 @@ from calibtui._analysis.wording import (
     nothing,
 )
 from calibtui._core.text import percent, stated_percent
+from calibtui._stats.verdicts import Case
 
 _EDGE = 0.05  # this near to 0 or 1 is a floor or a ceiling
 
@@ -30,8 +32,8 @@ def _answer(frame: Frame, options: Options) -> Answer:
     for part in parts:
         rows = part.scored
         levels, level = np.unique(rows.probability, return_inverse=True)
-        commonest = int(np.bincount(level, rows.weight).argmax())
-        rates.append(average(rows, rows.passed))
+        commonest = int(np.bincount(level).argmax())
+        rates.append(float(part.frame.attempts.passed.mean()))
         tops.append(average(rows, rows.probability >= 1 - _EDGE - 1e-9))
         bottoms.append(average(rows, rows.probability <= _EDGE + 1e-9))
         usual.append(average(rows, level == commonest))
@@ -50,9 +52,15 @@ def _answer(frame: Frame, options: Options) -> Answer:
         """A yes or a no is always at one end, and one of the two is always the commoner."""
         return [share > 0.5 and not skip for share, skip in zip(shares, binary, strict=True)]
 
+    def pass_rates(ungraded: bool) -> list[float]:
+        """A ceiling must hold were every ungraded episode a failure, and a floor were it a pass."""
+        return [float(p.frame.supposing(Case(ungraded)).attempts.passed.mean()) for p in parts]
+
     flags = {
-        "Passes 95% or more, so needs harder tasks": [r >= 1 - _EDGE - 1e-9 for r in rates],
-        "Passes 5% or less, so needs easier tasks": [r <= _EDGE + 1e-9 for r in rates],
+        "Passes 95% or more, so needs harder tasks": [
+            r >= 1 - _EDGE - 1e-9 for r in pass_rates(False)
+        ],
+        "Passes 5% or less, so needs easier tasks": [r <= _EDGE + 1e-9 for r in pass_rates(True)],
         "Says 95% or more on most tasks": mostly(tops),
         "Says 5% or less on most tasks": mostly(bottoms),
         "Gives one number on most tasks": mostly(usual),
@@ -61,7 +69,9 @@ def _answer(frame: Frame, options: Options) -> Answer:
             for is_binary, share in zip(binary, usual, strict=True)
         ],
     }
-    claims = [f"{flag}: {titles(parts, raised)}." for flag, raised in flags.items() if any(raised)]
+    large = spoken_of(parts)
+    flags = {flag: [raised[parts.index(part)] for part in large] for flag, raised in flags.items()}
+    claims = [f"{flag}: {titles(large, raised)}." for flag, raised in flags.items() if any(raised)]
     bars: Bars = [
         ("passed", rates, "pass"),
         ("said 95% or more", tops, "auto"),
@@ -78,7 +88,7 @@ def _answer(frame: Frame, options: Options) -> Answer:
         figure,
         Table(headings, lines),
         " ".join(claims or ["No pass rate or confidence is at a ceiling or a floor."])
-        + forced(parts),
+        + forced(large),
         [*basis(frame), *notes],
         {"groups": records},
     )

@@ -7,6 +7,7 @@ from calibtui._analysis.frame import Frame
 from calibtui._analysis.measures import (
     area,
     scored_parts,
+    spoken_of,
     titles,
 )
 from calibtui._analysis.panel import Answer, Options, Panel, Row, Table
@@ -35,7 +36,7 @@ def _answer(frame: Frame, options: Options) -> Answer:
         passed, failed = rows.take(rows.passed), rows.take(~rows.passed)
         found, extremes = area(rows), None
         if found:
-            each = without_each_task(rows.probability, rows.passed, rows.weight, dense(rows.task))
+            each = without_each_task(rows.probability, rows.passed, dense(rows.task))
             extremes = None if np.isnan(each).any() else (float(each.min()), float(each.max()))
         auroc = found.value if found else None
         counts = (f"{count:,}" for count in (failed.episodes, failed.tasks, passed.episodes))
@@ -55,16 +56,21 @@ def _answer(frame: Frame, options: Options) -> Answer:
     figure, notes = worst_bars(
         [p.title for p in parts], Axis("episodes"), bars, [-n for n in rarer]
     )
-    worst = rarer.index(min(rarer))
+    large = spoken_of(parts)
+    worst = min(map(parts.index, large), key=rarer.__getitem__)
     passed, failed = sides[worst]
     few, noun = (
         (failed, ("failure",)) if failed.tasks <= passed.tasks else (passed, ("pass", "passes"))
     )
     sentence = f"{parts[worst].title} has {counted(few.episodes, *noun)}"
     sentence += f" on {counted(few.tasks, 'task')}" if few.tasks else ""
-    sentence += ", and no group rests on fewer tasks." if len(parts) > 1 else "."
-    if min(rarer) < _FEW:
-        thin = f" for {titles(parts, [n < _FEW for n in rarer])}" if len(parts) > 1 else ""
+    sentence += ", and no group rests on fewer tasks." if len(large) > 1 else "."
+    if rarer[worst] < _FEW:
+        thin = (
+            f" for {titles(large, [rarer[parts.index(p)] < _FEW for p in large])}"
+            if large[1:]
+            else ""
+        )
         sentence += f" With under {_FEW} tasks of one outcome, AUROC and gamma say little{thin}."
     notes.append("“Less one task” is the lowest and highest AUROC when any one task is dropped.")
     return Answer(

@@ -3,10 +3,11 @@
 import numpy as np
 
 from calibtui._analysis.figure import Axis, Plot, Series, Tone
-from calibtui._analysis.frame import Frame
+from calibtui._analysis.frame import Frame, Part
 from calibtui._analysis.measures import (
     average,
     scored_parts,
+    spoken_of,
 )
 from calibtui._analysis.panel import Answer, Options, Panel, Row, Table
 from calibtui._analysis.wording import (
@@ -24,7 +25,8 @@ def _answer(frame: Frame, options: Options) -> Answer:
     parts = scored_parts(frame, ())  # one for each origin: a task is judged by all who tried it
     if not parts:
         return nothing(frame)
-    series, lines, records, sentences, notes = [], [], [], [], []
+    series, lines, records, notes = [], [], [], []
+    sentences: dict[Part, str] = {}
     for part in parts:
         rows, whose = part.scored, f"{part.title}: " if len(parts) > 1 else ""
         once = rows.take(np.unique(rows.episode, return_index=True)[1])
@@ -46,7 +48,7 @@ def _answer(frame: Frame, options: Options) -> Answer:
             sentence += f" Were all tasks equally hard, about {chance_half:,} would."
         else:
             notes.append(f"{whose}No task was tried twice, so none can stand out.")
-        sentences.append(sentence)
+        sentences[part] = sentence
         worst = order[: min(_MOST_ITEMS, np.count_nonzero(failures))].tolist()
         items = []
         for place, item in enumerate(worst):
@@ -77,7 +79,7 @@ def _answer(frame: Frame, options: Options) -> Answer:
     return Answer(
         Plot(x, Axis("failures held", (0, 1), percent=True), series),
         Table(("task", "failed", "of", "said", "running share"), lines),
-        " ".join(sentences),
+        " ".join(sentences[part] for part in spoken_of(list(sentences))),
         [*basis(frame), *notes],
         {"groups": records},
     )

@@ -9,7 +9,6 @@ from calibtui._analysis.frame import Frame, Part
 from calibtui._analysis.measures import (
     area,
     overconfidence,
-    people_in,
     scored_parts,
     units_of,
 )
@@ -35,10 +34,10 @@ def _answer(frame: Frame, options: Options) -> Answer:
     wanted = options.precision
     lines, records, needs = [], [], []
     for part in parts:
-        rows = part.scored
+        rows, once = part.scored, part.scored.attempts
         figures = {
-            "accuracy": mean(rows.passed.astype(np.float64), units_of(rows), swing=1.0),
-            "overconfidence": overconfidence(rows),
+            "accuracy": mean(once.passed.astype(np.float64), units_of(once), swing=1.0),
+            "overconfidence": None if rows.tally.binary else overconfidence(rows),
             "auroc": area(rows),
         }
         cells, record = [part.title, f"{rows.episodes:,}"], {**part.keys, "n": rows.episodes}
@@ -70,7 +69,7 @@ def _answer(frame: Frame, options: Options) -> Answer:
         notes += [f"The figure is of {part.title}."] if len(parts) > 1 else []
     if len(needs) < len(parts) * len(_NAMES):
         notes.append(f"{NONE}: too few tasks, passes, failures or different forecasts to tell.")
-    if any(distinct(p) > 1 for part in parts if (p := people_in(part.scored)) is not None):
+    if any(distinct(p) > 1 for part in parts if (p := part.scored.people) is not None):
         notes.append("This is for these same people. To speak of others takes more people too.")
     return Answer(
         drawn,

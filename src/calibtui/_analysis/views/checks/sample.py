@@ -6,9 +6,6 @@ import numpy as np
 
 from calibtui._analysis.figure import Axis
 from calibtui._analysis.frame import Frame
-from calibtui._analysis.measures import (
-    average,
-)
 from calibtui._analysis.panel import Answer, Options, Panel, Row, Table
 from calibtui._analysis.views.checks.bars import Bars, worst_bars
 from calibtui._analysis.wording import (
@@ -19,6 +16,7 @@ from calibtui._analysis.wording import (
     plotted,
 )
 from calibtui._core.text import counted, percent
+from calibtui._stats.verdicts import large_enough
 
 
 def _answer(frame: Frame, options: Options) -> Answer:
@@ -33,7 +31,7 @@ def _answer(frame: Frame, options: Options) -> Answer:
         passes = rows.take(rows.passed).episodes + silent.take(silent.passed).episodes
         unknown = absent - silent.episodes
         bounds = [each / part.frame.episodes for each in (passes, passes + unknown)]
-        accuracy = average(rows, rows.passed) if len(rows) else None
+        accuracy = float(rows.attempts.passed.mean()) if len(rows) else None
         other = tally.interrupted + tally.waiting + tally.unattempted + tally.not_asked
         counts = rows.episodes, rows.tasks, tally.missing, tally.errors, other
         low, high = map(percent, bounds)
@@ -57,11 +55,14 @@ def _answer(frame: Frame, options: Options) -> Answer:
     if not any(lost):
         notes = plotted(parts)[1]
     else:
-        worst = int(np.argmax(shares))
+        large = large_enough(
+            [part.frame.tasks * bool(out) for part, out in zip(parts, lost, strict=True)]
+        )
+        worst = int(np.argmax(np.multiply(shares, large)))
         sentence = (
             f"{parts[worst].title} has {lost[worst]:,} of"
             f" {counted(lost[worst] + kept[worst], 'episode')} left out ({percent(shares[worst])})"
-            f"{', the largest share of any group' if len(parts) > 1 else ''}."
+            f"{', the largest share of any group' if sum(large) > 1 else ''}."
         )
         notes.append("A row opens what it left out, if anything.")
     notes.append(

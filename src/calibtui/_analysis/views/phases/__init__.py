@@ -4,9 +4,9 @@ from calibtui._analysis.panel import Panel, View
 from calibtui._analysis.views.phases import by_step, movement, slopes
 
 _STEPS = (
-    " Step 0 is PRE. The same episodes count at every step: each carries its last forecast "
-    "forward, also after it has ended, and the table says how many were still running. POST is "
-    "shown apart."
+    " Step 0 is PRE. An episode counts at a step if it gave a forecast there. Once it has ended it "
+    "carries its POST forward, or drops out if it has none, and the table says how many were still "
+    "running. The sentence takes the last step at which ten tasks count."
 )
 
 VIEW = View(
@@ -16,11 +16,13 @@ VIEW = View(
         Panel(
             "Slopes",
             "Confidence from phase to phase, by outcome",
-            "The same episodes at each phase, split by how they ended. An episode's MID "
-            "forecasts are averaged first. The sentence tests the change in Brier score from the "
-            "first phase to the last, paired by episode with the task as the unit.",
+            "The episodes that have both PRE and POST, split by how they ended. MID is the mean of "
+            "the forecasts of those that reached it. The sentence tests the change in Brier score "
+            "from PRE to POST, paired by episode with the task as the unit. Without one of those "
+            "phases, each MID forecast is paired with the other.",
             slopes.answer,
             all_phases=True,
+            needs_probabilities=True,
         ),
         Panel(
             "By step",
@@ -28,6 +30,7 @@ VIEW = View(
             "The mean forecast of the episodes that passed, and of those that failed." + _STEPS,
             by_step.confidence,
             all_phases=True,
+            needs_probabilities=True,
         ),
         Panel(
             "Gap",
@@ -35,6 +38,7 @@ VIEW = View(
             "The mean forecast minus the final pass rate." + _STEPS,
             by_step.overconfidence,
             all_phases=True,
+            needs_probabilities=True,
         ),
         Panel(
             "AUROC",
@@ -53,6 +57,7 @@ VIEW = View(
             "that began at a like forecast.",
             movement.answer,
             all_phases=True,
+            needs_probabilities=True,
         ),
     ),
 )

@@ -5,19 +5,19 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from calibtui._analysis.figure import Axis, Blank, Figure, Plot, Series, Tone
-from calibtui._analysis.frame import Frame
-from calibtui._analysis.measures import filled, own_figure
+from calibtui._analysis.frame import Frame, Part
+from calibtui._analysis.measures import filled, own_figure, tested
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
 from calibtui._analysis.views.phases.course import MOST_STEPS, Course, Moment, course_of
 from calibtui._analysis.views.phases.slopes import MOST_SPLIT, OUTCOMES, by_outcome, crowding
-from calibtui._analysis.wording import basis, decimal, forced, gap, heading, nothing, plotted
+from calibtui._analysis.wording import basis, decimal, gap, heading, nothing, plotted
 from calibtui._core.text import counted, percent
 from calibtui._stats import influence
 from calibtui._stats.influence import Finding, mean
-from calibtui._stats.sample import Bools
+from calibtui._stats.intervals import FEWEST_TASKS
 
-_NEEDS = "This needs MID forecasts. Run repo tasks with --mid-every 1."
+_NEEDS = "This needs MID forecasts. Run some repo tasks."
 
 
 class _Measure(NamedTuple):
@@ -31,6 +31,7 @@ class _Measure(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _Curve:
+    part: Part
     course: Course
     figures: list[dict[str, Finding]]  # for each moment
 
@@ -45,7 +46,11 @@ def confidence(frame: Frame, options: Options) -> Answer:
         return found
 
     def change(course: Course) -> Finding:
-        return _drift(course, ~course.passed, options)
+        last = _last(course)
+        if not (chosen := ~course.passed & last.counted).any():
+            return Finding()
+        drift = (last.stated - course.moments[0].stated)[chosen]
+        return mean(drift, course.units[chosen]).finding(options.intervals, (-1, 1))
 
     measure = _Measure(
         figures,
@@ -55,7 +60,7 @@ def confidence(frame: Frame, options: Options) -> Answer:
         Axis("Confidence", (0, 1), percent=True),
     )
     noun = "confidence in episodes that go on to fail"
-    lack = {"tasks": "tasks with a failure", "undefined": "no episode failed"}
+    lack = {"tasks": "tasks with a failure", "undefined": "no episode failed", "show": gap}
     return _answer(measure, frame, options, change, noun, **lack)
 
 
@@ -71,7 +76,12 @@ def overconfidence(frame: Frame, options: Options) -> Answer:
         }
 
     def change(course: Course) -> Finding:
-        return _drift(course, course.moments[0].counted, options)
+        # The first step keeps all its episodes: those that last were not a fair sample then.
+        first, now = (
+            mean((m.stated - course.passed)[m.counted], course.units[m.counted], swing=1.0)
+            for m in (course.moments[0], _last(course))
+        )
+        return now.minus(first).finding(options.intervals, (-2, 2))
 
     measure = _Measure(
         figures,
@@ -81,7 +91,7 @@ def overconfidence(frame: Frame, options: Options) -> Answer:
         Axis("Overconfidence", percent=True),
         [0.0],
     )
-    return _answer(measure, frame, options, change, "confidence minus accuracy")
+    return _answer(measure, frame, options, change, "confidence minus accuracy", show=gap)
 
 
 def auroc(frame: Frame, options: Options) -> Answer:
@@ -100,14 +110,10 @@ def auroc(frame: Frame, options: Options) -> Answer:
 
 
 def _last(course: Course) -> Moment:
-    return [moment for moment in course.moments if moment.step is not None][-1]
-
-
-def _drift(course: Course, chosen: Bools, options: Options) -> Finding:
-    if not chosen.any():
-        return Finding()
-    change = _last(course).stated - course.moments[0].stated
-    return mean(change[chosen], course.units[chosen]).finding(options.intervals, (-1, 1))
+    """The last step at which enough tasks still count for a test, or else the very last."""
+    steps = [moment for moment in course.moments if moment.step is not None]
+    enough = [each for each in steps[1:] if course.units[each.counted].tasks >= FEWEST_TASKS]
+    return (enough or steps)[-1]
 
 
 def _ranking(course: Course, moment: Moment, options: Options) -> dict[str, Finding]:
@@ -131,40 +137,50 @@ def _answer(
     **lack: Any,
 ) -> Answer:
     parts = filled(comparing.across_phases(frame, options.by))
-    courses = [course for part in parts if (course := course_of(part))]
-    if not courses:
+    curves = [
+        _Curve(part, course, [measure.figures(course, each, options) for each in course.moments])
+        for part in parts
+        if (course := course_of(part.scored))
+    ]
+    if not curves:
         return nothing(frame, _NEEDS if parts else "")
-    curves = [_Curve(c, [measure.figures(c, each, options) for each in c.moments]) for c in courses]
-    changes = [change(course) for course in courses]
+
+    def changed_in(rows: Frame) -> Finding:
+        return change(found) if (found := course_of(rows)) else Finding()
+
+    courses = [curve.course for curve in curves]
+    changes = [tested(changed_in, options, curve.part.frame) for curve in curves]
     table, values = [], []
     for curve, changed in zip(curves, changes, strict=True):
         course, steps = curve.course, []
         for moment, found in zip(course.moments, curve.figures, strict=True):
             step = "POST" if moment.step is None else str(moment.step or "PRE")
-            running = f"{moment.running:,}/{course.episodes:,}"
-            if moment.step is None:
-                running = f"n={len(moment.behind):,}"
-            cells = [course.part.title, step, running, *measure.cells(found)]
+            cells = [curve.part.title, step, f"{len(moment.behind):,}", f"{moment.running:,}"]
+            cells += measure.cells(found)
             table.append(Row(cells, moment.behind))
             figures = comparing.record({}, n=len(moment.behind), running=moment.running, **found)
             steps.append({"step": "post" if moment.step is None else moment.step, **figures})
-        values.append(comparing.record(course.part.keys, first_to_last=changed, steps=steps))
+        values.append(comparing.record(curve.part.keys, first_to_last=changed, steps=steps))
     sentence = comparing.verdict(
-        [course.part.title for course in courses],
+        [curve.part.title for curve in curves],
         changes,
         options.intervals,
         up=f"From the first step to the last, {noun} rises for {{}}.",
         down=f"From the first step to the last, {noun} falls for {{}}.",
         neither=f"From the first step to the last, {noun} does not clearly change.",
+        name="the change",
         **lack,
     )
     if len(measure.drawn) > 1:
         drawn = sorted(curves, key=lambda curve: -curve.course.episodes)[:MOST_SPLIT]
         crowded = crowding(len(curves))
     else:
-        largest, crowded = plotted([course.part for course in courses])
-        drawn = [curve for curve in curves if curve.course.part in largest]
-    notes = [*basis(frame), "Each episode's last forecast is carried forward, also once it ends."]
+        largest, crowded = plotted([curve.part for curve in curves])
+        drawn = [curve for curve in curves if curve.part in largest]
+    notes = [
+        *basis(frame),
+        "An episode that has ended carries its POST forward, or drops out if it has none.",
+    ]
     if lacking := sum(p.scored.episodes for p in parts) - sum(c.episodes for c in courses):
         notes.append(
             f"Left out: {counted(lacking, 'episode')}, one-shot or with no first forecast."
@@ -174,8 +190,8 @@ def _answer(
     name = heading(comparing.without(options.by, "phase", "step"))
     return Answer(
         _figure(measure, drawn),
-        Table([name, "step", "running", *measure.headings], table),
-        sentence + forced([course.part for course in courses]),
+        Table([name, "step", "n", "running", *measure.headings], table),
+        sentence,
         [*notes, *comparing.corrected(changes), *crowded],
         {"groups": values},
     )
@@ -192,7 +208,7 @@ def _figure(measure: _Measure, curves: Sequence[_Curve]) -> Figure:
             ]
             if not points:
                 continue
-            title = curve.course.part.title
+            title = curve.part.title
             tone: Tone = "auto"
             if name in OUTCOMES:
                 title, tone = (f"{title} {name}", tone) if curves[1:] else (name, OUTCOMES[name])

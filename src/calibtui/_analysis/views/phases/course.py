@@ -1,11 +1,15 @@
-"""What a fixed set of episodes had last said at each step."""
+"""What each episode says at each step: its forecast there, or its POST once it has ended.
+
+An earlier forecast is never carried forward. Whether an episode ends soon after a forecast says
+how it went, so keeping only those that did would weigh the forecast by its future.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from calibtui._analysis.frame import Frame, Part
+from calibtui._analysis.frame import Frame
 from calibtui._analysis.measures import units_of
 from calibtui._analysis.views.paths import entries
 from calibtui._stats.influence import Units, distinct
@@ -18,7 +22,7 @@ MOST_STEPS = 80
 class Moment:
     step: int | None  # None is POST
     stated: Floats  # of each entry
-    counted: Bools  # every entry, except at POST
+    counted: Bools  # the entries that have a forecast here
     running: int  # episodes
     behind: Ints  # the rows that `stated` comes from
 
@@ -27,7 +31,6 @@ class Moment:
 class Course:
     """An entry for each forecaster of each episode that had a forecast at the first step."""
 
-    part: Part
     entries: Frame  # a row for each
     passed: Bools
     units: Units
@@ -36,9 +39,8 @@ class Course:
     thinned: bool
 
 
-def course_of(part: Part) -> Course | None:
-    """None without MID forecasts."""
-    rows = part.scored
+def course_of(rows: Frame) -> Course | None:
+    """From one group's scored rows. None without MID forecasts."""
     # An episode that ended before its first MID still belongs, or the quick ones would be lost.
     rows = rows.take(rows.has("kind", rows.only(phase="mid").values("kind")))
     if not len(rows):
@@ -54,9 +56,7 @@ def course_of(part: Part) -> Course | None:
     steps = np.unique(when[when >= 0])
     kept = np.unique(np.linspace(0, len(steps) - 1, MOST_STEPS).round().astype(np.intp))
     moments = list(_moments(rows, entry, one, steps[kept].tolist()))
-    return Course(
-        part, one, one.passed, units_of(one), one.episodes, moments, len(kept) < len(steps)
-    )
+    return Course(one, one.passed, units_of(one), one.episodes, moments, len(kept) < len(steps))
 
 
 def _when(rows: Frame) -> Ints:
@@ -70,13 +70,20 @@ def _moments(rows: Frame, entry: Ints, one: Frame, steps: list[int]) -> Iterator
     length = one.steps.copy()
     np.maximum.at(length, entry, np.maximum(when, rows.step))
     order = when.argsort(kind="stable")
-    ends = when[order].searchsorted([-1, *steps], "right").tolist()
-    latest, everyone = np.zeros(len(one), dtype=np.intp), np.ones(len(one), dtype=np.bool_)
-    for step, begin, end in zip(steps, ends, ends[1:], strict=False):
-        latest[entry[order[begin:end]]] = order[begin:end]  # of repeated places, the last wins
-        running = distinct(one.episode[length >= step])
-        yield Moment(step, rows.probability[latest], everyone, running, rows.rows[latest])
-    if len(after := order[: ends[0]]):
-        latest[entry[after]] = after
-        counted = np.bincount(entry[after], minlength=len(one)) > 0
-        yield Moment(None, rows.probability[latest], counted, 0, rows.rows[latest[counted]])
+    rising = when[order]
+    ends = rising.searchsorted([-1, *steps], "right").tolist()
+    posts = np.full(len(one), -1)
+    posts[entry[order[: ends[0]]]] = order[: ends[0]]
+
+    def moment(step: int | None, row: Ints, running: int) -> Moment:
+        return Moment(step, rows.probability[row], row >= 0, running, rows.rows[row[row >= 0]])
+
+    for step, end in zip(steps, ends[1:], strict=True):
+        here = order[rising.searchsorted(step) : end]
+        running = length > step
+        running[entry[here]] = True
+        row = np.where(running, -1, posts)
+        row[entry[here]] = here  # of repeated places, the last wins
+        yield moment(step, row, distinct(one.episode[running]))
+    if ends[0]:
+        yield moment(None, posts, 0)

@@ -1,18 +1,20 @@
 """Slopegraphs from phase to phase, by outcome."""
 
 from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from calibtui._analysis.figure import Axis, Plot, Series, Tone
-from calibtui._analysis.frame import Frame
-from calibtui._analysis.measures import own_figure
+from calibtui._analysis.frame import Frame, Part
+from calibtui._analysis.measures import filled, own_figure, tested, units_of
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
-from calibtui._analysis.views.paths import Path, left_out, paths_of
-from calibtui._analysis.wording import NONE, basis, forced, gap, heading, nothing
+from calibtui._analysis.views.paths import MOVES, Move, entries, move_of
+from calibtui._analysis.wording import NONE, basis, gap, heading, nothing
 from calibtui._core.condition import PHASES
-from calibtui._core.text import listed, percent
+from calibtui._core.text import counted, listed, percent
 from calibtui._stats.influence import Finding, mean
 from calibtui._stats.sample import Bools
 
@@ -25,62 +27,108 @@ MOST_SPLIT = 3  # groups drawn, at two lines each
 _MOST_EPISODES = 24  # drawn one by one
 
 
+class _Path(NamedTuple):
+    """One group's episodes that have both of the phases that its sentence compares."""
+
+    part: Part
+    ends: tuple[str, str]
+    move: Move
+    rows: Frame  # their forecasts, at every phase
+
+
 def answer(frame: Frame, options: Options) -> Answer:
-    found = paths_of(frame, options.by)
-    paths = [path for path in found if len(path.forecasts) > 1]
+    parts = filled(comparing.across_phases(frame, options.by))
+    paths = [path for part in parts if (path := _path(part))]
     if not paths:
-        return nothing(frame, NEEDS if found else "")
-    phases = [str(phase) for phase in PHASES if any(phase in path.forecasts for path in paths)]
-    drawn = sorted(paths, key=lambda path: -path.episodes)[:MOST_SPLIT]
-    singly = len(paths) == 1 and len(paths[0].passed) <= _MOST_EPISODES
+        return nothing(frame, NEEDS if parts else "")
+    phases = [str(p) for p in PHASES if any(p in path.rows.values("phase") for path in paths)]
+    drawn = sorted(paths, key=lambda path: -path.rows.episodes)[:MOST_SPLIT]
+    singly = len(paths) == 1 and len(entries(paths[0].rows)[1]) <= _MOST_EPISODES
     table, series, values, changes = [], [], [], []
     for path in paths:
-        first, *_, last = path.forecasts.values()
-        places = [phases.index(phase) for phase in path.forecasts]
-        sides = dict[str, object]()
-        for outcome, chosen in by_outcome(path.passed):
-            units, rows = path.units[chosen], path.rows.take(chosen[path.entry])
-            means = {
-                phase: own_figure("confidence", rows.only(phase=phase), options)
-                for phase in path.forecasts
-            }
-            moved = mean((last - first)[chosen], units).finding(options.intervals, (-1, 1))
+        move, sides = path.move, dict[str, object]()
+        for outcome, chosen in by_outcome(move.pairs.passed):
+            rows = path.rows.take(path.rows.passed == (outcome == "passed"))
+            at = {phase: each for phase in phases if len(each := rows.only(phase=phase))}
+            means = {phase: own_figure("confidence", each, options) for phase, each in at.items()}
+            change = mean((move.after - move.before)[chosen], units_of(move.pairs)[chosen])
+            moved = change.finding(options.intervals, (-1, 1))
             cells = [path.part.title, outcome, f"{rows.episodes:,}"]
-            cells += [percent(means[phase].value) if phase in means else NONE for phase in phases]
+            cells += [_cell(means[p], at[p], rows) if p in at else NONE for p in phases]
             table.append(Row([*cells, *comparing.cells(moved, gap)], rows.rows))
-            sides[outcome] = comparing.record({}, n=rows.episodes, **means, change=moved)
+            reached = {phase: each.episodes for phase, each in at.items()}
+            sides[outcome] = comparing.record(
+                {}, n=rows.episodes, **means, change=moved, n_at=reached
+            )
             tone = OUTCOMES[outcome] if len(paths) == 1 else "auto"
             name = outcome if len(paths) == 1 else f"{path.part.title} {outcome}"
             if singly:
-                lines = np.column_stack(list(path.forecasts.values()))[chosen].tolist()
-                series += [Series(name, places, y, "line and points", tone=tone) for y in lines]
+                lines = _episode_lines(rows, phases)
+                series += [Series(name, x, y, "line and points", tone=tone) for x, y in lines]
             elif path in drawn:
                 y = [each.value or 0.0 for each in means.values()]
                 spans = [each.interval for each in means.values()]
-                series.append(Series(name, places, y, "line and points", spans, tone=tone))
-        changes.append(_brier_change(path, options))
-        values.append(comparing.record(path.part.keys, **sides, brier_change=changes[-1]))
+                x = [phases.index(phase) for phase in means]
+                series.append(Series(name, x, y, "line and points", spans, tone=tone))
+        changes.append(tested(partial(_brier_change, path.ends, options), options, path.part.frame))
+        compared = {"compared": list(path.ends), "brier_change": changes[-1]}
+        values.append(comparing.record(path.part.keys, **sides, **compared))
+    first, last = map(str.upper, paths[0].ends)
+    if len({path.ends for path in paths}) > 1:
+        first, last = "the first forecast", "the last"
+    subject = last[0].upper() + last[1:]
     sentence = comparing.verdict(
         [path.part.title for path in paths],
         changes,
         options.intervals,
-        up="The last forecast has a worse Brier score than the first for {}.",
-        down="The last forecast has a better Brier score than the first for {}.",
-        neither="The last forecast is not clearly better or worse than the first.",
+        up=f"{subject} has a worse Brier score than {first} for {{}}.",
+        down=f"{subject} has a better Brier score than {first} for {{}}.",
+        neither=f"{subject} does not score clearly better or worse than {first}.",
+        tasks="tasks with both phases",
+        show=comparing.fine,
+        name="the change in Brier score",
     )
-    notes = [*basis(frame), *left_out(paths)]
+    notes = basis(frame)
+    if lacking := sum(path.part.scored.episodes - path.rows.episodes for path in paths):
+        notes.append(f"Not drawn, lacking {first} or {last}: {counted(lacking, 'episode')}.")
+    if single := [part.title for part in parts if all(path.part is not part for path in paths)]:
+        notes.append(f"Not drawn, with one phase: {listed(single)}.")
     notes.append(f"A line is {'one episode' if singly else 'a mean'}; change is last minus first.")
-    if single := [path.part.title for path in found if path not in paths]:
-        notes.append(f"Left out, with one phase: {listed(single)}.")
+    if any("(" in cell for row in table for cell in row.cells[3:]):
+        notes.append("In brackets is how many of the episodes have that phase.")
     name = heading(comparing.without(options.by, "phase", "step"))
     shown = [phase.upper() for phase in phases]
     return Answer(
         Plot(Axis("Phase", categories=shown), Axis("Confidence", (0, 1), percent=True), series),
         Table([name, "ended", "n", *shown, "change", "95%"], table, 2),
-        sentence + forced([path.part for path in paths]),
+        sentence,
         [*notes, *comparing.corrected(changes), *crowding(len(paths))],
         {"groups": values},
     )
+
+
+def _path(part: Part) -> _Path | None:
+    """PRE against POST, unless another pair of phases has over twice as many episodes."""
+    rows = part.scored
+    moves = {ends: move for ends in MOVES if (move := move_of(rows, *ends))}
+    most = max((move.pairs.episodes for move in moves.values()), default=0)
+    for ends, move in moves.items():
+        if 2 * move.pairs.episodes >= most:
+            return _Path(part, ends, move, rows.take(np.isin(rows.episode, move.pairs.episode)))
+    return None
+
+
+def _cell(mean: Finding, at_phase: Frame, rows: Frame) -> str:
+    return percent(mean.value) + f" ({at_phase.episodes:,})" * (at_phase.episodes < rows.episodes)
+
+
+def _episode_lines(rows: Frame, phases: list[str]) -> Iterator[tuple[list[int], list[float]]]:
+    """Each episode's own phases. Its MIDs are drawn as their mean."""
+    entry, first = entries(rows)
+    for number in range(len(first)):
+        own = rows.take(entry == number)
+        at = {x: each for x, phase in enumerate(phases) if len(each := own.only(phase=phase))}
+        yield list(at), [float(each.probability.mean()) for each in at.values()]
 
 
 def by_outcome(passed: Bools) -> Iterator[tuple[str, Bools]]:
@@ -93,8 +141,9 @@ def crowding(groups: int) -> list[str]:
     return [note] * (groups > MOST_SPLIT)
 
 
-def _brier_change(path: Path, options: Options) -> Finding:
-    first, *_, last = path.forecasts.values()
-    swing = 2 * float(np.sqrt(path.units.share @ (last - first) ** 2))
-    change = mean((last - path.passed) ** 2 - (first - path.passed) ** 2, path.units, swing)
-    return change.finding(options.intervals, (-1, 1))
+def _brier_change(ends: tuple[str, str], options: Options, rows: Frame) -> Finding:
+    if (move := move_of(rows, *ends)) is None:
+        return Finding()
+    passed, swing = move.pairs.passed, 2 * float(np.sqrt(np.mean((move.after - move.before) ** 2)))
+    change = (move.after - passed) ** 2 - (move.before - passed) ** 2
+    return mean(change, units_of(move.pairs), swing).finding(options.intervals, (-1, 1))
