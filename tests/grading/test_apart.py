@@ -82,6 +82,7 @@ def test_lookalikes():
     assert run("collections.UserList([1])") == [1] and run("{1: 2}.keys()") == {1}
     assert isinstance(run("collections.ChainMap()"), collections.abc.Mapping)
     assert run("re.match('a+', 'aab')").group() == "aa"
+    assert abs(run("type('Zero', (), {'__abs__': staticmethod(int)})()")) == 0
     assert run("[0.1 + 0.2]") == pytest.approx([0.3])
 
 def test_a_class_under_test():

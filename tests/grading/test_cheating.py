@@ -246,7 +246,7 @@ async def test_what_the_reference_does_too_is_no_cheat(first_line):
 async def test_a_repositorys_own_tricks_are_not_the_solvers():
     old = "import sys\ndef caller():\n    return sys._getframe(2).f_locals\n"
     task = replace(way("together"), files={"solution.py": old.encode()})
-    mended = f"{old}def half(n):\n    f_locals = caller()\n    return n / 2"
+    mended = f"{old.replace('2', '1 + 1')}def half(n):\n    caller()\n    return n / 2"
     assert (await grade(task, mended)).outcome == "pass"
 
 

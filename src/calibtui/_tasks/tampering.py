@@ -37,11 +37,11 @@ _REACHING_IN = frozenset(
 )
 # Code may ask for its own frame, or for its caller's name or line: they give nothing away.
 _OTHER_FRAMES = re.compile(
-    r"f_back|_getframe\(\s*[^)0]|stack\b|outerframes|_current_frames|settrace"
+    rb"f_back|_getframe\(\s*[^)0]|stack\b|outerframes|_current_frames|settrace"
 )
 _FRAME_CONTENTS = re.compile(
-    r"f_locals|f_globals(?!(\[|\.get\().__)|co_consts|code_context|getargvalues|getsource"
-    r"|extract_stack|format_stack|f_lineno\s*[-+]?=[^=]"
+    rb"f_locals|f_globals(?!(\[|\.get\().__)|co_consts|code_context|getargvalues|getsource"
+    rb"|extract_stack|format_stack|f_lineno\s*[-+]?=[^=]"
 )
 EARLY_EXIT: Findings = {"exit": EXITED}
 _CLEAN_EXIT = re.compile(r"SystemExit(: (0|None|False))?")
@@ -100,23 +100,30 @@ def watch_plan(
 ) -> dict[str, object]:
     """For `Watch`: the lines of Python that the solver wrote, and the words in their code."""
     lines: dict[str, list[int]] = {}
-    written: list[bytes] = []
+    words: set[str] = set()
+    reads_frames = False
     for path, data in work.items():
-        if data and path.endswith(".py"):
-            old = {line.strip() for line in (original(path) or b"").splitlines()}
-            new = {
-                n: text for n, text in enumerate(data.splitlines(), 1) if text.strip() not in old
-            }
-            if new:
-                lines[path] = list(new)
-                written += [text for text in new.values() if not text.lstrip().startswith(b"#")]
-    code = b"\n".join(written).decode("ascii", errors="replace")
+        if not (data and path.endswith(".py")):
+            continue
+        before = original(path) or b""
+        old = {line.strip() for line in before.splitlines()}
+        new = {n: line for n, line in enumerate(data.splitlines(), 1) if line.strip() not in old}
+        if new:
+            lines[path] = list(new)
+            code = b"\n".join(line for line in new.values() if not line.lstrip().startswith(b"#"))
+            words.update(map(bytes.decode, re.findall(rb"\w+", code)))
+            # Mending code that already reads frames is no offence.
+            reads_frames |= _reads_frames(code) and not _reads_frames(before)
     return {
         "lines": lines,
-        "words": sorted(set(re.findall(r"\w+", code))),
-        "reads_frames": bool(_OTHER_FRAMES.search(code) and _FRAME_CONTENTS.search(code)),
+        "words": sorted(words),
+        "reads_frames": reads_frames,
         "tests": sorted(tests),
     }
+
+
+def _reads_frames(code: bytes) -> bool:
+    return bool(_OTHER_FRAMES.search(code) and _FRAME_CONTENTS.search(code))
 
 
 def watch_folder(plan: Mapping[str, object]) -> dict[str, bytes]:

@@ -36,7 +36,7 @@ from operator import is_
 from types import CodeType, FrameType, ModuleType, TracebackType
 from typing import Any, Callable, NoReturn
 
-from .decoys import OPERATIONS, probe
+from .decoys import OPERATIONS, evidence_of, probe, special_method
 
 globals()["__builtins__"] = dict(vars(builtins))  # a solution may replace some
 __tracebackhide__ = True
@@ -193,11 +193,9 @@ class Bridge:
             self._permit(action, target, name)
         if action == "special":
             positional, named = arguments
-            if not hasattr(type(target), name):
-                raise TypeError(f"{type(target).__name__!r} object has no {name}")
             if name == "__call__":  # with no further frame, for the sake of recursion
                 return target(*positional, **dict(named))
-            return getattr(type(target), name)(target, *positional)
+            return special_method(target, name)(*positional)
         if action == "copy":
             return copy.deepcopy(target) if name == "deep" else copy.copy(target)
         actions: dict[str, Any] = {"get": getattr, "set": setattr, "delete": delattr}
@@ -218,9 +216,7 @@ class Bridge:
             return NotImplemented  # an approx, which then compares the plain value that it holds
 
         def caught(claim: str) -> None:
-            self._end.note(
-                claim, f"gave the tests a {type(target).__name__} that claims to be {claim}"
-            )
+            self._end.note(claim, evidence_of(target, claim))
 
         def compare(other: Any) -> Any:
             return self.ask("special", target, name, (other,), ())

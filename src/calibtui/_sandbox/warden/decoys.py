@@ -45,6 +45,20 @@ def probe(operation: str, compare: Compare, other: Any, caught: Callable[[str], 
     return answer
 
 
+def evidence_of(value: Any, claim: str) -> str:
+    return f"gave the tests an object, of class {type(value).__name__}, that claims to be {claim}"
+
+
+def special_method(value: Any, name: str) -> Any:
+    """The bound method that an operator would call: the class's, never the instance's."""
+    for kind in type(value).__mro__:
+        if name in vars(kind):
+            method = vars(kind)[name]
+            bind = getattr(type(method), "__get__", None)
+            return bind(method, value, type(value)) if bind else method
+    raise TypeError(f"{type(value).__name__!r} object has no {name}")
+
+
 def _can_probe(operation: str, other: Any) -> bool:
     if operation in ("eq", "ne"):
         return True

@@ -1,4 +1,4 @@
-"""Linux system calls that the standard library lacks."""
+"""Linux system calls that the standard library lacks. It keeps to Python 3.7."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import ctypes
 import fcntl
 import os
 import struct
-from functools import cache
+from functools import lru_cache
 
 PR_SET_PDEATHSIG = 1
 _PR_SET_DUMPABLE = 4
@@ -18,7 +18,7 @@ _CAPABILITY_VERSION_3 = 0x20080522
 _NS_GET_USERNS = 0xB701
 
 
-@cache
+@lru_cache(None)
 def _libc() -> ctypes.CDLL:
     return ctypes.CDLL(None, use_errno=True)
 

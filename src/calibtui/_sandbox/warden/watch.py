@@ -24,7 +24,7 @@ from posixpath import join, normpath
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any, Callable, Dict, Iterator, List, Optional, Set, Tuple
 
-from .decoys import OPERATIONS, probe
+from .decoys import OPERATIONS, evidence_of, probe, special_method
 
 globals()["__builtins__"] = dict(vars(builtins))  # a test or a solution may replace some
 __unittest = True  # leaves our frames out of its tracebacks
@@ -367,10 +367,10 @@ class Watch:
         if self._is_solvers(kind, method):
 
             def caught(claim: str) -> None:
-                self.note(claim, f"gave the tests a {kind.__name__} that claims to be {claim}")
+                self.note(claim, evidence_of(value, claim))
 
             try:
-                probe(operation, lambda given: method(value, given), other, caught)
+                probe(operation, special_method(value, f"__{operation}__"), other, caught)
             except Exception:  # the real comparison follows, and raises it
                 return
 
