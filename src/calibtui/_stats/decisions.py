@@ -30,11 +30,12 @@ class Rule:
     gain: Finding  # over the better of those two
 
 
-def sweep(score: Floats, values: Floats, weight: Floats) -> Sweep:
+def sweep(score: Floats, values: Floats) -> Sweep:
     levels, level = np.unique(score, return_inverse=True)
-    share = weight / weight.sum()
-    coverage, total = (np.bincount(level, each)[::-1].cumsum() for each in (share, share * values))
-    return Sweep(levels[::-1], np.minimum(coverage, 1.0), total * 1.0)
+    coverage, total = (
+        np.bincount(level, each)[::-1].cumsum() / len(score) for each in (None, values)
+    )
+    return Sweep(levels[::-1], coverage, total)
 
 
 def area_under_risk(curve: Sweep) -> float:

@@ -4,11 +4,13 @@ Answers have a row for each participant: 1 for yes, 0 for no, the share of yeses
 repeated, and NaN where it was not met.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from calibtui._stats.crossed import known_mean
+from calibtui._stats.intervals import Interval, student_t
 from calibtui._stats.sample import Floats, Ints, ratio
 
 FEWEST_SHARED = 20
@@ -27,6 +29,21 @@ def tetrachoric(answers: Floats) -> Floats:
     matrix[pairs] = matrix.T[pairs] = found
     np.fill_diagonal(matrix, np.where(enough.diagonal(), 1, np.nan))
     return matrix
+
+
+def median_interval(answers: Floats, rng: np.random.Generator) -> Interval | None:
+    """95%, for the median pair's correlation, from the bootstrap's spread over items."""
+    pairs, items = np.triu_indices(len(answers), 1), answers.shape[1]
+
+    def median(chosen: Ints) -> float:
+        found = tetrachoric(answers[:, chosen])[pairs]
+        return math.nan if np.isnan(found).all() else float(np.nanmedian(found))
+
+    again = np.array(list(map(median, rng.integers(items, size=(SHUFFLES, items)))))
+    if np.isnan(again).mean() > 0.5:
+        return None
+    found, half = median(np.arange(items)), student_t(items - 1) * float(np.nanstd(again))
+    return max(-1.0, found - half), min(1.0, found + half)
 
 
 def _solve(both: Floats, first: Floats, second: Floats, n: Floats) -> Floats:
@@ -84,12 +101,15 @@ def factors(answers: Floats) -> Factors | None:
 
 
 def shuffled_eigenvalues(answers: Floats, rng: np.random.Generator) -> Floats:
-    """Each eigenvalue's 95th percentile with each participant's answers shuffled over its items."""
+    """Each eigenvalue's 97.5th percentile with each participant's answers shuffled over its items.
+
+    Confidence and performance are each tested against it, so together they err 5% of the time.
+    """
     known, shuffled, draws = ~np.isnan(answers), answers.copy(), []
     for _ in range(SHUFFLES):
         for row, own in zip(shuffled, known, strict=True):
             row[own] = rng.permutation(row[own])
         matrix = np.nan_to_num(tetrachoric(shuffled))
         draws.append(np.linalg.eigvalsh(matrix)[::-1])
-    top: Floats = np.quantile(draws, 0.95, axis=0, method="weibull")
+    top: Floats = np.quantile(draws, 0.975, axis=0, method="weibull")
     return top

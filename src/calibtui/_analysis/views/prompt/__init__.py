@@ -23,6 +23,7 @@ VIEW = View(
                 partial(contrasts.answer, measure),
                 conditions="own",
                 equal_width=measure.name == "ECE",
+                needs_probabilities=measure.name in ("gap", "ECE"),
             )
             for measure in contrasts.MEASURES
         ),
@@ -34,6 +35,7 @@ VIEW = View(
             "clustered by task. Each interaction is added in turn and tested by Wald's statistic. "
             "Its p comes from Hotelling's T², since χ² rejects too often with few tasks.",
             regression.answer,
+            needs_probabilities=True,
             conditions="own",
         ),
     ),

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from calibtui._analysis.frame import Frame
-from calibtui._analysis.measures import units_of
 from calibtui._core.text import one_line
 from calibtui._stats.influence import distinct
 from calibtui._stats.sample import Floats, Ints, dense
@@ -34,23 +33,31 @@ def prompts_of(rows: Frame) -> Prompts:
     labels = [label for label, _ in pairs]
     names = [label if labels.count(label) == 1 else f"{label}/{word}" for label, word in pairs]
 
-    def precedence(code: int) -> tuple[bool, bool, int]:
+    def precedence(code: int) -> tuple[bool, bool, int, int]:
         label, word = (each.lower() for each in pairs[code])
         word = word.removesuffix(" with-answer").removesuffix(" yes-no").removesuffix(" token")
-        return label not in _BASELINES, word not in _BASELINES, -distinct(rows.task[codes == code])
+        tasks = distinct(rows.task[codes == code])
+        return label not in _BASELINES, word not in _BASELINES, label.count(", "), -tasks
 
     order = sorted(range(len(names)), key=precedence)
     return Prompts(np.argsort(order)[codes], [one_line(names[code]) or "none" for code in order])
 
 
 def items_of(rows: Frame) -> Ints:
-    """What is paired: a participant's task. Pooled people seldom meet one twice, so just a task."""
-    if units_of(rows).person is not None:
-        return dense(rows.task)
-    return combinations(rows.column("participant").codes, rows.task)[0]
+    """What is paired: a participant's task. Pooled people seldom meet one twice, so just a task.
+
+    The codes mean the same in every sub-frame.
+    """
+    if rows.people is not None:
+        return rows.task
+    return rows.column("participant").codes * (int(rows.whole.task.max()) + 1) + rows.task
 
 
 def item_weights(rows: Frame, item: Ints) -> Floats:
-    """Each item weighs 1, so that uneven repeats do not pass for an effect."""
-    weights: Floats = rows.weight / np.bincount(item, rows.weight)[item]
-    return weights
+    """An item's episodes share a weight of 1, so that uneven repeats do not pass for an effect.
+
+    An episode's forecasts do not share its weight, since their number depends on how it went.
+    """
+    item = dense(item)
+    attempts = combinations(rows.episode, rows.column("participant").codes)[1]
+    return 1 / np.bincount(item[attempts])[item]

@@ -1,14 +1,14 @@
 """Each condition against the baseline, on shared items."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from calibtui._analysis.figure import Axis, Blank, Figure, Plot, Series
 from calibtui._analysis.frame import Frame, Part
-from calibtui._analysis.measures import scored_parts, units_of
+from calibtui._analysis.measures import scored_parts, tested
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
 from calibtui._analysis.views.prompt.conditions import NEEDS, item_weights, items_of, prompts_of
@@ -26,7 +26,7 @@ from calibtui._analysis.wording import (
 from calibtui._core.text import counted, listed, percent
 from calibtui._stats import influence
 from calibtui._stats.influence import Finding, Pulled, Units
-from calibtui._stats.sample import Bools, Floats, Ints
+from calibtui._stats.sample import Bools, Floats
 
 
 class Measure(NamedTuple):
@@ -128,6 +128,8 @@ def answer(measure: Measure, frame: Frame, options: Options) -> Answer:
         neither=f"No condition clearly changes {measure.noun}; the intervals show how large a "
         "change could have been missed.",
         tasks="tasks met under both conditions",
+        show=show_change,
+        name="the change",
     )
     notes = [*basis(frame), f"Baseline: {listed(list(dict.fromkeys(c.baseline for c in found)))}."]
     used = frame.take(np.isin(frame.rows, np.concatenate([each.rows.rows for each in found])))
@@ -146,40 +148,46 @@ def answer(measure: Measure, frame: Frame, options: Options) -> Answer:
 
 
 def _contrasts(measure: Measure, part: Part, options: Options) -> Iterator[_Contrast]:
-    rows = part.scored
-    prompts = prompts_of(rows)
-    if len(prompts.names) < 2:
-        return
-    item, person = items_of(rows), units_of(rows).person
+    stated = part.frame.take(~np.isnan(part.frame.probability))
+    prompts = prompts_of(stated)
+    sides = [stated.take(prompts.codes == code) for code in range(len(prompts.names))]
 
-    def figure(chosen: Bools, item: Ints = item) -> Pulled | None:
-        side = rows.take(chosen)
-        units = Units(item_weights(side, item[chosen]), side.task)
-        units = units if person is None else replace(units, person=person[chosen])
-        return measure.figure(side.probability, side.passed, units)
+    def figures(*pair: Frame) -> list[Pulled | None]:
+        shared = _on_shared_items(*pair)
+        return [_figure_of(measure, rows) if len(rows) else None for rows in shared]
 
-    met = [np.bincount(item, prompts.codes == code) > 0 for code in range(len(prompts.names))]
-    for code, name in enumerate(prompts.names):
+    def change(*pair: Frame) -> Finding:
+        before, after = figures(*pair)
+        if before is None or after is None:
+            return Finding()
+        return after.minus(before).finding(options.intervals, (-measure.widest, measure.widest))
+
+    for code, side in enumerate(sides):
         # Runs on another task set may have a baseline of their own.
-        baseline = next((other for other in range(code) if (met[other] & met[code]).any()), None)
+        pairs = (_on_shared_items(other.scored, side.scored) for other in sides[:code])
+        baseline, pair = next(((n, p) for n, p in enumerate(pairs) if len(p[0])), (None, ()))
         if baseline is None:
             continue
-        sides = prompts.codes == baseline, prompts.codes == code
-        shared = (met[baseline] & met[code])[item]
-        before, after = (figure(side & shared) for side in sides)
-        change = Finding()
-        if before and after:
-            limits = -measure.widest, measure.widest
-            change = after.minus(before).finding(options.intervals, limits)
+        before, after = figures(*pair)
         yield _Contrast(
             part,
-            name,
+            prompts.names[code],
             prompts.names[baseline],
             before.value if before else None,
             after.value if after else None,
-            change,
-            rows.take(shared & (sides[0] | sides[1])),
+            tested(change, options, sides[baseline], side),
+            stated.take(np.isin(stated.rows, np.concatenate([rows.rows for rows in pair]))),
         )
+
+
+def _on_shared_items(first: Frame, second: Frame) -> tuple[Frame, Frame]:
+    ours, theirs = items_of(first), items_of(second)
+    return first.take(np.isin(ours, theirs)), second.take(np.isin(theirs, ours))
+
+
+def _figure_of(measure: Measure, rows: Frame) -> Pulled | None:
+    units = Units(item_weights(rows, items_of(rows)), rows.task, rows.people)
+    return measure.figure(rows.probability, rows.passed, units)
 
 
 def _figure(measure: Measure, found: list[_Contrast]) -> Figure:

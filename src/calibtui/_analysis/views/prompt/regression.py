@@ -1,20 +1,22 @@
 """One regression for all participants, and whether its effects differ by domain or by model."""
 
 from dataclasses import asdict, dataclass
+from functools import partial
 
 import numpy as np
 
 from calibtui._analysis.figure import Axis, Plot, Series
 from calibtui._analysis.frame import Frame, Part
-from calibtui._analysis.measures import scored_parts
+from calibtui._analysis.measures import scored_parts, tested_together
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
 from calibtui._analysis.views.prompt.conditions import NEEDS, item_weights, prompts_of
 from calibtui._analysis.wording import NONE, basis, decimal, forced, nothing, p_value
 from calibtui._core.text import counted, listed
-from calibtui._stats.influence import holm
+from calibtui._stats.influence import Finding
 from calibtui._stats.regression import Data, Effect, Joint, interaction, prompt_effects
 from calibtui._stats.sample import dense
+from calibtui._stats.verdicts import verdicts
 from calibtui._store.columns import distinct as combinations
 
 _NEEDS = f"{NEEDS} If its conditions were run on different tasks, filter to one task set."
@@ -29,6 +31,12 @@ class _Fit:
     effects: dict[str, Effect]
     interactions: dict[str, Joint]
 
+    @property
+    def tests(self) -> dict[tuple[str, str], Finding]:
+        effects = {(self.baseline, name): one.finding for name, one in self.effects.items()}
+        joints = {("", name): Finding(j.chi2, p=j.p) for name, j in self.interactions.items()}
+        return effects | joints
+
 
 def answer(frame: Frame, options: Options) -> Answer:
     parts = scored_parts(frame, [])
@@ -41,8 +49,9 @@ def answer(frame: Frame, options: Options) -> Answer:
 
     table, series, titles, findings, joints = [], [], list[str](), [], {}
     for fit in fits:
-        for name, effect in fit.effects.items():
-            finding = effect.finding
+        tests = tested_together(fit.tests, partial(_tests, options), fit.part.frame, options)
+        for name in fit.effects:
+            finding = tests[fit.baseline, name]
             cells = [named(fit, name), *comparing.cells(finding, comparing.fine)]
             table.append(Row([*cells, "", p_value(finding.p)], fit.rows.rows))
             series.append(
@@ -54,7 +63,7 @@ def answer(frame: Frame, options: Options) -> Answer:
             test = f"χ²({joint.degrees}) = {decimal(joint.chi2)}"
             cells = [named(fit, f"prompt × {factor}"), NONE, NONE, joint.untested or test]
             table.append(Row([*cells, p_value(joint.p)], fit.rows.rows))
-            joints[named(fit, factor)] = joint.p
+            joints[named(fit, factor)] = tests["", factor]
     sentence = comparing.verdict(
         titles,
         findings,
@@ -63,16 +72,17 @@ def answer(frame: Frame, options: Options) -> Answer:
         down="Confidence minus correctness is lower under {}.",
         neither="No prompt clearly moves confidence minus correctness.",
         undefined="the prompts cannot be told apart from the participants",
+        show=comparing.fine,
+        name="the effect",
     )
-    tested = {
-        name: p
-        for name, p in zip(joints, holm(list(joints.values())), strict=True)
-        if p is not None
-    }
-    if differing := [name for name, p in tested.items() if p < 0.05]:
+    signs = dict(zip(joints, verdicts(list(joints.values())), strict=True))
+    tested = [name for name, joint in joints.items() if joint.p is not None]
+    if differing := [name for name in tested if signs[name]]:
         sentence += f" The effect differs by {listed(differing)}."
-    elif tested:
-        sentence += f" It was not shown to differ by {' or '.join(tested)}."
+    elif unclear := [name for name in tested if signs[name] == 0]:
+        sentence += f" It was not shown to differ by {' or '.join(unclear)}."
+    if shaky := [name for name in tested if signs[name] is None]:
+        sentence += f" Whether it differs by {listed(shaky)} depends on what was left out."
     notes = [*basis(frame), f"Baseline: {listed(list(dict.fromkeys(f.baseline for f in fits)))}."]
     if unshared := frame.scored.episodes - sum(fit.rows.episodes for fit in fits):
         notes.append(
@@ -115,6 +125,11 @@ def _complete(rows: Frame) -> Frame:
     return rows.take(
         kept & (met > 1) & (met == np.bincount(who[arms], minlength=len(largest))[who])
     )
+
+
+def _tests(options: Options, case: Frame) -> dict[tuple[str, str], Finding]:
+    fit = _fit(Part({}, "", case), options) if len(case.scored) else None
+    return fit.tests if fit else {}
 
 
 def _fit(part: Part, options: Options) -> _Fit | None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from calibtui._analysis.figure import Axis, Interval, Matrix, Plot, Series
 from calibtui._analysis.panel import Answer, Panel, Row, Table
-from calibtui._analysis.views.shared.grid import MOST_PAIRED, Grid, on_grid
+from calibtui._analysis.views.shared.grid import MOST_PAIRED, Claim, Grid, on_grid
 from calibtui._analysis.views.shared.numbers import cell, with_interval
 from calibtui._analysis.wording import NONE, span
 from calibtui._core.text import counted, percent, stated_percent
@@ -18,6 +18,7 @@ from calibtui._stats.tetrachoric import (
     SHUFFLES,
     Factors,
     factors,
+    median_interval,
     shuffled_eigenvalues,
     tetrachoric,
 )
@@ -69,23 +70,45 @@ def _matrix(kind: str, grid: Grid) -> Answer | str:
         "tasks",
     )
     median = float(np.median(known))
+    rng = grid.rng()
+    interval = median_interval(answers, rng) if rng else None
+    figure = with_interval(median, interval)
     what = "they are confident of" if is_split else "they pass"
-    sentence = f"The two correlate {cell(median)} in which tasks {what}."
+    sentence = f"The two correlate {figure} in which tasks {what}."
     if len(known) > 1:
         sentence = (
-            f"The median pair of participants correlates {cell(median)} in which tasks {what}. "
+            f"The median pair of participants correlates {figure} in which tasks {what}. "
             f"The {len(known):,} pairs {_extent(known.tolist())}."
         )
     notes = [grid.split_note] if is_split else []
     if lost := len(between) - len(known):
         notes.append(f"Blank: {counted(lost, 'pair')} without {_NEEDS}.")
-    plain_values = {"median": median, "participants": names, "matrix": values}
+    plain_values = {"median": median, "interval": interval, "participants": names, "matrix": values}
     return Answer(Matrix(names, values), Table(headings, rows), sentence, notes, plain_values)
 
 
 def _extent(values: list[float]) -> str:
     low, high = cell(min(values)), cell(max(values))
     return f"are all {low}" if low == high else f"run from {low} to {high}"
+
+
+def _above_shuffling(grid: Grid, kind: str, found: Factors) -> tuple[Floats | None, int | None]:
+    """The shuffled eigenvalues, and how many factors beat them."""
+    if not (rng := grid.rng()):
+        return None, None
+    null = shuffled_eigenvalues(_answers(grid)[kind][found.kept], rng)
+    return null, int(np.cumprod(found.eigenvalues > null).sum())
+
+
+def _why_uncounted(grid: Grid, kind: str, found: Factors, above: int | None) -> str:
+    """Empty if as many factors beat shuffling however what was left out is counted."""
+
+    def again(case: Grid) -> Claim | None:
+        if (other := factors(_answers(case)[kind])) is None:
+            return None
+        return Claim(_above_shuffling(case, kind, other)[1], other.eigenvalues[0])
+
+    return grid.why_withheld(Claim(above, found.eigenvalues[0]), again, "the first eigenvalue")
 
 
 def _scree(grid: Grid) -> Answer | str:
@@ -97,15 +120,15 @@ def _scree(grid: Grid) -> Answer | str:
     columns: list[list[str]] = []
     values: dict[str, object] = {}
     for kind, each in found.items():
-        rng, eigenvalues = grid.rng(), each.eigenvalues
-        null = shuffled_eigenvalues(_answers(grid)[kind][each.kept], rng) if rng else None
-        above = None if null is None else int(np.cumprod(eigenvalues > null).sum())
+        eigenvalues, (null, above) = each.eigenvalues, _above_shuffling(grid, kind, each)
         share = float(eigenvalues[0] / len(eigenvalues))
         beats = (
             ""
             if above is None
             else f", and {counted(above, 'factor')} {'beats' if above == 1 else 'beat'} shuffling"
         )
+        if why := _why_uncounted(grid, kind, each, above):
+            beats, above = f", with no verdict on how many beat shuffling: {why}", None
         clauses.append(f"The first factor holds {percent(share)} of the variance in {kind}{beats}.")
         for name, line in ((kind, eigenvalues), (f"{kind} shuffled", null)):
             top = [] if line is None else line[:shown].tolist()
@@ -144,9 +167,10 @@ def _loadings(grid: Grid) -> Answer | str:
         series.append(Series(kind, thresholds, loadings, labels=names))
         cells[each.kept, int(kind == "performance")] = np.column_stack([loadings, thresholds])
         values[kind] = {"participants": names, "loadings": loadings, "thresholds": thresholds}
-        clauses.append(
-            f"In {kind}, loadings {_extent(loadings)} and thresholds {_extent(thresholds)}."
-        )
+        clause = f"loadings {_extent(loadings)} and thresholds {_extent(thresholds)}"
+        if _above_shuffling(grid, kind, each)[1] == 0:
+            clause = "no factor beats shuffling, so the loadings may be noise"
+        clauses.append(f"In {kind}, {clause}.")
     rows = [
         Row((grid.names[who], *map(cell, cells[who].ravel())), grid.behind(who))
         for who in np.argsort(-cells[:, 0, 0], kind="stable").tolist()
@@ -204,7 +228,8 @@ def _contentious(grid: Grid) -> Answer | str:
 _TETRACHORIC = (
     "The tetrachoric correlation is that of two normal variables which, cut at thresholds, would "
     "give the pair's two-by-two table on the tasks that it shares. An empty cell gets up to half "
-    "a count. Participants are in order of their mean correlation with the others."
+    "a count. Participants are in order of their mean correlation with the others. The median's "
+    "interval is from a bootstrap over tasks."
 )
 
 PANELS = (
@@ -223,7 +248,7 @@ PANELS = (
     Panel(
         "Scree",
         "How many factors do they share?",
-        "The eigenvalues of each tetrachoric matrix, beside their 95th percentiles over "
+        "The eigenvalues of each tetrachoric matrix, beside their 97.5th percentiles over "
         f"{SHUFFLES} shuffles of each participant's answers among its own tasks. Factors are "
         "counted up to the first that does not beat its shuffled value.",
         on_grid(_scree, fewest=3, most=MOST_PAIRED),

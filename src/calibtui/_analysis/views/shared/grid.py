@@ -1,20 +1,31 @@
 """A frame as participants crossed with tasks, which is what most of these panels read."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from calibtui._analysis.frame import Frame, Part
 from calibtui._analysis.panel import Answer, Options
-from calibtui._analysis.wording import basis, forced, nothing
+from calibtui._analysis.wording import basis, decimal, forced, nothing
 from calibtui._core.text import counted, one_line, stated_percent
 from calibtui._stats.crossed import split
+from calibtui._stats.influence import Finding
 from calibtui._stats.sample import Bools, Floats, Ints, dense, ratio
+from calibtui._stats.verdicts import AS_SCORED, Case, combined, why_withheld
+from calibtui._store.columns import distinct as combinations
 
 MOST_PARTICIPANTS = 100
 MOST_PAIRED = 40  # where the work grows with the number of pairs
+
+
+class Claim(NamedTuple):
+    """A verdict that is more than the sign of one figure, and the figure that it rests on."""
+
+    verdict: Hashable
+    figure: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +34,29 @@ class Grid:
 
     rows: Frame  # scored, at one phase and of one origin
     options: Options
+    # The same in each other case that a verdict must survive; None where too little is left.
+    otherwise: Mapping[Case, "Grid | None"] = field(default_factory=dict)
+
+    def tested(
+        self, found: Mapping[str, Finding], again: Callable[["Grid"], Mapping[str, Finding]]
+    ) -> dict[str, Finding]:
+        """The findings, each carrying what `again` finds in the other cases."""
+        others = {case: again(grid) if grid else {} for case, grid in self.otherwise.items()}
+        return {
+            name: combined(
+                {AS_SCORED: one} | {c: o.get(name, Finding()) for c, o in others.items()}
+            )
+            for name, one in found.items()
+        }
+
+    def why_withheld(self, found: Claim, again: Callable[["Grid"], Claim | None], name: str) -> str:
+        """Empty if `again` makes the same claim in every case; otherwise the figure's range."""
+        others = {case: grid and again(grid) for case, grid in self.otherwise.items()}
+        if all(other and other.verdict == found.verdict for other in others.values()):
+            return ""
+        every = {AS_SCORED: found} | others
+        figures = {case: Finding(c.figure, p=0.0) if c else Finding() for case, c in every.items()}
+        return why_withheld(combined(figures), decimal, name)
 
     @cached_property
     def who(self) -> Ints:
@@ -85,8 +119,8 @@ class Grid:
     def spread(self, values: Floats | Bools) -> Floats:
         """The mean over each cell's episodes."""
         shape = len(self.names), int(self.item.max()) + 1
-        cell, weight, size = self.who * shape[1] + self.item, self.rows.weight, shape[0] * shape[1]
-        totals, weights = np.bincount(cell, weight * values, size), np.bincount(cell, weight, size)
+        cell, size = self.who * shape[1] + self.item, shape[0] * shape[1]
+        totals, weights = np.bincount(cell, values * 1.0, size), np.bincount(cell, minlength=size)
         return ratio(totals, weights).reshape(shape).round(10)
 
     def behind(self, *participants: int) -> Ints:
@@ -118,14 +152,21 @@ def on_grid(
             return nothing(frame)
         own, notes = own_forecasts(frame)
         own = _one_origin(own, notes)
+        own = _first_of_each_episode(own, notes)
         rows = _shared(own.scored, most, notes)
+
+        def supposing(case: Case) -> Grid | None:
+            left = _shared(own.supposing(case).scored, most, [])
+            return Grid(left, options) if len(left.values("participant")) >= fewest else None
+
         if len(rows.values("participant")) < fewest:
             found: Answer | str = (
                 f"This needs {fewest} or more participants of one origin on the same tasks. "
                 "Run or import more, or lift a filter."
             )
         else:
-            found = answer(Grid(rows, options))
+            others = {case: supposing(case) for case in own.cases[1:] if options.intervals}
+            found = answer(Grid(rows, options, others))
         if isinstance(found, str):
             empty = nothing(own, found)
             return replace(empty, notes=[*empty.notes, *notes])
@@ -149,6 +190,15 @@ def _one_origin(frame: Frame, notes: list[str]) -> Frame:
         f"participants. Filter for the other {counted(len(frame) - len(best.frame), 'forecast')}."
     )
     return best.frame
+
+
+def _first_of_each_episode(frame: Frame, notes: list[str]) -> Frame:
+    """A mean over an episode's MIDs would know how long it went on, which no one forecast did."""
+    order = np.lexsort((frame.step, np.isnan(frame.probability)))
+    first = np.sort(order[combinations(frame.episode[order])[1]])
+    if later := len(frame) - len(first):
+        notes.append(f"Each episode's first MID is used. Left out: {counted(later, 'later one')}.")
+    return frame.take(first) if later else frame
 
 
 def _shared(rows: Frame, most: int, notes: list[str]) -> Frame:

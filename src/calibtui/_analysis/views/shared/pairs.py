@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from calibtui._analysis.figure import Axis, Plot, Series
+from calibtui._analysis.figure import Axis, Interval, Plot, Series
 from calibtui._analysis.panel import Answer, Panel, Row, Table
-from calibtui._analysis.views.shared.grid import MOST_PAIRED, Grid, on_grid
+from calibtui._analysis.views.shared.grid import MOST_PAIRED, Claim, Grid, on_grid
 from calibtui._analysis.wording import p_value, score, span
 from calibtui._core.text import counted
 from calibtui._stats.crossed import known_mean
@@ -12,6 +12,7 @@ from calibtui._stats.pairwise_tau import FEWEST_SHARED, PERMUTATIONS, PairTaus, 
 from calibtui._stats.sample import Bools
 
 SIMILAR = 0.03  # the widest gap in accuracy
+_LEVEL = 0.025  # the sentence makes two tests
 _ALL, _ALIKE, _UNLIKE = "all", "similar accuracy", "unlike accuracy"
 
 
@@ -22,24 +23,19 @@ def _answer(grid: Grid) -> Answer | str:
             f"No pair has a tau. A pair needs {FEWEST_SHARED} shared tasks, and must differ on "
             "some of them in confidence and on some in outcome."
         )
-    similar = found.accuracy_gap.round(9) <= SIMILAR
-    sets = {_ALL: np.ones_like(similar), _ALIKE: similar, _UNLIKE: ~similar}
+    sets = _sets(found)
     by_reasoning = _by_reasoning(grid, found)
     rows, words = [], {}
     values: dict[str, object] = {}
     for name, chosen in (sets | by_reasoning).items():
         if not chosen.any():
             continue
-        tau, null = float(found.tau[chosen].mean()), found.null[:, chosen].mean(1)
-        band, p = None, None
-        if len(null):
-            low, high = np.quantile(null, [0.025, 0.975], method="weibull").tolist()
-            band, p = (low, high), float(1 + (null >= tau - 1e-12).sum()) / (1 + len(null))
+        tau, band, p = _test(found, chosen)
         cells = name, score(tau), span(band, score), p_value(p), f"{chosen.sum():,}"
         rows.append(Row(cells, grid.behind(*found.first[chosen], *found.second[chosen])))
         values[name] = {"pairs": int(chosen.sum()), "tau": tau, "null": band, "p": p}
         test = (
-            "" if p is None else f" ({'above' if p <= 0.025 else 'not above'} its shuffled range)"
+            "" if p is None else f" ({'above' if p <= _LEVEL else 'not above'} its shuffled range)"
         )
         words[name] = f"{score(tau)} over {counted(int(chosen.sum()), 'pair')}", test
     values["pairs"] = [
@@ -56,6 +52,8 @@ def _answer(grid: Grid) -> Answer | str:
         + (f", and {control}." if control else ", and no pair is of similar accuracy.")
         + " Unequal ability alone can raise it, so it does not prove self-knowledge."
     )
+    if why := grid.why_withheld(_claim(found), _claim_again, "mean tau"):
+        sentence = f"No verdict on whether the more confident of a pair passes: {why}."
     notes = [
         grid.split_note,
         f"Similar means accuracies within {SIMILAR * 100:.0f} points on the pair's shared tasks. "
@@ -75,6 +73,31 @@ def _answer(grid: Grid) -> Answer | str:
     figure = Plot(Axis("gap in accuracy", percent=True), Axis("pair's tau-b"), series, levels=[0])
     table = Table(("pairs", "mean tau", "shuffled (95%)", "p", "n"), rows)
     return Answer(figure, table, sentence, notes, values)
+
+
+def _sets(found: PairTaus) -> dict[str, Bools]:
+    similar = found.accuracy_gap.round(9) <= SIMILAR
+    return {_ALL: np.ones_like(similar), _ALIKE: similar, _UNLIKE: ~similar}
+
+
+def _test(found: PairTaus, chosen: Bools) -> tuple[float, Interval | None, float | None]:
+    """The chosen pairs' mean tau, its shuffled range, and the one-sided p."""
+    tau, null = float(found.tau[chosen].mean()), found.null[:, chosen].mean(1)
+    if not len(null):
+        return tau, None, None
+    low, high = np.quantile(null, [0.025, 0.975], method="weibull").tolist()
+    return tau, (low, high), float(1 + (null >= tau - 1e-12).sum()) / (1 + len(null))
+
+
+def _claim(found: PairTaus) -> Claim:
+    sets = [_sets(found)[name] for name in (_ALL, _ALIKE)]
+    above = tuple(bool(s.any()) and (_test(found, s)[2] or 1) <= _LEVEL for s in sets)
+    return Claim(above, float(found.tau.mean()))
+
+
+def _claim_again(grid: Grid) -> Claim | None:
+    found = pair_taus(grid.confident, grid.passed, grid.rng())
+    return _claim(found) if len(found.tau) else None
 
 
 def _by_reasoning(grid: Grid, found: PairTaus) -> dict[str, Bools]:

@@ -1,20 +1,21 @@
 """What the replies themselves show: solving while forecasting, and hedging."""
 
 from collections.abc import Sequence
-from statistics import NormalDist
 
 import numpy as np
 
 from calibtui._analysis.figure import Axis, Blank, Interval, Plot, Series
 from calibtui._analysis.frame import Frame, Part
-from calibtui._analysis.measures import area, scored_parts, titles
+from calibtui._analysis.measures import area, scored_parts, tested_together, titles
 from calibtui._analysis.panel import Answer, Options, Panel, Row, Table
+from calibtui._analysis.views import comparing
 from calibtui._analysis.views.shared.grid import own_forecasts
 from calibtui._analysis.views.shared.numbers import around, cell
 from calibtui._analysis.wording import NONE, basis, decimal, forced, heading, nothing, plotted, span
 from calibtui._core.text import counted, percent
 from calibtui._stats.hedging import FEWEST_OF_A_KIND, FOLDS, Figure, Hedging, hedging
-from calibtui._stats.sample import dense
+from calibtui._stats.influence import Finding
+from calibtui._stats.verdicts import verdicts
 from calibtui._stats.wording import FEATURES, features, shows_working
 
 
@@ -92,19 +93,27 @@ def _groups(parts: Sequence[Part], options: Options) -> Axis:
 
 
 def _classified(rows: Frame, seed: int) -> tuple[Hedging | None, Frame]:
-    """Also the rows that were read. An episode's replies are averaged, to weigh as one."""
+    """Also the rows that were read."""
     texts = rows.replies()
     rows = rows.take(np.array([bool(text) for text in texts]))
     if not len(rows):
         return None, rows
-    episode = dense(rows.episode)
-    first = np.unique(episode, return_index=True)[1]
-    counts = features([text for text in texts if text])
-    means = [np.bincount(episode, rows.weight * column) for column in (rows.probability, *counts.T)]
-    stated, *words = np.round(means, 10)
-    rng = np.random.default_rng(seed)
-    passed = rows.passed[first].astype(np.float64)
-    return hedging(np.column_stack(words), stated, passed, rows.task[first], rng), rows
+    counts, rng = features([text for text in texts if text]), np.random.default_rng(seed)
+    return hedging(counts, rows.probability, rows.passed.astype(np.float64), rows.task, rng), rows
+
+
+def _adds(found: Hedging | None) -> dict[str, Finding]:
+    """The test that the words add to the number.
+
+    A gain could also come from turning a backward number round, so the words must predict too.
+    """
+    from scipy.special import ndtr
+
+    if found is None:
+        return {}
+    leads = (found.gain.value, found.gain.error), (found.words.value - 0.5, found.words.error)
+    z = min(lead / max(error, 1e-9) for lead, error in leads)
+    return {"gain": Finding(found.gain.value, p=min(1.0, 2 * float(ndtr(-z))))}
 
 
 def _hedging(frame: Frame, options: Options) -> Answer:
@@ -170,15 +179,18 @@ def _hedging_sentence(found: dict[Part, Hedging], options: Options) -> str:
     )
     if not options.intervals:
         return sentence
-    z = NormalDist().inv_cdf(1 - 0.025 / len(found))  # Bonferroni
-    # A gain could also come from turning a backward number round, so the words must predict too.
-    adds = [
-        each.gain.value > z * each.gain.error and each.words.value - 0.5 > z * each.words.error
-        for each in found.values()
-    ]
-    if not any(adds):
-        return f"{sentence} They add nothing clear to it."
-    return f"{sentence} For {titles(list(found), adds)}, they hold something that it leaves out."
+
+    def again(case: Frame) -> dict[str, Finding]:
+        return _adds(_classified(case.scored, options.seed)[0])
+
+    parts = list(found)
+    gains = [tested_together(_adds(found[p]), again, p.frame, options)["gain"] for p in parts]
+    signs = verdicts(gains)
+    said = comparing.withheld([p.title for p in parts], gains, signs, comparing.signed, "the gain")
+    if 1 in signs:
+        whose = titles(parts, [sign == 1 for sign in signs])
+        said.insert(0, f"For {whose}, they hold something that it leaves out.")
+    return " ".join([sentence, *(said or ["They add nothing clear to it."])])
 
 
 PANELS = (
@@ -197,7 +209,7 @@ PANELS = (
         "of hedges, doubts, self-corrections, contrasts, certainties, negations and question "
         "marks. Numbers, yes, no and labelled judgements are taken out first. It is scored by "
         f"{FOLDS}-fold cross-validation over tasks. Intervals are over tasks, widened for "
-        "the fitting, and the sentence allows for the number of groups (Bonferroni).",
+        "the fitting, and the sentence allows for the number of groups (Holm).",
         _hedging,
     ),
 )

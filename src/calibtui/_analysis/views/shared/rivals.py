@@ -6,10 +6,13 @@ from calibtui._analysis.figure import Axis, Interval, Plot, Series
 from calibtui._analysis.panel import Answer, Panel, Row, Table
 from calibtui._analysis.views.shared.grid import MOST_PAIRED, Grid, on_grid
 from calibtui._analysis.views.shared.numbers import around, cell, with_interval
-from calibtui._analysis.wording import span
+from calibtui._analysis.wording import decimal, span
 from calibtui._stats.crossed import known_mean
-from calibtui._stats.rival_forecasts import FEWEST_OF_A_KIND, FEWEST_SHARED, rivals
+from calibtui._stats.influence import Finding
+from calibtui._stats.intervals import student_t
+from calibtui._stats.rival_forecasts import FEWEST_OF_A_KIND, FEWEST_SHARED, Lead, Rivals, rivals
 from calibtui._stats.sample import defined
+from calibtui._stats.verdicts import Verdict, from_interval, verdicts, why_withheld
 
 
 def _answer(grid: Grid) -> Answer | str:
@@ -25,8 +28,10 @@ def _answer(grid: Grid) -> Answer | str:
     def interval(value: float, error: float) -> Interval | None:
         return around(value, error) if grid.options.intervals and error > 0 else None
 
-    over_crowd = interval(crowd.mean, crowd.mean_error)
-    over_another = interval(another.mean, another.mean_error)
+    tests = grid.tested(
+        _tests(grid, found), lambda case: _tests(case, rivals(case.confidence, case.passed))
+    )
+    over_crowd, over_another = (test.interval for test in tests.values())
     own, consensus = float(known_mean(found.own)), float(known_mean(found.consensus))
     means = [cell(own), cell(consensus), cell(crowd.mean, signed=True), span(over_crowd)]
     means.append(cell(another.mean, signed=True))
@@ -48,9 +53,8 @@ def _answer(grid: Grid) -> Answer | str:
             }
         )
     sentence = f"On average, own confidence has an AUROC of {cell(own)}."
-    sentence += _compared(crowd.mean, over_crowd, "the others' consensus")
-    if not np.isnan(another.mean):
-        sentence += _compared(another.mean, over_another, "a typical other participant")
+    for (rival, test), sign in zip(tests.items(), verdicts(list(tests.values())), strict=True):
+        sentence += _compared(test, sign, rival)
     points = Series(
         "",
         found.consensus[usable].tolist(),
@@ -80,12 +84,29 @@ def _answer(grid: Grid) -> Answer | str:
     return Answer(figure, table, sentence, notes, values)
 
 
-def _compared(lead: float, interval: Interval | None, rival: str) -> str:
-    how = "It differs from"
-    if interval is not None:
-        low, high = interval
-        how = "It beats" if low > 0 else "It trails" if high < 0 else "It is not clearly apart from"
-    return f" {how} {rival}: {with_interval(lead, interval, signed=True)}."
+def _tests(grid: Grid, found: Rivals) -> dict[str, Finding]:
+    def test(lead: Lead) -> Finding:
+        if not (grid.options.intervals and lead.mean_error > 0):
+            return Finding(defined(lead.mean))
+        tasks = int(found.items.max())
+        half = student_t(tasks - 1) * lead.mean_error
+        return from_interval(lead.mean, (lead.mean - half, lead.mean + half), tasks)
+
+    return {
+        "the others' consensus": test(found.over_consensus),
+        "a typical other participant": test(found.over_another),
+    }
+
+
+def _compared(lead: Finding, sign: Verdict, rival: str) -> str:
+    if lead.value is None:
+        return ""
+    if sign is None:
+        return f" No verdict against {rival}: {why_withheld(lead, decimal, 'its lead')}."
+    how = {1: "It beats", -1: "It trails", 0: "It is not clearly apart from"}[sign]
+    if lead.interval is None:
+        how = "It differs from"
+    return f" {how} {rival}: {with_interval(lead.value, lead.interval, signed=True)}."
 
 
 PANEL = Panel(

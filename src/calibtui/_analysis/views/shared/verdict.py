@@ -6,7 +6,7 @@ import numpy as np
 
 from calibtui._analysis.figure import Axis, Interval, Plot, Series
 from calibtui._analysis.panel import Answer, Panel, Row, Table
-from calibtui._analysis.views.shared.grid import Grid, on_grid
+from calibtui._analysis.views.shared.grid import Claim, Grid, on_grid
 from calibtui._analysis.views.shared.numbers import around, cell, with_interval
 from calibtui._analysis.wording import span
 from calibtui._core.text import counted, listed
@@ -23,6 +23,7 @@ from calibtui._stats.sample import defined
 
 MARGIN = 0.02  # outcomes that are not quite logistic in one difficulty can leave this much
 SMALL = 0.1
+_FOUND: dict[str | None, str] = {"some": "private"}  # either says that there is self-knowledge
 _T = student_t(BLOCKS - 1)
 _NEEDS = (
     f"{FEWEST_ITEMS} tasks that {FEWEST_PARTICIPANTS} or more participants met, with "
@@ -40,6 +41,9 @@ def _answer(grid: Grid) -> Answer | str:
     interval = around(found.mean_private, found.mean_error, _T)
     spans = [around(*each, _T) for each in zip(found.private, found.errors, strict=True)]
     verdict, sentence = _verdict(grid, found, interval)
+    claim = Claim(_FOUND.get(verdict, verdict), found.mean_private)
+    if why := grid.why_withheld(claim, _claim, "the correlation with difficulty held fixed"):
+        verdict, sentence = None, f"No verdict on self-knowledge: {why}."
 
     means = cell(found.mean_plain), cell(found.mean_private), span(interval)
     tasks = int((np.sum(~np.isnan(grid.passed), 0) >= FEWEST_PARTICIPANTS).sum())
@@ -77,6 +81,14 @@ def _answer(grid: Grid) -> Answer | str:
     }
     table = Table(("participant", "plain", "private", "95%", "tasks"), rows)
     return Answer(Plot(*axes, [points], levels=[0]), table, sentence, notes, values)
+
+
+def _claim(grid: Grid) -> Claim | None:
+    found = private_signal(grid.confidence, grid.passed, grid.rng())
+    if np.isnan(found.mean_private):
+        return None
+    verdict, _ = _verdict(grid, found, around(found.mean_private, found.mean_error, _T))
+    return Claim(_FOUND.get(verdict, verdict), found.mean_private)
 
 
 def _verdict(grid: Grid, found: PrivateSignal, interval: Interval | None) -> tuple[str | None, str]:

@@ -27,6 +27,7 @@ VIEW = View(
             "tasks held out from the fit (ten folds), beside the score of always saying the pass "
             "rate.",
             meaning.answer,
+            needs_probabilities=True,
         ),
         Panel(
             "Accept",
@@ -40,7 +41,8 @@ VIEW = View(
             "The confidence below which to stop early",
             "Going on gains 1 for a pass and loses the cost of failure otherwise; stopping is "
             "worth 0. PRE decides before the start. MID stops at the first forecast below the "
-            "threshold, so an episode's lowest decides." + _HELD_OUT,
+            "threshold, so an episode's lowest decides, and one that ends before its first "
+            "MID goes on." + _HELD_OUT,
             rules.stop,
             all_phases=True,
         ),

@@ -1,13 +1,15 @@
 """Risk against coverage."""
 
+from functools import partial
+
 import numpy as np
 
 from calibtui._analysis.figure import Axis, Plot, Series
 from calibtui._analysis.frame import Frame
-from calibtui._analysis.measures import scored_parts, units_of
+from calibtui._analysis.measures import scored_parts, tested, units_of
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
-from calibtui._analysis.wording import basis, decimal, forced, heading, nothing, plotted
+from calibtui._analysis.wording import basis, decimal, forced, gap, heading, nothing, plotted
 from calibtui._core.text import percent, stated_percent
 from calibtui._stats.decisions import Sweep, area_under_risk, sweep
 from calibtui._stats.influence import Finding, mean
@@ -25,7 +27,7 @@ def answer(frame: Frame, options: Options) -> Answer:
     for part in parts:
         rows = part.scored
         units, failed = units_of(rows), ~rows.passed
-        curve = sweep(rows.probability, failed.astype(float), rows.weight)
+        curve = sweep(rows.probability, failed.astype(float))
         area, cuts = area_under_risk(curve), list[object]()
         for at in dict.fromkeys(_nearest(curve, coverage) for coverage in _COVERAGES):
             threshold, coverage = float(curve.threshold[at]), float(curve.coverage[at])
@@ -38,7 +40,7 @@ def answer(frame: Frame, options: Options) -> Answer:
             cells += [percent(coverage), *comparing.cells(risk, percent)]
             table.append(Row([*cells, "" if cuts else decimal(area)], behind.rows))
             cuts.append(comparing.record({}, threshold=threshold, coverage=coverage, risk=risk))
-        savings.append(_saving(rows, curve, options))
+        savings.append(tested(partial(_saving, options=options), options, part.frame))
         values.append(
             comparing.record(
                 part.keys, n=rows.episodes, area=area, cuts=cuts, risk_saved=savings[-1]
@@ -63,6 +65,8 @@ def answer(frame: Frame, options: Options) -> Answer:
         neither="The more confident episodes are not clearly safer than the rest.",
         tasks="tasks on each side of the cut",
         undefined="every forecast is the same, so there is nowhere to cut",
+        show=gap,
+        name="the risk saved, in points,",
     )
     top = max(0.1, *(max(each.y) for each in series))
     return Answer(
@@ -88,8 +92,9 @@ def _nearest(curve: Sweep, coverage: float) -> int:
     return int(np.abs(curve.coverage - coverage).argmin())
 
 
-def _saving(rows: Frame, curve: Sweep, options: Options) -> Finding:
+def _saving(rows: Frame, options: Options) -> Finding:
     """The risk of the less confident part, less that of the rest."""
+    curve = sweep(rows.probability, np.zeros(len(rows)))
     if len(curve.threshold) < 2:
         return Finding()
     kept = rows.probability >= curve.threshold[min(_nearest(curve, 0.5), len(curve.threshold) - 2)]

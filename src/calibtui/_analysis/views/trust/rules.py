@@ -1,7 +1,7 @@
 """The confidence at which to accept, to stop early or to hand over, and what each is worth."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -9,12 +9,13 @@ import numpy as np
 
 from calibtui._analysis.figure import Axis, Plot, Series
 from calibtui._analysis.frame import Frame, Part
-from calibtui._analysis.measures import average, scored_parts, units_of
+from calibtui._analysis.measures import average, scored_parts, tested_together, units_of
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
 from calibtui._analysis.wording import basis, forced, heading, nothing, plotted
 from calibtui._core.text import counted, listed, one_line, percent, stated_percent
 from calibtui._stats.decisions import Rule, fit_rule, sweep
+from calibtui._stats.influence import Finding
 from calibtui._stats.intervals import FEWEST_TASKS
 from calibtui._stats.sample import Bools, Floats
 
@@ -25,6 +26,7 @@ _GRID = np.arange(101) / 100
 class _Choice:
     part: Part
     rows: Frame  # those that decide
+    score: Floats  # the confidence that decides each
     advantage: Floats  # of keeping each, over the alternative
     more: dict[str, str | float] = field(default_factory=dict)
     rivals: Sequence[Floats] = ()  # the same, over other alternatives that a fit might pick
@@ -37,42 +39,51 @@ class _Words(NamedTuple):
 
 
 def accept(frame: Frame, options: Options) -> Answer:
-    parts = scored_parts(frame, options.by)
-    choices = [_Choice(part, part.scored, _payoff(part.scored, options)) for part in parts]
+    def choose(frame: Frame) -> list[_Choice]:
+        return [
+            _Choice(part, rows, rows.probability, _payoff(rows, options))
+            for part in scored_parts(frame, options.by)
+            for rows in [part.scored]
+        ]
+
     words = _Words("accept", "rejecting all", "accepting all and rejecting all")
-    return _answer(frame, choices, options, words, [_break_even(options)])
+    return _answer(frame, choose(frame), choose, options, words, [_break_even(options)])
 
 
 def stop(frame: Frame, options: Options) -> Answer:
+    def choose(frame: Frame) -> list[_Choice]:
+        return [
+            _Choice(part, rows, np.nan_to_num(rows.probability, nan=1.0), _payoff(rows, options))
+            for part in scored_parts(frame, comparing.without(options.by, "step"))
+            for rows in [_lowest(part.frame)]
+        ]
+
     early = frame.take(frame.has("phase", ["pre", "mid"]))
-    parts = scored_parts(early, comparing.without(options.by, "step"))
-    if not parts and len(frame.scored):
+    if len(frame.scored) and not len(early.scored):
         return nothing(frame, "Stopping early needs PRE or MID forecasts, and these are all POST.")
-    choices = []
-    for part in parts:
-        rows = _lowest(part.scored)
-        choices.append(_Choice(part, rows, _payoff(rows, options)))
     when = "With no MID forecast, an episode can stop only at PRE, before it starts."
     if "mid" in early.scored.values("phase"):
         when = (
-            "An episode stops at its first forecast below the threshold. The work saved is not "
-            "priced, so a later stop looks no worse than an early one."
+            "An episode stops at its first forecast below the threshold; one that was over before "
+            "its first MID counts as going on. The work saved is not priced, so a later stop "
+            "looks no worse than an early one."
         )
     notes = [_break_even(options), when]
     words = _Words("go on", "never starting", "always going on and never starting")
-    return _answer(early, choices, options, words, notes)
+    return _answer(early, choose(early), choose, options, words, notes)
 
 
 def escalate(frame: Frame, options: Options) -> Answer:
+    def choose(frame: Frame) -> list[_Choice]:
+        records = _records(frame)
+        found = (_handover(part, records, options) for part in scored_parts(frame, options.by))
+        return [choice for choice in found if choice]
+
     parts = scored_parts(frame, options.by)
     if not parts:
         return nothing(frame)
-    records = _records(frame)
-    choices, alone = [], []
-    for part in parts:
-        choice = _handover(part, records, options)
-        choices += [choice] if choice else []
-        alone += [] if choice else [part.title]
+    choices = choose(frame)
+    alone = [part.title for part in parts if all(c.part.keys != part.keys for c in choices)]
     whom = one_line(options.escalate_to or "another participant of the same origin", 60)
     if not choices:
         needs = f"{FEWEST_TASKS} tasks shared with {whom}, and no filter that hides them"
@@ -87,7 +98,7 @@ def escalate(frame: Frame, options: Options) -> Answer:
     if alone:
         notes.append(f"With nobody to hand over to: {listed(alone)}.")
     words = _Words("keep", "always handing over", "never and always handing over")
-    return _answer(frame, choices, options, words, notes)
+    return _answer(frame, choices, choose, options, words, notes)
 
 
 def _payoff(rows: Frame, options: Options) -> Floats:
@@ -99,8 +110,13 @@ def _break_even(options: Options) -> str:
     return f"A calibrated forecaster would break even at {stated_percent(even)}."
 
 
-def _lowest(rows: Frame) -> Frame:
-    """Each forecaster's lowest forecast in each episode."""
+def _lowest(frame: Frame) -> Frame:
+    """Each forecaster's lowest forecast in each episode, or the want of a MID in a short one.
+
+    Those that end before a MID are seldom like the rest, and never starting would lose them too.
+    """
+    short = frame.graded & frame.where(lambda row: row.phase == "mid" and not row.asked)
+    rows = frame.take(frame.is_scored | short)
     who = rows.column("participant").codes
     order = np.lexsort((rows.probability, who, rows.episode))
     new = (np.diff(rows.episode[order], prepend=-1) != 0) | (np.diff(who[order], prepend=-1) != 0)
@@ -128,7 +144,7 @@ def _records(frame: Frame) -> list[_Record]:
 def _handover(part: Part, records: Sequence[_Record], options: Options) -> _Choice | None:
     rows, own = part.scored, part.scored.values("solver")
     tasks, task = np.unique(rows.task, return_inverse=True)
-    mass, passes = np.bincount(task, rows.weight), np.bincount(task, rows.weight * rows.passed)
+    mass, passes = np.bincount(task), np.bincount(task, rows.passed)
     offers: list[tuple[float, int, str, Bools, Floats]] = []
     # A named participant may be of any origin, but its origins are still not pooled.
     for record in records:
@@ -156,18 +172,14 @@ def _handover(part: Part, records: Sequence[_Record], options: Options) -> _Choi
     more: dict[str, str | float] = {"to": name}
     more["their_accuracy"] = average(rows, rates[task])
     rivals = [advantage(their) for *_, met, their in fair if met[shared].all()]
-    return _Choice(part, rows, advantage(rates), more, rivals)
+    return _Choice(part, rows, rows.probability, advantage(rates), more, rivals)
 
 
-def _answer(
-    frame: Frame, choices: Sequence[_Choice], options: Options, words: _Words, notes: list[str]
-) -> Answer:
-    if not choices:
-        return nothing(frame)
+def _fitted(choices: Sequence[_Choice], options: Options) -> list[tuple[_Choice, Rule]]:
     fitted: list[tuple[_Choice, Rule]] = []
     for choice in choices:
         rule = fit_rule(
-            choice.rows.probability,
+            choice.score,
             np.array([choice.advantage, *choice.rivals]),
             units_of(choice.rows),
             swing=1 + options.failure_cost,
@@ -175,9 +187,31 @@ def _answer(
             intervals=options.intervals,
         )
         fitted += [(choice, rule)] if rule else []
+    return fitted
+
+
+def _gains(fitted: Sequence[tuple[_Choice, Rule]]) -> dict[object, Finding]:
+    return {tuple(choice.part.keys.values()): rule.gain for choice, rule in fitted}
+
+
+def _answer(
+    frame: Frame,
+    choices: Sequence[_Choice],
+    choose: Callable[[Frame], Sequence[_Choice]],
+    options: Options,
+    words: _Words,
+    notes: list[str],
+) -> Answer:
+    """`choose` makes the `choices` again, for each case that a verdict must survive."""
+    if not choices:
+        return nothing(frame)
+    fitted = _fitted(choices, options)
     if not fitted:
         return nothing(frame, f"A threshold needs {FEWEST_TASKS} tasks, so as to hold some out.")
-    parts, gains = [choice.part for choice, _ in fitted], [rule.gain for _, rule in fitted]
+    tests = tested_together(
+        _gains(fitted), lambda case: _gains(_fitted(choose(case), options)), frame, options
+    )
+    parts, gains = [choice.part for choice, _ in fitted], list(tests.values())
     drawn, crowded = plotted(parts)
     if small := [choice.part.title for choice in choices if choice.part not in parts]:
         notes.append(f"Left out, with under {FEWEST_TASKS} tasks: {listed(small)}.")
@@ -188,6 +222,8 @@ def _answer(
         up=f"On unseen tasks, a threshold beats both {words.blind} for {{}}.",
         down="A fitted threshold does worse than ignoring confidence for {}.",
         neither=f"On unseen tasks, no threshold clearly beats both {words.blind}.",
+        show=comparing.fine,
+        name="the gain",
     )
     marks = []
     if len(fitted) == 1 and 0 < (threshold := fitted[0][1].threshold) <= 1:
@@ -225,7 +261,7 @@ def _cut(threshold: float) -> str:
 
 
 def _risk(rows: Frame, kept: Bools) -> float | None:
-    return float(np.average(~rows.passed[kept], weights=rows.weight[kept])) if kept.any() else None
+    return float((~rows.passed[kept]).mean()) if kept.any() else None
 
 
 def _row(choice: _Choice, rule: Rule) -> Row:
@@ -252,7 +288,7 @@ def _values(choice: _Choice, rule: Rule) -> dict[str, object]:
 
 
 def _curve(choice: _Choice, rule: Rule) -> Series:
-    found = sweep(choice.rows.probability, choice.advantage, choice.rows.weight)
+    found = sweep(choice.score, choice.advantage)
     kept = np.searchsorted(-found.threshold, -_GRID + 1e-9, "right")
     worth = np.append(0.0, found.total)[kept]
     name = f"{choice.part.title} ({_cut(rule.threshold)})"
