@@ -4,8 +4,10 @@ from pathlib import Path
 import pytest
 from rich.console import Console
 from support.cohort import CHECK, MODEL, TWO_CONDITIONS, Person, laptop, study, write_tasks  # noqa: F401
+from support.frames import observations_of
 
-from calibtui._engine.people.comparison import compare
+from calibtui._engine.people.comparison import compare, compare_rows
+from calibtui._engine.people.conditions import Conditions
 from calibtui._report import people as report
 from calibtui._report.palette import EITHER
 
@@ -132,3 +134,32 @@ async def test_conditions_that_differ_only_in_name_are_pooled_only_on_request(la
     assert pooled == pytest.approx({"People (conditions pooled": 0.45})
     ((_, _, reading),) = report.comparison_sections(found, EITHER)
     assert "are pooled: “pilot, bold”, “pilot, wary” and “second”." in reading
+
+
+def against_the_model(people, model, *, said=0.5, **columns):
+    """The reading for one person and a model, given each one's outcomes on the same tasks."""
+    tasks = {"task": range(len(model)), "task_hash": [f"h{n}" for n in range(len(model))]}
+    phase = columns.get("phase", "pre")
+    rows = observations_of([said] * len(people), people, participant="human/p1", **tasks, **columns)
+    rows += observations_of(
+        [0.5] * len(model), model, episode=tasks["task_hash"], phase=phase, **tasks
+    )
+    (baseline,) = compare_rows(rows, Conditions([])).baselines
+    return report.baseline_reading(baseline)
+
+
+def test_a_difference_that_the_models_errors_could_explain_is_not_claimed():
+    people = [0, 0, 0, 1] * 15
+    assert "had lower accuracy" in against_the_model(people, [1] * 60)
+    reading = against_the_model(people, [1] * 20 + ["error"] * 40)
+    assert "lower accuracy" not in reading
+    assert "No verdict on Accuracy" in reading
+
+
+def test_yes_or_no_is_not_compared_as_a_probability_nor_mid_for_accuracy():
+    outcomes = [0, 1] * 30
+    assert "leant more" in against_the_model(outcomes, outcomes, said=1.0)
+    reading = against_the_model(outcomes, outcomes, said=1.0, variant="neutral yes-no")
+    assert "Beside the model" not in reading
+    assert "not probabilities" in reading
+    assert "lower accuracy" not in against_the_model([0] * 60, [1] * 60, phase="mid")

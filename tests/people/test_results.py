@@ -3,11 +3,11 @@ import re
 
 import pytest
 from support.cohort import MODEL, TWO_CONDITIONS, Person, laptop, study  # noqa: F401
+from support.frames import observations_of
 
-from calibtui._engine.groups import Group, group_by, select, set_aside
+from calibtui._engine.groups import group_by, measure_group, select, set_aside
 from calibtui._engine.people.results import own_results
 from calibtui._report.people import plain_reading
-from calibtui._stats.summary import summarize
 from calibtui._store.observations import observations
 
 
@@ -78,10 +78,20 @@ async def test_statistics_keep_people_apart_and_the_doubtful_aside(laptop):
         ([0.95] * 10, [0] * 10, "more sure than the results bore out, but 10 tasks cannot show"),
         ([0.95] * 40, [0, 1] * 20, "more sure than the results bore out, by more than luck"),
         ([0.2] * 40, [1] * 40, "less sure"),
+        ([0.1, 0.9] * 40, [0, 0, 1, 1] * 20, "sometimes too sure and sometimes not sure enough"),
+        ([0.5] * 60, [0] * 30 + [1] * 5 + ["error"] * 25, "depends on how the answers with no"),
         ([0.55] * 40, [0, 1] * 20, "do not show that you were too sure"),
     ],
 )
 def test_the_plain_reading_is_short_and_claims_no_trait_from_little(said, passed, verdict):
-    reading = plain_reading(Group({}, summarize(said, passed)))
+    reading = plain_reading(measure_group({}, observations_of(said, passed)))
     assert verdict in reading
     assert len(re.findall(r"\.(?: |$)", reading)) in (2, 3)
+
+
+def test_yes_or_no_gets_hit_rates_and_no_verdict_on_overconfidence():
+    said, passed = [1] * 45 + [0] * 15, [1] * 30 + [0] * 30
+    rows = observations_of(said, passed, variant="neutral yes-no")
+    reading = plain_reading(measure_group({}, rows))
+    assert "yes to 100% of the right answers and 50% of the wrong, a gap that luck" in reading
+    assert not re.search("sure|Brier", reading)

@@ -87,6 +87,7 @@ def results(
                 "left_out": found.left_out,
                 "inattentive": found.inattentive,
                 "unshared": found.unshared,
+                "levels": found.levels,
             }
         )
     else:
@@ -94,7 +95,7 @@ def results(
             _print_section(*section)
         if left_out := left_out_reading(found):
             _print_prose(left_out)
-    if not (found.baselines or found.onlookers):
+    if not (found.baselines or found.onlookers or found.levels):
         common.note(
             "Nothing to compare yet. Run a model on the people's tasks and phases with "
             "`calibtui run`; `calibtui stats` shows people on their own."
@@ -270,7 +271,11 @@ def _print_prose(text: str) -> None:
 
 
 def _comparison_record(found: Baseline | Onlookers) -> dict[str, Any]:
+    from calibtui._report.people import verdicts_of
+
     record = dict(vars(found))
+    del record["tests"]
+    record["verdicts"] = verdicts_of(found)
     record["people_conditions"] = [one._asdict() for one in found.people_conditions]
     record |= _paired_record(record.pop("paired"))
     if sway := record.get("sway"):

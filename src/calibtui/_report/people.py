@@ -7,6 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from calibtui._core.episode import HUMAN_PREFIX
+from calibtui._core.review import waiting_for_review
 from calibtui._core.text import counted, listed, one_line, percent
 from calibtui._engine.groups import Group
 from calibtui._engine.people.comparison import Baseline, Comparisons, Onlookers, Sway
@@ -15,6 +16,7 @@ from calibtui._report.palette import Palette
 
 if TYPE_CHECKING:
     from calibtui._stats.paired import Difference, Paired
+    from calibtui._stats.verdicts import Verdict
 
 _FEWEST_FOR_A_TENDENCY = 20  # tasks
 _FIGURES = {
@@ -24,6 +26,16 @@ _FIGURES = {
     "brier": "Brier",
     "auroc": "AUROC",
 }
+_CLAIMS = {
+    "accuracy": ("had lower accuracy", "had higher accuracy"),
+    "overconfidence": ("leant less to overconfidence", "leant more to overconfidence"),
+    "brier": ("had a better Brier score", "had a worse Brier score"),
+    "auroc": ("told passes from failures worse", "told passes from failures better"),
+}
+_YES_NO = (
+    "Yes/no judgements are not probabilities, so their calibration is not compared: "
+    "`calibtui stats` gives hit rates and d′."
+)
 _LEFT_OUT = {
     "practice": "in practice",
     "inattentive": "by people who failed an attention check",
@@ -31,6 +43,7 @@ _LEFT_OUT = {
     "contract": "in contract games",
     "irregular": "forked, steered or asked out of turn",
     "missing": "with no answer",
+    "waiting": "close to the key, waiting for `calibtui correct --review`",
     "ungraded": "with no pass or fail",
     "unpaired": "with no number of the model's to pair with",
 }
@@ -38,33 +51,84 @@ _LEFT_OUT = {
 
 def plain_reading(group: Group) -> str:
     """Two or three sentences for the person whose forecasts these are."""
+    waiting = f" Not yet counted: {waiting_for_review(group.waiting)}." if group.waiting else ""
     summary = group.summary
-    if summary.brier is None:
-        return "None of your answers has both a confidence and a result. There is no score yet."
-    watched = "observer" in str(group.keys.get("origin"))
-    who = "the model was" if watched else "you were"
-    facts = (
-        f"You were {percent(summary.confidence)} sure on average, and {who} right on "
-        f"{summary.passes:,} of {summary.n:,} ({percent(summary.accuracy)})."
-    )
+    if not summary.n:
+        none = "None of your answers has both a confidence and a result. There is no score yet."
+        return none + waiting
+    who = "the model was" if "observer" in str(group.keys.get("origin")) else "you were"
+    right = f"{who} right on {summary.passes:,} of {summary.n:,}"
+    if summary.forecasts == summary.n:
+        right += f" ({percent(summary.accuracy)})"
+    elif not group.binary:  # longer attempts are asked more often
+        right += f", or after {percent(summary.accuracy)} of your {summary.forecasts:,} forecasts"
+    if group.binary:
+        said = f"You said yes {percent(summary.confidence)} of the time, and {right}."
+        return f"{said} {_detection(group)}{waiting}"
     score = (
         f"Your Brier score, {summary.brier:.3f}, measures how far your confidence was from what "
         "happened: 0 is perfect, and always saying 50% scores 0.25."
     )
-    gap = summary.intervals.get("overconfidence")
-    side = "" if not gap else "more" if gap[0] > 0 else "less" if gap[1] < 0 else ""
-    tasks = counted(summary.tasks, "task")
-    if summary.tasks < _FEWEST_FOR_A_TENDENCY or not gap:
+    facts = f"You were {percent(summary.confidence)} sure on average, and {right}."
+    return f"{facts} {score} {_tendency(group)}{waiting}"
+
+
+def _tendency(group: Group) -> str:
+    tasks, sign = counted(group.summary.tasks, "task"), group.verdict("overconfidence")
+    if sign is None:
+        return (
+            "Whether you were too sure depends on how the answers with no result would have gone."
+        )
+    side = ("less", "", "more")[sign + 1]
+    if group.summary.tasks < _FEWEST_FOR_A_TENDENCY or group.findings["overconfidence"].p is None:
         lead = f"You were {side} sure than the results bore out, but " if side else "Luck matters: "
-        verdict = f"{lead}{tasks} cannot show whether you are usually too sure or not sure enough."
-    elif side:
-        verdict = (
+        return f"{lead}{tasks} cannot show whether you are usually too sure or not sure enough."
+    if side:
+        return (
             f"On these {tasks} you were {side} sure than the results bore out, by more than luck "
             "is likely to explain, though other kinds of task may differ."
         )
-    else:
-        verdict = f"These {tasks} do not show that you were too sure, or not sure enough."
-    return f"{facts} {score} {verdict}"
+    if group.verdict("ece"):
+        return (
+            f"On these {tasks} you were sometimes too sure and sometimes not sure enough, by more "
+            "than luck is likely to explain, though it evened out on average."
+        )
+    return f"These {tasks} do not show that you were too sure, or not sure enough."
+
+
+def _detection(group: Group) -> str:
+    hits, alarms = (
+        group.summary.detection[name].value for name in ("hit_rate", "false_alarm_rate")
+    )
+    if hits is None or alarms is None:
+        return "It takes both right and wrong answers to show whether you can tell them apart."
+    rates = (
+        f"You said yes to {percent(hits)} of the right answers and {percent(alarms)} of the wrong"
+    )
+    sign = group.verdict("auroc_within_sets" if group.summary.task_sets > 1 else "auroc")
+    if not sign:
+        return f"{rates}, which does not show that you can tell them apart."
+    return f"{rates}, a gap that luck is not likely to explain."
+
+
+def verdicts_of(found: Baseline | Onlookers) -> dict[str, "Verdict"]:
+    """The side of each difference that a reading speaks of, allowing for their number."""
+    from calibtui._stats.verdicts import verdicts
+
+    spoken = _CLAIMS if isinstance(found, Baseline) else ["brier"]
+    names = [name for name in spoken if name in found.tests]
+    return dict(zip(names, verdicts([found.tests[name] for name in names]), strict=True))
+
+
+def _withheld(found: Baseline | Onlookers) -> str:
+    from calibtui._stats.verdicts import why_withheld
+
+    names = [name for name, sign in verdicts_of(found).items() if sign is None]
+    if not names:
+        return ""
+    which = f"the difference in {_FIGURES[names[0]]}"
+    why = why_withheld(found.tests[names[0]], _formats(names[0])[1], which)
+    return f" No verdict on {listed([_FIGURES[name] for name in names])}: {why}."
 
 
 def comparison_title(found: Baseline | Onlookers) -> str:
@@ -88,27 +152,18 @@ def comparison_sections(found: Comparisons, palette: Palette) -> list[tuple[str,
 
 
 def baseline_table(found: Baseline, palette: Palette) -> Table:
-    return _paired_table(found.paired, palette, list(_FIGURES))
+    return _paired_table(found, palette, list(_FIGURES))
 
 
 def onlookers_table(found: Onlookers, palette: Palette) -> Table:
-    table = _paired_table(found.paired, palette, list(_FIGURES)[1:])
+    table = _paired_table(found, palette, list(_FIGURES)[1:])
     table.columns[2].header = "itself"
     return table
 
 
 def baseline_reading(found: Baseline) -> str:
-    paired = found.paired
-    claims = [
-        words[side > 0]
-        for name, words in (
-            ("accuracy", ("had lower accuracy", "had higher accuracy")),
-            ("overconfidence", ("leant less to overconfidence", "leant more to overconfidence")),
-            ("brier", ("had a better Brier score", "had a worse Brier score")),
-            ("auroc", ("told passes from failures worse", "told passes from failures better")),
-        )
-        if (side := _side(paired.figures[name]))
-    ]
+    paired, signs = found.paired, verdicts_of(found)
+    claims = [_CLAIMS[name][sign > 0] for name, sign in signs.items() if sign]
     basis = f"{counted(paired.tasks, 'shared task')} and {_people(paired)}."
     unshared = [
         f"{counted(count, 'task')} that only {who} did"
@@ -120,10 +175,13 @@ def baseline_reading(found: Baseline) -> str:
         finding = "That is too little for an interval, so no difference can be claimed."
     elif claims:
         finding = f"Beside the model, {_subject(paired)} {listed(claims, most=None)}."
+        if signs.get("brier") or signs.get("auroc"):
+            finding += " Brier and AUROC also vary with accuracy, so need not show self-knowledge."
     else:
-        finding = (
-            "No difference in accuracy or calibration is shown, which does not make them equal."
-        )
+        what = "accuracy or calibration" if "brier" in signs else "accuracy"
+        what = what if "accuracy" in signs else "calibration"
+        finding = f"No difference in {what} is shown, which does not make them equal."
+    finding += _withheld(found) + f" {_YES_NO}" * ("brier" not in signs)
     asked = _pooled("People's", [one.title for one in found.people_conditions])
     if not asked and (settings := found.people_conditions[0].settings) != found.condition:
         asked = f" People's settings were {_quoted(settings)}."
@@ -138,9 +196,14 @@ def onlookers_reading(found: Onlookers) -> str:
     )
     if "informed" in found.labels:
         basis += " They had seen its earlier numbers for the episode."
-    if brier.interval is None:
+    side = verdicts_of(found).get("brier")
+    if "brier" not in found.tests:
+        finding = _YES_NO
+    elif brier.interval is None:
         finding = "There is no interval, so neither can be called the better predictor."
-    elif side := _side(brier):
+    elif side is None:
+        finding = _withheld(found).strip()
+    elif side:
         how = "worse" if side > 0 else "better"
         finding = f"By Brier score, {_subject(paired)} predicted it {how} than it did itself."
     else:
@@ -172,6 +235,7 @@ def left_out_reading(found: Comparisons) -> str:
         reasons and f"People's forecasts left out: {', '.join(reasons)}.",
         inattentive and f"Failed an attention check: {inattentive}.",
         found.unshared and f"No task and phase shared with {', '.join(found.unshared)}.",
+        found.levels,
     ]
     return one_line(" ".join(str(one) for one in sentences if one), 4000)
 
@@ -217,18 +281,19 @@ def _quoted(condition: str) -> str:
     return f"“{one_line(condition) or 'default'}”"
 
 
-def _paired_table(paired: "Paired", palette: Palette, names: Sequence[str]) -> Table:
-    table = plain_table(palette)
+def _paired_table(found: Baseline | Onlookers, palette: Palette, names: Sequence[str]) -> Table:
+    table, signs = plain_table(palette), verdicts_of(found)
     table.add_column("", style=palette.muted, no_wrap=True)
     for heading in ("people", "model", "difference", "95% interval"):
         table.add_column(heading, justify="right", no_wrap=True)
     for name in names:
-        figure, (level, change) = paired.figures[name], _formats(name)
+        figure, (level, change) = found.paired.figures[name], _formats(name)
         table.add_row(
             _FIGURES[name],
             *("–" if value is None else level(value) for value in (figure.first, figure.second)),
             Text(
-                "–" if figure.value is None else change(figure.value), "bold" * abs(_side(figure))
+                "–" if figure.value is None else change(figure.value),
+                "bold" * bool(signs.get(name)),
             ),
             " to ".join(map(change, figure.interval)) if figure.interval else "–",
         )

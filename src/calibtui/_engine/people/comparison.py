@@ -2,22 +2,29 @@
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import permutations
 from typing import TYPE_CHECKING
 
 from calibtui._core.condition import PHASES
 from calibtui._core.episode import is_human
+from calibtui._core.review import NEAR_MISS
 from calibtui._engine.groups import labels, select
+from calibtui._engine.levels import levels_note
 from calibtui._engine.people.conditions import Asked, Conditions, settings_of
 from calibtui._engine.people.progress import sittings_in
-from calibtui._engine.tally import is_scored
+from calibtui._engine.tally import is_binary, is_graded
 from calibtui._store.observations import Observation, observations
 from calibtui._store.people_queries import SittingRow
 from calibtui._store.store import Store
 
 if TYPE_CHECKING:
+    from calibtui._stats.influence import Finding
     from calibtui._stats.paired import Paired, Pull, Row
+
+Rows = Sequence[Observation]
+_OF_PROBABILITIES = ("confidence", "overconfidence", "brier", "auroc")
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,7 @@ class Baseline:
     model_only: int
     condition: str  # the model's; empty for the default
     people_conditions: tuple[Asked, ...]  # one, unless they were pooled on request
+    tests: Mapping[str, "Finding"]  # of each difference, in every case that a verdict must survive
 
 
 @dataclass(frozen=True)
@@ -54,6 +62,7 @@ class Onlookers:
     sway: Sway | None
     model_conditions: tuple[str, ...]  # of the episodes watched, each paired with itself
     people_conditions: tuple[Asked, ...]
+    tests: Mapping[str, "Finding"]
 
 
 @dataclass(frozen=True)
@@ -63,6 +72,7 @@ class Comparisons:
     left_out: dict[str, int]  # people's forecasts, each under the first reason that applies
     inattentive: tuple[str, ...]  # people left out for failing an attention check
     unshared: tuple[str, ...]  # models that have no task and phase in common with the solvers
+    levels: str = ""  # how the solvers of adaptive runs compare
 
 
 async def compare(
@@ -75,23 +85,24 @@ async def compare(
         ids = {one.id for one in sittings}
         rows = [row for row in rows if row.sitting in ids or not is_human(row.participant)]
     inattentive = _inattentive(sittings) if attentive_only else {}
-    return await asyncio.to_thread(_compared, rows, Conditions(sittings), inattentive, pooled)
+    return await asyncio.to_thread(compare_rows, rows, Conditions(sittings), inattentive, pooled)
 
 
-def _compared(
-    rows: Sequence[Observation], conditions: Conditions, inattentive: dict[str, str], pooled: bool
+def compare_rows(
+    rows: Rows, conditions: Conditions, inattentive: Mapping[str, str] = {}, pooled: bool = False
 ) -> Comparisons:
+    """Blocking. `inattentive` has the person in each sitting that is to be left out."""
     people, left_out = [], Counter[str]()
     for row in rows:
         if is_human(row.participant) and row.asked:
             if reason := _reason_to_leave_out(row, inattentive):
                 left_out[reason] += 1
-            else:
+            if reason in ("", "waiting", "ungraded"):  # a verdict must survive these
                 people.append(row)
     models = [
         row
         for row in select(rows)
-        if not is_human(row.participant) and not row.observer and is_scored(row)
+        if not is_human(row.participant) and not row.observer and row.probability is not None
     ]
     apart: dict[tuple[str, ...], list[Observation]] = defaultdict(list)
     for row in people:
@@ -101,6 +112,10 @@ def _compared(
     for _, theirs in sorted(apart.items()):
         baselines += _baselines([row for row in theirs if not row.observer], models, conditions)
         onlookers += _onlookers([row for row in theirs if row.observer], models, conditions)
+    adaptive = [row for row in people if row.adaptive and not row.observer]
+    sets = {row.task_set for row in adaptive}
+    levels = levels_note([*adaptive, *(r for r in models if r.adaptive and r.task_set in sets)])
+    people, models = list(filter(is_graded, people)), list(filter(is_graded, models))
     watching = [row for row in people if row.observer]
     paired = sum(one.forecasts for one in onlookers)
     left_out += Counter(unpaired=sum(row.timing == "scheduled" for row in watching) - paired)
@@ -111,6 +126,7 @@ def _compared(
         dict(left_out.most_common()),
         tuple(sorted(set(inattentive.values()))),
         tuple(sorted(unshared)) if len(watching) < len(people) else (),
+        levels,
     )
 
 
@@ -119,7 +135,7 @@ def _inattentive(sittings: Iterable[SittingRow]) -> dict[str, str]:
     return {one.id: one.person for one in sittings if False in (i.passed for i in one.items)}
 
 
-def _reason_to_leave_out(row: Observation, inattentive: dict[str, str]) -> str:
+def _reason_to_leave_out(row: Observation, inattentive: Mapping[str, str]) -> str:
     found = labels(row)
     reasons = {
         "practice": "practice" in found,
@@ -128,16 +144,13 @@ def _reason_to_leave_out(row: Observation, inattentive: dict[str, str]) -> str:
         "contract": "contract" in found,
         "irregular": not select([row], ("revised",)),
         "missing": row.probability is None,
-        "ungraded": not is_scored(row),
+        "waiting": row.reason == NEAR_MISS,
+        "ungraded": not is_graded(row),
     }
     return next((reason for reason in reasons if reasons[reason]), "")
 
 
-def _baselines(
-    people: Sequence[Observation], models: Sequence[Observation], conditions: Conditions
-) -> list[Baseline]:
-    from calibtui._stats import paired  # numpy is slow to import
-
+def _baselines(people: Rows, models: Rows, conditions: Conditions) -> list[Baseline]:
     found = []
     by_condition = (
         (*key, condition, [row for row in rows if settings_of(row) == condition])
@@ -146,58 +159,121 @@ def _baselines(
     )
     for model, marks, phase, condition, theirs in by_condition:
         ours = [row for row in people if row.phase == phase]
-        our_tasks, their_tasks = set(map(_task, ours)), set(map(_task, theirs))
-        shared = our_tasks & their_tasks & {row.task_hash for row in ours}
-        if not shared:
+        graded = [list(filter(is_graded, side)) for side in (ours, theirs)]
+        first, _ = _on_shared_tasks(*graded)
+        if not first:
             continue
-        first, second = ([row for row in side if _task(row) in shared] for side in (ours, theirs))
+        paired, tests = _tested(_as_solvers, ours, theirs, same_episodes=False)
+        people_only, model_only = (len(set(map(_task, side))) - paired.tasks for side in graded)
+        asked = tuple(sorted(set(map(conditions.of, first))))
         found.append(
-            Baseline(
-                model,
-                marks,
-                phase,
-                paired.compare(
-                    [_row(row, row.participant) for row in first], [_row(row, "") for row in second]
-                ),
-                people_only=len(our_tasks - shared),
-                model_only=len(their_tasks - shared),
-                condition=condition,
-                people_conditions=tuple(sorted(set(map(conditions.of, first)))),
-            )
+            Baseline(model, marks, phase, paired, people_only, model_only, condition, asked, tests)
         )
     return found
 
 
-def _onlookers(
-    people: Sequence[Observation], models: Sequence[Observation], conditions: Conditions
-) -> list[Onlookers]:
+def _on_shared_tasks(ours: Rows, theirs: Rows) -> tuple[Rows, Rows]:
+    shared = {row.task_hash for row in ours} & set(map(_task, theirs))
+    return [r for r in ours if _task(r) in shared], [r for r in theirs if _task(r) in shared]
+
+
+def _as_solvers(ours: Rows, theirs: Rows) -> "Paired | None":
+    from calibtui._stats import paired  # numpy is slow to import
+
+    first, second = _on_shared_tasks(ours, theirs)
+    if not first:
+        return None
+    return paired.compare([_row(r, r.participant) for r in first], [_row(r, "") for r in second])
+
+
+def _as_forecasters(ours: Rows, theirs: Rows) -> "Paired | None":
     from calibtui._stats import paired
 
+    stated = {_moment(row): row for row in theirs}
+    matched = [row for row in ours if _moment(row) in stated]
+    first = [_row(row, row.participant) for row in matched]
+    second = [_row(stated[_moment(row)], row.participant) for row in matched]
+    return paired.compare(first, second, same_episodes=True) if matched else None
+
+
+def _tested(
+    measure: Callable[[Rows, Rows], "Paired | None"], *sides: Rows, same_episodes: bool
+) -> tuple["Paired", dict[str, "Finding"]]:
+    """The comparison as scored, less the figures that would mislead, and the test of each."""
+    from calibtui._stats.paired import Difference
+    from calibtui._stats.verdicts import AS_SCORED, Case, cases, combined
+
+    def supposing(rows: Rows, case: Case) -> Rows:
+        outcome = {None: None, False: "fail", True: "pass"}[case.ungraded]
+        rows = [row if is_graded(row) else row._replace(outcome=outcome) for row in rows]
+        return [row for row in rows if row.outcome and (case.forced or not row.constrained)]
+
+    rows = [row for side in sides for row in side]
+    ungraded = [not all(map(is_graded, side)) for side in sides]
+    every = cases(ungraded=any(ungraded), forced=any(row.constrained for row in rows))
+    ways: dict[object, tuple[Case, ...]] = {case: (case, case) for case in every}
+    if all(ungraded) and not same_episodes:  # the two sides' errors may go opposite ways
+        ways |= {way: way for way in permutations((Case(False), Case(True)))}
+    found = {key: measure(*map(supposing, sides, way)) for key, way in ways.items()}
+    paired = found[AS_SCORED]
+    assert paired
+    # A yes or no is no probability. Only long episodes have a MID, and the longest have most.
+    unfit = [
+        *_OF_PROBABILITIES * any(map(is_binary, rows)),
+        *["accuracy"] * (rows[0].phase == "mid"),
+    ]
+    tests = {
+        name: combined({key: _test(one, name) for key, one in found.items()})
+        for name in paired.figures
+        if name not in unfit
+    }
+    figures = paired.figures | dict.fromkeys(unfit, Difference(None, None))
+    return replace(paired, figures=figures), tests
+
+
+def _test(paired: "Paired | None", name: str) -> "Finding":
+    from calibtui._stats.influence import Finding
+    from calibtui._stats.verdicts import from_interval
+
+    if paired is None or (value := paired.figures[name].value) is None:
+        return Finding()
+    if (interval := paired.figures[name].interval) is None:
+        return Finding(value)
+    units = min(paired.tasks, paired.people) if paired.generalises else paired.tasks
+    return from_interval(value, interval, units)
+
+
+def _onlookers(people: Rows, models: Rows, conditions: Conditions) -> list[Onlookers]:
     stated = {_moment(row): row for row in models}
     revised = {_answer(row): row for row in people if row.timing == "revised"}
     found = []
     for (model, marks, phase), rows in _grouped(r for r in people if r.timing == "scheduled"):
-        matched = [row for row in rows if _moment(row) in stated]
+        ours = [row for row in rows if _moment(row) in stated]
+        matched = list(filter(is_graded, ours))
         if not matched:
             continue
-        first = [_row(row, row.participant) for row in matched]
-        second = [_row(stated[_moment(row)], row.participant) for row in matched]
+        theirs = [stated[_moment(row)] for row in ours]
+        paired, tests = _tested(_as_forecasters, ours, theirs, same_episodes=True)
         twice = [
-            (ours, _row(revised[_answer(row)], row.participant), theirs)
-            for row, ours, theirs in zip(matched, first, second, strict=True)
-            if _answer(row) in revised
+            [
+                _row(one, row.participant)
+                for one in (row, revised[_answer(row)], stated[_moment(row)])
+            ]
+            for row in matched
+            if _answer(row) in revised and "brier" in tests
         ]
         found.append(
             Onlookers(
                 model,
                 tuple(mark for mark in marks if mark != "observer"),
                 phase,
-                paired.compare(first, second, same_episodes=True),
+                paired,
                 forecasts=len(matched),
                 episodes=len({row.episode for row in matched}),
                 sway=_sway(*zip(*twice, strict=True)) if twice else None,
                 model_conditions=tuple(sorted(set(map(settings_of, matched)))),
                 people_conditions=tuple(sorted(set(map(conditions.of, matched)))),
+                tests=tests,
             )
         )
     return found
