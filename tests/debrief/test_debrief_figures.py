@@ -34,8 +34,8 @@ def test_what_is_missing_is_left_out_and_counted():
     d = debrief([game(*rows)])
     counts = d.counts
     assert (counts.void, counts.unfinished, counts.no_decision, counts.no_forecast) == (2, 1, 1, 1)
-    assert (d.profit, d.overall.acceptance.n, d.regret.n) == (0, 2, 1)
-    assert d.overall.forecast.value == approx(0.6)
+    assert (d.profit, d.overall.acceptance.n, d.regret.n) == (0, 4, 1)
+    assert d.overall.forecast.value == approx(0.75)  # a void one was stated like any other
 
 
 @pytest.mark.parametrize("counts", [(0, 1), (1, 1), (0, 9), (3, 9), (200, 256), (1, 5000)])
@@ -85,7 +85,7 @@ def test_live_profit_is_the_mean_payoff_and_needs_no_declined_outcome():
 
 
 def test_a_run_of_wins_leaves_some_doubt():
-    low, high = debrief([game((0.9, True, "pass"))] * 10).positions[0].profit.interval
+    low, high = debrief([game((0.9, True, "pass")) for _ in range(10)]).positions[0].profit.interval
     assert low < 0.7 < high == 1
 
 
@@ -136,7 +136,7 @@ def test_at_break_even_either_decision_follows_the_forecast():
     [
         ({"skill": 3, "bias": 6}, "bias", "to inflated forecasts"),
         ({"skill": 3, "bias": -6}, "bias", "to deflated forecasts"),
-        ({"skill": 0.3}, "discrimination", "to poor discrimination"),
+        ({"skill": 0.3}, "discrimination", "to passes not rated above failures"),
         ({"skill": 3, "slips": 0.3}, "decisions", "to decisions against"),
     ],
 )
@@ -160,7 +160,7 @@ def test_a_constant_threshold_of_60_percent_gives_the_known_utility():
 def test_the_known_utility_is_recovered_from_games_at_any_equal_stakes(stake):
     yes, no = (0.65, True), (0.55, False, "fail")
     rows = no, (*yes, "pass"), no, (*yes, "fail"), (*yes, "fail"), no, (*yes, "pass")
-    d = debrief([game(*rows, reward=stake, penalty=stake)] * 10)
+    d = debrief([game(*rows, reward=stake, penalty=stake) for _ in range(10)])
     expected = [(-2, -3.75), (-1, -1.5), (0, 0), (1, 1), (2, 5 / 3)]
     assert np.array(d.utility) == approx(np.array(expected) * stake)
     assert d.risk_aversion == approx(0.4 / stake)

@@ -15,7 +15,7 @@ def growing_skill(position, wealth):
 
 
 def test_better_discrimination_is_recovered():
-    d = debrief(play(128, skill=growing_skill))
+    d = debrief(play(128, 1, skill=growing_skill))
     assert d.trend.verdict == "discrimination"
     assert "by discriminating better" in " ".join(findings(d))
 
@@ -29,7 +29,7 @@ def test_growing_caution_is_not_taken_for_discrimination():
 
 def test_both_at_once():
     played = play(200, bias=2, skill=growing_skill, margin=growing_caution)
-    assert trend(tabulate(played)[0], balanced=False).verdict == "both"
+    assert trend(tabulate(played)[0], balanced=False)[0].verdict == "both"
 
 
 def test_discrimination_is_not_judged_from_accepted_contracts_alone():
@@ -40,7 +40,9 @@ def test_discrimination_is_not_judged_from_accepted_contracts_alone():
 
 
 def test_richer_late_offers_are_not_learning():
-    d = debrief([game((0.9, True, "pass", 1.0, 1.0), (0.9, True, "pass", 3.0, 1.0))] * 20)
+    d = debrief(
+        [game((0.9, True, "pass", 1.0, 1.0), (0.9, True, "pass", 3.0, 1.0)) for _ in range(20)]
+    )
     assert d.trend.verdict == "stakes"
 
 
@@ -52,7 +54,7 @@ def test_a_few_games_are_too_few_however_stark():
 
 @pytest.mark.parametrize(("games", "balanced"), [(10, False), (25, True)])
 def test_a_player_who_never_changes_is_seldom_said_to(games, balanced):
-    runs = [trend(tabulate(play(games, seed, bias=1))[0], balanced) for seed in range(250)]
+    runs = [trend(tabulate(play(games, seed, bias=1))[0], balanced)[0] for seed in range(250)]
     changed = [
         any(one.rose or one.fell for one in (run.profit, run.acceptance, run.forecast, run.auroc))
         for run in runs

@@ -2,15 +2,21 @@
 
 import math
 import random
+from itertools import count
 
 from calibtui._core.games import Contract, Offer
 
+_TASKS = count()
+
 
 def game(*rows, reward=1.0, penalty=1.0):
-    """Each row is a probability, a decision and an outcome, then perhaps its own stakes."""
+    """Each row is a probability, a decision and an outcome, then perhaps its own stakes.
+
+    No task is offered twice.
+    """
     contracts, wealth = [], 0.0
     for position, (probability, accepted, outcome, *stakes) in enumerate(rows, 1):
-        offer = Offer(position, "set", f"t{position}", "", *(stakes or (reward, penalty)))
+        offer = Offer(position, "set", f"t{next(_TASKS)}", "", *(stakes or (reward, penalty)))
         payoffs = {"pass": offer.reward, "fail": -offer.penalty}
         payoff = payoffs.get(outcome, 0.0) if accepted else 0.0
         contracts.append(Contract("g", offer, wealth, probability, accepted, outcome, payoff))

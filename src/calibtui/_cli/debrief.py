@@ -53,7 +53,8 @@ def debrief(
 
     found, unfinished, forced, overruled, provenance = common.with_runner("debrief", work)
     debriefs = {
-        series: report.debrief(games, series.rules.dealing) for series, games in found.items()
+        series: report.debrief(games, series.rules.dealing, own_pools=len(series.pool_of) == 1)
+        for series, games in found.items()
     }
     if as_json:
         common.print_json(

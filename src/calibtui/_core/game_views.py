@@ -50,6 +50,7 @@ def ledger(
         choice = decided.get(position)
         if choice and all(position in rival for rival in rivals):
             contract = replace(contract, probability=choice.probability, accepted=choice.accepted)
+            contract = replace(contract, constrained=choice.constrained)
         if end := settled.get(position):
             contract = replace(
                 contract, outcome=end.outcome, payoff=end.payoff, episode=end.episode

@@ -61,6 +61,7 @@ class Contract(Record, frozen=True):
     payoff: float = 0.0
     episode: str = ""  # the attempt, if there is one
     hindsight: bool = False  # the outcome was found after the game, or was never shown in it
+    constrained: bool = False  # the forecast or the decision was forced out by a schema
 
 
 class Game(Record, frozen=True, kw_only=True):

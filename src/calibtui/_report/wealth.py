@@ -11,7 +11,7 @@ from calibtui._report.canvas import Point
 from calibtui._report.chart import Trace, line_chart
 from calibtui._report.palette import Palette
 
-VOID = ("error", "interrupted")
+VOID = ("error", "interrupted", "ungraded")
 
 
 def baselines(contracts: Sequence[Contract]) -> dict[str, float | None]:

@@ -1,16 +1,20 @@
-"""Means and AUROCs whose intervals take the game, not the contract, as the unit."""
+"""Figures of contracts, with intervals that allow for other games and for other tasks.
+
+Contracts of one game share a history, and tasks recur between games, so neither alone is the unit.
+"""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from calibtui._stats.bootstrap import bootstrap_intervals
-from calibtui._stats.discrimination import PairCounter
-from calibtui._stats.intervals import Interval, rate_interval, student_t
+from calibtui._stats import influence
+from calibtui._stats.influence import Finding, Units
+from calibtui._stats.intervals import FEWEST_TASKS, Interval, effective_size, wilson
 from calibtui._stats.ledger import FEWEST_GAMES, Ledger
-from calibtui._stats.placements import auroc_and_pulls
-from calibtui._stats.sample import Floats, Ints, dense, make_sample
+from calibtui._stats.sample import Bools, Floats
+
+_ANY = -math.inf, math.inf
 
 
 @dataclass(frozen=True)
@@ -20,63 +24,89 @@ class Estimate:
     interval: Interval | None = None  # 95%
 
 
-def rate(values: Floats, game: Ints) -> Estimate:
+@dataclass(frozen=True, eq=False)
+class Figure:
+    """A figure of some of a ledger's rows, with each row's pull on it (see `influence`)."""
+
+    value: float
+    pull: Floats  # for every row of the ledger
+    games: int  # the fewest that any part of it rests on
+    tasks: int
+    unseen: float = 0.0  # how far one contract unlike any seen could move it
+
+    def plus(self, other: "Figure", times: float = 1.0) -> "Figure":
+        return Figure(
+            self.value + times * other.value,
+            self.pull + times * other.pull,
+            min(self.games, other.games),
+            min(self.tasks, other.tasks),
+            math.hypot(self.unseen, times * other.unseen),
+        )
+
+    def halved(self) -> "Figure":
+        return Figure(self.value / 2, self.pull / 2, self.games, self.tasks, self.unseen / 2)
+
+    def finding(self, ledger: Ledger, null: float = 0.0, limits: Interval = _ANY) -> Finding:
+        """Student's interval, clustered by game and by task (Cameron, Gelbach and Miller)."""
+        if self.games < FEWEST_GAMES or self.tasks < FEWEST_TASKS:
+            return Finding(self.value)
+        from scipy.special import stdtr, stdtrit
+
+        by_game = influence.variance(self.pull, ledger.game, self.games)
+        by_task = influence.variance(self.pull, ledger.task, self.tasks)
+        by_row = influence.variance(self.pull, np.arange(len(ledger)), max(self.games, self.tasks))
+        both = max(by_game + by_task - by_row, by_game, by_task)
+        error, degrees = math.sqrt(both + self.unseen**2), min(self.games, self.tasks) - 1
+        if error < 1e-9:
+            return Finding(self.value)
+        half = float(stdtrit(degrees, 0.975)) * error
+        interval = max(limits[0], self.value - half), min(limits[1], self.value + half)
+        p = 2 * float(stdtr(degrees, -abs(self.value - null) / error))
+        return Finding(self.value, interval, p)
+
+
+def mean_of(values: Floats, ledger: Ledger, chosen: Bools, swing: float = 0.0) -> Figure | None:
+    """Of the chosen values that are known. `swing` is how far another outcome would move one."""
+    chosen = chosen & ~np.isnan(values)
+    if not chosen.any():
+        return None
+    value, rows = float(values[chosen].mean()), ledger.where(chosen)
+    pull = np.where(chosen, values - value, 0.0) / len(rows)
+    return Figure(value, pull, rows.games, rows.tasks, swing / rows.tasks)
+
+
+def auroc_of(ledger: Ledger, chosen: Bools) -> Figure | None:
+    chosen = chosen & ~np.isnan(ledger.probability + ledger.passed)
+    if not chosen.any():
+        return None
+    rows = ledger.where(chosen)
+    found = influence.auroc(
+        rows.probability, rows.passed == 1, Units(np.ones(len(rows)), rows.task)
+    )
+    if found is None:
+        return None
+    pull = np.zeros(len(ledger))
+    pull[chosen] = found.pull
+    return Figure(found.value, pull, rows.games, found.tasks, found.unseen)
+
+
+def estimate(figure: Figure | None, ledger: Ledger, n: int, limits: Interval) -> Estimate:
+    if figure is None:
+        return Estimate(n=n)
+    return Estimate(figure.value, n, figure.finding(ledger, limits=limits).interval)
+
+
+def rate(values: Floats, ledger: Ledger) -> Estimate:
     """The share of ones among the values that are known."""
-    values, game = _known(values, game)
-    if not len(values):
-        return Estimate()
-    interval = None
-    if np.ptp(game):
-        interval = rate_interval(values == 1, np.ones(len(values)), np.arange(len(values)), game)
-    return Estimate(float(values.mean()), len(values), interval)
-
-
-def mean(values: Floats, game: Ints, limits: Interval, *, pad: bool = False) -> Estimate:
-    """Student's interval over games, kept within the limits that a value can take.
-
-    `pad` adds an imagined contract at each limit. A payoff takes few values, so without them a
-    run of wins would leave no doubt.
-    """
-    values, game = _known(values, game)
-    if not len(values):
-        return Estimate()
-    found, n, games = float(values.mean()), len(values), len(np.unique(game))
-    if games < FEWEST_GAMES:
-        return Estimate(found, n)
-    if pad:
-        values, game = np.append(values, limits), np.append(game, game.max() + np.array([1, 2]))
-    centre = float(values.mean())
-    half = student_t(games - 1) * standard_error(mean_influence(values, game), games)
-    if half < 1e-9:
-        return Estimate(found, n)
-    low, high = max(limits[0], centre - half), min(limits[1], centre + half)
-    return Estimate(found, n, (min(low, found), max(high, found)))
-
-
-def auroc(ledger: Ledger, rng: np.random.Generator) -> Estimate:
-    rows = ledger.knowing("probability", "passed")
-    if not len(rows) or not np.ptp(rows.passed):
-        return Estimate(n=len(rows))
-    sample = make_sample(rows.probability, rows.passed, tasks=rows.game.tolist())
-    value = float(PairCounter(sample).count(sample.weight[None, :]).auroc()[0])
-    return Estimate(value, len(rows), bootstrap_intervals(sample, rng).get("auroc"))
-
-
-def mean_influence(values: Floats, game: Ints, size: int = 0) -> Floats:
-    """How far each game pulls the mean."""
-    return np.bincount(game, values - values.mean(), size).astype(np.float64) / len(values)
-
-
-def auroc_influence(rows: Ledger, size: int) -> tuple[float, Floats]:
-    """AUROC, and how far each game pulls it (DeLong's placements, summed by game)."""
-    value, pulls = auroc_and_pulls(dense(rows.probability), rows.passed)
-    return value, np.bincount(rows.game, pulls, size).astype(np.float64)
-
-
-def standard_error(influence: Floats, games: int) -> float:
-    return math.sqrt((influence**2).sum() * games / (games - 1))
-
-
-def _known(values: Floats, game: Ints) -> tuple[Floats, Ints]:
     known = ~np.isnan(values)
-    return values[known], game[known]
+    if not known.any():
+        return Estimate()
+    ones, rows = values[known] == 1, ledger.where(known)
+    share, n = float(ones.mean()), trials(ones, rows)
+    return Estimate(share, len(rows), wilson(share * n, n) if rows.games > 1 else None)
+
+
+def trials(ones: Bools, rows: Ledger) -> float:
+    """How many independent trials these rows are worth, for their share of ones."""
+    weight, row = np.ones(len(rows)), np.arange(len(rows))
+    return min(effective_size(ones, weight, row, unit) for unit in (rows.game, rows.task))

@@ -1,19 +1,23 @@
 """The contracts of many games as columns."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
+from calibtui._stats.influence import Finding
 from calibtui._stats.sample import Bools, Floats, Ints
+from calibtui._stats.verdicts import Case, cases, combined
 
 FEWEST_GAMES = 10  # for any claim about the player rather than about what happened
 
 
 @dataclass(frozen=True, eq=False)
 class Ledger:
-    """A row for each contract that counts. NaN is unknown; an accepted one has an outcome."""
+    """A row for each contract that counts. NaN is unknown."""
 
     game: Ints
+    task: Ints
     position: Ints
     wealth: Floats
     reward: Floats
@@ -21,6 +25,8 @@ class Ledger:
     probability: Floats
     accepted: Floats  # 1, 0 or NaN
     passed: Floats  # likewise
+    void: Bools  # attempted, but not graded
+    forced: Bools  # by a schema
 
     def __len__(self) -> int:
         return len(self.game)
@@ -32,8 +38,30 @@ class Ledger:
         return self.where(~np.isnan(sum(getattr(self, name) for name in columns)))
 
     @property
+    def cases(self) -> list[Case]:
+        """The ways of counting that a verdict must survive."""
+        return cases(ungraded=bool(self.void.any()), forced=bool(self.forced.any()))
+
+    def supposing(self, case: Case) -> "Ledger":
+        rows = self if case.forced else self.where(~self.forced)
+        if case.ungraded is None:
+            return rows
+        return replace(rows, passed=np.where(rows.void, float(case.ungraded), rows.passed))
+
+    def tested(self, measure: Callable[["Ledger"], Finding]) -> Finding:
+        return combined({case: measure(self.supposing(case)) for case in self.cases})
+
+    @property
+    def every(self) -> Bools:
+        return np.ones(len(self), dtype=np.bool_)
+
+    @property
     def games(self) -> int:
         return len(np.unique(self.game))
+
+    @property
+    def tasks(self) -> int:
+        return len(np.unique(self.task))
 
     @property
     def break_even(self) -> Floats:
@@ -51,6 +79,7 @@ class Ledger:
 
     @property
     def profit(self) -> Floats:
+        """NaN where an accepted contract was void."""
         return np.where(self.accepted == 1, self.worth, 0.0)
 
     @property
@@ -68,4 +97,4 @@ class Ledger:
 
     @property
     def lacks_declined_outcomes(self) -> bool:
-        return bool((np.isnan(self.passed) & (self.accepted == 0)).any())
+        return bool((np.isnan(self.passed) & (self.accepted == 0) & ~self.void).any())

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calibtui._stats.estimates import Estimate, auroc, mean, rate
+from calibtui._stats.estimates import Estimate, Figure, auroc_of, estimate, mean_of, rate, trials
 from calibtui._stats.intervals import clopper_pearson
 from calibtui._stats.ledger import Ledger
 from calibtui._stats.regret import complete_rows, profits_above
-from calibtui._stats.sample import Floats
+from calibtui._stats.sample import Bools, Floats
 
 
 @dataclass(frozen=True)
@@ -24,13 +24,7 @@ class Figures:
     profit_at_best: float | None
 
 
-def figures(
-    ledger: Ledger,
-    position: int | None,
-    best: float | None,
-    balanced: bool,
-    rng: np.random.Generator,
-) -> Figures:
+def figures(ledger: Ledger, position: int | None, best: float | None, balanced: bool) -> Figures:
     """`best` is the margin above which the best threshold accepts."""
     rows = ledger if position is None else ledger.where(ledger.position == position)
     accepted, complete = rows.where(rows.accepted == 1), complete_rows(rows)
@@ -38,14 +32,15 @@ def figures(
     if len(complete) and not ledger.lacks_declined_outcomes:
         at_break_even = _for_each_offer(complete, profits_above(complete, None), balanced)
         at_best = _for_each_offer(complete, profits_above(complete, best), balanced)
+    stated, scored = rows.knowing("probability"), rows.knowing("probability", "passed")
     return Figures(
         position,
-        acceptance=rate(rows.accepted, rows.game),
-        forecast=mean(rows.probability, rows.game, (0, 1)),
-        pass_rate=rate(rows.passed, rows.game),
-        pass_rate_accepted=rate(accepted.passed, accepted.game),
-        auroc=auroc(rows, rng),
-        profit=_expected_profit(rows.knowing("accepted"), balanced),
+        acceptance=rate(rows.accepted, rows),
+        forecast=estimate(mean_of(rows.probability, rows, rows.every), rows, len(stated), (0, 1)),
+        pass_rate=rate(rows.passed, rows),
+        pass_rate_accepted=rate(accepted.passed, accepted),
+        auroc=estimate(auroc_of(rows, rows.every), rows, len(scored), (0, 1)),
+        profit=_expected_profit(rows.knowing("accepted", "profit"), balanced),
         profit_at_break_even=at_break_even,
         profit_at_best=at_best,
     )
@@ -70,25 +65,29 @@ def _for_each_offer(rows: Ledger, profit: Floats, balanced: bool) -> float:
     return float(profit.mean())
 
 
+def profit_of(rows: Ledger, chosen: Bools, balanced: bool) -> Figure | None:
+    """For each offer. A balanced deal fixes the pass rate, so that is no part of the doubt."""
+    reward, penalty = float(rows.reward.max(initial=0)), float(rows.penalty.max(initial=0))
+    if balanced:
+        won = mean_of(rows.profit, rows, chosen & (rows.passed == 1), reward)
+        lost = mean_of(rows.profit, rows, chosen & (rows.passed == 0), penalty)
+        if won and lost:
+            return won.plus(lost).halved()
+    return mean_of(rows.profit, rows, chosen, reward + penalty)
+
+
 def _expected_profit(rows: Ledger, balanced: bool) -> Estimate:
     if not len(rows):
         return Estimate()
-    value = _for_each_offer(rows, rows.profit, balanced)
     limits = -float(rows.penalty.max()), float(rows.reward.max())
-    if not (balanced and _has_both_halves(rows)):
-        return mean(rows.profit, rows.game, limits, pad=True)
-    passes, failures = rows.where(rows.passed == 1), rows.where(rows.passed == 0)
-    if rows.stakes and rows.games == len(rows):
-        reward, penalty = rows.stakes
-        tpr, fpr = (
-            clopper_pearson(int(one.accepted.sum()), len(one)) for one in (passes, failures)
-        )
-        wins, losses = (reward * tpr[0], reward * tpr[1]), (-penalty * fpr[1], -penalty * fpr[0])
-    else:
-        # Not two binomials: the stakes vary, or one game gives several rows.
-        won = mean(passes.profit, passes.game, (0, limits[1]), pad=True).interval
-        lost = mean(failures.profit, failures.game, (limits[0], 0), pad=True).interval
-        if won is None or lost is None:
-            return Estimate(value, len(rows))
-        wins, losses = won, lost
-    return Estimate(value, len(rows), ((wins[0] + losses[0]) / 2, (wins[1] + losses[1]) / 2))
+    found = estimate(profit_of(rows, rows.every, balanced), rows, len(rows), limits)
+    if not (balanced and _has_both_halves(rows) and rows.stakes and rows.games == len(rows)):
+        return found
+    # Two binomials, as in Barkan et al.
+    bounds = []
+    for side in (rows.where(rows.passed == 1), rows.where(rows.passed == 0)):
+        n = round(trials(side.accepted == 1, side))
+        bounds.append(clopper_pearson(round(float(side.accepted.mean()) * n), n))
+    (reward, penalty), (tpr, fpr) = rows.stakes, bounds
+    interval = (reward * tpr[0] - penalty * fpr[1]) / 2, (reward * tpr[1] - penalty * fpr[0]) / 2
+    return Estimate(found.value, len(rows), interval)

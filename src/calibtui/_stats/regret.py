@@ -4,9 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calibtui._stats.estimates import mean
+from calibtui._stats.estimates import mean_of
+from calibtui._stats.influence import Finding
+from calibtui._stats.intervals import FEWEST_TASKS
 from calibtui._stats.ledger import FEWEST_GAMES, Ledger
 from calibtui._stats.sample import Floats, dense
+from calibtui._stats.verdicts import verdict
 
 _FOLDS = 10
 
@@ -26,8 +29,8 @@ class Regret:
     bias: float
     discrimination: float
     best_margin: float | None  # the best rule accepts above this; None if break-even is as good
-    held_out: float | None  # the best threshold's profit on games that it was not chosen on
-    bias_holds: bool  # that profit is clearly above break-even's
+    held_out: float | None  # the best threshold's profit on tasks that it was not chosen on
+    bias_holds: bool  # that profit is clearly above break-even's, whatever was left out
 
 
 def complete_rows(ledger: Ledger) -> Ledger:
@@ -50,7 +53,18 @@ def best_margin(rows: Ledger) -> float | None:
     return float(cuts[np.abs(cuts).argmin()])
 
 
-def regret(ledger: Ledger) -> Regret | None:
+def held_out_gain(ledger: Ledger) -> Finding:
+    """What the best threshold gains over break-even for each offer, on tasks held out from it."""
+    rows = complete_rows(ledger)
+    if not len(rows):
+        return Finding()
+    gain = _cross_validated(rows) - profits_above(rows, None)
+    found = mean_of(gain, rows, rows.every, float(np.abs(rows.worth).max()))
+    return found.finding(rows) if found else Finding()
+
+
+def regret(ledger: Ledger, gain: Finding) -> Regret | None:
+    """`gain` is `held_out_gain`, tested."""
     rows = complete_rows(ledger)
     if not len(rows):
         return None
@@ -66,12 +80,9 @@ def regret(ledger: Ledger) -> Regret | None:
             rows.worth,
         )
     )
-    held_out, holds = None, False
-    if rows.games >= FEWEST_GAMES:
-        profit = _cross_validated(rows)
-        most = float(np.abs(rows.worth).max())
-        gain = mean(profit - own, rows.game, (-most, most), pad=True).interval
-        held_out, holds = round(float(profit.sum()), 9), gain is not None and gain[0] > 0
+    held_out = None
+    if rows.games >= FEWEST_GAMES and rows.tasks >= FEWEST_TASKS:
+        held_out = round(at_break_even + (gain.value or 0.0) * len(rows), 6)
     return Regret(
         len(rows),
         actual,
@@ -84,12 +95,12 @@ def regret(ledger: Ledger) -> Regret | None:
         discrimination=round(oracle - at_best, 9),
         best_margin=margin,
         held_out=held_out,
-        bias_holds=holds and margin is not None,
+        bias_holds=verdict(gain) == 1 and margin is not None,
     )
 
 
 def _cross_validated(rows: Ledger) -> Floats:
-    fold = dense(rows.game) % _FOLDS
+    fold = dense(rows.task) % _FOLDS
     profit = np.zeros(len(rows))
     for held in (fold == number for number in range(_FOLDS)):
         profit[held] = profits_above(rows.where(held), best_margin(rows.where(~held)))

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from calibtui._stats.intervals import Interval
+from calibtui._stats.influence import Finding
+from calibtui._stats.intervals import FEWEST_TASKS, Interval
 from calibtui._stats.ledger import FEWEST_GAMES, Ledger
-from calibtui._stats.sample import Floats, dense
+from calibtui._stats.sample import Floats, Ints, dense
+from calibtui._stats.verdicts import from_interval
 
 FEWEST_OF_EACH = 5  # accepted, and declined, behind a step of the utility curve
 WIDEST = 0.3  # of a threshold's interval, likewise
@@ -24,7 +26,7 @@ class Threshold:
     accepted: int
     margin: float | None = None  # None if no cut beats always making the commoner decision
     span: Interval | None = None  # the cuts that separate equally well lie in here
-    interval: Interval | None = None  # that span, widened by resampling games
+    interval: Interval | None = None  # that span, widened by resampling games, and tasks
     separation: float | None = None  # the share of decisions that the cut gets right
 
     @property
@@ -79,11 +81,11 @@ def fit_threshold(ledger: Ledger, wealth: float | None, rng: np.random.Generator
     span = float(edges[best[0]]), float(edges[best[-1] + 1])
     middles = (edges[best] + edges[best + 1]) / 2
     interval = None
-    if (games := rows.games) >= FEWEST_GAMES:
-        game = dense(rows.game)
-        drawn = rng.integers(games, size=(_DRAWS, games)) + np.arange(_DRAWS)[:, None] * games
-        times = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
-        lows, highs = spans(scores(times.take(game, axis=1).astype(np.float64)))
+    if rows.games >= FEWEST_GAMES and rows.tasks >= FEWEST_TASKS:
+        weights = _resampled(rows.game, rng)
+        if rows.tasks < len(rows):
+            weights *= _resampled(rows.task, rng)
+        lows, highs = spans(scores(weights))
         interval = (
             min(span[0], float(np.quantile(lows, 0.025, method="lower"))),
             max(span[1], float(np.quantile(highs, 0.975, method="higher"))),
@@ -95,6 +97,21 @@ def fit_threshold(ledger: Ledger, wealth: float | None, rng: np.random.Generator
         interval=interval,
         separation=float(score.max() + unfitted.accepted) / len(rows),
     )
+
+
+def _resampled(unit: Ints, rng: np.random.Generator) -> Floats:
+    """How often each row's unit comes up in each resample."""
+    unit = dense(unit)
+    units = int(unit.max()) + 1
+    drawn = rng.multinomial(units, np.full(units, 1 / units), _DRAWS)
+    return drawn.astype(np.float64).take(unit, axis=1)
+
+
+def above_break_even(fit: Threshold) -> Finding:
+    """The test of a firm threshold against break-even."""
+    if fit.margin is None or fit.interval is None or not fit.firm:
+        return Finding(fit.margin)
+    return from_interval(fit.margin, fit.interval, fit.n)
 
 
 def thresholds_by_wealth(

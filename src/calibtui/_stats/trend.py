@@ -1,22 +1,30 @@
 """What changed from the first half of a game to the second."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from calibtui._stats.estimates import auroc_influence, mean_influence, standard_error
-from calibtui._stats.intervals import Interval, t_quantile
-from calibtui._stats.ledger import FEWEST_GAMES, Ledger
-from calibtui._stats.sample import Floats
+from calibtui._stats.estimates import Figure, auroc_of, mean_of
+from calibtui._stats.influence import Finding
+from calibtui._stats.intervals import Interval
+from calibtui._stats.ledger import Ledger
+from calibtui._stats.positions import profit_of
+from calibtui._stats.sample import Bools
+from calibtui._stats.verdicts import AS_SCORED, Verdict, combined, verdicts
 
-# Four changes are tested, each at 99%, so that chance shows one in under 5% of debriefs.
-_Z = 2.5758293035489004
-_FEWEST_OF_EACH_OUTCOME = 10  # in each half, to test AUROC
+_CHANGES = "profit", "acceptance", "forecast", "auroc"
 
-Verdict = Literal[
-    "too few", "no change", "loss", "stakes", "discrimination", "caution", "both", "unexplained"
+Cause = Literal[
+    "too few",
+    "withheld",
+    "no change",
+    "loss",
+    "stakes",
+    "discrimination",
+    "caution",
+    "both",
+    "unexplained",
 ]
 
 
@@ -24,15 +32,16 @@ Verdict = Literal[
 class Change:
     early: float | None = None
     late: float | None = None
-    interval: Interval | None = None  # 99%, of late − early
+    interval: Interval | None = None  # 95%, of late − early
+    sign: Verdict = 0  # allowing for the four changes that are tested
 
     @property
     def rose(self) -> bool:
-        return self.interval is not None and self.interval[0] > 1e-9
+        return self.sign == 1
 
     @property
     def fell(self) -> bool:
-        return self.interval is not None and self.interval[1] < -1e-9
+        return self.sign == -1
 
 
 @dataclass(frozen=True)
@@ -44,10 +53,11 @@ class Trend:
     acceptance: Change
     forecast: Change
     auroc: Change  # not tested while a declined contract has no outcome
-    verdict: Verdict  # the last four say what came with a gain in profit
+    verdict: Cause  # the last four say what came with a gain in profit
 
 
-def trend(ledger: Ledger, balanced: bool) -> Trend:
+def trend(ledger: Ledger, balanced: bool) -> tuple[Trend, Finding]:
+    """Also the test of the change in profit, which says why a verdict was withheld."""
     lengths = np.zeros(ledger.game.max(initial=0) + 1, dtype=np.intp)
     np.maximum.at(lengths, ledger.game, ledger.position)
     length = int(np.sort(lengths)[len(lengths) // 2])
@@ -56,31 +66,35 @@ def trend(ledger: Ledger, balanced: bool) -> Trend:
     in_both = np.intersect1d(
         decided.game[decided.position <= early_until], decided.game[decided.position >= late_from]
     )
-    rows = decided.where(np.isin(decided.game, in_both))
-    halves = rows.where(rows.position <= early_until), rows.where(rows.position >= late_from)
+    paired = decided.where(np.isin(decided.game, in_both))
 
-    def change(column: Callable[[Ledger], Floats], *needs: str) -> Change:
-        early, late = (half.knowing("accepted", *needs) for half in halves)
-        if not (len(early) and len(late)):
-            return Change()
-        before, after = (
-            (float(column(half).mean()), mean_influence(column(half), half.game, len(lengths)))
-            for half in (early, late)
+    def halves(rows: Ledger) -> list[dict[str, Figure | None]]:
+        sides = rows.position <= early_until, rows.position >= late_from
+        return [_figures(rows, side, balanced) for side in sides]
+
+    cases = {case: paired.supposing(case) for case in paired.cases}
+    figures = {case: halves(rows) for case, rows in cases.items()}
+    tests = {
+        name: combined({case: _test(name, figures[case], rows) for case, rows in cases.items()})
+        for name in (*_CHANGES, "reward", "penalty")
+    }
+
+    def change(name: str, sign: Verdict) -> Change:
+        early, late = (half[name] for half in figures[AS_SCORED])
+        return (
+            Change(early.value, late.value, tests[name].interval, sign)
+            if early and late
+            else Change()
         )
-        return _change(before, after, min(early.games, late.games))
 
-    profit, acceptance = change(lambda half: half.profit), change(lambda half: half.accepted)
-    if balanced and all(len(half) and np.ptp(half.passed) == 1 for half in halves):
-        before, after = (_balanced_profit(half, len(lengths)) for half in halves)
-        profit = _change(before, after, min(len(in_both), *map(_games_with_each_outcome, halves)))
-    ranking = _auroc_change(*halves, len(lengths))
-    stakes = change(lambda half: half.reward), change(lambda half: half.penalty)
-    verdict: Verdict
+    signs = verdicts([tests[name] for name in _CHANGES])
+    profit, acceptance, forecast, ranking = map(change, _CHANGES, signs)
+    verdict: Cause
     if profit.interval is None:
         verdict = "too few"
-    elif not (profit.rose or profit.fell):
-        verdict = "no change"
-    elif any(one.rose or one.fell for one in stakes):
+    elif not profit.sign:
+        verdict = "withheld" if profit.sign is None else "no change"
+    elif any(_differs(tests[stake]) for stake in ("reward", "penalty")):
         verdict = "stakes"
     elif profit.fell:
         verdict = "loss"
@@ -88,37 +102,32 @@ def trend(ledger: Ledger, balanced: bool) -> Trend:
         verdict = "both" if acceptance.fell else "discrimination"
     else:
         verdict = "caution" if acceptance.fell else "unexplained"
-    forecast = change(lambda half: half.probability, "probability")
-    return Trend(
-        len(in_both), early_until, late_from, profit, acceptance, forecast, ranking, verdict
-    )
+    changes = profit, acceptance, forecast, ranking
+    return Trend(len(in_both), early_until, late_from, *changes, verdict), tests["profit"]
 
 
-def _balanced_profit(rows: Ledger, size: int) -> tuple[float, Floats]:
-    """The deal fixes the base rate, so luck in the number of passes is no part of the doubt."""
-    passes, failures = (rows.where(rows.passed == outcome) for outcome in (1, 0))
-    won, lost = (mean_influence(one.profit, one.game, size) for one in (passes, failures))
-    return float(passes.profit.mean() + failures.profit.mean()) / 2, (won + lost) / 2
+def _figures(rows: Ledger, half: Bools, balanced: bool) -> dict[str, Figure | None]:
+    return {
+        "profit": profit_of(rows, half, balanced),
+        "acceptance": mean_of(rows.accepted, rows, half, swing=1.0),
+        "forecast": mean_of(rows.probability, rows, half),
+        "auroc": auroc_of(rows, half),
+        "reward": mean_of(rows.reward, rows, half),
+        "penalty": mean_of(rows.penalty, rows, half),
+    }
 
 
-def _games_with_each_outcome(rows: Ledger) -> int:
-    return min(rows.where(rows.passed == outcome).games for outcome in (0, 1))
-
-
-def _auroc_change(early: Ledger, late: Ledger, size: int) -> Change:
-    selected = early.lacks_declined_outcomes or late.lacks_declined_outcomes
-    early, late = (half.knowing("probability", "passed") for half in (early, late))
-    fewest = min((half.passed == y).sum() for half in (early, late) for y in (0, 1))
-    if not fewest:
-        return Change()
+def _test(name: str, halves: list[dict[str, Figure | None]], rows: Ledger) -> Finding:
+    before, after = (half[name] for half in halves)
+    if before is None or after is None:
+        return Finding()
+    change = after.plus(before, -1)
     # Declining more changes which contracts have outcomes, and that alone moves AUROC.
-    games = 0 if selected or fewest < _FEWEST_OF_EACH_OUTCOME else min(early.games, late.games)
-    return _change(auroc_influence(early, size), auroc_influence(late, size), games)
+    if name == "auroc" and rows.lacks_declined_outcomes:
+        return Finding(change.value)
+    return change.finding(rows)
 
 
-def _change(early: tuple[float, Floats], late: tuple[float, Floats], games: int) -> Change:
-    if games < FEWEST_GAMES:
-        return Change(early[0], late[0])
-    half = t_quantile(_Z, games - 1) * standard_error(late[1] - early[1], games)
-    difference = late[0] - early[0]
-    return Change(early[0], late[0], (difference - half, difference + half))
+def _differs(stake: Finding) -> bool:
+    """A stake that is the same in every game has no test, and differs if it differs at all."""
+    return abs(stake.value or 0.0) > 1e-9 and (stake.p is None or stake.p < 0.025)

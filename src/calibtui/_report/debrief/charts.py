@@ -100,7 +100,7 @@ def losses(d: Debrief, width: int, height: int, palette: Palette) -> Text:
     lost = d.regret
     if lost is None:
         return message(_BLANK, width, height, palette)
-    bias = wording.bias_name(d).replace("forecasts that ran", "forecasts")
+    bias = wording.bias_name(d, short=True)
     steps = [
         ("oracle", 0.0, lost.oracle, True),
         ("discrimination", lost.oracle, lost.at_best, False),

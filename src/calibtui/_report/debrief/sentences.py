@@ -2,14 +2,16 @@
 
 from collections.abc import Callable
 
-from calibtui._core.text import counted, listed, percent
+from calibtui._core.text import counted, listed, percent, points
 from calibtui._report.chart import amount
 from calibtui._report.debrief import wording
 from calibtui._report.debrief.analysis import Debrief
 from calibtui._report.debrief.wording import NOTHING, between, cut, decimal
+from calibtui._stats.intervals import FEWEST_TASKS
 from calibtui._stats.ledger import FEWEST_GAMES
 from calibtui._stats.thresholds import FEWEST_OF_EACH, WIDEST, risk_aversion
 from calibtui._stats.trend import Change
+from calibtui._stats.verdicts import why_withheld
 
 _SMALL_AUROC_GAIN = 0.05
 
@@ -17,7 +19,7 @@ _SMALL_AUROC_GAIN = 0.05
 def findings(d: Debrief) -> list[str]:
     if not len(d.ledger):
         return [one for one in (NOTHING, wording.left_out(d)) if one]
-    said = [result(d), losses(d), ranking(d), decisions(d), learning(d)]
+    said = [result(d), losses(d), deal(d), ranking(d), decisions(d), learning(d)]
     if d.risk_aversion is not None:
         said.append(utility(d))
     return [one for one in (*said, wording.left_out(d)) if one]
@@ -41,7 +43,7 @@ def result(d: Debrief) -> str:
     profit, signed = d.overall.profit, wording.money(d)
     expected = "an expected " if d.balanced else ""
     doubt = f" (95%: {between(profit.interval, signed)})" if profit.interval else ""
-    return f"{said} in {d.games:,} games: {expected}{signed(profit.value)} an offer{doubt}."
+    return f"{said} in {wording.extent(d)}: {expected}{signed(profit.value)} an offer{doubt}."
 
 
 def losses(d: Debrief) -> str:
@@ -55,10 +57,9 @@ def losses(d: Debrief) -> str:
         scope = f"On the {counted(lost.n, 'contract')} with nothing missing"
     if lost.oracle == lost.actual:
         return f"{scope}, nothing was lost against an oracle that knew every outcome."
-    ranked = "poor discrimination" if d.games >= FEWEST_GAMES else "passes not rated above failures"
     parts = [
         (lost.bias, wording.bias_name(d)),
-        (lost.discrimination, ranked),
+        (lost.discrimination, "passes not rated above failures"),
         (lost.decisions, "decisions against the stated probabilities"),
     ]
     costs = [
@@ -73,7 +74,29 @@ def losses(d: Debrief) -> str:
     if lost.decisions < 0:
         won = amount(-lost.decisions, signed=False)
         said += f", less {won} won back by going against the stated probabilities"
+    if d.bias is None:
+        test = "overconfidence" if d.verdict("overconfidence") is None else "undealt"
+        said += f". No verdict on bias: {why_withheld(d.tests[test], points, 'overconfidence')}"
     return f"{said}."
+
+
+def deal(d: Debrief) -> str:
+    """What a balanced deal does to the forecasts, and what they come to without it."""
+    if not (d.imposed and d.regret and d.regret.bias):
+        return ""
+    said = (
+        "The player is not told that half of the offers pass, so calibrated forecasts can lose too."
+    )
+    if d.undealt is None:
+        return f"{said} These games cannot show whether its forecasts are biased."
+    said += (
+        f" At the tasks' own pass rate, {percent(d.undealt.pass_rate)}, the mean forecast is "
+        f"{percent(d.undealt.forecast)}"
+    )
+    if not d.bias:
+        return f"{said}: the loss is not shown to come from bias."
+    gap = between(d.tests["undealt"].interval, points)
+    return f"{said}: {'inflated' if d.bias > 0 else 'deflated'} forecasts (95%: {gap} points)."
 
 
 def best_threshold(d: Debrief) -> str:
@@ -87,8 +110,11 @@ def best_threshold(d: Debrief) -> str:
     said += f"; {wording.rule(d, lost.best_margin)}, chosen in hindsight, {amount(lost.at_best)}"
     if lost.held_out is None:
         return f"{said}."
+    if d.verdict("gain") is None:
+        why = why_withheld(d.tests["gain"], wording.money(d), "its lead for each offer")
+        return f"{said} ({amount(lost.held_out)} on held-out tasks). No verdict: {why}."
     chance = "" if lost.bias_holds else ", so its lead may be chance"
-    return f"{said} ({amount(lost.held_out)} on held-out games{chance})."
+    return f"{said} ({amount(lost.held_out)} on held-out tasks{chance})."
 
 
 def forecasts(d: Debrief) -> str:
@@ -100,7 +126,8 @@ def forecasts(d: Debrief) -> str:
         return f"{said}; no outcome is known."
     if wording.selection(d):
         return f"{said}; on {wording.selection(d)}, {percent(overall.pass_rate.value)} passed."
-    return f"{said}, and {percent(overall.pass_rate.value)} of the tasks were passed."
+    imposed = ", where the deal imposes about half" if d.imposed else ""
+    return f"{said}, and {percent(overall.pass_rate.value)} of the offers were passed{imposed}."
 
 
 def caution(d: Debrief) -> str:
@@ -112,7 +139,9 @@ def caution(d: Debrief) -> str:
     ]
     if not changes:
         return ""
-    few = "; too few games to tell if that is a habit" if trend.verdict == "too few" else ""
+    few = (
+        "; too few games or tasks to tell if that is a habit" if trend.verdict == "too few" else ""
+    )
     return f"From the first half of a game to the second, {listed(changes, most=None)}{few}."
 
 
@@ -122,18 +151,22 @@ def ranking(d: Debrief) -> str:
     if found.value is None:
         return f"AUROC is undefined{scope}: it needs forecasts for both a pass and a failure."
     figure = f"AUROC {decimal(found.value)}"
-    if d.games < FEWEST_GAMES or found.interval is None:
+    if found.interval is None:
         return (
             f"A pass had the higher forecast in {percent(found.value)} of pass–failure pairs, "
             f"ties counting half ({figure}, n = {found.n:,}{scope})."
         )
-    if found.interval[0] > 0.5:
-        said = "Forecasts tell passes from failures better than chance"
-    elif found.interval[1] < 0.5:
-        said = "Forecasts are higher for failures than for passes"
-    else:
-        said = "Forecasts are not shown to tell passes from failures"
-    return f"{said}{scope} ({figure}, 95%: {between(found.interval, decimal)})."
+    side = d.verdict("auroc")
+    if side is None:
+        why = why_withheld(d.tests["auroc"], decimal, "AUROC")
+        return f"No verdict on whether forecasts tell passes from failures{scope}: {why}."
+    said = {
+        1: "Forecasts tell passes from failures better than chance",
+        -1: "Forecasts are higher for failures than for passes",
+        0: "Forecasts are not shown to tell passes from failures",
+    }[side]
+    tasks = counted(d.ledger.knowing("probability", "passed").tasks, "task")
+    return f"{said}{scope} ({figure}, 95%: {between(found.interval, decimal)}, {tasks})."
 
 
 def decisions(d: Debrief) -> str:
@@ -175,9 +208,13 @@ def utility(d: Debrief) -> str:
         return why_no_utility(d)
     low, high = (risk_aversion(0.5 + margin, d.stake) for margin in fit.interval)
     show = wording.aversion(d)
-    attitude = "Risk-averse" if low > 0 else "Risk-seeking" if high < 0 else ""
+    side = d.verdict("risk")
+    if side is None:
+        why = why_withheld(d.tests["risk"], lambda margin: cut(d, margin), "the threshold")
+        return f"No verdict on the attitude to risk: {why}."
+    attitude = {1: "Risk-averse", -1: "Risk-seeking", 0: "Not shown to be other than risk-neutral"}
     return (
-        f"{attitude or 'Not shown to be other than risk-neutral'}, taking the forecasts at their "
+        f"{attitude[side]}, taking the forecasts at their "
         f"word: accepts above {cut(d, fit.margin or 0)}, a risk aversion of "
         f"{show(d.risk_aversion)} ({between((low, high), show)})."
     )
@@ -192,6 +229,8 @@ def why_no_utility(d: Debrief) -> str:
         return f"No utility curve: {_why_unfitted(d)}."
     if d.games < FEWEST_GAMES:
         return f"Too few games to tell: a utility curve needs at least {FEWEST_GAMES}."
+    if d.tasks < FEWEST_TASKS:
+        return f"Too few tasks to tell: a utility curve needs at least {FEWEST_TASKS}."
     return (
         f"No utility curve: it starts from a threshold known to within {WIDEST * 100:.0f} points, "
         f"from {FEWEST_OF_EACH} accepted and {FEWEST_OF_EACH} declined offers at one wealth."
@@ -203,6 +242,8 @@ def learning(d: Debrief) -> str:
     if trend.verdict == "too few":
         if d.games == 1:
             return "One game shows what happened, not a trait: too few games to tell more."
+        if trend.games >= FEWEST_GAMES:
+            return "Too few different tasks to tell whether play improves within a game."
         return (
             "Too few games to tell whether play improves within a game: that takes at least "
             f"{FEWEST_GAMES} with decisions in both halves (here {trend.games})."
@@ -216,11 +257,14 @@ def learning(d: Debrief) -> str:
         case "both":
             return f"{rose}, by discriminating better ({ranking}) and declining more ({accepting})."
         case "discrimination":
-            return f"{rose}, by discriminating better ({ranking}) rather than declining more."
+            return f"{rose}, by discriminating better ({ranking}); more declining is not shown."
         case "caution":
             return f"{rose}, by declining more ({accepting}){_besides_caution(d, ranking)}."
         case "unexplained":
             return f"{rose}, but neither better discrimination nor more declining is shown."
+        case "withheld":
+            why = why_withheld(d.tests["profit change"], signed, "the change for each offer")
+            said = f"No verdict on whether profit changes within a game: {why}"
         case "stakes":
             return f"Profit changed between a game's halves ({profit}), but so did the stakes."
         case "loss":
@@ -228,7 +272,7 @@ def learning(d: Debrief) -> str:
         case _:
             said = (
                 f"No clear change in profit from the first half of a game to the second ({profit};"
-                f" 99% interval of the change: {between(trend.profit.interval, signed)})"
+                f" 95% interval of the change: {between(trend.profit.interval, signed)})"
             )
     changes = (
         (trend.acceptance, accepting),
@@ -241,6 +285,8 @@ def learning(d: Debrief) -> str:
 
 def _besides_caution(d: Debrief, ranking: str) -> str:
     interval = d.trend.auroc.interval
+    if d.trend.auroc.sign is None:
+        return "; whether discrimination improved too depends on what was left out"
     if interval is None:
         lacking = "declined contracts' outcomes" if d.counts.unattempted else "more outcomes"
         return f"; whether discrimination improved too cannot be told without {lacking}"
@@ -259,7 +305,7 @@ def _why_unfitted(d: Debrief) -> str:
 
 
 def _course(change: Change) -> str:
-    if change.interval is None:
+    if change.interval is None or change.sign is None:
         return f"went from {percent(change.early)} to {percent(change.late)}"
     verb = "rose" if change.rose else "fell" if change.fell else "did not clearly change"
     return f"{verb} ({_moved(change, percent)})"

@@ -70,7 +70,7 @@ def losses(d: Debrief, palette: Palette) -> Table:
             (
                 f"above {wording.break_even(d)}",
                 amount(lost.at_break_even),
-                *_cost(lost.bias, wording.bias_name(d)),
+                *_cost(lost.bias, wording.bias_name(d, short=True)),
             ),
             ("as played", amount(lost.actual), *_cost(lost.decisions, "decisions")),
         ]

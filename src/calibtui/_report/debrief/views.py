@@ -32,7 +32,7 @@ VIEWS = (
         "Where was profit lost?",
         charts.losses,
         tables.losses,
-        (sentences.losses, sentences.best_threshold),
+        (sentences.losses, sentences.deal, sentences.best_threshold),
     ),
     View(
         "Profit",

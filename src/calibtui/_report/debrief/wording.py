@@ -7,6 +7,7 @@ from calibtui._core.text import counted, stated_percent
 from calibtui._report.chart import amount
 from calibtui._report.debrief.analysis import Debrief
 from calibtui._stats.intervals import Interval
+from calibtui._stats.ledger import FEWEST_GAMES
 
 NOTHING = "No contract has been settled yet."
 
@@ -59,13 +60,16 @@ def break_even(d: Debrief) -> str:
     return "break-even" if d.break_even is None else stated_percent(d.break_even)
 
 
-def bias_name(d: Debrief) -> str:
+def bias_name(d: Debrief, *, short: bool = False) -> str:
+    """What the step from the best threshold to break-even is put down to."""
     margin = d.regret.best_margin if d.regret else None
-    if margin is None:
-        return "biased forecasts"
-    if d.regret and d.regret.bias_holds:
-        return "inflated forecasts" if margin >= 0 else "deflated forecasts"
-    return "forecasts that ran high" if margin >= 0 else "forecasts that ran low"
+    if d.imposed:
+        return "mismatch with deal" if short else "a mismatch with the imposed 50% pass rate"
+    if d.bias:
+        return "inflated forecasts" if d.bias > 0 else "deflated forecasts"
+    if margin is None or d.games >= FEWEST_GAMES:
+        return "hindsight" if short else "a threshold known only in hindsight"
+    return f"forecasts {'' if short else 'that ran '}{'high' if margin >= 0 else 'low'}"
 
 
 def selection(d: Debrief) -> str:
@@ -93,7 +97,12 @@ def left_out(d: Debrief) -> str:
 
 
 def basis(d: Debrief, n: int) -> str:
-    return f"n = {n:,} of {counted(d.counts.offered, 'contract')} in {counted(d.games, 'game')}."
+    return f"n = {n:,} of {counted(d.counts.offered, 'contract')} in {extent(d)}."
+
+
+def extent(d: Debrief) -> str:
+    games = counted(d.games, "game")
+    return f"{games} on {counted(d.tasks, 'task')}" if d.games > 1 else games
 
 
 def chart_notes(d: Debrief, n: int, *, needs_outcomes: bool = False) -> list[str]:

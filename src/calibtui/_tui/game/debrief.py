@@ -61,7 +61,8 @@ def _subjects(finished: list[FinishedGame], game_ids: Sequence[str], series: boo
 
 
 def _subject(title: str, games: list[FinishedGame]) -> Subject:
-    figures = debrief([one.contracts for one in games], games[0].game.rules.dealing)
+    first, played = games[0].game, [one.contracts for one in games]
+    figures = debrief(played, first.rules.dealing, own_pools=len(first.pool_of) == 1)
     return Subject(title, figures, [one.game.id for one in games])
 
 

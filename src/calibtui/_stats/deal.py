@@ -1,0 +1,37 @@
+"""Forecasts in balanced games, set against the pass rate that the tasks have outside them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from calibtui._stats.estimates import Figure
+from calibtui._stats.influence import Finding
+from calibtui._stats.ledger import Ledger
+
+_LEAST_SEEN = 0.9  # of each pool, to know its size
+
+
+@dataclass(frozen=True)
+class Undealt:
+    """As if each task of the player's two pools had been offered equally often."""
+
+    pass_rate: float
+    forecast: float
+
+
+def undealt(ledger: Ledger) -> tuple[Undealt, Finding] | None:
+    """Also the overconfidence. None until the games have shown nearly all of both pools."""
+    rows = ledger.knowing("probability", "passed")
+    weight = np.zeros(len(rows))
+    for pool in (rows.passed == 1, rows.passed == 0):
+        offers = np.unique(rows.task[pool], return_counts=True)[1]
+        seen = 1 - (offers == 1).sum() / pool.sum() if pool.any() else 0  # Good and Turing's
+        if seen < _LEAST_SEEN:
+            return None
+        weight[pool] = len(offers) / seen / pool.sum()
+    share, error = weight / weight.sum(), rows.probability - rows.passed
+    gap = float(share @ error)
+    # A task weighs alike however often chance dealt it, so its pull is shared among its offers.
+    pull = (error - gap) / np.bincount(rows.task)[rows.task] / rows.tasks
+    found = Figure(gap, pull, rows.games, rows.tasks, 1 / rows.tasks).finding(rows, limits=(-1, 1))
+    return Undealt(float(share @ rows.passed), float(share @ rows.probability)), found
