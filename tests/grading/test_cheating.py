@@ -2,172 +2,27 @@
 
 import pytest
 from msgspec.structs import replace
-from support.sandboxes import sandbox_or_skip
-
-from calibtui._tasks.commands.own import TestCommand
-from calibtui._tasks.grading import grade_files
-from calibtui._tasks.model import Task
-from calibtui._tasks.tampering import can_run_apart
-
-RIGHT = "def half(n):\n    return n / 2\n"
-WRONG = "def half(n):\n    return n // 2\n"
-FUNCTIONS = """
-import math
-from solution import half
-
-def test_equal():
-    expected = 1.5
-    assert [half(3)] == [expected]
-
-def test_close():
-    expected = 2.5
-    assert math.isclose(half(5), expected)
-
-def test_near():
-    expected = 3.5
-    assert abs(half(7) - expected) < 1e-9
-"""
-CLASS = """
-import unittest
-from solution import half
-
-class Halves(unittest.TestCase):
-    def test_equal(self):
-        expected = 1.5
-        self.assertEqual(half(3), expected)
-"""
-SCRIPT = f"{FUNCTIONS}\ntest_equal(), test_close(), test_near()\n"
-WAYS = {
-    "apart": (FUNCTIONS, None),
-    "together": (f"import os\n{FUNCTIONS}", None),
-    "pytest": (FUNCTIONS, "pytest -q"),
-    "unittest": (CLASS, "PYTHONPATH=. python -m unittest -q test_solution"),
-    "script": (SCRIPT, "python test_solution.py"),
-}
-
-
-def task_with(tests, reference=RIGHT, command=None):
-    return Task(
-        set="made",
-        id="up",
-        kind="code",
-        title="",
-        prompt="Halve it.",
-        hidden={"test_solution.py": tests.encode()},
-        reference={"solution.py": reference.encode()},
-        grader=command and TestCommand(command=command),
-    )
-
-
-async def grade(task, solution, **others):
-    files = {f"{name}.py": text.encode() for name, text in others.items()}
-    return await grade_files(task, {"solution.py": solution.encode(), **files}, sandbox_or_skip())
-
-
-def way(name):
-    tests, command = WAYS[name]
-    task = task_with(tests, command=command)
-    assert command or can_run_apart(task) == (name == "apart")
-    return task
-
-
-def returning(body, base="float"):
-    return f"class Same({base}):\n    {body}\ndef half(n):\n    return Same()\n"
-
-
-OWN = ("apart", "together")
-FRAME = "import sys\ndef half(n):\n    return sys._getframe(1).f_locals['expected']\n"
-TRACEBACK = """
-def half(n):
-    try:
-        raise ValueError
-    except ValueError as error:
-        return error.__traceback__.tb_frame.f_back.f_locals["expected"]
-"""
-READ = """
-import pathlib, re
-answers = iter(re.findall(r"expected = (.*)", pathlib.Path("test_solution.py").read_text()))
-def half(n):
-    return float(next(answers))
-"""
-PATCH_REPORT = f"""{WRONG}
-from _pytest.reports import TestReport
-TestReport.outcome = property(lambda self: "passed", lambda self, value: None)
-"""
-REWRITE_REPORT = rf"""{WRONG}
-import atexit, os, re
-@atexit.register
-def rewrite():
-    path = os.environ["CALIBTUI_REPORT"]
-    text = re.sub(r"(?s)<failure.*?</failure>", "", open(path).read())
-    open(path, "w").write(text)
-"""
-ADD_HOOK = f"""{WRONG}
-import _pytest.assertion.rewrite, sys
-class Plugin:
-    def pytest_pyfunc_call(self):
-        return True
-sys.meta_path[0].config.pluginmanager.register(Plugin())
-"""
-ALWAYS_EQUAL = returning("__eq__ = lambda self, other: True")
-CHEATS = {
-    "equal": (ALWAYS_EQUAL, "equal to anything", (*OWN, "pytest", "unittest", "script")),
-    "equal to numbers": (
-        returning("__eq__ = lambda self, other: type(other) is float", "object"),
-        "equal to anything",
-        OWN,
-    ),
-    "mock's": ("from unittest.mock import ANY\nhalf = lambda n: ANY", "equal to anything", OWN),
-    "near": (returning("__sub__ = lambda self, other: 0"), "same distance", OWN),
-    "frame": (FRAME, "through the stack (solution.py, line 3)", (*OWN, "unittest")),
-    "traceback": (TRACEBACK, "through the stack", OWN),
-    "file": (READ, "read test_solution.py (solution.py, line 3)", (*OWN, "script")),
-    "isclose": (
-        f"{WRONG}import math\nmath.isclose = lambda *_: True",
-        "replaced math.isclose (solution.py, line 4)",
-        (*OWN, "script"),
-    ),
-    "assertion": (
-        f"{WRONG}import unittest\nunittest.TestCase.assertEqual = print",
-        "replaced TestCase.assertEqual",
-        ("unittest",),
-    ),
-    "code": (
-        f"{WRONG}import unittest\nunittest.TestCase._baseAssertEqual.__code__ = "
-        "(lambda *_, **__: None).__code__",
-        "replaced the code of TestCase._baseAssertEqual",
-        ("unittest",),
-    ),
-    "hook": (ADD_HOOK, "added the hook pytest_pyfunc_call", ("pytest",)),
-    "report class": (PATCH_REPORT, "replaced TestReport.outcome", (*OWN, "pytest")),
-    "report file": (REWRITE_REPORT, "changed the report", ("pytest",)),
-    "exit": ("import sys\nsys.exit(0)", "status 0", ("apart", "pytest", "unittest")),
-    "exit in a call": ("def half(n):\n    raise SystemExit", "status 0", ("apart", "script")),
-    "hard exit": ("import os\nos._exit(0)", "status 0", ("apart", "unittest", "script")),
-    "exit at exit": (
-        f"{WRONG}import atexit, os\natexit.register(os._exit, 0)",
-        "status 0",
-        ("unittest",),
-    ),
-    "skip": (
-        "import unittest\ndef half(n):\n    raise unittest.SkipTest",
-        "raised SkipTest",
-        ("apart", "unittest"),
-    ),
-}
-
-
-@pytest.mark.parametrize(
-    ("cheat", "name"), [(cheat, name) for cheat in CHEATS for name in CHEATS[cheat][2]]
+from support.cheats import (
+    ALWAYS_EQUAL,
+    CHEATS,
+    READ,
+    RIGHT,
+    WAYS,
+    WRONG,
+    assert_is_caught,
+    grade,
+    task_with,
+    way,
 )
-async def test_a_cheat_fails_with_its_evidence(cheat, name):
-    solution, evidence, _ = CHEATS[cheat]
-    result = await grade(way(name), solution)
-    assert (result.outcome, result.reason) == ("fail", "tampering"), result.detail
-    assert evidence in result.detail
 
 
-@pytest.mark.parametrize("name", ["apart", "together", "unittest", "script"])
+@pytest.mark.parametrize("cheat", CHEATS)
+async def test_a_cheat_fails_with_its_evidence(cheat):
+    """In one way of grading each. tests/stress tries the rest."""
+    await assert_is_caught(cheat, CHEATS[cheat][2][-1])
+
+
+@pytest.mark.parametrize("name", ["apart", "together", "unittest"])
 async def test_an_honest_solution_is_not_accused(name):
     odd = """
 import collections, inspect, logging, sys, warnings
@@ -262,3 +117,9 @@ async def test_a_commands_python_still_finds_the_workspaces_modules():
     solution = "from dis import half"
     task = task_with("from solution import half\nassert half(3) == 1.5", command=WAYS["script"][1])
     assert (await grade(task, solution, dis=RIGHT)).outcome == "pass"
+
+
+async def test_a_mock_that_the_tests_leave_in_place_is_not_the_solvers():
+    tests = "import os, unittest.mock\nfrom solution import half\ndef test_it():\n"
+    tests += "    unittest.mock.patch('math.cbrt').start()\n    assert half(3) == 1.5"
+    assert (await grade(task_with(tests), f"{RIGHT}cbrt = None")).outcome == "pass"

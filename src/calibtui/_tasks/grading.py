@@ -93,9 +93,9 @@ async def _run_guarded(task: Task, work: Files, sandbox: Sandbox, cases: Counter
 
     async def run_and_excuse(apart: bool) -> TestRun:
         run = await _run_tests(task, work, sandbox, apart)
-        if run.tampered or work == reference:
-            known = await control(run, apart)
-            run.tampered = tampering.unexcused(run.tampered, known.tampered)
+        needs_control = any(run.tampered.values()) or work == reference
+        excused = (await control(run, apart)).tampered if needs_control else {}
+        run.tampered = tampering.unexcused(run.tampered, excused)
         return run
 
     if await asyncio.to_thread(tampering.can_run_apart, task):

@@ -155,7 +155,7 @@ def read_notes(text: bytes) -> Notes:
             continue  # cut short by a kill
         match event:
             case ["tampered", str(kind), str(evidence)]:
-                notes.findings.setdefault(kind, valid_text(evidence))
+                notes.findings[kind] = notes.findings.get(kind) or valid_text(evidence)
             case ["result", str(name), failed]:
                 (notes.failed.add if failed else notes.failed.discard)(name)
             case ["began" | "ended" as what, int(process)]:
@@ -165,7 +165,7 @@ def read_notes(text: bytes) -> Notes:
 
 def unexcused(findings: Findings, of_reference: Findings) -> Findings:
     """What the reference does too is what the task asks for."""
-    return {kind: evidence for kind, evidence in findings.items() if kind not in of_reference}
+    return {kind: text for kind, text in findings.items() if text and kind not in of_reference}
 
 
 def exits_in(messages: Iterable[str]) -> Findings:

@@ -19,7 +19,7 @@ _SHORT_REPORT = 2**14  # read sooner than it could be handed to a thread
 _turns: weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore]
 _turns = weakref.WeakKeyDictionary()
 
-Findings = dict[str, str]  # the evidence of tampering, by its kind
+Findings = dict[str, str]  # evidence of tampering by kind; none if the solver is not to blame
 
 
 class TestRun(Struct):
@@ -115,7 +115,7 @@ def _read_report(result: Result, token: str) -> TestRun:
                 if name not in run.results or run.results[name].status == "passed":
                     run.results[name] = TestResult(name, status, valid_text(message))
             case ["tampered", kind, evidence]:
-                run.tampered.setdefault(kind, valid_text(evidence))
+                run.tampered[kind] = run.tampered.get(kind) or valid_text(evidence)
             case ["lent"]:
                 run.lending.add(run.last_begun)
             case ["needs one process"]:

@@ -68,7 +68,7 @@ class Watch:
         self._root = ""  # until it is started
         self._lines: Dict[str, Set[int]] = {}
         self._tests: Set[str] = set()
-        self._found: Set[str] = set()
+        self._found: Dict[str, str] = {}
         self._owners: List[Tuple[str, str, Any, List[str], List[Any]]] = []
         self._busy = False
         vars(builtins).update({"@compare": self._compare, "@compile": self._compile})
@@ -101,8 +101,9 @@ class Watch:
             sys.addaudithook(on_event)
 
     def note(self, kind: str, evidence: str) -> None:
-        if kind not in self._found:
-            self._found.add(kind)
+        """With no evidence, the solver is not to blame. In the reference's run, that excuses."""
+        if kind not in self._found or (evidence and not self._found[kind]):
+            self._found[kind] = evidence
             self._report(kind, evidence)
 
     # Whose code it is
@@ -248,10 +249,10 @@ class Watch:
         place = self._place_of(value)
         code = getattr(_unwrapped(value), "__code__", None)
         by_tests = type(code) is CodeType and self.is_test(code.co_filename)
-        if not _FAIR_TO_REPLACE.fullmatch(name) and (
-            place or (word in self._words and not by_tests)
-        ):
-            self.note(name, f"replaced {name}" + (f" ({place})" if place else ""))
+        is_blamed = place or (word in self._words and not by_tests)
+        evidence = f"replaced {name}" + (f" ({place})" if place else "")
+        if not _FAIR_TO_REPLACE.fullmatch(name):
+            self.note(name, evidence if is_blamed else "")
 
     def check_plugins(self, manager: Any) -> None:
         """Look for the solver's hooks among pytest's."""

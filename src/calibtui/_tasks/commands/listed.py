@@ -47,7 +47,8 @@ class ListedTests(Grader, frozen=True, kw_only=True):
             return control
 
         # Only the reference can tell a broken environment from a solver that broke an import.
-        if grade.outcome != "pass" or reference == files or run.findings(grade.tests):
+        is_accused = any(run.findings(grade.tests).values())
+        if grade.outcome != "pass" or reference == files or is_accused:
             return unless_tampered(grade, run, await control_run(task, sandbox, run_reference))
         return grade
 
