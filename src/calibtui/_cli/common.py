@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import math
 import signal
 import sys
 from collections.abc import Awaitable, Callable, Sequence
@@ -10,15 +9,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from calibtui._core.errors import InputError
-
 if TYPE_CHECKING:
     from pathlib import Path
 
     from rich.console import Console, RenderableType
 
     from calibtui._engine.runner import Runner
-    from calibtui._engine.spending import Cap
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -73,16 +69,6 @@ cluster_option = click.option(
     help="Run the episodes on the workers of this Dask scheduler.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-
-
-def typed_cap(cost: float | None, tokens: int | None) -> "Cap | None":
-    from calibtui._engine.spending import Cap
-
-    if cost is None:
-        return Cap(tokens, "tokens") if tokens else None
-    if tokens or not 0 < cost < math.inf:
-        raise InputError("That is not one cap above zero", "Give --max-cost or --token-cap.")
-    return Cap(cost, "dollars")
 
 
 def task_options(command: F) -> F:

@@ -117,7 +117,7 @@ class Runner:
             return await self.store.read(files.blobs_of, snapshot)
 
         live = LiveEpisode(episode, task, seat, sandbox, save, read_blobs, events)
-        live.as_reviewed = partial(self.store.read, corrections.as_reviewed, episode)
+        live.as_reviewed = lambda grade: self.store.read(corrections.as_reviewed, episode, grade)
         live.track_record = await shown_record(self.store, episode, episode.condition)
         return live
 

@@ -13,9 +13,8 @@ from textual.widgets import Static
 
 from calibtui._core.text import one_line
 from calibtui._engine.people.results import Result, own_results
-from calibtui._report.figures import figures_table
+from calibtui._report.figures import figures_table, group_chart
 from calibtui._report.people import plain_reading
-from calibtui._report.reliability import reliability_diagram
 from calibtui._tui.base import Dialog, calib, sideways
 from calibtui._tui.widgets.chart import Chart
 from calibtui._tui.widgets.keybar import KeyBar
@@ -68,6 +67,6 @@ class ResultsDialog(Dialog[None]):
         self._box.border_subtitle = f"{self._index + 1} of {len(self._parts)}" * (
             len(self._parts) > 1
         )
-        self._chart.show(partial(reliability_diagram, group.summary.bins))
+        self._chart.show(partial(group_chart, group))
         self._figures.update(figures_table(group, calib(self).palette))
         self._reading.update(Text(plain_reading(group), "bold"))

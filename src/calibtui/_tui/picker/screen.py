@@ -11,11 +11,12 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container
 from textual.widgets import Static
+from textual.worker import Worker
 
 from calibtui._core.errors import CalibError
 from calibtui._core.text import one_line
 from calibtui._providers.catalog import LOCAL, PRESETS
-from calibtui._tui.base import Page, everywhere, key
+from calibtui._tui.base import Page, everywhere, in_background, key
 from calibtui._tui.picker.guide import TITLE, guide
 from calibtui._tui.picker.models import ModelList, is_provider_row, provider_of
 from calibtui._tui.picker.settings import Settings, describe, settings_form
@@ -73,6 +74,8 @@ also opens any path that you type, and a name with options, such as \
         self._tasks = Chooser("Task", " filter, or type a path", self._task_list.choices, "tasks")
         self._preview = Document(id="preview", classes="panel")
         self._starting = False
+        self._cost = ""  # of the highlighted model on the highlighted task
+        self._estimating: Worker[None] | None = None
         self._remembered = self._last_task
 
     def compose(self) -> ComposeResult:
@@ -134,7 +137,7 @@ also opens any path that you type, and a name with options, such as \
     def on_chooser_moved(self, moved: Chooser.Moved) -> None:
         if moved.chooser is self._tasks:
             self._show_preview()
-        self._show_plan()
+        self._plan_changed()
 
     def on_chooser_picked(self, picked: Chooser.Picked) -> None:
         if picked.chooser is self._models:
@@ -180,10 +183,12 @@ also opens any path that you type, and a name with options, such as \
             if settings:
                 preferences.condition = settings.condition
                 preferences.forecasting, preferences.person = settings.forecasting, settings.person
+                preferences.cap = settings.cap
                 if _has_server(provider):
                     self._set_base_url(provider, settings.base_url)
                 self.calib.remember()
                 self._models.refill()
+                self._plan_changed()
 
         base_url = (self._base_url or "") if _has_server(provider) else None
         self.app.push_screen(settings_form(preferences, base_url), keep)
@@ -213,6 +218,24 @@ also opens any path that you type, and a name with options, such as \
             self._preview.border_title = TITLE
             self._preview.show(partial(guide, pick if self.has_class("-tall") else None))
 
+    def _plan_changed(self) -> None:
+        self._cost = ""
+        self._show_plan()
+        if self._estimating:
+            self._estimating.cancel()
+        self._estimating = in_background(self, self._estimate)
+
+    async def _estimate(self) -> None:
+        model, pick = self._model, self._pick
+        if (
+            isinstance(pick, Listed)
+            and provider_of(model) in PRESETS
+            and not is_provider_row(model)
+        ):
+            desk = await self.calib.desk()
+            self._cost = await desk.cost_of(model, self._base_url, pick.task)
+            self._show_plan()
+
     def _show_plan(self) -> None:
         palette = self.palette
         about = self._model_list.describe(self._model or self._models.box.value)
@@ -220,7 +243,10 @@ also opens any path that you type, and a name with options, such as \
         plan = Text.assemble(
             (one_line(about), palette.text if ready else palette.warning),
             "\n",
-            (describe(self.calib.preferences), palette.muted),
+            (
+                " · ".join(filter(None, [self._cost, describe(self.calib.preferences)])),
+                palette.muted,
+            ),
         )
         self.query_one("#plan", Static).update(plan, layout=False)
 
