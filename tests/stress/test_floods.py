@@ -53,11 +53,25 @@ def test_a_flood_from_a_tool(machine, sandbox):
     assert machine.outcomes() == {"fail": 1}
 
 
-def floods():
+def loops():
     for api in APIS:
         yield pytest.param(api, lambda words: Turn(words), id=f"{api} text")
     yield pytest.param("compat", lambda words: Turn(reasoning=words), id="reasoning")
     yield pytest.param("compat", lambda words: Turn(calls=[("shell", words)]), id="call")
+
+
+@pytest.mark.parametrize(("api", "loop"), list(loops()))
+def test_a_model_that_never_stops_fails_as_truncated(machine, api, loop):
+    machine.environment[f"{api.upper()}_API_KEY"] = "anything"
+    with Server([loop("again and " * (FLOOD // 10))]) as server:
+        said = machine.run(*against(server, write_questions(1), api), "--phases", "none")
+    machine.assert_whole()
+    assert len(said) < 2000
+    assert machine.ask("SELECT outcome, reason FROM outcomes") == [("fail", "truncated")]
+    assert machine.db.stat().st_size < 1_000_000
+
+
+def floods():
     yield pytest.param("compat", lambda words: Turn(raw=sse(chunk(content=words))), id="one event")
     for api in ("compat", "openai"):
         yield pytest.param(api, lambda words: Turn(raw=words.encode()), id=f"{api} no events")
@@ -65,7 +79,7 @@ def floods():
 
 
 @pytest.mark.parametrize(("api", "flood"), list(floods()))
-def test_a_flood_from_a_model_is_an_error_that_can_be_resumed(machine, api, flood):
+def test_a_flood_from_a_server_is_an_error_that_can_be_resumed(machine, api, flood):
     machine.environment[f"{api.upper()}_API_KEY"] = "anything"
     with Server([flood("again and " * (FLOOD // 10)), RIGHT]) as server:
         run = (*against(server, write_questions(1), api), "--phases", "none")

@@ -20,6 +20,7 @@ from calibtui._providers.failures import Failure
 from calibtui._providers.jsonish import Json, as_object, clean
 
 MAX_REPLY_CHARACTERS = 2_000_000  # text, reasoning and calls together
+_KEPT_OF_A_LOOP = 50_000  # characters of a reply that passed that limit
 _NAMES_OF_MAX_TOKENS = ("max_tokens", "max_output_tokens", "max_completion_tokens")
 
 
@@ -60,12 +61,10 @@ class Draft(ABC):
         """What must go back to this model beside the text and calls. Often nothing."""
 
     def add_text(self, piece: str | None) -> None:
-        self.characters += len(piece or "")
-        self._show(self._content.feed(piece or ""))
+        self._show(self._content.feed(self._within_limit(piece or "")))
 
     def add_reasoning(self, piece: str | None) -> None:
-        if piece:
-            self.characters += len(piece)
+        if piece := self._within_limit(piece or ""):
             self.reasoning += piece
             self._show([Fragment("reasoning", piece)])
 
@@ -76,7 +75,7 @@ class Draft(ABC):
         return call
 
     def add_arguments(self, call: PartialCall, piece: str) -> None:
-        self.characters += len(piece)
+        piece = self._within_limit(piece)
         call.arguments += piece
         if not self.request.forbid_tools:
             self._show([Fragment("tool", piece, call.number, clean(call.name))])
@@ -95,10 +94,11 @@ class Draft(ABC):
         calls = [ToolCall(c.id, c.name, c.arguments.strip() or "{}") for c in self.calls]
         native = clean(self.opaque()) if whole else {}
         reasoning = "\n\n".join(filter(str.strip, (self.reasoning, self._content.reasoning)))
+        kept = _KEPT_OF_A_LOOP if self.endless else None
         message = Message(
             "assistant",
-            text=clean(self._content.text),
-            reasoning=clean(reasoning),
+            text=clean(self._content.text[:kept]),
+            reasoning=clean(reasoning[:kept]),
             tool_calls=tuple(with_unique_ids(calls, self.request)) if whole else (),
             native=Native(source, native) if native else None,
         )
@@ -113,6 +113,11 @@ class Draft(ABC):
     def at_limit(self) -> bool:
         limit = next(filter(None, map(self.settings.get, _NAMES_OF_MAX_TOKENS)), None)
         return bool(limit and self.usage and self.usage.output_tokens >= limit)
+
+    def _within_limit(self, piece: str) -> str:
+        room = max(0, MAX_REPLY_CHARACTERS - self.characters)
+        self.characters += len(piece)
+        return piece[:room]
 
     def _show(self, fragments: Iterable[Fragment]) -> None:
         for f in fragments:
