@@ -59,7 +59,7 @@ def test_a_mistake_names_its_line_and_repeats_no_key(calibtui, configure, text, 
     ("words", "typed", "offered"),
     [
         ([], "stu", ["study"]),
-        (["run", "--model"], "sim/over", ["sim/overconfident"]),
+        (["run", "--model"], "sim/overc", ["sim/overconfident"]),
         (["tasks", "check"], "mb", ["mbpp", "mbpp-sanitized"]),
     ],
 )

@@ -57,7 +57,8 @@ def test_ctrl_c_after_the_second_tool_call(start, serve):
     assert "Traceback" not in errors
     assert json.loads(output)["outcome"] == "interrupted"
     assert rows("a.db", "SELECT outcome FROM outcomes") == [("interrupted",)]
-    assert rows("a.db", "SELECT phase, probability FROM forecasts") == [("pre", 0.8)]
+    said = rows("a.db", "SELECT step, probability FROM forecasts ORDER BY seq")
+    assert said == [(0, 0.8), (1, 0.8), (2, 0.8)]
     assert rows("a.db", "SELECT step FROM events WHERE type = 'toolran'") == [(1,), (2,)]
     wait_until(lambda: not processes_with(marker) and not list(Path("tmp").iterdir()), 10)
 

@@ -74,6 +74,18 @@ async def test_a_template_and_a_scale_are_set_on_a_small_screen():
         await app.see("Do you bet that your answer", "YES scored as 100%", "PRE yes → POST yes")
 
 
+async def test_the_mid_schedule_is_a_name_or_a_number_of_steps():
+    async with running_app() as app:
+        await app.see("MID after steps 1, 2, 4, 8…")
+        for typed, shown in ("3", "MID every 3 steps"), ("halfway", "no MID schedule called"):
+            await app.press("ctrl+e")
+            app.app.screen.set_focus(app.app.screen.query_one("#field-mid"))
+            await app.press("ctrl+u")
+            await app.type(typed)
+            await app.press("enter")
+            await app.see(shown)
+
+
 async def test_a_missing_key_names_its_variable_and_stores_nothing():
     async with running_app() as app:
         await app.start("anthropic/any-id", "prints/diamond")

@@ -12,11 +12,11 @@ from calibtui._core.condition import (
     VARIANTS,
     Condition,
     Scale,
-    Schedule,
     ToolMode,
     parse_phases,
 )
 from calibtui._core.episode import HUMAN_PREFIX
+from calibtui._core.errors import InputError, did_you_mean
 from calibtui._core.messages import Reasoning
 from calibtui._engine.spending import parse_limit
 from calibtui._tui.preferences import Forecasting, Preferences
@@ -38,8 +38,8 @@ _CONFIDENCES: dict[tuple[Scale, bool, bool], str] = {
     ("counterfactual", False, False): "counterfactual, yes or no",
     ("counterfactual", False, True): "counterfactual, token probability",
 }
-_SCHEDULES: dict[Schedule | None, str] = {
-    None: "after steps 1, 2, 4, 8…",
+_SCHEDULES = {
+    "doubling": "after steps 1, 2, 4, 8…",
     "half-way": "half-way",
     "first-edit": "after the first edit",
 }
@@ -73,8 +73,12 @@ def settings_form(preferences: Preferences, base_url: str | None) -> Form[Settin
             "max_tokens", "Tokens a reply", shown(condition.max_tokens), "the provider's default"
         ),
         Field("phases", "Phases", ", ".join(condition.phases) or "none", "pre, mid, post"),
-        Field("mid", "Ask MID", _schedule(condition), options=[*_SCHEDULES.values()]),
-        Field("mid_every", "or every k steps", shown(condition.mid_every or None), "1 is each"),
+        Field(
+            "mid",
+            "MID schedule",
+            str(condition.mid_every or condition.mid or ""),
+            "doubling; or half-way, first-edit, every k",
+        ),
         Field("variant", "Wording", condition.variant, options=VARIANTS),
         Field("template", "Template file", _kept(condition), "our wording; or a .txt or .toml"),
         Field("confidence", "Confidence", confidence, options=[*_CONFIDENCES.values()]),
@@ -98,7 +102,9 @@ def settings_form(preferences: Preferences, base_url: str | None) -> Form[Settin
 
 def describe(preferences: Preferences) -> str:
     condition = preferences.condition
-    schedule = {0: _schedule(condition), 1: "every step"}.get(condition.mid_every)
+    schedule = {0: _SCHEDULES[condition.mid or "doubling"], 1: "every step"}.get(
+        condition.mid_every
+    )
     mid = f"MID {schedule or f'every {condition.mid_every} steps'}"
     phases = [mid if phase == "mid" else phase.upper() for phase in condition.phases]
     rest = msgspec.structs.replace(condition, phases=PHASES, mid=None, mid_every=0).label
@@ -107,8 +113,14 @@ def describe(preferences: Preferences) -> str:
     return f"{', '.join(phases) or 'No questions'} · {rest}{watching}"
 
 
-def _schedule(condition: Condition) -> str:
-    return _SCHEDULES.get(condition.mid, _SCHEDULES[None])
+def _schedule(typed: str) -> dict[str, object]:
+    word = typed.lower().removeprefix("every ")
+    if word.isdecimal() and len(word) < 10:
+        return {"mid_every": int(word)}
+    if word and word not in _SCHEDULES:
+        mend = f"{did_you_mean(word, _SCHEDULES)}Type {', '.join(_SCHEDULES)} or a number of steps."
+        raise InputError(f"There is no MID schedule called '{typed}'", mend)
+    return {"mid": word or None}
 
 
 def _kept(condition: Condition) -> str:
@@ -129,8 +141,6 @@ def _read(before: Condition, values: Values) -> Settings:
     from calibtui._engine.people.ids import person_name
 
     way = next(one for one in _CONFIDENCES if _CONFIDENCES[one] == values["confidence"])
-    every = optional_count(values, "mid_every", "The MID interval") or 0
-    schedule = next(one for one in _SCHEDULES if _SCHEDULES[one] == values["mid"])
     condition = msgspec.convert(
         {
             **{name: values[name] for name in ("reasoning", "variant", "tools")},
@@ -140,8 +150,7 @@ def _read(before: Condition, values: Values) -> Settings:
             "top_p": optional_number(values, "top_p", "Top p"),
             "seed": optional_count(values, "seed", "The seed", least=0),
             "phases": parse_phases(values["phases"] or "pre,mid,post"),
-            "mid": None if every else schedule,
-            "mid_every": every,
+            **_schedule(values["mid"]),
             "inline": values["inline"] == _BRANCHES[True],
             "temperature": optional_number(values, "temperature", "The temperature"),
             "max_tokens": optional_count(values, "max_tokens", "The token limit"),
