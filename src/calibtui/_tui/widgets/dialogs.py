@@ -162,6 +162,8 @@ class Form(Dialog[T]):
         remark = self.query_one("#remark", Static)
         if remark.content != printable(text):
             remark.update(printable(text))
+            # A change made while the form is first laid out would keep the old height.
+            self.call_after_refresh(remark.refresh, layout=True)
         remark.set_class(refusal, "refusal")
         if refusal:  # a long form scrolls
             self.call_after_refresh(remark.scroll_visible, animate=False)
