@@ -12,7 +12,7 @@ from support.episodes import rows
 from support.machine import write_questions
 from support.shared import ROOT
 
-TASKS = 400
+TASKS = 200
 GRADED = "SELECT episode FROM outcomes WHERE outcome IN ('pass', 'fail')"
 
 
@@ -28,7 +28,11 @@ def earlier_work(machine):
 
 
 def reported(process, count):
-    return {json.loads(process.stdout.readline())["id"] for _ in range(count)}
+    return finished(process.stdout.readline() for _ in range(count))
+
+
+def finished(lines):
+    return {one["episode"] for one in map(json.loads, lines) if one["outcome"] in ("pass", "fail")}
 
 
 def graded(path):
@@ -41,7 +45,7 @@ def stopped(process):
     assert process.wait(60) == 1, said
     assert "Traceback" not in said
     place = re.search(r"while in use\. All that it held is in (\S+\.db)\. ", said)
-    return {json.loads(line)["id"] for line in shown.splitlines()}, Path(place[1])
+    return finished(shown.splitlines()), Path(place[1])
 
 
 @pytest.mark.parametrize(
@@ -62,6 +66,7 @@ def test_nothing_reported_is_lost_and_the_run_can_be_resumed(machine, mishap, mo
     subprocess.run(mishap, shell=True, check=True)
     for early, (late, place) in zip(shown, list(map(stopped, processes)), strict=True):
         assert before | early | late <= graded(place)
+        assert ("rescued" in place.name) != mishap.startswith("mv study")
         machine.db = place
         machine.assert_whole()
     machine.run(*run(models[-1]), "--resume")

@@ -91,9 +91,14 @@ def _connect_to(path: Path, options: str, lock_wait: float) -> Database:
 def empty_log(db: Database, lock_wait: float) -> bool:
     """Move the log's content into the database, and sync that. False if it could not finish."""
     (usual,) = db.execute("PRAGMA busy_timeout").fetchone()
-    db.execute(f"PRAGMA busy_timeout = {round(lock_wait * 1000)}")
+    db.execute("PRAGMA busy_timeout = 0")  # SQLite would not wait for another checkpoint anyway
+    deadline = time.monotonic() + lock_wait
     try:
-        return not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+        while db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+            if time.monotonic() >= deadline:
+                return False
+            time.sleep(0.02)
+        return True
     except sqlite3.OperationalError:  # such as a full disk; the log still has it all
         return False
     finally:
