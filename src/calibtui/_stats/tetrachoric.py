@@ -4,8 +4,9 @@ Answers have a row for each participant: 1 for yes, 0 for no, the share of yeses
 repeated, and NaN where it was not met.
 """
 
-import math
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -20,30 +21,35 @@ SHUFFLES = 99
 
 def tetrachoric(answers: Floats) -> Floats:
     """Each pair's correlation on the items that it shares; NaN where those are too few."""
-    known, yes = ~np.isnan(answers) * 1.0, np.nan_to_num(answers)
-    shared, yeses = known @ known.T, yes @ known.T
-    enough = (shared >= FEWEST_SHARED) & (np.minimum(yeses, shared - yeses) >= FEWEST_OF_A_KIND)
-    pairs = np.triu(enough & enough.T, 1)
-    found = _solve((yes @ yes.T)[pairs], yeses[pairs], yeses.T[pairs], shared[pairs])
-    matrix = np.full(shared.shape, np.nan)
-    matrix[pairs] = matrix.T[pairs] = found
-    np.fill_diagonal(matrix, np.where(enough.diagonal(), 1, np.nan))
+    matrix: Floats = _of_each([answers])[0]
     return matrix
 
 
 def median_interval(answers: Floats, rng: np.random.Generator) -> Interval | None:
     """95%, for the median pair's correlation, from the bootstrap's spread over items."""
-    pairs, items = np.triu_indices(len(answers), 1), answers.shape[1]
-
-    def median(chosen: Ints) -> float:
-        found = tetrachoric(answers[:, chosen])[pairs]
-        return math.nan if np.isnan(found).all() else float(np.nanmedian(found))
-
-    again = np.array(list(map(median, rng.integers(items, size=(SHUFFLES, items)))))
-    if np.isnan(again).mean() > 0.5:
+    (first, second), items = np.triu_indices(len(answers), 1), answers.shape[1]
+    draws = (answers[:, rng.choice(items, items)] for _ in range(SHUFFLES))
+    found, *again = _of_each(chain([answers], draws))[:, first, second]
+    medians = [np.median(known) for each in again if len(known := each[~np.isnan(each)])]
+    if len(medians) < SHUFFLES / 2:
         return None
-    found, half = median(np.arange(items)), student_t(items - 1) * float(np.nanstd(again))
-    return max(-1.0, found - half), min(1.0, found + half)
+    median, half = float(np.nanmedian(found)), student_t(items - 1) * float(np.std(medians))
+    return max(-1.0, median - half), min(1.0, median + half)
+
+
+def _of_each(draws: Iterable[Floats]) -> Floats:
+    """A matrix of correlations for each array of answers. They are quicker to solve together."""
+    counts = []
+    for answers in draws:
+        known, yes = ~np.isnan(answers) * 1.0, np.nan_to_num(answers)
+        counts.append((yes @ yes.T, yes @ known.T, known @ known.T))
+    both, yeses, shared = np.array(counts).swapaxes(0, 1)
+    enough = (shared >= FEWEST_SHARED) & (np.minimum(yeses, shared - yeses) >= FEWEST_OF_A_KIND)
+    pairs = np.triu(enough & enough.mT, 1)
+    matrices = np.where(enough & np.eye(both.shape[1], dtype=np.bool_), 1, np.nan)
+    found = _solve(both[pairs], yeses[pairs], yeses.mT[pairs], shared[pairs])
+    matrices[pairs] = matrices.mT[pairs] = found
+    return matrices
 
 
 def _solve(both: Floats, first: Floats, second: Floats, n: Floats) -> Floats:
@@ -105,11 +111,14 @@ def shuffled_eigenvalues(answers: Floats, rng: np.random.Generator) -> Floats:
 
     Confidence and performance are each tested against it, so together they err 5% of the time.
     """
-    known, shuffled, draws = ~np.isnan(answers), answers.copy(), []
-    for _ in range(SHUFFLES):
+    known = ~np.isnan(answers)
+
+    def shuffle() -> Floats:
+        shuffled = answers.copy()
         for row, own in zip(shuffled, known, strict=True):
             row[own] = rng.permutation(row[own])
-        matrix = np.nan_to_num(tetrachoric(shuffled))
-        draws.append(np.linalg.eigvalsh(matrix)[::-1])
+        return shuffled
+
+    draws = np.linalg.eigvalsh(np.nan_to_num(_of_each(shuffle() for _ in range(SHUFFLES))))[:, ::-1]
     top: Floats = np.quantile(draws, 0.975, axis=0, method="weibull")
     return top
