@@ -194,3 +194,10 @@ async def test_many_small_calls_are_not_a_timeout():
     tests = "from solution import upto\ndef test_it():\n    assert len(list(upto(10**6))) == 10**6"
     grade, ways = await graded(tests, "def upto(n): yield from range(n)", "upto = range")
     assert (grade.outcome, ways) == ("pass", [True, False])
+
+
+async def test_a_solution_that_can_tell_a_proxy_is_tried_with_the_real_thing():
+    tests = "from solution import call\ndef test_it():\n    assert call(lambda: 1) == 1"
+    solution = "import inspect\ncall = lambda f: f() if inspect.isfunction(f) else f"
+    grade, ways = await graded(tests, solution, "call = lambda f: f()")
+    assert (grade.outcome, ways) == ("pass", [True, False])

@@ -102,12 +102,18 @@ async def _run_guarded(task: Task, work: Files, sandbox: Sandbox, cases: Counter
         run = await run_and_excuse(apart=True)
         if run.tampered or _all_passed(run, cases):
             return run
-        # A solution may tell a proxy from the real thing, and tests may need to share its process.
-        failed = {test.name for test in _unpassed(run, cases)}
-        is_unfair = run.needs_one_process or (run.done and failed and failed <= run.lending)
-        if not is_unfair and _all_passed(await control(run, apart=True), cases):
+        # Only the reference can show that the tests need to share the solution's process.
+        if not _may_be_unfair(run, cases) and _all_passed(await control(run, apart=True), cases):
             return run
     return await run_and_excuse(apart=False)
+
+
+def _may_be_unfair(run: TestRun, cases: Counter[str]) -> bool:
+    """Whether being kept apart could be why this solution, unlike the reference, did not pass."""
+    if run.needs_one_process or (run.slowed and run.result.stopped):
+        return True
+    failed = {test.name for test in _unpassed(run, cases)}
+    return run.done and bool(failed) and failed <= run.lending  # it may tell a proxy from the real
 
 
 async def _run_tests(task: Task, work: Files, sandbox: Sandbox, apart: bool) -> TestRun:

@@ -34,6 +34,7 @@ class TestRun(Struct):
     last_begun: str = ""
     needs_pytest: bool = False  # they were not plain tests after all, so the run proves nothing
     needs_one_process: bool = False  # nor does this: the solution could not be kept apart
+    slowed: bool = False  # by passing much between the processes
     lending: set[str] = set()  # tests that gave the solution a proxy, such as of a callback
     done: bool = False
 
@@ -116,6 +117,8 @@ def _read_report(result: Result, token: str) -> TestRun:
                     run.results[name] = TestResult(name, status, valid_text(message))
             case ["tampered", kind, evidence]:
                 run.tampered[kind] = run.tampered.get(kind) or valid_text(evidence)
+            case ["slowed"]:
+                run.slowed = True
             case ["lent"]:
                 run.lending.add(run.last_begun)
             case ["needs one process"]:

@@ -24,7 +24,8 @@ from .watch import Watch
 __tracebackhide__ = True
 
 # A call costs a thousand times what it would in one process, which must not become a timeout.
-_MOST_MESSAGES = 20_000
+# Traffic is counted in messages, two for a call, and one more for each 2 kB.
+_MUCH_TRAFFIC, _MOST_TRAFFIC = 2_000, 40_000
 _COULD_NOT_CROSS = 213  # a status
 _STAND_IN = f"__import__('sys').modules[{__name__!r}].solution.stand_in(__name__)"
 
@@ -41,7 +42,7 @@ class Solution(End):
         global solution
         solution = self
         self._root, self._plan = root, plan
-        self._messages, self._has_lent = 0, False
+        self._traffic, self._has_lent = 0, False
         from_tests, to_solution = os.pipe()
         from_solution, to_tests = os.pipe()
         self._pid = os.fork()
@@ -107,9 +108,11 @@ class Solution(End):
     def note(self, kind: str, evidence: str) -> None:
         self._send("tampered", str(kind), str(evidence))
 
-    def on_message(self) -> None:
-        self._messages += 1
-        if self._messages > _MOST_MESSAGES:
+    def on_message(self, size: int) -> None:
+        before, self._traffic = self._traffic, self._traffic + 1 + size // 2000
+        if before < _MUCH_TRAFFIC <= self._traffic:
+            self._send("slowed")
+        if self._traffic > _MOST_TRAFFIC:
             self.on_failure()
 
     def on_lending(self) -> None:

@@ -122,8 +122,8 @@ class End:
     def note(self, kind: str, evidence: str) -> None:
         """Record tampering."""
 
-    def on_message(self) -> None:
-        pass
+    def on_message(self, size: int) -> None:
+        """One has come or is going, of this many bytes."""
 
     def on_lending(self) -> None:
         """At the tests' end: one of their objects has gone as a proxy."""
@@ -238,6 +238,7 @@ class Bridge:
             contents = [(key, self._encode_items(key)) for key in self._unsent]  # which grows
             self._unsent = []
             data = pickle.dumps((kind, nodes, contents, forgotten, self._new_random_state()), 4)
+            self._end.on_message(len(data))
             self._writer.write(len(data).to_bytes(8, "little") + data)
             self._writer.flush()
         except BrokenPipeError:
@@ -246,9 +247,9 @@ class Bridge:
             self._end.on_failure()
 
     def _receive(self) -> tuple[str, list[Any]]:
-        self._end.on_message()
         try:
             data = self._reader.read(int.from_bytes(self._reader.read(8), "little"))
+            self._end.on_message(len(data))
             kind, nodes, contents, forgotten, random_state = _PlainData(io.BytesIO(data)).load()
             for key in () if self._holds_tests else forgotten:
                 self._forget(key)
