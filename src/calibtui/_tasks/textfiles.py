@@ -36,6 +36,7 @@ def read_bytes(path: Path, limit: int) -> bytes:
     try:
         if path.exists() and not path.is_file():  # opening a pipe would wait for ever
             raise InputError(f"{path}: not an ordinary file", "Put an ordinary file in its place.")
+        _refuse_if_over(limit, path.stat().st_size, path)
         with path.open("rb") as file:
             return _within(limit, file.read(limit + 1), path)
     except OSError as error:
@@ -171,8 +172,12 @@ def _gunzip(data: bytes, limit: int, path: Path) -> bytes:
 
 
 def _within(limit: int, data: bytes, path: Path) -> bytes:
-    if len(data) > limit:
+    _refuse_if_over(limit, len(data), path)
+    return data
+
+
+def _refuse_if_over(limit: int, size: int, path: Path) -> None:
+    if size > limit:
         raise InputError(
             f"{path}: larger than the limit of {limit // MEGABYTE} MB", "Shorten or split it."
         )
-    return data
