@@ -104,7 +104,7 @@ def options_in(sheet: Sheet, found: dict[str, int]) -> set[str]:
 def with_outcomes(sheet: Sheet, found: dict[str, int], options: set[str], chosen: Chosen) -> Sheet:
     """Adds a last column that says whether the answer was the key. A stray answer gets none."""
     key, answer = (sheet.header[found[field]] for field in ("key", "answer"))
-    if not options:
+    if sheet.rows and not options:
         raise BadTable(
             f"{sheet.path}: no column holds whether each attempt succeeded, and {answer} cannot "
             f"be checked against {key}, since they are not the same few choices",
