@@ -9,9 +9,9 @@ files to take off the disk) and, if the solution is to have its own process, `ap
 Each line of the report is the token and a JSON array: ["missing", modules], ["ready", token for
 the rest] before any code from the workspace runs, ["collected", names], ["broken", file, message],
 ["begin", name], ["result", name, status, message], ["tampered", kind, evidence], ["done"].
-`plain_tests` starts with ["plain"], and may give up with ["needs pytest"]; `apart` says ["lent"]
-when a test hands over an object as a proxy and ["slowed"] when its own cost may matter, and may give
-up with ["needs one process"].
+`plain_tests` starts with ["plain"], and may give up with ["needs pytest"]. `apart` says ["lent"]
+when a test hands over an object as a proxy and ["slowed"] when its own cost may matter, and may
+give up with ["needs one process"].
 
 It runs in a task's environment, so it keeps to Python 3.7 and pytest 6.
 """
