@@ -121,6 +121,7 @@ def _swayed(sentence, _):
 
 BIASED, DIFFER = "by more than luck", "Beside the model"
 OWN, AGAINST, WATCHING = "a person's results", "people against a model", "people watching a model"
+SLOW = {"cost": 4, "sizes": (10, 30, 100)}
 
 TRUTHS = [
     Truth(OWN, calibrated_person, str, false=BIASED, cost=2),
@@ -129,11 +130,11 @@ TRUTHS = [
     Truth(OWN, guessing_person, str, false="gap that luck", cost=2),
     Truth(OWN, unreviewed_person, str, false=BIASED, cost=4),
     Truth(AGAINST, people_like_the_model, str, false=DIFFER, cost=4),
-    Truth(AGAINST, overconfident_people, str, found="leant more", cost=8),
-    Truth(AGAINST, model_with_errors, str, false=DIFFER, cost=8, sizes=(10, 30, 100)),
-    Truth(AGAINST, yes_no_people, str, false=DIFFER, cost=8, sizes=(10, 30, 100)),
-    Truth(WATCHING, equal_onlookers, str, false="than it did itself", cost=8),
-    Truth(f"{WATCHING} (sway)", equal_onlookers, str, false=_swayed, cost=8),
-    Truth(WATCHING, swayed_onlookers, str, found="worse than it did itself", cost=8),
-    Truth(f"{WATCHING} (sway)", swayed_onlookers, str, found=_swayed, cost=8),
+    Truth(AGAINST, overconfident_people, str, found="leant more", **SLOW),
+    Truth(AGAINST, model_with_errors, str, false=DIFFER, **SLOW),
+    Truth(AGAINST, yes_no_people, str, false=DIFFER, **SLOW),
+    Truth(WATCHING, equal_onlookers, str, false="than it did itself", **SLOW),
+    Truth(f"{WATCHING} (sway)", equal_onlookers, str, false=_swayed, **SLOW),
+    Truth(WATCHING, swayed_onlookers, str, found="worse than it did itself", **SLOW),
+    Truth(f"{WATCHING} (sway)", swayed_onlookers, str, found=_swayed, **SLOW),
 ]

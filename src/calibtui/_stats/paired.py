@@ -45,6 +45,7 @@ class Difference:
     first: float | None
     second: float | None
     interval: Interval | None = None  # 95%, for first − second
+    degrees: int = 1  # of freedom, behind the interval
 
     @property
     def value(self) -> float | None:
@@ -93,8 +94,9 @@ def compare(
         found = Difference(defined(a[name][0]), defined(b[name][0]))
         if found.value is not None and name in halves:
             most = 2.0 if name == "overconfidence" else 1.0
-            ends = max(-most, found.value - halves[name]), min(most, found.value + halves[name])
-            found = Difference(found.first, found.second, ends)
+            half, degrees = halves[name]
+            ends = max(-most, found.value - half), min(most, found.value + half)
+            found = Difference(found.first, found.second, ends, degrees)
         figures[name] = found
     return Paired(design.tasks, design.people, figures)
 
@@ -134,7 +136,7 @@ def pull(
     value = float(slope([weights])["pull"][0])
     # The widest gaps carry most of a slope, and resampling understates how much they matter.
     heaviest = float(((np.bincount(side.task, leverage) / explained) ** 2).sum())
-    half = design.half_widths(slope, {"pull": 0.0}, seed).get("pull")
+    half, _ = design.half_widths(slope, {"pull": 0.0}, seed).get("pull", (None, 0))
     if half is None or heaviest > 0.5:
         return Pull(value)
     return Pull(value, (value - half / (1 - heaviest), value + half / (1 - heaviest)))
@@ -192,8 +194,8 @@ class _Design:
 
     def half_widths(
         self, statistic: Callable[[list[Floats]], Figures], unseen: dict[str, float], seed: int
-    ) -> dict[str, float]:
-        """For the figures named in `unseen`, whose values are added to the variance."""
+    ) -> dict[str, tuple[float, int]]:
+        """With their degrees of freedom. The values of `unseen` add to its figures' variance."""
         if self.tasks < FEWEST_TASKS:
             return {}
         rng = np.random.default_rng(seed)
@@ -206,7 +208,7 @@ class _Design:
                 continue
             spread = tasks**2 / (self.tasks - 1) + people**2 / max(1, self.people - 1)
             degrees = max(1, int((tasks + people) ** 2 / spread + 1e-9))
-            halves[name] = student_t(degrees) * math.sqrt(tasks + people)
+            halves[name] = student_t(degrees) * math.sqrt(tasks + people), degrees
         return halves
 
     def _variances(

@@ -239,8 +239,7 @@ def _test(paired: "Paired | None", name: str) -> "Finding":
         return Finding()
     if (interval := paired.figures[name].interval) is None:
         return Finding(value)
-    units = min(paired.tasks, paired.people) if paired.generalises else paired.tasks
-    return from_interval(value, interval, units)
+    return from_interval(value, interval, paired.figures[name].degrees + 1)
 
 
 def _onlookers(people: Rows, models: Rows, conditions: Conditions) -> list[Onlookers]:
