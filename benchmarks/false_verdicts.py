@@ -78,7 +78,7 @@ def _line(truth: Truth, counts: dict[int, Count]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--studies", type=int, default=200, help="of each world and size")
+    parser.add_argument("--studies", type=int, default=100, help="of each world and size")
     parser.add_argument("--only", default="", help="a pattern for the sentences or worlds to run")
     asked, truths = parser.parse_args(), every_truth()
     chosen = [t for t in truths if re.search(asked.only, f"{t.subject} {name_of(t.world)}")]

@@ -19,6 +19,7 @@ from calibtui._store.observations import Observation
 from calibtui._store.scoped import Background
 
 SIZES = (10, 30, 100, 500)
+_LARGEST_COST = 4  # studies of 500 take as long as all the rest, so there are fewer
 
 World = Callable[[np.random.Generator, int], Any]  # makes one study of size n
 Reader = str | Callable[[str, Any], bool]  # a regular expression, or a test of sentence and study
@@ -120,7 +121,8 @@ def count(
                 due = [
                     (truth, by_size[n])
                     for truth, by_size in zip(own, counts, strict=True)
-                    if n in by_size and number % truth.cost == 0
+                    if n in by_size
+                    and number % max(truth.cost, _LARGEST_COST if n > 100 else 1) == 0
                 ]
                 seed = zlib.crc32(name_of(world).encode()), n, number
                 study = world(np.random.default_rng(seed), n) if due else None

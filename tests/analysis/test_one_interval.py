@@ -1,4 +1,4 @@
-"""One figure on one set of rows has one interval. As a script, how often its test errs."""
+"""One figure on one set of rows has one interval."""
 
 import numpy as np
 import pytest
@@ -55,13 +55,6 @@ def test_every_panel_gives_the_overviews_interval(tasks, repeats):
         assert figure["interval"] == pytest.approx(overview.get(name)), name
 
 
-def simulated(rng, tasks, name):
-    """With no bias, or for AUROC with no discrimination."""
-    said = rng.integers(10, 20, tasks) / 20
-    frame = frame_of(said, rng.random(tasks) < (0.7 if name == "auroc" else said))
-    return own_figure(name, frame.scored, Options())
-
-
 def test_p_is_under_five_percent_just_when_the_interval_leaves_zero_out():
     clear = set()
     for passes in range(21):
@@ -99,13 +92,3 @@ def test_p_is_under_five_percent_just_when_the_interval_leaves_zero_out():
 )
 def test_only_the_reason_that_applies_is_given(view, name, frame, reason):
     assert asked(view, name, frame).sentence == f"There is too little to tell: {reason}."
-
-
-if __name__ == "__main__":
-    for name in ("overconfidence", "auroc"):
-        for tasks in (6, 12, 50, 200):
-            rng = np.random.default_rng(0)
-            ps = np.array([simulated(rng, tasks, name).p or 1.0 for _ in range(1000)])
-            print(
-                name, tasks, *(f"p<{level}: {(ps < level).mean():.1%}" for level in (0.05, 0.005))
-            )

@@ -67,7 +67,7 @@ def test_area_under_risk_is_the_mean_over_orders_of_ties():
         for order in permutations(range(5))
         if (np.diff(score[list(order)]) <= 0).all()
     ]
-    found = area_under_risk(sweep(score, failed, np.ones(5)))
+    found = area_under_risk(sweep(score, failed))
     assert found == pytest.approx(np.mean(risks), abs=1e-6)
 
 

@@ -141,10 +141,6 @@ class Frame:
         return self._source.repeat[self.episode]
 
     @cached_property
-    def weight(self) -> Floats:
-        return np.ones(len(self))
-
-    @cached_property
     def people(self) -> Ints | None:
         """Each row's person, where the rows are of people. Models are not a sample of anything."""
         if not self.where(lambda row: is_human(row.participant)).all():

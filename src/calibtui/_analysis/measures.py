@@ -14,7 +14,7 @@ from calibtui._core.text import listed
 from calibtui._stats.bootstrap import RANKING, bootstrap_intervals, seeded
 from calibtui._stats.headline import figure_of, headline
 from calibtui._stats.influence import Finding, Pulled, Units, auroc, mean
-from calibtui._stats.sample import Floats, Ints, Sample, dense, make_sample
+from calibtui._stats.sample import Floats, Sample, dense, make_sample
 from calibtui._stats.verdicts import AS_SCORED, BALANCED, Case, cases, combined, large_enough
 
 K = TypeVar("K")
@@ -77,10 +77,6 @@ def tested_figure(name: str, frame: Frame, options: Options) -> Finding:
     if name == "overconfidence" and frame.tally.balanced:
         return replace(own_figure(name, frame.scored, options), p=None, barred=BALANCED)
     return tested(lambda rows: own_figure(name, rows, options), options, frame)
-
-
-def people_in(rows: Frame) -> Ints | None:
-    return rows.people
 
 
 def units_of(rows: Frame) -> Units:

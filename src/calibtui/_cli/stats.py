@@ -79,15 +79,12 @@ def stats(
             _print_diagram(group)
     elif found:
         _print_tables(found)
-        mixed = [
-            row
-            for group, (_, members) in zip(found, groups.split(chosen, keys), strict=True)
-            if group.unforced and group.unforced.n
-            for row in members
-        ]
-        if mixed:
+        if mixed := [group.keys for group in found if group.unforced and group.unforced.n]:
+            apart = [
+                row for named, own in groups.split(chosen, keys) if named in mixed for row in own
+            ]
             common.console().print("With the forced numbers apart (--numbers unforced drops them):")
-            _print_tables(groups.group_by(mixed, [*keys, "numbers"]))
+            _print_tables(groups.group_by(apart, [*keys, "numbers"]))
         _print_readings(found)
     if not as_json and (note := levels_note(row for row in chosen if row.adaptive)):
         common.console().print(note)

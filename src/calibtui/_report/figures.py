@@ -20,8 +20,8 @@ _FIGURES = ("accuracy", "confidence", "overconfidence", "brier", "ece", "auroc",
 
 class _Figure(NamedTuple):
     key: str  # a field of `Summary`, or a name in its `detection`
-    name: str
-    heading: str
+    name: str  # in one group's list, if it is there
+    heading: str  # in the table of groups, likewise
     show: Callable[[float], str]
 
 
@@ -48,7 +48,7 @@ _OF_YES_NO = (
 )
 _WHERE_DEFINED = (
     _Figure("auroc_within_sets", "  within sets", "in sets", decimal),
-    _Figure("meta_d_prime", "Meta-d′", "meta-d′", decimal),
+    _Figure("meta_d_prime", "Meta-d′", "", decimal),
     _Figure("m_ratio", "M-ratio", "M-ratio", decimal),
 )
 
@@ -108,7 +108,7 @@ def groups_table(groups: Sequence[Group], palette: Palette) -> Table:
     table = Table(box=None, pad_edge=False, header_style=palette.muted)
     for key in groups[0].keys:
         table.add_column(key, no_wrap=True)
-    figures = _figures_of(groups)
+    figures = [figure for figure in _figures_of(groups) if figure.heading]
     for heading in ("n", "missing", *(figure.heading for figure in figures)):
         table.add_column(heading, justify="right", no_wrap=True)
     for group in groups:

@@ -55,7 +55,11 @@ def scored_predictions() -> StudyFigure:
 def debriefs(games: Iterable[FinishedGame]) -> list[Debriefed]:
     """Blocking. Models, task sets and conditions are never pooled."""
     return [
-        Debriefed(series, _title(series, len(own)), debrief.debrief(own, series.rules.dealing))
+        Debriefed(
+            series,
+            _title(series, len(own)),
+            debrief.debrief(own, series.rules.dealing, own_pools=len(series.pool_of) == 1),
+        )
         for series, own in sorted(in_series(games).items(), key=lambda one: one[0].player)
     ]
 

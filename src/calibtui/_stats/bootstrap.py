@@ -84,7 +84,7 @@ def _narrowed(overconfidence: Interval, confidence: Interval, sample: Sample) ->
     A resample often misses a few failures altogether, so the bootstrap alone cannot rule out a
     pass rate of 100%. Wilson's interval, here with a continuity correction, can.
     """
-    n = effective_size(sample.passed, sample.weight, sample.episode, sample.task)
+    n = effective_size(sample.passed, np.ones(len(sample)), sample.episode, sample.task)
     passes = float(sample.passed.mean()) * n
     least, most = wilson(max(0, passes - 0.5), n)[0], wilson(min(n, passes + 0.5), n)[1]
     return (

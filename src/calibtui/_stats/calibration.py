@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calibtui._stats.intervals import Interval, rate_interval
+from calibtui._stats.intervals import Interval, pass_rate_interval
 from calibtui._stats.sample import Floats, Ints, Sample, dense
 
 BINS = 10
@@ -21,10 +21,6 @@ class Bin:
     confidence: float
     accuracy: float
     interval: Interval  # of the accuracy
-
-    @property
-    def weight(self) -> int:
-        return self.count
 
 
 def bin_index(p: float) -> int:
@@ -55,7 +51,7 @@ def make_bins(sample: Sample, *, equal_mass: bool = False) -> tuple[Bin, ...]:
     made = []
     for number in np.unique(index).tolist():
         rows = slice(*np.searchsorted(index, [number, number + 1]))
-        p, passed, weight = sample.probability[rows], sample.passed[rows], sample.weight[rows]
+        p, passed = sample.probability[rows], sample.passed[rows]
         made.append(
             Bin(
                 low=float(p[0]) if equal_mass else number / BINS,
@@ -64,7 +60,7 @@ def make_bins(sample: Sample, *, equal_mass: bool = False) -> tuple[Bin, ...]:
                 episodes=int(np.count_nonzero(np.bincount(sample.episode[rows]))),
                 confidence=float(np.clip(p.mean(), p[0], p[-1])),
                 accuracy=float(passed.mean()),
-                interval=rate_interval(passed, weight, sample.episode[rows], sample.task[rows]),
+                interval=pass_rate_interval(sample, rows),
             )
         )
     return tuple(made)

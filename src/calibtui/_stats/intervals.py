@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from calibtui._stats.sample import Bools, Floats, Ints
+from calibtui._stats.sample import Bools, Floats, Ints, Sample
 
 Interval = tuple[float, float]
 
@@ -32,6 +32,12 @@ def rate_interval(passed: Bools, weight: Floats, episode: Ints, task: Ints) -> I
     """Wilson's interval at the number of independent episodes that these rows are worth."""
     n = effective_size(passed, weight, episode, task)
     return wilson(min(1.0, float(np.average(passed, weights=weight))) * n, n)
+
+
+def pass_rate_interval(sample: Sample, rows: slice | Bools) -> Interval:
+    """`rate_interval` for some of a sample's forecasts."""
+    passed = sample.passed[rows]
+    return rate_interval(passed, np.ones(len(passed)), sample.episode[rows], sample.task[rows])
 
 
 def effective_size(passed: Bools, weight: Floats, episode: Ints, task: Ints) -> float:

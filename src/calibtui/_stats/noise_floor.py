@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calibtui._stats.sample import Floats, Ints, Sample
+from calibtui._stats.sample import Floats, Ints, Sample, dense, ratio
 
 _DRAWS = 1000
 _FEWEST_DRAWS = 200
@@ -22,15 +22,22 @@ class Floor(NamedTuple):
 def noise_floor(sample: Sample, bin_of: Ints, rng: np.random.Generator) -> Floor:
     """The ECE when each forecast comes true as often as it says.
 
-    An episode's forecasts share one random number, as they share one outcome. Episodes of one
-    task share it often enough to be as alike as they were observed to be.
+    An episode's forecasts share one outcome, so their errors are taken to move wholly together,
+    each with the spread that its own forecast implies. Episodes of one task share their luck often
+    enough to be as alike as they were observed to be.
     """
     starts = np.flatnonzero(np.diff(bin_of, prepend=-1))
     expected = np.add.reduceat(sample.probability, starts)
+    p, episode = sample.probability, sample.episode
+    chance = np.bincount(episode, p) / np.bincount(episode)
+    scale = np.sqrt(np.nan_to_num(ratio(p * (1 - p), (chance * (1 - chance))[episode])))
+    # How far each bin's passes move for a unit of surprise in each episode's outcome.
+    cell = dense(bin_of) * sample.episodes + episode
+    effect = np.bincount(cell, scale, sample.episodes * len(starts)).reshape(len(starts), -1)
     sharing = np.sqrt(_repeat_correlation(sample))
     task_of = _task_of_episode(sample)
-    draws = min(_DRAWS, max(_FEWEST_DRAWS, _WORK // len(sample)))
-    step = max(1, _BATCH // len(sample))
+    draws = min(_DRAWS, max(_FEWEST_DRAWS, _WORK // sample.episodes))
+    step = max(1, _BATCH // sample.episodes)
     errors = []
     for done in range(0, draws, step):
         size = min(step, draws - done)
@@ -38,23 +45,22 @@ def noise_floor(sample: Sample, bin_of: Ints, rng: np.random.Generator) -> Floor
         if sharing > 0:
             task_luck = rng.random((size, sample.tasks)).take(task_of, axis=1)
             luck = np.where(rng.random(luck.shape) < sharing, task_luck, luck)
-        passed = luck.take(sample.episode, axis=1) < sample.probability
-        observed = np.add.reduceat(passed, starts, axis=1, dtype=np.intp)
-        errors.append(np.abs(observed - expected).sum(axis=1) / len(sample))
+        gaps = np.einsum("ij,kj->ik", (luck < chance) - chance, effect)
+        errors.append(np.abs(gaps).sum(axis=1) / len(sample))
     simulated = np.concatenate(errors)
     # Outcomes are discrete, so an observed ECE often equals the percentile. Rounding error
     # must not put it above.
     high = float(np.quantile(simulated, 0.95, method="higher"))
     seen = np.abs(np.add.reduceat(sample.passed, starts, dtype=np.intp) - expected).sum()
     return Floor(
-        float(simulated.mean()), min(1.0, high * (1 + 1e-12)), _tail(simulated, seen / len(sample))
+        float(simulated.mean()), min(1.0, high * (1 + 1e-9)), _tail(simulated, seen / len(sample))
     )
 
 
 def _tail(simulated: Floats, seen: float) -> float:
     """The share of draws at or above `seen`. Past them all it falls off exponentially, since a
     correction for many groups needs smaller values than the draws can show."""
-    reached = int((simulated >= seen - 1e-12).sum())
+    reached = int((simulated >= seen - 1e-9).sum())
     beyond = max(0.0, seen - float(simulated.max())) / max(float(simulated.std()), 1e-6)
     return (reached + 1) / (len(simulated) + 1) * math.exp(-beyond)
 

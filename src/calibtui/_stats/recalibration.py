@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from calibtui._stats.decisions import FOLDS, deal_folds
 from calibtui._stats.influence import Finding, Units, distinct, mean
-from calibtui._stats.intervals import FEWEST_TASKS, Interval, rate_interval
+from calibtui._stats.intervals import FEWEST_TASKS, Interval, pass_rate_interval
 from calibtui._stats.sample import Bools, Floats, Labels, make_sample
 
 NEAR = 0.05  # either side of a stated confidence, ends included
@@ -37,9 +37,7 @@ def meaning(
     near = near_to(sample.probability, stated)
     if distinct(sample.task[near]) < FEWEST_NEAR:
         return None
-    y, weight = sample.passed[near], sample.weight[near]
-    interval = rate_interval(y, weight, sample.episode[near], sample.task[near])
-    return float(np.average(y, weights=weight)), interval
+    return float(sample.passed[near].mean()), pass_rate_interval(sample, near)
 
 
 def near_to(probability: Floats, stated: float) -> Bools:

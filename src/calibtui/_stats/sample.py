@@ -31,10 +31,6 @@ class Sample:
     def __len__(self) -> int:
         return len(self.probability)
 
-    @property
-    def weight(self) -> Floats:
-        return np.ones(len(self))
-
 
 def make_sample(
     probability: ArrayLike, passed: ArrayLike, episodes: Labels = None, tasks: Labels = None

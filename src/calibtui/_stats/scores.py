@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from calibtui._stats.intervals import Interval, rate_interval
+from calibtui._stats.intervals import Interval, pass_rate_interval
 from calibtui._stats.sample import Floats, Ints, Sample
 
 LOG_CLIP = 0.01
@@ -65,10 +65,7 @@ def block_intervals(
     lows, highs = np.quantile(fits, [0.025, 0.975], axis=0).clip(0, 1).tolist()
     found = []
     for block, low, high in zip(blocks, lows, highs, strict=True):
-        rows = slice(block.start, block.stop)
-        own = rate_interval(
-            sample.passed[rows], sample.weight[rows], sample.episode[rows], sample.task[rows]
-        )
+        own = pass_rate_interval(sample, slice(block.start, block.stop))
         found.append((min(low, own[0]), max(high, own[1])))
     return found
 

@@ -11,7 +11,7 @@ from calibtui._stats.calibration import Bin, assign_bins, ece, make_bins
 from calibtui._stats.discrimination import PairCounter
 from calibtui._stats.headline import figure_of, headline
 from calibtui._stats.influence import Finding, Units
-from calibtui._stats.intervals import Interval, rate_interval
+from calibtui._stats.intervals import Interval, pass_rate_interval
 from calibtui._stats.noise_floor import noise_floor
 from calibtui._stats.precision import allowing_for_people
 from calibtui._stats.sample import Bools, Floats, Labels, defined, make_sample, numbered
@@ -119,7 +119,7 @@ def summarize(
     spans: dict[str, Interval] = {}
     tests: dict[str, Finding] = {}
     if intervals:
-        spans["accuracy"] = rate_interval(y, sample.weight, sample.episode, sample.task)
+        spans["accuracy"] = pass_rate_interval(sample, slice(None))
         if person is not None:
             rates = outcome.astype(np.float64)
             spans["accuracy"] = allowing_for_people(spans["accuracy"], rates, person)

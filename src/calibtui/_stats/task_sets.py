@@ -1,7 +1,7 @@
 """What pooling task sets can hide: biases that cancel, and an AUROC that only tells sets apart."""
 
+import math
 from dataclasses import replace
-from itertools import combinations
 
 import numpy as np
 
@@ -24,13 +24,13 @@ def widest_gap(biases: list[Pulled]) -> Finding:
         return Finding()
     low, *_, high = sorted(biases, key=lambda each: each.value)
     found = high.minus(low, paired=False).finding(limits=(-2, 2))
-    pairs = len(list(combinations(biases, 2)))
+    pairs = math.comb(len(biases), 2)
     return replace(found, p=None if found.p is None else min(1.0, found.p * pairs))
 
 
 def auroc_within(p: Floats, y: Bools, units: Units, task_set: Ints) -> Pulled | None:
     """AUROC over the pairs of a pass and a failure from one set. None if there is no such pair."""
-    pull, total, weighted = np.zeros(len(p)), 0.0, 0.0
+    pull, total, weighted, unseen = np.zeros(len(p)), 0.0, 0.0, 0.0
     mixed = np.zeros(len(p), dtype=np.bool_)
     for code in np.unique(task_set):
         rows = task_set == code
@@ -39,10 +39,12 @@ def auroc_within(p: Floats, y: Bools, units: Units, task_set: Ints) -> Pulled | 
             weight = float(y[rows].sum() * (~y[rows]).sum() / (rows.sum() + 1))
             pull[rows], mixed[rows] = weight * area.pull, True
             total, weighted = total + weight, weighted + weight * area.value
+            # A set's only failure has no spread of its own, so each set brings this allowance.
+            unseen = math.hypot(unseen, weight * area.unseen)
     if not total:
         return None
     rarer = min(influence.distinct(units.task[mixed & side]) for side in (y, ~y))
-    found = influence.pulled(weighted / total, pull[mixed] / total, units[mixed], 0.5 / rarer)
+    found = influence.pulled(weighted / total, pull[mixed] / total, units[mixed], unseen / total)
     return found if rarer >= FEWEST_OF_EACH_OUTCOME else replace(found, tasks=0)
 
 
