@@ -78,9 +78,9 @@ async def test_the_estimate_counts_only_the_steps_that_are_taken_again(bench):
         each = estimate_continuations(episode, ended, change)
         return [amount for one in each for amount in (one.cost, one.high_cost)]
 
-    assert costs("pass", Change()) == pytest.approx([0.4, 1.2, 0.3, 0.9, 0, 0.6])
+    assert costs("pass", Change()) == pytest.approx([0.4, 1.0, 0.3, 1.0, 0, 0.9])
     # One that was stopped may need every step that it never reached.
-    assert costs("interrupted", Change()) == pytest.approx([1.0, 1.2, 0.9, 0.9, 0.6, 0.6])
+    assert costs("interrupted", Change()) == pytest.approx([1.0, 1.0, 0.9, 1.0, 0.6, 0.9])
     assert costs("pass", Change("sim/expert")) == [0] * 6
     assert 0 < costs("pass", Change("anthropic/claude-opus-4-1"))[0] < 0.1  # by its own prices
 

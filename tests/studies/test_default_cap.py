@@ -47,6 +47,7 @@ def twelve(calibtui, server, name, model=SONNET):
 def server(monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "not-a-key")
     with Server(runaway, models=[SONNET.partition("/")[2], "scripted"]) as server:
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
         yield server
 
 
@@ -129,6 +130,15 @@ async def test_how_far_a_cap_can_be_passed_when_every_reply_is_the_longest(defau
 
     await asyncio.gather(*(worker() for _ in range(16)))
     assert 500 <= cap.spent <= most + 500 * default
+
+
+async def test_a_server_that_prices_replies_only_afterwards_is_not_held_to_one_at_a_time():
+    cap, unpriced = Cap(5, "dollars", default=True), Charge(100, None)
+    under_way = [await cap.reserve(Quote(unpriced, unpriced, False)) for _ in range(3)]
+    for settle, paid in zip(under_way, (None, Charge(10, 3.0), Charge(10, 3.0)), strict=True):
+        settle(paid)
+    with pytest.raises(SpendingStopped, match="has no room"):
+        await cap.reserve(Quote(unpriced, unpriced, False))
 
 
 def test_the_default_is_three_times_the_high_estimate_and_counts_only_this_run():

@@ -86,12 +86,12 @@ async def test_measure_and_ask_again():
             await app.press("j", "c")
             assert app.app.clipboard == "Confidence: 30%"
             await app.press("end", "m")
-            await app.see("10 continuations. About 1.2k tokens", "2.0M tokens.")
+            await app.see("10 continuations. About 1.2k tokens", "default cap")
             assert len(server.bodies) == 3
             await app.press("enter")
             await app.see("0 of 10", "0–28%", "● measured", "a ask again")
             await app.press("a")
-            await app.see("2 questions to the solver itself. About", "2.0M tokens.")
+            await app.see("2 questions to the solver itself. About", "default cap")
             app.app.screen.query_one("#field-cap").value = "50 tokens"
             await app.press("enter")
             await app.see("Stopped after 0 of 2. The cap of 50 tokens", "a ask again")

@@ -102,10 +102,8 @@ def study(
                 return 0
             common.note("\n".join([design.name, *plan_lines(standing, run.cap)]))
             await preflight(runner, standing, moved=moved)
-            try:
-                await study_progress.watch(run, as_json)
-            finally:
-                study_progress.conclude(run)
+            await study_progress.watch(run, as_json)
+            study_progress.conclude(run)
             status, over = study_progress.exit_status(run), not standing.left
         if over and figures and not as_json:
             await study_ending.print_ending(runner.store, design)

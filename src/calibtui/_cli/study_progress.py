@@ -83,10 +83,15 @@ async def watch(run: StudyRun, as_json: bool) -> None:
 
         assert isinstance(run, GameRun)
         run.on_game = on_game
-    with progress_bar() as show:
-        run.cap.on_spend = partial(advance, counts=False)
-        advance()
-        await run.run()
+    try:
+        with progress_bar() as show:
+            run.cap.on_spend = partial(advance, counts=False)
+            advance()
+            await run.run()
+    except BaseException:
+        if not run.cap.estimate.free and run.cap.spend.tokens:
+            common.note(f"Spent {run.cap.total}.")
+        raise
 
 
 def conclude(run: StudyRun) -> None:

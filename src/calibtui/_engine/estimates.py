@@ -103,6 +103,8 @@ def from_earlier(guess: Estimate, earlier: Spent) -> Estimate:
     if guess.free:
         return Estimate(tokens)
     high_tokens = max(guess.high_tokens, _HIGH_OVER_MEAN * tokens)
+    if guess.unpriced and earlier.cost:  # the server reports each reply's cost
+        return Estimate(tokens, cost, high_tokens, cost * high_tokens / tokens)
     high_cost = max(guess.high_cost, _HIGH_OVER_MEAN * cost)
     return Estimate(tokens, cost, high_tokens, high_cost, guess.unpriced)
 
@@ -131,7 +133,10 @@ def estimate_continuations(
         most = _reply(written, kind, setup.condition, high=True)
         one = _priced(setup, _Tokens(read, written), _Tokens(read, most))
         if same_model and spend.cost and not spend.unpriced:  # which allows for the cache
-            one = one._replace(cost=spend.cost, high_cost=spend.cost + one.high_cost - one.cost)
+            thought = one.high_cost - one.cost
+            if one.unpriced:  # the server reports each reply's cost
+                thought = spend.cost * (one.high_tokens / one.tokens - 1)
+            one = one._replace(cost=spend.cost, high_cost=spend.cost + thought, unpriced=())
         by_step[step] = by_step[step].plus(one._replace(guessed=not (same_model and usages)))
     if not taken:  # it stopped before its first step
         first = _Tokens(lengths[0] / _CHARACTERS_A_TOKEN, _ANSWER_TOKENS["code"])
@@ -139,16 +144,14 @@ def estimate_continuations(
         by_step[0] = _priced(setup, first, _Tokens(first.read, most))
     dearest = max(by_step, key=lambda one: (one.high_cost, one.high_tokens))
     budget = max(start.budget if start else 0, taken)
-    never_reached = dearest.times(0 if is_final(verdict(events)) else budget - taken)
-    after = [*accumulate(reversed(by_step[1:]), Estimate.plus, initial=never_reached)][::-1]
-    return [
-        likely._replace(
-            high_tokens=dearest.high_tokens * max(budget - step, 1),
-            high_cost=dearest.high_cost * max(budget - step, 1),
-            unpriced=dearest.unpriced,
-        )
-        for step, likely in enumerate(after)
-    ]
+    unused_steps, stopped = dearest.times(budget - taken), not is_final(verdict(events))
+    from_step = [*accumulate(reversed(by_step), Estimate.plus, initial=Estimate())][::-1]
+    estimates = []
+    for step in range(taken + 1):
+        likely = from_step[step + 1].plus(unused_steps if stopped else Estimate())
+        high = from_step[step].plus(unused_steps)  # with this step's questions
+        estimates.append(high._replace(tokens=likely.tokens, cost=likely.cost))
+    return estimates
 
 
 def estimate_questions(

@@ -294,7 +294,8 @@ class Cap:
             self._dearest_job[ticket.kind] = max(dearest, ticket.spent)
 
     async def reserve(self, quote: Quote, ticket: Ticket | None = None) -> Settle:
-        if self.limit < math.inf and (own := self._amount(self._allowance(quote))) != 0:
+        own = self._amount(self._allowance(quote))
+        if self.limit < math.inf and (own != 0 or quote.worst.cost is None):
             self.largest = max(self.largest, own or 0)
             async with self._queue:
                 while not self._fits(own):
@@ -323,8 +324,8 @@ class Cap:
         return quote.worst if quote.limited and not self.default else quote.usual
 
     def _amount(self, charge: Charge) -> float | None:
-        if self.unit == "dollars":
-            return charge.cost
+        if self.unit == "dollars":  # of a server that gives prices only afterwards, it is None
+            return (charge.cost or 0.0) if self.default else charge.cost
         return 0 if self.default and charge.cost == 0 else charge.tokens
 
     def _has_room_for(self, amount: float) -> bool:
@@ -360,7 +361,7 @@ class Cap:
         if paid.cost is None:
             spend.unpriced += 1
             if self.unit == "dollars" and self.limit < math.inf and quote.worst.cost is None:
-                self.blind = True
+                self.blind = self.blind or bool(paid.tokens) or not self.default
         if ticket:
             ticket.spent += self.spent + self.estimated - self._free_tokens - before
             if ticket.kind in self._dearest_job:  # a dear job is a warning before it ends

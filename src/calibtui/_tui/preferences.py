@@ -39,9 +39,12 @@ class Preferences(Struct):
 
 def load_preferences() -> Preferences:
     try:
-        return msgspec.json.decode(_path().read_bytes(), type=Preferences)
+        preferences = msgspec.json.decode(_path().read_bytes(), type=Preferences)
     except (OSError, msgspec.DecodeError):
         return Preferences()
+    if preferences.cap.lower() == "none":  # a cap stays removed only until the app is closed
+        preferences.cap = ""
+    return preferences
 
 
 def with_newest(items: list[str], newest: str) -> list[str]:

@@ -59,10 +59,13 @@ so you can leave at any moment and go on later."""
         self._asking = False  # from before the panel is up, which takes a frame or two
         self._drawn: object = None
         self._status, self._books = Static(id="standing"), Books()
+        self._spent = Static(classes="caption", markup=False)
+        self._spent.display, self._spent.styles.height = False, 1
 
     def compose(self) -> ComposeResult:
         yield NavBar("game")
         yield self._status
+        yield self._spent
         with Horizontal(id="table-top"):
             with Vertical(id="play"):
                 yield self._transcript
@@ -127,8 +130,9 @@ so you can leave at any moment and go on later."""
         return self._work is None or self._work.done()
 
     @property
-    def _caption_now(self) -> str:
-        return "game over" if self._match.finished else self._caption
+    def _cost(self) -> str:
+        """What the models at this table have spent, if that is to be shown."""
+        return ""
 
     def _as_seen(self, event: Event) -> Event | None:
         return event
@@ -213,13 +217,15 @@ so you can leave at any moment and go on later."""
         self._transcript.viewport = played.viewport
         self._transcript.redraw()
         ledgers = [match.ledger(player) for player in range(len(match.players))]
-        state = ledgers, self._shown, (words := self._caption_now)
+        state = ledgers, self._shown, (cost := self._cost)
         if state == self._drawn:
             return
         self._drawn = state
         self._scene.note_offer()
         self._transcript.border_title = f"Contract {self._shown} of {match.rules.contracts}"
-        caption = Text(words, self.palette.muted)
+        caption = Text("game over" if match.finished else self._caption, self.palette.muted)
         line = spread(standing(match, self.palette), caption, self.size.width - 2)
         self._status.update(line, layout=False)
+        self._spent.update(cost)
+        self._spent.display = bool(cost)
         self._books.show(match, self._shown)

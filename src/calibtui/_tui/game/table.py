@@ -75,13 +75,12 @@ class TableScreen(PlayScreen):
             await self._leave()
 
     @property
-    def _caption_now(self) -> str:
-        cap = self._cap
-        if not (cap and cap.status):
-            return super()._caption_now
+    def _cost(self) -> str:
+        if not (self._cap and self._cap.status):
+            return ""
         if not (self._match.finished and self._idle):
-            return cap.status
-        return f"game over · spent {cap.total}" if cap.spend.tokens else "game over"
+            return self._cap.status
+        return f"Spent {self._cap.total}." if self._cap.spend.tokens else ""
 
     def _begin(self, work: Callable[[], Awaitable[None]]) -> None:
         async def capped() -> None:

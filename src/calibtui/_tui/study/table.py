@@ -21,9 +21,8 @@ class WatchedTable(TableScreen):
         return action not in _MOVES and super().check_action(action, parameters)
 
     @property
-    def _caption_now(self) -> str:
-        """Without a cost, since the study's board has that."""
-        return super(TableScreen, self)._caption_now
+    def _cost(self) -> str:
+        return ""  # the study's board has it
 
     async def _catch_up(self) -> None:
         match = self._match
