@@ -150,7 +150,8 @@ class Sketch:
         cells: dict[str, set[Cell]] = {}
         for x, y in points_of(one):
             centre, top = place((x, y))
-            centre += pen.look.beside * (size - across)  # so that neighbours touch exactly
+            if across < size + 1:  # neighbours touch exactly, unless that parts them from whiskers
+                centre += pen.look.beside * (size - across)
             first, end = math.floor(centre - size / 2 + 1 + 1e-6), round(top)
             rows = dict.fromkeys(range(min(base, end), max(base, end) + 1), pen.fill[-1])
             if y > 0:
