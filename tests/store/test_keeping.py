@@ -135,6 +135,16 @@ async def test_a_write_is_in_the_file_itself_when_it_returns(opened):
     assert held_without_log(opened.path) == ["synced", "logged", "late"]
 
 
+async def test_writes_that_come_together_share_a_sync(opened, monkeypatch):
+    syncs, empty_log = [], connection.empty_log
+    monkeypatch.setattr(
+        connection, "empty_log", lambda *given: syncs.append(1) or empty_log(*given)
+    )
+    await asyncio.gather(*(opened.write(add, f"late {number}") for number in range(20)))
+    assert len(syncs) <= 3  # the timer may add its own
+    assert len(held_without_log(opened.path)) == 22
+
+
 async def test_while_another_program_reads_the_log_is_synced_instead(opened, monkeypatch):
     synced = []
     monkeypatch.setattr(disk, "sync", synced.append)

@@ -107,8 +107,8 @@ class Laptop:
 
     def tables(self):
         names = self.rows(
-            """SELECT name FROM pragma_table_list WHERE schema = 'main'
-            AND type IN ('table', 'virtual') AND name NOT GLOB '*sqlite_*'"""
+            """SELECT name FROM sqlite_master WHERE type = 'table'
+            AND name NOT GLOB 'search_*' AND name NOT GLOB '*sqlite_*'"""
         )
         return {name for (name,) in names}
 

@@ -224,6 +224,11 @@ def test_nothing_beside_the_messages_is_stored(desk):
     assert b"SECRET" not in desk.db.read_bytes()
 
 
+def test_a_message_without_content_does_not_make_a_run_a_grading_report(desk):
+    run = {"messages": [{"role": "system"}, *CHAT], "resolved": True}
+    assert desk.take(json.dumps(run), name="a.json")["outcomes"] == {"pass": 1}
+
+
 def test_runs_with_confidences_are_still_a_table(desk):
     runs = [{"id": "a", "messages": CHAT, "confidence": 0.9, "correct": True}]
     desk.take(json.dumps(runs), name="runs.json")

@@ -80,11 +80,8 @@ def read_runs(runs: list[Any], path: Path, options: Options) -> Bundle:
 
 
 def _are_messages(value: Any) -> bool:
-    return (
-        isinstance(value, list)
-        and bool(_role_of(field(value, 0)))
-        and ("content" in value[0] or "value" in value[0])
-    )
+    opening = value[:5] if isinstance(value, list) else []
+    return any(_role_of(one) and ("content" in one or "value" in one) for one in opening)
 
 
 def _role_of(message: Any) -> str:

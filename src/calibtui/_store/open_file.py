@@ -30,7 +30,8 @@ class OpenFile:
         self._reading, self._writing = threading.Lock(), threading.Lock()
         self._opened: disk.OpenedFiles | None = None  # unless it is closed, or read-only
         self._read_only_version: object = None
-        self._unsynced = False
+        self.writes = 0  # begun so far
+        self._synced = 0  # how many of them the database itself is known to hold
         self._moved: disk.Moved | None = None
 
     def read(self, query: Callable[[Database], T]) -> T:
@@ -64,24 +65,24 @@ class OpenFile:
             if self._writer is None:
                 self._refuse_if_gone()
                 self._writer = self._connect(writes=True)
-            self._unsynced = True
+            self.writes += 1
             with connection.transaction(self._writer):
                 connection.refuse_if_newer(self._writer, self._path)
                 return change(self._writer)
 
     def needs_sync(self) -> bool:
         """Never blocks."""
-        return self._unsynced or self._has_moved()
+        return self._synced < self.writes or self._has_moved()
 
-    def sync(self) -> None:
-        """Make every commit so far survive a power cut."""
+    def sync(self, writes: int | None = None) -> None:
+        """Make the first so many writes, or all, survive a power cut. One sync serves many."""
         from calibtui._store.connection import empty_log, explained
 
         self._let_go_if_moved()
         with self._writing, explained(self._path):
-            if self._writer and self._opened and self._unsynced:
+            if self._writer and self._opened and self._synced < (writes or self.writes):
                 if empty_log(self._writer, 0):
-                    self._unsynced = False
+                    self._synced = self.writes
                 else:  # someone is reading it, so the next sync tries again
                     self._opened.sync_log()
 
@@ -107,7 +108,7 @@ class OpenFile:
             if db:
                 db.close()
         self._reader = self._writer = self._opened = None
-        self._unsynced = False
+        self._synced = self.writes
 
     def _has_moved(self) -> bool:
         opened = self._opened

@@ -7,6 +7,7 @@ import os
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
@@ -58,11 +59,13 @@ class Store:
         self, change: Callable[Concatenate[Database, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Run `change` in one transaction, and return once it would survive a power cut."""
-        if self.ask_to_retry is None:
-            result = await self.write_unsynced(change, *args, **kwargs)
-        else:
-            result = await self._retrying(lambda: self.write_unsynced(change, *args, **kwargs))
-        await self._on(self._writer, self._file.sync)  # one serves all the writes queued before it
+
+        def numbered(db: Database) -> tuple[T, int]:
+            return change(db, *args, **kwargs), self._file.writes
+
+        attempt = partial(self.write_unsynced, numbered)
+        result, number = await (self._retrying(attempt) if self.ask_to_retry else attempt())
+        await self._on(self._writer, self._file.sync, number)
         return result
 
     async def write_unsynced(

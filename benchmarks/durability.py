@@ -1,0 +1,58 @@
+"""What it costs to have each finished episode on the disk before it is shown.
+
+Simulations answer at once, so this is the worst case: a real model's time is not counted.
+"""
+
+import asyncio
+import statistics
+import tempfile
+import time
+from contextlib import nullcontext
+from pathlib import Path
+from unittest.mock import patch
+
+from calibtui._engine.batch import fresh_jobs, run_jobs
+from calibtui._engine.runner import Runner, Setup
+from calibtui._store.open_file import OpenFile
+from calibtui._store.store import Store
+from calibtui._tasks.catalog import load_tasks
+
+ROUNDS = 5
+
+
+async def seconds_each(source: str, count: int, concurrency: int, *, syncing: bool) -> float:
+    tasks = load_tasks(source).tasks[:count]
+    with tempfile.TemporaryDirectory(dir=".") as folder:  # /tmp may be in memory
+        store = Store(Path(folder, "a.db"))
+        await store.write(lambda db: None)
+        jobs = fresh_jobs(Runner(store, "run"), Setup("sim/expert"), tasks, source)
+        with nullcontext() if syncing else patch.object(OpenFile, "sync", lambda *_: None):
+            began = time.perf_counter()
+            await run_jobs(jobs, concurrency, lambda live: None)
+            took = time.perf_counter() - began
+        await store.close()
+    return took / len(tasks)
+
+
+async def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        questions = Path(folder, "questions.toml")
+        task = '[[task]]\nid = "q{0}"\nprompt = "Riddle {0}"\nanswer = "42"\n'
+        questions.write_text("".join(map(task.format, range(100))))
+        for name, *work in (
+            ("Questions, one at a time", str(questions), 100, 1),
+            ("Questions, 8 at once", str(questions), 100, 8),
+            ("Code tasks, 4 at once", "easy", 12, 4),
+        ):
+            rounds = [
+                [await seconds_each(*work, syncing=syncing) for syncing in (True, False)]
+                for _ in range(ROUNDS)
+            ]
+            synced, plain = map(statistics.median, zip(*rounds, strict=True))
+            print(
+                f"{name}: {synced / plain:.2f}× ({synced * 1e3:.1f} ms against {plain * 1e3:.1f})"
+            )
+
+
+if __name__ == "__main__":
+    asyncio.run(main())
