@@ -39,10 +39,11 @@ def share_served(mode: str, seed: int) -> tuple[float, int]:
     with tempfile.TemporaryDirectory() as folder, chdir(folder), ExitStack() as stack:
         server = stack.enter_context(Server(script, models=[HAIKU.partition("/")[2]]))
         Path("riddles.toml").write_text(RIDDLES)
-        keys = {"base_url": server.url, "concurrency": 16, "repeats": 100, "max_tokens": 1000}
+        keys = {"concurrency": 16, "repeats": 100, "max_tokens": 1000}
         game = "[game]\ncontracts = 3" * (mode == "games")
         write_study(game, models=[HAIKU], **keys, **MODES[mode])
         command = [sys.executable, "-m", "calibtui", "study", "study.toml", "--db", "a.db"]
+        command += ["--base-url", server.url]
         if mode == "cluster":
             cluster = stack.enter_context(Cluster(Path("cluster")))
             for _ in range(2):
