@@ -30,12 +30,13 @@ def test_under_the_database(machine, command, again, rows, wanted):
     Path("study.toml").write_text(study)
     with small_disk(Path("disk").absolute(), 40_000) as disk:
         machine.db = disk / "a.db"
-        for leaving in (0, 1500):
+        for leaving in (0, 600):
             filler = fill(disk, leaving)
             said = machine.run(*command, status=1)
             assert SAYS_FULL.search(said), said
             filler.unlink()
         machine.assert_whole()
+        assert machine.ask("SELECT * FROM sessions") or "import" in command  # it was under way
         machine.run(*command, *again)
         machine.assert_whole()
         assert machine.ask(f"SELECT count(*) FROM {rows}") == [(wanted,)]

@@ -7,7 +7,6 @@ import os
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
@@ -63,7 +62,9 @@ class Store:
         def numbered(db: Database) -> tuple[T, int]:
             return change(db, *args, **kwargs), self._file.writes
 
-        attempt = partial(self.write_unsynced, numbered)
+        def attempt() -> Awaitable[tuple[T, int]]:
+            return self.write_unsynced(numbered)
+
         result, number = await (self._retrying(attempt) if self.ask_to_retry else attempt())
         await self._on(self._writer, self._file.sync, number)
         return result
