@@ -147,6 +147,8 @@ TRUTHS = [
     ),
     *each(reliability, (*CALIBRATED, *SPOILED), false=MISCALIBRATED),
     reliability(w.eight_calibrated, false=MISCALIBRATED, cost=2),
+    reliability(w.one_set_with_errors, false=MISCALIBRATED, cost=2),
+    of_panel("calibration/Scores", w.one_set_with_errors, false="score worse", cost=2),
     reliability(w.beside_one_episode, false="stray|−100", cost=10),
     reliability(w.agent, "mid", false=MISCALIBRATED),
     *each(reliability, (w.overconfident, w.certain), false=UNDER, found=OVER),

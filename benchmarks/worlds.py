@@ -102,6 +102,15 @@ def failures_lost(rng, n):
     return Study(p, np.where(lost, "error", np.where(passed, "pass", "fail")))
 
 
+def one_set_with_errors(rng, n):
+    """Calibrated on two sets; on one, most failures and some passes end in errors."""
+    p, flaky = _chances(rng, n), np.arange(n) % 2 == 0
+    passed = _drawn(rng, p)
+    lost = flaky & _drawn(rng, np.where(passed, 0.3, 0.7))
+    outcome = np.where(lost, "error", np.where(passed, "pass", "fail"))
+    return Study(p, outcome, task_set=np.where(flaky, "flaky", "steady"))
+
+
 def overconfident_with_errors(rng, n):
     """15 points too high, with 3% errors."""
     p = _chances(rng, n)

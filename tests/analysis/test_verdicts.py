@@ -17,6 +17,7 @@ from calibtui._stats.verdicts import AS_SCORED, UNFORCED, Case, combined, verdic
 sys.path.append(str(Path(__file__).parents[2] / "benchmarks"))
 
 import false_verdicts
+import truths_forecasts
 import worlds
 from planting import Study, count, name_of
 
@@ -94,6 +95,15 @@ def test_errors_that_could_change_a_verdict_leave_a_range():
     low, high = found["overconfidence_range"]
     assert found["intervals"]["overconfidence"][1] < 0 and low < -0.2 and abs(high) < 0.06
     assert found["sentence"].startswith("No verdict on bias, since overconfidence runs from −")
+
+
+def test_extremes_that_err_on_opposite_sides_give_no_verdict():
+    sentence = asked("capability/Predictions", planted(truths_forecasts.predicted, 500)).sentence
+    assert sentence == "No registered figure can be judged."
+    (group,) = group_by(planted(worlds.one_set_with_errors, 2000).rows)
+    gaps = [group.findings["set_gap"].otherwise[Case(passed)] for passed in (False, True)]
+    assert all(gap.p < 0.01 for gap in gaps) and group.verdict("set_gap") is None
+    assert group.verdict("ece") is None
 
 
 def test_pre_is_set_against_post_whether_or_not_an_episode_reached_mid():

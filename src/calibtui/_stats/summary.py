@@ -203,9 +203,20 @@ def findings(summaries: Mapping[Case, Summary]) -> dict[str, Finding]:
     ece, (low, high) = found["ece"], extent(found["overconfidence"]) or (0, 0)
     margin = (ece.value or 0.0) - (summaries[AS_SCORED].ece_floor_high or 0.0)
     if low < 0 < high and margin < high - low:
-        between = Finding(ece.value, p=1.0)
-        found["ece"] = replace(ece, otherwise={**ece.otherwise, "between": between})
+        found["ece"] = _in_doubt(ece)
+    # Nor has the gap between sets, so the same two must keep their order.
+    if biases := summaries[AS_SCORED].bias_by_set:
+        lowest, highest = (end(biases, key=biases.__getitem__) for end in (min, max))
+        every = [summary.bias_by_set for summary in summaries.values()]
+        if any(each.get(lowest, 1) >= each.get(highest, -1) for each in every):
+            found["set_gap"] = _in_doubt(found["set_gap"])
     return found
+
+
+def _in_doubt(finding: Finding) -> Finding:
+    """With one more case, between the extremes, in which there is no effect."""
+    between = Finding(finding.value, p=1.0)
+    return replace(finding, otherwise={**finding.otherwise, "between": between})
 
 
 def verdicts_on(name: str, groups: Sequence[Mapping[str, Finding]]) -> list[Verdict]:

@@ -29,12 +29,10 @@ class Score(NamedTuple):
     @property
     def within(self) -> bool | None:
         """None without an interval, or if it would differ with what was left out."""
-        found = self.observed, *self.observed.otherwise.values()
-        sides = {
-            each.interval and each.interval[0] <= self.predicted <= each.interval[1]
-            for each in found
-        }
-        return sides.pop() if len(sides) == 1 else None
+        spans = [each.interval for each in (self.observed, *self.observed.otherwise.values())]
+        sides = {span and (self.predicted < span[0], self.predicted > span[1]) for span in spans}
+        side = sides.pop()
+        return None if sides or side is None else not any(side)
 
 
 def answer(frame: Frame, options: Options) -> Answer:
