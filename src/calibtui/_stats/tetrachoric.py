@@ -4,9 +4,8 @@ Answers have a row for each participant: 1 for yes, 0 for no, the share of yeses
 repeated, and NaN where it was not met.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
 
@@ -26,15 +25,33 @@ def tetrachoric(answers: Floats) -> Floats:
 
 
 def median_interval(answers: Floats, rng: np.random.Generator) -> Interval | None:
-    """95%, for the median pair's correlation, from the bootstrap's spread over items."""
+    """95%, for the median pair's correlation, from its spread over resamples of the items.
+
+    No resample can fill an empty cell, so the spread over shuffles is taken where it is wider.
+    """
     (first, second), items = np.triu_indices(len(answers), 1), answers.shape[1]
-    draws = (answers[:, rng.choice(items, items)] for _ in range(SHUFFLES))
-    found, *again = _of_each(chain([answers], draws))[:, first, second]
-    medians = [np.median(known) for each in again if len(known := each[~np.isnan(each)])]
-    if len(medians) < SHUFFLES / 2:
+
+    def medians(draws: Iterable[Floats]) -> list[float]:
+        found = (each[~np.isnan(each)] for each in _of_each(draws)[:, first, second])
+        return [float(np.median(known)) for known in found if len(known)]
+
+    resampled = medians(answers[:, rng.choice(items, items)] for _ in range(SHUFFLES))
+    shuffled = medians(_shuffles(answers, rng))
+    if min(len(resampled), len(shuffled)) < SHUFFLES / 2:
         return None
-    median, half = float(np.nanmedian(found)), student_t(items - 1) * float(np.std(medians))
+    (median,) = medians([answers])
+    half = student_t(items - 1) * max(float(np.std(resampled)), float(np.std(shuffled)))
     return max(-1.0, median - half), min(1.0, median + half)
+
+
+def _shuffles(answers: Floats, rng: np.random.Generator) -> Iterator[Floats]:
+    """Each participant's answers shuffled over its own items."""
+    known = ~np.isnan(answers)
+    for _ in range(SHUFFLES):
+        shuffled = answers.copy()
+        for row, own in zip(shuffled, known, strict=True):
+            row[own] = rng.permutation(row[own])
+        yield shuffled
 
 
 def _of_each(draws: Iterable[Floats]) -> Floats:
@@ -111,14 +128,6 @@ def shuffled_eigenvalues(answers: Floats, rng: np.random.Generator) -> Floats:
 
     Confidence and performance are each tested against it, so together they err 5% of the time.
     """
-    known = ~np.isnan(answers)
-
-    def shuffle() -> Floats:
-        shuffled = answers.copy()
-        for row, own in zip(shuffled, known, strict=True):
-            row[own] = rng.permutation(row[own])
-        return shuffled
-
-    draws = np.linalg.eigvalsh(np.nan_to_num(_of_each(shuffle() for _ in range(SHUFFLES))))[:, ::-1]
+    draws = np.linalg.eigvalsh(np.nan_to_num(_of_each(_shuffles(answers, rng))))[:, ::-1]
     top: Floats = np.quantile(draws, 0.975, axis=0, method="weibull")
     return top

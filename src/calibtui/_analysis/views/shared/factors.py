@@ -229,7 +229,7 @@ _TETRACHORIC = (
     "The tetrachoric correlation is that of two normal variables which, cut at thresholds, would "
     "give the pair's two-by-two table on the tasks that it shares. An empty cell gets up to half "
     "a count. Participants are in order of their mean correlation with the others. The median's "
-    "interval is from a bootstrap over tasks."
+    "interval is from resampling tasks, or from shuffling if that is wider."
 )
 
 PANELS = (
