@@ -98,6 +98,32 @@ async def test_work_goes_on_once_the_file_is_put_back(opened, mishap):
     assert await opened.read(names) == ["synced", "logged", "late"]
 
 
+@pytest.mark.parametrize("source", ["other.db", "earlier.db", "/dev/null"])
+async def test_a_file_copied_over_an_open_database_stops_the_work(opened, source):
+    def grow(db):
+        db.execute("INSERT INTO blobs VALUES (random(), zeroblob(50000))")
+
+    with connection.connect(Path("other.db"), 0) as other:
+        grow(other), grow(other)
+    subprocess.run(["cp", opened.path, "earlier.db"], check=True)
+    await opened.write(grow)
+    await opened.write(add, "late")
+    subprocess.run(["cp", source, opened.path], check=True)
+    with pytest.raises(StoreError, match="overwritten"):
+        await opened.write(add, "later")
+
+
+async def test_another_programs_vacuum_is_not_taken_for_that(opened):
+    await opened.write(lambda db: db.execute("INSERT INTO blobs VALUES ('a', zeroblob(50000))"))
+    await opened.write(lambda db: db.execute("DELETE FROM blobs"))
+    before = disk.size(opened.path)
+    rows(opened.path, "VACUUM")
+    rows(opened.path, "PRAGMA wal_checkpoint(TRUNCATE)")
+    assert disk.size(opened.path) < before
+    await opened.write(add, "late")
+    assert await opened.read(names) == ["synced", "logged", "late"]
+
+
 async def test_a_deleted_log_loses_nothing(opened):
     Path("study/a.db-wal").unlink()
     await opened.write(add, "late")

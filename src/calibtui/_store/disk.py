@@ -10,6 +10,7 @@ from typing import NamedTuple
 from calibtui._core.errors import StoreError
 
 Identity = tuple[int, int]  # device and inode, which a rename keeps
+_PAGE = 4096  # bytes; SQLite's default
 
 
 class Moved(NamedTuple):
@@ -79,6 +80,32 @@ class OpenedFiles:
         self.identity = identity(path)
         self._log, self._index = beside(path, "-wal"), beside(path, "-shm")
         self._log_identity, self._index_identity = identity(self._log), identity(self._index)
+        self._descriptor = -1  # SQLite's own, once it has been found
+        self._birth, self._schema, self._size = b"", b"", 0
+
+    def refuse_if_overwritten(self) -> None:
+        """`cp` keeps the inode, and SQLite would go on writing its own pages into the copy.
+
+        The second page ends with the time of the first migration, which no other database shares.
+        An earlier copy of this one is smaller, which otherwise takes a VACUUM, and a new schema.
+        """
+        try:
+            if _identity_of(self._descriptor) != self.identity:  # or it was another connection's
+                self._descriptor = _descriptor_of(self.identity)
+            size = os.fstat(self._descriptor).st_size
+            head = os.pread(self._descriptor, 2 * _PAGE, 0)
+        except OSError:
+            return
+        birth, schema = head[2 * _PAGE - 24 :].strip(b"\0"), head[40:44]
+        if int.from_bytes(head[16:18]) not in (0, _PAGE):
+            return
+        if self._birth not in (b"", birth) or (schema == self._schema and size < self._size):
+            raise StoreError(
+                f"The database {self.path} was overwritten while in use, so what it held is lost",
+                "The new file may be damaged too. Close calibtui, and copy it again.",
+            )
+        stated = int.from_bytes(head[28:32]) * _PAGE  # a VACUUM writes this before it truncates
+        self._birth, self._schema, self._size = birth, schema, min(size, stated)
 
     def in_place(self) -> bool:
         now = identity(self.path), identity(self._log), identity(self._index)
@@ -129,8 +156,14 @@ def sync(path: Path) -> None:
 
 def _descriptor_of(wanted: Identity | None) -> int:
     for entry in Path("/dev/fd").iterdir():
-        with suppress(OSError):
-            found = os.fstat(int(entry.name))
-            if (found.st_dev, found.st_ino) == wanted:
-                return int(entry.name)
+        if wanted and _identity_of(int(entry.name)) == wanted:
+            return int(entry.name)
     raise FileNotFoundError
+
+
+def _identity_of(descriptor: int) -> Identity | None:
+    try:
+        found = os.fstat(descriptor)
+    except OSError:
+        return None
+    return found.st_dev, found.st_ino

@@ -65,6 +65,8 @@ class OpenFile:
             if self._writer is None:
                 self._refuse_if_gone()
                 self._writer = self._connect(writes=True)
+            if self._opened:
+                self._opened.refuse_if_overwritten()
             self.writes += 1
             with connection.transaction(self._writer):
                 connection.refuse_if_newer(self._writer, self._path)
@@ -81,6 +83,7 @@ class OpenFile:
         self._let_go_if_moved()
         with self._writing, explained(self._path):
             if self._writer and self._opened and self._synced < (writes or self.writes):
+                self._opened.refuse_if_overwritten()
                 if empty_log(self._writer, 0):
                     self._synced = self.writes
                 else:  # someone is reading it, so the next sync tries again
