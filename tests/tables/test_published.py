@@ -91,9 +91,12 @@ def test_error_beside_correct_alone_is_a_wrong_answer(desk):
     assert report["outcomes"] == {"pass": 1, "fail": 1}
 
 
-def test_two_studies_that_number_their_people_alike_are_pointed_out(desk):
+def test_two_studies_that_number_their_people_alike_are_not_pooled(desk):
     desk.take(trials("1,1,1,90", "1,2,2,80"))
-    assert "same people" in desk.take(trials("1,1,2,70", "1,2,2,60"))["warnings"][-1]
+    other = trials("1,1,2,70", "1,2,2,60")
+    assert "its own --db" in desk.run("import", desk.save(other, "other.csv"), status=2).stderr
+    assert len(desk.rows("task")) == 2
+    assert "same people" in desk.take(other, "--column", "participant=Subj_idx")["warnings"][-1]
 
 
 @pytest.mark.parametrize(

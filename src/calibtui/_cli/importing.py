@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import gc
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from calibtui._cli import common
 from calibtui._core.condition import PHASES, Phase
+
+if TYPE_CHECKING:
+    from calibtui._store.bulk import Stored
+    from calibtui._store.transfer import Added
 
 
 @click.command("import")
@@ -66,6 +70,7 @@ def import_files(
     )
     from calibtui._exchange.gathering import gather
     from calibtui._exchange.tables.columns import parse_choices
+    from calibtui._exchange.tables.reading import refuse_another_study
     from calibtui._exchange.tables.rows import Options
     from calibtui._exchange.tables.scales import parse_scale
     from calibtui._store.bulk import add_files
@@ -74,14 +79,20 @@ def import_files(
     meaning = None if scale is None else parse_scale(scale)
     options = Options(parse_choices(columns), meaning, *names, phase, sheet)
     reports: list[dict[str, Any]] = []
+
+    def store(db: Any) -> tuple[list[Added], list[Stored]]:
+        batches = [table.batches for table in tables.values()]
+        added, stored = add_files(db, [*bundles.values()], batches)
+        for (path, table), one in zip(tables.items(), stored, strict=True):
+            if one.namesakes and "participant" not in options.columns:
+                refuse_another_study(path, table)
+        return added, stored
+
     gc.disable()  # it would walk a large table's rows again and again, and find nothing to free
     try:
         bundles, skipped, tables = gather(files, options)
         if bundles or tables:
-            batches = [table.batches for table in tables.values()]
-            added, stored = common.with_runner(
-                "import", lambda runner: runner.store.write(add_files, [*bundles.values()], batches)
-            )
+            added, stored = common.with_runner("import", lambda runner: runner.store.write(store))
             reports += map(bundle_report, bundles, bundles.values(), added)
             reports += map(table_report, tables, tables.values(), stored)
     finally:

@@ -73,6 +73,17 @@ def read_table(path: Path, options: Options) -> Table:
     )
 
 
+def refuse_another_study(path: Path, table: Table) -> None:
+    """For a table whose participants' numbers are taken. In the Confidence Database, every study
+    numbers its own people from 1."""
+    if (column := table.columns.get("participant", "")).lower() == "subj_idx":
+        raise InputError(
+            f"{path}: its people have the same numbers as another table's, and would be pooled",
+            "Import each study with its own --db. If they are the same people, pass "
+            f"--column participant={column}.",
+        )
+
+
 def _settle_names(sheet: Sheet, found: dict[str, int], options: Options, notes: list[str]) -> bool:
     """Fill in for a missing task or participant. True if the file's name must serve."""
     if "task" not in found and "question" in found and "task" not in options.columns:
