@@ -20,8 +20,8 @@ Shape = Literal["drop", "gradual", "unclear"]
 
 _KNOTS = 24  # the most places at which a ramp may begin or end
 _WIDE = 1 / 2  # of the steps measured
-# Leads in log-likelihood, set so that each claim is false in under 5% of planted runs.
-_DROP_OVER_RAMP, _RAMP_OVER_DROP, _CUT_OVER_CUT = 2.0, 2.0, 3.0
+# Leads in log-likelihood, set so that each claim is false in at most about 5% of planted runs.
+_DROP_OVER_RAMP, _RAMP_OVER_DROP, _CUT_OVER_CUT = 2.0, 2.6, 3.0
 
 
 @dataclass(frozen=True)
