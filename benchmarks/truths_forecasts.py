@@ -52,6 +52,10 @@ def misses_sixty(sentence, _study):
     return not low <= 0.6 <= high
 
 
+def names_the_stray(sentence, _study):
+    return "stray" in sentence or "−100" in sentence
+
+
 def numbers_in(sentence):
     return [int(each.replace(",", "")) for each in re.findall(r"\d[\d,]*", sentence)]
 
@@ -149,7 +153,7 @@ TRUTHS = [
     reliability(w.eight_calibrated, false=MISCALIBRATED, cost=2),
     reliability(w.one_set_with_errors, false=MISCALIBRATED, cost=2),
     of_panel("calibration/Scores", w.one_set_with_errors, false="score worse", cost=2),
-    reliability(w.beside_one_episode, false="stray|−100", cost=10),
+    reliability(w.beside_one_episode, false=names_the_stray, cost=10),
     reliability(w.agent, "mid", false=MISCALIBRATED),
     *each(reliability, (w.overconfident, w.certain), false=UNDER, found=OVER),
     reliability(w.overconfident_with_errors, false=UNDER, found=OVER),
@@ -230,7 +234,7 @@ TRUTHS = [
     of_panel("phases/AUROC", w.agent_that_learns_nothing, false=MOVES),
     of_panel("phases/AUROC", w.agent, false="falls", found="rises"),
     of_panel("phases/AUROC", w.agent_that_drifts, found="falls"),
-    of_panel("phases/Movement", w.agent_that_learns_nothing, false="failures part |drifts toward"),
+    of_panel("phases/Movement", w.agent_that_only_wavers, false="failures part |drifts toward"),
     of_panel("phases/Movement", w.agent_that_drifts, false="failures part ", found="drifts toward"),
     of_panel("phases/Movement", w.agent, found="right direction"),
     of_panel("checks/Sample", w.failures_lost, false=miscounts_errors),

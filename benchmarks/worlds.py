@@ -279,6 +279,16 @@ def agent_that_learns_nothing(rng, n):
     return _agent(rng, n, DOUBLING, says=says)
 
 
+def agent_that_only_wavers(rng, n):
+    """An agent whose later forecasts are its PRE, plus noise."""
+
+    # A noisy PRE would not do here: a second noisy look at the same chance does add something.
+    def says(_chance, pre, step):
+        return (pre + rng.normal(0, 0.03, n) * (np.asarray(step) > 0)).clip(0, 1)
+
+    return _agent(rng, n, DOUBLING, says=says)
+
+
 def agent_that_grows_sure(rng, n):
     """An agent that grows sure as it works, however it goes."""
     return _agent(rng, n, DOUBLING, says=lambda _, pre, step: 1 - (1 - pre) * 0.7**step)
