@@ -7,7 +7,7 @@ from support.cohort import CHECK, MODEL, TWO_CONDITIONS, Person, laptop, study, 
 from support.frames import observations_of
 
 from calibtui._engine.people.comparison import compare, compare_rows
-from calibtui._engine.people.conditions import Conditions
+from calibtui._engine.people.conditions import Conditions, settings_of
 from calibtui._report import people as report
 from calibtui._report.palette import EITHER
 
@@ -163,3 +163,9 @@ def test_yes_or_no_is_not_compared_as_a_probability_nor_mid_for_accuracy():
     assert "Beside the model" not in reading
     assert "not probabilities" in reading
     assert "lower accuracy" not in against_the_model([0] * 60, [1] * 60, phase="mid")
+
+
+def test_a_mid_schedule_parts_conditions_only_where_it_is_inline():
+    labels = ["mid doubling", "humility, mid every 2", "inline, mid doubling"]
+    rows = observations_of([0.5] * 3, [1] * 3, condition=labels)
+    assert list(map(settings_of, rows)) == ["", "humility", "inline, mid doubling"]

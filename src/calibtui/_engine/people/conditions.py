@@ -36,8 +36,9 @@ class Conditions:
 
 
 def settings_of(row: Observation) -> str:
-    """Its label, less which phases were asked: only an inline question bears on a later one."""
+    """Its label, less when questions were asked: only an inline one bears on a later one."""
     parts = [part for part in row.condition.split(", ") if part not in ("default", "no questions")]
     if "inline" not in parts:
         parts = [part for part in parts if not set(part.split("+")) <= set(PHASES)]
+        parts = [part for part in parts if not part.startswith("mid ")]
     return ", ".join(parts)
