@@ -96,6 +96,13 @@ def learning_caution(rng, n):
     return _played(rng, task, _shifted(chance**2, 2.5), passed, threshold=threshold)
 
 
+def learning_to_discriminate(rng, n):
+    """A player who guesses in each game's first half, and is calibrated in the second."""
+    task, chance, passed = _new_tasks(rng, n)
+    said = np.where(np.arange(CONTRACTS) < 4, rng.beta(2, 2, chance.shape), chance)
+    return _played(rng, task, said, passed)
+
+
 def void_failures(rng, n):
     """A player with no foresight, whose confident failures late in a game are mostly void."""
     task, said, _ = _new_tasks(rng, n)
@@ -189,6 +196,7 @@ TRUTHS = [
     _of_debrief("Losses", inflated_player, found="inflated forecasts"),
     _of_debrief("Utility", inflated_player, found="Risk-averse"),
     _of_debrief("Profit", learning_caution, false=r"\), by discriminating", found="by declining"),
+    _of_debrief("Profit", learning_to_discriminate, found=r"\), by discriminating"),
     _of_debrief("Caution", learning_caution, found="acceptance fell"),
     _of_debrief("AUROC", void_failures, false=RANKS),
     _of_debrief("Profit", void_failures, false=CHANGED),

@@ -44,6 +44,12 @@ def nothing_shared(rng, n):
     return _crossed(*_crowd(rng, n, shared=0.0))
 
 
+def two_camps(rng, n):
+    """Two camps of four participants, which find different tasks hard."""
+    said, passed = zip(*(_crowd(rng, n, shared=2.0) for _ in range(2)), strict=True)
+    return _crossed(np.vstack(said), np.vstack(passed))
+
+
 def confident_errors(rng, n):
     """Four independent participants, most of whose confident failures end in an error."""
     said, passed = _crowd(rng, n, shared=0.0)
@@ -214,6 +220,7 @@ TRUTHS = [
     of_panel("shared/Performance", nothing_shared, false=_misses(0), **SLOW),
     of_panel("shared/Scree", nothing_shared, false=FACTOR, **SLOW),
     of_panel("shared/Scree", shared_difficulty, false="[2-9] factors", found=FACTOR, **SLOW),
+    of_panel("shared/Scree", two_camps, found="2 factors", **SLOW),
     of_panel("shared/Loadings", nothing_shared, false=LOADS, **SLOW),
     of_panel("shared/Loadings", shared_difficulty, found=LOADS, **SLOW),
     of_panel("shared/Contentious", nothing_shared, false=_misses(0), **SLOW),
