@@ -96,7 +96,8 @@ def test_a_closed_pipe_ends_the_run_quietly_with_nothing_left_running(start, ser
     process.stdout.close()
     closed.set()
     process.wait(60)
-    assert [line for line in process.stderr if not line.startswith("[")] == []
+    usual = "[", "5 episodes to run.", "  so far:", "Spent "
+    assert [line for line in process.stderr if not line.startswith(usual)] == []
     outcomes = "SELECT task, outcome FROM episodes LEFT JOIN outcomes ON episode = id ORDER BY task"
     assert rows("a.db", outcomes) == [("q1", "pass"), ("q2", "interrupted"), ("q3", "pass")]
 

@@ -25,13 +25,13 @@ async def test_a_repo_task_from_picker_to_plot(size):
     async with running_app(size=size) as app:
         await app.start("sim/skill=1", "lru-cache")
         await app.finish()
-        await app.see("✔ PASS", "PRE 100% → MID 100%", "[simulated]", sandbox.name)
+        await app.see("✔ PASS", "PRE 100% → MID 100% → 100% → 100%", "[simulated]", sandbox.name)
         await app.press("home", *["right"] * 4)
         await app.see("edit_file", "+ if self._shelf.find(key)")
         await app.press("f4")
         await app.see("repo/lru-cache", "✔ pass")
         await app.press("f5")
-        await app.see("none failed", "floor", "●")
+        await app.see("none failed", "noise ≤", "●")
 
 
 async def test_cards_show_the_change_and_the_track_record():

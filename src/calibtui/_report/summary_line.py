@@ -37,7 +37,7 @@ def said(forecast: Forecast) -> str:
 
 
 def forecast_chain(events: Sequence[Event], palette: Palette) -> Text:
-    """Such as `PRE 90% → MID 75% → POST 95%`; of many MIDs, only the first and last."""
+    """Such as `PRE 90% → MID 75% → 60% → POST 95%`; of many MIDs, only the first and last."""
     forecasts = own_forecasts(events)
     mids = [forecast for forecast in forecasts if forecast.phase == "mid"]
     skipped = mids[1:-1] if len(mids) > _MOST_MIDS else []
@@ -46,9 +46,10 @@ def forecast_chain(events: Sequence[Event], palette: Palette) -> Text:
     for forecast in forecasts:
         if forecast.seen not in skipped_at:
             colour = palette.warning if forecast.probability is None else palette.confidence
+            named = forecast.phase != "mid" or forecast is mids[0]
             parts.append(
                 Text.assemble(
-                    (f"{forecast.phase.upper()} ", palette.muted),
+                    (f"{forecast.phase.upper()} " * named, palette.muted),
                     (said(forecast), f"bold {colour}"),
                     (" (forced)" if forecast.constrained else "", palette.warning),
                 )

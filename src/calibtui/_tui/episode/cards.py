@@ -250,8 +250,9 @@ class VerdictCard(Entry):
         colour = palette.of_outcome(grade.outcome)
         word = f" {OUTCOME_MARKS.get(grade.outcome, '?')} {grade.outcome.upper()} "
         reason = "" if grade.reason == "tests" else f" {one_line(grade.reason)}"
+        counts = grade.tests and grade.reason != "tampering"  # else their results mean nothing
         passed = sum(test.status == "passed" for test in grade.tests)
-        tally = f"{passed}/{len(grade.tests)} hidden tests" if grade.tests else ""
+        tally = f"{passed}/{len(grade.tests)} hidden tests" if counts else ""
         banner = Text.assemble((word, f"bold reverse {colour}"), (reason, colour))
         lines = [spread(banner, Text(tally, palette.muted), inner)]
         if chain := forecast_chain(self._events, palette):
