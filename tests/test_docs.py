@@ -13,7 +13,7 @@ from support.shared import ROOT
 
 from calibtui._cli.main import main
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted(p for p in ROOT.glob("docs/**/*.md") if not p.is_symlink())]
 # These need a download, a cluster, a terminal or the reader's own files, so they are only parsed.
 CANNOT_RUN = re.compile(
     r"^(human|import) |--cluster|--original|local/|humaneval|mbpp|bigcodebench|slopcode|verified"
