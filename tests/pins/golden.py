@@ -103,11 +103,23 @@ def pin_text(name, text):
     _compare(GOLDEN / f"{name}.txt", text, text.__eq__)
 
 
+def held_text(name):
+    return _held(GOLDEN / f"{name}.txt")
+
+
+def rewriting():
+    return bool(os.environ.get("REWRITE_PINS"))
+
+
+def _held(path):
+    return path.read_text(encoding="utf-8") if path.exists() else ""
+
+
 def _compare(path, text, matches):
-    held = path.read_text(encoding="utf-8") if path.exists() else ""
+    held = _held(path)
     if held and matches(held):
         return
-    if os.environ.get("REWRITE_PINS"):
+    if rewriting():
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8")
         return
