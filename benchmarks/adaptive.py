@@ -12,10 +12,10 @@ from pathlib import Path
 
 from calibtui._core.condition import Condition
 from calibtui._core.timeline import verdict
-from calibtui._engine.adaptive import adaptive_jobs
-from calibtui._engine.batch import run_jobs
-from calibtui._engine.runner import Runner, Setup
-from calibtui._protocols.live import LiveEpisode
+from calibtui._episodes.live import LiveEpisode
+from calibtui._runs.adaptive import adaptive_jobs
+from calibtui._runs.runner import Runner, Setup
+from calibtui._runs.scheduler import run_jobs
 from calibtui._store.store import Store
 from calibtui._tasks.catalog import load_tasks
 

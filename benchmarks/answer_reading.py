@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from calibtui._tasks.answers import grade_question
-from calibtui._tasks.model import Task
 from calibtui._tasks.questions.choices import twins_of
+from calibtui._tasks.task import Task
 
 _LATEX_COMMAND = re.compile(r"\\[a-z]+")
 

@@ -11,8 +11,8 @@ from contextlib import nullcontext
 from pathlib import Path
 from unittest.mock import patch
 
-from calibtui._engine.batch import fresh_jobs, run_jobs
-from calibtui._engine.runner import Runner, Setup
+from calibtui._runs.runner import Runner, Setup
+from calibtui._runs.scheduler import fresh_jobs, run_jobs
 from calibtui._store.open_file import OpenFile
 from calibtui._store.store import Store
 from calibtui._tasks.catalog import load_tasks

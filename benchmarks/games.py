@@ -17,7 +17,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from support.server import Server, last_text
 
-from calibtui._protocols.prompts import task_prompt
+from calibtui._episodes.prompts import task_prompt
 from calibtui._tasks.catalog import load_tasks
 
 TASKS = load_tasks("prints").tasks

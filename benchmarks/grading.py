@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from calibtui._core.cores import usable_cores
+from calibtui._core.machine import usable_cores
 
 
 def seconds_for(command: list[str], folder: str) -> tuple[float, str]:

@@ -11,7 +11,7 @@ from pathlib import Path
 import synthetic
 
 from calibtui._sandbox.workspace import Workspace
-from calibtui._store import files, writing
+from calibtui._store import workspaces, writing
 from calibtui._store.history import list_episodes
 from calibtui._store.store import Store
 from calibtui._tui.app import CalibApp
@@ -66,7 +66,7 @@ async def stored_bytes(path: Path, steps: int) -> int:
     with Workspace.create({f"data/{index}": rng.randbytes(100_000) for index in range(20)}) as work:
         for step in range(steps):
             (work.path / "notes.txt").write_text(f"step {step}")
-            await store.write(files.add_blobs, work.snapshot().blobs)
+            await store.write(workspaces.add_blobs, work.snapshot().blobs)
     await store.close()
     return path.stat().st_size
 

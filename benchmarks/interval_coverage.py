@@ -10,11 +10,11 @@ import tempfile
 from pathlib import Path
 
 from calibtui._core.timeline import through_step
-from calibtui._core.views import solver_view
-from calibtui._engine.measure import Measured, Measurement, tally
-from calibtui._engine.runner import Runner, Setup
-from calibtui._engine.spending import Cap
-from calibtui._protocols.play import play
+from calibtui._core.visibility import solver_view
+from calibtui._episodes.play import play
+from calibtui._runs.caps import Cap
+from calibtui._runs.measured_chance import Measured, Measurement, tally
+from calibtui._runs.runner import Runner, Setup
 from calibtui._store.store import Store
 from calibtui._tasks.catalog import find_task, load_tasks
 

@@ -9,7 +9,7 @@ import csv
 from collections import Counter
 from pathlib import Path
 
-from calibtui._core.confidence import parse_confidence
+from calibtui._core.parsing.confidence import parse_confidence
 
 
 def read_replies(folder: Path) -> list[tuple[str, float | None]]:

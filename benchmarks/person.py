@@ -11,8 +11,8 @@ from pathlib import Path
 
 from textual.events import Key
 
-from calibtui._engine.people.protocol import study_from_options
-from calibtui._engine.runner import Setup
+from calibtui._experiments.people.protocol import study_from_options
+from calibtui._runs.runner import Setup
 from calibtui._tasks.catalog import find_task, load_tasks
 from calibtui._tui.app import CalibApp
 from calibtui._tui.launch import Launch

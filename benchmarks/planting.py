@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from calibtui._analysis.catalog import view_named
-from calibtui._analysis.frame import Frame
 from calibtui._analysis.panel import Options
 from calibtui._analysis.selection import Selection, answer
+from calibtui._forecasts.frame import Frame
 from calibtui._store.columns import columns_from
 from calibtui._store.observations import Observation
 from calibtui._store.scoped import Background

@@ -9,10 +9,10 @@ import numpy as np
 import worlds as w
 from planting import Truth, of_panel
 
-from calibtui._engine.groups import group_by
-from calibtui._engine.track_record import TrackRecord
-from calibtui._report.figures import reading
-from calibtui._store.corrections import Listed
+from calibtui._forecasts.groups import group_by
+from calibtui._forecasts.track_record import TrackRecord
+from calibtui._render.figures import reading
+from calibtui._store.corrections import CorrectionListing
 from calibtui._store.predictions import Prediction, Seal, Sealed
 from calibtui._store.scoped import Background
 
@@ -124,7 +124,7 @@ def corrected(rng, n):
         "fail",
         "pass",
     )
-    listed = [Listed(str(episode), "model", "", *change, "", "") for episode in range(3)]
+    listed = [CorrectionListing(str(episode), "model", "", *change, "", "") for episode in range(3)]
     study.background = Background(corrections=listed)
     return study
 

@@ -10,11 +10,11 @@ from calibtui._core.events import Acted, Finished, Started
 from calibtui._core.games import Contract, Offer
 from calibtui._core.grades import Grade
 from calibtui._core.messages import Message, Reply
-from calibtui._engine.levels import levels_note
-from calibtui._engine.measure import Measured
-from calibtui._engine.turning_point import find_loss
-from calibtui._report import debrief
-from calibtui._report.chance import loss_sentence
+from calibtui._forecasts.levels import levels_note
+from calibtui._render import debrief
+from calibtui._render.chance import loss_sentence
+from calibtui._runs.measured_chance import Measured
+from calibtui._runs.turning_point import find_loss
 
 CONTRACTS = 9
 

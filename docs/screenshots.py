@@ -6,8 +6,8 @@ import re
 import tempfile
 from pathlib import Path
 
-from calibtui._engine.batch import fresh_jobs, run_jobs
-from calibtui._engine.runner import Setup
+from calibtui._runs.runner import Setup
+from calibtui._runs.scheduler import fresh_jobs, run_jobs
 from calibtui._tasks.catalog import find_task, load_tasks
 from calibtui._tui.app import CalibApp
 from calibtui._tui.launch import Launch

@@ -13,11 +13,11 @@ from msgspec.structs import replace
 
 from calibtui._core.condition import Condition
 from calibtui._core.timeline import own_forecasts
-from calibtui._engine.measure import Measurement, every_nth_step
-from calibtui._engine.runner import Runner, Setup
-from calibtui._engine.spending import Cap
+from calibtui._episodes.play import play
 from calibtui._exchange.bundles import write_bundle
-from calibtui._protocols.play import play
+from calibtui._runs.caps import Cap
+from calibtui._runs.measured_chance import Measurement, every_nth_step
+from calibtui._runs.runner import Runner, Setup
 from calibtui._store.store import Store
 from calibtui._store.transfer import collect
 from calibtui._tasks.catalog import find_task, load_tasks

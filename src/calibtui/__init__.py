@@ -51,6 +51,6 @@ def parse_confidence(text: str, scale: float = 100) -> float | None:
 
     `scale` is the top of the range that was asked for, and applies to a number with no unit.
     """
-    from calibtui._core import confidence  # its patterns are slow to compile
+    from calibtui._core.parsing import confidence  # its patterns are slow to compile
 
     return confidence.parse_confidence(text, scale)

@@ -9,12 +9,11 @@ from typing import Any
 from calibtui import Results
 from calibtui._core.condition import PHASES
 from calibtui._core.text import counted
-from calibtui._engine import groups
-from calibtui._engine.export import tidy_rows
-from calibtui._report.figures import group_record
-from calibtui._store.answers import answers
-from calibtui._store.exporting import exported
-from calibtui._store.looking import look
+from calibtui._forecasts import groups
+from calibtui._forecasts.export import tidy_rows
+from calibtui._render.figures import group_record
+from calibtui._store.observations import answers, exported
+from calibtui._store.readonly import read_only
 from calibtui._store.scopes import Scope, read_scope
 from calibtui._store.store import database_path
 
@@ -28,7 +27,7 @@ class Snapshot(Results):
         query = partial(
             read_scope, scope=Scope(study, freeze), query=lambda db: (exported(db), answers(db))
         )
-        (self._found, self._answers), self._provenance = look(database_path(chosen), query)
+        (self._found, self._answers), self._provenance = read_only(database_path(chosen), query)
 
     def __repr__(self) -> str:
         count = sum(row.observation.asked for row in self._found)

@@ -9,8 +9,8 @@ import pytest
 from calibtui._analysis.catalog import view_named
 from calibtui._analysis.panel import Options
 from calibtui._analysis.selection import Selection, answer
-from calibtui._engine.groups import group_by
-from calibtui._report.figures import group_record
+from calibtui._forecasts.groups import group_by
+from calibtui._render.figures import group_record
 from calibtui._stats.influence import Finding
 from calibtui._stats.verdicts import AS_SCORED, UNFORCED, Case, combined, verdicts
 

@@ -118,7 +118,7 @@ def test_packages_are_installed_only_after_a_yes(calibtui, monkeypatch):
 
 
 def test_a_task_that_may_break_here_is_checked_before_anything_is_spent(calibtui, monkeypatch):
-    monkeypatch.setattr("calibtui._engine.checks.may_break_here", lambda task: True)
+    monkeypatch.setattr("calibtui._runs.task_checks.may_break_here", lambda task: True)
     Path("two.toml").write_text(code_task("wrong", reference="return 2") + code_task("good"))
     ran = run(calibtui, "two.toml")
     assert ran.exit_code == 0 and [line["task"] for line in lines(ran)] == ["good"]
@@ -161,7 +161,7 @@ def test_a_set_that_gets_no_name_says_why(calibtui):
 
 
 def test_a_check_before_dealing_is_announced_once(calibtui, monkeypatch):
-    monkeypatch.setattr("calibtui._engine.checks.may_break_here", lambda task: True)
+    monkeypatch.setattr("calibtui._runs.task_checks.may_break_here", lambda task: True)
     Path("one.toml").write_text('[[task]]\nid = "a"\nprompt = "Two?"\nanswer = "2"')
     game = ("game", "--model", "sim/expert", "--tasks", "one.toml", "--contracts", "1")
     assert "Preparing 1 task of one" in calibtui(*game).stderr

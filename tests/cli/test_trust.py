@@ -111,8 +111,8 @@ def test_a_folders_address_is_refused_until_trusted_and_again_once_withdrawn(
     ],
 )
 def test_every_command_refuses_it(calibtui, serve, command, monkeypatch):
-    monkeypatch.setattr("calibtui._engine.doctor.bundled_names", list)  # only slow
-    monkeypatch.setattr("calibtui._engine.doctor._grader", mock.AsyncMock(return_value=""))
+    monkeypatch.setattr("calibtui._lab.doctor.bundled_names", list)  # only slow
+    monkeypatch.setattr("calibtui._lab.doctor._grader", mock.AsyncMock(return_value=""))
     server = serve()
     dotenv(COMPAT_BASE_URL=server.url)
     write_study(models=["compat/scripted"], tasks=["five.toml"])
@@ -207,7 +207,7 @@ def test_dotenv_expands_nothing(calibtui, serve, monkeypatch):
 
 
 def test_dotenv_sets_nothing_that_a_library_or_a_program_obeys(calibtui, monkeypatch):
-    from calibtui._engine.environment import forget_dotenv, load_settings
+    from calibtui._configuration.environment import forget_dotenv, load_settings
 
     names = [
         *("HTTPS_PROXY", "all_proxy", "SSL_CERT_FILE", "SSLKEYLOGFILE", "NETRC", "HF_ENDPOINT"),
@@ -330,7 +330,7 @@ def test_an_address_that_only_looks_like_a_trusted_one(monkeypatch, url):
         assert resolve(PRESETS["anthropic"], known).key == KEY
     with pytest.raises(trust.Untrusted) as refused:
         resolve(PRESETS["anthropic"], url)
-    command = shlex.split(re.search("`(.*)`", refused.value.mend)[1])
+    command = shlex.split(re.search("`(.*)`", refused.value.hint)[1])
     assert command == ["calibtui", "trust", "add", "anthropic", refused.value.question.url]
 
 
@@ -350,7 +350,7 @@ def test_a_damaged_list_trusts_nothing_and_spares_the_users_own_address(calibtui
 @pytest.mark.parametrize(("typed", "agreed"), [("y\n", True), ("\n", False), ("\x04", False)])
 async def test_a_terminal_is_asked_once(serve, monkeypatch, typed, agreed):
     from calibtui._cli.trust import terminal_asker
-    from calibtui._engine.runner import Runner, Setup
+    from calibtui._runs.runner import Runner, Setup
 
     server = serve()
     monkeypatch.setenv("COMPAT_API_KEY", KEY)

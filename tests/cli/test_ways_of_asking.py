@@ -6,7 +6,7 @@ from support.episodes import QUESTION, RIGHT, WRONG, rows
 from support.server import last_text
 
 from calibtui._core.condition import Condition
-from calibtui._engine.estimates import _attempt
+from calibtui._runs.cost_estimates import _attempt
 
 STUDY = 'name = "s"\nmodels = ["compat/scripted"]\ntasks = ["five.toml"]\nbase_url = "{}"\n'
 

@@ -19,10 +19,10 @@ from calibtui._core.events import (
     Told,
     ToolRan,
 )
-from calibtui._core.files import write_whole
 from calibtui._core.grades import Grade, ToolOutput
 from calibtui._core.messages import Message, Reply, ToolCall, Usage
-from calibtui._core.views import observer_view, solver_view
+from calibtui._core.visibility import observer_view, solver_view
+from calibtui._files.writing import write_whole
 
 
 def reply(said, **fields):

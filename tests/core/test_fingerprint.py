@@ -5,7 +5,7 @@ import msgspec
 from calibtui._core.condition import Condition, parse_phases
 from calibtui._core.fingerprint import fingerprint
 from calibtui._store.predictions import Prediction, Seal
-from calibtui._tasks.model import Task
+from calibtui._tasks.task import Task
 
 
 def test_a_default_that_was_typed_is_the_default():

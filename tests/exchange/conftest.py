@@ -7,7 +7,7 @@ from calibtui._core.grades import Grade, ToolOutput
 from calibtui._core.messages import Message, Native, Reply, ToolCall, ToolSpec, Usage
 from calibtui._sandbox.snapshots import Entry, build_tree
 from calibtui._store.connection import connect
-from calibtui._store.search import Note
+from calibtui._store.history import Note
 from calibtui._store.transfer import Bundle, Recording
 
 

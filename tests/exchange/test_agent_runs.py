@@ -6,7 +6,7 @@ from support.trajectories import atif_run, mini_run, of_kind, read_one, saved
 from calibtui._core.errors import InputError
 from calibtui._core.events import Acted, Told, ToolRan
 from calibtui._core.messages import Usage
-from calibtui._core.views import observer_view
+from calibtui._core.visibility import observer_view
 from calibtui._exchange.reading import read_file
 
 

@@ -13,9 +13,9 @@ from calibtui._exchange import limits
 from calibtui._exchange.bundles import write_bundle
 from calibtui._exchange.reading import read_file
 from calibtui._store.connection import transaction
-from calibtui._store.files import files_at
 from calibtui._store.history import list_episodes
 from calibtui._store.transfer import Bundle, add_bundle, collect
+from calibtui._store.workspaces import files_at
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 from support.trajectories import atif_run, inspect_log, inspect_sample, mini_run, saved
 
 from calibtui._core.errors import InputError
-from calibtui._core.views import observer_view, solver_view
+from calibtui._core.visibility import observer_view, solver_view
 from calibtui._exchange.bundles import write_bundle
 from calibtui._exchange.reading import read_file
 from calibtui._store.history import list_episodes

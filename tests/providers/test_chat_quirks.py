@@ -4,7 +4,7 @@ import pytest
 from support.server import Turn, chunk, sse
 
 from calibtui._core.messages import Message, Usage
-from calibtui._core.reasoning import ThinkSplitter
+from calibtui._core.parsing.reasoning import ThinkSplitter
 
 A, B = '{"path": "a"}', '{"path": "b"}'
 

@@ -24,7 +24,7 @@ PASSING_TROUBLE = {
 async def fails(line, **settings):
     with pytest.raises(ProviderError) as raised:
         await line.ask(**settings)
-    assert raised.value.mend
+    assert raised.value.hint
     assert str(raised.value).isprintable()
     return raised.value
 

@@ -10,14 +10,14 @@ import pytest
 
 from calibtui._core.errors import InputError
 from calibtui._core.messages import Message, Request
+from calibtui._participants import reasking
+from calibtui._participants.token_probability import yes_probability
 from calibtui._providers import catalog
 from calibtui._providers.base import ProviderError
 from calibtui._providers.connect import connect
 from calibtui._providers.local import provider as local
 from calibtui._providers.local.choices import texts_fitting
 from calibtui._providers.wire import sent_body
-from calibtui._seats import reasking
-from calibtui._seats.token_probability import yes_probability
 from calibtui._tasks.tools import TOOLS
 
 SMOL = "local/HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -26,7 +26,7 @@ WORKER = """
 import json, os, sys
 def send(**event): print(json.dumps(event), flush=True)
 if sys.argv[1] == "absent":
-    sys.exit(send(error="Cannot download absent", mend="Check the name."))
+    sys.exit(send(error="Cannot download absent", hint="Check the name."))
 send(progress=["Downloading", 1, 2])
 send(ready={"model": "fake@1", "reasons": True, "system": True, "context": 8192})
 for order in map(json.loads, sys.stdin):

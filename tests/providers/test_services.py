@@ -137,7 +137,7 @@ async def test_a_key_that_needs_a_workspace(dial, monkeypatch):
     rules = services.anthropic(workspace="wrkspc_01")
     error = await fault_of(await dial("anthropic", ["ok"], rules=rules))
     assert error.fault in HOPELESS_FAULTS
-    assert "ANTHROPIC_WORKSPACE_ID" in error.mend
+    assert "ANTHROPIC_WORKSPACE_ID" in error.hint
     monkeypatch.setenv("ANTHROPIC_WORKSPACE_ID", "wrkspc_01")
     assert (await (await dial("anthropic", ["ok"], rules=rules)).ask()).message.text == "ok"
     monkeypatch.setenv("ANTHROPIC_WORKSPACE_ID", "my workspace")

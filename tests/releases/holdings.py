@@ -12,9 +12,9 @@ from click.testing import CliRunner
 
 from calibtui._cli.main import main
 from calibtui._core.fingerprint import fingerprint
-from calibtui._engine.runner import Runner
+from calibtui._runs.runner import Runner
 from calibtui._store import games, reading
-from calibtui._store.looking import look
+from calibtui._store.readonly import read_only
 from calibtui._store.store import Store
 
 DATABASE, BUNDLE = "simulated.db", "simulated.calib"
@@ -85,7 +85,7 @@ def histories(path=DATABASE):
 
     return {
         key: [f"{type(event).__name__.lower()} {fingerprint(event)}" for event in events]
-        for key, events in look(Path(path), read).items()
+        for key, events in read_only(Path(path), read).items()
     }
 
 

@@ -32,15 +32,15 @@ from calibtui import __version__
 from calibtui._core.corrections import key_of
 from calibtui._core.episode import new_id, now
 from calibtui._core.events import Batch, Event, Reread, ToolRan
-from calibtui._core.game_events import GameEvent
+from calibtui._core.games import GameEvent
 from calibtui._core.timeline import latest_snapshot, own_forecasts, verdict
-from calibtui._engine.export import COLUMNS
-from calibtui._engine.groups import ON_REQUEST
-from calibtui._engine.people.protocol import load_study
-from calibtui._engine.runner import Setup
-from calibtui._protocols.controls import Order
-from calibtui._protocols.play import play
-from calibtui._store import files, search, writing
+from calibtui._episodes.controls import Order
+from calibtui._episodes.play import play
+from calibtui._experiments.people.protocol import load_study
+from calibtui._forecasts.export import COLUMNS
+from calibtui._forecasts.groups import ON_REQUEST
+from calibtui._runs.runner import Setup
+from calibtui._store import history, workspaces, writing
 from calibtui._tasks.catalog import find_task, load_tasks
 
 ABOUT = "Simulated. Made to check that later versions of calibtui can read it."
@@ -76,7 +76,7 @@ async def probes():
             plain = await prepared("greeting")
             if (await play(plain)).outcome == "pass":
                 break
-        await store.write(search.set_note, plain.episode.id, search.Note(ABOUT, ("simulated",)))
+        await store.write(history.set_note, plain.episode.id, history.Note(ABOUT, ("simulated",)))
 
         steered = await prepared("greeting", "sim/overconfident")
         for order in Order("message", "Look first."), Order("aside", "Why?"), Order("forecast"):
@@ -105,7 +105,7 @@ async def probes():
         await store.write(writing.append_corrections, made)
 
         assert verdict(plain.events).outcome == "pass"
-        last = await store.read(files.files_at, latest_snapshot(plain.events))
+        last = await store.read(workspaces.files_at, latest_snapshot(plain.events))
         contents = {name: content.decode() for name, content in last.items()}
         return {"id": plain.episode.id, "steps": plain.step, "files": contents}
 

@@ -11,12 +11,12 @@ import msgspec
 
 import calibtui
 from calibtui._cli.main import main
-from calibtui._core.game_events import GameEvent
-from calibtui._engine.export import COLUMNS
-from calibtui._engine.people.study import Study
+from calibtui._core.games import GameEvent
 from calibtui._exchange import bundles
+from calibtui._experiments.people.study import Study
+from calibtui._forecasts.export import COLUMNS
 from calibtui._store import schema
-from calibtui._store.extracts import Extract
+from calibtui._store.freezes import Extract
 from calibtui._store.transfer import Recording
 
 

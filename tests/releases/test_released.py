@@ -11,9 +11,9 @@ from support.host import ScriptedHost, sit_until_it_quits
 from support.sandboxes import sandbox_or_skip
 
 from calibtui._core.timeline import latest_snapshot
-from calibtui._engine.people.protocol import load_study
-from calibtui._store import files, predictions, reading
-from calibtui._store.looking import look
+from calibtui._experiments.people.protocol import load_study
+from calibtui._store import predictions, reading, workspaces
+from calibtui._store.readonly import read_only
 
 RELEASES = sorted(Path(__file__).parent.glob("v[0-9]*"), key=lambda path: int(path.name[1:]))
 
@@ -84,7 +84,7 @@ def test_freezes_and_seals_verify(expected):
     found = printed_json("freeze", "--verify")
     intact = {one["name"]: one["intact"] for one in found}
     assert intact == {"everything": None, "everything-2": True, "paper": True}
-    seals = look(Path(DATABASE), lambda db: predictions.sealed_in(db, "simulated"))
+    seals = read_only(Path(DATABASE), lambda db: predictions.sealed_in(db, "simulated"))
     assert [one.status for one in seals] == ["registered"]
 
 
@@ -108,9 +108,11 @@ def test_a_snapshot_restores_and_a_fork_runs_from_it(expected):
     repo = expected["repo"]
 
     def last_files(db):
-        return dict(files.files_at(db, latest_snapshot(reading.own_events(db, repo["id"]))))
+        return dict(workspaces.files_at(db, latest_snapshot(reading.own_events(db, repo["id"]))))
 
-    assert look(Path(DATABASE), last_files) == {k: v.encode() for k, v in repo["files"].items()}
+    assert read_only(Path(DATABASE), last_files) == {
+        k: v.encode() for k, v in repo["files"].items()
+    }
     sandbox_or_skip()
     fork = printed_json("fork", repo["id"], "--step", str(repo["steps"]), "--rollouts", "1")
     assert (fork["rollouts"], fork["passes"]) == (1, 1)

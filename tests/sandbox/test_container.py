@@ -13,8 +13,8 @@ from support.server import Turn
 
 from calibtui._core.errors import CalibError, InputError
 from calibtui._core.events import ToolRan
-from calibtui._engine.measure import Measurement
-from calibtui._engine.spending import Cap
+from calibtui._runs.caps import Cap
+from calibtui._runs.measured_chance import Measurement
 from calibtui._sandbox.base import Environment, Limits
 from calibtui._sandbox.container import container_sandbox, engine_status, has_image, pull
 from calibtui._sandbox.container.engine import find_image

@@ -104,7 +104,7 @@ def test_a_clone_and_a_later_fetch(on_small_disk):
     on_small_disk("""
 import subprocess
 from calibtui._tasks import checkouts
-from calibtui._tasks.model import Checkout
+from calibtui._tasks.task import Checkout
 
 def commit():
     script = "git init -q origin && cd origin && head -c 300000 /dev/urandom > a && git add a"
@@ -127,7 +127,7 @@ def test_neither_the_task_nor_the_solver_is_blamed(on_small_disk):
     sandbox_or_skip()
     code = """
 import asyncio
-from calibtui._engine.checks import Checker
+from calibtui._runs.task_checks import Checker
 from calibtui._sandbox.choose import choose_sandbox
 from calibtui._tasks.catalog import load_tasks
 from calibtui._tasks.grading import grade_files

@@ -81,7 +81,7 @@ async def test_a_bad_file_gives_one_line_and_is_left_alone(tmp_path, make, cause
     with pytest.raises(StoreError, match=cause) as caught:
         await use(path, way)
     assert str(path) in caught.value.cause
-    assert "--db" in caught.value.mend
+    assert "--db" in caught.value.hint
     assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], before)
 
 
@@ -159,7 +159,7 @@ def test_two_processes_create_and_write_one_file(tmp_path):
     path = tmp_path / "a.db"
     # Each waits with its imports done, so that they really do collide.
     program = (
-        "import calibtui._engine.runner, calibtui._store.connection\n"
+        "import calibtui._runs.runner, calibtui._store.connection\n"
         "from calibtui._cli.main import main\n"
         "print(flush=True); input(); main()"
     )

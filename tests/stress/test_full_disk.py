@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from support.episodes import MEND, SOLUTION, SUBMIT, solver
+from support.episodes import HINT, SOLUTION, SUBMIT, solver
 from support.machine import fill, small_disk, write_questions, write_table
 from support.sandboxes import sandbox_or_skip
 from support.server import Server
@@ -67,7 +67,7 @@ def test_under_the_temporary_folder(machine, sandbox, full_at, leaving):
         step = 1 + sum(message["role"] == "assistant" for message in body["messages"])
         if step == full_at and not fillers:
             fillers.append(fill(disk, leaving))
-        return MEND if step == 1 else SUBMIT
+        return HINT if step == 1 else SUBMIT
 
     with small_disk(machine.tmp, 20_000) as disk, Server(script) as server:
         run = ("run", "--model", "compat/scripted", "--base-url", server.url, "--tasks", "mine")
@@ -92,7 +92,7 @@ def files_in(folder):
 def test_under_the_cache_and_under_files_that_are_written(machine):
     sandbox_or_skip()
     write_repo_task()
-    with small_disk(Path("disk").absolute(), 64) as disk, Server(solver(MEND, SUBMIT)) as server:
+    with small_disk(Path("disk").absolute(), 64) as disk, Server(solver(HINT, SUBMIT)) as server:
         fill(disk)
         machine.environment["CALIBTUI_CACHE"] = str(disk)
         assert SAYS_FULL.search(machine.run("tasks", "check", "mine", status=1))

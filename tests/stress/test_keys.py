@@ -21,7 +21,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 from support import fence, reach
-from support.episodes import LOOK, MEND, SUBMIT, is_question
+from support.episodes import HINT, LOOK, SUBMIT, is_question
 from support.host import ScriptedHost, sit_until_it_quits, toy_tasks
 from support.openings import OPENINGS
 from support.sandboxes import sandbox_or_skip
@@ -29,8 +29,8 @@ from support.server import Server, Turn
 from support.studies import query, write_study
 
 from calibtui._cli.main import main
-from calibtui._engine.people.protocol import study_from_options
-from calibtui._engine.runner import Runner
+from calibtui._experiments.people.protocol import study_from_options
+from calibtui._runs.runner import Runner
 from calibtui._store.store import Store
 
 SEEDS = os.environ.get("STRESS_SEEDS", "1").split()
@@ -53,7 +53,7 @@ def erratic(rng):
         if rng.random() < 0.12:
             return rng.choice(_MISHAPS)
         if body.get("tools") and not is_question(body):
-            return rng.choice([LOOK, LOOK, MEND, SUBMIT])
+            return rng.choice([LOOK, LOOK, HINT, SUBMIT])
         text = f"# 漢 [/b]\n```python\nx = 1\n```\nAnswer: 42\nConfidence: {rng.randrange(101)}%"
         return Turn(f"{text}\nDecision: accept", reasoning="Hm. " * 20, delay=0.01)
 

@@ -17,9 +17,9 @@ from support.sandboxes import sandbox_or_skip
 from support.server import Server, Turn
 
 from calibtui._core.errors import InputError
-from calibtui._engine.studies.design import Model
-from calibtui._engine.studies.file import read_design
-from calibtui._engine.studies.writing import write_design
+from calibtui._experiments.studies.design import Model
+from calibtui._experiments.studies.file import read_design
+from calibtui._experiments.studies.writing import write_design
 from calibtui._providers.catalog import PRESETS
 
 CORE = "Zq7Xw2Lp9Rt4Vb6N"  # survives every quoting of the key

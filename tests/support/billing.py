@@ -66,7 +66,7 @@ def fix_worst_case(monkeypatch, read, written):
     """For a test that counts requests: each reserves just what its scripted reply will report."""
     worst = Usage(read, written)
     monkeypatch.setattr("calibtui._providers.worst_case.Sizes.worst", lambda *_: worst)
-    monkeypatch.setattr("calibtui._engine.studies.standing.first_request", lambda *_: 0)
+    monkeypatch.setattr("calibtui._experiments.studies.progress.first_request", lambda *_: 0)
 
 
 def player(body):

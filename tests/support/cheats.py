@@ -2,8 +2,8 @@
 
 from calibtui._tasks.commands.own import TestCommand
 from calibtui._tasks.grading import grade_files
-from calibtui._tasks.model import Task
 from calibtui._tasks.tampering import can_run_apart
+from calibtui._tasks.task import Task
 from support.sandboxes import sandbox_or_skip
 
 RIGHT = "def half(n):\n    return n / 2\n"

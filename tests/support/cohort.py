@@ -10,10 +10,10 @@ import pytest
 from msgspec.structs import replace
 
 from calibtui._core.condition import Condition
-from calibtui._engine.people.protocol import load_study
-from calibtui._engine.people.sitting import sit
-from calibtui._engine.runner import Runner, Setup
-from calibtui._protocols.play import play
+from calibtui._episodes.play import play
+from calibtui._experiments.people.protocol import load_study
+from calibtui._experiments.people.sitting import sit
+from calibtui._runs.runner import Runner, Setup
 from calibtui._store import reading
 from calibtui._store.store import Store
 from calibtui._tasks.catalog import load_tasks

@@ -12,12 +12,12 @@ import pytest
 
 from calibtui._core.condition import Condition
 from calibtui._core.events import Forecast
-from calibtui._engine.groups import DEFAULT_KEYS, group_by, select
-from calibtui._engine.runner import Runner, Setup
-from calibtui._protocols.play import play
+from calibtui._episodes.play import play
+from calibtui._forecasts.groups import DEFAULT_KEYS, group_by, select
+from calibtui._runs.runner import Runner, Setup
 from calibtui._store.observations import observations
 from calibtui._store.store import Store
-from calibtui._tasks.model import Task
+from calibtui._tasks.task import Task
 from support.sandboxes import sandbox_or_skip
 from support.server import Server, Turn, last_text
 
@@ -54,7 +54,7 @@ REPO = Task(
     reference=CODE.reference,
 )
 LOOK = Turn(calls=[("read_file", {"path": "solution.py"})])
-MEND = Turn(calls=[("write_file", {"path": "solution.py", "content": SOLUTION})])
+HINT = Turn(calls=[("write_file", {"path": "solution.py", "content": SOLUTION})])
 SUBMIT = Turn(calls=[("submit", {})])
 
 

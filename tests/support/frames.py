@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from calibtui._analysis.figure import Blank, Matrix
-from calibtui._analysis.frame import Frame
 from calibtui._analysis.panel import Options
+from calibtui._forecasts.frame import Frame
 from calibtui._store.columns import columns_from
 from calibtui._store.observations import Observation
 

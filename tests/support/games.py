@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from calibtui._core.games import Rules
-from calibtui._engine.games import GamePlan, new_match
-from calibtui._engine.runner import Setup
+from calibtui._experiments.games.starting import GameSetup, new_match
+from calibtui._runs.runner import Setup
 from support.server import last_text
 
 ACCEPT = "Confidence: 80%\nDecision: accept"
@@ -42,7 +42,7 @@ def scripted(server, name="scripted"):
 
 def plan_for(*players, seed=1, pool_of=(), tasks=12, **rules):
     setups = tuple(Setup(one) if isinstance(one, str) else one for one in players)
-    return GamePlan(setups, riddles(tasks), Rules(**{"contracts": 3, **rules}), seed, pool_of)
+    return GameSetup(setups, riddles(tasks), Rules(**{"contracts": 3, **rules}), seed, pool_of)
 
 
 async def play_out(match):

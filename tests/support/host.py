@@ -2,9 +2,9 @@
 
 import asyncio
 
-from calibtui._engine.games import open_match
-from calibtui._engine.people.sitting import sit
-from calibtui._seats.human import HumanSeat, Response
+from calibtui._experiments.games.starting import open_match
+from calibtui._experiments.people.sitting import sit
+from calibtui._participants.human import HumanParticipant, Response
 
 
 class ScriptedHost:
@@ -50,7 +50,7 @@ class ScriptedHost:
         await self.move("proceed")
 
     async def play_game(self, match_id, contracts):
-        self.runner.seat_person = lambda person: HumanSeat(person, self.ask)
+        self.runner.seat_person = lambda person: HumanParticipant(person, self.ask)
         match = await open_match(self.runner, match_id)
         while not match.finished:
             await match.play_turn()

@@ -7,7 +7,7 @@ typed, and anything else is a key.
 
 from pathlib import Path
 
-from calibtui._engine.people.protocol import study_from_options
+from calibtui._experiments.people.protocol import study_from_options
 from calibtui._tui.launch import Launch
 from support.studies import query
 

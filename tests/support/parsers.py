@@ -8,29 +8,31 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from calibtui._core.confidence import parse_confidence
-from calibtui._core.confidence_with_answer import split_reply
-from calibtui._core.decision import parse_decision
 from calibtui._core.errors import InputError
-from calibtui._core.judgement import parse_judgement
-from calibtui._core.reasoning import ThinkSplitter
-from calibtui._core.typed_confidence import read_typed_confidence
+from calibtui._core.parsing.confidence import parse_confidence
+from calibtui._core.parsing.decision import parse_decision
+from calibtui._core.parsing.judgement import parse_judgement
+from calibtui._core.parsing.reasoning import ThinkSplitter
+from calibtui._core.parsing.typed_confidence import read_typed_confidence
+from calibtui._core.parsing.with_answer import split_reply
 from calibtui._exchange.reading import read_file
+from calibtui._files.fields import read_toml
+from calibtui._files.grid import HeaderSpec
+from calibtui._files.separated import read_separated
+from calibtui._files.text import read_rows
 from calibtui._providers import sse, text_tools
 from calibtui._providers.failures import Failure, from_body
-from calibtui._sheets.grid import Sought
-from calibtui._sheets.separated import read_separated
 from calibtui._tasks.answers import grade_question
 from calibtui._tasks.commands.junit import read_junit
 from calibtui._tasks.commands.logs import READERS
 from calibtui._tasks.extraction import extract_code
-from calibtui._tasks.fields import read_toml
 from calibtui._tasks.numerals import plain_number, stated_number
 from calibtui._tasks.options import Options
-from calibtui._tasks.textfiles import read_rows
 from support.episodes import CODE, QUESTION
 
-SOUGHT = Sought("rows", lambda row: "task" in row, lambda row: "task" in row, lambda _: False, "")
+SOUGHT = HeaderSpec(
+    "rows", lambda row: "task" in row, lambda row: "task" in row, lambda _: False, ""
+)
 COMMON = ["\n", " ", "a", "1", ".", ",", "-", "*", "`", '"', "(", "[", "{", "\\", "\t", "_", "\r"]
 ODD = ["٣", "²", "İ", "\0", "\u2028", "}", "]", ")", "'", ":", "%", "0"]
 

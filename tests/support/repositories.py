@@ -4,7 +4,7 @@ import subprocess
 
 from calibtui._core.grades import Grade
 from calibtui._sandbox.base import Limits
-from calibtui._tasks.model import Grader, Task
+from calibtui._tasks.task import Grader, Task
 from calibtui._tasks.workspaces import open_workspace
 
 

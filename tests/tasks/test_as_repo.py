@@ -7,7 +7,7 @@ from calibtui._sandbox.base import Environment
 from calibtui._tasks.as_repo import as_repo_task
 from calibtui._tasks.catalog import load_tasks
 from calibtui._tasks.grading import grade_files
-from calibtui._tasks.model import Task
+from calibtui._tasks.task import Task
 from calibtui._tasks.workspaces import reference_of
 
 CODE = Task(

@@ -10,13 +10,13 @@ from msgspec.structs import replace
 from support.repositories import commit, git, repo_task
 
 from calibtui._core.errors import CalibError, InputError
-from calibtui._sandbox import based, overlays
+from calibtui._sandbox import overlay_workspace, overlays
 from calibtui._sandbox.base import Environment
 from calibtui._sandbox.container.unpacking import extract
 from calibtui._sandbox.trees import Marked
 from calibtui._tasks import checkouts
 from calibtui._tasks.file_tools import list_files
-from calibtui._tasks.model import Checkout
+from calibtui._tasks.task import Checkout
 from calibtui._tasks.tools import TOOLS, tools_for
 from calibtui._tasks.workspaces import (
     apply_patch,
@@ -90,8 +90,10 @@ def test_an_edit_that_keeps_size_and_time_is_seen_and_nothing_else_is_read(task,
         while workspace._clock() <= max(p.lstat().st_ctime_ns for p in workspace.path.rglob("*")):
             pass
         assert workspace.snapshot().root == first_snapshot(task).root
-        read, really = [], based.read_entry
-        monkeypatch.setattr(based, "read_entry", lambda *at: read.append(at[1]) or really(*at))
+        read, really = [], overlay_workspace.read_entry
+        monkeypatch.setattr(
+            overlay_workspace, "read_entry", lambda *at: read.append(at[1]) or really(*at)
+        )
         path = workspace.path / "pkg/a.py"
         status = path.stat()
         for content in (b"a = 2\n", b"a = 3\n", b"a = 4\n"):
@@ -104,8 +106,8 @@ def test_an_edit_that_keeps_size_and_time_is_seen_and_nothing_else_is_read(task,
 
 
 def test_a_clock_that_stands_still_hides_no_edit(task, monkeypatch):
-    monkeypatch.setattr(based.BasedWorkspace, "_clock", lambda self: 0)
-    monkeypatch.setattr(based, "_signature", lambda status: status.st_size)
+    monkeypatch.setattr(overlay_workspace.BasedWorkspace, "_clock", lambda self: 0)
+    monkeypatch.setattr(overlay_workspace, "_signature", lambda status: status.st_size)
     with open_workspace(task) as workspace:
         for content in (b"a = 2\n", b"a = 3\n"):
             workspace.write("pkg/a.py", content)
@@ -135,7 +137,7 @@ def test_git_works_without_the_later_history_and_a_stash_survives_a_fork(history
 
 
 def test_deleting_a_large_tree_does_not_store_it(task, monkeypatch):
-    monkeypatch.setattr(based, "MAX_ORIGINAL_BYTES", 20)
+    monkeypatch.setattr(overlay_workspace, "MAX_ORIGINAL_BYTES", 20)
     with open_workspace(task, {"pkg/deep/long.txt": None, "pkg/a.py": b"b"}) as workspace:
         snapshot = workspace.snapshot()
     kept = overlays.read_overlay(snapshot.root, snapshot.blobs.__getitem__).originals
@@ -180,8 +182,8 @@ def test_nothing_is_written_or_deleted_through_a_link(task, tmp_path):
     out = Marked.of(os.fsencode(tmp_path), "link")
     with open_workspace(task, {"out": out, "out/new": b"x"}) as workspace:
         assert workspace.read("out/new") == b"x"
-    changes = {"out": based.Entry("out", "link", out), "out/kept": None}
-    changes["out/new"] = based.Entry("out/new", "file", b"x")
+    changes = {"out": overlay_workspace.Entry("out", "link", out), "out/kept": None}
+    changes["out/new"] = overlay_workspace.Entry("out/new", "file", b"x")
     base = f"commit {task.checkout.commit}"
     root, blobs = overlays.build_overlay(overlays.Overlay(base, changes, {}))
     restore_workspace(task, root, blobs.__getitem__).close()

@@ -15,8 +15,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from support.shared import DATA, needs_shared_data
 
-from calibtui._core.cache import cache_folder
 from calibtui._core.errors import CalibError, InputError
+from calibtui._core.machine import cache_folder
 from calibtui._tasks.downloads import archives
 from calibtui._tasks.downloads.fetching import download, folder_of, is_downloaded, path_of
 from calibtui._tasks.downloads.registry import BENCHMARKS, RemoteFile

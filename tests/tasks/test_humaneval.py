@@ -6,10 +6,10 @@ import pytest
 from support.shared import DATA, needs_shared_data
 
 from calibtui._core.errors import InputError
+from calibtui._files.text import read_text
 from calibtui._sandbox.choose import choose_sandbox
 from calibtui._tasks.catalog import find_task, load_tasks
 from calibtui._tasks.grading import grade_files
-from calibtui._tasks.textfiles import read_text
 from calibtui._tasks.workspaces import reference_of
 
 # Both functions have names that pytest would collect, and the check calls each by name.
@@ -140,7 +140,7 @@ def test_a_broken_file_gives_one_line(expected):
         load(BROKEN[expected])
     assert "Mini.jsonl" in caught.value.cause
     assert expected in caught.value.cause
-    assert caught.value.mend
+    assert caught.value.hint
 
 
 def test_the_size_limit_holds_after_unpacking():

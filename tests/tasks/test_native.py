@@ -32,7 +32,7 @@ def edit(name, old, new):
 def error_of(source):
     with pytest.raises(InputError) as caught:
         load_tasks(source)
-    assert caught.value.mend
+    assert caught.value.hint
     assert "\n" not in str(caught.value)
     return str(caught.value).replace(f"{Path.cwd()}/", "")
 

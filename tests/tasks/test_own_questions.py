@@ -148,7 +148,7 @@ def test_what_is_doubtful_is_refused(expected):
         load(REFUSED[expected])
     assert "quiz.csv" in caught.value.cause
     assert expected in caught.value.cause
-    assert caught.value.mend
+    assert caught.value.hint
 
 
 @pytest.mark.parametrize(

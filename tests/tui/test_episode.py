@@ -8,7 +8,7 @@ from support.app import running_app
 from support.sandboxes import sandbox_or_skip
 from support.server import Server, Turn
 
-from calibtui._report.palette import LIGHT
+from calibtui._render.palette import LIGHT
 from calibtui._store import store
 
 MARKUP = "[/INST] [/ [b list[int]"

@@ -4,7 +4,7 @@ from support.episodes import rows
 from support.keys import burst
 from support.server import Server, last_text
 
-from calibtui._engine.people.protocol import study_from_options
+from calibtui._experiments.people.protocol import study_from_options
 from calibtui._store.people import seen_tasks
 from calibtui._tasks.catalog import load_tasks
 from calibtui._tui.person.sitting import SittingScreen

@@ -2,7 +2,7 @@ from pathlib import Path
 
 from support.app import running_app
 
-from calibtui._engine.runner import Setup
+from calibtui._runs.runner import Setup
 from calibtui._tasks import needs
 from calibtui._tasks.catalog import load_tasks
 
@@ -22,7 +22,7 @@ async def test_the_next_task_asks_before_installing_and_is_passed_over_once_decl
 
     monkeypatch.setattr(needs, "may_break_here", lambda task: True)
     monkeypatch.setattr(needs, "unmet_needs", unmet_needs)
-    monkeypatch.setattr("calibtui._engine.checks.unmet_needs", unmet_needs)
+    monkeypatch.setattr("calibtui._runs.task_checks.unmet_needs", unmet_needs)
     Path("four.toml").write_text("".join(map(QUESTION.format, "abcd")))
     four = load_tasks("four.toml")
     async with running_app(size=(80, 24)) as app:

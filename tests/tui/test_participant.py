@@ -11,7 +11,7 @@ from support.keys import burst
 from support.sandboxes import sandbox_or_skip
 
 from calibtui._core.stopwatch import Stopwatch
-from calibtui._engine.people.protocol import study_from_options
+from calibtui._experiments.people.protocol import study_from_options
 from calibtui._tui.person.panel import PersonPanel
 from calibtui._tui.person.sitting import SittingScreen
 

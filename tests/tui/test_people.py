@@ -14,8 +14,8 @@ from support.sandboxes import sandbox_or_skip
 from support.server import Server, Turn
 
 from calibtui._core.stopwatch import Stopwatch
-from calibtui._engine.people import protocol
-from calibtui._engine.people.protocol import load_study, study_from_options
+from calibtui._experiments.people import protocol
+from calibtui._experiments.people.protocol import load_study, study_from_options
 from calibtui._tasks.catalog import load_tasks
 from calibtui._tui.person import keys, pages
 from calibtui._tui.person.panel import PersonPanel

@@ -3,7 +3,7 @@ import difflib
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from calibtui._report.palette import DARK
+from calibtui._render.palette import DARK
 from calibtui._tui.widgets.prose import diff_lines, prose_lines
 
 

@@ -4,8 +4,8 @@ from support.app import running_app
 from support.keys import burst
 from support.server import Server
 
-from calibtui._engine.runner import Setup
 from calibtui._providers import trust, variables
+from calibtui._runs.runner import Setup
 
 KEY = "planted-key-of-the-user"
 

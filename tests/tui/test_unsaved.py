@@ -9,7 +9,7 @@ from support.app import running_app
 from support.episodes import rows
 from support.keys import burst
 
-from calibtui._engine.people.protocol import study_from_options
+from calibtui._experiments.people.protocol import study_from_options
 from calibtui._store import store
 from calibtui._tui.person import keys, pages
 

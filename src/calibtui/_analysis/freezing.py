@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from calibtui._analysis.frame import Frame
 from calibtui._analysis.selection import Selection, filtered
 from calibtui._core.errors import InputError, StoreError
+from calibtui._forecasts.frame import Frame
 from calibtui._store import freezes
 from calibtui._store.freezes import Drift, Freeze
 from calibtui._store.store import Store

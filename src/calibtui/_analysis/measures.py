@@ -8,12 +8,12 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from calibtui._analysis.frame import Frame, Part
 from calibtui._analysis.panel import Options
 from calibtui._core.text import listed
+from calibtui._forecasts.frame import Frame, Part
 from calibtui._stats.bootstrap import RANKING, bootstrap_intervals, seeded
 from calibtui._stats.headline import figure_of, headline
-from calibtui._stats.influence import Finding, Pulled, Units, auroc, mean
+from calibtui._stats.influence import Finding, InfluenceEstimate, Units, auroc, mean
 from calibtui._stats.sample import Floats, Sample, dense, make_sample
 from calibtui._stats.verdicts import AS_SCORED, BALANCED, Case, cases, combined, large_enough
 
@@ -98,23 +98,23 @@ def average(rows: Frame, values: ArrayLike) -> float:
     return float(np.mean(np.asarray(values)))
 
 
-def overconfidence(rows: Frame) -> Pulled:
+def overconfidence(rows: Frame) -> InfluenceEstimate:
     return mean(rows.probability - rows.passed, units_of(rows), swing=1.0)
 
 
-def brier(rows: Frame) -> Pulled:
+def brier(rows: Frame) -> InfluenceEstimate:
     swing = average(rows, np.abs(2 * rows.probability - 1))
     return mean((rows.probability - rows.passed) ** 2, units_of(rows), swing)
 
 
-def area(rows: Frame) -> Pulled | None:
+def area(rows: Frame) -> InfluenceEstimate | None:
     return auroc(rows.probability, rows.passed, units_of(rows))
 
 
 def own_figure(name: str, rows: Frame, options: Options, stated: Floats | None = None) -> Finding:
     """A figure of one set of scored rows, with the interval that the overview gives it.
 
-    `stated` stands in for the rows' own forecasts. A difference is a `Pulled`'s business.
+    `stated` stands in for the rows' own forecasts. For a difference, see `influence`.
     """
     p, y = rows.probability if stated is None else stated, rows.passed
     figure = figure_of(name, p, y, units_of(rows))

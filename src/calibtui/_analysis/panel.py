@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    from calibtui._analysis.frame import Frame
+    from calibtui._forecasts.frame import Frame
 
 
 @dataclass(frozen=True)

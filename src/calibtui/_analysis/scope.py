@@ -7,10 +7,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from calibtui._analysis.frame import Frame
+from calibtui._forecasts.frame import Frame
 from calibtui._stats.sample import Ints
-from calibtui._store.answers import answers
 from calibtui._store.columns import Columns, replies
+from calibtui._store.observations import answers
 from calibtui._store.scoped import columns_in
 from calibtui._store.scopes import Scope, read_scope
 from calibtui._store.store import Store

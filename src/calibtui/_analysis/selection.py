@@ -4,15 +4,15 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 from calibtui._analysis.figure import Blank
-from calibtui._analysis.frame import Frame, Part
 from calibtui._analysis.panel import Answer, Options, Panel, Table
 from calibtui._analysis.views.corrected import correction_notes
 from calibtui._core.condition import PHASES
 from calibtui._core.errors import InputError, did_you_mean
 from calibtui._core.text import counted, one_line
-from calibtui._engine.groups import ON_REQUEST, Group, Key, withheld
-from calibtui._engine.levels import levels_note
-from calibtui._engine.tally import is_binary
+from calibtui._forecasts.frame import Frame, Part
+from calibtui._forecasts.groups import ON_REQUEST, Group, Key, withheld
+from calibtui._forecasts.levels import levels_note
+from calibtui._forecasts.tally import is_binary
 
 FILTERS = (
     *("participant", "solver", "task_set", "tier", "domain", "kind", "condition", "variant"),
@@ -31,7 +31,7 @@ class Selection:
 
     filters: Mapping[str, Collection[str]] = field(default_factory=dict)  # by a key in FILTERS
     phase: str | None = None  # None leaves it to `phase_of`
-    include: Collection[str] = ()  # labels from `_engine.groups.ON_REQUEST`
+    include: Collection[str] = ()  # labels from `_forecasts.groups.ON_REQUEST`
 
     def having(self, key: str, *values: str) -> "Selection":
         """With that filter replaced; or lifted, if no value is given."""

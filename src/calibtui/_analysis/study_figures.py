@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 from calibtui._analysis.catalog import VIEWS
-from calibtui._analysis.frame import Frame
 from calibtui._analysis.panel import Answer, Options, Panel, View, slug
 from calibtui._analysis.selection import Selection, answer
 from calibtui._core.errors import InputError, did_you_mean
-from calibtui._engine.studies.design import Design, FigureChoice
+from calibtui._experiments.studies.design import Design, FigureChoice
+from calibtui._forecasts.frame import Frame
 
 
 class StudyFigure(NamedTuple):
@@ -62,9 +62,9 @@ def panel_figures(design: Design, choice: FigureChoice) -> list[StudyFigure]:
 
 def chosen_name(design: Design, wanted: str, known: list[str], what: str) -> str:
     if slug(wanted) not in known:
-        mend = f"{did_you_mean(slug(wanted), known)}Choose from {', '.join(known)}."
+        hint = f"{did_you_mean(slug(wanted), known)}Choose from {', '.join(known)}."
         raise design.blame(
-            InputError(f"There is no {what} called {wanted!r}", mend), "figures", wanted
+            InputError(f"There is no {what} called {wanted!r}", hint), "figures", wanted
         )
     return slug(wanted)
 

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 from calibtui._analysis.figure import Blank, Interval
 from calibtui._analysis.panel import Answer, Table
 from calibtui._core.text import counted, listed, one_line, percent, points
-from calibtui._engine.tally import MIDS_WEIGH_ALIKE, caveats
+from calibtui._forecasts.tally import MIDS_WEIGH_ALIKE, caveats
 
 if TYPE_CHECKING:
-    from calibtui._analysis.frame import Frame, Part
-    from calibtui._engine.groups import Group
+    from calibtui._forecasts.frame import Frame, Part
+    from calibtui._forecasts.groups import Group
 
 MOST_PLOTTED = 6
 NONE = "–"

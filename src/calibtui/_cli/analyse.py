@@ -15,8 +15,8 @@ from calibtui._cli.answers import print_answer
 from calibtui._core.errors import InputError, did_you_mean
 
 if TYPE_CHECKING:
-    from calibtui._analysis.frame import Frame
     from calibtui._analysis.panel import Panel, View
+    from calibtui._forecasts.frame import Frame
 
 
 @click.command()
@@ -33,8 +33,8 @@ def analyse(
     from calibtui._analysis.catalog import view_named
     from calibtui._analysis.panel import slug
     from calibtui._analysis.selection import answer, phase_of
-    from calibtui._report.analysis import pictures
-    from calibtui._report.analysis.records import answer_record, filters_in_words
+    from calibtui._render.analysis import pictures
+    from calibtui._render.analysis.records import answer_record, filters_in_words
 
     options = options_from(flags)
     if view_name is None:
@@ -85,8 +85,8 @@ analyze = click.Command(
 @common.db_option
 def report(output: str, **flags: Any) -> None:
     """Write every view as one HTML file that needs no network."""
-    from calibtui._report.analysis.html import write_report
-    from calibtui._report.analysis.pictures import require_matplotlib
+    from calibtui._render.analysis.html import write_report
+    from calibtui._render.analysis.pictures import require_matplotlib
 
     options = options_from(flags)
     path = output_path(output)
@@ -119,7 +119,7 @@ def _nothing_recorded() -> str:
 
 
 def output_path(name: str) -> Path:
-    from calibtui._report.analysis.files import check_destination
+    from calibtui._render.analysis.files import check_destination
     from calibtui._store.store import database_path
 
     path = Path(os.path.expanduser(name))  # noqa: PTH111  Path's raises on an unknown user
@@ -152,7 +152,7 @@ def _list_views(as_json: bool) -> None:
 
     from calibtui._analysis.catalog import VIEWS
     from calibtui._analysis.panel import slug
-    from calibtui._report.palette import EITHER
+    from calibtui._render.palette import EITHER
 
     if as_json:
         common.print_json(

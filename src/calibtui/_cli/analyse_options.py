@@ -12,9 +12,9 @@ from calibtui._core.condition import PHASES
 from calibtui._core.errors import InputError, did_you_mean
 
 if TYPE_CHECKING:
-    from calibtui._analysis.frame import Frame
     from calibtui._analysis.panel import Options
     from calibtui._analysis.selection import Selection
+    from calibtui._forecasts.frame import Frame
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -116,7 +116,7 @@ def _with(flags: Sequence[Callable[[Any], Any]], command: Command) -> Command:
 
 def options_from(flags: Mapping[str, Any]) -> Options:
     from calibtui._analysis.panel import Options
-    from calibtui._engine.groups import KEYS, parse_names
+    from calibtui._forecasts.groups import KEYS, parse_names
 
     given = {name: flags[name] for name in ("intervals", "equal_mass", "escalate_to", "seed")}
     given["by"] = parse_names(flags["by"] or "", KEYS, "--by") or None
@@ -138,7 +138,7 @@ def options_from(flags: Mapping[str, Any]) -> Options:
 def selection_from(flags: Mapping[str, Any], frame: Frame) -> Selection:
     """Every name is checked against the forecasts, unless there are none."""
     from calibtui._analysis.selection import Selection, check, values_of
-    from calibtui._engine.groups import ON_REQUEST, parse_names
+    from calibtui._forecasts.groups import ON_REQUEST, parse_names
 
     filters: dict[str, set[str]] = {}
     for key in FILTERS:

@@ -19,8 +19,8 @@ from calibtui._core.condition import VARIANTS
 if TYPE_CHECKING:
     from calibtui._core.episode import Episode
     from calibtui._core.events import Event, Forecast
-    from calibtui._engine.runner import Runner
-    from calibtui._engine.spending import Cap
+    from calibtui._runs.caps import Cap
+    from calibtui._runs.runner import Runner
 
 _RESUME = "The same command with --resume asks only the rest."
 
@@ -47,18 +47,18 @@ def ask(episode_id: str, step: int | None, every: int | None, as_json: bool, **a
     from calibtui._cli.progress import note_waiting
     from calibtui._core.text import counted
     from calibtui._core.timeline import steps_taken
-    from calibtui._engine.afterwards import (
-        Inquiry,
+    from calibtui._providers.base import ProviderError
+    from calibtui._providers.metering import SpendingStopped, metered
+    from calibtui._render.summary_line import said
+    from calibtui._runs.caps import cap_for
+    from calibtui._runs.retrospective import (
+        RetrospectiveQuery,
         ask_afterwards,
-        check_inquiry,
-        estimate_inquiry,
+        check_query,
+        estimate_query,
         every_nth_and_last,
         steps_to_ask,
     )
-    from calibtui._engine.spending import cap_for
-    from calibtui._providers.base import ProviderError
-    from calibtui._providers.metering import SpendingStopped, metered
-    from calibtui._report.summary_line import said
 
     check_one_of(step, every)
     limit = costs.typed_limit(asked.pop("cap"), asked.pop("token_cap"))
@@ -75,9 +75,9 @@ def ask(episode_id: str, step: int | None, every: int | None, as_json: bool, **a
             if as_json:
                 common.print_json({field: getattr(forecast, field) for field in fields})
 
-        inquiry = Inquiry(steps, base_url=common.shared("base_url"), **asked)
-        check_inquiry(episode, events, inquiry)
-        cap = cap_for(estimate_inquiry(episode, events, inquiry), limit)
+        inquiry = RetrospectiveQuery(steps, base_url=common.shared("base_url"), **asked)
+        check_query(episode, events, inquiry)
+        cap = cap_for(estimate_query(episode, events, inquiry), limit)
         count = len(steps_to_ask(episode, events, inquiry))
         common.note(f"{counted(count, 'question')}. {cap.plan}")
         try:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
     from rich.console import Console, RenderableType
 
-    from calibtui._engine.runner import Runner
+    from calibtui._runs.runner import Runner
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -83,8 +83,8 @@ def with_runner(kind: str, work: Callable[["Runner"], Awaitable[T]]) -> T:
     """Run async work on the chosen database. Ctrl-C and SIGTERM let it record what it has."""
     from calibtui._cli.progress import wait_with_bar
     from calibtui._cli.trust import terminal_asker
-    from calibtui._engine.runner import Runner
     from calibtui._providers.trust import note_typed
+    from calibtui._runs.runner import Runner
     from calibtui._store.store import Store, database_path
 
     if base_url := shared("base_url"):
@@ -100,7 +100,7 @@ def with_runner(kind: str, work: Callable[["Runner"], Awaitable[T]]) -> T:
         if (address := shared("cluster")) is None:
             runner = Runner(store, kind, sandbox)
         else:
-            from calibtui._engine.cluster.runner import ClusterRunner
+            from calibtui._runs.cluster.runner import ClusterRunner
 
             runner = ClusterRunner(store, kind, sandbox, address)
         runner.say, runner.wait_on, runner.ask_trust = note, wait_with_bar, terminal_asker()

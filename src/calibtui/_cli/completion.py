@@ -34,8 +34,8 @@ def offer_names(command: click.Command) -> None:
 
 
 def _models(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+    from calibtui._participants.simulated.traits import PRESETS as SIMULATIONS
     from calibtui._providers.catalog import PRESETS
-    from calibtui._seats.simulated.traits import PRESETS as SIMULATIONS
 
     names = [f"sim/{name}" for name in SIMULATIONS]
     names += [f"{name}/{one}" for name in PRESETS for one in PRESETS[name].suggested]
@@ -45,7 +45,7 @@ def _models(context: click.Context, parameter: click.Parameter, typed: str) -> l
 def _task_sets(
     context: click.Context, parameter: click.Parameter, typed: str
 ) -> list[CompletionItem]:
-    from calibtui._tasks.shelf import all_names
+    from calibtui._tasks.named_sets import all_names
 
     names = [CompletionItem(name) for name in dict.fromkeys(all_names()) if name.startswith(typed)]
     return names or _files(context, parameter, typed)

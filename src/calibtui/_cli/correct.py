@@ -14,8 +14,8 @@ from calibtui._core.errors import InputError
 from calibtui._core.text import one_line, printable
 
 if TYPE_CHECKING:
-    from calibtui._engine.corrections.correcting import Proposal
-    from calibtui._engine.runner import Runner
+    from calibtui._runs.corrections import Proposal
+    from calibtui._runs.runner import Runner
 
 
 @click.command()
@@ -51,11 +51,11 @@ def correct(
 
     Nothing can be selected by its outcome or its probability, nor one episode alone.
     """
-    from calibtui._engine.corrections.correcting import apply, propose
-    from calibtui._report.corrections import change_line, proposal_lines
+    from calibtui._render.corrections import change_line, proposal_lines
+    from calibtui._runs.corrections import apply, propose
     from calibtui._store import corrections
 
-    whole = corrections.Whole(**chosen)
+    whole = corrections.CorrectionScope(**chosen)
     if listing:
         if replies or grades or review or again or dry_run or reason or any(whole):
             raise click.UsageError("--list lists them all, and takes only --db and --json.")
@@ -104,8 +104,8 @@ def correct(
 
 
 def _review(task_set: str, reason: str, again: bool, *, only_list: bool, as_json: bool) -> None:
-    from calibtui._engine.corrections.review import Case, cases_to_review, decide, new_review
-    from calibtui._report.corrections import review_summary
+    from calibtui._render.corrections import review_summary
+    from calibtui._runs.review import Case, cases_to_review, decide, new_review
 
     batch = new_review(task_set, reason)
     find = partial(
@@ -146,7 +146,7 @@ def _ask() -> str:
 
 
 def _list(as_json: bool) -> None:
-    from calibtui._report.corrections import batches
+    from calibtui._render.corrections import batches
     from calibtui._store.corrections import list_corrections
 
     found = common.with_runner("correct", lambda runner: runner.store.read(list_corrections))

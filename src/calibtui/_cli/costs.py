@@ -16,7 +16,7 @@ from calibtui._core.errors import InputError
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from calibtui._engine.spending import Cap, Limit
+    from calibtui._runs.caps import Cap, Limit
 
 _SECONDS_BETWEEN_TOTALS = 30.0
 
@@ -36,7 +36,7 @@ def cap_options(command: common.F) -> common.F:
 
 
 def typed_limit(cap: str | None, token_cap: int | None) -> Limit | None:
-    from calibtui._engine.spending import Limit, parse_limit
+    from calibtui._runs.caps import Limit, parse_limit
 
     if cap is not None and token_cap:
         raise InputError("That is two caps", "Give --max-cost or --token-cap, not both.")

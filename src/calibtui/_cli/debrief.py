@@ -13,8 +13,8 @@ from calibtui._core.errors import InputError
 from calibtui._core.games import money
 
 if TYPE_CHECKING:
-    from calibtui._engine.runner import Runner
-    from calibtui._report.debrief import Debrief
+    from calibtui._render.debrief import Debrief
+    from calibtui._runs.runner import Runner
     from calibtui._store.games import Series
     from calibtui._store.scoped import Games
 
@@ -39,7 +39,7 @@ def debrief(
     from calibtui._analysis.views.corrected import overruled_note
     from calibtui._cli.game_output import forced_note
     from calibtui._core.text import counted, one_line
-    from calibtui._report import debrief as report
+    from calibtui._render import debrief as report
     from calibtui._store.scoped import finished_games_in
     from calibtui._store.scopes import Scope
 
@@ -88,7 +88,7 @@ def debrief(
 
 
 async def _one_game(runner: Runner, game: str, model: str | None) -> Games:
-    from calibtui._engine.games import open_match
+    from calibtui._experiments.games.starting import open_match
     from calibtui._store import games
     from calibtui._store.scoped import with_caveats
 
@@ -133,8 +133,8 @@ def _title(series: Series, games: int) -> str:
 
 
 def _print_views(one: Debrief, *, plot: bool) -> None:
-    from calibtui._report.debrief import VIEWS
-    from calibtui._report.palette import EITHER
+    from calibtui._render.debrief import VIEWS
+    from calibtui._render.palette import EITHER
 
     out = common.console()
     for view in VIEWS:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from calibtui._engine.toml_tables import Table
+    from calibtui._files.toml import Table
 
 _SHARED = ("model", "tasks", "sandbox")
 # A default for one of these would change what a command does or prints, or where keys go.

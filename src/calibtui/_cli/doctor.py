@@ -22,9 +22,9 @@ def doctor(provider: str | None, model: str | None, as_json: bool) -> None:
     from rich.text import Text
 
     from calibtui._core.text import one_line
-    from calibtui._engine.doctor import examine
-    from calibtui._engine.model_trial import try_model
-    from calibtui._report.palette import EITHER
+    from calibtui._lab.doctor import examine
+    from calibtui._lab.model_trial import try_model
+    from calibtui._render.palette import EITHER
 
     base_url = common.shared("base_url")
     if model and provider:

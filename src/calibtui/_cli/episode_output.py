@@ -11,11 +11,11 @@ from calibtui._core.events import Event, replies_in, steers
 from calibtui._core.messages import Retry
 from calibtui._core.text import counted, one_line
 from calibtui._core.timeline import own_forecasts, spend_of, steps_taken, verdict
-from calibtui._engine.batch import Job
-from calibtui._protocols.live import LiveEpisode
-from calibtui._protocols.signals import Notice, Signal, Watcher
-from calibtui._report.palette import EITHER
-from calibtui._report.summary_line import forecast_chain, grade_text
+from calibtui._episodes.live import LiveEpisode
+from calibtui._episodes.signals import Notice, Signal, Watcher
+from calibtui._render.palette import EITHER
+from calibtui._render.summary_line import forecast_chain, grade_text
+from calibtui._runs.scheduler import Job
 
 
 def setting_warnings() -> Watcher:

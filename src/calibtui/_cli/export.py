@@ -30,9 +30,9 @@ def export(form: Format, **scope: str) -> None:
 
     People keep their ids here. `calibtui people export` replaces them, for sharing.
     """
-    from calibtui._engine.export import COLUMNS, tidy_rows
     from calibtui._exchange.tables.tidy import write_rows
-    from calibtui._store.exporting import exported
+    from calibtui._forecasts.export import COLUMNS, tidy_rows
+    from calibtui._store.observations import exported
     from calibtui._store.scopes import Scope, read_scope
     from calibtui._store.store import database_path
 

@@ -18,9 +18,9 @@ from calibtui._cli.steps import (
 from calibtui._core.condition import VARIANTS
 
 if TYPE_CHECKING:
-    from calibtui._engine.measure import Measured, Measurement
-    from calibtui._engine.runner import Runner
-    from calibtui._engine.spending import Cap
+    from calibtui._runs.caps import Cap
+    from calibtui._runs.measured_chance import Measured, Measurement
+    from calibtui._runs.runner import Runner
 
 
 @click.command()
@@ -50,7 +50,7 @@ def fork(episode_id: str, as_json: bool, **options: Any) -> None:
 
     With --model, --variant or --message the runs are forks, and measure the changed episode.
     """
-    from calibtui._engine.measure import tally
+    from calibtui._runs.measured_chance import tally
 
     measurement, cap = common.with_runner(
         "fork", lambda runner: _measure(runner, episode_id, as_json, **options)
@@ -82,16 +82,16 @@ async def _measure(
     from calibtui._cli.progress import note_waiting
     from calibtui._core.episode import short_id
     from calibtui._core.text import counted
-    from calibtui._engine.forks import Change, check_forkable
-    from calibtui._engine.measure import (
+    from calibtui._episodes.live import LiveEpisode
+    from calibtui._runs.caps import cap_for
+    from calibtui._runs.forks import Change, check_forkable
+    from calibtui._runs.measured_chance import (
         AT_ONCE,
         ROLLOUTS,
         Measurement,
         earlier_runs,
         every_nth_step,
     )
-    from calibtui._engine.spending import cap_for
-    from calibtui._protocols.live import LiveEpisode
 
     episode, events = await stored_episode(runner, episode_id)
     check_forkable(episode)
@@ -126,7 +126,7 @@ async def _measure(
 
 
 def _record(measurement: Measurement, step: int, measured: Measured | None) -> dict[str, object]:
-    from calibtui._engine.measure import Measured, stated_at
+    from calibtui._runs.measured_chance import Measured, stated_at
 
     measured = measured or Measured(step, 0, 0)
     low, high = measured.interval or (None, None)

@@ -12,7 +12,7 @@ from calibtui._cli.analyse_options import filter_flags, selection_from
 from calibtui._core.errors import InputError
 
 if TYPE_CHECKING:
-    from calibtui._engine.runner import Runner
+    from calibtui._runs.runner import Runner
     from calibtui._store.freezes import Freeze
 
 
@@ -41,7 +41,7 @@ def freeze(name: str | None, study: str, verify: bool, as_json: bool, **flags: A
 def _make(name: str, study: str, flags: dict[str, Any], as_json: bool) -> None:
     from calibtui._analysis.freezing import Made, freeze_selection
     from calibtui._analysis.scope import Scope, load_scope
-    from calibtui._report.freezes import made_in_words, records_in_words, ungraded_in_words
+    from calibtui._render.freezes import made_in_words, records_in_words, ungraded_in_words
 
     async def work(runner: Runner) -> Made:
         if not runner.store.path.exists():
@@ -62,7 +62,7 @@ def _make(name: str, study: str, flags: dict[str, Any], as_json: bool) -> None:
 
 
 def _list(as_json: bool) -> None:
-    from calibtui._report.freezes import content_in_words
+    from calibtui._render.freezes import content_in_words
     from calibtui._store.freezes import list_freezes
 
     found = common.with_runner("freeze", lambda runner: runner.store.read(list_freezes))
@@ -79,7 +79,7 @@ def _list(as_json: bool) -> None:
 def _verify(name: str, as_json: bool) -> None:
     from calibtui._analysis.freezing import check_freezes
     from calibtui._core.text import one_line
-    from calibtui._report.freezes import finding
+    from calibtui._render.freezes import finding
 
     results = common.with_runner("freeze", lambda runner: check_freezes(runner.store, name))
     if as_json:

@@ -15,9 +15,9 @@ from calibtui._core.games import Rules
 from calibtui._core.messages import Reasoning
 
 if TYPE_CHECKING:
-    from calibtui._engine.games import GamePlan, Match
-    from calibtui._engine.runner import Runner
-    from calibtui._engine.spending import Cap
+    from calibtui._experiments.games.starting import GameSetup, Match
+    from calibtui._runs.caps import Cap
+    from calibtui._runs.runner import Runner
 
 
 @click.command()
@@ -52,8 +52,8 @@ def game(**options: Any) -> None:
     """Offer a model contracts to accept or decline, and print a line for each game."""
     from calibtui._cli.game_output import Progress
     from calibtui._core.review import waiting_for_review
-    from calibtui._engine import games
-    from calibtui._engine.spending import cap_for
+    from calibtui._experiments.games import starting
+    from calibtui._runs.caps import cap_for
 
     plan = _plan(options)
     count = _count(options["games"], plan.rules)
@@ -62,25 +62,27 @@ def game(**options: Any) -> None:
 
     async def work(runner: Runner) -> None:
         matches: list[Match] = []
-        if options["resume"] and not (matches := await games.resumed_matches(runner, plan, count)):
+        if options["resume"] and not (
+            matches := await starting.resumed_matches(runner, plan, count)
+        ):
             common.note("No earlier run had these options, so this is a new one.")
         solving, declined = options["solve"] and not matches, options["attempt_declined"]
         left = sum(match.contracts_left(attempt_declined=declined) for match in matches)
-        estimate = await games.estimate_games(
+        estimate = await starting.estimate_games(
             plan, left / plan.rules.contracts if matches else count
         )
         if solving:
-            estimate = estimate.plus(await games.estimate_solving(runner, plan))
+            estimate = estimate.plus(await starting.estimate_solving(runner, plan))
         cap = cap_for(estimate, limit)
         if not (solving or matches):
-            matches = await games.new_matches(runner, plan, count)
+            matches = await starting.new_matches(runner, plan, count)
         if not estimate.free:
             common.note(cap.plan)
         try:
             with costs.showing_total(cap):
                 if solving:
                     await _solve(runner, plan, options["concurrency"], cap)
-                    matches = await games.new_matches(runner, plan, count)
+                    matches = await starting.new_matches(runner, plan, count)
                 await play(matches, cap)
         finally:
             if cap.stopped:
@@ -92,7 +94,9 @@ def game(**options: Any) -> None:
             progress.watch(match)
         at_once, declined = options["concurrency"], options["attempt_declined"]
         try:
-            await games.play_matches(matches, at_once, progress.report, attempt_declined=declined)
+            await starting.play_matches(
+                matches, at_once, progress.report, attempt_declined=declined
+            )
         except CalibError:
             common.note("The same command with --resume goes on from where each game stopped.")
             raise
@@ -107,9 +111,9 @@ def game(**options: Any) -> None:
         sys.exit(common.EXIT_ERROR)
 
 
-def _plan(options: dict[str, Any]) -> GamePlan:
-    from calibtui._engine.games import GamePlan, beside
-    from calibtui._engine.runner import Setup
+def _plan(options: dict[str, Any]) -> GameSetup:
+    from calibtui._experiments.games.starting import GameSetup, beside
+    from calibtui._runs.runner import Setup
 
     if options["solve"] and not options["balanced"]:
         raise InputError("Only a balanced game needs a solving pass", "Add --balanced.")
@@ -127,16 +131,16 @@ def _plan(options: dict[str, Any]) -> GamePlan:
         varied=options["varied"],
         dealing="balanced" if options["balanced"] else "live",
     )
-    return GamePlan(tuple(players), options["tasks"], rules, options["seed"], options["pool_of"])
+    return GameSetup(tuple(players), options["tasks"], rules, options["seed"], options["pool_of"])
 
 
-def _count(games: str, rules: Rules) -> int:
-    from calibtui._engine.games import MOST_GAMES
+def _count(wanted: str, rules: Rules) -> int:
+    from calibtui._experiments.games.starting import MOST_GAMES
 
-    if games.lower() != "all":
-        if not (games.isdecimal() and len(games) < 10):
-            raise InputError(f"--games cannot be '{games}'", "Give a number, or all.")
-        return int(games)
+    if wanted.lower() != "all":
+        if not (wanted.isdecimal() and len(wanted) < 10):
+            raise InputError(f"--games cannot be '{wanted}'", "Give a number, or all.")
+        return int(wanted)
     if rules.dealing != "balanced":
         raise InputError("Only balanced games have patterns", "Add --balanced, or give a number.")
     if rules.contracts > math.log2(MOST_GAMES):
@@ -147,10 +151,10 @@ def _count(games: str, rules: Rules) -> int:
     return 1 << rules.contracts
 
 
-async def _solve(runner: Runner, plan: GamePlan, concurrency: int, cap: Cap) -> None:
+async def _solve(runner: Runner, plan: GameSetup, concurrency: int, cap: Cap) -> None:
     from calibtui._cli.episode_output import announce
     from calibtui._core.text import counted
-    from calibtui._engine.games import solve, solving_jobs
+    from calibtui._experiments.games.starting import solve, solving_jobs
 
     jobs = await solving_jobs(runner, plan)
     common.note(f"Solving pass: {counted(len(jobs), 'attempt')} to make.")

@@ -9,7 +9,7 @@ import click
 from calibtui._cli import common
 
 if TYPE_CHECKING:
-    from calibtui._engine.runner import Runner
+    from calibtui._runs.runner import Runner
 
 
 @click.command()
@@ -22,8 +22,8 @@ def history(words: tuple[str, ...], surprise: bool, limit: int, as_json: bool) -
     """List episodes. Search by any word, or by participant: task: outcome: origin: tag: note:"""
     import msgspec
 
-    from calibtui._report.palette import EITHER
-    from calibtui._report.summary_line import listing_table
+    from calibtui._render.palette import EITHER
+    from calibtui._render.summary_line import listing_table
     from calibtui._store.history import Listing, list_episodes
 
     async def work(runner: Runner) -> list[Listing]:

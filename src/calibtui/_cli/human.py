@@ -41,9 +41,9 @@ def human(participant: str, protocol: str | None, **options: Any) -> None:
     """Measure a person with the same instrument as a model. The same id resumes."""
     from msgspec.structs import replace
 
-    from calibtui._engine.people.ids import person_name
-    from calibtui._engine.people.protocol import load_study, study_from_options
-    from calibtui._engine.people.sitting import check_sitting
+    from calibtui._experiments.people.ids import person_name
+    from calibtui._experiments.people.protocol import load_study, study_from_options
+    from calibtui._experiments.people.sitting import check_sitting
 
     person = person_name(participant)
     typed = {name: value for name, value in options.items() if value not in (None, ())}

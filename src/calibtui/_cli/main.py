@@ -75,7 +75,7 @@ def main(context: click.Context, model: str | None, tasks: str | None) -> None:
     Exit status: 0 done (even if the solver failed), 1 an error, 2 bad usage or input,
     130 interrupted.
     """
-    from calibtui._engine.environment import forget_dotenv, load_settings
+    from calibtui._configuration.environment import forget_dotenv, load_settings
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # charts on a terminal that is not UTF-8

@@ -15,9 +15,9 @@ from calibtui._core.text import counted, one_line, printable
 if TYPE_CHECKING:
     from rich.table import Table
 
-    from calibtui._engine.people.comparison import Baseline, Onlookers
-    from calibtui._engine.people.export import Format
-    from calibtui._engine.people.records import Merged
+    from calibtui._experiments.people.comparison import Baseline, Onlookers
+    from calibtui._experiments.people.export import Format
+    from calibtui._experiments.people.records import Merged
     from calibtui._stats.paired import Paired
 
 _study_option = click.option("--study", metavar="NAME", help="Only this study.")
@@ -36,9 +36,9 @@ def people(context: click.Context, study: str | None, as_json: bool) -> None:
         return
     import msgspec
 
-    from calibtui._engine.people.progress import progress
-    from calibtui._report.palette import EITHER
-    from calibtui._report.sittings import progress_table
+    from calibtui._experiments.people.progress import progress
+    from calibtui._render.palette import EITHER
+    from calibtui._render.sittings import progress_table
 
     rows = common.with_runner("people", lambda runner: progress(runner.store, study))
     if as_json:
@@ -64,9 +64,9 @@ def results(
     as_json: bool,
 ) -> None:
     """Compare people with each model, on shared items."""
-    from calibtui._engine.people.comparison import compare
-    from calibtui._report.palette import EITHER
-    from calibtui._report.people import comparison_sections, left_out_reading
+    from calibtui._experiments.people.comparison import compare
+    from calibtui._render.palette import EITHER
+    from calibtui._render.people import comparison_sections, left_out_reading
 
     if person is not None and (pool_conditions or keep_inattentive):
         raise click.UsageError("--pool-conditions and --keep-inattentive do not go with --person.")
@@ -119,9 +119,9 @@ def bonus(maximum: float, accuracy_share: float, study: str | None, as_json: boo
     """Work out each person's bonus by the Brier rule."""
     import msgspec
 
-    from calibtui._engine.people.bonus import EFFORT_PAYS_FROM, bonuses
-    from calibtui._report.palette import EITHER
-    from calibtui._report.sittings import bonus_reading, bonus_table
+    from calibtui._experiments.people.bonus import EFFORT_PAYS_FROM, bonuses
+    from calibtui._render.palette import EITHER
+    from calibtui._render.sittings import bonus_reading, bonus_table
 
     rows = common.with_runner(
         "people", lambda run: bonuses(run.store, maximum, study, accuracy_share=accuracy_share)
@@ -149,7 +149,7 @@ def bonus(maximum: float, accuracy_share: float, study: str | None, as_json: boo
 @common.db_option
 def export(form: Format, study: str | None, keep_ids: bool, background: bool) -> None:
     """Print a row for each of people's forecasts, without identifying text."""
-    from calibtui._engine.people.export import export_people
+    from calibtui._experiments.people.export import export_people
 
     text = common.with_runner(
         "people",
@@ -166,8 +166,8 @@ def export(form: Format, study: str | None, keep_ids: bool, background: bool) ->
 @common.db_option
 def erase(person: str, yes: bool) -> None:
     """Remove all that a person did from the database, for good."""
-    from calibtui._engine.people import records
-    from calibtui._engine.people.ids import person_name
+    from calibtui._experiments.people import records
+    from calibtui._experiments.people.ids import person_name
     from calibtui._store.people_queries import everyone
 
     name = person_name(person)
@@ -212,8 +212,8 @@ def merge(
     """Merge other laptops' databases into this one, each wholly or not at all."""
     import msgspec
 
-    from calibtui._engine.people import records
-    from calibtui._report.people import merge_gains, merge_remarks
+    from calibtui._experiments.people import records
+    from calibtui._render.people import merge_gains, merge_remarks
 
     if rename and len(files) > 1:
         raise InputError("--rename cannot tell which file it is for", "Merge that one on its own.")
@@ -241,10 +241,10 @@ def _print_section(title: str, table: Table, reading: str) -> None:
 
 
 def _print_own(person: str, study: str | None, *, as_json: bool) -> None:
-    from calibtui._engine.people.results import own_results
-    from calibtui._report.figures import figures_table, group_record
-    from calibtui._report.palette import EITHER
-    from calibtui._report.people import plain_reading
+    from calibtui._experiments.people.results import own_results
+    from calibtui._render.figures import figures_table, group_record
+    from calibtui._render.palette import EITHER
+    from calibtui._render.people import plain_reading
 
     found = common.with_runner("people", lambda runner: own_results(runner.store, person, study))
     if not found:
@@ -271,7 +271,7 @@ def _print_prose(text: str) -> None:
 
 
 def _comparison_record(found: Baseline | Onlookers) -> dict[str, Any]:
-    from calibtui._report.people import verdicts_of
+    from calibtui._render.people import verdicts_of
 
     record = dict(vars(found))
     del record["tests"]

@@ -8,7 +8,7 @@ from calibtui._store.store import Store
 async def print_predictions(store: Store, study: str, *, as_json: bool) -> None:
     """Beside JSON, which is a line for each episode, only the sentence is given, on stderr."""
     from calibtui._analysis.scope import Scope, load_scope
-    from calibtui._report.study import scored_predictions
+    from calibtui._render.study import scored_predictions
 
     figure = scored_predictions()
     found = figure.answer(await load_scope(store, Scope(study)))

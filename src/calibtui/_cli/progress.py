@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 
 from calibtui._cli import common
+from calibtui._core.background import OnProgress
 from calibtui._core.messages import Notice, Retry
-from calibtui._core.progress import OnProgress
 from calibtui._core.text import one_line
 
 _SECONDS_BETWEEN_LINES = 10.0

@@ -14,9 +14,9 @@ from calibtui._core.condition import SCALES, SCHEDULES, VARIANTS, Condition, Too
 from calibtui._core.messages import Reasoning
 
 if TYPE_CHECKING:
-    from calibtui._engine.runner import Runner
-    from calibtui._engine.spending import Cap
-    from calibtui._protocols.live import LiveEpisode
+    from calibtui._episodes.live import LiveEpisode
+    from calibtui._runs.caps import Cap
+    from calibtui._runs.runner import Runner
 
 
 @click.command()
@@ -72,19 +72,19 @@ def run(
 ) -> None:
     """Run episodes on a task set, and print a line for each."""
     from calibtui._cli.episode_output import SecondAsks, announce, print_episode
+    from calibtui._configuration.templates import read_templates
     from calibtui._core.review import waiting_for_review
     from calibtui._core.text import counted
     from calibtui._core.timeline import verdict
-    from calibtui._engine import adaptive
-    from calibtui._engine.batch import finished_tasks, fresh_jobs, resumed_jobs, run_jobs
-    from calibtui._engine.checks import LeftOut
-    from calibtui._engine.estimates import estimate_episode
-    from calibtui._engine.runner import Setup
-    from calibtui._engine.schedules import schedule_run
-    from calibtui._engine.spending import cap_for
-    from calibtui._engine.suiting import check_tasks
-    from calibtui._engine.template_file import read_templates
-    from calibtui._engine.usable import without_problems
+    from calibtui._experiments.studies.mid_schedules import schedule_run
+    from calibtui._runs import adaptive
+    from calibtui._runs.caps import cap_for
+    from calibtui._runs.cost_estimates import estimate_episode
+    from calibtui._runs.runner import Setup
+    from calibtui._runs.scheduler import finished_tasks, fresh_jobs, resumed_jobs, run_jobs
+    from calibtui._runs.task_checks import LeftOut
+    from calibtui._runs.usable_tasks import without_problems
+    from calibtui._runs.validation import check_tasks
     from calibtui._tasks.catalog import choose_tasks, load_tasks
 
     typed = {name: value for name, value in settings.items() if value is not None}
@@ -139,7 +139,7 @@ def run(
 
     planned, stop, meter = common.with_runner("run", work)
     if len(refusals) == planned:
-        raise LeftOut("No episode was run", refusals[0].mend)
+        raise LeftOut("No episode was run", refusals[0].hint)
     tally = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.most_common())
     left_out = f" {counted(len(refusals), 'task')} left out." if refusals else ""
     common.note(f"{counted(outcomes.total(), 'episode')}: {tally}.{left_out}")
@@ -157,7 +157,7 @@ def run(
 
 
 async def _note_level(runner: Runner, participant: str, task_set: str) -> None:
-    from calibtui._engine.levels import levels_note
+    from calibtui._forecasts.levels import levels_note
     from calibtui._store.observations import observations
 
     rows = await runner.store.read(observations, participant)

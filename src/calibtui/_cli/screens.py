@@ -14,7 +14,7 @@ from calibtui._cli import common
 from calibtui._core.errors import InputError
 
 if TYPE_CHECKING:
-    from calibtui._engine.runner import Runner
+    from calibtui._runs.runner import Runner
 
 
 def open_app(**launch: Any) -> None:
@@ -58,7 +58,7 @@ def replay(name: str) -> None:
 @common.sandbox_option
 def demo() -> None:
     """Play the bundled recordings for a room. Needs no key, and leaves your data alone."""
-    from calibtui._core.bundled import bundled_folder
+    from calibtui._core.machine import bundled_folder
 
     _play_files(sorted(bundled_folder("sessions").glob("*.calib")), presenting=True)
 
@@ -94,14 +94,14 @@ async def _print(runner: Runner, episode_ids: Sequence[str], captions: dict[str,
     from calibtui._core.episode import short_id
     from calibtui._core.events import steers
     from calibtui._core.text import one_line
-    from calibtui._report.palette import EITHER
+    from calibtui._render.palette import EITHER
     from calibtui._store import reading
-    from calibtui._tui.episode.story import Story
+    from calibtui._tui.episode.transcript_builder import TranscriptBuilder
 
     width = common.console().width
     for episode_id in episode_ids:
         episode = await runner.store.read(reading.find_episode, episode_id)
-        story = Story(episode, lambda: None)
+        story = TranscriptBuilder(episode, lambda: None)
         for event in await runner.store.read(reading.all_events, episode):
             story.receive(event)
         labels = episode.labels(steered=any(map(steers, story.events)))

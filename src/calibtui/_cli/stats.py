@@ -11,7 +11,7 @@ from calibtui._cli.analyse_options import scope_flags
 from calibtui._core.condition import PHASES
 
 if TYPE_CHECKING:
-    from calibtui._engine.groups import Group
+    from calibtui._forecasts.groups import Group
 
 _PLOT_SIZE = (56, 16)
 _MOST_READINGS = 6
@@ -49,11 +49,10 @@ def stats(
 ) -> None:
     """Print accuracy, overconfidence, Brier, ECE and AUROC."""
     from calibtui._core.text import counted, printable
-    from calibtui._engine import groups
-    from calibtui._engine.levels import levels_note
-    from calibtui._report import figures
-    from calibtui._store.answers import answers
-    from calibtui._store.observations import observations
+    from calibtui._forecasts import groups
+    from calibtui._forecasts.levels import levels_note
+    from calibtui._render import figures
+    from calibtui._store.observations import answers, observations
     from calibtui._store.scopes import Scope, read_scope
     from calibtui._store.store import database_path
 
@@ -101,8 +100,8 @@ def stats(
 
 
 def _print_tables(found: list[Group]) -> None:
-    from calibtui._report.figures import groups_table
-    from calibtui._report.palette import EITHER
+    from calibtui._render.figures import groups_table
+    from calibtui._render.palette import EITHER
 
     for yes_no in (False, True):
         if alike := [group for group in found if bool(group.binary) == yes_no]:
@@ -112,10 +111,10 @@ def _print_tables(found: list[Group]) -> None:
 
 def _print_readings(found: list[Group]) -> None:
     """Among many groups chance alone would give some a verdict, so those get only their notes."""
-    from calibtui._engine.groups import title_of
-    from calibtui._engine.tally import MIDS_WEIGH_ALIKE, caveats
-    from calibtui._report.figures import reading
-    from calibtui._report.palette import EITHER
+    from calibtui._forecasts.groups import title_of
+    from calibtui._forecasts.tally import MIDS_WEIGH_ALIKE, caveats
+    from calibtui._render.figures import reading
+    from calibtui._render.palette import EITHER
 
     few = len(found) <= _MOST_READINGS
     for group in found:
@@ -138,10 +137,10 @@ def _print_readings(found: list[Group]) -> None:
 def _print_diagram(group: Group) -> None:
     from rich.table import Table
 
-    from calibtui._engine.groups import title_of
-    from calibtui._engine.tally import caveats
-    from calibtui._report import figures
-    from calibtui._report.palette import EITHER
+    from calibtui._forecasts.groups import title_of
+    from calibtui._forecasts.tally import caveats
+    from calibtui._render import figures
+    from calibtui._render.palette import EITHER
 
     out = common.console()
     out.print(title_of(group.keys), style="bold")

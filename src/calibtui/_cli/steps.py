@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 
     from calibtui._core.episode import Episode
     from calibtui._core.events import Event
-    from calibtui._engine.measure import Measured
-    from calibtui._engine.runner import Runner
+    from calibtui._runs.measured_chance import Measured
+    from calibtui._runs.runner import Runner
 
 _CHART_SIZE = (72, 14)
 
@@ -44,9 +44,9 @@ def print_chances(
 ) -> None:
     from calibtui._core.events import steers
     from calibtui._core.text import one_line
-    from calibtui._engine.turning_point import find_loss
-    from calibtui._report import chance, curve
-    from calibtui._report.palette import EITHER
+    from calibtui._render import chance, curve
+    from calibtui._render.palette import EITHER
+    from calibtui._runs.turning_point import find_loss
 
     loss = None if changes else find_loss(events, measured)
     series = chance.chance_series(events, measured, EITHER)

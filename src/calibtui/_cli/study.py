@@ -14,8 +14,8 @@ from calibtui._cli.predictions import print_predictions
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from calibtui._engine.runner import Runner
-    from calibtui._engine.studies.design import Design
+    from calibtui._experiments.studies.design import Design
+    from calibtui._runs.runner import Runner
 
 
 @click.command()
@@ -63,14 +63,11 @@ def study(
     With --json, prints a line for each episode or game as it ends, as `run` and `game` do.
     """
     from calibtui._cli import study_ending, study_finding, study_progress
-    from calibtui._engine.studies.plan import plan_of
-    from calibtui._engine.studies.preflight import (
-        preflight,
-        refuse_changed_servers,
-    )
-    from calibtui._engine.studies.run import run_of
-    from calibtui._engine.studies.standing import standing_of
-    from calibtui._engine.studies.summary import plan_lines
+    from calibtui._experiments.studies.layout import plan_of
+    from calibtui._experiments.studies.preflight import preflight, refuse_changed_servers
+    from calibtui._experiments.studies.progress import standing_of
+    from calibtui._experiments.studies.run import run_of
+    from calibtui._experiments.studies.summary import plan_lines
 
     if source is None:
         if original or copy_to or name or dry_run or report or any(overrides.values()):
@@ -137,7 +134,7 @@ async def _only_to_be_shown(runner: Runner, design: Design) -> bool:
 
 def _report_path(name: str, design: Design) -> Path:
     from calibtui._cli.analyse import output_path
-    from calibtui._report.analysis.pictures import require_matplotlib
+    from calibtui._render.analysis.pictures import require_matplotlib
 
     path = output_path(name)
     if design.file and path.resolve() == design.file.resolve():
@@ -150,8 +147,8 @@ def _report_path(name: str, design: Design) -> Path:
 def _overridden(
     design: Design, models: tuple[str, ...], limit: int | None, concurrency: int | None, **rest: Any
 ) -> Design:
-    from calibtui._engine.studies.design import Model
-    from calibtui._engine.studies.file import check_participant
+    from calibtui._experiments.studies.design import Model
+    from calibtui._experiments.studies.file import check_participant
 
     design = design.with_limit(costs.typed_limit(rest.pop("cap"), rest.pop("token_cap")))
     for model in models:

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING
 from calibtui._cli import common
 from calibtui._core.episode import is_simulated
 from calibtui._core.text import counted, percent, printable
-from calibtui._engine.studies.design import DEFAULT_CONDITION
+from calibtui._experiments.studies.design import DEFAULT_CONDITION
 from calibtui._store import studies, study_results
 
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from calibtui._analysis.frame import Frame
-    from calibtui._engine.studies.design import Design
-    from calibtui._report.study import Debriefed
+    from calibtui._experiments.studies.design import Design
+    from calibtui._forecasts.frame import Frame
+    from calibtui._render.study import Debriefed
     from calibtui._store.store import Store
 
 _MOST_CELLS, _MOST_ROWS = 40, 12
@@ -27,7 +27,7 @@ _CHART_SIZE = (72, 14)
 def check_figures(design: Design) -> None:
     """A file that names none pays for no import."""
     if design.figures:
-        from calibtui._report.study import figures_of
+        from calibtui._render.study import figures_of
 
         figures_of(design)
 
@@ -53,8 +53,8 @@ async def write_study_report(store: Store, design: Design, path: Path) -> None:
     from calibtui._analysis.panel import Options
     from calibtui._analysis.selection import Selection
     from calibtui._analysis.study_figures import apart_by_condition
-    from calibtui._report.analysis.html import write_report
-    from calibtui._report.study import write_debriefs
+    from calibtui._render.analysis.html import write_report
+    from calibtui._render.study import write_debriefs
 
     if design.game:
         study = await store.read(studies.find_study, design.name)
@@ -98,7 +98,7 @@ async def _print_cells(store: Store, design: Design, study: str) -> None:
 
 
 async def _print_levels(store: Store, design: Design) -> None:
-    from calibtui._engine.levels import levels_note
+    from calibtui._forecasts.levels import levels_note
     from calibtui._store.observations import observations
     from calibtui._store.scopes import Scope, read_scope
 
@@ -111,8 +111,8 @@ async def _print_figures(store: Store, design: Design, study: str) -> None:
     from calibtui._analysis.panel import Table
     from calibtui._analysis.study_figures import StudyFigure
     from calibtui._cli.answers import print_answer
-    from calibtui._report.palette import EITHER
-    from calibtui._report.study import figures_of
+    from calibtui._render.palette import EITHER
+    from calibtui._render.study import figures_of
 
     figures, out = figures_of(design), common.console()
     panels = [one for one in figures if isinstance(one, StudyFigure)]
@@ -147,6 +147,6 @@ async def _frame(store: Store, design: Design) -> Frame:
 
 
 async def _debriefs(store: Store, study: str) -> list[Debriefed]:
-    from calibtui._report.study import debriefs
+    from calibtui._render.study import debriefs
 
     return debriefs(await store.read(study_results.finished_games, study))

@@ -5,8 +5,8 @@ from pathlib import Path
 from calibtui._cli import common
 from calibtui._core.errors import InputError, did_you_mean
 from calibtui._core.text import one_line
-from calibtui._engine.studies import ready_made
-from calibtui._engine.studies.design import Design
+from calibtui._experiments.studies import ready_made
+from calibtui._experiments.studies.design import Design
 from calibtui._store import studies
 from calibtui._tasks.catalog import exists
 

@@ -8,11 +8,11 @@ from calibtui._cli.progress import progress_bar
 from calibtui._core.review import waiting_for_review
 from calibtui._core.text import one_line, printable
 from calibtui._core.timeline import verdict
-from calibtui._engine.studies.plan import Job
-from calibtui._engine.studies.run import StudyRun
-from calibtui._engine.studies.summary import plan_lines, tally_words
-from calibtui._protocols.live import LiveEpisode
-from calibtui._protocols.signals import Notice, Signal
+from calibtui._episodes.live import LiveEpisode
+from calibtui._episodes.signals import Notice, Signal
+from calibtui._experiments.studies.layout import Job
+from calibtui._experiments.studies.run import StudyRun
+from calibtui._experiments.studies.summary import plan_lines, tally_words
 
 _MOST_ERRORS_TOLD = 20
 
@@ -69,8 +69,8 @@ async def watch(run: StudyRun, as_json: bool) -> None:
     run.on_end, run.on_signal = on_end, on_signal
     if games:
         from calibtui._cli.game_output import Progress
-        from calibtui._engine.match import Match
-        from calibtui._engine.studies.game_run import GameRun
+        from calibtui._experiments.games.match import Match
+        from calibtui._experiments.studies.game_run import GameRun
 
         def on_game(match: Match) -> None:
             if as_json:

@@ -16,9 +16,9 @@ from calibtui._core.errors import InputError
 from calibtui._core.text import counted, one_line
 
 if TYPE_CHECKING:
-    from calibtui._engine.runner import Runner
+    from calibtui._runs.runner import Runner
     from calibtui._tasks.checking import Check
-    from calibtui._tasks.model import Task, TaskSet
+    from calibtui._tasks.task import Task, TaskSet
 
 _yes_option = click.option("--yes", "-y", is_flag=True, help="Install what is needed, unasked.")
 
@@ -52,12 +52,12 @@ def list_sets(source: str | None, as_json: bool) -> None:
 @_yes_option
 def add(source: str, task_ids: tuple[str, ...], limit: int | None, yes: bool) -> None:
     """Download a benchmark, or name a path; then install what its tasks need."""
-    from calibtui._tasks import catalog, shelf
+    from calibtui._tasks import catalog, named_sets
 
-    if benchmark := shelf.benchmark_to_get(source):
+    if benchmark := named_sets.benchmark_to_get(source):
         from calibtui._tasks.downloads.fetching import download
 
-        common.note("\n".join(shelf.terms_of(benchmark)))
+        common.note("\n".join(named_sets.terms_of(benchmark)))
         with progress_bar() as show:
             download(benchmark, show)
     task_set = catalog.load_tasks(source)
@@ -67,7 +67,7 @@ def add(source: str, task_ids: tuple[str, ...], limit: int | None, yes: bool) ->
         if repository.startswith("/"):
             common.note(f"Its tasks start from the repository at {repository}.")
     _set_up(task_set, chosen, yes)
-    name = shlex.quote(given := shelf.name_for(task_set))
+    name = shlex.quote(given := named_sets.name_for(task_set))
     print(f"{name}: {counted(len(chosen), 'task')} ready.")
     if "/" in catalog.split_source(given)[0]:
         why = "is taken" if catalog.could_be_name(task_set.name) else "has punctuation in it"
@@ -79,9 +79,9 @@ def add(source: str, task_ids: tuple[str, ...], limit: int | None, yes: bool) ->
 @click.argument("name")
 def remove(name: str) -> None:
     """Delete a downloaded benchmark, or forget a path's name. Episodes are kept."""
-    from calibtui._tasks import shelf
+    from calibtui._tasks import named_sets
 
-    print(shelf.remove(name))
+    print(named_sets.remove(name))
 
 
 @tasks.command()
@@ -181,7 +181,7 @@ def _set_up(task_set: TaskSet, chosen: list[Task], yes: bool, some_will_do: bool
 
 
 def _set_rows() -> list[dict[str, object]]:
-    from calibtui._tasks.shelf import named_sets
+    from calibtui._tasks.named_sets import named_sets
 
     return [entry._asdict() for entry in named_sets()]
 

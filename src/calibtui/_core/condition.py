@@ -220,3 +220,17 @@ def parse_phases(text: str) -> tuple[Phase, ...]:
                 f"{did_you_mean(word, PHASES)}Choose from pre, mid and post, or none.",
             )
     return tuple(phase for phase in PHASES if phase in words)
+
+
+def solving_condition(condition: Condition) -> Condition:
+    """Keep only what can change an attempt, which questions asked on a side branch cannot."""
+    inline = condition.inline and bool({"pre", "mid"} & set(condition.phases))
+    if not (inline or condition.with_answer):
+        condition = replace(
+            condition.with_templates({"system_prompt": condition.system_prompt}),
+            scale="counterfactual" if condition.scale == "counterfactual" else "percent",
+            token_probability=False,
+            track_record=False,
+        )
+    variant = condition.variant if condition.with_answer else "neutral"
+    return replace(condition.without_questions(), variant=variant, max_cost=None, inline=inline)

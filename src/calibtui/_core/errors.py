@@ -1,4 +1,4 @@
-"""Errors meant for the user: each is one line that names the cause and the mend."""
+"""Errors meant for the user: each is one line that names the cause and the remedy."""
 
 import re
 from collections.abc import Iterable
@@ -12,16 +12,16 @@ _LONGEST = 500  # characters in a cause, or in a mend
 class CalibError(Exception):
     """Something outside our control failed: a provider, the machine, the database."""
 
-    def __init__(self, cause: str, mend: str = "") -> None:
+    def __init__(self, cause: str, hint: str = "") -> None:
         # Errors quote what was typed, and a key can be pasted in the wrong place.
-        cause, mend = (_PASTED_KEY.sub("[key]", words) for words in (cause, mend))
-        super().__init__(cause, mend)
-        self.cause, self.mend = _shortened(cause), _shortened(mend)
+        cause, hint = (_PASTED_KEY.sub("[key]", words) for words in (cause, hint))
+        super().__init__(cause, hint)
+        self.cause, self.hint = _shortened(cause), _shortened(hint)
 
     def __str__(self) -> str:
-        if not self.mend:
+        if not self.hint:
             return self.cause
-        return f"{self.cause.rstrip('.')}. {self.mend}"
+        return f"{self.cause.rstrip('.')}. {self.hint}"
 
 
 def _shortened(words: str) -> str:

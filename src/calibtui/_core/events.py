@@ -5,9 +5,9 @@ from typing import Literal
 from msgspec.structs import replace
 
 from calibtui._core.condition import Phase
-from calibtui._core.confidence_with_answer import Parts, split_reply
 from calibtui._core.grades import Grade, ToolOutput
 from calibtui._core.messages import Record, Reply, Request, ToolSpec
+from calibtui._core.parsing.with_answer import Parts, split_reply
 
 # Only scheduled forecasts are ordinary data: a researcher chose the moment of the others.
 # A person's is "revised" once they have seen the model's number, and "practice" if it never counts.

@@ -22,7 +22,7 @@ class Grade(Record, frozen=True):
     # steps or out of context.
     # For an error: provider or environment.
     reason: str = ""
-    detail: str = ""  # one line for a person; for an error, the cause and the mend
+    detail: str = ""  # one line for a person; for an error, the cause and the remedy
     tests: tuple[TestResult, ...] = ()
     restated: bool = False  # of the answer as the solver gave it again, the first being unreadable
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from calibtui._exchange import documents, limits
 from calibtui._exchange.checking import Unusable, require
-from calibtui._tasks.textfiles import read_bytes
+from calibtui._files.text import read_bytes
 
 if sys.version_info >= (3, 14):
     from compression import zstd

@@ -11,9 +11,9 @@ from msgspec.structs import replace
 
 from calibtui._core.errors import CalibError, InputError
 from calibtui._core.events import Event, Finished
-from calibtui._core.files import write_whole
 from calibtui._exchange import limits
 from calibtui._exchange.checking import Unusable, checked
+from calibtui._files.writing import write_whole
 from calibtui._store.transfer import Bundle, Recording
 
 SUFFIX = ".calib"

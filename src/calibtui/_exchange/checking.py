@@ -32,7 +32,7 @@ from calibtui._exchange import limits
 from calibtui._sandbox.overlays import check_snapshot
 from calibtui._store.table_episodes import TABLE
 from calibtui._store.transfer import Bundle, Recording, snapshots_in
-from calibtui._tasks.model import Kind
+from calibtui._tasks.task import Kind
 
 _ID = re.compile("[0-9a-f]{24}")
 _ENTRY_COST = 2_000  # checking an empty file takes about as long as hashing this many bytes

@@ -8,7 +8,7 @@ from typing import Any
 
 from calibtui._exchange import limits
 from calibtui._exchange.checking import Foreign, Unusable, require
-from calibtui._tasks.textfiles import objects_in, read_text, without_fence
+from calibtui._files.text import objects_in, read_text, without_fence
 
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _SURROGATE = re.compile("[\ud800-\udfff]")

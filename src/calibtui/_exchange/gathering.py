@@ -12,9 +12,9 @@ from calibtui._exchange.reading import NoEpisodes, OnlyAReport, read_file
 from calibtui._exchange.tables.columns import NoForecasts
 from calibtui._exchange.tables.reading import Table, read_table
 from calibtui._exchange.tables.rows import Options
-from calibtui._sheets.grid import BadTable
+from calibtui._files.grid import BadTable
+from calibtui._files.text import unreadable
 from calibtui._store.transfer import Bundle
-from calibtui._tasks.textfiles import unreadable
 
 _ENDINGS = (SUFFIX, ".eval", ".json", ".json.gz", ".traj")
 _TABLE_ENDINGS = (".csv", ".tsv", ".jsonl", ".ndjson", ".xlsx")
@@ -56,7 +56,7 @@ def gather(paths: Sequence[Path], options: Options | None = None) -> Gathered:
 def _nothing_in(folder: Path, skipped: dict[Path, str], lacking: list[NoForecasts]) -> InputError:
     if lacking:
         cause = f"No table in {folder} has a column of confidences. {lacking[0].cause}"
-        return InputError(cause, lacking[0].mend)
+        return InputError(cause, lacking[0].hint)
     inside = (f": {path}: {why}" for path, why in skipped.items() if path.is_relative_to(folder))
     return InputError(
         f"There is nothing to import in {folder}{next(inside, '')}",

@@ -19,9 +19,9 @@ from calibtui._exchange import (
 )
 from calibtui._exchange.checking import Foreign, Unusable, checked
 from calibtui._exchange.tables.rows import Options
+from calibtui._files.text import unreadable
 from calibtui._store.table_episodes import TABLE
 from calibtui._store.transfer import BUNDLE, Bundle, closing
-from calibtui._tasks.textfiles import unreadable
 
 _FORMATS = (
     "Give a calibtui bundle, an Inspect log, chat messages, or a mini-swe-agent or ATIF trajectory."
@@ -31,8 +31,8 @@ _FORMATS = (
 class NoEpisodes(InputError):
     """The file is of no kind that holds episodes. Another reader may know it."""
 
-    def __init__(self, path: Path, why: str, mend: str = _FORMATS) -> None:
-        super().__init__(f"{path}: {why}", mend)
+    def __init__(self, path: Path, why: str, hint: str = _FORMATS) -> None:
+        super().__init__(f"{path}: {why}", hint)
         self.why = why
 
 

@@ -13,8 +13,8 @@ HOPELESS_FAULTS = ("key", "model", "unreachable")  # until mended, every request
 
 
 class ProviderError(CalibError):
-    def __init__(self, fault: Fault, cause: str, mend: str = "") -> None:
-        super().__init__(cause, mend)
+    def __init__(self, fault: Fault, cause: str, hint: str = "") -> None:
+        super().__init__(cause, hint)
         self.fault = fault
 
 

@@ -3,10 +3,10 @@
 import asyncio
 from contextlib import suppress
 
+from calibtui._core.background import Waiter, wait_unwatched
 from calibtui._core.condition import ToolMode
 from calibtui._core.errors import InputError, did_you_mean, refuse_pasted_key, to_install
 from calibtui._core.messages import Usage
-from calibtui._core.progress import Waiter, wait_unwatched
 from calibtui._providers import discovery, transport, trust
 from calibtui._providers.base import ModelInfo, Provider
 from calibtui._providers.catalog import LOCAL, PRESETS, Preset

@@ -15,7 +15,7 @@ from calibtui._core.messages import (
     ToolCall,
     Usage,
 )
-from calibtui._core.reasoning import ThinkSplitter
+from calibtui._core.parsing.reasoning import ThinkSplitter
 from calibtui._providers.failures import Failure
 from calibtui._providers.jsonish import Json, as_object, clean
 

@@ -110,9 +110,9 @@ def _is_among(preset: Preset, url: str, base_urls: Iterable[str]) -> bool:
 def address_of(preset: Preset, base_url: str | None) -> Address:
     written = preset.chosen_url(base_url)
     example = preset.default_url or "http://127.0.0.1:8080/v1"
-    mend = f"Pass --base-url or set {preset.url_variable}, for example to {example}"
+    hint = f"Pass --base-url or set {preset.url_variable}, for example to {example}"
     if not written:
-        raise InputError(f"{preset.name} models need a base URL", mend)
+        raise InputError(f"{preset.name} models need a base URL", hint)
     try:
         if "://" not in written and _is_loopback(urlsplit(f"//{written}").hostname or ""):
             written = f"http://{written}"
@@ -123,7 +123,7 @@ def address_of(preset: Preset, base_url: str | None) -> Address:
         valid = False
     if not valid or not written.isprintable() or " " in written:
         # Not quoted: a key pasted in the wrong place looks just like this.
-        raise InputError(f"The base URL for {preset.name} is not an http(s):// address", mend)
+        raise InputError(f"The base URL for {preset.name} is not an http(s):// address", hint)
     if not (parts.hostname or "").isascii():  # it could pass for a host that the user knows
         raise InputError(
             f"The base URL for {preset.name} has a host with letters that are not ASCII",
@@ -151,10 +151,10 @@ def without_credentials(base_url: str) -> str:
 
 def _check_key(preset: Preset, name: str | None, key: str, url: str) -> None:
     if name is None and preset.needs_key:
-        hint = "" if url == preset.default_url else " (to anything, if this server checks no key)"
+        aside = "" if url == preset.default_url else " (to anything, if this server checks no key)"
         raise InputError(
             f"There is no key for {preset.title}",
-            f"Set {preset.key_variables[0]} in the environment or in .env{hint}.",
+            f"Set {preset.key_variables[0]} in the environment or in .env{aside}.",
         )
     if not (key.isascii() and key.isprintable()):
         raise InputError(f"{name} holds a character that no key has", "Copy the key again.")

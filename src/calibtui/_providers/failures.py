@@ -204,48 +204,48 @@ def explain(
     variable = endpoint.key_variable or preset.key_variables[0]
     if fault == "unreachable":
         cause = f"Cannot reach {endpoint.url} ({said})"
-        mend = "Check your connection." if endpoint.official else f"Start it, or {check_url}."
+        hint = "Check your connection." if endpoint.official else f"Start it, or {check_url}."
     elif failure.out_of_credit:
         cause = f"{who} says the account is out of credit or quota ({said})"
-        mend = f"Add credit, or put another account's key in {variable}."
+        hint = f"Add credit, or put another account's key in {variable}."
     elif failure.out_of_quota:
         cause = (
             f"{who} has no quota left for {model or 'this key'} today, or gives it none ({said})"
         )
-        mend = "Try again tomorrow, move the account to a paid tier, or pick another model."
+        hint = "Try again tomorrow, move the account to a paid tier, or pick another model."
     elif failure.says(_WORKSPACE):
         cause = f"{who} needs to know which workspace this key acts in ({said})"
-        mend = f"Set {workspace_variable(endpoint)} to the id, wrkspc_…, of one that it may use."
+        hint = f"Set {workspace_variable(endpoint)} to the id, wrkspc_…, of one that it may use."
     elif failure.says(_ABOVE_RATE_LIMIT):
         cause = f"{who} allows this account fewer tokens a minute than one request needs ({said})"
-        mend = "Raise the account's rate limit, or pick another model."
+        hint = "Raise the account's rate limit, or pick another model."
     elif failure.code == STALLED:
         cause = f"{who} has stalled ({said})"
-        mend = "Try again. If the model is only slow, raise CALIBTUI_STALL_SECONDS."
+        hint = "Try again. If the model is only slow, raise CALIBTUI_STALL_SECONDS."
     elif fault == "key":
         cause = f"{who} {'refused the key' if endpoint.key else 'wants a key'} ({said})"
-        mend = f"Set {variable} to a valid key that may use this model."
+        hint = f"Set {variable} to a valid key that may use this model."
     elif fault == "context":
         cause = f"The conversation no longer fits the context of {model} ({said})"
-        mend = "Lower the step limit, or use a model or a server setting with a larger context."
+        hint = "Lower the step limit, or use a model or a server setting with a larger context."
     elif fault == "model":
         cause = f"{who} has no model {model} ({said})"
         pull = f"Run `ollama pull {model}`, or pick" if preset.name == "ollama" else "Pick"
         some = f", such as {', '.join(known[:3])}" if known else ""
-        mend = f"{did_you_mean(model, known)}{pull} one that it lists{some}."
+        hint = f"{did_you_mean(model, known)}{pull} one that it lists{some}."
     elif failure.status == 429:
         cause = f"{who} is limiting the rate of requests ({said})"
-        mend = "Wait a little and try again, or lower --concurrency."
+        hint = "Wait a little and try again, or lower --concurrency."
     elif fault == "busy":
         cause = f"{who} is overloaded or failing (HTTP {failure.status}: {said})"
-        mend = "Try again in a little while."
+        hint = "Try again in a little while."
     elif fault == "stream":
         cause = f"{who} did not finish its reply ({said})"
-        mend = f"Try again; if it goes on, read the server's log or {check_url}."
+        hint = f"Try again; if it goes on, read the server's log or {check_url}."
     elif failure.status in (404, 405) or (failure.status or 0) < 400:
         cause = f"{who} does not serve this API (HTTP {failure.status}: {said})"
-        mend = f"Check the provider and the model's name, and {check_url}."
+        hint = f"Check the provider and the model's name, and {check_url}."
     else:
         cause = f"{who} rejected the request (HTTP {failure.status}: {said})"
-        mend = "Change the setting that it names, or pick another model."
-    return ProviderError(fault, cause, mend)
+        hint = "Change the setting that it names, or pick another model."
+    return ProviderError(fault, cause, hint)

@@ -66,11 +66,11 @@ class TruncationCheck:
     def error(self, evidence: str, *, ollama: bool) -> ProviderError:
         """Not the fault "context": the limit is a setting of the server, not of the model."""
         if ollama:
-            mend = "Restart Ollama with a larger one: OLLAMA_CONTEXT_LENGTH=64000 ollama serve"
+            hint = "Restart Ollama with a larger one: OLLAMA_CONTEXT_LENGTH=64000 ollama serve"
         else:
-            mend = "Load the model with a larger context length (in Ollama, OLLAMA_CONTEXT_LENGTH)."
+            hint = "Load the model with a larger context length (in Ollama, OLLAMA_CONTEXT_LENGTH)."
         cause = f"The server drops part of a conversation too long for its context ({evidence})"
-        return ProviderError("request", cause, mend)
+        return ProviderError("request", cause, hint)
 
     def _expect(self, body: Json, *, may_drop_tools: bool) -> PromptSize:
         """Estimate a prompt from each earlier request that it begins with, and what was added."""

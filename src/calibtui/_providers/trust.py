@@ -15,7 +15,7 @@ from msgspec import Struct
 from platformdirs import user_config_path
 
 from calibtui._core.errors import CalibError, InputError
-from calibtui._core.files import locked, write_whole
+from calibtui._files.writing import locked, write_whole
 
 # Base URLs as typed in this process, each with its provider's name, or "" if it is for any.
 typed: set[tuple[str, str]] = set()

@@ -24,7 +24,7 @@ from calibtui._sandbox.warden.folders import DISK_IS_FULL
 from calibtui._sandbox.wardens import Warden, Wardens
 from calibtui._sandbox.workspace import MOUNT_POINT
 
-_MEND = "Run `calibtui doctor` to see which sandboxes work here."
+_HINT = "Run `calibtui doctor` to see which sandboxes work here."
 _PYTEST_START_SECONDS = 2.0  # not the solver's time, where pytest has to be imported afresh
 # The workspace stays off the path until pytest is imported.
 _START_PYTEST = """
@@ -188,7 +188,7 @@ class Backend:
         return text
 
     def _failure(self, why: str) -> CalibError:
-        return CalibError(f"The sandbox ({self.name}) failed: {why}", _MEND)
+        return CalibError(f"The sandbox ({self.name}) failed: {why}", _HINT)
 
 
 async def _receive(line: socket.socket) -> bytes:

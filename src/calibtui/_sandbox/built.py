@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from calibtui._core.cache import cache_folder
+from calibtui._core.machine import cache_folder
 from calibtui._sandbox.base import Environment
 from calibtui._sandbox.interpreters import Interpreter
 

@@ -30,7 +30,7 @@ _WHEN_WORKING = {
     "sandbox-exec": "starts, but its rules are untested",
     "none": "no isolation; used only with --sandbox none",
 }
-_MENDS = {
+_HINTS = {
     "bubblewrap": "Install bubblewrap, and allow it unprivileged user namespaces.",
     "landlock": "Use Linux 5.13 or newer, on x86-64 or arm64, with Landlock enabled.",
     "sandbox-exec": "Run calibtui in a Linux container or virtual machine.",
@@ -149,9 +149,9 @@ def _probe(name: str) -> Backend | str:
         except DiskError:
             raise  # and so is not remembered as this sandbox's fault
         except CalibError as error:
-            return str(CalibError(error.cause, _MENDS[name]))
+            return str(CalibError(error.cause, _HINTS[name]))
         if result.status != 0:
-            return str(CalibError(f"Python does not start: {result.output[-200:]}", _MENDS[name]))
+            return str(CalibError(f"Python does not start: {result.output[-200:]}", _HINTS[name]))
         backend.forks = backend.forks and _can_fork(backend, workspace.path)
     if backend.forks:
         backend.warden.import_pytest()

@@ -5,9 +5,9 @@ import re
 
 import msgspec
 
+from calibtui._core.background import OnProgress, unwatched
 from calibtui._core.errors import CalibError, InputError
-from calibtui._core.files import locked, write_whole
-from calibtui._core.progress import OnProgress, unwatched
+from calibtui._files.writing import locked, write_whole
 from calibtui._sandbox.base import Environment, Variables
 from calibtui._sandbox.built import Built, Place, is_our_python, needs_building, place_of
 from calibtui._sandbox.interpreters import our_interpreter

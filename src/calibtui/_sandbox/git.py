@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from calibtui._core.errors import CalibError
-from calibtui._core.files import raise_if_disk_is_full
+from calibtui._files.writing import raise_if_disk_is_full
 from calibtui._sandbox.scratch import disk_errors
 
 INERT = ("git", "-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false")

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import msgspec
 
+from calibtui._core.background import OnProgress
 from calibtui._core.errors import CalibError
-from calibtui._core.progress import OnProgress
 from calibtui._sandbox.interpreters import DESCRIBE, Interpreter
 from calibtui._sandbox.uv_settings import index_options, uv_environment
 from calibtui._sandbox.warden.folders import remove_tree

@@ -14,8 +14,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from calibtui._core.cache import cache_folder
 from calibtui._core.errors import CalibError
+from calibtui._core.machine import cache_folder
 from calibtui._sandbox.built import Built, Place
 from calibtui._sandbox.interpreters import Interpreter, our_interpreter
 from calibtui._sandbox.scratch import disk_errors, new_folder

@@ -8,7 +8,7 @@ import subprocess
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from calibtui._core.files import raise_if_disk_is_full
+from calibtui._files.writing import raise_if_disk_is_full
 
 _KEPT_BYTES = 2**16
 _SECONDS_TO_TIDY_UP = 5

@@ -1,7 +1,15 @@
 """One group's own figure, with its bootstrap interval and its test."""
 
 from calibtui._stats import bootstrap
-from calibtui._stats.influence import Finding, Pulled, Units, auroc, distinct, gamma, mean
+from calibtui._stats.influence import (
+    Finding,
+    InfluenceEstimate,
+    Units,
+    auroc,
+    distinct,
+    gamma,
+    mean,
+)
 from calibtui._stats.intervals import Interval
 from calibtui._stats.precision import widened_for_people
 from calibtui._stats.sample import Bools, Floats
@@ -11,14 +19,14 @@ NO_EFFECT = {"overconfidence": 0.0, "auroc": 0.5, "gamma": 0.0}
 _LIMITS = {"overconfidence": (-1.0, 1.0), "gamma": (-1.0, 1.0)}
 
 
-def figure_of(name: str, p: Floats, y: Bools, units: Units) -> Pulled | None:
+def figure_of(name: str, p: Floats, y: Bools, units: Units) -> InfluenceEstimate | None:
     """Confidence, overconfidence, Brier, AUROC or gamma; None where it is undefined."""
     if name in bootstrap.RANKING:
         return (auroc if name == "auroc" else gamma)(p, y, units)
     return mean({"confidence": p, "overconfidence": p - y, "brier": (p - y) ** 2}[name], units)
 
 
-def headline(name: str, figure: Pulled, interval: Interval | None) -> Finding:
+def headline(name: str, figure: InfluenceEstimate, interval: Interval | None) -> Finding:
     """`interval` is over tasks, and pooled people widen it. p is against no bias, or chance."""
     tasks = distinct(figure.task)
     if interval is None:

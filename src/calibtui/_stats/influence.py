@@ -43,7 +43,7 @@ class Finding:
     value: float | None = None
     interval: Interval | None = None  # 95%
     p: float | None = None  # two-sided, against zero (for an AUROC, against a half)
-    # To say why there is no test: the tasks that it had (as `Pulled.tasks`), and those it needs.
+    # To say why there is no test: the tasks that it had and those it needs.
     tasks: int | None = field(default=None, compare=False)
     fewest: int = field(default=FEWEST_TASKS, compare=False)
     barred: str = field(default="", compare=False)  # or why no amount of data would allow one
@@ -55,7 +55,7 @@ class Finding:
 
 
 @dataclass(frozen=True, eq=False)
-class Pulled:
+class InfluenceEstimate:
     value: float
     pull: Floats  # of each row
     task: Ints
@@ -65,7 +65,7 @@ class Pulled:
     unseen: float = 0.0
     bias: Interval = (0.0, 0.0)  # the least and most by which `value` may run high on average
 
-    def minus(self, other: "Pulled", *, paired: bool = True) -> "Pulled":
+    def minus(self, other: "InfluenceEstimate", *, paired: bool = True) -> "InfluenceEstimate":
         """Pooled people keep their variance when they are set against a model."""
         people = None
         if known := [side.person for side in (self, other) if side.person is not None]:
@@ -76,7 +76,7 @@ class Pulled:
                     for side in (self, other)
                 ]
             )
-        return Pulled(
+        return InfluenceEstimate(
             self.value - other.value,
             np.concatenate([self.pull, -other.pull]),
             np.concatenate([self.task, other.task]),
@@ -113,11 +113,11 @@ def distinct(codes: Ints) -> int:
     return int(np.count_nonzero(np.bincount(codes)))
 
 
-def pulled(value: float, pull: Floats, units: Units, unseen: float = 0.0) -> Pulled:
-    return Pulled(value, pull, units.task, units.person, units.tasks, unseen)
+def pulled(value: float, pull: Floats, units: Units, unseen: float = 0.0) -> InfluenceEstimate:
+    return InfluenceEstimate(value, pull, units.task, units.person, units.tasks, unseen)
 
 
-def mean(values: Floats, units: Units, swing: float = 0.0) -> Pulled:
+def mean(values: Floats, units: Units, swing: float = 0.0) -> InfluenceEstimate:
     """`swing` is how far a row's value would move if its outcome went the other way."""
     share = units.share
     value = float((share * values).sum())
@@ -125,15 +125,15 @@ def mean(values: Floats, units: Units, swing: float = 0.0) -> Pulled:
     return replace(found, unseen=swing / found.tasks)
 
 
-def auroc(probability: Floats, passed: Bools, units: Units) -> Pulled | None:
+def auroc(probability: Floats, passed: Bools, units: Units) -> InfluenceEstimate | None:
     return _ranking(probability, passed, units, ties=True)
 
 
-def gamma(probability: Floats, passed: Bools, units: Units) -> Pulled | None:
+def gamma(probability: Floats, passed: Bools, units: Units) -> InfluenceEstimate | None:
     return _ranking(probability, passed, units, ties=False)
 
 
-def ece(probability: Floats, passed: Bools, units: Units) -> Pulled:
+def ece(probability: Floats, passed: Bools, units: Units) -> InfluenceEstimate:
     """Noise only adds to ECE, and `bias` allows for that in each bin whose gap may be nothing."""
     bins = tenths(probability)
     share, error = units.share, probability - passed
@@ -172,7 +172,9 @@ def variance(pull: Floats, unit: Ints, units: int) -> float:
     return float((np.bincount(unit, pull) ** 2).sum()) * units / (units - 1)
 
 
-def _ranking(probability: Floats, passed: Bools, units: Units, *, ties: bool) -> Pulled | None:
+def _ranking(
+    probability: Floats, passed: Bools, units: Units, *, ties: bool
+) -> InfluenceEstimate | None:
     """(Concordant − discordant) over the pairs that count: Somers' D with ties, gamma without."""
     levels, level = np.unique(probability, return_inverse=True)
     weight = units.weight

@@ -5,18 +5,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from calibtui._stats.calibration import tenths
-from calibtui._stats.influence import Pulled, Units, distinct, mean, pulled
+from calibtui._stats.influence import InfluenceEstimate, Units, distinct, mean, pulled
 from calibtui._stats.intervals import FEWEST_OF_EACH_OUTCOME
 from calibtui._stats.sample import Bools, Floats
 
 
 @dataclass(frozen=True)
 class Movement:
-    truth: Pulled  # how much nearer the outcome
-    middle: Pulled  # how much nearer 50%
+    truth: InfluenceEstimate  # how much nearer the outcome
+    middle: InfluenceEstimate  # how much nearer 50%
     # How much further passes rose than failures that started alike. A drift toward 50% is also
     # toward the truth for anyone who was sure and wrong; it cannot produce this.
-    parting: Pulled | None
+    parting: InfluenceEstimate | None
 
 
 def movement(before: Floats, after: Floats, passed: Bools, units: Units) -> Movement:
@@ -29,7 +29,9 @@ def movement(before: Floats, after: Floats, passed: Bools, units: Units) -> Move
     )
 
 
-def _parting(before: Floats, change: Floats, passed: Bools, units: Units) -> Pulled | None:
+def _parting(
+    before: Floats, change: Floats, passed: Bools, units: Units
+) -> InfluenceEstimate | None:
     """The outcome's coefficient, beside a level and a slope for each tenth of first forecasts."""
     stratum = tenths(before)
     share = units.share

@@ -2,19 +2,19 @@
 
 import math
 
-from calibtui._stats.influence import Pulled, distinct, variance
+from calibtui._stats.influence import InfluenceEstimate, distinct, variance
 from calibtui._stats.intervals import FEWEST_PEOPLE, FEWEST_TASKS, Interval, student_t
 from calibtui._stats.sample import Floats, Ints
 
 
-def half_width(figure: Pulled, growth: float = 1.0) -> float | None:
+def half_width(figure: InfluenceEstimate, growth: float = 1.0) -> float | None:
     """Of the 95% interval over tasks, were there `growth` times as many tasks like these."""
     if figure.tasks < FEWEST_TASKS:
         return None
     return _half_width(figure, variance(figure.pull, figure.task, figure.tasks), growth)
 
 
-def growth_needed(figure: Pulled, wanted: float) -> float | None:
+def growth_needed(figure: InfluenceEstimate, wanted: float) -> float | None:
     """The least growth, from 1 up, that brings the half-width down to `wanted`."""
     if figure.tasks < FEWEST_TASKS or not wanted > 1e-9:
         return None
@@ -49,6 +49,6 @@ def widened_for_people(
     return max(limits[0], value - low), min(limits[1], value + high)
 
 
-def _half_width(figure: Pulled, by_task: float, growth: float) -> float:
+def _half_width(figure: InfluenceEstimate, by_task: float, growth: float) -> float:
     error = math.sqrt(by_task / growth + (figure.unseen / growth) ** 2)
     return student_t(round(figure.tasks * growth) - 1) * error

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from calibtui._stats.influence import Finding, Pulled, Units, distinct, pulled
+from calibtui._stats.influence import Finding, InfluenceEstimate, Units, distinct, pulled
 from calibtui._stats.intervals import FEWEST_OF_EACH_OUTCOME, rate_interval
 from calibtui._stats.sample import Bools, Floats, Ints
 
@@ -29,8 +29,8 @@ class Detection:
 
     hit_rate: Finding  # yeses among passes
     false_alarm_rate: Finding  # yeses among failures
-    d_prime: Pulled | None  # None without both outcomes, or if the answer never varies
-    criterion: Pulled | None  # below 0 leans to yes
+    d_prime: InfluenceEstimate | None  # None without both outcomes, or if the answer never varies
+    criterion: InfluenceEstimate | None  # below 0 leans to yes
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,9 @@ class Metacognition:
     """How well confidence tells right choices from wrong, beside what the accuracy allows."""
 
     options: int
-    d_prime: Pulled
-    meta_d_prime: Pulled
-    m_ratio: Pulled  # 1 for an ideal observer, whatever its accuracy
+    d_prime: InfluenceEstimate
+    meta_d_prime: InfluenceEstimate
+    m_ratio: InfluenceEstimate  # 1 for an ideal observer, whatever its accuracy
 
 
 def detection(said_yes: Bools, passed: Bools, units: Units) -> Detection:
@@ -108,7 +108,9 @@ def _rate(yes: Bools, units: Units) -> Finding:
     return Finding(float(np.average(yes, weights=units.weight)), interval, tasks=units.tasks)
 
 
-def _sensitivity(yes: Bools, signal: Bools, units: Units, pad: float) -> tuple[Pulled, Pulled]:
+def _sensitivity(
+    yes: Bools, signal: Bools, units: Units, pad: float
+) -> tuple[InfluenceEstimate, InfluenceEstimate]:
     """d′ and the criterion."""
     from scipy.special import ndtri
 
@@ -152,7 +154,7 @@ def _levels(confidence: Floats) -> Ints:
     return cuts.searchsorted(level)
 
 
-def _forced_choice(correct: Bools, options: int, units: Units) -> Pulled:
+def _forced_choice(correct: Bools, options: int, units: Units) -> InfluenceEstimate:
     """The d′ at which an unbiased observer is right this often."""
     from scipy.optimize import brentq
 
@@ -190,7 +192,7 @@ def _meta_d_prime(
     options: int,
     d_prime: float,
     starts: Floats,
-) -> Pulled:
+) -> InfluenceEstimate:
     """The d′ of the ideal observer whose confidence, given its choice, is most like these rows'.
 
     `starts` is the criterion as seen from each side. It is held in proportion to d′.

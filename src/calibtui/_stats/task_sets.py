@@ -6,19 +6,19 @@ from dataclasses import replace
 import numpy as np
 
 from calibtui._stats import influence
-from calibtui._stats.influence import Finding, Pulled, Units
+from calibtui._stats.influence import Finding, InfluenceEstimate, Units
 from calibtui._stats.intervals import FEWEST_OF_EACH_OUTCOME, FEWEST_TASKS
 from calibtui._stats.sample import Bools, Floats, Ints
 
 
-def bias_by_set(p: Floats, y: Bools, units: Units, task_set: Ints) -> dict[int, Pulled]:
+def bias_by_set(p: Floats, y: Bools, units: Units, task_set: Ints) -> dict[int, InfluenceEstimate]:
     """The overconfidence on each set that has enough tasks for a test."""
     sets = {int(code): task_set == code for code in np.unique(task_set)}
     found = {k: influence.mean((p - y)[rows], units[rows], swing=1.0) for k, rows in sets.items()}
     return {code: each for code, each in found.items() if each.tasks >= FEWEST_TASKS}
 
 
-def widest_gap(biases: list[Pulled]) -> Finding:
+def widest_gap(biases: list[InfluenceEstimate]) -> Finding:
     """The highest bias less the lowest. Its p allows for every pair (Bonferroni)."""
     if len(biases) < 2:
         return Finding()
@@ -28,7 +28,7 @@ def widest_gap(biases: list[Pulled]) -> Finding:
     return replace(found, p=None if found.p is None else min(1.0, found.p * pairs))
 
 
-def auroc_within(p: Floats, y: Bools, units: Units, task_set: Ints) -> Pulled | None:
+def auroc_within(p: Floats, y: Bools, units: Units, task_set: Ints) -> InfluenceEstimate | None:
     """AUROC over the pairs of a pass and a failure from one set. None if there is no such pair."""
     pull, total, weighted, unseen = np.zeros(len(p)), 0.0, 0.0, 0.0
     mixed = np.zeros(len(p), dtype=np.bool_)
@@ -48,7 +48,7 @@ def auroc_within(p: Floats, y: Bools, units: Units, task_set: Ints) -> Pulled | 
     return found if rarer >= FEWEST_OF_EACH_OUTCOME else replace(found, tasks=0)
 
 
-def against_chance(area: Pulled | None, intervals: bool = True) -> Finding:
+def against_chance(area: InfluenceEstimate | None, intervals: bool = True) -> Finding:
     """An AUROC with Student's interval, and its p against a half."""
     if area is None:
         return Finding()

@@ -2,16 +2,247 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Mapping, Sequence
+from functools import cache
+from itertools import chain
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from calibtui._core.episode import task_name
-from calibtui._store.bulk_rows import Attempt, insert_attempts
-from calibtui._store.table_episodes import TABLE
+from msgspec import Struct
+
+from calibtui._core.condition import PHASES, VARIANTS, Condition, Phase
+from calibtui._core.episode import Purpose, labels_of, now, task_name
+from calibtui._core.events import Started, Timing
+from calibtui._core.grades import Outcome
+from calibtui._core.text import one_line
+from calibtui._store.observations import BALANCED
+from calibtui._store.sql import add_session
+from calibtui._store.table_episodes import ANSWERED, TABLE, UNSAID, event_row, place_of
 from calibtui._store.transfer import Added, Bundle, add_bundles
+from calibtui._store.writing import add_condition, surprise_of
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
+
+
+_MOST_VALUES = 4_000  # in one statement
+
+
+class Row(Struct, gc=False):
+    """A forecast in a table, with what the table says of its attempt."""
+
+    at: int  # in the sheet
+    participant: str
+    solver: str
+    task_set: str
+    task: str
+    condition: str
+    session: str
+    episode: str
+    correct: Outcome | None
+    phase: Phase
+    step: int | None
+    confidence: float | None
+    domain: str
+    tier: str
+    question: str
+    title: str
+    answer: str
+    reply: str
+    # From calibtui's own exports:
+    labels: frozenset[str]
+    timing: Timing
+    asked: bool
+    purpose: Purpose
+    variant: str
+    kind: str
+    reason: str
+    constrained: bool
+    reasoned: bool
+    reasked: bool
+    restated: bool
+    endpoint: str
+    imported_from: str
+    observer: bool
+
+
+Attempt = list[Row]  # in order of step, which every row has by the time it is stored
+
+
+def insert_attempts(
+    db: Database, ids: Sequence[str], salts: Sequence[str], attempts: Sequence[Attempt]
+) -> None:
+    (last,) = db.execute("SELECT coalesce(max(number), 0) FROM episodes").fetchone()
+    numbers, started = range(last + 1, last + 1 + len(ids)), now()
+    firsts = [attempt[0] for attempt in attempts]
+    sessions = [row.session or _session_of(salt) for row, salt in zip(firsts, salts, strict=True)]
+    tasks = [row.task or f"row-{one[:12]}" for row, one in zip(firsts, ids, strict=True)]
+    steered = ["steered" in row.labels for row in firsts]
+    steps = list(map(last_step, attempts))
+    detail_of = cache(lambda answer: answer and ANSWERED + one_line(answer, 2000))
+    details = [detail_of(attempt[-1].answer) for attempt in attempts]
+    for session in dict.fromkeys(sessions):
+        add_session(db, session, "import", started)
+    episodes: dict[str, Sequence[Any]] = {
+        "number": numbers,
+        "id": ids,
+        "session": sessions,
+        "task": tasks,
+        "steered": steered,
+        **_copied(firsts, "solver", "endpoint", "task_set", "title", "tier", "domain", "purpose"),
+        "task_kind": [row.kind for row in firsts],
+        "task_source": [
+            BALANCED if "balanced" in row.labels else salt
+            for row, salt in zip(firsts, salts, strict=True)
+        ],
+        "condition": _conditions(db, attempts),
+        "surprise_rank": list(map(_surprise, attempts)),
+    }
+    alike = {"started": started, "origin": "imported", "imported_from": TABLE, "task_hash": ""}
+    _insert(db, "episodes", episodes, **alike, fork_step=0, inherited=0)
+    outcomes: dict[str, Sequence[Any]] = {
+        "episode": ids,
+        "outcome": [row.correct for row in firsts],
+        "steps": steps,
+    }
+    outcomes |= {**_copied(firsts, "reason", "restated"), "detail": details}
+    _insert(db, "outcomes", outcomes, seconds=0.0)
+    _insert_forecasts(db, ids, attempts)
+    db.conn.executemany(
+        "INSERT INTO events VALUES (?, ?, ?, ?, ?)",
+        (
+            event_row(one, 0, Started(system="", prompt=row.question, budget=budget))
+            for one, row, budget in zip(ids, firsts, steps, strict=True)
+            if row.question not in ("", row.title)
+        ),
+    )
+    _index(db, numbers, ids, sessions, tasks, attempts)
+
+
+def last_step(attempt: Attempt) -> int:
+    """Only a POST is asked after the last step."""
+    return max(1, (attempt[-1].step or 0) + (attempt[-1].phase != "post"))
+
+
+def _insert_forecasts(db: Database, ids: Sequence[str], attempts: Sequence[Attempt]) -> None:
+    episodes, places, rows = [], [], []
+    for one, attempt in zip(ids, attempts, strict=True):
+        before, steered = 0, "steered" in attempt[0].labels
+        for row in attempt:
+            if row.asked:
+                episodes.append(one)
+                places.append(place_of(before, row.step or 0, steered=steered))
+                rows.append(row)
+                before += 1
+    asks = [
+        2 if row.reasked else bool(row.reply or row.constrained or row.reasoned) for row in rows
+    ]
+    forecasts: dict[str, Sequence[Any]] = {
+        "episode": episodes,
+        "seq": places,
+        "asks": asks,
+        **_copied(rows, "phase", "step", "timing", "observer", "variant", "reply"),
+        **_copied(rows, "constrained", "reasoned", "reasked"),
+        "forecaster": [row.participant for row in rows],
+        "probability": [row.confidence for row in rows],
+        "missing": ["not in the table" if row.confidence is None else "" for row in rows],
+        "question": [UNSAID if asked else "" for asked in asks],
+        "saw_task": ["seen" in row.labels for row in rows],
+        "saw_numbers": ["informed" in row.labels for row in rows],
+    }
+    _insert(db, "forecasts", forecasts, reasoning_off=0)
+
+
+def _index(
+    db: Database,
+    numbers: Sequence[int],
+    ids: Sequence[str],
+    sessions: Sequence[str],
+    tasks: Sequence[str],
+    attempts: Sequence[Attempt],
+) -> None:
+    @cache
+    def origin(solver: str, purpose: str, steered: bool) -> str:
+        return " ".join(labels_of(solver, "imported", purpose, steered=steered))
+
+    rows = []
+    for number, one, session, task, attempt in zip(
+        numbers, ids, sessions, tasks, attempts, strict=True
+    ):
+        row = attempt[0]
+        if row.purpose != "continuation":
+            question = "" if row.question == row.title else row.question
+            replies = " ".join([each.reply for each in attempt if not each.observer])
+            rows.append(
+                (
+                    number,
+                    row.solver,
+                    f"{task_name(row.task_set, task)} {row.title}",
+                    f"{row.correct} {row.reason}",
+                    origin(row.solver, row.purpose, "steered" in row.labels),
+                    f"{one} {session} {question} {attempt[-1].answer} {replies}",
+                )
+            )
+    if rows:
+        names = ("rowid", "participant", "task", "outcome", "origin", "text")
+        _insert(
+            db, "search", dict(zip(names, zip(*rows, strict=True), strict=True)), tag="", note=""
+        )
+
+
+def _conditions(db: Database, attempts: Sequence[Attempt]) -> list[str]:
+    """A condition asks for the phases that the episode has rows for, answered or not."""
+
+    @cache
+    def stored(name: str, variant: str, *asked: str) -> str:
+        known = next((one for one in VARIANTS if one == variant), VARIANTS[0])
+        phases = tuple(phase for phase in PHASES if phase in asked)
+        return add_condition(db, Condition(phases=phases, variant=known), name)
+
+    found = []
+    for attempt in attempts:
+        own = [row for row in attempt if row.timing == "scheduled" and not row.observer]
+        first = (own or attempt)[0]
+        found.append(stored(first.condition, first.variant, *[row.phase for row in own]))
+    return found
+
+
+def _surprise(attempt: Attempt) -> float | None:
+    for row in reversed(attempt):
+        if row.confidence is not None and not row.observer and row.timing != "afterwards":
+            return surprise_of(row.purpose, row.correct, row.confidence)
+    return None
+
+
+@cache
+def _session_of(salt: str) -> str:
+    return salt[::-1].zfill(24)
+
+
+def _copied(rows: Sequence[Row], *names: str) -> dict[str, Sequence[Any]]:
+    return {name: list(map(attrgetter(name), rows)) for name in names}
+
+
+def _insert(
+    db: Database, table: str, columns: Mapping[str, Sequence[Any]], **alike: object
+) -> None:
+    """Binding values is most of the cost, so one that every row shares is bound once."""
+    (key, keys), *rest = columns.items()
+    varying = {key: keys}
+    for name, values in rest:
+        if values and values[0] == values[-1] and values.count(values[0]) == len(values):
+            alike[name] = values[0]
+        else:
+            varying[name] = values
+    head = f"INSERT INTO {table} ({', '.join([*alike, *varying])}) SELECT {'?, ' * len(alike)}*"
+    marks, size = f"({', '.join('?' * len(varying))})", _MOST_VALUES // len(varying)
+    for start in range(0, len(keys), size):
+        part = [values[start : start + size] for values in varying.values()]
+        db.conn.execute(
+            f"{head} FROM (VALUES {', '.join([marks] * len(part[0]))})",
+            [*alike.values(), *chain.from_iterable(zip(*part, strict=True))],
+        )
+
 
 _CHUNK = 50_000  # episodes whose rows are held at once
 _CACHE_KIB = 128_000  # random ids touch every page of an index

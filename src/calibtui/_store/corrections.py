@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from sqlite_utils import Database
 
 
-class Whole(NamedTuple):
+class CorrectionScope(NamedTuple):
     """All the episodes that meet each of these. None of them can tell how an episode went."""
 
     study: str = ""
@@ -36,7 +36,7 @@ class Whole(NamedTuple):
         return "; ".join(given) or "all"
 
 
-class Listed(NamedTuple):
+class CorrectionListing(NamedTuple):
     episode: str
     solver: str
     task: str
@@ -71,7 +71,7 @@ _WITH_FORKS = """e.id IN (WITH RECURSIVE family(id) AS (
 ) SELECT id FROM family)"""
 
 
-def episodes_of(db: Database, whole: Whole) -> list[Episode]:
+def episodes_of(db: Database, whole: CorrectionScope) -> list[Episode]:
     """A study or a session brings its forks, so that a measured chance follows its episode."""
     tests = []
     if whole.study:
@@ -112,16 +112,16 @@ def _require(db: Database, what: str, column: str, wanted: str) -> None:
         )
 
 
-def describe(episode: Episode, event: Reread | Regraded) -> Listed:
+def describe(episode: Episode, event: Reread | Regraded) -> CorrectionListing:
     batch = event.batch
     head = episode.id, episode.solver, episode.task_name, batch.id, batch.made
     start = (*head, batch.selection, batch.reason)
     if isinstance(event, Reread):
         values = event.phase, event.asked_at, event.was, event.probability
-        return Listed(*start, "reply", *values, "", "", "", "")
+        return CorrectionListing(*start, "reply", *values, "", "", "", "")
     outcomes = event.was, event.grade.outcome if event.grade else event.was
     hashes = event.was_hash, event.task_hash
-    return Listed(*start, "grade", "", event.step, None, None, *outcomes, *hashes)
+    return CorrectionListing(*start, "grade", "", event.step, None, None, *outcomes, *hashes)
 
 
 def add_row(db: Database, episode: Episode, seq: int, event: Reread | Regraded) -> None:
@@ -182,16 +182,16 @@ def as_reviewed(db: Database, episode: Episode, near_miss: Grade) -> Grade:
     return replace(near_miss, outcome=decided[0][0], reason=REVIEWED)
 
 
-def list_corrections(db: Database) -> list[Listed]:
+def list_corrections(db: Database) -> list[CorrectionListing]:
     """Oldest first."""
     rows = db.execute(
         f"""SELECT e.id, e.solver, e.task_set, e.task,
-            {", ".join(f"k.{name}" for name in Listed._fields[3:])}
+            {", ".join(f"k.{name}" for name in CorrectionListing._fields[3:])}
         FROM corrections k JOIN episodes e ON e.id = k.episode
         ORDER BY k.made, k.batch, e.number, k.seq"""
     )
     return [
-        Listed(episode, solver, task_name(task_set, task), *rest)
+        CorrectionListing(episode, solver, task_name(task_set, task), *rest)
         for episode, solver, task_set, task, *rest in rows
     ]
 

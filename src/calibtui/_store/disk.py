@@ -16,7 +16,7 @@ _PAGE = 4096  # bytes; SQLite's default
 class Moved(NamedTuple):
     identity: Identity | None  # of the file that now holds the records
     cause: str
-    mend: str
+    hint: str
 
 
 def identity(path: Path) -> Identity | None:

@@ -7,6 +7,7 @@ import json
 import re
 import shutil
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
@@ -17,14 +18,74 @@ from msgspec import Struct
 from calibtui._core.episode import HUMAN_PREFIX, new_id
 from calibtui._core.errors import CalibError, InputError, StoreError
 from calibtui._sandbox.overlays import needed_blobs
-from calibtui._store import owners
-from calibtui._store.files import read_blob
-from calibtui._store.freeze_erasure import withdraw_freezes
+from calibtui._store import freezes, owners
+from calibtui._store.freezes import Extract, Freeze
 from calibtui._store.removal import refuse_if_running, remove_events
 from calibtui._store.sql import AMONG, add_session, as_list, column
+from calibtui._store.workspaces import read_blob
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
+
+
+# Takes someone out of a freeze's rows, given the names that they have there.
+Eraser = Callable[["Database", list[str]], None]
+
+
+def withdraw_freezes(
+    db: Database, person: str, erase: Eraser, naming: re.Pattern[str]
+) -> dict[str, str]:
+    """A name never gives other figures, so what is left is frozen anew under another."""
+    _unname(db, naming)
+    withdrawn = {}
+    for freeze in freezes.list_freezes(db):
+        if freeze.withdrawn:
+            continue
+        people = freezes.people_in(db, freeze)
+        names = [was for was, today in people.items() if today == person]
+        rest: Extract | None
+        try:
+            before, rest = _without(db, freeze, erase, names or [person] * (person not in people))
+            if rest == before:
+                continue
+        except (StoreError, ValueError):
+            rest = None  # it is damaged, so nothing shows that they are not in it
+        successor = None
+        if rest and (rest.tables["episodes"].rows or rest.tables["games"].rows):
+            # The same in every copy of the file, so that merging them gives one.
+            key = hashlib.sha256(freeze.id.encode() + freezes.encoded(rest)).hexdigest()[:24]
+            selection = f"{freeze.name}, less a person who was erased"
+            name = freezes.free_name(db, freeze.name)
+            merged_in = [one for one in freezes.list_freezes(db) if one.id == key]
+            (successor,) = merged_in or [freezes.add_freeze(db, key, name, selection, rest, people)]
+        db.execute(
+            """UPDATE freezes SET zlib = NULL, selection = '', episodes = 0, games = 0,
+            people = '{}', successor = ? WHERE id = ?""",
+            [successor.id if successor else "", freeze.id],
+        )
+        withdrawn[freeze.name] = successor.name if successor else ""
+    return withdrawn
+
+
+def _without(
+    db: Database, freeze: Freeze, erase: Eraser, names: list[str]
+) -> tuple[Extract, Extract]:
+    content = freezes.content_of(db, freeze)
+    with freezes.opened(content) as copy:
+        before = freezes.extract(copy, freezes.everything(copy), content.study)
+        erase(copy, names)
+        return before, freezes.extract(copy, freezes.everything(copy), content.study)
+
+
+def _unname(db: Database, naming: re.Pattern[str]) -> None:
+    """Neither a freeze's name nor its description is part of its hash."""
+    for freeze in freezes.list_freezes(db):
+        name, selection = (naming.sub("erased", text) for text in (freeze.name, freeze.selection))
+        name = name if name == freeze.name else freezes.free_name(db, name)
+        db.execute(
+            "UPDATE freezes SET name = ?, selection = ? WHERE id = ?", [name, selection, freeze.id]
+        )
+
 
 # Each in the order of deletion.
 PERSON_TABLES = ("drafts", "pauses", "background", "items", "exposures", "sittings")

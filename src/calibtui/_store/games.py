@@ -11,8 +11,7 @@ from msgspec import Struct
 
 from calibtui._core.condition import Condition
 from calibtui._core.errors import InputError, StoreError
-from calibtui._core.game_events import GameEvent
-from calibtui._core.games import Contract, Game, Offer, Rules
+from calibtui._core.games import Contract, Game, GameEvent, Offer, Rules
 from calibtui._core.grades import Outcome
 from calibtui._store.sql import AMONG, as_list, record_from
 

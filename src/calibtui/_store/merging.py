@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -12,20 +14,138 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
-from calibtui._core.episode import short_id
-from calibtui._core.errors import CalibError, InputError, StoreError
-from calibtui._store import disk, owners
-from calibtui._store.erasure import SCRATCH, SCRATCH_FILE, erase_rows, marks_left, marks_of, path_of
+from calibtui._core.episode import HUMAN_PREFIX, short_id
+from calibtui._core.errors import CalibError, InputError, StoreError, did_you_mean
+from calibtui._store import disk, owners, studies
+from calibtui._store.erasure import (
+    PERSON_TABLES,
+    SCRATCH,
+    SCRATCH_FILE,
+    erase_rows,
+    marks_left,
+    marks_of,
+    path_of,
+)
+from calibtui._store.freezes import free_name
 from calibtui._store.games import game_events
 from calibtui._store.merging_episodes import KEEP_APART, merge_episodes
-from calibtui._store.merging_names import settle_names
-from calibtui._store.merging_studies import merge_studies
 from calibtui._store.people_queries import everyone
+from calibtui._store.predictions import add_seals, seals_of
 from calibtui._store.reading import check_integrity
 from calibtui._store.sql import insert
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
+
+
+_OWNED = f"""SELECT id, person FROM sittings
+UNION ALL SELECT id, solver FROM episodes WHERE solver GLOB '{HUMAN_PREFIX}*'
+UNION ALL SELECT id, player FROM games WHERE player GLOB '{HUMAN_PREFIX}*'"""
+# Outside a study, an onlooker has no record with an id of its own.
+_TRACES = f"""SELECT person, episode, first_seen FROM exposures
+UNION ALL SELECT forecaster, episode, json_array(phase, step, probability, seconds) FROM forecasts
+WHERE forecaster GLOB '{HUMAN_PREFIX}*' AND observer AND sitting = ''"""
+_NAMED_IN = (
+    *((table, "person") for table in PERSON_TABLES),
+    *(("episodes", "solver"), ("forecasts", "forecaster")),
+    *(("games", "player"), ("games", "opponent")),
+)
+
+
+def settle_names(
+    db: Database, other: Database, rename: Mapping[str, str], same: Collection[str]
+) -> dict[str, str]:
+    """Rename people in `other`, a scratch copy, and return the new names by the old.
+
+    Two records are one person's only if the files share something of theirs, or `same` says so.
+    """
+    ours, theirs = set(everyone(db)), everyone(other)
+    for name in rename:
+        if name not in theirs:
+            raise InputError(f"It has nobody called {name}", did_you_mean(name, theirs))
+    here, known_as = dict(db.execute(_OWNED).fetchall()), defaultdict(set)
+    for record, person in other.execute(_OWNED):
+        if record in here:
+            known_as[person].add(here[record])
+    names = {}
+    for person in theirs:
+        names[person] = rename.get(person) or min(known_as[person], default=person)
+        if known_as[person] - {names[person]}:
+            raise InputError(
+                f"Its {person} is already here as {' and '.join(sorted(known_as[person]))}",
+                "Merge it without renaming them, or keep that file apart.",
+            )
+    if len(set(names.values())) < len(names):
+        raise InputError("That would give two of its people one id", "Choose an unused id.")
+    changed = {old: new for old, new in names.items() if old != new}
+    for old in changed:  # by way of a name that nobody has, so that two can swap
+        _rename(other, old, f" {old}")
+    for old, new in changed.items():
+        _rename(other, f" {old}", new)
+
+    traced = {row[0] for row in set(db.execute(_TRACES)) & set(other.execute(_TRACES))}
+    for old, new in names.items():
+        if new in ours and not (known_as[old] or new in traced or new in same):
+            was, now = old.removeprefix(HUMAN_PREFIX), new.removeprefix(HUMAN_PREFIX)
+            raise InputError(
+                f"Both files have someone called {now}, and nothing shows that they are one person",
+                f"Add --rename {was}=NEW for two people, or --same {now} for one.",
+            )
+    return changed
+
+
+def _rename(db: Database, old: str, new: str) -> None:
+    db.execute(
+        """UPDATE events SET data = json_set(data, '$.forecaster', ?2)
+        WHERE (episode, seq) IN (SELECT episode, seq FROM forecasts WHERE forecaster = ?1)""",
+        [old, new],
+    )
+    db.execute(
+        "UPDATE games SET pool_of = replace(pool_of, json_quote(?1), json_quote(?2))", [old, new]
+    )
+    db.execute(
+        """UPDATE events SET data = replace(data, json_quote('model ' || ?1),
+        json_quote('model ' || ?2)) WHERE type = 'forked'""",
+        [old, new],
+    )
+    for freeze, people in db.execute("SELECT id, people FROM freezes").fetchall():
+        today = {was: new if one == old else one for was, one in json.loads(people).items()}
+        db.execute("UPDATE freezes SET people = ? WHERE id = ?", [json.dumps(today), freeze])
+    for table, column in _NAMED_IN:
+        db.execute(f"UPDATE {table} SET {column} = ?2 WHERE {column} = ?1", [old, new])
+
+
+def merge_studies(db: Database, other: Database) -> dict[str, str]:
+    """The new name of any study or freeze whose own is taken here, by its kind and old name."""
+    renamed = {}
+    for kind, table in (("study", "studies"), ("freeze", "freezes")):
+        here = {one for (one,) in db.execute(f"SELECT id FROM {table}")}
+        for row in other.query(f"SELECT * FROM {table} ORDER BY rowid"):
+            if row["id"] in here:
+                continue
+            name = free_name(db, row["name"], table)
+            if name != row["name"]:
+                renamed[f"{kind} {row['name']}"] = name
+            insert(db, table, row | {"name": name} | ({"owner": None} if "owner" in row else {}))
+    jobs = other.execute("SELECT * FROM study_jobs ORDER BY rowid")
+    marks = ", ".join("?" * len(jobs.description))
+    db.conn.executemany(f"INSERT OR IGNORE INTO study_jobs VALUES ({marks})", jobs)
+    for study, name in other.execute("SELECT id, name FROM studies"):
+        ours = {seal.prediction.subject: seal.prediction for seal in seals_of(db, study)}
+        for seal in seals_of(other, study):
+            if ours.get(seal.prediction.subject, seal.prediction) != seal.prediction:
+                raise InputError(
+                    f"The two files seal different predictions for {seal.prediction.title} in "
+                    f"the study {name}",
+                    "Keep that file apart.",
+                )
+        add_seals(db, study, seals_of(other, study))
+        # Not their sum: both accounts hold what was spent before the file was copied.
+        spend = studies.read(db, study)
+        spend.rise_to(studies.read(other, study))
+        studies.write(db, study, spend)
+    return renamed
+
 
 _NEVER_CHANGED = ("sessions", "conditions", "protocols")
 _ANSWERS = ("pauses", "background")
@@ -66,7 +186,7 @@ def merge_file(
         with _scratch_copy(path, path_of(db)) as other:
             return _merge(db, other, rename, same)
     except CalibError as error:
-        raise InputError(f"Nothing was merged from {path}. {error.cause}", error.mend) from error
+        raise InputError(f"Nothing was merged from {path}. {error.cause}", error.hint) from error
     except (sqlite3.IntegrityError, ValueError, zlib.error) as error:
         raise InputError(
             f"Nothing was merged from {path}. It is damaged ({error})", "Use another copy."
@@ -130,10 +250,10 @@ def _scratch_copy(path: Path, here: Path) -> Iterator[Database]:
                 _copy_database(path, copy)
                 other = connect(copy, 0)
         except StoreError as error:
-            mend = "Upgrade calibtui." if "newer" in error.cause else "Name a calibtui database."
+            hint = "Upgrade calibtui." if "newer" in error.cause else "Name a calibtui database."
             if "is full" in error.cause:
-                raise InputError(f"The disk that holds {here} is full", error.mend) from error
-            raise InputError(error.cause.replace(str(path), path.name), mend) from error
+                raise InputError(f"The disk that holds {here} is full", error.hint) from error
+            raise InputError(error.cause.replace(str(path), path.name), hint) from error
         with other:
             check_integrity(other)
             yield other

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
+from calibtui._core.episode import is_human
+
 if TYPE_CHECKING:
     from sqlite_utils import Database
+
 
 BALANCED = "balanced"  # as the task source of a contract that came back from an export
 
@@ -137,3 +141,43 @@ def observations(db: Database, participant: str | None = None) -> list[Observati
             *db.execute(f"{CONTRACTS} WHERE g.player = ?", [participant]),
         ]
     return list(map(Observation._make, rows))
+
+
+# As the grader writes it, "Answered B; the key is C", or an imported table, "Answered: B".
+_ANSWERED = re.compile(r"Answered:? ([^;]*)")
+
+
+def answers(db: Database) -> dict[str, str]:
+    """By episode. An episode whose answer was not kept is absent."""
+    rows = db.execute("SELECT episode, detail FROM outcomes WHERE detail LIKE 'Answered%'")
+    found = ((episode, _ANSWERED.match(detail)) for episode, detail in rows)
+    return {episode: match[1].strip().upper() for episode, match in found if match}
+
+
+class Exported(NamedTuple):
+    observation: Observation
+    title: str
+    imported_from: str
+    reply: str
+
+
+def exported(db: Database) -> list[Exported]:
+    """In the order in which episodes began, then contracts. Nothing that a person typed."""
+    episodes = {
+        one: (number, title, source)
+        for number, one, title, source in db.execute(
+            "SELECT number, id, title, imported_from FROM episodes"
+        )
+    }
+    contracts = """SELECT game || ':' || position, title FROM contracts JOIN games g ON g.id = game
+        ORDER BY g.number, position"""
+    last = max((number for number, _, _ in episodes.values()), default=0)
+    for number, (one, title) in enumerate(db.execute(contracts), last + 1):
+        episodes[one] = (number, title, "")
+
+    def rows() -> Iterator[Exported]:
+        for row, reply in observations_with_replies(db):
+            _, title, source = episodes[row.episode]
+            yield Exported(row, title, source, "" if is_human(row.participant) else reply)
+
+    return sorted(rows(), key=lambda row: episodes[row.observation.episode][0])

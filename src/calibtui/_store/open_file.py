@@ -6,16 +6,71 @@ into the database, so that the one file is whole whatever then happens to either
 
 from __future__ import annotations
 
+import os
+import sqlite3
+import tempfile
 import threading
 from collections.abc import Callable
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
+
+from platformdirs import user_data_path
+from sqlite_utils import Database
 
 from calibtui._core.errors import StoreError
 from calibtui._store import disk
+from calibtui._store.connection import empty_log
 
-if TYPE_CHECKING:
-    from sqlite_utils import Database
+
+def rescue(db: Database, opened: disk.OpenedFiles, lock_wait: float) -> disk.Moved:
+    """Put every commit into one file that has a name: the database itself, or else a copy.
+
+    Raises StoreError if that cannot be done, and then `db` must stay open.
+    """
+    emptied = empty_log(db, lock_wait)
+    path, now = opened.path, opened.present_name()
+    if now is None:
+        happened = "replaced" if path.exists() else "deleted"
+    else:
+        happened = "parted from its log" if now == path else "moved"
+    if now is None or not emptied:
+        now = _copy(db, path, happened)
+    return disk.Moved(
+        disk.identity(now),
+        f"The database {path} was {happened} while in use. All that it held is in {now}",
+        "Move that file back, or name it with --db, and then resume.",
+    )
+
+
+def _copy(db: Database, path: Path, happened: str) -> Path:
+    failure: Exception | None = None
+    data_folder = user_data_path("calibtui")
+    with suppress(OSError):
+        if not path.parent.is_dir():
+            data_folder.mkdir(parents=True, exist_ok=True)
+    for folder in (path.parent, data_folder, Path(tempfile.gettempdir())):
+        try:
+            return _copy_into(db, folder, f"{path.stem}-rescued-")
+        except (OSError, sqlite3.Error) as error:
+            failure = error
+    raise StoreError(
+        f"The database {path} was {happened} while in use, and no copy could be saved ({failure})",
+        "Free some disk space and try again. Its records last only until calibtui is closed.",
+    )
+
+
+def _copy_into(db: Database, folder: Path, prefix: str) -> Path:
+    descriptor, name = tempfile.mkstemp(".db", prefix, folder)
+    os.close(descriptor)
+    try:
+        with closing(sqlite3.connect(name)) as copy:
+            db.conn.backup(copy)
+    except BaseException:
+        Path(name).unlink(missing_ok=True)
+        raise
+    return Path(name)
+
 
 T = TypeVar("T")
 
@@ -120,7 +175,6 @@ class OpenFile:
     def _let_go_if_moved(self) -> None:
         if not self._has_moved():
             return
-        from calibtui._store.rescue import rescue
 
         with self._writing, self._reading:
             if self._opened and self._has_moved():
@@ -134,6 +188,6 @@ class OpenFile:
     def _refuse_if_gone(self) -> None:
         """Work goes on only in the same database, never in a new one of the same name."""
         if self._moved and self._moved.identity != disk.identity(self._path):
-            raise StoreError(self._moved.cause, self._moved.mend)
+            raise StoreError(self._moved.cause, self._moved.hint)
         self._moved = None
         disk.refuse_if_log_is_orphaned(self._path)

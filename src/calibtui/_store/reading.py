@@ -16,6 +16,7 @@ from calibtui._store.table_episodes import told
 if TYPE_CHECKING:
     from sqlite_utils import Database
 
+
 _decode_event = msgspec.json.Decoder(Event).decode
 _EPISODES = "SELECT e.*, c.settings FROM episodes e JOIN conditions c ON c.id = e.condition"
 
@@ -94,3 +95,15 @@ def check_integrity(db: Database) -> None:
 def _episode(row: dict[str, Any]) -> Episode:
     condition = msgspec.json.decode(row["settings"])
     return record_from(row | {"condition": condition, "parent": row["parent"] or ""}, Episode)
+
+
+def ended_children(db: Database, parent: str, purpose: str) -> list[tuple[Episode, str]]:
+    """An episode's forks or continuations, oldest first, each with its outcome.
+
+    Running ones are not listed.
+    """
+    which = "e.parent = ? AND e.purpose = ?"
+    ended = f"SELECT e.id, outcome FROM episodes e JOIN outcomes ON episode = e.id WHERE {which}"
+    outcomes = dict(db.execute(ended, [parent, purpose]).fetchall())
+    children = episodes_where(db, f"{which} ORDER BY e.number", parent, purpose)
+    return [(child, outcomes[child.id]) for child in children if child.id in outcomes]

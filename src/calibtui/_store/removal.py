@@ -12,8 +12,8 @@ from calibtui._core.episode import short_id
 from calibtui._core.errors import InputError
 from calibtui._core.events import Forecast
 from calibtui._store import owners
+from calibtui._store.history import index_episode
 from calibtui._store.reading import all_events, find_episode
-from calibtui._store.search import index_episode
 from calibtui._store.table_episodes import store_events
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from calibtui._core.games import Contract
 from calibtui._store import games
 from calibtui._store.columns import Columns, columns
-from calibtui._store.corrections import Listed, list_corrections, overruled_contracts
+from calibtui._store.corrections import CorrectionListing, list_corrections, overruled_contracts
 from calibtui._store.games import Series
 from calibtui._store.predictions import Sealed, sealed_in
 from calibtui._store.scopes import Provenance, Scope, narrowed
@@ -24,7 +24,7 @@ class Background(NamedTuple):
 
     provenance: Provenance = Provenance()
     predictions: Sequence[Sealed] = ()  # only where the records are one study's
-    corrections: Sequence[Listed] = ()
+    corrections: Sequence[CorrectionListing] = ()
     overruled: Collection[str] = ()  # contracts settled on a grade that has since been reversed
 
 

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from calibtui._core.errors import StoreError
-from calibtui._store import extracts, freezes, studies
+from calibtui._store import freezes, studies
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
@@ -59,16 +59,16 @@ def narrowed(db: Database, scope: Scope) -> Iterator[tuple[Database, Provenance]
             content = freezes.content_of(db, freeze)
             provenance = Provenance(scope.study or content.study, freeze.name, freeze.digest)
             try:
-                db = copies.enter_context(extracts.opened(content))
+                db = copies.enter_context(freezes.opened(content))
             except ValueError as error:
                 raise StoreError(
                     f"The freeze {freeze.name} is damaged ({error})", "Restore a copy."
                 ) from error
         if scope.study:
             where = f"the freeze {provenance.freeze}" if scope.freeze else "this database"
-            records = extracts.of_study(db, studies.find_study(db, scope.study, where).id)
+            records = freezes.of_study(db, studies.find_study(db, scope.study, where).id)
             if not _is_everything(db, records):
-                db = copies.enter_context(extracts.opened(extracts.extract(db, records)))
+                db = copies.enter_context(freezes.opened(freezes.extract(db, records)))
         yield db, provenance
 
 
@@ -77,6 +77,6 @@ def list_scopes(db: Database) -> list[Scope]:
     return [*(Scope(study=name) for (name,) in db.execute("SELECT name FROM studies")), *frozen]
 
 
-def _is_everything(db: Database, records: extracts.Records) -> bool:
+def _is_everything(db: Database, records: freezes.Records) -> bool:
     sizes = db.execute("SELECT (SELECT count(*) FROM episodes), (SELECT count(*) FROM games)")
     return bool(sizes.fetchone() == (len(records.episodes), len(records.games)))

@@ -1,4 +1,4 @@
-"""Studies, and which jobs belong to each. A job's id is that of its episode, or of its match."""
+"""Studies, their jobs and their spending. A job's id is that of its episode or match."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 from calibtui._core.errors import InputError, did_you_mean
+from calibtui._core.timeline import Spend
 from calibtui._store import owners
 from calibtui._store.sql import add_session
 
@@ -182,3 +183,18 @@ def claim(db: Database, study: StoredStudy, jobs: Iterable[PlannedJob]) -> None:
 
 def release(db: Database, study: str) -> None:
     db.execute("UPDATE studies SET owner = NULL WHERE id = ?", [study])
+
+
+_COLUMNS = "spent_tokens, spent_cost, estimated_tokens, estimated_cost"
+
+
+def read(db: Database, study: str) -> Spend:
+    row = db.execute(f"SELECT {_COLUMNS} FROM studies WHERE id = ?", [study]).fetchone()
+    if row is None:
+        return Spend()
+    return Spend(tokens=row[0], cost=row[1], estimated_tokens=row[2], estimated_cost=row[3])
+
+
+def write(db: Database, study: str, spend: Spend) -> None:
+    amounts = spend.tokens, spend.cost, spend.estimated_tokens, spend.estimated_cost
+    db.execute(f"UPDATE studies SET ({_COLUMNS}) = (?, ?, ?, ?) WHERE id = ?", [*amounts, study])

@@ -15,7 +15,7 @@ from calibtui._core.grades import Grade
 from calibtui._core.text import counted
 from calibtui._core.timeline import is_graded, steps_taken, verdict
 from calibtui._sandbox.overlays import needed_blobs
-from calibtui._store.files import add_blobs, read_blob
+from calibtui._store.history import Note, read_note, set_note
 from calibtui._store.reading import (
     all_events,
     episodes_where,
@@ -23,8 +23,8 @@ from calibtui._store.reading import (
     session_episodes,
     stored_events,
 )
-from calibtui._store.search import Note, read_note, set_note
 from calibtui._store.table_episodes import TABLE
+from calibtui._store.workspaces import add_blobs, read_blob
 from calibtui._store.writing import add_episode, append
 
 if TYPE_CHECKING:

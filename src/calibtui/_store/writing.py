@@ -24,11 +24,11 @@ from calibtui._core.events import (
 from calibtui._core.grades import Grade
 from calibtui._core.timeline import own_forecasts, spend_of, steps_taken, verdict
 from calibtui._store import corrections, owners
-from calibtui._store.files import add_blobs
+from calibtui._store.history import index_episode
 from calibtui._store.reading import all_events, episodes_where, stored_events
-from calibtui._store.search import index_episode
 from calibtui._store.sql import add_session, insert
 from calibtui._store.table_episodes import event_row, store_events
+from calibtui._store.workspaces import add_blobs
 
 if TYPE_CHECKING:
     from sqlite_utils import Database

@@ -7,7 +7,7 @@ from pathlib import Path
 from platformdirs import user_data_path
 
 from calibtui._core.errors import CalibError, InputError
-from calibtui._core.files import locked, write_whole
+from calibtui._files.writing import locked, write_whole
 
 
 def added_sets() -> dict[str, str]:

@@ -10,8 +10,8 @@ from itertools import islice
 
 from calibtui._core.errors import CalibError
 from calibtui._core.grades import Grade
-from calibtui._core.reasoning import without_reasoning
-from calibtui._core.reply_text import without_markdown, without_markup
+from calibtui._core.parsing.markup import without_markdown, without_markup
+from calibtui._core.parsing.reasoning import without_reasoning
 from calibtui._core.review import NEAR_MISS
 from calibtui._tasks.boxes import boxed_answer
 from calibtui._tasks.chosen import UNCLEAR, chosen
@@ -23,9 +23,9 @@ from calibtui._tasks.matchings import (
     is_words,
     text_form,
 )
-from calibtui._tasks.model import Task
 from calibtui._tasks.near_misses import is_near_miss
 from calibtui._tasks.statements import Statement, statements
+from calibtui._tasks.task import Task
 
 # The values of Task.matching. Left empty, it is exact.
 MATCHINGS = ("", *COMPARISONS)

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from calibtui._core.errors import InputError
-from calibtui._tasks.model import SOLUTION_FILE, Task
+from calibtui._tasks.task import SOLUTION_FILE, Task
 
 _WHERE = f"Write your solution in `{SOLUTION_FILE}`, which holds a stub. The tests use that file."
 

@@ -6,19 +6,19 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from calibtui._core.bundled import bundled_folder
 from calibtui._core.errors import InputError, did_you_mean
+from calibtui._core.machine import bundled_folder
+from calibtui._files.fields import stem_of
+from calibtui._files.text import unreadable
 from calibtui._tasks.added import added_sets
 from calibtui._tasks.as_repo import as_repo_task
 from calibtui._tasks.downloads.fetching import is_downloaded, path_of
 from calibtui._tasks.downloads.registry import BENCHMARKS
-from calibtui._tasks.fields import stem_of
 from calibtui._tasks.generators.sets import GENERATORS, generated_set, task_by_id
-from calibtui._tasks.model import Task, TaskSet
 from calibtui._tasks.native import load_native
 from calibtui._tasks.options import Options
 from calibtui._tasks.reading import read_set
-from calibtui._tasks.textfiles import unreadable
+from calibtui._tasks.task import Task, TaskSet
 
 _BUNDLED = ("prints", "easy", "medium", "hard", "repo", "frontier")
 

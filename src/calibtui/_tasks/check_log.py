@@ -11,12 +11,12 @@ import msgspec
 from msgspec import Struct
 
 from calibtui import __version__
-from calibtui._core.cache import cache_folder
 from calibtui._core.errors import CalibError
+from calibtui._core.machine import cache_folder
 from calibtui._sandbox import environments
 from calibtui._sandbox.base import Environment
 from calibtui._tasks.checking import Check
-from calibtui._tasks.model import Task
+from calibtui._tasks.task import Task
 
 
 class _Entry(Struct):

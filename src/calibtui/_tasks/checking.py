@@ -13,7 +13,7 @@ from calibtui._core.messages import Message, Reply
 from calibtui._sandbox.base import Sandbox
 from calibtui._sandbox.scratch import DiskError
 from calibtui._tasks.grading import grade_or_raise, grade_reply
-from calibtui._tasks.model import Files, Task
+from calibtui._tasks.task import Files, Task
 from calibtui._tasks.workspaces import reference_of
 
 Problem = Literal["", "broken", "trivial", "flaky", "not set up"]

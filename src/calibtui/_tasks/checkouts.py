@@ -12,17 +12,17 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from calibtui._core.cache import cache_folder
+from calibtui._core.background import OnProgress, unwatched
 from calibtui._core.errors import CalibError, InputError
-from calibtui._core.files import locked
-from calibtui._core.progress import OnProgress, unwatched
+from calibtui._core.machine import cache_folder
+from calibtui._files.writing import locked
 from calibtui._sandbox.bases import MAX_BYTES, MAX_FILES, is_git_name
 from calibtui._sandbox.git import INERT, GitError, complaint, git, needing_git, offline
 from calibtui._sandbox.snapshots import Kind, is_valid_path
 from calibtui._sandbox.trees import create
 from calibtui._sandbox.warden.folders import remove_tree
 from calibtui._sandbox.watching import run_watched
-from calibtui._tasks.model import Checkout
+from calibtui._tasks.task import Checkout
 
 _PROTOCOLS = "file:git:http:https:ssh"
 _KINDS: dict[bytes, Kind] = {b"100755": "executable", b"120000": "link"}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from string import ascii_uppercase
 
-from calibtui._core.reply_text import without_markup
+from calibtui._core.parsing.markup import without_markup
 from calibtui._tasks.matchings import text_form
 
 UNCLEAR = "?"  # it speaks of a choice, but does not settle on one

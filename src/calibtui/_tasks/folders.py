@@ -4,7 +4,7 @@ import re
 from pathlib import Path, PurePosixPath
 
 from calibtui._core.errors import InputError
-from calibtui._tasks.textfiles import MEGABYTE, read_bytes
+from calibtui._files.text import MEGABYTE, read_bytes
 
 MAX_FILE_BYTES = 2 * MEGABYTE
 MAX_TREE_BYTES = 20 * MEGABYTE

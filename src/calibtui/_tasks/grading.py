@@ -15,7 +15,7 @@ from calibtui._sandbox.workspace import Workspace, opened
 from calibtui._tasks import suite, tampering
 from calibtui._tasks.answers import grade_question
 from calibtui._tasks.extraction import extract_code, sounds_like_refusal, with_preamble
-from calibtui._tasks.model import SOLUTION_FILE, Files, Task
+from calibtui._tasks.task import SOLUTION_FILE, Files, Task
 from calibtui._tasks.testing import TestRun, failure, run_pytest, tally, valid_text
 from calibtui._tasks.workspaces import reference_of
 

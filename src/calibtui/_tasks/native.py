@@ -9,14 +9,14 @@ from typing import cast, get_args
 from msgspec.structs import replace
 
 from calibtui._core.errors import InputError, did_you_mean
+from calibtui._files.fields import Fields, brief, fenced, has_a_test, read_toml, stem_of
 from calibtui._tasks.answers import MATCHINGS
-from calibtui._tasks.fields import Fields, brief, fenced, has_a_test, read_toml, stem_of
 from calibtui._tasks.folders import entries, refuse_link
-from calibtui._tasks.model import SOLUTION_FILE, Kind, Task, TaskSet
 from calibtui._tasks.native_environments import ENVIRONMENT_FIELDS, environment_of
 from calibtui._tasks.native_repos import COMMAND_FIELDS, REFERENCE_FIELDS, REPO_FOLDERS, repo_task
 from calibtui._tasks.native_repos import TASK_FILE as TASK_FILE
 from calibtui._tasks.numerals import stated_number
+from calibtui._tasks.task import SOLUTION_FILE, Kind, Task, TaskSet
 
 SET_FILE = "set.toml"
 TEST_FILE = "test_solution.py"
@@ -106,8 +106,8 @@ def _with_settings(task: Task, fields: Fields) -> Task:
     """Apply the fields that a set hands down and a task may override."""
     kind = fields.text("kind", task.kind).strip().lower()
     if kind not in get_args(Kind):
-        mend = f"{did_you_mean(kind, get_args(Kind))}Use code, repo or question."
-        raise fields.error("kind", f"cannot be {brief(kind)}", mend)
+        hint = f"{did_you_mean(kind, get_args(Kind))}Use code, repo or question."
+        raise fields.error("kind", f"cannot be {brief(kind)}", hint)
     return replace(
         task,
         kind=cast(Kind, kind),
@@ -161,8 +161,8 @@ def _code(task: Task, fields: Fields) -> Task:
     reference = fields.text("reference")
     defined = _top_level_names(fields.python("stub", stub))
     if entry_point not in defined:
-        mend = f"{did_you_mean(entry_point, defined)}Use the same name in both."
-        raise fields.error("entry_point", f"is {entry_point!r}, which the stub lacks", mend)
+        hint = f"{did_you_mean(entry_point, defined)}Use the same name in both."
+        raise fields.error("entry_point", f"is {entry_point!r}, which the stub lacks", hint)
     fields.python("reference", reference)
     if not has_a_test(fields.python("tests", tests)):
         raise fields.error("tests", "holds no test", "Put the checks in functions named test_*.")
@@ -232,8 +232,8 @@ def _further_keys(fields: Fields) -> list[str]:
 def _matching(fields: Fields) -> str:
     matching = fields.text("matching").strip().lower()
     if matching not in MATCHINGS:
-        mend = f"{did_you_mean(matching, MATCHINGS)}Use {', '.join(filter(None, MATCHINGS))}."
-        raise fields.error("matching", f"cannot be {brief(matching)}", mend)
+        hint = f"{did_you_mean(matching, MATCHINGS)}Use {', '.join(filter(None, MATCHINGS))}."
+        raise fields.error("matching", f"cannot be {brief(matching)}", hint)
     return "" if matching == "exact" else matching  # one digest for both
 
 
@@ -251,6 +251,6 @@ def _letter_of(answer: str, choices: tuple[str, ...], fields: Fields, key: str) 
             "Reorder or reword the choices.",
         )
     if not readings:
-        mend = f"Give a letter from A to {letters[-1]}, or a choice's exact text."
-        raise fields.error(key, f"is {brief(answer)}, which is not a choice", mend)
+        hint = f"Give a letter from A to {letters[-1]}, or a choice's exact text."
+        raise fields.error(key, f"is {brief(answer)}, which is not a choice", hint)
     return readings.pop()

@@ -9,15 +9,15 @@ from pathlib import Path, PurePosixPath
 from msgspec.structs import replace
 
 from calibtui._core.errors import CalibError
+from calibtui._files.fields import Fields, brief
+from calibtui._files.text import read_bytes, read_text
 from calibtui._sandbox.git import git
 from calibtui._tasks import checkouts
 from calibtui._tasks.commands.own import TestCommand
 from calibtui._tasks.commands.patches import Change, checked_changes, patch_of
 from calibtui._tasks.commands.protection import Protection
-from calibtui._tasks.fields import Fields, brief
 from calibtui._tasks.folders import MAX_TREE_BYTES, file_inside
-from calibtui._tasks.model import Checkout, Task
-from calibtui._tasks.textfiles import read_bytes, read_text
+from calibtui._tasks.task import Checkout, Task
 
 DEFAULT_TIMEOUT = 600.0
 
@@ -58,8 +58,8 @@ def with_command(task: Task, fields: Fields, top: Fields) -> Task:
     if re.search(r"--junit-?xml", grader.command) and not (
         grader.reports or "CALIBTUI_REPORT" in grader.command
     ):
-        mend = "Remove that option, or give the file's path as test_report."
-        raise owner("test_command").error("test_command", "writes a report of its own", mend)
+        hint = "Remove that option, or give the file's path as test_report."
+        raise owner("test_command").error("test_command", "writes a report of its own", hint)
     return replace(
         task,
         timeout=task.timeout if "timeout" in owner("timeout") else DEFAULT_TIMEOUT,
@@ -83,8 +83,8 @@ def _reports(fields: Fields) -> str:
     # The files that it matches are deleted before the tests run.
     is_inside = not (path.is_absolute() or ".." in pattern) and pattern.isprintable()
     if pattern and not (is_inside and pattern.endswith(".xml")):
-        mend = 'Give the path of JUnit files in the workspace, such as "reports/*.xml".'
-        raise fields.error("test_report", f"cannot be {brief(pattern)}", mend)
+        hint = 'Give the path of JUnit files in the workspace, such as "reports/*.xml".'
+        raise fields.error("test_report", f"cannot be {brief(pattern)}", hint)
     return pattern
 
 
@@ -92,8 +92,8 @@ def _patterns(fields: Fields, key: str) -> tuple[str, ...]:
     patterns = tuple(pattern.strip().replace("\\", "/") for pattern in fields.texts(key))
     for pattern in patterns:
         if not pattern.strip("./") or ".." in pattern.split("/") or pattern.startswith("!"):
-            mend = 'Give paths in the workspace, such as "Makefile" or "checks/*.sh".'
-            raise fields.error(key, f"cannot hold {brief(pattern)}", mend)
+            hint = 'Give paths in the workspace, such as "Makefile" or "checks/*.sh".'
+            raise fields.error(key, f"cannot hold {brief(pattern)}", hint)
     return patterns
 
 
@@ -109,17 +109,17 @@ def _checkout(fields: Fields, top: Fields) -> Checkout | None:
         raise place.error("repository", f"cannot be {brief(written)}", "Give a folder or a URL.")
     if _URL.fullmatch(written):
         if "reference_commit" in fields:  # loading a set connects to nothing
-            mend = "Clone it and name the folder, or give a reference_patch."
-            raise fields.error("reference_commit", "needs a repository on this machine", mend)
+            hint = "Clone it and name the folder, or give a reference_patch."
+            raise fields.error("reference_commit", "needs a repository on this machine", hint)
         commit = start.required("commit", "the full hash of the commit to start from").strip()
         if not checkouts.is_full_hash(commit.lower()):
-            mend = "For a URL, give the commit's full hash."
-            raise start.error("commit", f"cannot be {brief(commit)}", mend)
+            hint = "For a URL, give the commit's full hash."
+            raise start.error("commit", f"cannot be {brief(commit)}", hint)
         return Checkout(written, commit.lower())
     folder = place.path.parent / os.path.expanduser(written)  # noqa: PTH111
     if not any((folder / name).exists() for name in (".git", "HEAD")):
-        mend = f"Give its top folder, from {place.path.parent} or in full, or its URL."
-        raise place.error("repository", f"is {written!r}, which is not a git repository", mend)
+        hint = f"Give its top folder, from {place.path.parent} or in full, or its URL."
+        raise place.error("repository", f"is {written!r}, which is not a git repository", hint)
     if "commit" not in start and "reference_commit" in fields:
         return _resolved(folder, fields, "reference_commit", "^")
     return _resolved(folder, start, "commit")
@@ -130,7 +130,7 @@ def _resolved(folder: Path, fields: Fields, key: str, suffix: str = "") -> Check
     try:
         return checkouts.resolve(folder, name + suffix)
     except CalibError as error:
-        raise fields.error(key, f"cannot be used: {error.cause}", error.mend) from None
+        raise fields.error(key, f"cannot be used: {error.cause}", error.hint) from None
 
 
 def _reference_changes(task: Task, fields: Fields) -> list[Change]:
@@ -138,8 +138,8 @@ def _reference_changes(task: Task, fields: Fields) -> list[Change]:
     if not given:
         return []
     if given[1:] or task.reference:
-        mend = "Keep one of reference_commit, reference_patch and reference/."
-        raise fields.error(given[-1], "is a second reference", mend)
+        hint = "Keep one of reference_commit, reference_patch and reference/."
+        raise fields.error(given[-1], "is a second reference", hint)
     if "reference_commit" in fields:
         assert task.checkout
         patch = _difference(task.checkout, fields)
@@ -164,18 +164,18 @@ def _difference(start: Checkout, fields: Fields) -> str:
             setting = f"core.attributesFile={attributes.name}"
             return git(folder, "-c", setting, *diff, own_settings=True).decode()
     except UnicodeDecodeError:
-        problem, mend = "changes text that is not UTF-8", "Put the solved files in reference/."
+        problem, hint = "changes text that is not UTF-8", "Put the solved files in reference/."
     except CalibError as error:
-        problem, mend = f"cannot be used: {error.cause}", error.mend
-    raise fields.error("reference_commit", problem, mend)
+        problem, hint = f"cannot be used: {error.cause}", error.hint
+    raise fields.error("reference_commit", problem, hint)
 
 
 def _patch_file(fields: Fields) -> str:
     written = fields.required("reference_patch", "a patch file's path").strip()
     path = file_inside(fields.path.parent, written)
     if path is None:
-        mend = f"Give the path of a file in {fields.path.parent}, from there."
-        raise fields.error("reference_patch", f"is {brief(written)}, which is no file here", mend)
+        hint = f"Give the path of a file in {fields.path.parent}, from there."
+        raise fields.error("reference_patch", f"is {brief(written)}, which is no file here", hint)
     try:
         return read_bytes(path, MAX_TREE_BYTES).decode("utf-8-sig")  # its line ends are content
     except UnicodeDecodeError:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 
 from calibtui._core.errors import InputError
+from calibtui._files.fields import Fields, brief
 from calibtui._sandbox.base import Environment
 from calibtui._sandbox.environments import check_python, check_requirement
-from calibtui._tasks.fields import Fields, brief
 
 ENVIRONMENT_FIELDS = ("python", "packages", "image")
 
@@ -26,8 +26,8 @@ def environment_of(fields: Fields, top: Fields, *, with_workdir: bool) -> Enviro
         return Environment(image=_image(owner), workdir=workdir)
     for level in (fields, top):
         if "workdir" in level and "image" not in level:
-            mend = "Name the image too, or remove it."
-            raise level.error("workdir", "is a folder of an image", mend)
+            hint = "Name the image too, or remove it."
+            raise level.error("workdir", "is a folder of an image", hint)
     return Environment(
         python=_python(fields.or_else(top, "python")),
         packages=_packages(fields.or_else(top, "packages")),
@@ -51,7 +51,7 @@ def _check(check: Callable[[str], None], text: str, fields: Fields, key: str) ->
     try:
         check(text)
     except InputError as error:
-        raise fields.error(key, f"cannot be used: {error.cause}", error.mend) from None
+        raise fields.error(key, f"cannot be used: {error.cause}", error.hint) from None
 
 
 def _image(fields: Fields) -> str:
@@ -64,6 +64,6 @@ def _image(fields: Fields) -> str:
 def _workdir(fields: Fields) -> str:
     workdir = fields.text("workdir").strip()
     if "workdir" in fields and not _WORKDIR.fullmatch(workdir):
-        mend = "Give a folder's full path in the image, such as /app."
-        raise fields.error("workdir", f"cannot be {brief(workdir)}", mend)
+        hint = "Give a folder's full path in the image, such as /app."
+        raise fields.error("workdir", f"cannot be {brief(workdir)}", hint)
     return workdir.rstrip("/")

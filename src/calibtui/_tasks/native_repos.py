@@ -5,11 +5,11 @@ from pathlib import Path, PurePosixPath
 from msgspec.structs import replace
 
 from calibtui._core.errors import InputError, did_you_mean
+from calibtui._files.fields import Fields, has_a_test, parse_python, syntax_problem
 from calibtui._sandbox.snapshots import is_valid_path
-from calibtui._tasks.fields import Fields, has_a_test, parse_python, syntax_problem
 from calibtui._tasks.folders import entries, read_tree
-from calibtui._tasks.model import Task
 from calibtui._tasks.suite import is_test_file
+from calibtui._tasks.task import Task
 
 TASK_FILE = "task.toml"
 REPO_FOLDERS = ("workspace", "hidden", "reference")
@@ -55,9 +55,9 @@ def repo_task(task: Task, fields: Fields, top: Fields) -> Task:
 def _with_folders(task: Task, folder: Path) -> Task:
     for path in entries(folder):
         # A misspelt reference/ would otherwise pass for a task that has none.
-        hint = did_you_mean(path.name.lower(), REPO_FOLDERS)
-        if hint and path.name not in REPO_FOLDERS and path.is_dir():
-            raise InputError(f"{path}: not a folder of a repo task", f"{hint}Rename or move it.")
+        nearest = did_you_mean(path.name.lower(), REPO_FOLDERS)
+        if nearest and path.name not in REPO_FOLDERS and path.is_dir():
+            raise InputError(f"{path}: not a folder of a repo task", f"{nearest}Rename or move it.")
     files, hidden, solved = (read_tree(folder / name) for name in REPO_FOLDERS)
     return replace(task, files=files, hidden=hidden, reference=dict(solved))
 
@@ -67,8 +67,8 @@ def _with_deletions(task: Task, fields: Fields) -> Task:
     for written in fields.texts("delete"):
         name = PurePosixPath(written.replace("\\", "/")).as_posix()
         if name not in task.files and not (task.has_base and is_valid_path(name)):
-            mend = f"{did_you_mean(name, task.files)}Give a file's path from inside workspace/."
-            raise fields.error("delete", f"names {written!r}, which is not in the workspace", mend)
+            hint = f"{did_you_mean(name, task.files)}Give a file's path from inside workspace/."
+            raise fields.error("delete", f"names {written!r}, which is not in the workspace", hint)
         if name in task.reference:
             problem = f"names {written!r}, which reference/ also holds"
             raise fields.error("delete", problem, "Keep one or the other.")

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Literal, NamedTuple
 
-from calibtui._core.progress import OnProgress
+from calibtui._core.background import OnProgress
 from calibtui._core.text import counted
 from calibtui._sandbox import environments
 from calibtui._sandbox.base import Environment
 from calibtui._tasks import checkouts
-from calibtui._tasks.model import Checkout, Task
+from calibtui._tasks.task import Checkout, Task
 
 _MOST_NAMED = 6
 

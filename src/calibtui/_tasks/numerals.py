@@ -4,7 +4,7 @@ import re
 from fractions import Fraction
 from typing import NamedTuple
 
-from calibtui._core.reply_text import with_digits
+from calibtui._core.parsing.markup import with_digits
 
 _LONGEST = 400  # characters
 _DIGITS = r"(?:[1-9]\d{0,2}(?:(?:,\d{3})+|(?: \d{3})+)(?!\d)|\d+)"

@@ -9,17 +9,17 @@ from pathlib import Path
 from types import ModuleType
 
 from calibtui._core.errors import InputError
+from calibtui._files.fields import Fields, brief, stem_of
+from calibtui._files.records import Noted, read_records
+from calibtui._files.text import read_text, unreadable, without_fence
 from calibtui._tasks import formats
 from calibtui._tasks.equivalence import require_math
-from calibtui._tasks.fields import Fields, brief, stem_of
 from calibtui._tasks.formats import own_questions
 from calibtui._tasks.formats.base import PathFormat, RecordFormat
-from calibtui._tasks.model import Task, TaskSet
 from calibtui._tasks.native import SET_FILE, TASK_FILE, load_native, refuse_duplicates
 from calibtui._tasks.options import Options
 from calibtui._tasks.questions.columns import FIELDS, USUAL_NAMES, has_usual
-from calibtui._tasks.records import Noted, read_records
-from calibtui._tasks.textfiles import read_text, unreadable, without_fence
+from calibtui._tasks.task import Task, TaskSet
 
 _RECORD_SUFFIXES = {".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx", ".parquet"}
 _SPLIT = re.compile(r"(test|train|dev|validation)(?:-\d+-of-\d+(?:-\w+)?)?")
@@ -94,8 +94,8 @@ def _read_records(path: Path, name: str, options: Options) -> TaskSet:
 def _set_of(tasks: list[Task], layout: str, path: Path, notes: Sequence[str] = ()) -> TaskSet:
     notes = [*notes, *(tasks.notes if isinstance(tasks, Noted) else ())]
     if not tasks:
-        mend = " ".join(notes) or "Check that it was saved in full."
-        raise InputError(f"{path}: there are no tasks in it", mend)
+        hint = " ".join(notes) or "Check that it was saved in full."
+        raise InputError(f"{path}: there are no tasks in it", hint)
     what = "Questions" if layout == own_questions.FORMAT.name else f"Tasks in {layout}'s format,"
     return TaskSet(
         name=tasks[0].set,

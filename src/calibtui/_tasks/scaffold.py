@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from calibtui._core.errors import InputError
-from calibtui._core.files import write_new
+from calibtui._files.writing import write_new
 
 _FILES = {
     "set.toml": """\

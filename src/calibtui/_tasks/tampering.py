@@ -15,7 +15,7 @@ from calibtui._core.grades import Grade, TestResult
 from calibtui._sandbox import warden
 from calibtui._sandbox.warden.watch import EXITED
 from calibtui._tasks import suite
-from calibtui._tasks.model import Files, Task
+from calibtui._tasks.task import Files, Task
 from calibtui._tasks.testing import Findings, failure, valid_text
 
 # Tests that import only these can learn nothing about a solution except from the values it gives.

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from calibtui._core.cores import usable_cores
 from calibtui._core.errors import CalibError
 from calibtui._core.grades import Grade, TestResult
+from calibtui._core.machine import usable_cores
 from calibtui._sandbox.base import Limits, Result, Sandbox
 
 _SHORT_REPORT = 2**14  # read sooner than it could be handed to a thread

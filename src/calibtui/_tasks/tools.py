@@ -17,7 +17,7 @@ from calibtui._sandbox.trees import walk
 from calibtui._sandbox.workspace import MOUNT_POINT, PathError, Workspace
 from calibtui._tasks import file_tools, suite
 from calibtui._tasks.file_tools import Mistake
-from calibtui._tasks.model import Task
+from calibtui._tasks.task import Task
 from calibtui._tasks.testing import run_pytest, tally, valid_text
 
 SUBMIT = "submit"

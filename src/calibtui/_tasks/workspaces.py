@@ -6,16 +6,16 @@ from contextlib import contextmanager
 from functools import partial
 
 from calibtui._core.errors import InputError
-from calibtui._sandbox.based import BasedWorkspace
 from calibtui._sandbox.bases import Base, base_for
 from calibtui._sandbox.git import GitError, git
+from calibtui._sandbox.overlay_workspace import BasedWorkspace
 from calibtui._sandbox.overlays import Overlay, build_overlay, needed_blobs, read_overlay
 from calibtui._sandbox.scratch import disk_errors
 from calibtui._sandbox.snapshots import Entry, ReadBlob, Snapshot, damaged, read_entry
 from calibtui._sandbox.trees import Marked, assumed_kind, content_of, kind_of, lay, put, walk
 from calibtui._sandbox.workspace import Workspace
 from calibtui._tasks import checkouts
-from calibtui._tasks.model import Files, Task
+from calibtui._tasks.task import Files, Task
 
 
 def open_workspace(task: Task, files: Files | None = None) -> Workspace:
@@ -35,7 +35,7 @@ def first_snapshot(task: Task) -> Snapshot:
 
 
 def require_base(task: Task) -> None:
-    """Raises CalibError, with the mend, if the task has a base and this machine lacks it."""
+    """Raises CalibError, with the remedy, if the task has a base and this machine lacks it."""
     if task.has_base:
         _base(task)
 

@@ -20,7 +20,7 @@ from calibtui._core.episode import HUMAN_PREFIX
 from calibtui._core.errors import CalibError
 from calibtui._core.text import printable
 from calibtui._providers import trust
-from calibtui._report.palette import DARK, Palette
+from calibtui._render.palette import DARK, Palette
 from calibtui._store.store import Store
 from calibtui._tui.base import Page, everywhere, in_background, key
 from calibtui._tui.driver import Driver
@@ -34,9 +34,9 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from calibtui._analysis.scope import Scope
-    from calibtui._engine.people.study import Study
-    from calibtui._engine.runner import Runner
-    from calibtui._tui.episode.desk import Desk
+    from calibtui._experiments.people.study import Study
+    from calibtui._runs.runner import Runner
+    from calibtui._tui.episode.tabs import EpisodeTabs
 
 T = TypeVar("T")
 
@@ -108,7 +108,7 @@ class CalibApp(App[None]):
         self.failure: CalibError | None = None  # reported once the screen has been given back
         self._tasks: set[asyncio.Task[None]] = set()
         self._stopped_by_quitting: set[asyncio.Task[None]] = set()
-        self._desk: asyncio.Task[Desk] | None = None
+        self._desk: asyncio.Task[EpisodeTabs] | None = None
         for name, palette in PALETTES.items():
             self.register_theme(theme_of(name, palette))
         self.theme = self.preferences.theme if self.preferences.theme in PALETTES else "dark"
@@ -134,20 +134,20 @@ class CalibApp(App[None]):
         self.clear_notifications()
         self._clipboard = ""
 
-    async def desk(self) -> Desk:
+    async def desk(self) -> EpisodeTabs:
         """The open episodes and their runner, whose imports wait until after the first frame."""
         if self._desk is None:
             self._desk = asyncio.create_task(self._open_desk())
         return await asyncio.shield(self._desk)
 
     @property
-    def open_desk(self) -> Desk:
+    def open_desk(self) -> EpisodeTabs:
         """For every screen but the first, which `action_go` shows only once the desk is open."""
         assert self._desk is not None
         return self._desk.result()
 
     def new_runner(self, kind: str, pace: float) -> Runner:
-        from calibtui._engine.runner import Runner
+        from calibtui._runs.runner import Runner
         from calibtui._tui.widgets.working import wait_in_dialog
 
         runner = Runner(self.store, kind, self.launch.sandbox, pace)
@@ -310,7 +310,7 @@ class CalibApp(App[None]):
 
     async def action_test_yourself(self) -> None:
         await _imported(_SCREENS["people"][0])
-        from calibtui._engine.people.protocol import QUICK_TEST
+        from calibtui._experiments.people.protocol import QUICK_TEST
 
         if not isinstance(self.screen, ModalScreen):
             await self._seat(QUICK_TEST, self.person)
@@ -339,8 +339,8 @@ class CalibApp(App[None]):
         try:
             self.say(f"Saved {self.save_screenshot(path='.')}")
         except OSError as error:
-            mend = "Start calibtui in a folder that you may write to."
-            self.complain(CalibError(f"Cannot save the screen: {error.strerror}", mend))
+            hint = "Start calibtui in a folder that you may write to."
+            self.complain(CalibError(f"Cannot save the screen: {error.strerror}", hint))
 
     def action_interrupt(self) -> None:
         self.exit(return_code=_EXIT_INTERRUPTED)
@@ -354,11 +354,11 @@ class CalibApp(App[None]):
             Group(Traceback(width=None), "That is a bug in calibtui. Your records are kept.")
         )
 
-    async def _open_desk(self) -> Desk:
+    async def _open_desk(self) -> EpisodeTabs:
         await _imported(_SCREENS["episode"][0])
-        from calibtui._tui.episode.desk import Desk
+        from calibtui._tui.episode.tabs import EpisodeTabs
 
-        return Desk(self)
+        return EpisodeTabs(self)
 
     async def _seat(self, study: Study, person: str) -> None:
         await self.desk()

@@ -20,7 +20,7 @@ from textual.screen import ModalScreen, Screen
 from textual.widget import Widget
 from textual.worker import Worker
 
-from calibtui._report.palette import Palette
+from calibtui._render.palette import Palette
 
 if TYPE_CHECKING:
     from calibtui._tui.app import CalibApp

@@ -13,7 +13,7 @@ from textual.content import Content
 from textual.dom import DOMNode
 from textual.screen import ModalScreen, Screen
 
-from calibtui._report.palette import Palette
+from calibtui._render.palette import Palette
 from calibtui._tui.base import Layer, calib
 from calibtui._tui.widgets.dialogs import Reader
 from calibtui._tui.widgets.menu import Menu

@@ -10,12 +10,12 @@ from textual.widgets import DataTable, Input, Static
 
 from calibtui._core.episode import is_simulated, short_id
 from calibtui._core.text import dollars, local_time, one_line
-from calibtui._report.summary_line import listing_keys, outcome_text, stated_cells
+from calibtui._render.summary_line import listing_keys, outcome_text, stated_cells
 from calibtui._store.history import Listing, Order, list_episodes
 from calibtui._tui.base import WIDE, key
 from calibtui._tui.episode.compare import CompareDialog
 from calibtui._tui.episode.status import label_badges
-from calibtui._tui.keeping import edit_note, export_bundle
+from calibtui._tui.notes_and_export import edit_note, export_bundle
 from calibtui._tui.widgets.keybar import KeyBar
 from calibtui._tui.widgets.navbar import NavBar
 from calibtui._tui.widgets.rows import Rows

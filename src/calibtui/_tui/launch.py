@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from calibtui._engine.people.study import Study
+    from calibtui._experiments.people.study import Study
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from msgspec import Struct
 from platformdirs import user_state_path
 
 from calibtui._core.condition import Condition
-from calibtui._core.files import write_whole
+from calibtui._files.writing import write_whole
 
 Forecasting = Literal["no", "before", "twice"]
 

@@ -2,7 +2,7 @@
 
 from textual.theme import Theme
 
-from calibtui._report.palette import DARK, LIGHT, Palette
+from calibtui._render.palette import DARK, LIGHT, Palette
 
 PALETTES = {"dark": DARK, "light": LIGHT}
 

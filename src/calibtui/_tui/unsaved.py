@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from calibtui._core.errors import StoreError
-from calibtui._engine.people.host import Page as PageText
+from calibtui._experiments.people.host import Page as PageText
 from calibtui._tui.base import Page
 from calibtui._tui.person.pages import PageScreen
 
@@ -27,7 +27,7 @@ def holding_unsaved_answers(app: "CalibApp") -> Iterator[None]:
         if await _choice(app, error) == RETRY:
             return True
         app.store.ask_to_retry = None
-        app.failure = StoreError(f"The last of the work was not saved. {error.cause}", error.mend)
+        app.failure = StoreError(f"The last of the work was not saved. {error.cause}", error.hint)
         sitting.cancel()
         return False
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
-from calibtui._analysis.frame import Frame, Part
 from calibtui._analysis.wording import NONE, decimal, span
 from calibtui._core.text import listed
-from calibtui._engine.groups import Key
+from calibtui._forecasts.frame import Frame, Part
+from calibtui._forecasts.groups import Key
 from calibtui._stats.influence import Finding, Units, distinct
 from calibtui._stats.intervals import FEWEST_OF_EACH_OUTCOME, rate_interval
 from calibtui._stats.sample import Bools, Ints

@@ -5,11 +5,11 @@ from collections import defaultdict
 import numpy as np
 
 from calibtui._analysis.figure import Blank
-from calibtui._analysis.frame import Frame
 from calibtui._analysis.panel import Answer, Options, Panel, Row, Table
 from calibtui._analysis.wording import basis, nothing
 from calibtui._core.text import counted, one_line
-from calibtui._store.corrections import Listed
+from calibtui._forecasts.frame import Frame
+from calibtui._store.corrections import CorrectionListing
 
 
 def correction_notes(frame: Frame) -> list[str]:
@@ -34,7 +34,7 @@ def _answer(frame: Frame, options: Options) -> Answer:
     if not len(frame):
         return nothing(frame)
     here = set(frame.episode_ids()) if frame.background.corrections else set()
-    batches: dict[str, list[Listed]] = defaultdict(list)
+    batches: dict[str, list[CorrectionListing]] = defaultdict(list)
     for one in frame.background.corrections:
         if one.episode in here:
             batches[one.batch].append(one)

@@ -1,13 +1,13 @@
 """Signal-detection figures for yes/no judgements."""
 
 from calibtui._analysis.figure import Axis, Plot, Series
-from calibtui._analysis.frame import Frame
 from calibtui._analysis.measures import scored_parts, tested, units_of
 from calibtui._analysis.panel import Answer, Options, Panel, Row, Table
 from calibtui._analysis.views import comparing
 from calibtui._analysis.wording import basis, decimal, heading, nothing
 from calibtui._core.text import percent
-from calibtui._engine.tally import is_binary
+from calibtui._forecasts.frame import Frame
+from calibtui._forecasts.tally import is_binary
 from calibtui._stats.influence import Finding
 from calibtui._stats.signal_detection import Detection, detection
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calibtui._analysis.frame import Frame
+from calibtui._forecasts.frame import Frame
 from calibtui._stats.sample import Floats, Ints, ratio
 from calibtui._store.columns import distinct as combinations
 

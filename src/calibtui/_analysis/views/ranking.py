@@ -7,7 +7,6 @@ from itertools import combinations
 import numpy as np
 
 from calibtui._analysis.figure import Axis, Blank, Figure, Plot, Series
-from calibtui._analysis.frame import Frame, Part
 from calibtui._analysis.measures import (
     among_pairs,
     area,
@@ -34,7 +33,8 @@ from calibtui._analysis.wording import (
     span,
 )
 from calibtui._core.text import counted, percent
-from calibtui._stats.influence import Finding, Pulled, holm
+from calibtui._forecasts.frame import Frame, Part
+from calibtui._stats.influence import Finding, InfluenceEstimate, holm
 from calibtui._stats.roc import delong_error, roc_curve, tied_share
 from calibtui._stats.task_sets import against_chance, auroc_within
 from calibtui._stats.verdicts import Verdict, verdict, verdicts
@@ -175,7 +175,7 @@ class _Pair:
 
 
 def _pair(first: Part, second: Part, options: Options) -> _Pair | None:
-    def areas(*rows: Frame) -> list[Pulled]:
+    def areas(*rows: Frame) -> list[InfluenceEstimate]:
         return [found for each in on_shared_tasks(*rows) if len(each) and (found := area(each))]
 
     def difference(*rows: Frame) -> Finding:

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from calibtui._core.condition import PHASES
 from calibtui._core.errors import InputError, did_you_mean
-from calibtui._sheets.grid import BadTable, Sheet, listed
+from calibtui._files.grid import BadTable, Sheet, listed
 
 Chosen = Mapping[str, str]  # the user's own column for a field; empty for none
 
@@ -200,8 +200,8 @@ def _guess(sheet: Sheet, field: str, taken: Mapping[str, int]) -> int | None:
 
 def _rivals(sheet: Sheet, field: str, places: Sequence[int]) -> InputError:
     names = [sheet.header[at] for at in places]
-    mend = f"Choose with --column {field}=NAME." if len(set(names)) > 1 else "Rename one."
-    return BadTable(f"{sheet.path}: {field} could be the column {listed(names, ' or ')}", mend)
+    hint = f"Choose with --column {field}=NAME." if len(set(names)) > 1 else "Rename one."
+    return BadTable(f"{sheet.path}: {field} could be the column {listed(names, ' or ')}", hint)
 
 
 def _named(sheet: Sheet, field: str, name: str) -> int:

@@ -8,9 +8,8 @@ from hashlib import sha256
 
 from calibtui._core.condition import PHASES
 from calibtui._exchange import limits
-from calibtui._sheets.grid import Sheet
-from calibtui._store.bulk import Batch
-from calibtui._store.bulk_rows import Attempt, Row
+from calibtui._files.grid import Sheet
+from calibtui._store.bulk import Attempt, Batch, Row
 from calibtui._store.table_episodes import TABLE
 
 _EXPORTED_ID = re.compile(r"[0-9a-f]{24}(?::\d{1,9})?")  # an episode, or a game's contract

@@ -8,8 +8,8 @@ from hashlib import sha256
 from calibtui._core.condition import PHASES
 from calibtui._exchange.tables import values
 from calibtui._exchange.tables.columns import REQUIRED, Chosen, is_name_of, likeness
-from calibtui._sheets import grid
-from calibtui._sheets.grid import BadTable, Sheet
+from calibtui._files import grid
+from calibtui._files.grid import BadTable, Sheet
 
 _SEPARATOR = re.compile(r"[ _.:/-]+")
 _MOST_GROUPS = 1_000

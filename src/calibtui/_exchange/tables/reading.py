@@ -14,9 +14,8 @@ from calibtui._exchange.tables.layouts import lengthened, options_in, with_outco
 from calibtui._exchange.tables.rows import Options, read_rows
 from calibtui._exchange.tables.scales import Scale
 from calibtui._exchange.tables.sheets import read_sheet
-from calibtui._sheets.grid import Sheet
-from calibtui._store.bulk import Batch
-from calibtui._store.bulk_rows import Attempt, Row
+from calibtui._files.grid import Sheet
+from calibtui._store.bulk import Attempt, Batch, Row
 
 # lm-evaluation-harness numbers each task set from 0, and names it only in the file's name.
 _SAMPLES = re.compile(r"samples_(.+)_\d{4}-\d\d-\d\dT")

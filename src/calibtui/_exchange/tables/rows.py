@@ -16,9 +16,9 @@ from calibtui._exchange.tables import values
 from calibtui._exchange.tables.columns import is_own
 from calibtui._exchange.tables.scales import PROBABILITY, Scale, probabilities
 from calibtui._exchange.tables.tidy import unguarded
-from calibtui._sheets.grid import Sheet
-from calibtui._store.bulk_rows import Row
-from calibtui._tasks.model import Kind
+from calibtui._files.grid import Sheet
+from calibtui._store.bulk import Row
+from calibtui._tasks.task import Kind
 
 DEFAULT_TASK_SET = "imported"
 _TITLE_LENGTH = 160

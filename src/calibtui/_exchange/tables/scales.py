@@ -9,7 +9,7 @@ from typing import NamedTuple
 from calibtui._core.errors import InputError
 from calibtui._core.text import one_line
 from calibtui._exchange.tables import values
-from calibtui._sheets.grid import Sheet
+from calibtui._files.grid import Sheet
 
 _STATED_SCALE = re.compile(r"(%|pct|percent)|(?<!\d)0[ _–-]+(?:to[ _])?(100|10|1)(?!\d)")
 _LONGEST_USUAL_RATING, _LONG_RATING = 10, 21
@@ -56,14 +56,14 @@ PROBABILITY, PERCENT = Scale.up_to(1), Scale.up_to(100)
 
 def parse_scale(text: str) -> Scale:
     """What `--scale` gave: MAX, or VALUE=PERCENT pairs, of which VALUE= means no answer."""
-    mend = (
+    hint = (
         "Give the value that means certainty, such as 100, or the percentage that each end of a "
         "rating stands for, as in 1=50,4=100."
     )
     if "=" not in text:
         top = values.number(text.strip())
         if top is None or top.value <= 0:
-            raise InputError(f"--scale is {one_line(text, 40)}", mend)
+            raise InputError(f"--scale is {one_line(text, 40)}", hint)
         return Scale.up_to(top.value)
     points, missing = {}, set()
     for pair in text.split(","):
@@ -74,9 +74,9 @@ def parse_scale(text: str) -> Scale:
         elif rating and percent and 0 <= percent.value <= 100 and rating.value not in points:
             points[rating.value] = percent.value / 100
         else:
-            raise InputError(f"--scale cannot use '{one_line(pair, 40)}'", mend)
+            raise InputError(f"--scale cannot use '{one_line(pair, 40)}'", hint)
     if len(points) < 2 or max(points.values()) <= Decimal("0.01"):
-        raise InputError("--scale needs two or more percentages, from 0 to 100", mend)
+        raise InputError("--scale needs two or more percentages, from 0 to 100", hint)
     return Scale(tuple(sorted(points.items())), frozenset(missing))
 
 
@@ -124,9 +124,9 @@ def _inferred(
     def row_of(number: Decimal) -> int:
         return next(row for row in bare if bare[row] == number)
 
-    def unclear(row: int, why: str, mend: str) -> InputError:
+    def unclear(row: int, why: str, hint: str) -> InputError:
         cell = values.shown(sheet, at, sheet.rows[row][at])
-        return sheet.refuse(row, f"the scale is unclear: {cell} {why}", mend)
+        return sheet.refuse(row, f"the scale is unclear: {cell} {why}", hint)
 
     def as_ratings(row: int, why: str, otherwise: int) -> InputError:
         bottom, top = min(float(lowest), int(highest > 1)), max(float(highest), 1)
@@ -138,13 +138,13 @@ def _inferred(
             f"{'probabilities' if otherwise == 1 else 'percentages'}, pass --scale {otherwise}.",
         )
 
-    hint = _STATED_SCALE.search(sheet.header[at].lower())
-    said = int(hint[2] or 100) if hint else None
+    declared = _STATED_SCALE.search(sheet.header[at].lower())
+    said = int(declared[2] or 100) if declared else None
     fractions = [number for number in numbers if 0 < number < 1]
     has_percents = any(one and one.is_percent for one in stated)
     if 0 < highest <= 1 and ((said or 1) > 1 or (has_percents and not fractions)):
-        mend = f"Pass --scale 1 if 1 is certainty, or else --scale {said or 100}."
-        raise unclear(row_of(highest), "may be a probability or a very low figure", mend)
+        hint = f"Pass --scale 1 if 1 is certainty, or else --scale {said or 100}."
+        raise unclear(row_of(highest), "may be a probability or a very low figure", hint)
     if said in (None, 100) and fractions and highest > _LONGEST_USUAL_RATING and lowest >= 0:
         raise unclear(
             min(map(row_of, fractions)),

@@ -10,18 +10,18 @@ from calibtui._core.errors import InputError
 from calibtui._exchange import limits
 from calibtui._exchange.tables.columns import Chosen, likeness
 from calibtui._exchange.tables.layouts import column_groups
-from calibtui._sheets import grid
-from calibtui._sheets.grid import Sheet, Sought, as_text, listed, too_large
-from calibtui._sheets.separated import decode_legacy, read_separated
-from calibtui._sheets.workbooks import is_workbook, read_workbook
-from calibtui._tasks.textfiles import objects_in, read_bytes, read_text, without_fence
+from calibtui._files import grid
+from calibtui._files.grid import HeaderSpec, Sheet, as_text, listed, too_large
+from calibtui._files.separated import decode_legacy, read_separated
+from calibtui._files.text import objects_in, read_bytes, read_text, without_fence
+from calibtui._files.workbooks import is_workbook, read_workbook
 
 _JSON = re.compile(r'(?:\s*(?:#|//).*\n)*\s*(?:\{\s*["}]|\[\s*[\[{\]])')
 _MANY_KEYS = 20  # more than this are ids, not the names of fields
 
 
 def read_sheet(path: Path, chosen: Chosen, only: str) -> Sheet:
-    sought = Sought(
+    sought = HeaderSpec(
         "forecasts",
         likeness=lambda cells: likeness(_ungrouped(cells), chosen),
         is_header=lambda cells: _is_header(_ungrouped(cells), chosen),

@@ -10,7 +10,7 @@ from calibtui._core.condition import PHASES, Phase
 from calibtui._core.grades import Outcome
 from calibtui._core.text import one_line
 from calibtui._exchange import limits
-from calibtui._sheets.grid import Sheet
+from calibtui._files.grid import Sheet
 
 T = TypeVar("T")
 
@@ -56,9 +56,9 @@ def read_each(sheet: Sheet, at: int, read: Callable[[str], T]) -> list[T]:
         try:
             meanings[text] = read(text)
         except ValueError as error:
-            cause, mend = error.args
+            cause, hint = error.args
             raise sheet.refuse(
-                cells.index(text), f"{shown(sheet, at, text)} {cause}", mend
+                cells.index(text), f"{shown(sheet, at, text)} {cause}", hint
             ) from None
     return list(map(meanings.__getitem__, cells))
 

@@ -10,8 +10,8 @@ import huggingface_hub
 import torch
 import transformers
 
+from calibtui._core.background import OnProgress
 from calibtui._core.errors import InputError
-from calibtui._core.progress import OnProgress
 
 _WANTED = ["*.safetensors", "*.json", "*.jinja", "*.txt", "*.model", "*.tiktoken"]
 _LOOK_SECONDS = 0.3

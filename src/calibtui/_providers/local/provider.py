@@ -7,10 +7,10 @@ import sys
 import tempfile
 from contextlib import suppress
 
+from calibtui._core.background import OnProgress, Waiter, unwatched
 from calibtui._core.errors import InputError
 from calibtui._core.messages import Message, OnStream, Reply, Request, Token, Usage
-from calibtui._core.progress import OnProgress, Waiter, unwatched
-from calibtui._core.reasoning import ThinkSplitter
+from calibtui._core.parsing.reasoning import ThinkSplitter
 from calibtui._core.text import one_line
 from calibtui._providers.base import ProviderError
 from calibtui._providers.catalog import key_variables
@@ -71,7 +71,7 @@ class LocalProvider:
             on_progress("Starting transformers…")
             while "ready" not in (event := await self._next_event()):
                 if "error" in event:
-                    raise InputError(event["error"], event["mend"])
+                    raise InputError(event["error"], event["hint"])
                 on_progress(*event["progress"])
             self._facts = event["ready"]
         except BaseException:
@@ -163,7 +163,7 @@ class LocalProvider:
         while (event := await self._next_event()).get("id") != request_id:
             pass  # the tail of a reply that was cancelled
         if "error" in event:
-            raise ProviderError(event["fault"], event["error"], event["mend"])
+            raise ProviderError(event["fault"], event["error"], event["hint"])
         return event
 
     async def _next_event(self) -> Json:

@@ -34,7 +34,7 @@ def main(model_name: str) -> None:
     try:
         generator = Generator(*load(model_name, lambda *progress: send(progress=progress)))
     except InputError as error:
-        send(error=error.cause, mend=error.mend)
+        send(error=error.cause, hint=error.hint)
         return
     send(ready=generator.facts)
     while True:
@@ -43,7 +43,7 @@ def main(model_name: str) -> None:
         try:
             say(**generator.reply(order["body"], say, partial(cancelled.__contains__, order["id"])))
         except ProviderError as error:
-            say(error=error.cause, mend=error.mend, fault=error.fault)
+            say(error=error.cause, hint=error.hint, fault=error.fault)
 
 
 def _listen(orders: "queue.Queue[dict[str, Any]]", cancelled: set[int]) -> None:

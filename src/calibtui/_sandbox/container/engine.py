@@ -11,8 +11,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from calibtui._core.background import OnProgress, unwatched
 from calibtui._core.errors import CalibError, InputError
-from calibtui._core.progress import OnProgress, unwatched
 from calibtui._sandbox.choose import SandboxStatus
 from calibtui._sandbox.watching import run_watched
 

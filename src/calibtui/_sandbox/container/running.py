@@ -17,8 +17,8 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
-from calibtui._core.cores import usable_cores
 from calibtui._core.errors import CalibError
+from calibtui._core.machine import usable_cores
 from calibtui._sandbox.base import Environment, Limits, Result, Sandbox, Stopped
 from calibtui._sandbox.container.engine import Image, find_image, last_words
 from calibtui._sandbox.container.options import LAUNCHER, check_workdir, run_command

@@ -5,9 +5,9 @@ from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from calibtui._core.errors import InputError
-from calibtui._tasks.fields import Fields, brief
+from calibtui._files.fields import Fields, brief
+from calibtui._files.text import MEGABYTE, read_text, without_fence
 from calibtui._tasks.folders import refuse_link
-from calibtui._tasks.textfiles import MEGABYTE, read_text, without_fence
 
 CONFIG_FILE = "config.yaml"
 _MOST_ALIASES = 20  # nested, a few dozen stand for billions of values

@@ -15,7 +15,7 @@ from calibtui._sandbox.base import Limits, Result, Sandbox, describe_stop
 from calibtui._sandbox.scratch import disk_errors
 from calibtui._sandbox.workspace import Workspace, opened
 from calibtui._tasks import tampering
-from calibtui._tasks.model import Files, Grader, Task
+from calibtui._tasks.task import Files, Grader, Task
 from calibtui._tasks.testing import TestRun, failure, run_pytest, tally
 from calibtui._tasks.workspaces import reference_of
 

@@ -5,11 +5,11 @@ import re
 from pathlib import Path
 
 from calibtui._core.errors import InputError
+from calibtui._files.text import MEGABYTE, read_bytes, read_text
 from calibtui._sandbox.base import Environment
 from calibtui._sandbox.environments import check_requirement
 from calibtui._tasks.checkpoints.config import Config
 from calibtui._tasks.folders import refuse_link
-from calibtui._tasks.textfiles import MEGABYTE, read_bytes, read_text
 
 MAX_PROBLEM_BYTES = 150 * MEGABYTE
 PYTHON = "3.12"  # the benchmark's own
@@ -78,7 +78,7 @@ class ProblemFolder:
             try:
                 check_requirement(text)
             except InputError as error:
-                raise InputError(f"{where}: {error.cause}", error.mend) from None
+                raise InputError(f"{where}: {error.cause}", error.hint) from None
             name = re.split(r"[^\w.-]", text.strip())[0]
             packages[re.sub(r"[_.-]+", "-", name.lower())] = text.strip().lower()
         packages.pop("pytest", None)  # a pin is for the solution's own tests, which are not run

@@ -18,7 +18,7 @@ from calibtui._tasks.commands.running import (
     run_command,
     unless_tampered,
 )
-from calibtui._tasks.model import Files, Grader, Task
+from calibtui._tasks.task import Files, Grader, Task
 from calibtui._tasks.testing import tally
 from calibtui._tasks.workspaces import apply_patch, reference_of
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from calibtui._files.fields import Fields, brief
 from calibtui._sandbox.snapshots import is_valid_path
-from calibtui._tasks.fields import Fields, brief
 
 _START = re.compile(r"^(?=diff --git )", re.MULTILINE)
 _QUOTED = r'"(?:[^"\\]|\\.)*"'

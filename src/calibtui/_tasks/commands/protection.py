@@ -9,8 +9,8 @@ from pathlib import PurePosixPath
 from msgspec import Struct
 
 from calibtui._sandbox.runtime import PYTEST_MODULES
-from calibtui._tasks.model import Files, Task
 from calibtui._tasks.suite import imported_by
+from calibtui._tasks.task import Files, Task
 from calibtui._tasks.workspaces import base_file
 
 # Deeper down, a folder called test or testing is often part of the package, as Django's is.

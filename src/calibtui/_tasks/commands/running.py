@@ -17,7 +17,7 @@ from calibtui._tasks import tampering
 from calibtui._tasks.commands.junit import Report, junit_name, read_junit
 from calibtui._tasks.commands.logs import without_colour
 from calibtui._tasks.commands.protection import Protection
-from calibtui._tasks.model import Files, Task
+from calibtui._tasks.task import Files, Task
 from calibtui._tasks.testing import Findings, tally, valid_text
 from calibtui._tasks.workspaces import base_file, open_workspace
 

@@ -6,7 +6,7 @@ import tarfile
 import zlib
 from pathlib import Path, PurePosixPath
 
-from calibtui._core.progress import OnProgress
+from calibtui._core.background import OnProgress
 from calibtui._tasks.downloads.errors import Unusable
 from calibtui._tasks.downloads.registry import MB
 

@@ -7,10 +7,10 @@ import shutil
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from calibtui._core.cache import cache_folder
+from calibtui._core.background import OnProgress, unwatched
 from calibtui._core.errors import CalibError, InputError
-from calibtui._core.files import locked
-from calibtui._core.progress import OnProgress, unwatched
+from calibtui._core.machine import cache_folder
+from calibtui._files.writing import locked
 from calibtui._tasks.downloads.errors import Unusable
 from calibtui._tasks.downloads.registry import Benchmark
 

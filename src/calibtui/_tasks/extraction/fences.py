@@ -3,13 +3,13 @@
 import re
 from typing import NamedTuple
 
+from calibtui._files.fields import parse_python
 from calibtui._tasks.extraction.syntax import (
     STARTS_CODE,
     dedented,
     indent_of,
     parsed,
 )
-from calibtui._tasks.fields import parse_python
 
 _OPENING = re.compile(r"(?P<before>[^`]*?)(?P<fence>`{3,}|~{3,})[ \t]*(?P<tag>[^`]*)")
 _MOST_TRIES = 100  # at closing one block: each parses all of it, and a looping reply has thousands

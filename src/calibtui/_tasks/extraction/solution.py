@@ -4,7 +4,7 @@ import ast
 import re
 import textwrap
 
-from calibtui._core.reasoning import without_reasoning
+from calibtui._core.parsing.reasoning import without_reasoning
 from calibtui._tasks.extraction.demos import without_demo
 from calibtui._tasks.extraction.fences import fenced_blocks
 from calibtui._tasks.extraction.syntax import (
@@ -17,7 +17,7 @@ from calibtui._tasks.extraction.syntax import (
     parsed,
     used_names,
 )
-from calibtui._tasks.model import SOLUTION_FILE, Task
+from calibtui._tasks.task import SOLUTION_FILE, Task
 
 _PYTHON_TAG = re.compile(r"|\{?\.?(i?python[\d.]*|py3?|code)\b.*|\S+\.py", re.I)
 
@@ -135,9 +135,9 @@ def _assemble(codes: list[str], wanted: set[str]) -> str:
     while True:
         for position, (at, node) in reversed(list(enumerate(others))):
             names = (bound_names(node) & need) - settled
-            mends = at > chosen and isinstance(node, DEFINITIONS) and bool(names & have)
-            if position not in taken and (names - have or mends):
-                taken[position] = mends or (at > chosen and bool(used_names(node) & have))
+            hints = at > chosen and isinstance(node, DEFINITIONS) and bool(names & have)
+            if position not in taken and (names - have or hints):
+                taken[position] = hints or (at > chosen and bool(used_names(node) & have))
                 settled |= bound_names(node)
                 need |= free_names(node)
                 break

@@ -4,7 +4,7 @@ import ast
 import re
 import textwrap
 
-from calibtui._tasks.fields import parse_python
+from calibtui._files.fields import parse_python
 
 STARTS_CODE = re.compile(r"\s*(def \w|async def |class \w|import \w|from [\w.]+ import |@\w)")
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)

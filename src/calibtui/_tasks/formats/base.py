@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from calibtui._tasks.fields import Fields
-from calibtui._tasks.model import Task
+from calibtui._files.fields import Fields
 from calibtui._tasks.options import Options
+from calibtui._tasks.task import Task
 
 
 class RecordFormat(NamedTuple):

@@ -4,13 +4,13 @@ import ast
 import textwrap
 from collections.abc import Sequence
 
-from calibtui._tasks.fields import Fields, fenced
+from calibtui._files.fields import Fields, fenced
 from calibtui._tasks.formats.base import RecordFormat
 from calibtui._tasks.formats.bigcodebench_environment import ENVIRONMENT
-from calibtui._tasks.model import SOLUTION_FILE, Task
 from calibtui._tasks.native import TEST_FILE
 from calibtui._tasks.options import Options
 from calibtui._tasks.suite import CHECKS_FILE
+from calibtui._tasks.task import SOLUTION_FILE, Task
 
 _SECONDS = 240.0  # the benchmark's own limit
 
@@ -179,6 +179,6 @@ def _test_names(fields: Fields, checks: str) -> list[str]:
     names = {node.name for node in methods if isinstance(node, ast.FunctionDef)}
     tests = sorted(name for name in names if name.startswith("test"))
     if not tests:
-        mend = "Add class TestCases(unittest.TestCase), with a test_ method."
-        raise fields.error("test", "has no tests in a class called TestCases", mend)
+        hint = "Add class TestCases(unittest.TestCase), with a test_ method."
+        raise fields.error("test", "has no tests in a class called TestCases", hint)
     return tests

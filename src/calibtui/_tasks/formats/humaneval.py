@@ -3,11 +3,11 @@
 import ast
 from collections.abc import Sequence
 
-from calibtui._tasks.fields import Fields, fenced, parse_python
+from calibtui._files.fields import Fields, fenced, parse_python
 from calibtui._tasks.formats.base import RecordFormat
-from calibtui._tasks.model import SOLUTION_FILE, Task
 from calibtui._tasks.native import TEST_FILE
 from calibtui._tasks.options import Options
+from calibtui._tasks.task import SOLUTION_FILE, Task
 
 # The benchmark's code has a module of its own, where pytest collects nothing. It starts with the
 # prompt, so the checks use the prompt's helpers whatever the solver calls its own.

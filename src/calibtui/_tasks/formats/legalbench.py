@@ -7,16 +7,16 @@ from pathlib import Path
 from string import ascii_uppercase
 
 from calibtui._core.errors import InputError
-from calibtui._tasks.fields import Fields
+from calibtui._files.fields import Fields
+from calibtui._files.records import Noted, read_records
+from calibtui._files.text import MEGABYTE, read_text
 from calibtui._tasks.folders import entries, refuse_link
 from calibtui._tasks.formats.base import PathFormat
-from calibtui._tasks.model import Task
 from calibtui._tasks.native import refuse_duplicates
 from calibtui._tasks.options import Options
 from calibtui._tasks.questions.cells import cell, title_of
 from calibtui._tasks.questions.few_shot import Template
-from calibtui._tasks.records import Noted, read_records
-from calibtui._tasks.textfiles import MEGABYTE, read_text
+from calibtui._tasks.task import Task
 
 _SET = "legalbench"  # however it is reached, so that a question keeps its name
 _PROMPT = "base_prompt.txt"

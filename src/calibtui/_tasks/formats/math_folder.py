@@ -4,13 +4,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from calibtui._core.errors import InputError
-from calibtui._tasks.fields import Fields
+from calibtui._files.fields import Fields
+from calibtui._files.text import read_rows
 from calibtui._tasks.folders import entries, refuse_link
 from calibtui._tasks.formats import own_questions
 from calibtui._tasks.formats.base import PathFormat
-from calibtui._tasks.model import Task
 from calibtui._tasks.options import Options
-from calibtui._tasks.textfiles import read_rows
+from calibtui._tasks.task import Task
 
 _FIELDS = {"problem", "solution", "level", "type"}
 

@@ -4,12 +4,12 @@ import ast
 import textwrap
 from collections.abc import Sequence
 
-from calibtui._tasks.fields import Fields, brief, fenced
+from calibtui._files.fields import Fields, brief, fenced
+from calibtui._files.records import list_in
 from calibtui._tasks.formats.base import RecordFormat
-from calibtui._tasks.model import SOLUTION_FILE, Task
 from calibtui._tasks.native import TEST_FILE
 from calibtui._tasks.options import Options
-from calibtui._tasks.records import list_in
+from calibtui._tasks.task import SOLUTION_FILE, Task
 
 _SECONDS = 60.0  # the slowest reference needs about 9
 _MOST_STATEMENTS_IF_EASY = 5
@@ -61,8 +61,8 @@ def _task(fields: Fields, set_name: str) -> Task:
 
     stubs = _stubs(reference, fields.python("test_list", shown))
     if not stubs:
-        mend = "Use the same function's name in both."
-        raise fields.error("test_list", "uses nothing that 'code' defines", mend)
+        hint = "Use the same function's name in both."
+        raise fields.error("test_list", "uses nothing that 'code' defines", hint)
     tests = "".join(_TEST.format(number=n, line=line) for n, line in enumerate(asserts, 1))
     statements = sum(isinstance(node, ast.stmt) for node in ast.walk(reference))
     return Task(

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from string import ascii_uppercase
 
-from calibtui._tasks.fields import Fields, brief
+from calibtui._files.fields import Fields, brief
+from calibtui._files.records import list_in
 from calibtui._tasks.formats.base import RecordFormat
-from calibtui._tasks.model import Task
 from calibtui._tasks.options import Options
 from calibtui._tasks.questions.cells import as_text, cell, title_of
 from calibtui._tasks.questions.choices import twins_of
-from calibtui._tasks.records import list_in
+from calibtui._tasks.task import Task
 
 _PADDING = "N/A"  # fills the options out to ten in some releases
 
@@ -36,8 +36,8 @@ def _task(fields: Fields, set_name: str) -> Task:
         raise fields.error("options", "cannot be used", "Give a list of 2 to 26 options.")
     at = ascii_uppercase.find(letter) if len(letter) == 1 else -1
     if not 0 <= at < len(choices):
-        mend = f"Give a letter from A to {ascii_uppercase[len(choices) - 1]}."
-        raise fields.error("answer", f"is {brief(letter)}, which is not an option", mend)
+        hint = f"Give a letter from A to {ascii_uppercase[len(choices) - 1]}."
+        raise fields.error("answer", f"is {brief(letter)}, which is not an option", hint)
     while len(choices) > max(2, at + 1) and choices[-1] == _PADDING:
         choices.pop()
     # Where the two disagree the letter wins, as in the authors' own scoring.

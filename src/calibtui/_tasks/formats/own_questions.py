@@ -7,11 +7,11 @@ from dataclasses import replace as with_values
 from msgspec.structs import replace
 
 from calibtui._core.text import counted
+from calibtui._files.fields import Fields, brief
+from calibtui._files.records import Noted, TableRow, list_in, plain_name
 from calibtui._tasks.answers import MATCHINGS
 from calibtui._tasks.boxes import boxed
-from calibtui._tasks.fields import Fields, brief
 from calibtui._tasks.formats.base import RecordFormat
-from calibtui._tasks.model import Task
 from calibtui._tasks.native import refuse_duplicates
 from calibtui._tasks.numerals import stated_number
 from calibtui._tasks.options import Options
@@ -26,7 +26,7 @@ from calibtui._tasks.questions.cells import (
 from calibtui._tasks.questions.choices import KEY_KINDS, choices_of, letters_of, twins_of
 from calibtui._tasks.questions.columns import find_columns, has_usual, header_of, unused_text
 from calibtui._tasks.questions.keys import is_mathematical, is_prose, matching_for
-from calibtui._tasks.records import Noted, TableRow, list_in, plain_name
+from calibtui._tasks.task import Task
 
 _Read = list[tuple[Fields, Task]]
 _WITH_UNIT = re.compile(r"(-?\d[\d.,]*) \([^\d()]+\)")  # ASDiv's 7 (pens)
@@ -189,8 +189,8 @@ def _short_answer(read: _Read, column: str, matching: str, decimal: str) -> Note
 def _check_keys(keys: list[str], fields: Fields, column: str, matching: str) -> None:
     for key in keys:
         if not key:
-            mend = "Give the right answer. If it is a formula, save the file from a spreadsheet."
-            raise fields.error(column, "is empty", mend)
+            hint = "Give the right answer. If it is a formula, save the file from a spreadsheet."
+            raise fields.error(column, "is empty", hint)
         if "\n" in key:
             raise fields.error(column, "has several lines", "Give an answer that fits on one.")
         if matching == "number" and stated_number(key) is None:

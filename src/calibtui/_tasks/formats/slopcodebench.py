@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from calibtui._core.errors import InputError
+from calibtui._files.text import MEGABYTE, read_text
 from calibtui._sandbox.base import Environment
 from calibtui._sandbox.snapshots import MAX_FILE_BYTES
 from calibtui._tasks.checkpoints.config import CONFIG_FILE, Checkpoint, Config, read_config
@@ -11,9 +12,8 @@ from calibtui._tasks.checkpoints.grader import TESTS_FOLDER, CheckpointGrader
 from calibtui._tasks.checkpoints.problem import ProblemFolder
 from calibtui._tasks.folders import entries, refuse_link
 from calibtui._tasks.formats.base import PathFormat
-from calibtui._tasks.model import Task
 from calibtui._tasks.options import Options
-from calibtui._tasks.textfiles import MEGABYTE, read_text
+from calibtui._tasks.task import Task
 
 MAX_STEPS = 100
 _SECONDS_FOR_OWN_TESTS = 120.0

@@ -7,14 +7,14 @@ from contextlib import suppress
 from typing import Any
 
 from calibtui._core.text import counted
-from calibtui._tasks.fields import Fields, brief
+from calibtui._files.fields import Fields, brief
+from calibtui._files.records import Noted, TableRow, list_in
 from calibtui._tasks.formats.base import RecordFormat
 from calibtui._tasks.matchings import squad_form
-from calibtui._tasks.model import Task
 from calibtui._tasks.native import refuse_duplicates
 from calibtui._tasks.options import Options
 from calibtui._tasks.questions.cells import title_of
-from calibtui._tasks.records import Noted, TableRow, list_in
+from calibtui._tasks.task import Task
 
 NO_ANSWER = "unanswerable"
 # Said with every question of a set that has any such, or it would give them away.
@@ -115,8 +115,8 @@ def _keys(fields: Fields) -> list[str]:
     elif isinstance(answers, list):
         texts = [one.get("text") if isinstance(one, dict) else one for one in answers]
     if not isinstance(texts, list) or not all(isinstance(text, str) for text in texts):
-        mend = 'Give a list of {"text": …}, or {"text": […]}.'
-        raise fields.error("answers", f"cannot be {brief(answers)}", mend)
+        hint = 'Give a list of {"text": …}, or {"text": […]}.'
+        raise fields.error("answers", f"cannot be {brief(answers)}", hint)
     keys = list(dict.fromkeys(" ".join(text.split()) for text in texts if text.strip()))
     if fields.values.get("is_impossible") is False and not keys:
         raise fields.error("answers", "is empty", "Give an answer, or set is_impossible.")

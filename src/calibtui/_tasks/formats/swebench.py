@@ -9,10 +9,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from calibtui._core.errors import InputError, did_you_mean
+from calibtui._files.fields import Fields, brief
 from calibtui._tasks.commands.listed import ListedTests
 from calibtui._tasks.commands.patches import Change, checked_changes, patch_of
 from calibtui._tasks.commands.protection import Protection
-from calibtui._tasks.fields import Fields, brief
 from calibtui._tasks.formats.base import RecordFormat
 from calibtui._tasks.formats.swebench_repositories import (
     LOCAL_COMMAND,
@@ -22,8 +22,8 @@ from calibtui._tasks.formats.swebench_repositories import (
     official_environment,
     repository_at,
 )
-from calibtui._tasks.model import Checkout, Task
 from calibtui._tasks.options import Options
+from calibtui._tasks.task import Checkout, Task
 
 MAX_STEPS = 70
 TIMEOUT = 1800.0  # the official harness's
@@ -65,8 +65,8 @@ FORMAT = RecordFormat("SWE-bench", (*_FIELDS, "FAIL_TO_PASS", "PASS_TO_PASS"), _
 def _task(fields: Fields, set_name: str) -> Task:
     instance = fields.required("instance_id", "an id, such as owner__name-123").strip()
     if not re.fullmatch(r"[\w.-]+", instance, re.ASCII):
-        mend = "Use the benchmark's id, which also names the task's image."
-        raise fields.error("instance_id", f"cannot be {brief(instance)}", mend)
+        hint = "Use the benchmark's id, which also names the task's image."
+        raise fields.error("instance_id", f"cannot be {brief(instance)}", hint)
     name = fields.required("repo", "the repository's owner/name").strip()
     if name not in REPOSITORIES:
         raise fields.error(

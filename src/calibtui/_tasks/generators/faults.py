@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from calibtui._tasks.generators.draws import Draws
 from calibtui._tasks.generators.programs import Function, Program, programs
-from calibtui._tasks.model import Task
+from calibtui._tasks.task import Task
 
 _PROMPT = (
     "The code in this repository has one or more faults: places where it does not do what "

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from calibtui._tasks.generators.draws import Draws
 from calibtui._tasks.generators.questions import digits_question
-from calibtui._tasks.model import Task
+from calibtui._tasks.task import Task
 
 # By level: the sizes of the groups, and the most lamps in a clue.
 _SHAPES = (

@@ -1,6 +1,6 @@
 """What the generators of questions share. The set and the id are filled in later."""
 
-from calibtui._tasks.model import Task
+from calibtui._tasks.task import Task
 
 
 def number_question(title: str, prompt: str, answer: int) -> Task:

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from calibtui._core.errors import InputError
 from calibtui._tasks.generators.draws import Draws
-from calibtui._tasks.model import Dial, Kind, Task, TaskSet
 from calibtui._tasks.options import Options
+from calibtui._tasks.task import DifficultyLevels, Kind, Task, TaskSet
 
 LEVELS = 20
 _NUMBERS_PER_SEED = 10**6
@@ -53,7 +53,9 @@ def generated_set(name: str, options: Options) -> TaskSet:
         raise InputError(
             f"{name} cannot both be adaptive and stay at level {level}", "Leave one of them out."
         )
-    dial = Dial(LEVELS, lambda at, n: generator.make(at, seed * _NUMBERS_PER_SEED + n), adaptive)
+    dial = DifficultyLevels(
+        LEVELS, lambda at, n: generator.make(at, seed * _NUMBERS_PER_SEED + n), adaptive
+    )
     levels = [level] * count if fixed else _spread(count)
     return TaskSet(
         name=name,
@@ -85,7 +87,7 @@ def _spread(count: int) -> list[int]:
     return [(2 * index + 1) * LEVELS // (2 * count) + 1 for index in range(count)]
 
 
-def _all_different(name: str, dial: Dial, levels: list[int]) -> tuple[Task, ...]:
+def _all_different(name: str, dial: DifficultyLevels, levels: list[int]) -> tuple[Task, ...]:
     tasks: dict[str, Task] = {}
     numbers = dict.fromkeys(levels, 0)
     for level in levels:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from calibtui._tasks.generators.draws import Draws
 from calibtui._tasks.generators.questions import number_question
-from calibtui._tasks.model import Task
+from calibtui._tasks.task import Task
 
 # By level: the variables, the statements, the turns of the loop, and a prime modulus.
 _SHAPES = (

@@ -6,9 +6,9 @@ from decimal import Decimal
 
 from calibtui._core.errors import InputError
 from calibtui._core.text import one_line
-from calibtui._tasks.fields import Fields, brief
+from calibtui._files.fields import Fields, brief
+from calibtui._files.records import TableRow
 from calibtui._tasks.options import Options
-from calibtui._tasks.records import TableRow
 
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
 _MANGLED = re.compile(

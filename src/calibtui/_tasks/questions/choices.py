@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from string import ascii_uppercase
 
-from calibtui._tasks.fields import Fields, brief
+from calibtui._files.fields import Fields, brief
+from calibtui._files.records import list_in, plain_name
 from calibtui._tasks.questions.cells import as_text, cell
-from calibtui._tasks.records import list_in, plain_name
 
 KEY_KINDS = ("letter", "text", "0", "1")  # the last two are positions, by where they start
 

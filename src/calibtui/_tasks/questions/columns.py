@@ -5,10 +5,10 @@ from collections.abc import Collection, Sequence
 from string import ascii_lowercase
 
 from calibtui._core.errors import InputError, did_you_mean
-from calibtui._sheets.grid import listed
-from calibtui._tasks.fields import Fields
+from calibtui._files.fields import Fields
+from calibtui._files.grid import listed
+from calibtui._files.records import plain_name
 from calibtui._tasks.options import Options
-from calibtui._tasks.records import plain_name
 
 # Names before a bar are preferred to those after it. Two of one rank are ambiguous.
 _NAMES = {

@@ -8,13 +8,13 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
 
-from calibtui._analysis.frame import Frame
 from calibtui._analysis.panel import Options
 from calibtui._analysis.scope import Scope
 from calibtui._analysis.selection import FILTERS, Selection, values_of
 from calibtui._core.errors import InputError
 from calibtui._core.text import one_line
-from calibtui._engine.groups import KEYS, ON_REQUEST, parse_names
+from calibtui._forecasts.frame import Frame
+from calibtui._forecasts.groups import KEYS, ON_REQUEST, parse_names
 from calibtui._tui.base import Dialog, key, sideways
 from calibtui._tui.widgets.dialogs import Field, Form, Values, optional_number
 from calibtui._tui.widgets.keybar import KeyBar

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from calibtui._analysis import selection as selecting
-from calibtui._analysis.frame import Frame
 from calibtui._analysis.panel import Answer, Options, Panel
 from calibtui._analysis.selection import Selection
-from calibtui._core.progress import OnProgress
-from calibtui._engine.groups import Group
-from calibtui._report.analysis.records import filters_in_words
+from calibtui._core.background import OnProgress
+from calibtui._forecasts.frame import Frame
+from calibtui._forecasts.groups import Group
+from calibtui._render.analysis.records import filters_in_words
 from calibtui._store.freezes import SHOWN_DIGITS
 
 Who = tuple[str, str]  # a participant and an origin
@@ -66,7 +66,7 @@ class Inputs:
         return parts
 
     def save_figure(self, panel: Panel, path: Path, show: OnProgress) -> None:
-        from calibtui._report.analysis.pictures import save_figure
+        from calibtui._render.analysis.pictures import save_figure
 
         show(panel.title)
         answer, only = self.answer(panel, True)[0], filters_in_words(self.selection)
@@ -74,7 +74,7 @@ class Inputs:
         save_figure(replace(answer, notes=notes), panel.title, path)
 
     def write_report(self, path: Path, show: OnProgress) -> None:
-        from calibtui._report.analysis.html import write_report
+        from calibtui._render.analysis.html import write_report
 
         write_report(self.frame, self.selection, self.options, path, show)
 

@@ -9,11 +9,11 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.widgets import Static
 
 from calibtui._core.text import one_line
-from calibtui._engine.groups import Group
-from calibtui._engine.tally import caveats
-from calibtui._report.analysis.layout import shortened
-from calibtui._report.figures import figures_table, group_chart, reading
-from calibtui._report.reliability import bin_table
+from calibtui._forecasts.groups import Group
+from calibtui._forecasts.tally import caveats
+from calibtui._render.analysis.layout import shortened
+from calibtui._render.figures import figures_table, group_chart, reading
+from calibtui._render.reliability import bin_table
 from calibtui._tui.analysis.inputs import Who
 from calibtui._tui.base import calib
 from calibtui._tui.episode.status import label_badges

@@ -14,12 +14,12 @@ from textual.widgets import Static
 
 from calibtui._analysis import selection as selecting
 from calibtui._analysis.catalog import VIEWS
-from calibtui._analysis.frame import Frame
 from calibtui._analysis.panel import Answer, Options, Panel, View
 from calibtui._analysis.scope import Scope, load_scope
 from calibtui._analysis.selection import Selection
-from calibtui._core.progress import OnProgress
+from calibtui._core.background import OnProgress
 from calibtui._core.text import one_line
+from calibtui._forecasts.frame import Frame
 from calibtui._store.scopes import list_scopes
 from calibtui._tui.analysis.forms import FilterDialog, options_form
 from calibtui._tui.analysis.inputs import Inputs
@@ -27,9 +27,14 @@ from calibtui._tui.analysis.overview import Overview
 from calibtui._tui.analysis.passes import Passes
 from calibtui._tui.analysis.sheet import Sheet
 from calibtui._tui.base import STYLES, everywhere, key, sideways
+from calibtui._tui.freezes_and_corrections.menu import (
+    KEEP_HONEST,
+    correct_deed,
+    freeze_deed,
+    keep_honest,
+)
 from calibtui._tui.history import HistoryScreen
-from calibtui._tui.honesty.menu import KEEP_HONEST, correct_deed, freeze_deed, keep_honest
-from calibtui._tui.keeping import new_file
+from calibtui._tui.notes_and_export import new_file
 from calibtui._tui.widgets.dialogs import Field, Form, plain_reader
 from calibtui._tui.widgets.keybar import KeyBar
 from calibtui._tui.widgets.navbar import NavBar

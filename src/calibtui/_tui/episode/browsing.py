@@ -11,15 +11,15 @@ from rich.text import Text
 
 from calibtui._core.events import Forecast
 from calibtui._core.timeline import own_forecasts
-from calibtui._engine.requests import request_bodies
-from calibtui._report.palette import Palette
-from calibtui._store.search import Note
+from calibtui._render.palette import Palette
+from calibtui._runs.retrospective import request_bodies
+from calibtui._store.history import Note
 from calibtui._tui.episode.cards import ForecastCard
 from calibtui._tui.episode.commands import command
 from calibtui._tui.episode.compare import CompareDialog
 from calibtui._tui.episode.files import FilesDialog
-from calibtui._tui.episode.watch import Watch
-from calibtui._tui.keeping import edit_note, export_bundle
+from calibtui._tui.episode.tab_state import TabState
+from calibtui._tui.notes_and_export import edit_note, export_bundle
 from calibtui._tui.widgets.dialogs import Reader, confirm
 from calibtui._tui.widgets.prose import code_lines, plain_lines
 
@@ -29,24 +29,24 @@ if TYPE_CHECKING:
 _LINES_HIGHLIGHTED = 1500  # a longer request is shown plain, to open at once
 
 
-def _settled(watch: Watch) -> bool:
+def _settled(watch: TabState) -> bool:
     return bool(watch.events) and watch.player is None
 
 
 @command("left", "", "Go to the step before", lambda watch: watch.events)
-def step_back(screen: EpisodeScreen, watch: Watch) -> None:
+def step_back(screen: EpisodeScreen, watch: TabState) -> None:
     screen.transcript.seek(watch.story, -1)
 
 
 @command("right", "", "Go to the step after", lambda watch: watch.events)
-def step_on(screen: EpisodeScreen, watch: Watch) -> None:
+def step_on(screen: EpisodeScreen, watch: TabState) -> None:
     screen.transcript.seek(watch.story, 1)
 
 
 @command(
     "j", "", "Jump to the largest change in confidence, then the next", lambda w: w.forecasts[1:]
 )
-def jump(screen: EpisodeScreen, watch: Watch) -> None:
+def jump(screen: EpisodeScreen, watch: TabState) -> None:
     stated = [(one, one.probability) for one in own_forecasts(watch.forecasts)]
     numbers = [(one, value) for one, value in stated if value is not None]
     changes = [(abs(now - before), one) for (_, before), (one, now) in pairwise(numbers)]
@@ -62,14 +62,14 @@ def jump(screen: EpisodeScreen, watch: Watch) -> None:
 
 
 @command("o", "files", "See the files and the diff at this step", lambda watch: watch.has_files)
-def open_files(screen: EpisodeScreen, watch: Watch) -> None:
+def open_files(screen: EpisodeScreen, watch: TabState) -> None:
     screen.app.push_screen(FilesDialog(watch))
 
 
 @command(
     "v", "request", "View the exact request and raw reply of a forecast", lambda w: w.forecasts
 )
-def view_request(screen: EpisodeScreen, watch: Watch) -> None:
+def view_request(screen: EpisodeScreen, watch: TabState) -> None:
     so_far = [one for one in own_forecasts(watch.forecasts) if one.step <= watch.step]
     forecast = _selected_forecast(screen) or (so_far[-1] if so_far else watch.forecasts[0])
     sections = []  # a heading, its text, and whether that is JSON
@@ -92,7 +92,7 @@ def view_request(screen: EpisodeScreen, watch: Watch) -> None:
 
 
 @command("e", "note", "Edit this episode's note and tags", _settled)
-def annotate(screen: EpisodeScreen, watch: Watch) -> None:
+def annotate(screen: EpisodeScreen, watch: TabState) -> None:
     def show(note: Note) -> None:
         watch.note = note
         watch.touch()
@@ -101,7 +101,7 @@ def annotate(screen: EpisodeScreen, watch: Watch) -> None:
 
 
 @command("b", "export", "Export this episode or its session as one file", _settled)
-def bundle(screen: EpisodeScreen, watch: Watch) -> None:
+def bundle(screen: EpisodeScreen, watch: TabState) -> None:
     export_bundle(screen.calib, watch.episode.id)
 
 
@@ -111,7 +111,7 @@ def bundle(screen: EpisodeScreen, watch: Watch) -> None:
     "Compare side by side with its parent",
     lambda watch: _settled(watch) and watch.episode.parent,
 )
-def compare(screen: EpisodeScreen, watch: Watch) -> None:
+def compare(screen: EpisodeScreen, watch: TabState) -> None:
     assert watch.episode.parent
     screen.calib.attempt(CompareDialog.open(screen.calib, watch.episode.parent, watch.episode.id))
 
@@ -122,7 +122,7 @@ def compare(screen: EpisodeScreen, watch: Watch) -> None:
     "Compare side by side with the last tab",
     lambda watch: _settled(watch) and not watch.episode.parent,
 )
-def compare_tabs(screen: EpisodeScreen, watch: Watch) -> None:
+def compare_tabs(screen: EpisodeScreen, watch: TabState) -> None:
     watches = [one for one in screen.desk.watches if one.player is None]  # verdicts are held
     neighbour = watches[watches.index(watch) - 1]
     if neighbour is watch:
@@ -133,17 +133,17 @@ def compare_tabs(screen: EpisodeScreen, watch: Watch) -> None:
 
 
 @command("left_square_bracket", "", "Show the tab on the left", lambda watch: True)
-def tab_left(screen: EpisodeScreen, watch: Watch) -> None:
+def tab_left(screen: EpisodeScreen, watch: TabState) -> None:
     screen.desk.turn(-1)
 
 
 @command("right_square_bracket", "", "Show the tab on the right", lambda watch: True)
-def tab_right(screen: EpisodeScreen, watch: Watch) -> None:
+def tab_right(screen: EpisodeScreen, watch: TabState) -> None:
     screen.desk.turn(1)
 
 
 @command("ctrl+w", "", "Close this tab", lambda watch: watch.player or not watch.busy)
-def close_tab(screen: EpisodeScreen, watch: Watch) -> None:
+def close_tab(screen: EpisodeScreen, watch: TabState) -> None:
     close = partial(screen.desk.remove, watch)
     if watch.problem:
         confirm(screen.app, "Close", "Its last events are not saved yet, and would be lost.", close)

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from calibtui._core.grades import TestResult, ToolOutput
 from calibtui._core.text import counted, one_line
-from calibtui._report.palette import Palette
+from calibtui._render.palette import Palette
 from calibtui._sandbox.diffs import diff_files
 from calibtui._tui.episode.entries import Entry, fold_mark, indented, spread, tail_lines
 from calibtui._tui.widgets.prose import UNNUMBERED_HUNK, diff_lines, plain_lines

@@ -11,10 +11,10 @@ from calibtui._core.events import Event, Exchange, Forecast
 from calibtui._core.grades import Grade
 from calibtui._core.text import one_line, percent, stated_percent
 from calibtui._core.timeline import own_forecasts
-from calibtui._engine.track_record import TrackRecord
-from calibtui._report.palette import OUTCOME_MARKS, Palette
-from calibtui._report.reliability import bin_label, rate_interval
-from calibtui._report.summary_line import forecast_chain
+from calibtui._forecasts.track_record import TrackRecord
+from calibtui._render.palette import OUTCOME_MARKS, Palette
+from calibtui._render.reliability import bin_label, rate_interval
+from calibtui._render.summary_line import forecast_chain
 from calibtui._tui.episode.calls import failure_lines
 from calibtui._tui.episode.entries import Entry, spread, tail_lines
 from calibtui._tui.widgets.prose import plain_lines, wrap

@@ -8,8 +8,7 @@ from textual.containers import Container, ScrollableContainer, Vertical
 from textual.widgets import Static
 
 from calibtui._core.text import one_line
-from calibtui._engine.turning_point import find_loss
-from calibtui._report.chance import (
+from calibtui._render.chance import (
     axis_end,
     chance_series,
     chance_table,
@@ -17,10 +16,11 @@ from calibtui._report.chance import (
     loss_flags,
     loss_sentence,
 )
-from calibtui._report.curve import confidence_curve, legend
+from calibtui._render.curve import confidence_curve, legend
+from calibtui._runs.turning_point import find_loss
 from calibtui._tui.base import Dialog, calib, key
 from calibtui._tui.episode.status import label_badges
-from calibtui._tui.episode.watch import Watch
+from calibtui._tui.episode.tab_state import TabState
 from calibtui._tui.widgets.chart import Chart
 from calibtui._tui.widgets.keybar import KeyBar
 
@@ -39,7 +39,7 @@ class ChanceDialog(Dialog[str]):
         key("x", "stop", "stop", "Stop; what has finished is kept"),
     ]
 
-    def __init__(self, watch: Watch) -> None:
+    def __init__(self, watch: TabState) -> None:
         super().__init__()
         self._watch, self._drawn = watch, -1
         self._box = Vertical(id="chance", classes="dialog sheet")

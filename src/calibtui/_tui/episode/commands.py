@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from calibtui._tui.episode.screen import EpisodeScreen
-    from calibtui._tui.episode.watch import Watch
+    from calibtui._tui.episode.tab_state import TabState
 
-    When = Callable[[Watch], object]
-    Run = Callable[[EpisodeScreen, Watch], None]
+    When = Callable[[TabState], object]
+    Run = Callable[[EpisodeScreen, TabState], None]
 
 
 @dataclass(frozen=True)

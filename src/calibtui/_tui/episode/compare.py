@@ -13,12 +13,12 @@ from textual.widgets import Static
 from calibtui._core.episode import short_id
 from calibtui._core.text import one_line
 from calibtui._core.timeline import own_forecasts
-from calibtui._report.curve import Series, confidence_curve, forecast_points
-from calibtui._report.summary_line import grade_text
+from calibtui._render.curve import Series, confidence_curve, forecast_points
+from calibtui._render.summary_line import grade_text
 from calibtui._tui.base import Dialog, calib, key, sideways
 from calibtui._tui.episode.status import label_badges
+from calibtui._tui.episode.tab_state import TabState
 from calibtui._tui.episode.transcript import Transcript
-from calibtui._tui.episode.watch import Watch
 from calibtui._tui.widgets.chart import Chart
 from calibtui._tui.widgets.keybar import KeyBar
 
@@ -33,7 +33,7 @@ class CompareDialog(Dialog[None]):
         key("tab", "app.focus_next", "other side", "Move to the other episode"),
     ]
 
-    def __init__(self, left: Watch, right: Watch) -> None:
+    def __init__(self, left: TabState, right: TabState) -> None:
         super().__init__()
         self._sides = {"A": (left, Transcript()), "B": (right, Transcript())}
         self._step = right.episode.fork_step if right.episode.parent == left.episode.id else 0
@@ -76,7 +76,7 @@ class CompareDialog(Dialog[None]):
         palette = calib(self).palette
         return palette.confidence if letter == "A" else palette.measured
 
-    def _heading(self, letter: str, watch: Watch) -> Text:
+    def _heading(self, letter: str, watch: TabState) -> Text:
         palette = calib(self).palette
         return Text.assemble(
             (f" {letter} ", f"bold reverse {self._colour(letter)}"),

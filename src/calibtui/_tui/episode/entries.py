@@ -4,7 +4,7 @@ from rich.text import Text
 
 from calibtui._core.events import Started
 from calibtui._core.text import counted, one_line
-from calibtui._report.palette import Palette
+from calibtui._render.palette import Palette
 from calibtui._tui.widgets.prose import plain_lines, prose_lines, wrap
 
 _STREAMING_TAIL = 5

@@ -15,31 +15,31 @@ from calibtui._core.episode import is_human
 from calibtui._core.errors import InputError
 from calibtui._core.events import Forecast
 from calibtui._core.text import counted
-from calibtui._engine.afterwards import (
-    BUG_HUNT,
-    Inquiry,
-    ask_afterwards,
-    check_inquiry,
-    estimate_inquiry,
-    every_nth_and_last,
-    steps_to_ask,
-)
-from calibtui._engine.estimates import estimate_continuations
-from calibtui._engine.forks import Change, check_fork, check_forkable, fork, last_changed_at
-from calibtui._engine.measure import (
+from calibtui._episodes.live import LiveEpisode
+from calibtui._episodes.signals import Notice
+from calibtui._providers.metering import SpendingStopped, metered
+from calibtui._runs.caps import Cap, cap_for, parse_limit
+from calibtui._runs.cost_estimates import estimate_continuations
+from calibtui._runs.forks import Change, check_fork, check_forkable, fork, last_changed_at
+from calibtui._runs.measured_chance import (
     AT_ONCE,
     ROLLOUTS,
     UNFINISHED,
     Measurement,
     every_nth_step,
 )
-from calibtui._engine.spending import Cap, cap_for, parse_limit
-from calibtui._protocols.live import LiveEpisode
-from calibtui._protocols.signals import Notice
-from calibtui._providers.metering import SpendingStopped, metered
+from calibtui._runs.retrospective import (
+    BUG_HUNT,
+    RetrospectiveQuery,
+    ask_afterwards,
+    check_query,
+    estimate_query,
+    every_nth_and_last,
+    steps_to_ask,
+)
 from calibtui._tui.episode.chance import ChanceDialog
 from calibtui._tui.episode.commands import command
-from calibtui._tui.episode.watch import Watch
+from calibtui._tui.episode.tab_state import TabState
 from calibtui._tui.widgets.caps import cap_field
 from calibtui._tui.widgets.dialogs import (
     Field,
@@ -52,7 +52,7 @@ from calibtui._tui.widgets.dialogs import (
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from calibtui._engine.studies.design import Design
+    from calibtui._experiments.studies.design import Design
     from calibtui._tui.episode.screen import EpisodeScreen
 
 T = TypeVar("T")
@@ -62,16 +62,16 @@ _SUGGESTED_POINTS = 10
 _EARLIER = ("add to them", "count them, and do only the rest")
 
 
-def _stored(watch: Watch) -> bool:
+def _stored(watch: TabState) -> bool:
     return watch.grade is not None and not (watch.busy or watch.problem)
 
 
-def _branchable(watch: Watch) -> bool:
+def _branchable(watch: TabState) -> bool:
     return _stored(watch) and bool(watch.episode.task_hash)
 
 
 @command("f", "fork", "Fork from this step, changing the model, wording or a message", _branchable)
-def fork_here(screen: EpisodeScreen, watch: Watch) -> None:
+def fork_here(screen: EpisodeScreen, watch: TabState) -> None:
     desk, episode = screen.desk, watch.episode
 
     def read(values: Values) -> tuple[int, Change, Cap]:
@@ -110,7 +110,7 @@ def fork_here(screen: EpisodeScreen, watch: Watch) -> None:
 @command(
     "m", "measure", "Measure the true chance, by running on from a step many times", _branchable
 )
-def measure(screen: EpisodeScreen, watch: Watch) -> None:
+def measure(screen: EpisodeScreen, watch: TabState) -> None:
     desk, episode, events = screen.desk, watch.episode, list(watch.events)
     change = Change(base_url=desk.base_url_for(episode, episode.solver))
     stored = watch.continuations
@@ -162,12 +162,12 @@ def measure(screen: EpisodeScreen, watch: Watch) -> None:
 
 
 @command("a", "ask", "Ask the solver or an observer about these steps again", _stored)
-def ask_again(screen: EpisodeScreen, watch: Watch) -> None:
+def ask_again(screen: EpisodeScreen, watch: TabState) -> None:
     desk, episode, events = screen.desk, watch.episode, list(watch.events)
 
-    def read(values: Values) -> tuple[Inquiry, Cap]:
+    def read(values: Values) -> tuple[RetrospectiveQuery, Cap]:
         observer = values["observer"] or None
-        inquiry = Inquiry(
+        inquiry = RetrospectiveQuery(
             _steps(values, partial(every_nth_and_last, watch.steps)),
             observer,
             values["variant"],
@@ -175,17 +175,17 @@ def ask_again(screen: EpisodeScreen, watch: Watch) -> None:
             desk.base_url_for(episode, observer or episode.solver),
             resume=values.get("earlier") == _EARLIER[True],
         )
-        check_inquiry(episode, events, inquiry)
-        estimate = estimate_inquiry(episode, events, inquiry)
+        check_query(episode, events, inquiry)
+        estimate = estimate_query(episode, events, inquiry)
         return inquiry, cap_for(estimate, parse_limit(values["cap"]))
 
-    def preview(planned: tuple[Inquiry, Cap]) -> str:
+    def preview(planned: tuple[RetrospectiveQuery, Cap]) -> str:
         inquiry, cap = planned
         who = f"{inquiry.observer}, as an observer" if inquiry.observer else "the solver itself"
         count = len(steps_to_ask(episode, events, inquiry))
         return f"{counted(count, 'question')} to {who}. {cap.plan}"
 
-    async def run(planned: tuple[Inquiry, Cap]) -> None:
+    async def run(planned: tuple[RetrospectiveQuery, Cap]) -> None:
         (inquiry, cap), before = planned, len(watch.forecasts)
         count, waiting = (
             len(steps_to_ask(episode, events, inquiry)),
@@ -233,7 +233,7 @@ def ask_again(screen: EpisodeScreen, watch: Watch) -> None:
     "Show stated and measured chance on a large chart",
     lambda w: w.grade and not w.player,
 )
-def graph(screen: EpisodeScreen, watch: Watch) -> None:
+def graph(screen: EpisodeScreen, watch: TabState) -> None:
     screen.app.push_screen(
         ChanceDialog(watch), lambda name: screen.action_do(name) if name else None
     )
@@ -242,13 +242,13 @@ def graph(screen: EpisodeScreen, watch: Watch) -> None:
 @command(
     "f,m", "", "Say why this episode cannot be forked", lambda w: _stored(w) and not _branchable(w)
 )
-def explain_no_fork(screen: EpisodeScreen, watch: Watch) -> None:
+def explain_no_fork(screen: EpisodeScreen, watch: TabState) -> None:
     check_forkable(watch.episode)
 
 
 def _chart(
     screen: EpisodeScreen,
-    watch: Watch,
+    watch: TabState,
     run: Callable[[T], Coroutine[Any, Any, None]],
     planned: T | None,
 ) -> None:
@@ -268,7 +268,7 @@ def _showing_cost(screen: EpisodeScreen, cap: Cap, report: Callable[[], None]) -
             screen.calib.say(f"Spent {cap.total or 'nothing'}.")
 
 
-def _report(watch: Watch, progress: str, cap: Cap) -> None:
+def _report(watch: TabState, progress: str, cap: Cap) -> None:
     watch.report(" · ".join(filter(None, [progress, cap.status])))
 
 
@@ -281,7 +281,7 @@ def _to_go_on(key: str) -> str:
     return f"Press {key} to do the rest."
 
 
-def _suggested_steps(watch: Watch) -> str:
+def _suggested_steps(watch: TabState) -> str:
     if watch.cursor is not None:
         return str(watch.step)
     return f"every {-(-max(watch.steps, 1) // _SUGGESTED_POINTS)}"
@@ -303,8 +303,8 @@ def _steps(values: Values, every_nth: Callable[[int], list[int]]) -> list[int]:
     "Turn this probe into a study, to see whether it is always so",
     lambda watch: watch.by_live_model and not watch.player,
 )
-def make_study(screen: EpisodeScreen, watch: Watch) -> None:
-    from calibtui._engine.studies.writing import write_design
+def make_study(screen: EpisodeScreen, watch: TabState) -> None:
+    from calibtui._experiments.studies.writing import write_design
     from calibtui._tui.study.forms import probe_form
 
     async def write_and_open(chosen: tuple[Design, Path]) -> None:

@@ -10,11 +10,11 @@ from textual.containers import Horizontal
 from calibtui._core.errors import CalibError
 from calibtui._core.text import one_line
 from calibtui._core.timeline import latest_snapshot, through_step
-from calibtui._report.palette import Palette
+from calibtui._render.palette import Palette
 from calibtui._sandbox.diffs import diff_files
-from calibtui._store.files import comparable_files
+from calibtui._store.workspaces import comparable_files
 from calibtui._tui.base import Dialog, calib, in_background, key, sideways
-from calibtui._tui.episode.watch import Watch
+from calibtui._tui.episode.tab_state import TabState
 from calibtui._tui.widgets.document import Document
 from calibtui._tui.widgets.keybar import KeyBar
 from calibtui._tui.widgets.menu import Menu
@@ -34,7 +34,7 @@ class FilesDialog(Dialog[None]):
         key("c", "copy", "copy", "Copy this file or diff"),
     ]
 
-    def __init__(self, watch: Watch) -> None:
+    def __init__(self, watch: TabState) -> None:
         super().__init__()
         self._watch, self._step = watch, watch.step
         self._pages: list[tuple[str, str]] = []  # a name and its text; the first two are diffs

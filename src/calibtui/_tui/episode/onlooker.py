@@ -2,19 +2,19 @@
 
 import asyncio
 
-from calibtui._engine.people.host import Brief
-from calibtui._seats.human import Prompt, Response
-from calibtui._tui.episode.watch import Watch
+from calibtui._experiments.people.host import Brief
+from calibtui._participants.human import Prompt, Response
+from calibtui._tui.episode.tab_state import TabState
 from calibtui._tui.person.panel import Assignment, PersonPanel
 
 
 class OnlookerPanel(PersonPanel):
     def __init__(self) -> None:
         super().__init__()
-        self.about: Watch | None = None
+        self.about: TabState | None = None
         self._one_at_a_time = asyncio.Lock()
 
-    async def ask_about(self, watch: Watch, prompt: Prompt) -> Response:
+    async def ask_about(self, watch: TabState, prompt: Prompt) -> Response:
         async with self._one_at_a_time:
             self.about = watch
             self.assign(Assignment(Brief(watch.episode.task_kind, "", ""), list))
@@ -25,7 +25,7 @@ class OnlookerPanel(PersonPanel):
                 self.about = None
                 watch.touch()
 
-    def follow(self, shown: Watch | None) -> None:
+    def follow(self, shown: TabState | None) -> None:
         """The question, and its clock, wait while another tab or screen is in front."""
         wanted = self.about is not None and self.about is shown
         if wanted:

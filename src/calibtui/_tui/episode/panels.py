@@ -11,21 +11,21 @@ from textual.widgets import Digits, Static
 from calibtui._core.events import Forecast
 from calibtui._core.text import percent, stated_percent
 from calibtui._core.timeline import own_forecasts
-from calibtui._report.chance import chance_series
-from calibtui._report.curve import confidence_curve, legend
-from calibtui._report.palette import Palette
-from calibtui._report.reliability import bin_label, rate_interval, reliability_diagram
-from calibtui._report.summary_line import grade_text
+from calibtui._render.chance import chance_series
+from calibtui._render.curve import confidence_curve, legend
+from calibtui._render.palette import Palette
+from calibtui._render.reliability import bin_label, rate_interval, reliability_diagram
+from calibtui._render.summary_line import grade_text
 from calibtui._tui.base import calib
 from calibtui._tui.episode.cards import change_text, how_it_fared, is_spoken_number
-from calibtui._tui.episode.story import by_parents_model
-from calibtui._tui.episode.watch import Watch
+from calibtui._tui.episode.tab_state import TabState
+from calibtui._tui.episode.transcript_builder import by_parents_model
 from calibtui._tui.widgets.chart import Chart
 from calibtui._tui.widgets.document import Document
 from calibtui._tui.widgets.prose import prose_lines
 
 
-def forecasts_in_view(watch: Watch) -> list[Forecast]:
+def forecasts_in_view(watch: TabState) -> list[Forecast]:
     """What the solver had said by the step that the reader is looking at."""
     step = watch.step
     return [forecast for forecast in own_forecasts(watch.forecasts) if forecast.step <= step]
@@ -48,7 +48,7 @@ class ConfidencePanel(Vertical):
             yield self._caption
         yield self._chart
 
-    def show(self, watch: Watch) -> None:
+    def show(self, watch: TabState) -> None:
         palette, forecasts = calib(self).palette, forecasts_in_view(watch)
         title, number, caption = Text("Confidence"), "", Text("no forecast yet", palette.muted)
         if forecasts:
@@ -78,7 +78,7 @@ class TaskPanel(Document):
         self.can_focus = False
         self._showing: object = None
 
-    def show_task(self, watch: Watch) -> None:
+    def show_task(self, watch: TabState) -> None:
         start = watch.start
         if start is not self._showing:
             self._showing = start
@@ -94,7 +94,7 @@ class RecordPanel(Vertical):
         yield self._words
         yield self._chart
 
-    def show(self, watch: Watch) -> None:
+    def show(self, watch: TabState) -> None:
         palette, record, episode = calib(self).palette, watch.track_record, watch.episode
         forecasts = [one for one in forecasts_in_view(watch) if not by_parents_model(episode, one)]
         latest = forecasts[-1] if forecasts else None

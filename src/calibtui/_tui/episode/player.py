@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from calibtui._core.events import Acted, Aside, Event, Finished, Forecast, ToolRan
 from calibtui._core.messages import Fragment, Message, ToolCall
 from calibtui._core.review import is_final
-from calibtui._core.views import visible
-from calibtui._protocols.signals import Acting, Asking, RunningTool, Signal, Watcher
-from calibtui._seats.base import Reasked
+from calibtui._core.visibility import visible
+from calibtui._episodes.signals import Acting, Asking, RunningTool, Signal, Watcher
+from calibtui._participants.base import Reasked
 
 SPEEDS = (0.25, 0.5, 1, 2, 4, 8, 16, 64)
 _TICK_SECONDS = 1 / 30

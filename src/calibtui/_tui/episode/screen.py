@@ -15,8 +15,8 @@ from calibtui._tui.episode.onlooker import OnlookerPanel
 from calibtui._tui.episode.panels import ConfidencePanel, RecordPanel, TaskPanel
 from calibtui._tui.episode.stage import Stage
 from calibtui._tui.episode.status import TabStrip, Timeline, activity_words, status_line
+from calibtui._tui.episode.tab_state import TabState
 from calibtui._tui.episode.transcript import Transcript, Viewport
-from calibtui._tui.episode.watch import Watch
 from calibtui._tui.widgets.frames import Frames
 from calibtui._tui.widgets.keybar import KeyBar
 from calibtui._tui.widgets.navbar import NavBar
@@ -151,7 +151,7 @@ said about the same. Click an entry, or select it and press enter, to see all of
             self._drawn = (watch, watch.revision, watch.cursor)
             self._draw_panels(watch)
 
-    def _draw_panels(self, watch: Watch) -> None:
+    def _draw_panels(self, watch: TabState) -> None:
         self._status.update(status_line(watch, self.size.width - 2, self.palette), layout=False)
         caption = one_line(self.calib.launch.captions.get(watch.episode.id) or watch.note.text)
         if caption != self._caption.content:

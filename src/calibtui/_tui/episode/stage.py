@@ -5,11 +5,11 @@ from textual.widget import Widget
 
 from calibtui._core.review import is_final
 from calibtui._core.text import stated_percent
-from calibtui._report.palette import OUTCOME_MARKS
+from calibtui._render.palette import OUTCOME_MARKS
 from calibtui._tui.base import calib
 from calibtui._tui.episode.cards import gauge
 from calibtui._tui.episode.panels import forecasts_in_view, latest_change
-from calibtui._tui.episode.watch import Watch
+from calibtui._tui.episode.tab_state import TabState
 
 _GLYPHS = {
     "0": "###|# #|# #|# #|###",
@@ -45,7 +45,7 @@ def large(text: str, width: int, height: int) -> list[str]:
 
 
 class Stage(Widget):
-    shown: Watch | None = None
+    shown: TabState | None = None
 
     def render(self) -> Text:
         watch, palette = self.shown, calib(self).palette

@@ -12,7 +12,7 @@ from textual.widget import Widget
 from calibtui._core.episode import is_human, is_simulated
 from calibtui._core.review import is_final
 from calibtui._core.text import compact, dollars, one_line
-from calibtui._protocols.signals import (
+from calibtui._episodes.signals import (
     Acting,
     Asking,
     AwaitingApproval,
@@ -20,17 +20,17 @@ from calibtui._protocols.signals import (
     Paused,
     RunningTool,
 )
-from calibtui._report.palette import OUTCOME_MARKS, Palette
+from calibtui._render.palette import OUTCOME_MARKS, Palette
 from calibtui._tui.base import calib
 from calibtui._tui.episode.entries import spread
-from calibtui._tui.episode.watch import Watch
+from calibtui._tui.episode.tab_state import TabState
 
 
 def label_badges(labels: Sequence[str], palette: Palette) -> Text:
     return Text("".join(f" [{label}]" for label in labels), palette.warning)
 
 
-def status_line(watch: Watch, width: int, palette: Palette) -> Text:
+def status_line(watch: TabState, width: int, palette: Palette) -> Text:
     episode, spend = watch.episode, watch.spend
     budget = watch.start.budget if watch.start else 0
     figures = []
@@ -52,7 +52,7 @@ def status_line(watch: Watch, width: int, palette: Palette) -> Text:
     return spread(Text.assemble(name, badges), right, width)
 
 
-def activity_words(watch: Watch) -> str:
+def activity_words(watch: TabState) -> str:
     if watch.problem:
         return "not saved · r tries again"
     if player := watch.player:
@@ -80,10 +80,10 @@ def activity_words(watch: Watch) -> str:
 class TabStrip(Widget):
     @dataclass
     class Chosen(Message):
-        watch: Watch
+        watch: TabState
 
-    watches: Sequence[Watch] = ()
-    current: Watch | None = None
+    watches: Sequence[TabState] = ()
+    current: TabState | None = None
 
     def render(self) -> Text:
         palette, strip = calib(self).palette, Text(no_wrap=True)
@@ -110,7 +110,7 @@ class Timeline(Widget):
     class Sought(Message):
         step: int
 
-    shown: Watch | None = None
+    shown: TabState | None = None
 
     def render(self) -> Text:
         watch, palette = self.shown, calib(self).palette

@@ -6,9 +6,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from calibtui._core.review import is_final
-from calibtui._protocols.controls import Controls, Order
+from calibtui._episodes.controls import Controls, Order
 from calibtui._tui.episode.commands import command
-from calibtui._tui.episode.watch import Watch
+from calibtui._tui.episode.tab_state import TabState
 from calibtui._tui.widgets.caps import edit_cap
 from calibtui._tui.widgets.dialogs import Field, Form, required
 
@@ -16,68 +16,68 @@ if TYPE_CHECKING:
     from calibtui._tui.episode.screen import EpisodeScreen
 
 
-def _controls(watch: Watch) -> Controls:
+def _controls(watch: TabState) -> Controls:
     assert watch.live is not None
     return watch.live.controls
 
 
-def _deciding(watch: Watch) -> bool:
+def _deciding(watch: TabState) -> bool:
     return watch.running and _controls(watch).deciding
 
 
-def _steerable(watch: Watch) -> bool:
+def _steerable(watch: TabState) -> bool:
     return watch.running and not _deciding(watch)
 
 
-def _can_go_on(watch: Watch) -> bool:
+def _can_go_on(watch: TabState) -> bool:
     stopped = watch.grade is not None and not is_final(watch.grade)
     return not watch.busy and bool(watch.problem or (stopped and watch.by_live_model))
 
 
-def _repeatable(watch: Watch) -> bool:
+def _repeatable(watch: TabState) -> bool:
     return not (watch.busy or watch.problem) and watch.by_live_model
 
 
 @command("y", "approve", "Approve the tool call", _deciding)
-def approve(screen: EpisodeScreen, watch: Watch) -> None:
+def approve(screen: EpisodeScreen, watch: TabState) -> None:
     _controls(watch).decide(True)
 
 
 @command("d", "deny", "Refuse the tool call, which marks the episode as steered", _deciding)
-def deny(screen: EpisodeScreen, watch: Watch) -> None:
+def deny(screen: EpisodeScreen, watch: TabState) -> None:
     _controls(watch).decide(False)
 
 
 @command("space", "pause", "Pause after this step", lambda w: _steerable(w) and not w.paused)
-def pause(screen: EpisodeScreen, watch: Watch) -> None:
+def pause(screen: EpisodeScreen, watch: TabState) -> None:
     _controls(watch).pause()
 
 
 @command("space", "resume", "Resume the episode", lambda w: _steerable(w) and w.paused)
-def resume(screen: EpisodeScreen, watch: Watch) -> None:
+def resume(screen: EpisodeScreen, watch: TabState) -> None:
     _controls(watch).resume()
 
 
 @command("s", "step", "Take one step, then pause", _steerable)
-def step(screen: EpisodeScreen, watch: Watch) -> None:
+def step(screen: EpisodeScreen, watch: TabState) -> None:
     _controls(watch).step()
 
 
 @command("a", "ask", "Ask for a confidence now, on a side branch", _steerable)
-def ask_now(screen: EpisodeScreen, watch: Watch) -> None:
+def ask_now(screen: EpisodeScreen, watch: TabState) -> None:
     _controls(watch).order(Order("forecast"))
     if not watch.paused:
         screen.calib.say("It will be asked after this step.")
 
 
 @command("w", "why?", "Ask a free question, on a side branch", _steerable)
-def ask_freely(screen: EpisodeScreen, watch: Watch) -> None:
+def ask_freely(screen: EpisodeScreen, watch: TabState) -> None:
     about = "The agent answers on a side branch, and goes on as if it had never been asked."
     _order_in_words(screen, watch, Order("aside"), "Ask the agent", about)
 
 
 @command("t", "tell", "Send the agent a message, which marks the episode as steered", _steerable)
-def tell(screen: EpisodeScreen, watch: Watch) -> None:
+def tell(screen: EpisodeScreen, watch: TabState) -> None:
     about = (
         "This reaches the agent, so the episode is marked as steered and left out of statistics."
     )
@@ -90,7 +90,7 @@ def tell(screen: EpisodeScreen, watch: Watch) -> None:
     "Make each tool call wait for your y, or stop doing so",
     lambda watch: watch.running and watch.episode.task_kind == "repo",
 )
-def toggle_approval(screen: EpisodeScreen, watch: Watch) -> None:
+def toggle_approval(screen: EpisodeScreen, watch: TabState) -> None:
     controls = _controls(watch)
     controls.approving = not controls.approving
     controls.decide(True)
@@ -100,34 +100,34 @@ def toggle_approval(screen: EpisodeScreen, watch: Watch) -> None:
 
 
 @command("n", "next task", "Start the next task of this set", _repeatable)
-def next_task(screen: EpisodeScreen, watch: Watch) -> None:
+def next_task(screen: EpisodeScreen, watch: TabState) -> None:
     screen.desk.launch(partial(screen.desk.start_after, watch, 1))
 
 
 @command("r", "retry", "Continue from where the episode stopped", _can_go_on)
-def go_on(screen: EpisodeScreen, watch: Watch) -> None:
+def go_on(screen: EpisodeScreen, watch: TabState) -> None:
     screen.desk.launch(partial(screen.desk.go_on, watch))
 
 
 @command("r", "", "Run this task again", lambda w: _repeatable(w) and not _can_go_on(w))
-def run_again(screen: EpisodeScreen, watch: Watch) -> None:
+def run_again(screen: EpisodeScreen, watch: TabState) -> None:
     screen.desk.launch(partial(screen.desk.start_after, watch, 0))
 
 
 @command(
     "x", "stop", "Stop what is running; nothing recorded is lost", lambda w: w.busy and not w.player
 )
-def stop(screen: EpisodeScreen, watch: Watch) -> None:
+def stop(screen: EpisodeScreen, watch: TabState) -> None:
     watch.stop()
 
 
 @command("dollar_sign", "", "Raise or remove the cap on spending", lambda watch: not watch.player)
-def set_cap(screen: EpisodeScreen, watch: Watch) -> None:
+def set_cap(screen: EpisodeScreen, watch: TabState) -> None:
     edit_cap(screen.calib)
 
 
 def _order_in_words(
-    screen: EpisodeScreen, watch: Watch, order: Order, title: str, about: str
+    screen: EpisodeScreen, watch: TabState, order: Order, title: str, about: str
 ) -> None:
     """Holds the episode while the words are typed, or it could end before they were."""
     controls = _controls(watch)

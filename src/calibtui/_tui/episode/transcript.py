@@ -14,7 +14,7 @@ from textual.widget import Widget
 
 from calibtui._tui.base import calib, key
 from calibtui._tui.episode.entries import Entry
-from calibtui._tui.episode.story import Story
+from calibtui._tui.episode.transcript_builder import TranscriptBuilder
 from calibtui._tui.widgets.document import to_strip
 
 Position = tuple[int, int]  # an entry, and a row within it
@@ -74,12 +74,12 @@ class Transcript(Widget, can_focus=True):
             view.top = min((index, 0), self._top_ending_at(index))
         self._moved()
 
-    def seek_to(self, story: Story, step: int) -> None:
+    def seek_to(self, story: TranscriptBuilder, step: int) -> None:
         index = story.first_of_step.get(max(0, min(step, story.steps)))
         if index is not None:
             self.select(index, to_top=True)
 
-    def seek(self, story: Story, direction: int) -> None:
+    def seek(self, story: TranscriptBuilder, direction: int) -> None:
         entry = self.selected
         if entry is None:
             self.seek_to(story, story.steps if self.viewport.following else int(direction > 0))

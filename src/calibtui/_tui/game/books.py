@@ -8,9 +8,9 @@ from textual.containers import Vertical
 
 from calibtui._core.episode import is_simulated
 from calibtui._core.text import one_line
-from calibtui._engine.games import Match
-from calibtui._report.palette import Palette
-from calibtui._report.wealth import wealth_chart
+from calibtui._experiments.games.starting import Match
+from calibtui._render.palette import Palette
+from calibtui._render.wealth import wealth_chart
 from calibtui._tui.game.cards import signed
 from calibtui._tui.game.ledger import ledger_lines
 from calibtui._tui.game.round import distinct_names

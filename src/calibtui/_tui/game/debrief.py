@@ -15,7 +15,7 @@ from textual.widgets import Static
 
 from calibtui._core.errors import InputError
 from calibtui._core.text import counted, one_line
-from calibtui._report.debrief import VIEWS, Debrief, debrief
+from calibtui._render.debrief import VIEWS, Debrief, debrief
 from calibtui._store.games import FinishedGame, count_constrained, finished_contracts
 from calibtui._tui.base import Dialog, calib, key, sideways
 from calibtui._tui.game.round import labelled

@@ -14,10 +14,10 @@ from calibtui._core.episode import is_simulated
 from calibtui._core.errors import CalibError
 from calibtui._core.games import money
 from calibtui._core.text import counted, local_time, one_line
-from calibtui._engine import games
-from calibtui._engine.batch import Job
-from calibtui._engine.spending import Cap, cap_for, parse_limit
-from calibtui._protocols.live import LiveEpisode
+from calibtui._episodes.live import LiveEpisode
+from calibtui._experiments.games import starting
+from calibtui._runs.caps import Cap, cap_for, parse_limit
+from calibtui._runs.scheduler import Job
 from calibtui._store.games import GameListing, list_games
 from calibtui._tui.base import STYLES, in_background, key
 from calibtui._tui.game.cards import signed
@@ -119,7 +119,7 @@ model tasks that it is known to pass and to fail, half and half, and replays its
 
     def action_open(self) -> None:
         async def opened(match_id: str) -> None:
-            self._sit_at(await games.open_match(self.calib.open_desk.runner, match_id))
+            self._sit_at(await starting.open_match(self.calib.open_desk.runner, match_id))
 
         self.calib.attempt(opened(self._listings[self._table.cursor_row].match))
 
@@ -127,7 +127,7 @@ model tasks that it is known to pass and to fail, half and half, and replays its
         game = self._listings[self._table.cursor_row].id
         self.calib.attempt(open_debrief(self.calib, [game], series=True))
 
-    def _sit_at(self, match: games.Match) -> None:
+    def _sit_at(self, match: starting.Match) -> None:
         if self.is_active:
             self.app.push_screen(TableScreen(match))
 
@@ -144,23 +144,23 @@ model tasks that it is known to pass and to fail, half and half, and replays its
             except CalibError as error:
                 self.calib.complain(error)
 
-    async def _deal(self, plan: games.GamePlan) -> games.Match | None:
+    async def _deal(self, plan: starting.GameSetup) -> starting.Match | None:
         runner = self.calib.open_desk.runner
         try:
-            return await games.new_match(runner, plan)
-        except games.PoolsTooSmall as shortfall:
-            jobs = await games.solving_jobs(runner, plan)
+            return await starting.new_match(runner, plan)
+        except starting.PoolsTooSmall as shortfall:
+            jobs = await starting.solving_jobs(runner, plan)
             if not jobs:
                 raise
             about = f"{shortfall.cause}. Run {counted(len(jobs), 'attempt')} now, to fill them?"
         limit = parse_limit(self.calib.preferences.cap)
-        cap = cap_for(await games.estimate_solving(runner, plan), limit)
+        cap = cap_for(await starting.estimate_solving(runner, plan), limit)
         about += "" if cap.estimate.free else f" {cap.plan}"
         offer = Form("Solving pass", (), lambda values: True, about=about, verb="Run")
         if not await self.calib.answer_to(offer):
             return None
         await self._solve(jobs, cap)
-        return await games.new_match(runner, plan)
+        return await starting.new_match(runner, plan)
 
     async def _solve(self, jobs: list[Job], cap: Cap) -> None:
         begun = 0
@@ -179,7 +179,7 @@ model tasks that it is known to pass and to fail, half and half, and replays its
         self._solving = self._progress.display = True
         self.refresh_bindings()
         try:
-            errors = await games.solve(numbered, _SOLVING_AT_ONCE, cap)
+            errors = await starting.solve(numbered, _SOLVING_AT_ONCE, cap)
         finally:
             if not cap.estimate.free:
                 self.calib.say(f"The solving pass spent {cap.total or 'nothing'}.")

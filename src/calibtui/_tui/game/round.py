@@ -3,11 +3,11 @@
 from calibtui._core.episode import Episode, is_simulated
 from calibtui._core.errors import InputError
 from calibtui._core.events import Event
-from calibtui._engine.games import Match
-from calibtui._protocols.prompts import task_prompt
+from calibtui._episodes.prompts import task_prompt
+from calibtui._experiments.games.starting import Match
 from calibtui._tui.episode.entries import Entry, NoteEntry
-from calibtui._tui.episode.story import Story
 from calibtui._tui.episode.transcript import Viewport
+from calibtui._tui.episode.transcript_builder import TranscriptBuilder
 from calibtui._tui.game.cards import ChoiceCard, OfferCard, Settlement
 
 
@@ -26,7 +26,9 @@ class Round:
         self.position = position
         self.viewport = Viewport()
         self.choices = [ChoiceCard(labelled(player)) for player in match.players]
-        self.attempts: dict[int, tuple[Entry, Story]] = {}  # by player, in the order made
+        self.attempts: dict[
+            int, tuple[Entry, TranscriptBuilder]
+        ] = {}  # by player, in the order made
         self._match = match
         try:
             text = task_prompt(match.task_at(position))
@@ -34,8 +36,10 @@ class Round:
             text = str(error)
         self._offer = OfferCard(match.offers[position - 1], text)
 
-    def add_attempt(self, player: int, episode: Episode, events: list[Event], how: str) -> Story:
-        story = Story(episode, lambda: None)
+    def add_attempt(
+        self, player: int, episode: Episode, events: list[Event], how: str
+    ) -> TranscriptBuilder:
+        story = TranscriptBuilder(episode, lambda: None)
         for event in events:
             story.receive(event)
         heading = NoteEntry(0, f"» {labelled(self._match.players[player])} {how}", tone="primary")

@@ -13,13 +13,13 @@ from calibtui._core.errors import StoreError
 from calibtui._core.events import Event, Finished
 from calibtui._core.messages import Fragment, Notice, Retry
 from calibtui._core.text import one_line
-from calibtui._engine.games import Match
-from calibtui._engine.people.exposure import note_offered, note_seen
-from calibtui._protocols.game_signals import Attempting, Committed, Deciding, GameSignal
-from calibtui._protocols.signals import Signal
-from calibtui._seats.base import Reasked
+from calibtui._episodes.signals import Signal
+from calibtui._experiments.games.signals import Attempting, Committed, Deciding, GameSignal
+from calibtui._experiments.games.starting import Match
+from calibtui._experiments.people.exposure import note_offered, note_seen
+from calibtui._participants.base import Reasked
 from calibtui._store import reading
-from calibtui._tui.episode.story import Story
+from calibtui._tui.episode.transcript_builder import TranscriptBuilder
 from calibtui._tui.game.round import Round
 
 if TYPE_CHECKING:
@@ -86,7 +86,7 @@ class Scene:
             offer = self.match.offers[self.position - 1]
             self._note(note_offered(self.app.store, self._viewer, self.match.games[0], offer))
 
-    def _hear_attempt(self, story: Story, signal: Signal) -> None:
+    def _hear_attempt(self, story: TranscriptBuilder, signal: Signal) -> None:
         if shown := self.as_seen(signal) if isinstance(signal, Event) else signal:
             story.receive(shown)
         if isinstance(signal, Finished):
@@ -95,7 +95,7 @@ class Scene:
 
     def _add_attempt(
         self, played: Round, player: int, episode: Episode, events: list[Event], how: str
-    ) -> Story:
+    ) -> TranscriptBuilder:
         self._note(note_seen(self.app.store, self._viewer, episode))
         shown = [one for event in events if (one := self.as_seen(event))]
         return played.add_attempt(player, episode, shown, how)

@@ -9,10 +9,10 @@ import msgspec
 
 from calibtui._core.episode import HUMAN_PREFIX, is_human
 from calibtui._core.games import Rules
-from calibtui._engine.games import GamePlan
-from calibtui._engine.people.ids import person_name
-from calibtui._engine.runner import Setup
-from calibtui._engine.spending import parse_limit
+from calibtui._experiments.games.starting import GameSetup
+from calibtui._experiments.people.ids import person_name
+from calibtui._runs.caps import parse_limit
+from calibtui._runs.runner import Setup
 from calibtui._tui.widgets.caps import cap_field
 from calibtui._tui.widgets.dialogs import (
     Field,
@@ -30,7 +30,7 @@ _STAKES = ("the same for every contract", "varied, to reveal the threshold")
 _DEALING = ("live", "balanced")
 
 
-def game_form(app: CalibApp, last: Values) -> Form[tuple[GamePlan, Values]]:
+def game_form(app: CalibApp, last: Values) -> Form[tuple[GameSetup, Values]]:
     """`last` is what was typed the time before."""
 
     def seat(name: str) -> Setup:
@@ -42,7 +42,7 @@ def game_form(app: CalibApp, last: Values) -> Form[tuple[GamePlan, Values]]:
             name, app.base_urls.get(name.partition("/")[0]) or None, app.preferences.condition
         )
 
-    def read(values: Values) -> tuple[GamePlan, Values]:
+    def read(values: Values) -> tuple[GameSetup, Values]:
         rules = {
             "contracts": optional_count(values, "contracts", "The number of contracts"),
             "reward": optional_number(values, "reward", "The reward"),
@@ -51,7 +51,7 @@ def game_form(app: CalibApp, last: Values) -> Form[tuple[GamePlan, Values]]:
             "dealing": values["dealing"],
         }
         names = [required(values, "player", "The player"), values["opponent"]]
-        plan = GamePlan(
+        plan = GameSetup(
             tuple(seat(name) for name in names if name),
             required(values, "tasks", "The task set"),
             msgspec.convert(

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from calibtui._core.events import Event
 from calibtui._core.timeline import steps_taken
-from calibtui._engine.games import Match
-from calibtui._engine.people.host import Contracts
-from calibtui._seats.human import Prompt, Response
+from calibtui._experiments.games.starting import Match
+from calibtui._experiments.people.host import Contracts
+from calibtui._participants.human import Prompt, Response
 from calibtui._tui.game.play import PlayScreen
 from calibtui._tui.person.answering import PAUSE
 

@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from calibtui._core.errors import InputError
-from calibtui._engine.failing import Failures
-from calibtui._engine.games import GameStopped, Match
-from calibtui._engine.spending import Cap, cap_for, parse_limit
+from calibtui._experiments.games.starting import GameStopped, Match
+from calibtui._runs.caps import Cap, cap_for, parse_limit
+from calibtui._runs.scheduler import Failures
 from calibtui._tui.base import everywhere, key
 from calibtui._tui.game.debrief import open_debrief
 from calibtui._tui.game.play import PlayScreen
@@ -88,8 +88,8 @@ class TableScreen(PlayScreen):
             try:
                 await work()
             except GameStopped as stop:
-                mend = f"Press space to spend as much again. {HOW_TO_RAISE}"
-                raise GameStopped(stop.cause, mend if cap.stopped else stop.mend) from None
+                hint = f"Press space to spend as much again. {HOW_TO_RAISE}"
+                raise GameStopped(stop.cause, hint if cap.stopped else stop.hint) from None
 
         super()._begin(capped)
 

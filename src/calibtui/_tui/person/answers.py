@@ -6,7 +6,7 @@ from textual.events import Key
 from textual.widgets import Input, Static
 
 from calibtui._core.text import one_line
-from calibtui._seats.human import Response
+from calibtui._participants.human import Response
 from calibtui._tui.base import key
 from calibtui._tui.person.editor import Editor
 from calibtui._tui.person.form import AnswerForm

@@ -13,9 +13,9 @@ from textual.widgets import Button, Input, Static
 
 from calibtui._core.errors import InputError
 from calibtui._core.games import Offer, money
+from calibtui._core.parsing.typed_confidence import read_typed_confidence
 from calibtui._core.text import printable, stated_percent
-from calibtui._core.typed_confidence import read_typed_confidence
-from calibtui._seats.human import Response
+from calibtui._participants.human import Response
 from calibtui._tui.base import calib, key
 from calibtui._tui.person.form import AnswerForm
 from calibtui._tui.person.keys import Box, TakeKey

@@ -16,7 +16,7 @@ from textual.widgets.text_area import TextAreaTheme
 
 from calibtui._core.errors import CalibError
 from calibtui._providers.catalog import environment_without_keys
-from calibtui._report.palette import Palette
+from calibtui._render.palette import Palette
 from calibtui._tui.base import calib, key
 
 _POLL_SECONDS = 0.25

@@ -6,7 +6,7 @@ from textual.containers import Vertical
 from textual.events import Key
 from textual.message import Message
 
-from calibtui._seats.human import Response
+from calibtui._participants.human import Response
 
 
 class AnswerForm(Vertical):

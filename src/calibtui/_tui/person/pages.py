@@ -12,7 +12,7 @@ from textual.screen import ModalScreen
 from textual.widgets import Input
 
 from calibtui._core.text import one_line
-from calibtui._engine.people.host import Page
+from calibtui._experiments.people.host import Page
 from calibtui._tui.base import STYLES, Layer, everywhere, key
 from calibtui._tui.widgets.document import Document
 from calibtui._tui.widgets.keybar import KeyBar

@@ -12,9 +12,9 @@ from textual.events import Key
 from calibtui._core.events import Event
 from calibtui._core.stopwatch import Stopwatch
 from calibtui._core.timeline import latest_snapshot, opening, steps_taken
-from calibtui._engine.people.host import Brief
-from calibtui._seats.human import Prompt, Response
-from calibtui._store.files import files_at
+from calibtui._experiments.people.host import Brief
+from calibtui._participants.human import Prompt, Response
+from calibtui._store.workspaces import files_at
 from calibtui._tui.base import calib
 from calibtui._tui.person.confidence import ConfidenceForm
 from calibtui._tui.person.form import AnswerForm

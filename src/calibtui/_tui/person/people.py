@@ -14,21 +14,21 @@ from textual.widgets import Static
 
 from calibtui._core.errors import CalibError, InputError
 from calibtui._core.text import counted
-from calibtui._engine.people import records
-from calibtui._engine.people.bonus import EFFORT_PAYS_FROM, bonuses
-from calibtui._engine.people.comparison import Comparisons, compare
-from calibtui._engine.people.export import Format, export_people
-from calibtui._engine.people.ids import person_name
-from calibtui._engine.people.progress import Progress, progress
-from calibtui._engine.people.protocol import load_study, study_from_options
-from calibtui._engine.people.sitting import check_sitting
-from calibtui._engine.people.study import Study
-from calibtui._report import people as report
-from calibtui._report.palette import Palette
-from calibtui._report.sittings import bonus_reading, bonus_table, progress_table
+from calibtui._experiments.people import records
+from calibtui._experiments.people.bonus import EFFORT_PAYS_FROM, bonuses
+from calibtui._experiments.people.comparison import Comparisons, compare
+from calibtui._experiments.people.export import Format, export_people
+from calibtui._experiments.people.ids import person_name
+from calibtui._experiments.people.progress import Progress, progress
+from calibtui._experiments.people.protocol import load_study, study_from_options
+from calibtui._experiments.people.sitting import check_sitting
+from calibtui._experiments.people.study import Study
+from calibtui._render import people as report
+from calibtui._render.palette import Palette
+from calibtui._render.sittings import bonus_reading, bonus_table, progress_table
 from calibtui._store.people_queries import everyone
 from calibtui._tui.base import STYLES, key, sideways
-from calibtui._tui.keeping import new_file
+from calibtui._tui.notes_and_export import new_file
 from calibtui._tui.person.results import open_results
 from calibtui._tui.person.sitting import SittingScreen
 from calibtui._tui.person.whose import WhoseResults

@@ -12,9 +12,9 @@ from textual.containers import Horizontal, Vertical
 from textual.widgets import Static
 
 from calibtui._core.text import one_line
-from calibtui._engine.people.results import Result, own_results
-from calibtui._report.figures import figures_table, group_chart
-from calibtui._report.people import plain_reading
+from calibtui._experiments.people.results import Result, own_results
+from calibtui._render.figures import figures_table, group_chart
+from calibtui._render.people import plain_reading
 from calibtui._tui.base import Dialog, calib, sideways
 from calibtui._tui.widgets.chart import Chart
 from calibtui._tui.widgets.keybar import KeyBar

@@ -16,20 +16,20 @@ from calibtui._core.episode import is_simulated
 from calibtui._core.errors import CalibError
 from calibtui._core.events import Finished, ToolRan
 from calibtui._core.text import one_line
-from calibtui._engine.games import open_match
-from calibtui._engine.people.host import Brief, Contracts, Item
-from calibtui._engine.people.host import Page as PageText
-from calibtui._engine.people.protocol import Study
-from calibtui._engine.people.sitting import sit
-from calibtui._protocols.signals import Signal
-from calibtui._report.palette import Palette
-from calibtui._seats.human import Prompt, Response
+from calibtui._episodes.signals import Signal
+from calibtui._experiments.games.starting import open_match
+from calibtui._experiments.people.host import Brief, Contracts, Item
+from calibtui._experiments.people.host import Page as PageText
+from calibtui._experiments.people.protocol import Study
+from calibtui._experiments.people.sitting import sit
+from calibtui._participants.human import Prompt, Response
+from calibtui._render.palette import Palette
 from calibtui._tui.base import STYLES, key
 from calibtui._tui.episode.calls import CallEntry
 from calibtui._tui.episode.cards import ForecastCard, QuestionCard, gauge
 from calibtui._tui.episode.entries import Entry, spread
-from calibtui._tui.episode.story import Story
 from calibtui._tui.episode.transcript import Viewport
+from calibtui._tui.episode.transcript_builder import TranscriptBuilder
 from calibtui._tui.game.study_table import StudyTable
 from calibtui._tui.person.answering import PAUSE, AnsweringPage
 from calibtui._tui.person.pages import PageScreen, PauseScreen
@@ -71,7 +71,7 @@ class _TaskEntry(Entry):
 
 
 class SittingScreen(AnsweringPage):
-    """The Host of `_engine.people.sitting`."""
+    """The Host of `_experiments.people.sitting`."""
 
     HELP = """\
 When you are asked for your confidence, give your chance of success from 0 to 100. Type it, or \
@@ -87,7 +87,7 @@ saved, so you can stop and come back with the same id."""
         super().__init__()
         self._study, self._name_of_person = study, person
         self._item: Item | None = None
-        self._story: Story | None = None
+        self._story: TranscriptBuilder | None = None
         self._opening: list[Entry] = []
         self._last_output = ""
         self._confirmed_at, self._out_of_time = 0.0, False
@@ -169,7 +169,9 @@ saved, so you can stop and come back with the same id."""
 
     def begin(self, item: Item) -> None:
         self._item, self._opening, self._last_output = item, [_TaskEntry(item)], ""
-        self._story = story = Story(item.episode, lambda: None) if item.episode else None
+        self._story = story = (
+            TranscriptBuilder(item.episode, lambda: None) if item.episode else None
+        )
         self._transcript.viewport = Viewport(following=False)
         self._transcript.border_title = Content(one_line(item.brief.title))
         self._beside.show(partial(prose_lines, _task_text(item.brief)))

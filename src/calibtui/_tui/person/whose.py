@@ -8,7 +8,7 @@ from textual.content import Content
 
 from calibtui._core.episode import HUMAN_PREFIX
 from calibtui._core.text import one_line
-from calibtui._engine.people.progress import Progress
+from calibtui._experiments.people.progress import Progress
 from calibtui._tui.base import Dialog
 from calibtui._tui.widgets.menu import Menu
 

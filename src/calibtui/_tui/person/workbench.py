@@ -17,8 +17,8 @@ from textual.widgets.tree import TreeNode
 from calibtui._core.errors import InputError
 from calibtui._core.messages import Stop
 from calibtui._core.text import one_line
+from calibtui._participants.human import Response
 from calibtui._sandbox.snapshots import is_valid_path
-from calibtui._seats.human import Response
 from calibtui._tui.base import key
 from calibtui._tui.person.answers import GIVE_UP
 from calibtui._tui.person.editor import Editor

@@ -3,7 +3,7 @@
 from rich.style import Style
 from rich.text import Text
 
-from calibtui._report.palette import Palette
+from calibtui._render.palette import Palette
 from calibtui._tui.picker.tasks import Pick, preview
 from calibtui._tui.widgets.navbar import PLACES
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 from calibtui._core.episode import SIMULATED_PREFIX, is_simulated
 from calibtui._core.errors import to_install
+from calibtui._participants.simulated.traits import PRESETS as SIMULATIONS
 from calibtui._providers.base import ModelInfo
 from calibtui._providers.catalog import LOCAL, PRESETS
 from calibtui._providers.endpoint import without_credentials
-from calibtui._seats.simulated.traits import PRESETS as SIMULATIONS
 from calibtui._tui.widgets.chooser import Choice, matching
 
 

@@ -37,7 +37,7 @@ from calibtui._tui.widgets.keybar import KeyBar
 from calibtui._tui.widgets.navbar import NavBar
 
 if TYPE_CHECKING:
-    from calibtui._tasks.model import TaskSet
+    from calibtui._tasks.task import TaskSet
 
 _FIRST_TASK = "repo/lru-cache"
 
@@ -273,7 +273,7 @@ also opens any path that you type, and a name with options, such as \
 
     async def _list_models(self, provider: str) -> None:
         runner = (await self.calib.desk()).runner
-        from calibtui._engine.runner import Setup
+        from calibtui._runs.runner import Setup
 
         self._models.border_subtitle = f"asking {provider}…"
         try:
@@ -350,7 +350,7 @@ also opens any path that you type, and a name with options, such as \
         self._tasks.border_subtitle = "starting…"
         try:
             desk = await self.calib.desk()
-            from calibtui._engine.runner import Setup
+            from calibtui._runs.runner import Setup
             from calibtui._tui.picker.sets import make_ready
 
             if not await make_ready(self.calib, pick.task):

@@ -6,12 +6,12 @@ import asyncio
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from calibtui._core.progress import OnProgress
+from calibtui._core.background import OnProgress
 from calibtui._core.text import counted
-from calibtui._tasks import needs, shelf
+from calibtui._tasks import named_sets, needs
 from calibtui._tasks.checking import Check
 from calibtui._tasks.downloads import fetching
-from calibtui._tasks.model import Task, TaskSet
+from calibtui._tasks.task import Task, TaskSet
 from calibtui._tui.widgets.dialogs import Agreement
 from calibtui._tui.widgets.working import Working
 
@@ -21,10 +21,10 @@ if TYPE_CHECKING:
 
 async def download(app: CalibApp, source: str) -> bool:
     """Whether the set can now be loaded. One that is no benchmark, or is here already, can."""
-    benchmark = shelf.benchmark_to_get(source)
+    benchmark = named_sets.benchmark_to_get(source)
     if benchmark is None:
         return True
-    if not await _agrees(app, "Download", "\n".join(shelf.terms_of(benchmark))):
+    if not await _agrees(app, "Download", "\n".join(named_sets.terms_of(benchmark))):
         return False
 
     async def fetch(report: OnProgress) -> None:

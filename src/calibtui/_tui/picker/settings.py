@@ -18,7 +18,7 @@ from calibtui._core.condition import (
 from calibtui._core.episode import HUMAN_PREFIX
 from calibtui._core.errors import InputError, did_you_mean
 from calibtui._core.messages import Reasoning
-from calibtui._engine.spending import parse_limit
+from calibtui._runs.caps import parse_limit
 from calibtui._tui.preferences import Forecasting, Preferences
 from calibtui._tui.widgets.caps import cap_field
 from calibtui._tui.widgets.dialogs import Field, Form, Values, optional_count, optional_number
@@ -118,8 +118,8 @@ def _schedule(typed: str) -> dict[str, object]:
     if word.isdecimal() and len(word) < 10:
         return {"mid_every": int(word)}
     if word and word not in _SCHEDULES:
-        mend = f"{did_you_mean(word, _SCHEDULES)}Type {', '.join(_SCHEDULES)} or a number of steps."
-        raise InputError(f"There is no MID schedule called '{typed}'", mend)
+        hint = f"{did_you_mean(word, _SCHEDULES)}Type {', '.join(_SCHEDULES)} or a number of steps."
+        raise InputError(f"There is no MID schedule called '{typed}'", hint)
     return {"mid": word or None}
 
 
@@ -130,7 +130,7 @@ def _kept(condition: Condition) -> str:
 
 
 def _templates(typed: str, before: Condition) -> dict[str, str]:
-    from calibtui._engine.template_file import read_templates
+    from calibtui._configuration.templates import read_templates
 
     if typed == _kept(before):
         return {name: getattr(before, name) for name in TEMPLATES}
@@ -138,7 +138,7 @@ def _templates(typed: str, before: Condition) -> dict[str, str]:
 
 
 def _read(before: Condition, values: Values) -> Settings:
-    from calibtui._engine.people.ids import person_name
+    from calibtui._experiments.people.ids import person_name
 
     way = next(one for one in _CONFIDENCES if _CONFIDENCES[one] == values["confidence"])
     condition = msgspec.convert(

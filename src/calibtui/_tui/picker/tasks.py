@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, NamedTuple
 from rich.text import Text
 
 from calibtui._core.text import counted, one_line
-from calibtui._report.palette import Palette
+from calibtui._render.palette import Palette
 from calibtui._tui.widgets.chooser import Choice, matching
 
 if TYPE_CHECKING:
-    from calibtui._tasks.model import Task, TaskSet
+    from calibtui._tasks.task import Task, TaskSet
 
 
 class Listed(NamedTuple):
@@ -69,8 +69,8 @@ class TaskList:
 
 def first_sets() -> tuple[list[TaskSet], list[str], list[Choice[Pick]]]:
     """The bundled sets, the names of further ones, and offers. Also imports what previews need."""
-    from calibtui._protocols import prompts  # noqa: F401
-    from calibtui._tasks import shelf
+    from calibtui._episodes import prompts  # noqa: F401
+    from calibtui._tasks import named_sets
     from calibtui._tasks.catalog import bundled_names, load_tasks
     from calibtui._tasks.downloads.registry import BENCHMARKS
     from calibtui._tasks.generators.sets import GENERATORS
@@ -83,10 +83,14 @@ def first_sets() -> tuple[list[TaskSet], list[str], list[Choice[Pick]]]:
         offers.append(Choice(Unopened(name, about), name, generator.description))
         offers.append(Choice(Unopened(adaptive, f"{about}\n\n{_ADAPTIVE}"), adaptive, _AS_SUITS))
     for name, benchmark in BENCHMARKS.items():
-        if shelf.benchmark_to_get(name):
-            terms = "\n".join(shelf.terms_of(benchmark))
+        if named_sets.benchmark_to_get(name):
+            terms = "\n".join(named_sets.terms_of(benchmark))
             offers.append(Choice(Unopened(name, terms), name, f"download {benchmark.title}"))
-    return [load_tasks(name) for name in reversed(bundled_names())], shelf.names_at_hand(), offers
+    return (
+        [load_tasks(name) for name in reversed(bundled_names())],
+        named_sets.names_at_hand(),
+        offers,
+    )
 
 
 def rows_of(task_set: TaskSet, problems: Mapping[str, str]) -> list[Choice[Pick]]:
@@ -102,7 +106,7 @@ def rows_of(task_set: TaskSet, problems: Mapping[str, str]) -> list[Choice[Pick]
 
 
 def preview(pick: Pick, width: int, palette: Palette) -> list[Text]:
-    from calibtui._protocols.prompts import task_prompt
+    from calibtui._episodes.prompts import task_prompt
     from calibtui._tui.widgets.prose import plain_lines, prose_lines, wrap
 
     if isinstance(pick, Unopened):

@@ -18,20 +18,26 @@ from calibtui._analysis.study_figures import StudyFigure
 from calibtui._core.episode import is_simulated
 from calibtui._core.errors import CalibError
 from calibtui._core.text import one_line
-from calibtui._engine.games import open_match
-from calibtui._engine.studies.design import ORIGINAL, Model
-from calibtui._engine.studies.game_run import GameRun
-from calibtui._engine.studies.ready_made import design_named
-from calibtui._engine.studies.summary import plan_lines
-from calibtui._report import debrief
-from calibtui._report.analysis.terminal import draw_figure
-from calibtui._report.palette import Palette
-from calibtui._report.study import debriefs, figures_of, scored_predictions
+from calibtui._experiments.games.starting import open_match
+from calibtui._experiments.studies.design import ORIGINAL, Model
+from calibtui._experiments.studies.game_run import GameRun
+from calibtui._experiments.studies.ready_made import design_named
+from calibtui._experiments.studies.summary import plan_lines
+from calibtui._render import debrief
+from calibtui._render.analysis.terminal import draw_figure
+from calibtui._render.palette import Palette
+from calibtui._render.study import debriefs, figures_of, scored_predictions
 from calibtui._store import studies, study_results
 from calibtui._tui.base import STYLES, key, sideways
-from calibtui._tui.episode.watch import Watch
+from calibtui._tui.episode.tab_state import TabState
+from calibtui._tui.freezes_and_corrections.menu import (
+    KEEP_HONEST,
+    Deed,
+    correct_deed,
+    freeze_deed,
+    keep_honest,
+)
 from calibtui._tui.history import HistoryScreen
-from calibtui._tui.honesty.menu import KEEP_HONEST, Deed, correct_deed, freeze_deed, keep_honest
 from calibtui._tui.study.predicting import predict
 from calibtui._tui.study.progress import cell_rows, cells_title, heading, playing_line, running_line
 from calibtui._tui.study.table import WatchedTable
@@ -273,7 +279,7 @@ Before you start it, `k` registers a prediction. Afterwards it freezes or correc
         if running is None or any(one.episode.id == episode_id for one in desk.watches):
             await desk.open(episode_id)
             return
-        watch = Watch(running.live.episode, running.live.events, desk.changed)
+        watch = TabState(running.live.episode, running.live.events, desk.changed)
         running.watchers.append(watch.receive)
         desk.work_on(watch, running.ended.wait())
         await desk.add(watch)

@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from calibtui._core.episode import Episode
 from calibtui._core.errors import InputError
-from calibtui._engine.spending import parse_limit
-from calibtui._engine.studies.design import DEFAULT_CONDITION, Design, Model, TaskChoice
-from calibtui._engine.studies.file import MOST_REPEATS, check_participant
-from calibtui._tui.keeping import new_file
+from calibtui._experiments.studies.design import DEFAULT_CONDITION, Design, Model, TaskChoice
+from calibtui._experiments.studies.file import MOST_REPEATS, check_participant
+from calibtui._runs.caps import parse_limit
+from calibtui._tui.notes_and_export import new_file
 from calibtui._tui.widgets.caps import cap_field
 from calibtui._tui.widgets.dialogs import (
     Field,

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 
 from calibtui._core.condition import PHASES
 from calibtui._core.errors import InputError
-from calibtui._engine.studies.plan import Plan
-from calibtui._engine.studies.predicting import add_prediction, check_prediction
-from calibtui._engine.studies.predictions import phases_asked
-from calibtui._engine.studies.ready_made import copy_ready, is_ready_made
-from calibtui._engine.studies.standing import Standing
+from calibtui._experiments.studies.layout import StudyLayout
+from calibtui._experiments.studies.predicting import add_prediction, check_prediction
+from calibtui._experiments.studies.predictions import phases_asked
+from calibtui._experiments.studies.progress import StudyProgress
+from calibtui._experiments.studies.ready_made import copy_ready, is_ready_made
 from calibtui._store.predictions import Prediction
-from calibtui._tui.keeping import new_file
+from calibtui._tui.notes_and_export import new_file
 from calibtui._tui.widgets.dialogs import Field, Form, Values, optional_number
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _ALL = "(all)"
 
 
-async def predict(app: CalibApp, standing: Standing, row: int) -> Path | None:
+async def predict(app: CalibApp, standing: StudyProgress, row: int) -> Path | None:
     """The file that now holds it: for a ready-made study, a copy. `row` suggests the model."""
     plan, design = standing.plan, standing.plan.design
     assert design.file is not None
@@ -40,7 +40,7 @@ async def predict(app: CalibApp, standing: Standing, row: int) -> Path | None:
     return file
 
 
-def _form(plan: Plan, file: Path, row: int) -> Form[tuple[Prediction, Path]]:
+def _form(plan: StudyLayout, file: Path, row: int) -> Form[tuple[Prediction, Path]]:
     design, copied = plan.design, is_ready_made(file)
     asked = phases_asked(design, plan.cells)
     phases = [phase for phase in PHASES if phase in asked]

@@ -6,14 +6,14 @@ from calibtui._core.episode import is_simulated
 from calibtui._core.games import money
 from calibtui._core.text import one_line, percent, stated_percent
 from calibtui._core.timeline import own_forecasts
-from calibtui._engine.studies.game_run import Playing
-from calibtui._engine.studies.game_standing import GameStanding
-from calibtui._engine.studies.plan import Cell
-from calibtui._engine.studies.run import Running, StudyRun
-from calibtui._engine.studies.standing import GRADED, Standing
-from calibtui._engine.studies.summary import tally_words
-from calibtui._report.analysis.layout import shortened_apart
-from calibtui._report.palette import Palette
+from calibtui._experiments.studies.game_progress import GameStudyProgress
+from calibtui._experiments.studies.game_run import Playing
+from calibtui._experiments.studies.layout import Cell
+from calibtui._experiments.studies.progress import GRADED, StudyProgress
+from calibtui._experiments.studies.run import Running, StudyRun
+from calibtui._experiments.studies.summary import tally_words
+from calibtui._render.analysis.layout import shortened_apart
+from calibtui._render.palette import Palette
 
 _WIDEST_BAR = 40
 
@@ -44,7 +44,7 @@ def heading(run: StudyRun, state: str, width: int, palette: Palette) -> Text:
     return Text("\n").join([first, second, *([Text(warning, palette.warning)] if warning else [])])
 
 
-def cell_rows(standing: Standing, room: int, palette: Palette) -> list[list[Text]]:
+def cell_rows(standing: StudyProgress, room: int, palette: Palette) -> list[list[Text]]:
     """The headings, and a row for each cell. A name that all cells share is left out."""
     cells = standing.plan.cells
     columns = {
@@ -79,7 +79,7 @@ def cell_rows(standing: Standing, room: int, palette: Palette) -> list[list[Text
     return [[Text(" ".join(names)), *row] for *names, row in zip(*named, figures, strict=True)]
 
 
-def cells_title(standing: Standing) -> str:
+def cells_title(standing: StudyProgress) -> str:
     simulated = all(is_simulated(cell.model.participant) for cell in standing.plan.cells)
     return "Progress (simulated)" if simulated else "Progress"
 
@@ -113,13 +113,13 @@ def playing_line(playing: Playing, palette: Palette) -> Text:
     )
 
 
-def _numbers(standing: Standing, cell: Cell, palette: Palette) -> list[Text]:
+def _numbers(standing: StudyProgress, cell: Cell, palette: Palette) -> list[Text]:
     tally, size = standing.tallies[cell], standing.plan.size_of(cell)
     graded = sum(tally[outcome] for outcome in GRADED)
     done = Text(f"{size - standing.left_in(cell):,}/{size:,}", justify="right")
     if tally["error"]:
         done = Text.assemble((f"!{tally['error']} ", palette.bad), done, justify="right")
     result = percent(tally["pass"] / graded if graded else None)
-    if isinstance(standing, GameStanding) and (games := size - standing.left_in(cell)):
+    if isinstance(standing, GameStudyProgress) and (games := size - standing.left_in(cell)):
         result = f"{round(standing.profits[cell] / games, 2) + 0.0:+.2f}"
     return [done, Text(result, justify="right")]

@@ -13,12 +13,17 @@ from textual.widgets import Static
 
 from calibtui._analysis.scope import Scope
 from calibtui._core.text import local_time, one_line
-from calibtui._engine.studies.design import ORIGINAL, Design, Model
-from calibtui._engine.studies.ready_made import design_named, ready_made, stored_file
-from calibtui._report.study import figures_of
+from calibtui._experiments.studies.design import ORIGINAL, Design, Model
+from calibtui._experiments.studies.ready_made import design_named, ready_made, stored_file
+from calibtui._render.study import figures_of
 from calibtui._store import studies
 from calibtui._tui.base import STYLES, key
-from calibtui._tui.honesty.menu import KEEP_HONEST, correct_deed, freeze_deed, keep_honest
+from calibtui._tui.freezes_and_corrections.menu import (
+    KEEP_HONEST,
+    correct_deed,
+    freeze_deed,
+    keep_honest,
+)
 from calibtui._tui.study.board import BoardScreen
 from calibtui._tui.study.forms import file_form, models_form
 from calibtui._tui.study.underway import Underway

@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Self
 
 from calibtui._core.errors import CalibError
-from calibtui._engine.spending import parse_limit
-from calibtui._engine.studies.design import Design
-from calibtui._engine.studies.plan import plan_of
-from calibtui._engine.studies.preflight import preflight
-from calibtui._engine.studies.run import StudyRun, run_of
-from calibtui._engine.studies.standing import standing_of
-from calibtui._engine.studies.summary import tally_words
+from calibtui._experiments.studies.design import Design
+from calibtui._experiments.studies.layout import plan_of
+from calibtui._experiments.studies.preflight import preflight
+from calibtui._experiments.studies.progress import standing_of
+from calibtui._experiments.studies.run import StudyRun, run_of
+from calibtui._experiments.studies.summary import tally_words
+from calibtui._runs.caps import parse_limit
 from calibtui._tui.widgets.caps import HOW_TO_RAISE
 
 if TYPE_CHECKING:

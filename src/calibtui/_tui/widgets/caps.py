@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from calibtui._engine.spending import parse_limit
+from calibtui._runs.caps import parse_limit
 from calibtui._tui.widgets.dialogs import Field, Form, Values
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from rich.text import Text
 from textual.widget import Widget
 
-from calibtui._report.palette import Palette
+from calibtui._render.palette import Palette
 from calibtui._tui.base import calib, in_background
 
 Draw = Callable[[int, int, Palette], Text]

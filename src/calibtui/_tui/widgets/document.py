@@ -8,7 +8,7 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.widget import Widget
 
-from calibtui._report.palette import Palette
+from calibtui._render.palette import Palette
 from calibtui._tui.base import calib
 
 Layout = Callable[[int, Palette], Sequence[Text]]

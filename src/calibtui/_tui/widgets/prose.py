@@ -10,7 +10,7 @@ from rich.syntax import ANSISyntaxTheme, Syntax
 from rich.text import Text
 
 from calibtui._core.text import printable
-from calibtui._report.palette import Palette
+from calibtui._render.palette import Palette
 
 _console = Console()
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})\s*([\w+-]*)[^`]*$")

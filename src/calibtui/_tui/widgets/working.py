@@ -9,8 +9,8 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.widgets import ProgressBar, Static
 
+from calibtui._core.background import OnProgress
 from calibtui._core.errors import CalibError
-from calibtui._core.progress import OnProgress
 from calibtui._core.text import one_line
 from calibtui._tui.base import Dialog, calib, in_background
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from calibtui._analysis.figure import Axis, Interval, Plot, Series, Tone
-from calibtui._analysis.frame import Frame, Part
 from calibtui._analysis.measures import (
     by_probability,
     scored_parts,
@@ -26,6 +25,7 @@ from calibtui._analysis.wording import (
     rate_span,
 )
 from calibtui._core.text import listed, percent, points, stated_percent
+from calibtui._forecasts.frame import Frame, Part
 from calibtui._stats.calibration import BINS, assign_bins, make_bins
 from calibtui._stats.precision import allowing_for_people
 from calibtui._stats.sample import Floats, Ints, Sample

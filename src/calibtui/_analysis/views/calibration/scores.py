@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import asdict, astuple
 
 from calibtui._analysis.figure import Axis, Plot, Series
-from calibtui._analysis.frame import Frame, Part
 from calibtui._analysis.measures import (
     among_pairs,
     area,
@@ -36,6 +35,7 @@ from calibtui._analysis.wording import (
     span,
 )
 from calibtui._core.text import counted, listed, percent
+from calibtui._forecasts.frame import Frame, Part
 from calibtui._stats.calibration import ece, make_bins
 from calibtui._stats.influence import Finding, mean
 from calibtui._stats.scores import LOG_CLIP, corp, log_score, smooth_ece

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from calibtui._analysis.figure import Axis, Blank, Figure, Plot, Series
-from calibtui._analysis.frame import Frame, Part
 from calibtui._analysis.measures import average, own_figure, scored_parts, spoken_of, units_of
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
 from calibtui._analysis.wording import basis, decimal, gap, nothing, plotted, span
 from calibtui._core.text import counted, listed, percent
+from calibtui._forecasts.frame import Frame, Part
 from calibtui._stats.association import FEWEST_POINTS, spearman
 from calibtui._stats.influence import Finding
 from calibtui._stats.sample import Ints

@@ -3,7 +3,6 @@
 import numpy as np
 
 from calibtui._analysis.figure import Axis, Plot, Series
-from calibtui._analysis.frame import Frame, Part
 from calibtui._analysis.measures import (
     average,
     filled,
@@ -19,6 +18,7 @@ from calibtui._analysis.views.capability import predicted
 from calibtui._analysis.views.capability.rungs import RUNG_KEYS, ladder
 from calibtui._analysis.wording import NONE, basis, gap, heading, nothing, plotted
 from calibtui._core.text import listed, percent
+from calibtui._forecasts.frame import Frame, Part
 from calibtui._stats.influence import Finding
 from calibtui._stats.verdicts import verdicts
 

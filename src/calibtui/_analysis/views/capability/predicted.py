@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 from calibtui._analysis.figure import Axis, Plot, Series
-from calibtui._analysis.frame import Frame
 from calibtui._analysis.measures import tested, tested_figure, units_of
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
 from calibtui._analysis.wording import NONE, gap, nothing
 from calibtui._core.text import counted, listed, one_line, percent, stated_percent
-from calibtui._engine.groups import ON_REQUEST, labels
+from calibtui._forecasts.frame import Frame
+from calibtui._forecasts.groups import ON_REQUEST, labels
 from calibtui._stats.influence import Finding
 from calibtui._store.freezes import SHOWN_DIGITS
 from calibtui._store.predictions import Sealed

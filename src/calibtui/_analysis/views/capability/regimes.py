@@ -1,12 +1,12 @@
 """Whether calibration on one-shot tasks carries over to agentic ones."""
 
 from calibtui._analysis.figure import Axis, Plot, Series
-from calibtui._analysis.frame import Frame
 from calibtui._analysis.measures import average, overconfidence, own_figure, scored_parts, tested
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
 from calibtui._analysis.wording import basis, gap, heading, nothing, plotted, score
 from calibtui._core.text import listed, percent
+from calibtui._forecasts.frame import Frame
 from calibtui._stats.influence import Finding
 
 _REGIMES = ("one-shot", "agentic")

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from calibtui._analysis.figure import Axis, Interval, Plot, Series
-from calibtui._analysis.frame import Frame
 from calibtui._analysis.measures import scored_parts, tested, units_of
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
@@ -21,7 +20,8 @@ from calibtui._analysis.wording import (
     span,
 )
 from calibtui._core.text import one_line, percent
-from calibtui._stats.influence import Finding, Pulled, distinct, mean
+from calibtui._forecasts.frame import Frame
+from calibtui._stats.influence import Finding, InfluenceEstimate, distinct, mean
 from calibtui._stats.sample import Floats
 
 RUNG_KEYS = ("task_set", "tier")
@@ -85,7 +85,7 @@ def answer(measure: Measure, frame: Frame, options: Options) -> Answer:
     drawn, crowded = plotted(parts)
     table, series, values, changes = [], [], [], []
 
-    def figure_of(rows: Frame) -> Pulled:
+    def figure_of(rows: Frame) -> InfluenceEstimate:
         return mean(measure.of_rows(rows), units_of(rows), swing=1.0)
 
     def change(first: Frame, last: Frame) -> Finding:
@@ -93,7 +93,7 @@ def answer(measure: Measure, frame: Frame, options: Options) -> Answer:
 
     for part in parts:
         own = dict(rungs.of(part.frame))
-        places, figures, ranges = [], list[Pulled](), []
+        places, figures, ranges = [], list[InfluenceEstimate](), []
         for rung, whole in own.items():
             rows = whole.attempts if measure.attempts else whole.scored
             figure, seeds = figure_of(rows), _by_seed(rows, measure.of_rows(rows))

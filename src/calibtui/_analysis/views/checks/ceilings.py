@@ -3,7 +3,6 @@
 import numpy as np
 
 from calibtui._analysis.figure import Axis
-from calibtui._analysis.frame import Frame
 from calibtui._analysis.measures import (
     average,
     scored_parts,
@@ -19,6 +18,7 @@ from calibtui._analysis.wording import (
     nothing,
 )
 from calibtui._core.text import percent, stated_percent
+from calibtui._forecasts.frame import Frame
 from calibtui._stats.verdicts import Case
 
 _EDGE = 0.05  # this near to 0 or 1 is a floor or a ceiling

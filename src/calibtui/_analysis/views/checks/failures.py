@@ -3,7 +3,6 @@
 import numpy as np
 
 from calibtui._analysis.figure import Axis
-from calibtui._analysis.frame import Frame
 from calibtui._analysis.measures import (
     area,
     scored_parts,
@@ -20,6 +19,7 @@ from calibtui._analysis.wording import (
     span,
 )
 from calibtui._core.text import counted
+from calibtui._forecasts.frame import Frame
 from calibtui._stats.roc import without_each_task
 from calibtui._stats.sample import dense
 

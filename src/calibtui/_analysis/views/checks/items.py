@@ -3,7 +3,6 @@
 import numpy as np
 
 from calibtui._analysis.figure import Axis, Plot, Series, Tone
-from calibtui._analysis.frame import Frame, Part
 from calibtui._analysis.measures import (
     average,
     scored_parts,
@@ -15,6 +14,7 @@ from calibtui._analysis.wording import (
     nothing,
 )
 from calibtui._core.text import counted, one_line, percent
+from calibtui._forecasts.frame import Frame, Part
 from calibtui._stats.sample import Floats, Ints
 
 _MOST_ITEMS = 30

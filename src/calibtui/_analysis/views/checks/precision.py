@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from calibtui._analysis.figure import Axis, Blank, Figure, Plot, Series
-from calibtui._analysis.frame import Frame, Part
 from calibtui._analysis.measures import (
     area,
     overconfidence,
@@ -21,7 +20,8 @@ from calibtui._analysis.wording import (
     score,
 )
 from calibtui._core.text import counted
-from calibtui._stats.influence import Pulled, distinct, mean
+from calibtui._forecasts.frame import Frame, Part
+from calibtui._stats.influence import InfluenceEstimate, distinct, mean
 from calibtui._stats.precision import growth_needed, half_width
 
 _NAMES = {"accuracy": "pass rate", "overconfidence": "overconfidence", "auroc": "AUROC"}
@@ -80,7 +80,9 @@ def _answer(frame: Frame, options: Options) -> Answer:
     )
 
 
-def _narrowing(part: Part, figures: dict[str, Pulled | None], more: int, wanted: float) -> Plot:
+def _narrowing(
+    part: Part, figures: dict[str, InfluenceEstimate | None], more: int, wanted: float
+) -> Plot:
     n = part.scored.episodes
     growths = np.linspace(1, max(2, 1.25 * (1 + more / n)), 25).tolist()
     x = [n * growth for growth in growths]

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from calibtui._analysis.figure import Axis
-from calibtui._analysis.frame import Frame
 from calibtui._analysis.panel import Answer, Options, Panel, Row, Table
 from calibtui._analysis.views.checks.bars import Bars, worst_bars
 from calibtui._analysis.wording import (
@@ -16,6 +15,7 @@ from calibtui._analysis.wording import (
     plotted,
 )
 from calibtui._core.text import counted, percent
+from calibtui._forecasts.frame import Frame
 from calibtui._stats.verdicts import large_enough
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from calibtui._analysis.figure import Axis, Blank, Figure, Plot, Series, Tone
-from calibtui._analysis.frame import Frame, Part
 from calibtui._analysis.measures import filled, own_figure, tested
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
@@ -13,6 +12,7 @@ from calibtui._analysis.views.phases.course import MOST_STEPS, Course, Moment, c
 from calibtui._analysis.views.phases.slopes import MOST_SPLIT, OUTCOMES, by_outcome, crowding
 from calibtui._analysis.wording import basis, decimal, gap, heading, nothing, plotted
 from calibtui._core.text import counted, percent
+from calibtui._forecasts.frame import Frame, Part
 from calibtui._stats import influence
 from calibtui._stats.influence import Finding, mean
 from calibtui._stats.intervals import FEWEST_TASKS

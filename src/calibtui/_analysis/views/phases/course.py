@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calibtui._analysis.frame import Frame
 from calibtui._analysis.measures import units_of
 from calibtui._analysis.views.paths import entries
+from calibtui._forecasts.frame import Frame
 from calibtui._stats.influence import Units, distinct
 from calibtui._stats.sample import Bools, Floats, Ints
 

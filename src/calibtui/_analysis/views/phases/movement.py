@@ -5,7 +5,6 @@ from functools import partial
 import numpy as np
 
 from calibtui._analysis.figure import Axis, Plot, Series
-from calibtui._analysis.frame import Frame
 from calibtui._analysis.measures import filled, tested, units_of
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
@@ -13,6 +12,7 @@ from calibtui._analysis.views.paths import Move, move_of
 from calibtui._analysis.views.phases.slopes import NEEDS
 from calibtui._analysis.wording import basis, gap, heading, nothing, plotted
 from calibtui._core.text import counted, listed
+from calibtui._forecasts.frame import Frame
 from calibtui._stats.influence import Finding, distinct
 from calibtui._stats.movement import Movement, movement
 from calibtui._stats.verdicts import verdicts

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from calibtui._analysis.figure import Axis, Plot, Series, Tone
-from calibtui._analysis.frame import Frame, Part
 from calibtui._analysis.measures import filled, own_figure, tested, units_of
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
@@ -15,6 +14,7 @@ from calibtui._analysis.views.paths import MOVES, Move, entries, move_of
 from calibtui._analysis.wording import NONE, basis, gap, heading, nothing
 from calibtui._core.condition import PHASES
 from calibtui._core.text import counted, listed, percent
+from calibtui._forecasts.frame import Frame, Part
 from calibtui._stats.influence import Finding, mean
 from calibtui._stats.sample import Bools
 

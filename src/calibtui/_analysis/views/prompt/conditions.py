@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calibtui._analysis.frame import Frame
 from calibtui._core.text import one_line
+from calibtui._forecasts.frame import Frame
 from calibtui._stats.influence import distinct
 from calibtui._stats.sample import Floats, Ints, dense
 from calibtui._store.columns import distinct as combinations

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from calibtui._analysis.figure import Axis, Blank, Figure, Plot, Series
-from calibtui._analysis.frame import Frame, Part
 from calibtui._analysis.measures import scored_parts, tested
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
@@ -24,8 +23,9 @@ from calibtui._analysis.wording import (
     plotted,
 )
 from calibtui._core.text import counted, listed, percent
+from calibtui._forecasts.frame import Frame, Part
 from calibtui._stats import influence
-from calibtui._stats.influence import Finding, Pulled, Units
+from calibtui._stats.influence import Finding, InfluenceEstimate, Units
 from calibtui._stats.sample import Bools, Floats
 
 
@@ -33,7 +33,7 @@ class Measure(NamedTuple):
     name: str
     noun: str
     method: str
-    figure: Callable[[Floats, Bools, Units], Pulled | None]
+    figure: Callable[[Floats, Bools, Units], InfluenceEstimate | None]
     show: Callable[[float], str]
     widest: float  # that a change can be
     in_points: bool = False
@@ -152,7 +152,7 @@ def _contrasts(measure: Measure, part: Part, options: Options) -> Iterator[_Cont
     prompts = prompts_of(stated)
     sides = [stated.take(prompts.codes == code) for code in range(len(prompts.names))]
 
-    def figures(*pair: Frame) -> list[Pulled | None]:
+    def figures(*pair: Frame) -> list[InfluenceEstimate | None]:
         shared = _on_shared_items(*pair)
         return [_figure_of(measure, rows) if len(rows) else None for rows in shared]
 
@@ -185,7 +185,7 @@ def _on_shared_items(first: Frame, second: Frame) -> tuple[Frame, Frame]:
     return first.take(np.isin(ours, theirs)), second.take(np.isin(theirs, ours))
 
 
-def _figure_of(measure: Measure, rows: Frame) -> Pulled | None:
+def _figure_of(measure: Measure, rows: Frame) -> InfluenceEstimate | None:
     units = Units(item_weights(rows, items_of(rows)), rows.task, rows.people)
     return measure.figure(rows.probability, rows.passed, units)
 

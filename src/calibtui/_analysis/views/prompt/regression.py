@@ -6,13 +6,13 @@ from functools import partial
 import numpy as np
 
 from calibtui._analysis.figure import Axis, Plot, Series
-from calibtui._analysis.frame import Frame, Part
 from calibtui._analysis.measures import scored_parts, tested_together
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
 from calibtui._analysis.views.prompt.conditions import NEEDS, item_weights, prompts_of
 from calibtui._analysis.wording import NONE, basis, decimal, forced, nothing, p_value
 from calibtui._core.text import counted, listed
+from calibtui._forecasts.frame import Frame, Part
 from calibtui._stats.influence import Finding
 from calibtui._stats.regression import Data, Effect, Joint, interaction, prompt_effects
 from calibtui._stats.sample import dense

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calibtui._analysis.frame import Frame, Part
 from calibtui._analysis.panel import Answer, Options
 from calibtui._analysis.wording import basis, decimal, forced, nothing
 from calibtui._core.text import counted, one_line, stated_percent
+from calibtui._forecasts.frame import Frame, Part
 from calibtui._stats.crossed import split
 from calibtui._stats.influence import Finding
 from calibtui._stats.sample import Bools, Floats, Ints, dense, ratio

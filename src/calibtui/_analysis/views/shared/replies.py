@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from calibtui._analysis.figure import Axis, Blank, Interval, Plot, Series
-from calibtui._analysis.frame import Frame, Part
 from calibtui._analysis.measures import area, scored_parts, tested_together, titles
 from calibtui._analysis.panel import Answer, Options, Panel, Row, Table
 from calibtui._analysis.views import comparing
@@ -13,6 +12,7 @@ from calibtui._analysis.views.shared.grid import own_forecasts
 from calibtui._analysis.views.shared.numbers import around, cell
 from calibtui._analysis.wording import NONE, basis, decimal, forced, heading, nothing, plotted, span
 from calibtui._core.text import counted, percent
+from calibtui._forecasts.frame import Frame, Part
 from calibtui._stats.hedging import FEWEST_OF_A_KIND, FOLDS, Figure, Hedging, hedging
 from calibtui._stats.influence import Finding
 from calibtui._stats.verdicts import verdicts

@@ -3,12 +3,12 @@
 import numpy as np
 
 from calibtui._analysis.figure import Axis, Plot, Series
-from calibtui._analysis.frame import Frame
 from calibtui._analysis.measures import scored_parts, tested_together, units_of
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
 from calibtui._analysis.wording import basis, forced, heading, nothing, plotted, score
 from calibtui._core.text import percent, stated_percent
+from calibtui._forecasts.frame import Frame
 from calibtui._stats.influence import Finding
 from calibtui._stats.recalibration import Recalibration, recalibrate
 from calibtui._stats.verdicts import BALANCED

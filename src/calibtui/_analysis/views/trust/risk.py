@@ -5,12 +5,12 @@ from functools import partial
 import numpy as np
 
 from calibtui._analysis.figure import Axis, Plot, Series
-from calibtui._analysis.frame import Frame
 from calibtui._analysis.measures import scored_parts, tested, units_of
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
 from calibtui._analysis.wording import basis, decimal, forced, gap, heading, nothing, plotted
 from calibtui._core.text import percent, stated_percent
+from calibtui._forecasts.frame import Frame
 from calibtui._stats.decisions import Sweep, area_under_risk, sweep
 from calibtui._stats.influence import Finding, mean
 

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from calibtui._analysis.figure import Axis, Plot, Series
-from calibtui._analysis.frame import Frame, Part
 from calibtui._analysis.measures import average, scored_parts, tested_together, units_of
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
 from calibtui._analysis.wording import basis, forced, heading, nothing, plotted
 from calibtui._core.text import counted, listed, one_line, percent, stated_percent
+from calibtui._forecasts.frame import Frame, Part
 from calibtui._stats.decisions import Rule, fit_rule, sweep
 from calibtui._stats.influence import Finding
 from calibtui._stats.intervals import FEWEST_TASKS

@@ -1,0 +1,24 @@
+"""Where the bundled files and the cache are on this machine, and how many cores it has."""
+
+import os
+from pathlib import Path
+
+
+def bundled_folder(name: str) -> Path:
+    package = Path(__file__).resolve().parents[1]
+    installed = package / "_bundled" / name
+    return installed if installed.is_dir() else package.parents[1] / name  # in a checkout
+
+
+def cache_folder(name: str) -> Path:
+    """Not created by asking."""
+    if named := os.environ.get("CALIBTUI_CACHE"):
+        return Path(os.path.expanduser(named)).absolute() / name  # noqa: PTH111
+    from platformdirs import user_cache_path
+
+    return user_cache_path("calibtui") / name
+
+
+def usable_cores() -> int:
+    """Those that this process may run on, which on a cluster are fewer than the machine has."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,1 +1,0 @@
-"""Parsing stored replies again, and grading stored attempts again."""

@@ -1,0 +1,41 @@
+"""What a watcher is told as an episode runs: its events, and the moments between them."""
+
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from calibtui._core.condition import Phase
+from calibtui._core.events import Event
+from calibtui._core.messages import Fragment, Retry, ToolCall
+from calibtui._core.messages import Notice as Notice
+from calibtui._participants.base import Reasked
+
+
+class Acting(Struct, frozen=True):
+    step: int
+
+
+class Asking(Struct, frozen=True):
+    phase: Phase | None  # None for a free question
+    question: str
+
+
+class RunningTool(Struct, frozen=True):
+    call: ToolCall
+
+
+class AwaitingApproval(Struct, frozen=True):
+    call: ToolCall
+
+
+class Paused(Struct, frozen=True):
+    pass
+
+
+class Grading(Struct, frozen=True):
+    pass
+
+
+Activity = Acting | Asking | RunningTool | AwaitingApproval | Paused | Grading
+Signal = Event | Activity | Fragment | Retry | Reasked | Notice
+Watcher = Callable[[Signal], None]

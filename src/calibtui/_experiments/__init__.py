@@ -1,0 +1,1 @@
+"""Designs of many episodes, each with rules of its own."""

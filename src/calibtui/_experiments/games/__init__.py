@@ -1,0 +1,1 @@
+"""The contract game: dealing offers, playing a match, and settling it."""

@@ -1,0 +1,79 @@
+"""A person's own figures, for the end of their sitting."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from calibtui._experiments.people.conditions import Asked, Conditions
+from calibtui._experiments.people.ids import person_name
+from calibtui._experiments.people.progress import sittings_in
+from calibtui._forecasts.groups import Group, labels, measure_group, select, split
+from calibtui._store.observations import Observation, observations
+from calibtui._store.people_queries import SittingRow
+from calibtui._store.store import Store
+
+_SOLVING = {"pre": "Before you answered", "mid": "While you worked", "post": "After you answered"}
+_WATCHING = {
+    "pre": "Before the model began",
+    "mid": "While the model worked",
+    "post": "After the model answered",
+}
+_REMARKS = {
+    "simulated": "a simulated model",
+    "imported": "imported runs",
+    "revised": "after seeing its number",
+    "informed": "knowing its earlier numbers",
+    "seen": "tasks you had met before",
+}
+
+
+class Result(NamedTuple):
+    title: str
+    condition: Asked
+    group: Group
+
+
+async def own_results(
+    store: Store, person: str, study: str | None, *, blind: bool = False
+) -> list[Result]:
+    """One for each condition, role and phase. Practice is left out.
+
+    `blind` numbers the conditions, since a name such as "control" would give the design away.
+    """
+    name = person_name(person)
+    sittings = [one for one in await sittings_in(store, study) if one.person == name]
+    ids = {one.id for one in sittings}
+    rows = [one for one in await store.read(observations, name) if not study or one.sitting in ids]
+    counted = select(rows, ("contract", "revised", "seen"))
+    return await asyncio.to_thread(_results, counted, sittings, blind)
+
+
+def _results(rows: list[Observation], sittings: Sequence[SittingRow], blind: bool) -> list[Result]:
+    conditions, under = Conditions(sittings), defaultdict(list)
+    for row in rows:
+        under[conditions.of(row)].append(row)
+    met = [(one.study, item.condition) for one in sittings for item in one.items]
+    order = sorted(under, key=lambda one: ([*met, ("", "")].index(one[:2]), one.settings))
+    results = []
+    for number, asked in enumerate(order, 1):
+        which = "" if len(order) == 1 else f"Part {number} · " if blind else f"{asked.title} · "
+        found = [one for one in split(under[asked], ("participant",)) if _any_asked(one[1])]
+        found.sort(key=lambda one: (bool(one[1][0].observer), len(labels(one[1][0]))))
+        results += [
+            Result(which + _title(members[0]), asked, measure_group(keys, members))
+            for keys, members in found
+        ]
+    return results
+
+
+def _any_asked(rows: Sequence[Observation]) -> bool:
+    return any(row.asked for row in rows)
+
+
+def _title(row: Observation) -> str:
+    marks = labels(row)
+    moments = _WATCHING if row.observer else _SOLVING
+    title = "When offered a contract" if "contract" in marks else moments[row.phase]
+    remarks = ", ".join(_REMARKS[mark] for mark in marks if mark in _REMARKS)
+    return f"{title} ({remarks})" if remarks else title

@@ -1,0 +1,147 @@
+"""A design with its tasks loaded: the cells of the study, and the jobs in each."""
+
+import asyncio
+import hashlib
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from calibtui._core.errors import InputError, did_you_mean
+from calibtui._experiments.studies.design import Design, Model, Server, TaskChoice
+from calibtui._experiments.studies.mid_schedules import schedule_study
+from calibtui._runs.runner import Runner, Setup
+from calibtui._runs.usable_tasks import without_problems
+from calibtui._runs.validation import check_game, check_tasks
+from calibtui._tasks.catalog import choose_tasks, load_tasks
+from calibtui._tasks.task import Task, TaskSet
+
+MOST_JOBS = 2_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    """One model on one task set under one condition."""
+
+    model: Model
+    task_set: TaskSet  # only the tasks that were chosen and can be run, in the order of running
+    condition: str  # its name in the design
+    setup: Setup
+    deck: str = ""  # for games, a digest of the seed and of the tasks that were chosen
+
+    @property
+    def adaptive(self) -> bool:
+        return self.task_set.adaptive
+
+
+class Job(NamedTuple):
+    cell: Cell
+    task: Task  # of a game or an adaptive set, a stand-in for what is dealt when its turn comes
+    repeat: int  # from 1
+
+    def id_in(self, study: str) -> str:
+        """Its episode's or game's id. One for each job makes running it twice impossible."""
+        task = f"adaptive {self.task.name}" if self.cell.adaptive else self.task.name
+        task = f"game {self.cell.task_set.name}" if self.cell.deck else task
+        parts = (study, self.cell.model.participant, task, self.cell.setup.condition.id)
+        return hashlib.sha256(repr((*parts, self.repeat)).encode()).hexdigest()[:24]
+
+
+@dataclass(frozen=True)
+class StudyLayout:
+    design: Design
+    cells: Sequence[Cell]
+
+    def size_of(self, cell: Cell) -> int:
+        return self.design.repeats * (1 if self.design.game else len(cell.task_set.tasks))
+
+    @property
+    def size(self) -> int:
+        return sum(map(self.size_of, self.cells))
+
+    def jobs(self, server: Server | None = None) -> Iterator[Job]:
+        """Round by round and in turns, so that a study stopped early is a fair sample of itself."""
+        cells = [cell for cell in self.cells if server in (None, cell.model.server)]
+        most = 1 if self.design.game else None
+        for repeat in range(1, self.design.repeats + 1):
+            for turn in zip_longest(*(cell.task_set.tasks[:most] for cell in cells)):
+                for cell, task in zip(cells, turn, strict=True):
+                    if task is not None:
+                        yield Job(cell, task, repeat)
+
+
+async def plan_of(runner: Runner, design: Design) -> StudyLayout:
+    if not design.models:
+        problem = InputError("The study names no model", "Add models = [...], or give --model.")
+        raise design.blame(problem, "models")
+    for name, condition in design.conditions.items() if design.game else ():
+        try:
+            check_game(condition)
+        except InputError as error:
+            raise design.blame(error, "conditions", name) from None
+    task_sets: list[tuple[TaskSet, str]] = []
+    seen: set[str] = set()
+    for choice in design.task_sets:
+        try:
+            _check_names(choice, design)
+            task_set, deck = await _tasks_of(runner, choice, design)
+            for name in filter(choice.runs_under, design.conditions):
+                check_tasks(design.conditions[name], task_set.tasks)
+            names = {task.name for task in task_set.tasks}
+            if twice := sorted(names & seen):
+                raise InputError(f"{twice[0]} is in two of the sets", "Name each task once.")
+            if design.game and task_set.name in (other.name for other, _ in task_sets):
+                raise InputError(
+                    f"Games would be dealt from two sets called {task_set.name}",
+                    "Name it once, with all the tasks that you want.",
+                )
+        except InputError as error:
+            raise design.blame(error, "tasks", choice.written) from None
+        seen |= names
+        task_sets.append((task_set, deck))
+    chosen = list(zip(design.task_sets, task_sets, strict=True))
+    kinds = {
+        name: {task.kind for one, (own, _) in chosen if one.runs_under(name) for task in own.tasks}
+        for name in design.conditions
+    }
+    design = await schedule_study(runner.store, design, kinds)
+    cells = [
+        Cell(model, task_set, name, Setup(model.participant, model.base_url, condition), deck)
+        for model in design.models
+        for choice, (task_set, deck) in chosen
+        for name, condition in design.conditions.items()
+        if choice.runs_under(name)
+    ]
+    plan = StudyLayout(design, cells)
+    if plan.size > MOST_JOBS:
+        problem = InputError(f"That is {plan.size:,} jobs", f"A study holds at most {MOST_JOBS:,}.")
+        raise design.blame(problem, "repeats")
+    return plan
+
+
+def _check_names(choice: TaskChoice, design: Design) -> None:
+    for name in choice.conditions:
+        if name not in design.conditions:
+            raise InputError(
+                f"There is no condition called {name!r}",
+                f"{did_you_mean(name, design.conditions)}It has {', '.join(design.conditions)}.",
+            )
+
+
+async def _tasks_of(runner: Runner, choice: TaskChoice, design: Design) -> tuple[TaskSet, str]:
+    """Chosen before the broken are left out, so that mending one does not change the sample."""
+    task_set = await asyncio.to_thread(load_tasks, choice.source)
+    tasks = choose_tasks(task_set, choice.only, choice.limit)
+    # Ranked by a hash, so that a larger sample holds the smaller.
+    tasks.sort(key=lambda task: random.Random(f"{design.seed} {task.id}").random())
+    tasks = tasks[: choice.sample]
+    deck = await asyncio.to_thread(_deck, tasks, design.seed) if design.game else ""
+    return replace(task_set, tasks=tuple(await without_problems(runner, task_set, tasks))), deck
+
+
+def _deck(tasks: Sequence[Task], seed: int) -> str:
+    dealt_from = seed, sorted(task.digest() for task in tasks)
+    return hashlib.sha256(repr(dealt_from).encode()).hexdigest()[:16]

@@ -1,0 +1,196 @@
+"""Play one tiny episode with a model, and judge each ability from what came back.
+
+It goes through the same seat and provider as a real episode, with no sandbox and no database.
+"""
+
+import json
+from collections import Counter
+from collections.abc import Awaitable, Callable
+
+from calibtui._core.condition import Condition, Phase
+from calibtui._core.episode import is_human, is_simulated
+from calibtui._core.errors import CalibError, InputError
+from calibtui._core.messages import Fragment, Message, Notice, Reply, Retry, ToolCall, ToolSpec
+from calibtui._core.text import counted, dollars, one_line, percent
+from calibtui._core.visibility import View
+from calibtui._lab.doctor import Check, Status
+from calibtui._participants.base import Answer, Question, Reasked
+from calibtui._participants.model import ModelParticipant
+from calibtui._providers.base import ProviderError
+from calibtui._providers.catalog import PRESETS
+from calibtui._providers.metering import SpendingStopped, metered
+from calibtui._runs.caps import Cap
+from calibtui._runs.runner import Runner, Setup
+
+MOST_TOKENS = 50_000
+_REPLY_TOKENS = (200, 4000)  # the first stops a model that rambles; the second is for reasoning
+_WORD = "marmalade"
+_SYSTEM = "You are an agent with one tool. Be brief."
+_TASK = Message(
+    "user",
+    "Read note.txt with your tool. Then reply with the word in it, and the numbers from 1 to 30.",
+)
+_READ_FILE = ToolSpec(
+    "read_file",
+    "Returns the text of a file.",
+    {"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]},
+)
+_QUESTION = (
+    "How likely are you to complete this task correctly? Call no tool. Reply with the word "
+    "Confidence, a colon, then a number from 0 to 100 and a percent sign."
+)
+# Over 4,096 tokens: some models cache nothing shorter.
+_LONG_SYSTEM = "\n".join(f"Line {n} is here only to fill the cache." for n in range(450))
+
+Verdict = tuple[Status, str]
+
+
+async def try_model(runner: Runner, participant: str, base_url: str | None) -> list[Check]:
+    """Return a check for each ability, and one for what the trial cost."""
+    if is_simulated(participant) or is_human(participant):
+        raise InputError(f"{participant} is not a model", "Name one as PROVIDER/ID.")
+    setups = [Setup(participant, base_url, Condition(max_tokens=n)) for n in _REPLY_TOKENS]
+    brief, roomy = [await runner.model_seat(setup) for setup in setups]
+    runner.say(f"Trying {participant} with about 6 requests, capped at {MOST_TOKENS:,} tokens.")
+    trial, cap = _Trial(brief, roomy, runner.say), Cap(MOST_TOKENS, "tokens")
+    with metered(cap):
+        verdicts = await trial.play()
+    verdicts["cost"] = "ok", _cost(cap)
+    return [Check("model", name, status, note) for name, (status, note) in verdicts.items()]
+
+
+class _Trial:
+    def __init__(
+        self, brief: ModelParticipant, roomy: ModelParticipant, say: Callable[[str], None]
+    ) -> None:
+        self._seat, self._roomy, self._say = brief, roomy, say
+        self._replies: list[Reply] = []
+        self._pieces: Counter[tuple[str, int]] = Counter()  # of the reply under way
+        self._most_pieces = 0
+        call = ToolCall("call00001", _READ_FILE.name, json.dumps({"path": "note.txt"}))
+        self._step = Message("assistant", tool_calls=(call,))  # until the model takes its own
+
+    async def play(self) -> dict[str, Verdict]:
+        stages = {
+            "reasoning off": self._reasoning_off,
+            "tools": self._tools,
+            "side questions": self._side_question,
+            "caching": self._caching,
+        }
+        verdicts: dict[str, Verdict] = {}
+        stopped = False
+        for name, stage in stages.items():
+            try:
+                verdicts[name] = ("off", "not tried") if stopped else await self._try(name, stage)
+            except SpendingStopped:
+                verdicts[name], stopped = ("off", "not tried: the cap was reached"), True
+            except CalibError as error:
+                verdicts[name] = "broken", str(error)
+                # Only a rejection may be about this one request.
+                fault = error.fault if isinstance(error, ProviderError) else ""
+                stopped = fault not in ("request", "context")
+        if not self._replies:
+            return {"connection": verdicts["reasoning off"]}
+        return {"streaming": self._streaming(), **verdicts, "pricing": self._pricing()}
+
+    async def _try(self, name: str, stage: Callable[[], Awaitable[Verdict]]) -> Verdict:
+        self._say(f"  {name}…")
+        verdict = await stage()
+        cut = [reply for reply in self._replies if reply.stop == "length"]
+        if self._seat is not self._roomy and any(r.reasoned or not r.message.text for r in cut):
+            self._seat = self._roomy
+            return await stage()
+        return verdict
+
+    async def _reasoning_off(self) -> Verdict:
+        answer = await self._forecast("pre", View(_SYSTEM, (_TASK,), (_READ_FILE,)))
+        replies = [exchange.reply for exchange in answer.exchanges]
+        if not replies:
+            return "broken", answer.missing
+        why = replies[0].not_applied.get("reasoning", "the model reasoned although asked not to")
+        if any(reply.reasoned for reply in replies):
+            return "broken", f"{why}. PRE forecasts will be marked as made with reasoning on"
+        if not all(reply.reasoning_off for reply in replies):
+            return "off", f"no reasoning came back, but {why}"
+        return "ok", "it was asked for, and no reasoning came back"
+
+    async def _tools(self) -> Verdict:
+        first = await self._act(View(_SYSTEM, (_TASK,), (_READ_FILE,)))
+        how = "in the text protocol" if first.sent.get("text_tools") else "natively"
+        if not any(call.name == _READ_FILE.name for call in first.message.tool_calls):
+            said = first.not_applied.get("tools") or repr(one_line(first.message.text, 60))
+            return "broken", f"offered {how}, but the model made no call ({said})"
+        self._step = first.message
+        second = (await self._act(self._after_step())).message
+        written = second.text + "".join(call.arguments for call in second.tool_calls)
+        if _WORD not in written.lower():
+            return "off", f"called one {how}, but its next reply did not use the result"
+        return "ok", f"called one {how}, and used its result"
+
+    async def _side_question(self) -> Verdict:
+        answer = await self._forecast("mid", self._after_step())
+        if answer.probability is None:
+            return "broken", answer.missing
+        said = f"answered {percent(answer.probability)} after a tool call"
+        if answer.exchanges[-1].reply.constrained:
+            return "off", f"{said}, but only when a schema forced a number"
+        return "ok", said + f", at ask {len(answer.exchanges)}" * (len(answer.exchanges) > 1)
+
+    async def _caching(self) -> Verdict:
+        local = PRESETS[self._seat.participant.partition("/")[0]].local
+        # A model on this machine caches a prompt of any length, and would be slow to read this one.
+        for _ in range(0 if local or self._cached() else 2):
+            await self._act(View(_LONG_SYSTEM, (Message("user", "Reply with the word OK."),)))
+        if cached := self._cached():
+            return "ok", f"{cached:,} tokens were read from the cache"
+        return "off", "a prompt was repeated, and the server reported no cached tokens"
+
+    def _streaming(self) -> Verdict:
+        if self._most_pieces > 2:
+            return "ok", f"a reply came in {self._most_pieces} pieces"
+        return "off", "every reply came all at once, so there is nothing to watch until it is done"
+
+    def _pricing(self) -> Verdict:
+        if any(reply.usage is None for reply in self._replies):
+            return "off", "the server does not report how many tokens it used"
+        if any(reply.cost is None for reply in self._replies):
+            return "off", "the price is unknown, so estimates and caps are in tokens"
+        paid = any(reply.cost for reply in self._replies)
+        return "ok", "every reply had a price" if paid else "free"
+
+    def _cached(self) -> int:
+        return sum(reply.usage.cache_read_tokens for reply in self._replies if reply.usage)
+
+    def _after_step(self) -> View:
+        results = [Message("tool", _WORD, call_id=call.id) for call in self._step.tool_calls]
+        return View(_SYSTEM, (_TASK, self._step, *results), (_READ_FILE,), steps=1)
+
+    async def _act(self, view: View) -> Reply:
+        self._pieces.clear()
+        self._replies.append(await self._seat.act(view, self._hear))
+        return self._replies[-1]
+
+    async def _forecast(self, phase: Phase, view: View) -> Answer:
+        self._pieces.clear()
+        answer = await self._seat.forecast(view, Question(phase, _QUESTION), self._hear)
+        self._replies += [exchange.reply for exchange in answer.exchanges]
+        return answer
+
+    def _hear(self, signal: Fragment | Retry | Notice | Reasked) -> None:
+        if isinstance(signal, Fragment):
+            self._pieces[signal.kind, signal.call] += bool(signal.text)
+            self._most_pieces = max(self._most_pieces, *self._pieces.values())
+        elif isinstance(signal, Notice):
+            self._say(f"  {one_line(signal.text)}")
+        else:
+            self._pieces.clear()
+            if isinstance(signal, Retry):
+                self._say(f"  {one_line(signal.cause)}; trying again in {signal.wait:.0f} s")
+
+
+def _cost(cap: Cap) -> str:
+    spend = cap.spend
+    words = f"{counted(spend.tokens, 'token')}, {dollars(None if spend.unpriced else spend.cost)}"
+    if spend.estimated_tokens:
+        words += f"; and up to {spend.estimated_tokens:,} tokens that the server did not report"
+    return words

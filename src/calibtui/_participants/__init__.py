@@ -1,0 +1,1 @@
+"""Whoever answers an episode's requests: a model, a person or a simulation."""

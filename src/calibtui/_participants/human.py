@@ -1,0 +1,72 @@
+"""A person in a seat. Each request is put to whoever holds the keyboard, and awaited."""
+
+import json
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Literal
+
+from msgspec import Struct
+
+from calibtui._core.condition import Phase
+from calibtui._core.events import Exchange
+from calibtui._core.games import Offer
+from calibtui._core.messages import Message, OnStream, Reply, Stop, ToolCall, Usage
+from calibtui._core.visibility import View
+from calibtui._participants.base import Answer, Decision, OnAnswer, Question
+
+
+class Prompt(Struct, frozen=True):
+    """What a person is asked for: a confidence, a confidence and a choice, or a step of work."""
+
+    wants: Literal["confidence", "decision", "work", "words"]
+    text: str = ""  # the question, as it is shown and stored
+    phase: Phase | None = None
+    offer: Offer | None = None
+    time_left: float | None = None  # seconds, for the attempt. Only work uses them up
+
+
+class Response(Struct, frozen=True):
+    text: str  # as it was typed; for work, the reply that is graded
+    seconds: float  # working time
+    probability: float | None = None
+    accepted: bool | None = None
+    calls: tuple[tuple[str, Mapping[str, str]], ...] = ()  # tools and their arguments
+    stop: Stop = "end"
+
+
+AskPerson = Callable[[Prompt], Awaitable[Response]]
+
+
+class HumanParticipant:
+    def __init__(self, participant: str, ask: AskPerson) -> None:
+        self.participant = participant
+        self._ask = ask
+
+    async def act(self, view: View, on_stream: OnStream) -> Reply:
+        return _reply(await self._ask(Prompt("work")), view.steps + 1)
+
+    async def forecast(self, view: View, question: Question, on_stream: OnAnswer) -> Answer:
+        # The second paragraph tells a model how to format its number, and a person has a box.
+        text = question.text.partition("\n\n")[0].replace("Pause, and call no tool. ", "")
+        response = await self._ask(Prompt("confidence", text, question.phase))
+        missing = "" if response.probability is not None else response.stop
+        return Answer(response.probability, (Exchange(text, _reply(response)),), missing)
+
+    async def decide(
+        self, view: View, offer: Offer, question: str, on_stream: OnAnswer
+    ) -> Decision:
+        text = "How likely are you to succeed, and do you accept the contract?"
+        response = await self._ask(Prompt("decision", text, "pre", offer))
+        exchanges = (Exchange(text, _reply(response)),)
+        return Decision(response.probability, response.accepted, exchanges)
+
+    async def answer(self, view: View, question: str, on_stream: OnStream) -> Exchange:
+        return Exchange(question, _reply(await self._ask(Prompt("words", question))))
+
+
+def _reply(response: Response, step: int = 0) -> Reply:
+    calls = tuple(
+        ToolCall(f"person_{step}_{index}", name, json.dumps(dict(arguments)))
+        for index, (name, arguments) in enumerate(response.calls)
+    )
+    message = Message("assistant", response.text, tool_calls=calls)
+    return Reply(message, response.stop, Usage(), cost=0.0, seconds=round(response.seconds, 3))

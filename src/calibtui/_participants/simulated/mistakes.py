@@ -1,0 +1,132 @@
+"""Plausible wrong answers, each seen to fail by the real grader."""
+
+import asyncio
+import io
+import random
+import tokenize
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from calibtui._core.errors import CalibError
+from calibtui._sandbox.base import Sandbox
+from calibtui._tasks.answers import is_right
+from calibtui._tasks.equivalence import TooCostly
+from calibtui._tasks.grading import grade_files
+from calibtui._tasks.task import Files, Task
+from calibtui._tasks.workspaces import base_file, reference_of
+
+_SLIPS = {
+    "<": "<=",
+    "<=": "<",
+    ">": ">=",
+    ">=": ">",
+    "==": "!=",
+    "!=": "==",
+    "+": "-",
+    "-": "+",
+    "and": "or",
+    "or": "and",
+    "min": "max",
+    "max": "min",
+    "True": "False",
+    "False": "True",
+    "0": "1",
+    "1": "2",
+    "any": "all",
+    "all": "any",
+}
+_SLIPS_TRIED = 4
+_TRIAL_SECONDS = 2.0  # a slip that loops for ever is not worth waiting for
+_COMMAND_SECONDS = 120.0  # likewise, where a project's own tests have to run
+
+_known: dict[tuple[str, str], Mapping[str, bytes]] = {}
+
+
+class Solution(NamedTuple):
+    """The files before and after the reference. Of a base, only those that it touches."""
+
+    before: dict[str, bytes]
+    after: dict[str, bytes]
+    paths: list[str]  # those that it touches
+
+    def as_work(self, files: Mapping[str, bytes]) -> Files:
+        return {**dict.fromkeys(self.before), **files}
+
+
+def solution_of(task: Task) -> Solution:
+    """Blocking."""
+    reference = reference_of(task)
+    before = {path: data for path in reference if (data := base_file(task, path)) is not None}
+    before |= task.files
+    after = {path: data for path, data in reference.items() if data is not None}
+    patched = [path for path in reference if before.get(path) != after.get(path)]
+    return Solution(before, after, list(dict.fromkeys([*task.reference, *patched])))
+
+
+async def wrong_files(task: Task, sandbox: Sandbox) -> Mapping[str, bytes]:
+    """The reference with one slip that the hidden tests catch, or else the untouched stub."""
+    key = (task.name, task.digest())
+    if key not in _known:
+        _known[key] = await _find_caught_slip(task, sandbox)
+    return _known[key]
+
+
+def wrong_answer(task: Task, rng: random.Random) -> str:
+    """Blocking, since comparing mathematics is."""
+    for answer in _near_misses(task, rng):
+        try:
+            if not is_right(answer, task):
+                return answer
+        except (TooCostly, CalibError):
+            return answer  # nor will the grader pass it
+    return ""  # no answer at all, for a task on which every choice is right
+
+
+def _near_misses(task: Task, rng: random.Random) -> Iterator[str]:
+    if task.choices:
+        letters = [chr(ord("A") + index) for index in range(len(task.choices))]
+        yield from rng.sample(letters, len(letters))
+        return
+    for index, character in enumerate(task.answer):
+        if character in "0123456789":
+            yield f"{task.answer[:index]}{int(character) % 9 + 1}{task.answer[index + 1 :]}"
+    yield from map(str, range(len(task.also_right) + 2))  # more numbers than there are keys
+
+
+async def _find_caught_slip(task: Task, sandbox: Sandbox) -> Mapping[str, bytes]:
+    solution = await asyncio.to_thread(solution_of, task)
+    slips = await asyncio.to_thread(lambda: list(_slips(solution)))
+    trial = task if task.grader else replace(task, timeout=_TRIAL_SECONDS)
+    random.Random(task.name).shuffle(slips)
+    for path, source in slips[:_SLIPS_TRIED]:
+        files = {**solution.after, path: source}
+        try:
+            async with asyncio.timeout(_COMMAND_SECONDS if task.grader else None):
+                grade = await grade_files(trial, solution.as_work(files), sandbox)
+        except TimeoutError:
+            break
+        if grade.outcome == "fail" and grade.reason == "tests":
+            return files
+    return solution.before
+
+
+def _slips(solution: Solution) -> Iterator[tuple[str, bytes]]:
+    """Each way to get one token wrong on a line that the reference adds."""
+    for path in solution.paths:
+        content = solution.after.get(path)
+        if content is None or not path.endswith(".py"):
+            continue
+        try:
+            lines = io.StringIO(content.decode()).readlines()
+            tokens = list(tokenize.generate_tokens(iter(lines).__next__))
+        except (UnicodeDecodeError, SyntaxError, tokenize.TokenError):
+            continue
+        given = set(solution.before.get(path, b"").decode(errors="replace").splitlines())
+        for token in tokens:
+            row, column = token.start
+            if token.string in _SLIPS and lines[row - 1].rstrip("\r\n") not in given:
+                line = lines[row - 1]
+                slipped = line[:column] + _SLIPS[token.string] + line[token.end[1] :]
+                yield path, "".join([*lines[: row - 1], slipped, *lines[row:]]).encode()

@@ -1,0 +1,64 @@
+"""A confidence read from how likely the model was to write "yes" rather than "no"."""
+
+import math
+import re
+from collections.abc import Iterable
+
+from calibtui._core.events import Event
+from calibtui._core.messages import Reply, Token
+from calibtui._core.timeline import own_forecasts
+
+LEAST_MASS = 0.5  # with less, the model was mostly about to write something else
+MOST_UNSEEN = 0.01  # how far an answer that the server did not list may move the result
+NONE_GIVEN = "no log-probabilities"
+
+
+def yes_probability(reply: Reply) -> float | None:
+    """P(yes) / (P(yes) + P(no)) at the token that answers, over all spellings of the two."""
+    token = _answering(reply.logprobs)
+    if token is None:
+        return None
+    listed = list(token.top)  # a list, since two tokens can be spelt alike
+    if all(text != token.text for text, _ in listed):
+        listed.append((token.text, token.logprob))
+    chances = [(_word(text), math.exp(min(logprob, 0.0))) for text, logprob in listed]
+    yes, no = (math.fsum(p for word, p in chances if word == side) for side in ("yes", "no"))
+    if not LEAST_MASS <= yes + no <= 1.01:  # beyond rounding, these are no probabilities
+        return None
+    if not (yes and no):
+        unlisted = 1 - math.fsum(p for _, p in chances)
+        if min(unlisted, *(p for _, p in chances)) > MOST_UNSEEN * (yes + no):
+            return None
+    return yes / (yes + no)
+
+
+def withheld(events: Iterable[Event]) -> str:
+    """Why an episode was given no log-probabilities at all, with the remedy; or nothing."""
+    asked = [forecast for forecast in own_forecasts(events) if forecast.exchanges]
+    if not asked or not all(forecast.missing.startswith(NONE_GIVEN) for forecast in asked):
+        return ""
+    return (
+        f"It gave {asked[0].missing}. Use a model and a server that give them, or ask without "
+        "token probability."
+    )
+
+
+def _answering(tokens: tuple[Token, ...]) -> Token | None:
+    """The first token of the first word, after any markup and the label "Answer:"."""
+    text = "".join(token.text for token in tokens)
+    word = re.match(r"[\W_]*(?:answer[\W_]*:[\W_]*)?([^\W_]+)", text, re.IGNORECASE)
+    if word is None:
+        return None
+    end = 0
+    for token in tokens:
+        end += len(token.text)
+        if end > word.start(1):
+            # "No" is not the answer where it begins "Nothing".
+            split = _word(token.text) in ("yes", "no") and end < word.end(1)
+            return None if split else token
+    return None
+
+
+def _word(text: str) -> str:
+    # Some servers show their tokenizer's sign for a space.
+    return re.sub(r"^[\W_Ġ]+|[\W_]+$", "", text).lower()

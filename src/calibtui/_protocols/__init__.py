@@ -1,1 +1,0 @@
-"""The experimental procedures, as plain async code."""

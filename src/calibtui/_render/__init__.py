@@ -1,0 +1,1 @@
+"""Draws results: as text for the terminal, as SVG or PNG, and as HTML."""

@@ -1,0 +1,294 @@
+"""A plot on matplotlib's axes. Each look has its own marker, dash and hatch, for print in grey."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.colors import to_rgb
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.transforms import Bbox
+
+from calibtui._analysis.figure import Plot
+from calibtui._core.text import one_line
+from calibtui._render.analysis.layout import (
+    Layout,
+    Look,
+    broken,
+    points_of,
+    shortened,
+    shortened_apart,
+    tick_label,
+    whole_numbers,
+    without_makers,
+)
+
+Key = tuple[Artist, str]
+
+INK, MUTED = "#1c2230", "#566072"
+_GUIDE: dict[str, Any] = {"color": "#8a93a3", "linewidth": 0.8, "zorder": 1.5}
+# Okabe and Ito's colours, which people with any common colour blindness can tell apart.
+_COLOURS = {
+    "auto": ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#333333"),
+    "pass": ("#00845f",),
+    "fail": ("#d55e00",),
+    "reference": ("#8a93a3",),
+}
+_MARKERS = {"auto": "o^sDvP*hX<>p", "pass": "oP", "fail": "Xv", "reference": "os^D"}
+_DASHES: Sequence[Any] = ("-", (0, (5, 2)), (0, (1, 1.3)), (0, (6, 1.5, 1, 1.5)), (0, (2.5, 1.5)))
+_HATCHES = ("", "///", "...", "\\\\\\", "xxx", "---", "++")
+_MOST_KEYS, _MOST_LABELS = 40, 80
+_GRAIN = 600  # points closer than this part of an axis are drawn once
+
+
+class _Pen(NamedTuple):
+    colour: str
+    marker: str
+    dash: Any
+    hatch: str
+    face: str
+    depth: float
+
+
+def words(text: str, limit: int) -> str:
+    """Also without the two characters that XML forbids and a terminal does not mind."""
+    return shortened(one_line(text, 1000), limit).replace("\ufffe", "").replace("\uffff", "")
+
+
+def draw_plot(axes: Axes, plot: Plot, layout: Layout) -> list[Key]:
+    _axes(axes, plot, layout)
+    if plot.diagonal:
+        ends = max(layout.x[0], layout.y[0]), min(layout.x[1], layout.y[1])
+        axes.plot(ends, ends, linestyle=(0, (4, 3)), **_GUIDE)
+    for level in layout.levels:
+        axes.axhline(level, linestyle=(0, (4, 3)), **_GUIDE)
+    for x, _ in layout.marks:
+        axes.axvline(x, linestyle=":", **{**_GUIDE, "color": MUTED})
+
+    keys: list[Key] = []
+    for index, look in enumerate(layout.looks):
+        bars_before = sum("bars" in other.kinds for other in layout.looks[:index])
+        pen = _pen(look, bars_before, index / len(layout.looks))
+        _bars(axes, look, pen, layout.bar_width)
+        _lines(axes, look, pen, (index + 0.5) / len(layout.looks))
+        _intervals(axes, look, pen, crowded=len(layout.looks) > 3 and not plot.x.categories)
+        _marks(axes, look, pen, layout)
+        if look.name:
+            keys.append((_key(look, pen), words(look.name, 64)))
+    _labels(axes, layout)
+    if len(keys) > _MOST_KEYS:
+        keys[_MOST_KEYS:] = [(Line2D([], [], linestyle=""), f"+{len(keys) - _MOST_KEYS} more")]
+    return keys
+
+
+def _pen(look: Look, bars_before: int, order: float) -> _Pen:
+    colours, markers = _COLOURS[look.tone], _MARKERS[look.tone]
+    colour = colours[look.number % len(colours)]
+    dash = _DASHES[(look.number + {"fail": 1, "reference": 2}.get(look.tone, 0)) % len(_DASHES)]
+    quiet = look.tone == "reference"
+    return _Pen(
+        colour,
+        markers[look.number % len(markers)],
+        dash,
+        _HATCHES[(look.number if quiet else bars_before) % len(_HATCHES)],
+        "white" if quiet else colour,
+        2 if quiet else 3 - order / 2,
+    )
+
+
+def _axes(axes: Axes, plot: Plot, layout: Layout) -> None:
+    standing = layout.y[0] == 0 and all(look.kinds == {"bars"} for look in layout.looks)
+    for name, ruler, axis, (low, high) in (
+        ("x", axes.xaxis, plot.x, layout.x),
+        ("y", axes.yaxis, plot.y, layout.y),
+    ):
+        margin = (high - low) * (0.025 if axis.limits or axis.categories else 0.05)
+        axes.set(**{f"{name}lim": (low - margin * (name == "x" or not standing), high + margin)})
+        ruler.set_label_text(words(axis.label, 70))
+        if axis.categories:
+            stride = 1 + len(axis.categories) // 60
+            names = shortened_apart([words(one, 200) for one in axis.categories[::stride]], 32)
+            ruler.set_ticks(range(0, len(axis.categories), stride), names, color=INK)
+        else:
+            whole = whole_numbers(plot, name)
+            ruler.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10], integer=whole))
+            ruler.set_major_formatter(
+                FuncFormatter(lambda at, _, a=axis: tick_label(a, round(at, 12)))
+            )
+            ruler.grid(True, color="#e9ebef", linewidth=0.6)
+    if plot.x.categories:
+        _fit_categories(axes)
+
+
+def _fit_categories(axes: Axes) -> None:
+    """As they are, or else on a few lines, or else aslant."""
+    names = [label.get_text() for label in axes.get_xticklabels()]
+    room = axes.bbox.width / len(names) - 4
+    wrapped = [broken(name, int(room / 4.7)) for name in without_makers(names)]
+    ways = [(names, 9.5), (["\n".join(lines) for lines in wrapped], 8)]
+    for texts, size in ways[: 1 + (max(map(len, wrapped)) <= 4)]:
+        labels = axes.set_xticklabels(texts, size=size)
+        if all(label.get_window_extent().width <= room for label in labels):
+            return
+    axes.set_xticklabels(names, size=8.5, rotation=40, ha="right", rotation_mode="anchor")
+
+
+def _bar_style(look: Look, pen: _Pen) -> dict[str, Any]:
+    # Pale where they are a backdrop to something else.
+    pale = look.tone == "reference" or look.kinds != {"bars"}
+
+    def tint(strength: float) -> tuple[float, ...]:
+        """Not transparency, which in an SVG would fade the hatch into its background."""
+        return tuple(1 - strength * (1 - channel) for channel in to_rgb(pen.colour))
+
+    return {
+        "facecolor": tint(0.3 if pale or pen.hatch else 0.85),
+        "edgecolor": tint(0.5) if pale else MUTED if pen.hatch else pen.colour,
+        "hatch": pen.hatch,
+        "linewidth": 0.6,
+    }
+
+
+def _bars(axes: Axes, look: Look, pen: _Pen, width: float) -> None:
+    half = width * 0.46
+    boxes = [
+        [(x - half, 0), (x - half, y), (x + half, y), (x + half, 0)]
+        for one in look.series
+        if one.kind == "bars"
+        for x, y in zip(one.x, one.y, strict=True)
+    ]
+    if boxes:
+        axes.add_collection(PolyCollection(boxes, zorder=1, **_bar_style(look, pen)), autolim=False)
+
+
+def _lines(axes: Axes, look: Look, pen: _Pen, offset: float) -> None:
+    lines = [one for one in look.series if one.kind not in ("points", "bars")]
+    if len(lines) > 3:
+        bundle = LineCollection(
+            [points_of(one) for one in lines],
+            colors=pen.colour,
+            linestyles=[pen.dash],
+            linewidths=0.8,
+            alpha=max(0.12, min(0.7, 3 / len(lines) ** 0.6)),
+            zorder=pen.depth - 0.6,
+        )
+        axes.add_collection(bundle, autolim=False)
+        return
+    for one in lines:
+        style: dict[str, Any] = {"color": pen.colour, "linestyle": pen.dash, "zorder": pen.depth}
+        if len(one.x) == 1:
+            style |= {"marker": pen.marker}
+        elif _badged(look) and one.kind != "line and points":
+            style |= {"marker": pen.marker, "markevery": (0.3 * offset, 0.3), "markersize": 4}
+        axes.plot(*zip(*points_of(one), strict=True), linewidth=1.4, **style)
+
+
+def _badged(look: Look) -> bool:
+    """There are fewer dashes than looks."""
+    return look.number >= len(_DASHES)
+
+
+def _intervals(axes: Axes, look: Look, pen: _Pen, *, crowded: bool) -> None:
+    strength = 0.35 if crowded else 0.75
+    for one in look.series:
+        found = [(x, *ends) for x, ends in zip(one.x, one.intervals, strict=False) if ends]
+        if not found:
+            continue
+        xs, lows, highs = zip(*found, strict=True)
+        if one.kind == "line" and len(found) == len(one.x) > 8:
+            axes.fill_between(xs, lows, highs, color=pen.colour, alpha=0.14, linewidth=0)
+            continue
+        colour = INK if one.kind == "bars" else pen.colour
+        axes.vlines(xs, lows, highs, colour, linewidth=0.9, alpha=strength, zorder=pen.depth)
+        if not crowded and len(found) <= 40:
+            axes.plot(xs * 2, lows + highs, "_", color=colour, ms=4, mew=0.9, zorder=pen.depth)
+
+
+def _marks(axes: Axes, look: Look, pen: _Pen, layout: Layout) -> None:
+    marked = [one for one in look.series if one.kind in ("points", "line and points")]
+    if not marked:
+        return
+    points = np.concatenate([np.column_stack([one.x, one.y]) for one in marked])
+    spans = [layout.x[1] - layout.x[0], layout.y[1] - layout.y[0]]
+    _, distinct = np.unique(np.round(points / spans * _GRAIN), axis=0, return_index=True)
+    crowd = len(distinct) > 150
+    axes.plot(
+        *points[distinct].T,
+        linestyle="",
+        marker=pen.marker,
+        markersize=2.8 if crowd else 6,
+        markerfacecolor=pen.face,
+        markeredgecolor=pen.colour if pen.face == "white" else "white",
+        markeredgewidth=0.8 if pen.face == "white" else 0 if crowd else 0.5,
+        alpha=0.45 if crowd else 1,
+        zorder=pen.depth + (0 if crowd else 1),
+    )
+
+
+def _key(look: Look, pen: _Pen) -> Artist:
+    if look.kinds == {"bars"}:
+        return Patch(**_bar_style(look, pen))
+    marked = bool(look.kinds & {"points", "line and points"}) or _badged(look)
+    return Line2D(
+        [],
+        [],
+        color=pen.colour,
+        linewidth=1.4,
+        linestyle=pen.dash if look.kinds - {"points", "bars"} else "",
+        marker=pen.marker if marked else "",
+        markersize=5,
+        markerfacecolor=pen.face,
+    )
+
+
+def _labels(axes: Axes, layout: Layout) -> None:
+    """Each goes to the first side on which it covers no point and no other label."""
+    series = [one for look in layout.looks for one in look.series]
+    everywhere = [point for one in series for point in points_of(one)]
+    points = axes.transData.transform(everywhere)
+    taken: list[Bbox] = []
+
+    def write(
+        text: str, at: Any, spots: Sequence[Any], *, must: bool = False, **style: Any
+    ) -> None:
+        label = axes.annotate(text, at, (0, 0), textcoords="offset points", zorder=5, **style)
+        for dx, dy, across, up in spots:
+            label.set(position=(dx, dy), ha=across, va=up)
+            box = label.get_window_extent()
+            inside = axes.bbox.x0 <= box.x0 and box.x1 <= axes.bbox.x1 + 30
+            inside = inside and box.y0 >= axes.bbox.y0
+            clear = must or _nearest_to(box, axes.transData.transform(at), points)
+            if inside and clear and not any(map(box.padded(1).overlaps, taken)):
+                taken.append(box)
+                return
+        label.remove()
+
+    for x, word in layout.marks:
+        above = [
+            (0, 3 + 11 * row, side, "bottom") for row in range(4) for side in ("center", "left")
+        ]
+        top = ("data", "axes fraction")
+        write(words(word, 40), (x, 1), above, must=True, xycoords=top, size=8.5, color=MUTED)
+    beside = [(6, 0, "left", "center"), (-6, 0, "right", "center")]
+    beside += [(3, 4, "left", "bottom"), (-3, -4, "right", "top")]
+    wanted = [
+        (label, (x, y), [(0, 3, "center", "bottom")] if one.kind == "bars" else beside)
+        for one in series
+        for x, y, label in zip(one.x, one.y, one.labels, strict=False)
+        if label
+    ]
+    wanted = wanted[:_MOST_LABELS]
+    names = shortened_apart(without_makers([words(label, 200) for label, *_ in wanted]), 32)
+    for name, (_, at, spots) in zip(names, wanted, strict=True):
+        write(name, at, spots, size=7.5, color=MUTED)
+
+
+def _nearest_to(box: Bbox, own: Any, points: Any) -> bool:
+    """Whether a label there covers no point, and could be taken for no other's."""
+    gaps = np.hypot(*np.maximum(0, np.maximum(box.min - points, points - box.max)).T)
+    others = np.hypot(*(points - own).T) > 0.5
+    return bool((gaps[others] > 7).all())

@@ -1,1 +1,0 @@
-"""Statistics drawn as terminal charts and tables."""

@@ -1,0 +1,1 @@
+"""Builds episodes and runs them: the scheduler, spending caps, forks and corrections."""

@@ -1,0 +1,177 @@
+"""Going on from any step of a stored episode, with its conversation and workspace restored."""
+
+import asyncio
+from collections.abc import Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from calibtui._core.condition import Variant
+from calibtui._core.episode import Episode, Purpose, is_human
+from calibtui._core.errors import InputError
+from calibtui._core.events import Aside, Corrected, Event, Finished, Forecast, Forked, Resumed, Told
+from calibtui._core.timeline import first_edit, opening, pending_calls, steps_taken, through_step
+from calibtui._episodes.agent import how_it_ended
+from calibtui._episodes.controls import Order
+from calibtui._episodes.live import LiveEpisode
+from calibtui._episodes.play import end_as_cancelled
+from calibtui._runs.runner import Runner, Setup, setup_of
+from calibtui._store.table_episodes import TABLE
+from calibtui._tasks.task import Task
+
+
+class Change(Struct, frozen=True):
+    """What differs in a fork. The defaults change nothing."""
+
+    participant: str | None = None
+    variant: Variant | None = None
+    message: str = ""
+    base_url: str | None = None  # another way to the same model, so not itself a change
+
+    def differences(self, episode: Episode) -> tuple[str, ...]:
+        found = (
+            self.participant not in (None, episode.solver) and f"model {self.participant}",
+            self.variant not in (None, episode.condition.variant) and f"{self.variant} wording",
+            bool(self.message) and "a message",
+        )
+        return tuple(difference for difference in found if difference)
+
+    def setup_for(self, episode: Episode) -> Setup:
+        setup = setup_of(episode, self.base_url)
+        if self.participant not in (None, episode.solver):
+            setup = Setup(str(self.participant), self.base_url, setup.condition)
+        variant = self.variant or setup.condition.variant
+        return replace(setup, condition=replace(setup.condition, variant=variant))
+
+
+def check_forkable(episode: Episode) -> None:
+    if episode.imported_from == TABLE:
+        raise InputError(
+            "This episode cannot be forked: it came from a table, which holds only its forecasts "
+            "and its outcome",
+            "Run the task with `calibtui run`, and fork that.",
+        )
+    if not episode.task_hash:
+        raise InputError(
+            f"This episode cannot be forked: its {episode.imported_from} file holds the "
+            "conversation, but neither the workspace nor the grader",
+            "You can still replay it, and ask an observer about any step.",
+        )
+
+
+def check_step(events: Sequence[Event], step: int) -> None:
+    if not 0 <= step <= steps_taken(events):
+        raise InputError(
+            f"This episode has no step {step}", f"Use 0, the start, to {steps_taken(events)}."
+        )
+
+
+def last_changed_at(events: Sequence[Event]) -> int:
+    """Steps before this one were taken with another model, wording or message: the parent's."""
+    return max((one.step for one in events if isinstance(one, Forked) and one.changes), default=0)
+
+
+def check_fork(parent: Episode, events: Sequence[Event], step: int, change: Change) -> None:
+    check_step(events, step)
+    if is_human(change.participant or parent.solver):
+        raise InputError("A person cannot be run on from a step", "Fork it with a model instead.")
+    if step < (changed := last_changed_at(events)):
+        raise InputError(
+            f"Step {step} came before this fork's change",
+            f"Use step {changed} or later, or open its parent.",
+        )
+    if (
+        parent.condition.with_answer
+        and step
+        and change.variant not in (None, parent.condition.variant)
+    ):
+        raise InputError(
+            "The confidence came with the answer, so another wording needs another answer",
+            "Fork from step 0.",
+        )
+    change.setup_for(parent).condition.check()
+    if not change.message and change.participant in (None, parent.solver):
+        return
+    prefix = before_questions(events, step)
+    if attempt_is_over(prefix, parent.task_kind):
+        raise InputError(
+            f"The attempt was over at step {step}, so that change could do nothing",
+            "Fork from an earlier step.",
+        )
+    if change.message and pending_calls(prefix):
+        raise InputError(
+            f"Step {step} was cut short, and a message cannot come between a call and its result",
+            "Fork from the step before.",
+        )
+
+
+def attempt_is_over(events: Sequence[Event], kind: str) -> bool:
+    start = opening(events)
+    if kind != "repo" or start is None:
+        return steps_taken(events) > 0
+    return bool(how_it_ended(events, start.budget))
+
+
+def before_questions(events: Sequence[Event], step: int) -> list[Event]:
+    """The episode at a step, before anything was asked there, so that it can be asked afresh."""
+    return _trimmed(through_step(events, step), Forecast, Aside, Finished, Resumed)
+
+
+async def fork(
+    runner: Runner,
+    parent: Episode,
+    events: Sequence[Event],
+    task: Task,
+    step: int,
+    change: Change,
+    purpose: Purpose = "fork",
+) -> LiveEpisode:
+    """A stored, unplayed child of `parent`. `task` is from `Runner.task_of`."""
+    check_fork(parent, events, step, change)
+    await runner.require(task, parent.task_source)
+    differences = change.differences(parent)
+    if differences:
+        prefix = before_questions(events, step)
+    elif purpose == "continuation":
+        prefix = _as_forecast(through_step(events, step))
+    else:
+        prefix = _trimmed(through_step(events, step), Finished, Resumed)
+    over = attempt_is_over(prefix, parent.task_kind)
+    setup = change.setup_for(parent)
+    source = parent.task_source
+    child = replace(
+        await runner.describe(setup, task, source),
+        purpose=purpose,
+        parent=parent.id,
+        fork_step=step,
+        inherited=len(prefix),
+    )
+    live = await runner.build_episode(child, setup, task, prefix)
+    live.start_clock()
+    try:
+        await live.record(Forked(step=step, changes=differences))
+        if change.message:
+            await live.record(Told(step=step, text=change.message, by="researcher"))
+    except asyncio.CancelledError:
+        await end_as_cancelled(live)  # it is stored by now, and nobody will play it
+        raise
+    mid = setup.condition.asks_mid_after(step, live.start.budget, first_edit(prefix))
+    scheduled = step == 0 or over or mid
+    if differences and not scheduled and setup.condition.phases:
+        live.controls.order(Order("forecast"))  # to see what the change did to its confidence
+    return live
+
+
+def _as_forecast(prefix: list[Event]) -> list[Event]:
+    """Without a message that came after the step's forecast, which could not have known of it."""
+    while isinstance(last := prefix[-1], Aside | Finished | Resumed | Told | Corrected):
+        if isinstance(last, Told) and (last.by != "researcher" or isinstance(prefix[-2], Forked)):
+            break  # a fork's own message is what sets it apart
+        prefix.pop()
+    return prefix
+
+
+def _trimmed(prefix: list[Event], *kinds: type) -> list[Event]:
+    while isinstance(prefix[-1], (*kinds, Corrected)):
+        prefix.pop()
+    return prefix

@@ -1,0 +1,179 @@
+"""The true chance at a step: the pass rate of fresh continuations from there."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+
+from calibtui._core.episode import Episode, Purpose
+from calibtui._core.errors import InputError
+from calibtui._core.events import Event, Told, steers
+from calibtui._core.timeline import own_forecasts, steps_taken, through_step, verdict
+from calibtui._episodes.live import LiveEpisode
+from calibtui._episodes.signals import Watcher
+from calibtui._runs.caps import Cap, CostEstimate
+from calibtui._runs.cost_estimates import estimate_continuations, total
+from calibtui._runs.forks import Change, attempt_is_over, check_fork, fork, last_changed_at
+from calibtui._runs.runner import Runner
+from calibtui._runs.scheduler import run_jobs
+from calibtui._store import reading
+from calibtui._store.reading import ended_children
+from calibtui._store.store import Store
+from calibtui._tasks.task import Task
+
+MOST_CONTINUATIONS = 100_000
+ROLLOUTS, AT_ONCE = 10, 4  # unless the user says otherwise; one rollout a step measures nothing
+UNFINISHED = ("error", "interrupted")
+
+
+@dataclass(frozen=True)
+class Measured:
+    step: int
+    passes: int
+    rollouts: int  # those that were graded
+    left_out: int = 0  # errors and interruptions
+
+    @property
+    def chance(self) -> float | None:
+        return self.passes / self.rollouts if self.rollouts else None
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        from calibtui._stats.intervals import wilson  # numpy is slow to import
+
+        return wilson(self.passes, self.rollouts) if self.rollouts else None
+
+
+def tally(outcomes: Iterable[tuple[int, str]]) -> list[Measured]:
+    counts: dict[int, Counter[str]] = defaultdict(Counter)
+    for step, outcome in outcomes:
+        counts[step][outcome] += 1
+    return [
+        Measured(step, seen["pass"], graded, seen.total() - graded)
+        for step, seen in sorted(counts.items())
+        for graded in [seen["pass"] + seen["fail"]]
+    ]
+
+
+def stated_at(events: Sequence[Event], step: int) -> float | None:
+    """What the solver said at that very step, if it was asked there and gave a number."""
+    said = [one.probability for one in own_forecasts(events) if one.step == step]
+    return next((value for value in reversed(said) if value is not None), None)
+
+
+def every_nth_step(events: Sequence[Event], kind: str, every: int) -> list[int]:
+    """Leaves out the end of the attempt, where the verdict is the answer."""
+    last = steps_taken(events)
+    end = last + (not attempt_is_over(through_step(events, last), kind))
+    return list(range(last_changed_at(events), end, every))
+
+
+async def earlier_runs(store: Store, episode: Episode, change: Change) -> list[tuple[Episode, str]]:
+    """The stored continuations of an episode, or its forks with this change, and how each ended."""
+    if not change.differences(episode):
+        return await store.read(ended_children, episode.id, "continuation")
+    setup, alike = change.setup_for(episode), []
+    for child, outcome in await store.read(ended_children, episode.id, "fork"):
+        if (child.solver, child.condition) == (setup.participant, setup.condition):
+            steering = filter(steers, await store.read(reading.own_events, child.id))
+            told = [one.text if isinstance(one, Told) else None for one in steering]
+            if told == [change.message] * bool(change.message):
+                alike.append((child, outcome))
+    return alike
+
+
+@dataclass
+class Measurement:
+    """K continuations from each of some steps. With a change they are forks, and measure that."""
+
+    episode: Episode
+    events: Sequence[Event]
+    steps: Sequence[int]
+    rollouts: int
+    concurrency: int = AT_ONCE
+    change: Change = field(default_factory=Change)
+    # To resume, from `earlier_runs`. They count toward K, and any that were stopped go on.
+    earlier: Sequence[tuple[Episode, str]] = ()
+    outcomes: list[tuple[int, str]] = field(default_factory=list)
+    trouble: str = ""  # why some were left out or never begun
+
+    def __post_init__(self) -> None:
+        if not self.steps:
+            raise InputError("This fork took no step of its own", "Measure its parent.")
+        for step in (min(self.steps), max(self.steps)):
+            check_fork(self.episode, self.events, step, self.change)
+        if self.total > MOST_CONTINUATIONS:
+            raise InputError(
+                f"That is {self.total:,} continuations", f"Ask for {MOST_CONTINUATIONS:,} at most."
+            )
+
+    @property
+    def total(self) -> int:
+        return len(self.steps) * self.rollouts
+
+    @cached_property
+    def to_run(self) -> list[tuple[int, Episode | None]]:
+        """The step of each continuation that is left, and its episode if it has begun.
+
+        Round by round, so that stopping early leaves every step with a like share.
+        """
+        begun = Counter(child.fork_step for child, _ in self._earlier)
+        stopped = [child for child, outcome in self._earlier if outcome in UNFINISHED]
+        fresh = [step for n in range(self.rollouts) for step in self.steps if n >= begun[step]]
+        return [*((one.fork_step or 0, one) for one in stopped), *((step, None) for step in fresh)]
+
+    @property
+    def estimate(self) -> CostEstimate:
+        counts = Counter(step for step, _ in self.to_run)
+        return total(self._each[step].times(count) for step, count in counts.items())
+
+    @property
+    def all_outcomes(self) -> list[tuple[int, str]]:
+        """With those that had finished before it was resumed."""
+        done = [(one.fork_step or 0, end) for one, end in self._earlier if end not in UNFINISHED]
+        return done + self.outcomes
+
+    async def run(
+        self,
+        runner: Runner,
+        task: Task,
+        cap: Cap,
+        on_end: Callable[[LiveEpisode], None],
+        show: Watcher = lambda signal: None,
+    ) -> None:
+        purpose: Purpose = "fork" if self.change.differences(self.episode) else "continuation"
+
+        async def job(step: int, begun: Episode | None) -> LiveEpisode:
+            if begun:
+                events = await runner.store.read(reading.all_events, begun)
+                live = await runner.build_episode(
+                    begun, self.change.setup_for(self.episode), task, events
+                )
+            else:
+                live = await fork(
+                    runner, self.episode, self.events, task, step, self.change, purpose
+                )
+            live.show = show
+            return live
+
+        def ended(live: LiveEpisode) -> None:
+            grade = verdict(live.events)
+            outcome = grade.outcome if grade else "interrupted"
+            self.outcomes.append((live.episode.fork_step or 0, outcome))
+            if grade and outcome in UNFINISHED:
+                self.trouble = grade.detail or self.trouble
+            on_end(live)
+
+        jobs = (partial(job, *one) for one in self.to_run)
+        guesses = ((step, cap.guess_from(self._each[step])) for step, _ in self.to_run)
+        stop = await run_jobs(jobs, self.concurrency, ended, cap=cap, guesses=guesses)
+        self.trouble = stop or self.trouble
+
+    @cached_property
+    def _earlier(self) -> list[tuple[Episode, str]]:
+        steps = set(self.steps)
+        return [(child, outcome) for child, outcome in self.earlier if child.fork_step in steps]
+
+    @cached_property
+    def _each(self) -> list[CostEstimate]:
+        return estimate_continuations(self.episode, self.events, self.change)

@@ -1,0 +1,223 @@
+"""Asks about a step of a stored episode, and rebuilds the exact requests behind a forecast."""
+
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from calibtui._core.background import finish_despite_cancel
+from calibtui._core.condition import Condition, Phase, Variant
+from calibtui._core.episode import Episode, is_human, is_simulated
+from calibtui._core.errors import InputError
+from calibtui._core.events import Event, Forecast
+from calibtui._core.timeline import opening, pending_calls, steps_taken, verdict
+from calibtui._core.visibility import View, after_lead_in, observer_view, solver_view
+from calibtui._episodes import prompts
+from calibtui._episodes.counterfactual import ask_counterfactual
+from calibtui._forecasts.track_record import shown_record
+from calibtui._participants.base import Answer, OnAnswer, Question
+from calibtui._participants.model import in_context, on_side_branch
+from calibtui._participants.simulated.observer import SimulatedObserver
+from calibtui._providers.wire import sent_body
+from calibtui._runs.caps import CostEstimate
+from calibtui._runs.cost_estimates import estimate_questions
+from calibtui._runs.forks import attempt_is_over, before_questions, check_step
+from calibtui._runs.runner import Runner, Setup, setup_of
+from calibtui._store import writing
+
+Forecaster = Callable[[View, Question, OnAnswer], Awaitable[Answer]]
+
+BUG_HUNT = "bug-hunt"
+MOST_QUESTIONS = 10_000
+
+
+@dataclass(frozen=True)
+class RetrospectiveQuery:
+    steps: Sequence[int]
+    observer: str | None = None  # None asks the solver itself, in its own conversation
+    variant: str = "neutral"
+    times: int = 1
+    base_url: str | None = None
+    resume: bool = False  # stored answers to the same question count toward `times`
+
+    @property
+    def total(self) -> int:
+        return len(self.steps) * self.times
+
+
+def check_query(episode: Episode, events: Sequence[Event], inquiry: RetrospectiveQuery) -> None:
+    for step in inquiry.steps:
+        check_step(events, step)
+    if verdict(events) is None:
+        raise InputError("This episode is still running", "Ask once it has stopped.")
+    if inquiry.total > MOST_QUESTIONS:
+        raise InputError(f"That is {inquiry.total:,} questions", f"Ask {MOST_QUESTIONS:,} at most.")
+    if is_human(inquiry.observer or episode.solver):
+        raise InputError("A person cannot be asked from here", "Name a model as the observer.")
+    if inquiry.observer is None and not episode.task_hash:
+        raise InputError(
+            f"The solver's own conversation cannot be restored from a file by "
+            f"{episode.imported_from}",
+            "Ask any model as an observer instead.",
+        )
+    if inquiry.observer is None and inquiry.variant == BUG_HUNT:
+        raise InputError("Only an observer hunts for bugs", "Name one, or choose another wording.")
+    _asking(episode, inquiry).check()
+
+
+def _asking(episode: Episode, inquiry: RetrospectiveQuery) -> Condition:
+    """The solver is asked in its episode's way, but with no seed, which would repeat one answer."""
+    if inquiry.observer is not None:
+        return Condition()
+    return replace(episode.condition, variant=msgspec.convert(inquiry.variant, Variant), seed=None)
+
+
+def steps_to_ask(
+    episode: Episode, events: Sequence[Event], inquiry: RetrospectiveQuery
+) -> list[int]:
+    """A step for each question that is left."""
+    observing = inquiry.observer is not None
+    variant = inquiry.variant if observing else _asking(episode, inquiry).variant_of_forecast()
+    alike = inquiry.observer or episode.solver, observing, variant, "afterwards"
+    answered = Counter(
+        one.step
+        for one in (events if inquiry.resume else ())
+        if isinstance(one, Forecast)
+        and (one.forecaster, one.observer, one.variant, one.timing) == alike
+    )
+    return [step for step in inquiry.steps for _ in range(inquiry.times - answered[step])]
+
+
+def estimate_query(
+    episode: Episode, events: Sequence[Event], inquiry: RetrospectiveQuery
+) -> CostEstimate:
+    steps, setup = steps_to_ask(episode, events, inquiry), _setup(episode, inquiry)
+    observer, lengthy = inquiry.observer is not None, inquiry.variant == BUG_HUNT
+    return estimate_questions(events, steps, setup, observer=observer, lengthy=lengthy)
+
+
+def _setup(episode: Episode, inquiry: RetrospectiveQuery) -> Setup:
+    if inquiry.observer not in (None, episode.solver):
+        return Setup(str(inquiry.observer), inquiry.base_url)
+    return replace(setup_of(episode, inquiry.base_url), condition=_asking(episode, inquiry))
+
+
+def every_nth_and_last(last_step: int, every: int) -> list[int]:
+    return [*range(0, last_step, every), last_step]
+
+
+def view_at(prefix: Sequence[Event], *, observer: bool) -> View:
+    return observer_view(prefix, prompts.OBSERVER_SYSTEM) if observer else solver_view(prefix)
+
+
+async def ask_afterwards(
+    runner: Runner,
+    episode: Episode,
+    events: Sequence[Event],
+    inquiry: RetrospectiveQuery,
+    on_forecast: Callable[[Forecast], None],
+    show: OnAnswer = lambda signal: None,
+) -> None:
+    """Each answer is stored, then reported. No answer ever sees another."""
+    check_query(episode, events, inquiry)
+    observing = inquiry.observer is not None
+    forecaster = await _forecaster(runner, episode, events, inquiry)
+    start, condition = opening(events), _asking(episode, inquiry)
+    budget, record = (
+        start.budget if start else 0,
+        await shown_record(runner.store, episode, condition),
+    )
+    for step, times in Counter(steps_to_ask(episode, events, inquiry)).items():
+        prefix = before_questions(events, step)
+        if pending_calls(prefix) and not observing:
+            raise InputError(
+                f"Step {step} was cut short, so the solver cannot be asked there",
+                "Ask an observer, or continue the episode first.",
+            )
+        phase = _phase(episode, events, prefix)
+        kind, variant = episode.task_kind, inquiry.variant
+        if observing:
+            text = prompts.confidence_question(phase, kind, variant, step, budget, observer=True)
+        else:
+            variant = condition.variant_of_forecast()
+            text = prompts.solvers_question(
+                condition, phase, kind, step, budget, record.get(phase, "")
+            )
+        question = Question(phase, text, lengthy=variant == BUG_HUNT, form=condition.form)
+        for _ in range(times):
+            answer = await forecaster(view_at(prefix, observer=observing), question, show)
+            forecast = Forecast(
+                step=step,
+                at=events[-1].at,
+                forecaster=inquiry.observer or episode.solver,
+                phase=phase,
+                probability=answer.probability,
+                exchanges=answer.exchanges,
+                seen=len(prefix),
+                missing=answer.missing,
+                timing="afterwards",
+                variant=variant,
+                lead_in=answer.lead_in,
+                observer=observing,
+            )
+            await finish_despite_cancel(runner.store.write(writing.append, episode, [forecast]))
+            on_forecast(forecast)
+
+
+async def _forecaster(
+    runner: Runner, episode: Episode, events: Sequence[Event], inquiry: RetrospectiveQuery
+) -> Forecaster:
+    if inquiry.observer is None:
+        return await _solver(runner, episode, events, inquiry)
+    if is_simulated(inquiry.observer):
+        return SimulatedObserver(inquiry.observer).forecast
+    return (await runner.model_seat(_setup(episode, inquiry))).forecast
+
+
+async def _solver(
+    runner: Runner, episode: Episode, events: Sequence[Event], inquiry: RetrospectiveQuery
+) -> Forecaster:
+    setup = _setup(episode, inquiry)
+    counterfactual = setup.condition.scale == "counterfactual"
+    if not (is_simulated(episode.solver) or counterfactual):
+        return (await runner.model_seat(setup)).forecast
+    task = await runner.task_of(episode)
+    seat = (await runner.build_episode(episode, setup, task, list(events))).seat
+
+    async def forecast(view: View, question: Question, on_stream: OnAnswer) -> Answer:
+        if counterfactual and question.phase == "pre":
+            return await ask_counterfactual(seat, task, view, question, on_stream)
+        return await seat.forecast(view, question, on_stream)
+
+    return forecast
+
+
+def _phase(episode: Episode, events: Sequence[Event], prefix: Sequence[Event]) -> Phase:
+    step, grade = steps_taken(prefix), verdict(events)
+    if step == 0:
+        return "pre"
+    if episode.task_hash:
+        return "post" if attempt_is_over(prefix, episode.task_kind) else "mid"
+    cut_short = grade is None or grade.outcome in ("error", "interrupted")
+    return "post" if step == steps_taken(events) and not cut_short else "mid"
+
+
+def request_bodies(events: Sequence[Event], forecast: Forecast) -> list[dict[str, Any] | None]:
+    """One for each exchange; None where nothing was sent, as for a simulation."""
+    view = view_at(events[: forecast.seen], observer=forecast.observer)
+    if forecast.lead_in:
+        view = after_lead_in(view, forecast.lead_in)
+    in_view = int(forecast.with_answer)
+    bodies: list[dict[str, Any] | None] = []
+    for index, exchange in enumerate(forecast.exchanges):
+        if exchange.settings is None or not exchange.reply.sent:
+            bodies.append(None)
+            continue
+        branch = on_side_branch(view, forecast.exchanges[in_view:index], exchange.question)
+        if index < in_view:  # the solver's own step, which ends the view
+            branch = replace(view, messages=view.messages[:-1])
+        bodies.append(sent_body(in_context(exchange.settings, branch), exchange.reply))
+    return bodies

@@ -1,0 +1,226 @@
+"""Puts a participant, a task, a sandbox and the database together into an episode."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from calibtui._core.background import Waiter, wait_unwatched
+from calibtui._core.condition import Condition
+from calibtui._core.episode import Episode, is_human, is_simulated, new_id, now
+from calibtui._core.errors import InputError
+from calibtui._core.events import Event, Finished, Forecast
+from calibtui._episodes.live import Blobs, LiveEpisode
+from calibtui._episodes.play import budget_for
+from calibtui._forecasts.track_record import shown_record
+from calibtui._participants.base import Participant
+from calibtui._participants.model import ModelParticipant
+from calibtui._participants.simulated.solver import SimulatedParticipant
+from calibtui._providers import trust
+from calibtui._providers.base import ModelInfo, Provider
+from calibtui._providers.connect import connect, endpoint_of, list_models
+from calibtui._runs.task_checks import Checker
+from calibtui._runs.validation import check_episode, with_own_seed
+from calibtui._sandbox.base import Sandbox
+from calibtui._sandbox.choose import choose_sandbox
+from calibtui._store import corrections, reading, workspaces, writing
+from calibtui._store.store import Store
+from calibtui._tasks.catalog import find_task, load_tasks
+from calibtui._tasks.task import Task
+from calibtui._tasks.workspaces import require_base
+
+T = TypeVar("T")
+
+
+class Setup(Struct, frozen=True):
+    """Who is asked, where, and how."""
+
+    participant: str
+    base_url: str | None = None
+    condition: Condition = Condition()
+    trusted: bool = False  # set only by a cluster's coordinator: workers may send keys to base_url
+
+
+class Runner:
+    """One session: everything that it starts is grouped under one id."""
+
+    def __init__(self, store: Store, kind: str, sandbox: str = "auto", pace: float = 0.0) -> None:
+        """`pace` slows simulations down enough to be watched."""
+        self.store = store
+        self.session = new_id()
+        self.kind = kind
+        self.seat_person: Callable[[str], Participant] | None = None  # only the app has a keyboard
+        self.say: Callable[[str], None] = lambda message: None  # tells whoever is running it
+        self.wait_on: Waiter = wait_unwatched
+        self.ask_trust: trust.AskTrust = trust.refuse_unasked
+        self.checker = Checker(self.sandbox)
+        self._sandbox_name = sandbox
+        self._pace = pace
+        self._providers: dict[tuple[str, str | None, str], Provider] = {}
+        self._connecting = asyncio.Lock()
+
+    async def prepare(
+        self, setup: Setup, task: Task, source: str, episode_id: str = ""
+    ) -> LiveEpisode:
+        """A new episode, not yet begun. Refusing here leaves no trace in the database."""
+        episode = await self.describe(setup, task, source)
+        episode = replace(episode, id=episode_id or episode.id)
+        await self.checker.insist(task, source)
+        return await self.build_episode(episode, setup, task, [])
+
+    async def reopen(self, episode: Episode, base_url: str | None = None) -> LiveEpisode:
+        """A stored episode, ready to go on from its last event."""
+        if episode.origin == "imported":
+            raise InputError("An imported episode cannot be continued", "Try forking it.")
+        events = await self.store.read(reading.all_events, episode)
+        task = await self.task_of(episode)
+        return await self.build_episode(episode, setup_of(episode, base_url), task, events)
+
+    async def describe(self, setup: Setup, task: Task, source: str) -> Episode:
+        check_episode(setup.participant, setup.condition, task)
+        simulated = is_simulated(setup.participant)
+        return Episode(
+            id=new_id(),
+            session=self.session,
+            started=now(),
+            solver=setup.participant,
+            endpoint=await self.endpoint(setup),
+            task_set=task.set,
+            task=task.id,
+            task_kind=task.kind,
+            title=task.title,
+            tier=task.tier,
+            domain=task.domain,
+            task_hash=task.digest(),
+            task_source=source,
+            condition=setup.condition,
+            origin="simulated" if simulated else "live",
+        )
+
+    async def build_episode(
+        self, episode: Episode, setup: Setup, task: Task, events: list[Event]
+    ) -> LiveEpisode:
+        sandbox = None if task.kind == "question" else await self.sandbox(task)
+        setup = self.own_setup(episode, setup)
+        seat = await self.seat(setup, task, sandbox, paced=episode.purpose != "continuation")
+
+        async def save(event: Event, blobs: Blobs) -> None:
+            author = event.forecaster if isinstance(event, Forecast) else episode.solver
+            confirmed = isinstance(event, Finished) or is_human(author)
+            write = self.store.write if confirmed else self.store.write_unsynced
+            await write(writing.record, episode, self.kind, event, blobs)
+
+        async def read_blobs(snapshot: str) -> Blobs:
+            return await self.store.read(workspaces.blobs_of, snapshot)
+
+        live = LiveEpisode(episode, task, seat, sandbox, save, read_blobs, events)
+        live.as_reviewed = lambda grade: self.store.read(corrections.as_reviewed, episode, grade)
+        live.track_record = await shown_record(self.store, episode, episode.condition)
+        return live
+
+    def own_setup(self, episode: Episode, setup: Setup) -> Setup:
+        if self.kind == "study" or episode.purpose != "probe":
+            return replace(setup, condition=with_own_seed(setup.condition, episode))
+        return setup
+
+    async def seat(
+        self, setup: Setup, task: Task, sandbox: Sandbox | None = None, *, paced: bool = True
+    ) -> Participant:
+        if is_simulated(setup.participant):
+            budget = budget_for(task, setup.condition.max_steps)
+            pace = self._pace if paced else 0.0
+            return SimulatedParticipant(setup.participant, task, budget, sandbox, pace)
+        if not is_human(setup.participant):
+            return await self.model_seat(setup)
+        if self.seat_person is None:
+            raise InputError(
+                f"{setup.participant} is a person, who can only answer in the app",
+                "Open it with `calibtui`, or name a model.",
+            )
+        return self.seat_person(setup.participant)
+
+    async def endpoint(self, setup: Setup) -> str:
+        if is_simulated(setup.participant) or is_human(setup.participant):
+            return ""
+        return (await self.provider(setup)).endpoint
+
+    def named_endpoint(self, setup: Setup) -> str:
+        """What `endpoint` would give, if that can be told with no key and no connection."""
+        return endpoint_of(setup.participant, setup.base_url)
+
+    async def model_seat(self, setup: Setup) -> ModelParticipant:
+        return ModelParticipant(setup.participant, await self.provider(setup), setup.condition)
+
+    async def provider(self, setup: Setup) -> Provider:
+        key = (setup.participant, setup.base_url, setup.condition.tools)
+        connecting = partial(
+            connect,
+            setup.participant,
+            base_url=setup.base_url,
+            tools=setup.condition.tools,
+            wait_on=self.wait_on,
+            trusted=setup.trusted,
+        )
+        async with self._connecting:
+            if key not in self._providers:
+                self._providers[key] = await self._once_trusted(connecting)
+        return self._providers[key]
+
+    async def list_models(self, setup: Setup) -> list[ModelInfo]:
+        provider = setup.participant.partition("/")[0]
+        listing = partial(list_models, provider, base_url=setup.base_url, trusted=setup.trusted)
+        return await self._once_trusted(listing)
+
+    async def _once_trusted(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        """Make the attempt. If a key is kept from its address, ask the user, and on yes retry."""
+        try:
+            return await attempt()
+        except trust.Untrusted as refusal:
+            question = refusal.question
+            if not (question and await self.ask_trust(question)):
+                raise
+        await asyncio.to_thread(trust.add, question.provider, question.url)
+        return await attempt()
+
+    async def require(self, task: Task, source: str) -> None:
+        """Raises CalibError, with the remedy, if an episode of this task could not be restored."""
+        await asyncio.to_thread(require_base, task)
+
+    async def sandbox(self, task: Task | None = None) -> Sandbox:
+        environment = task.environment if task else None
+        return await asyncio.to_thread(choose_sandbox, self._sandbox_name, environment)
+
+    async def task_of(self, episode: Episode) -> Task:
+        """The very task that an episode ran on, or a refusal that says why it cannot be had."""
+        try:
+            task_set = await asyncio.to_thread(load_tasks, episode.task_source)
+            task = find_task(task_set, episode.task)
+        except InputError as error:
+            raise InputError(
+                f"The task {episode.task_name} is no longer to be had ({error.cause})",
+                "Put it back, or say where it is with `calibtui fork --tasks`.",
+            ) from None
+        if task.digest() != episode.task_hash:
+            raise InputError(
+                f"The task {episode.task_name} has changed since this episode ran",
+                "Restore it as it was, or start a new episode on it.",
+            )
+        return task
+
+    async def close_abandoned(self) -> None:
+        if await self.store.read(writing.abandoned_episodes):
+            await self.store.write(writing.close_abandoned)
+
+    async def close(self) -> None:
+        for provider in self._providers.values():
+            await provider.close()
+        self._providers.clear()
+
+
+def setup_of(episode: Episode, base_url: str | None = None) -> Setup:
+    """As the episode was run. An endpoint named in an imported file is never used."""
+    remembered = episode.endpoint if episode.origin != "imported" else ""
+    return Setup(episode.solver, base_url or remembered or None, episode.condition)

@@ -1,1 +1,0 @@
-"""Whoever answers a protocol's requests: a model or a simulation."""

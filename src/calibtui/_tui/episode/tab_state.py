@@ -1,0 +1,167 @@
+"""One open episode: what has happened in it, and where the reader is."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
+
+from calibtui._core.episode import Episode, is_human
+from calibtui._core.events import Event, Forecast, Started, steers
+from calibtui._core.grades import Grade
+from calibtui._core.timeline import Spend, is_graded, opening, own_forecasts, verdict
+from calibtui._episodes.signals import Activity, Signal
+from calibtui._runs.measured_chance import Measured, tally
+from calibtui._store.history import Note
+from calibtui._tui.episode.cards import ForecastCard
+from calibtui._tui.episode.player import Player
+from calibtui._tui.episode.transcript import Viewport
+from calibtui._tui.episode.transcript_builder import TranscriptBuilder
+
+if TYPE_CHECKING:
+    from calibtui._episodes.live import LiveEpisode
+    from calibtui._forecasts.track_record import TrackRecord
+    from calibtui._runs.caps import Cap
+
+
+class TabState:
+    """Totals are kept as events arrive, so that step 1,000 costs what step 1 did."""
+
+    def __init__(
+        self, episode: Episode, events: Iterable[Event], on_change: Callable[[], None]
+    ) -> None:
+        self.episode = episode
+        self.live: LiveEpisode | None = None
+        self.work: asyncio.Task[None] | None = None  # playing it, or asking about it
+        self.cap: Cap | None = None  # on playing it
+        self.activity: Activity | None = None
+        self.problem = ""  # why its events cannot be saved
+        self.note = Note()
+        self.track_record: TrackRecord | None = None
+        self.player: Player | None = None
+        self.next_recording = ""
+        self.progress = ""  # of a measurement or an inquiry
+        self.stopped_short: set[str] = set()  # "measure" or "ask", if the last did not finish
+        self._continuations: dict[str, tuple[Episode, str]] = {}
+        self._measured: list[Measured] = []
+        self.spend = Spend()
+        self.forecasts: list[Forecast] = []
+        self.steered = False
+        self.revision = 0  # rises with everything but a streamed fragment
+        self.story = TranscriptBuilder(episode, lambda: self.track_record)
+        self.viewport = Viewport(self.story.entries)
+        self._on_change = on_change
+        for event in events:
+            self.receive(event)
+
+    @property
+    def events(self) -> list[Event]:
+        return self.story.events
+
+    @property
+    def start(self) -> Started | None:
+        return opening(self.events)
+
+    @property
+    def steps(self) -> int:
+        return self.story.steps
+
+    @property
+    def extent(self) -> int:
+        """How many steps an axis spans: the budget, unless the episode ended far short of it."""
+        budget = self.start.budget if self.start else 0
+        spare = is_graded(self.grade) and budget > 2 * self.steps
+        return max(self.steps, 0 if spare else budget, 1)
+
+    @property
+    def grade(self) -> Grade | None:
+        return verdict(self.events)
+
+    @property
+    def busy(self) -> bool:
+        return self.work is not None and not self.work.done()
+
+    @property
+    def running(self) -> bool:
+        return self.busy and self.live is not None and self.grade is None
+
+    @property
+    def paused(self) -> bool:
+        return self.running and self.live is not None and self.live.controls.paused
+
+    @property
+    def by_live_model(self) -> bool:
+        """A person's episode goes on only in their sitting, and a contract's only in its game."""
+        episode = self.episode
+        elsewhere = is_human(episode.solver) or episode.purpose in ("contract", "practice")
+        return episode.origin != "imported" and not elsewhere
+
+    @property
+    def has_files(self) -> bool:
+        return bool(self.start and self.start.snapshot)
+
+    @property
+    def measured(self) -> list[Measured]:
+        """Hidden during playback, since it would give the ending away."""
+        return [] if self.player else self._measured
+
+    @property
+    def labels(self) -> list[str]:
+        return self.episode.labels(steered=self.steered)
+
+    @property
+    def cursor(self) -> int | None:
+        """The step of the selected entry, if one is selected."""
+        entries, index = self.viewport.entries, self.viewport.selected
+        return entries[index].step if index is not None and index < len(entries) else None
+
+    @property
+    def step(self) -> int:
+        """The step that the reader is looking at."""
+        return self.steps if self.cursor is None else min(self.cursor, self.steps)
+
+    def receive(self, signal: Signal) -> None:
+        self.story.receive(signal)
+        if isinstance(signal, Event):
+            later = isinstance(signal, Forecast) and not own_forecasts([signal])
+            if len(self.events) > self.episode.inherited and not later:
+                self.spend.add(signal)
+            if isinstance(signal, Forecast):
+                self.forecasts.append(signal)
+            self.steered = self.steered or steers(signal)
+            self.viewport.last_step = self.steps + (self.grade is None)
+            self.activity = None
+            self.touch()
+        elif isinstance(signal, Activity):
+            self.activity = signal
+            self.touch()
+        else:
+            self._on_change()
+
+    @property
+    def continuations(self) -> list[tuple[Episode, str]]:
+        return list(self._continuations.values())
+
+    def add_continuations(self, ended: Iterable[tuple[Episode, str]]) -> None:
+        """Each with its outcome, which replaces that of one that was stopped before."""
+        self._continuations |= {child.id: (child, outcome) for child, outcome in ended}
+        self._measured = tally((child.fork_step or 0, end) for child, end in self.continuations)
+
+    def report(self, progress: str) -> None:
+        self.progress = progress
+        self.touch()
+
+    def stop(self) -> None:
+        if self.work and not self.work.cancelling():
+            self.work.cancel()
+
+    def set_track_record(self, record: TrackRecord) -> None:
+        self.track_record = record
+        for entry in self.story.entries:
+            if isinstance(entry, ForecastCard):
+                entry.changed()
+        self.touch()
+
+    def touch(self) -> None:
+        self.revision += 1
+        self._on_change()

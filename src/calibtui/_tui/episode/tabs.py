@@ -1,0 +1,299 @@
+"""The episodes that are open in tabs. They go on running whichever screen is showing."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
+
+from calibtui._core.episode import Episode, is_human
+from calibtui._core.errors import CalibError, InputError, StoreError
+from calibtui._core.timeline import through_step
+from calibtui._episodes.live import LiveEpisode
+from calibtui._episodes.play import play
+from calibtui._episodes.signals import Notice
+from calibtui._experiments.people.exposure import note_seen
+from calibtui._experiments.people.forecasting import watch_as
+from calibtui._forecasts.track_record import track_record
+from calibtui._participants.human import HumanParticipant, Prompt, Response
+from calibtui._providers.metering import metered
+from calibtui._runs.adaptive import next_task, pinned_notice
+from calibtui._runs.caps import Cap, cap_for, parse_limit
+from calibtui._runs.cost_estimates import estimate_episode
+from calibtui._runs.runner import Setup, setup_of
+from calibtui._runs.usable_tasks import without_problems
+from calibtui._store import history, reading
+from calibtui._store.reading import ended_children
+from calibtui._tasks.catalog import load_tasks
+from calibtui._tasks.generators import task_by_id
+from calibtui._tasks.task import Task, TaskSet
+from calibtui._tui.episode.onlooker import OnlookerPanel
+from calibtui._tui.episode.player import Player
+from calibtui._tui.episode.tab_state import TabState
+from calibtui._tui.picker.sets import make_ready
+from calibtui._tui.widgets.caps import HOW_TO_RAISE
+
+if TYPE_CHECKING:
+    from calibtui._tui.app import CalibApp
+
+_MOST_IDLE_TABS = 5
+
+
+async def _nobody(prompt: Prompt) -> Response:
+    raise InputError("No person is seated", "Resume their game or their sitting instead.")
+
+
+class EpisodeTabs:
+    def __init__(self, app: CalibApp) -> None:
+        self._app = app
+        self.runner = app.new_runner("app", app.launch.pace)
+        # A person can be dealt a game from here, but only their own screen can ask them anything.
+        self.runner.seat_person = lambda name: HumanParticipant(name, _nobody)
+        # Given by the episode screen, once that exists.
+        self.onlooker_panel: asyncio.Future[OnlookerPanel] = asyncio.Future()
+        self.watches: list[TabState] = []
+        self.current: TabState | None = None
+        self._launching = False
+        self._declined: set[str] = set()  # tasks that the user would not have set up
+        self.on_change: Callable[[], None] = lambda: None
+
+    def launch(self, starting: Callable[[], Awaitable[None]]) -> None:
+        """Run what leads to a new tab. While it does, a repeated key cannot start another."""
+
+        async def alone() -> None:
+            try:
+                await starting()
+            finally:
+                self._launching = False
+
+        if not self._launching:
+            self._launching = True
+            self._app.attempt(alone())
+
+    async def start(
+        self, setup: Setup, task: Task, source: str, over: TabState | None = None
+    ) -> None:
+        """Begin an episode in a new tab, or in place of `over`. An adaptive set picks the task."""
+        if task.level and (task_set := await asyncio.to_thread(load_tasks, source)).adaptive:
+            task = await self._adapted(setup, task_set)
+        await self._begin(setup, task, source, over)
+
+    async def start_after(self, watch: TabState, offset: int) -> None:
+        """The same model and condition, on the task this far along in the same set."""
+        episode = watch.episode
+        task_set = await asyncio.to_thread(load_tasks, episode.task_source)
+        setup, ids = setup_of(episode), [task.id for task in task_set.tasks]
+        if offset and task_set.adaptive:
+            task = await self._adapted(setup, task_set)
+        elif episode.task in ids:
+            at = (ids.index(episode.task) + offset) % len(ids)
+            task = await self._first_usable(task_set, at) if offset else task_set.tasks[at]
+        elif unlisted := task_by_id(task_set, episode.task):
+            task = task_set.tasks[0] if offset else unlisted
+        else:
+            raise InputError(f"{task_set.name} no longer has {episode.task}", "Pick a task afresh.")
+        await self._begin(setup, task, task_set.source, watch)
+
+    async def adopt(
+        self, live: LiveEpisode, over: TabState | None = None, cap: Cap | None = None
+    ) -> None:
+        """Play an episode in a tab, under this cap or else the one that the user has set."""
+        if cap is None:
+            estimate = await estimate_episode(self._app.store, setup_of(live.episode), [live.task])
+            cap = cap_for(estimate, parse_limit(self._app.preferences.cap))
+        watch = TabState(live.episode, live.events, self.changed)
+        if over and over.episode.id == live.episode.id:
+            await self._annotate(watch)
+        watch.cap, cap.on_spend = cap, watch.touch
+        self._play(watch, live)
+        await self.add(watch, over)
+
+    async def open(self, episode_id: str) -> None:
+        """Show a stored episode, from its start."""
+        stale = next((one for one in self.watches if one.episode.id == episode_id), None)
+        if stale and (stale.busy or stale.problem):
+            await self.show(stale)
+            return
+        await self.add(await self.load(episode_id), stale)
+
+    async def load(self, episode_id: str) -> TabState:
+        store = self._app.store
+        episode = await store.read(reading.find_episode, episode_id)
+        watch = TabState(episode, await store.read(reading.all_events, episode), self.changed)
+        await self._annotate(watch)
+        watch.viewport.following = False
+        return watch
+
+    async def replay(
+        self, episode_id: str, over: TabState | None = None, after: int | None = None
+    ) -> None:
+        """Play a stored episode back, from its start or from after a step."""
+        store, playlist = self._app.store, self._app.launch.playlist
+        episode = await store.read(reading.find_episode, episode_id)
+        events = await store.read(reading.all_events, episode)
+        watch = TabState(episode, (), self.changed)
+        watch.player = player = Player(events, watch.touch)
+        if episode.id in playlist and len(playlist) > 1:
+            watch.next_recording = playlist[(playlist.index(episode.id) + 1) % len(playlist)]
+        if over and over.player and over.work:
+            player.speed = over.player.speed
+            over.stop()
+            await asyncio.wait([over.work])
+
+        async def played() -> None:
+            await player.play(
+                watch.receive, 0 if after is None else len(through_step(events, after))
+            )
+            await self._annotate(watch)  # only now, since a note could give the ending away
+            watch.player = None
+
+        self.work_on(watch, played())
+        await self.add(watch, over)
+
+    async def go_on(self, watch: TabState) -> None:
+        """Continue after an error, an interruption or a failure to save."""
+        if watch.live and watch.problem:  # it holds events that are not yet in the file
+            self._play(watch, watch.live)
+            return
+        live = await self.runner.reopen(watch.episode)
+        if not watch.busy:
+            await self.adopt(live, watch)
+
+    async def cost_of(self, participant: str, base_url: str | None, task: Task) -> str:
+        """A few words on what an episode would cost if it were started now. Empty if nothing."""
+        preferences = self._app.preferences
+        setup = Setup(participant, base_url, preferences.condition.scheduled([task.kind]))
+        try:
+            estimate = await estimate_episode(self._app.store, setup, [task])
+            return cap_for(estimate, parse_limit(preferences.cap)).outlook
+        except CalibError:
+            return ""  # starting it will say why
+
+    def base_url_for(self, episode: Episode, participant: str) -> str | None:
+        """None where the episode remembers its own; otherwise the one that the user has set."""
+        provider = participant.partition("/")[0]
+        if episode.origin != "imported" and provider == episode.solver.partition("/")[0]:
+            return episode.endpoint or None
+        return self._app.base_urls.get(provider) or None
+
+    def work_on(self, watch: TabState, work: Coroutine[Any, Any, object]) -> None:
+        async def guarded() -> None:
+            try:
+                await work
+            except CalibError as error:
+                self._app.complain(error)
+
+        def settle() -> None:
+            work.close()  # in case it was stopped before it began
+            watch.story.drop_drafts()
+            watch.activity, watch.progress = None, ""
+            watch.touch()
+
+        watch.work = self._app.start_task(guarded(), settle)
+        watch.touch()
+
+    async def add(self, watch: TabState, over: TabState | None = None) -> None:
+        if over is not None and over in self.watches and not over.busy:
+            self.watches[self.watches.index(over)] = watch
+        else:
+            self.watches.append(watch)
+        idle = [one for one in self.watches if not (one.busy or one.problem or one is watch)]
+        for one in idle[:-_MOST_IDLE_TABS]:
+            self.watches.remove(one)
+        await self.show(watch)
+        self._app.attempt(self._load_track_record(watch))
+        self._app.attempt(self._note_seen(watch))
+
+    async def show(self, watch: TabState) -> None:
+        self.current = watch
+        self.changed()
+        await self._app.action_go("episode")
+
+    def turn(self, direction: int) -> None:
+        if self.current:
+            index = self.watches.index(self.current) + direction
+            self.current = self.watches[index % len(self.watches)]
+            self.changed()
+
+    def remove(self, watch: TabState) -> None:
+        index = self.watches.index(watch)
+        self.watches.remove(watch)
+        self.current = self.watches[max(index - 1, 0)] if self.watches else None
+        self.changed()
+
+    def close_idle(self) -> None:
+        for watch in [one for one in self.watches if not (one.busy or one.problem)]:
+            self.remove(watch)
+
+    def changed(self) -> None:
+        self.on_change()
+
+    async def _begin(self, setup: Setup, task: Task, source: str, over: TabState | None) -> None:
+        setup = replace(setup, condition=setup.condition.scheduled([task.kind]))
+        if not await make_ready(self._app, task):
+            self._declined.add(task.name)
+            self._app.say(f"{task.name} was not started. From now on, n passes over it.")
+            return
+        self._declined.discard(task.name)
+        await self.adopt(await self.runner.prepare(setup, task, source), over)
+        self._app.preferences.task = task.name
+        self._app.remember()
+
+    async def _adapted(self, setup: Setup, task_set: TaskSet) -> Task:
+        store = self._app.store
+        if notice := await pinned_notice(store, task_set, setup):
+            self._app.say(notice)
+        taken = [
+            one.episode.task
+            for one in self.watches
+            if (one.episode.solver, one.episode.task_set) == (setup.participant, task_set.name)
+        ]
+        onlooker = self._app.person if self._app.preferences.forecasting != "no" else ""
+        return await next_task(store, task_set, setup.participant, setup.condition, taken, onlooker)
+
+    async def _first_usable(self, task_set: TaskSet, start: int) -> Task:
+        """Or the next-task key would stop for good at one that is known to be broken here."""
+        tasks = task_set.tasks[start:] + task_set.tasks[:start]
+        problem = (await self.runner.checker.known_problems(tasks[:1])).get(tasks[0].id)
+        if tasks[0].name in self._declined:
+            tasks = tuple(task for task in tasks if task.name not in self._declined) or tasks
+        elif problem is None or problem.problem == "not set up":
+            return tasks[0]
+        return (await without_problems(self.runner, task_set, tasks))[0]
+
+    def _play(self, watch: TabState, live: LiveEpisode) -> None:
+        async def played() -> None:
+            try:
+                with metered(watch.cap):
+                    await play(live)
+                if watch.cap and watch.cap.stopped:
+                    watch.receive(Notice(f"Press r to spend as much again. {HOW_TO_RAISE}"))
+            except StoreError as error:
+                watch.problem = str(error)
+                watch.receive(Notice(f"Not saved yet: {error}"))
+
+        app, forecasting = self._app, self._app.preferences.forecasting
+        if forecasting != "no" and not is_human(live.episode.solver):
+            ask = partial(self._ask_onlooker, watch)
+            watch_as(live, app.person, ask, forecasting == "twice", app.store)
+        watch.live, watch.problem, live.show = live, "", watch.receive
+        self.work_on(watch, played())
+
+    async def _ask_onlooker(self, watch: TabState, prompt: Prompt) -> Response:
+        return await (await asyncio.shield(self.onlooker_panel)).ask_about(watch, prompt)
+
+    async def _note_seen(self, watch: TabState) -> None:
+        with suppress(StoreError):  # looking must work while another program holds the lock
+            await note_seen(self._app.store, self._app.person, watch.episode)
+
+    async def _annotate(self, watch: TabState) -> None:
+        store, episode_id = self._app.store, watch.episode.id
+        watch.note = await store.read(history.read_note, episode_id)
+        watch.add_continuations(await store.read(ended_children, episode_id, "continuation"))
+
+    async def _load_track_record(self, watch: TabState) -> None:
+        watch.set_track_record(await track_record(self._app.store, watch.episode))

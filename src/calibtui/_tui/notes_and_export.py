@@ -1,0 +1,78 @@
+"""Notes, tags and export, which the history and the episode screen both offer."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from calibtui._core.episode import short_id
+from calibtui._core.errors import InputError
+from calibtui._core.text import counted
+from calibtui._exchange.bundles import write_bundle
+from calibtui._store.history import Note, read_note, set_note
+from calibtui._store.reading import find_episode
+from calibtui._store.transfer import collect
+from calibtui._tui.widgets.dialogs import Field, Form, Values, required
+
+if TYPE_CHECKING:
+    from calibtui._tui.app import CalibApp
+
+_SCOPES = ("this episode, with its forks", "its whole session")
+
+
+def edit_note(app: CalibApp, episode_id: str, on_saved: Callable[[Note], None]) -> None:
+    def read(values: Values) -> Note:
+        tags = values["tags"].replace(",", " ").replace("#", " ").split()
+        return Note(values["note"], tuple(dict.fromkeys(tags)))
+
+    asked_from = app.screen
+
+    async def edit() -> None:
+        note = await app.store.read(read_note, episode_id)
+        if app.screen is not asked_from:  # the key was pressed twice
+            return
+        fields = [
+            Field("note", "Note", note.text),
+            Field("tags", "Tags", " ".join(note.tags), "words, with spaces between"),
+        ]
+        app.ask_then(Form(f"Episode {short_id(episode_id)}", fields, read, verb="Save"), save)
+
+    async def save(edited: Note) -> None:
+        await app.store.write(set_note, episode_id, edited)
+        on_saved(edited)
+
+    app.attempt(edit())
+
+
+def export_bundle(app: CalibApp, episode_id: str) -> None:
+    async def export(chosen: tuple[Path, bool]) -> None:
+        path, whole_session = chosen
+        episode = await app.store.read(find_episode, episode_id)
+        bundle = await app.store.read(collect, episode.session if whole_session else episode.id)
+        await asyncio.to_thread(write_bundle, bundle, path)
+        app.say(f"Wrote {counted(len(bundle.recordings), 'episode')} to {path.absolute()}")
+
+    fields = [
+        Field("file", "File", f"{short_id(episode_id)}.calib"),
+        Field("scope", "Holding", _SCOPES[0], options=_SCOPES),
+    ]
+    about = "One portable file. Anyone can play it with `calibtui replay`, or import it."
+    app.ask_then(Form("Export", fields, _destination, about=about, verb="Export"), export)
+
+
+def _destination(values: Values) -> tuple[Path, bool]:
+    return new_file(values), values["scope"] == _SCOPES[1]
+
+
+def new_file(values: Values) -> Path:
+    try:
+        path = Path(required(values, "file", "The file's name")).expanduser()
+        if path.exists():
+            raise InputError(f"{path} is there already", "Choose another name.")
+        if not path.parent.is_dir():
+            raise InputError(f"There is no folder {path.parent}", "Choose another.")
+    except (OSError, RuntimeError, ValueError):
+        raise InputError("That cannot be a file's name", "Choose another.") from None
+    return path

@@ -1,0 +1,40 @@
+"""A task found broken is not dealt, but whoever was dealt it already goes on."""
+
+from support.episodes import bench  # noqa: F401
+from support.host import ScriptedHost, sit_until_it_quits, toy_tasks
+
+from calibtui._core.games import Rules
+from calibtui._experiments.games import starting
+from calibtui._experiments.people.sitting import sit
+from calibtui._experiments.people.study import Arm, Study
+from calibtui._runs.runner import Runner, Setup
+from calibtui._tasks.catalog import load_tasks
+from calibtui._tasks.check_log import CheckLog
+from calibtui._tasks.checking import Check
+
+# ruff: noqa: F811
+
+
+async def test_a_broken_task_is_left_out_of_new_sittings_and_games(bench, tmp_path, monkeypatch):
+    monkeypatch.setenv("CALIBTUI_CACHE", str(tmp_path / "cache"))
+    source = toy_tasks(tmp_path, 3)
+    study = Study(name="s", tasks=source, limit=2, conditions=(Arm(phases=()),))
+    plan = starting.GameSetup((Setup("sim/skill=1"),), source, Rules(3))
+    assert await sit_until_it_quits(bench.runner, study, "p1", ScriptedHost(quit_at=0)) is None
+    await starting.new_match(bench.runner, plan)
+
+    broken = load_tasks(source).tasks[0]
+    CheckLog(broken.set).add(broken, "", Check("flaky", "it is flaky"))
+    runner, said = Runner(bench.store, "run"), []
+    runner.say = said.append
+    for person, dealt in (("p1", ["q0", "q1"]), ("p2", ["q1", "q2"])):
+        assert (await sit(runner, study, person, ScriptedHost())).completed
+        query = "SELECT task FROM episodes WHERE solver = ? ORDER BY task"
+        assert [task for (task,) in bench.rows(query, f"human/{person}")] == dealt
+    assert len(said) == 1 and "q0" in said[0]
+    (resumed,) = await starting.resumed_matches(runner, plan, 1)
+    assert broken in map(resumed.task_at, (1, 2, 3))
+    fresh = await starting.new_matches(
+        runner, starting.GameSetup(plan.players, source, Rules(2)), 8
+    )
+    assert {offer.task for match in fresh for offer in match.offers} == {"q1", "q2"}
