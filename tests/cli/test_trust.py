@@ -369,6 +369,9 @@ async def test_a_terminal_is_asked_once(serve, monkeypatch, typed, agreed):
                 await runner.list_models(Setup("compat/scripted", server.url))
             except trust.Untrusted:
                 assert not agreed
-        shown = os.read(keyboard, 4096).decode()
+        print("end of test", file=screen, flush=True)
+        shown = ""
+        while "end of test" not in shown:  # a terminal hands its output over in pieces
+            shown += os.read(keyboard, 4096).decode()
     assert shown.count("[y/N]") == 1 and server.url in shown and KEY not in shown
     assert (KEY in server.heard) == agreed == trust.is_trusted("compat", server.url)

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
     from rich.console import Console, RenderableType
 
+    from calibtui._lab.lab import Lab
     from calibtui._runs.runner import Runner
 
 T = TypeVar("T")
@@ -80,12 +81,16 @@ def task_options(command: F) -> F:
 
 
 def with_runner(kind: str, work: Callable[["Runner"], Awaitable[T]]) -> T:
+    return with_lab(lambda lab: work(lab.new_runner(kind)))
+
+
+def with_lab(work: Callable[["Lab"], Awaitable[T]]) -> T:
     """Run async work on the chosen database. Ctrl-C and SIGTERM let it record what it has."""
     from calibtui._cli.progress import wait_with_bar
     from calibtui._cli.trust import terminal_asker
+    from calibtui._lab.lab import Lab
     from calibtui._providers.trust import note_typed
-    from calibtui._runs.runner import Runner
-    from calibtui._store.store import Store, database_path
+    from calibtui._runs.frontend import Frontend
 
     if base_url := shared("base_url"):
         note_typed(base_url)
@@ -95,20 +100,13 @@ def with_runner(kind: str, work: Callable[["Runner"], Awaitable[T]]) -> T:
         assert this is not None
         for stop in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(stop, this.cancel)
-        store = Store(database_path(shared("db")))
+        frontend = Frontend(note, wait_with_bar, terminal_asker())
         sandbox = shared("sandbox") or "auto"
-        if (address := shared("cluster")) is None:
-            runner = Runner(store, kind, sandbox)
-        else:
-            from calibtui._runs.cluster.runner import ClusterRunner
-
-            runner = ClusterRunner(store, kind, sandbox, address)
-        runner.say, runner.wait_on, runner.ask_trust = note, wait_with_bar, terminal_asker()
+        lab = Lab(shared("db"), frontend, sandbox=sandbox, cluster=shared("cluster"))
         try:
-            return await work(runner)
+            return await work(lab)
         finally:
-            await runner.close()
-            await store.close()
+            await lab.close()
 
     try:
         return asyncio.run(session())

@@ -19,9 +19,10 @@ from textual.screen import ModalScreen, Screen
 from calibtui._core.episode import HUMAN_PREFIX
 from calibtui._core.errors import CalibError
 from calibtui._core.text import printable
+from calibtui._lab.lab import Lab
 from calibtui._providers import trust
 from calibtui._render.palette import DARK, Palette
-from calibtui._store.store import Store
+from calibtui._runs.frontend import Frontend
 from calibtui._tui.base import Page, everywhere, in_background, key
 from calibtui._tui.driver import Driver
 from calibtui._tui.launch import Launch
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from calibtui._analysis.scope import Scope
+    from calibtui._core.background import OnProgress
     from calibtui._experiments.people.study import Study
     from calibtui._runs.runner import Runner
     from calibtui._tui.episode.tabs import EpisodeTabs
@@ -104,7 +106,9 @@ class CalibApp(App[None]):
             self.set_base_url((launch.model or "compat").partition("/")[0], launch.base_url)
         self.came_from = "picker"
         self.first_frame = asyncio.Event()  # slow imports wait for it, even those on a thread
-        self.store = Store(launch.database)
+        frontend = Frontend(self.say, self._wait_on, self._ask_trust)
+        self.lab = Lab(launch.database, frontend, sandbox=launch.sandbox, pace=launch.pace)
+        self.store = self.lab.store
         self.failure: CalibError | None = None  # reported once the screen has been given back
         self._tasks: set[asyncio.Task[None]] = set()
         self._stopped_by_quitting: set[asyncio.Task[None]] = set()
@@ -147,13 +151,12 @@ class CalibApp(App[None]):
         return self._desk.result()
 
     def new_runner(self, kind: str, pace: float) -> Runner:
-        from calibtui._runs.runner import Runner
+        return self.lab.new_runner(kind, pace)
+
+    async def _wait_on(self, title: str, work: Callable[[OnProgress], Awaitable[None]]) -> None:
         from calibtui._tui.widgets.working import wait_in_dialog
 
-        runner = Runner(self.store, kind, self.launch.sandbox, pace)
-        runner.say, runner.wait_on = self.say, partial(wait_in_dialog, self)
-        runner.ask_trust = self._ask_trust
-        return runner
+        await wait_in_dialog(self, title, work)
 
     def set_base_url(self, provider: str, base_url: str) -> None:
         """Use an address that the user typed, which may therefore be sent that provider's key."""
@@ -275,9 +278,9 @@ class CalibApp(App[None]):
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
         if self._desk is not None:
-            await (await self._desk).runner.close()
+            await self._desk
         try:
-            await self.store.close()
+            await self.lab.close()
         except CalibError as error:
             self.failure = self.failure or error
 

@@ -215,7 +215,7 @@ async def test_the_app_reviews(waiting):
         await app.press("k")
         await app.see("Review answers")
         await app.press("end", "enter")
-        for key, question in zip(("y", "w", "space"), QUIZ, strict=False):
+        for key, question in zip(("plus", "minus", "space"), QUIZ, strict=False):
             await app.see(question)
             assert "83" not in app.text and "first" not in app.text
             await app.press(key)

@@ -35,8 +35,8 @@ async def review(app: CalibApp) -> None:
 
 class ReviewDialog(Dialog[str]):
     BINDINGS = [
-        key("y", "choose('right')", "right", "Pass everyone who gave this answer"),
-        key("w", "choose('wrong')", "wrong", "Fail everyone who gave this answer"),
+        key("plus", "choose('right')", "right", "Pass everyone who gave this answer"),
+        key("minus", "choose('wrong')", "wrong", "Fail everyone who gave this answer"),
         key("space", "choose('skip')", "skip", "Leave this answer waiting"),
     ]
     # Opaque, since the screen behind may show names and confidences.

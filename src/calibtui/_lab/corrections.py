@@ -1,0 +1,13 @@
+"""Corrects and reviews stored grades and forecasts, and freezes records."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from calibtui._lab.lab import Lab
+
+
+class Corrections:
+    def __init__(self, lab: Lab) -> None:
+        self._lab = lab

@@ -1,0 +1,13 @@
+"""Runs people's sittings, and looks after their records."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from calibtui._lab.lab import Lab
+
+
+class People:
+    def __init__(self, lab: Lab) -> None:
+        self._lab = lab

@@ -1,0 +1,13 @@
+"""Plans, lists and resumes studies."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from calibtui._lab.lab import Lab
+
+
+class Studies:
+    def __init__(self, lab: Lab) -> None:
+        self._lab = lab

@@ -1,0 +1,23 @@
+"""What running work may ask of the front end that started it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from calibtui._core.background import Waiter, wait_unwatched
+from calibtui._providers.trust import AskTrust, refuse_unasked
+
+if TYPE_CHECKING:
+    from calibtui._participants.base import Participant
+
+
+@dataclass(frozen=True)
+class Frontend:
+    """The defaults suit a script that nobody is watching."""
+
+    say: Callable[[str], None] = lambda message: None
+    wait_on: Waiter = wait_unwatched  # shows the progress of a download, a build or a check
+    ask_trust: AskTrust = refuse_unasked  # whether a key may go to a new address
+    person: Callable[[str], Participant] | None = None  # only where there is a keyboard
