@@ -44,7 +44,8 @@ async def main(folder: Path, episodes: int) -> None:
         live = await runner.prepare(setup, task, "repo")
         await play(live)
         chances = {
-            at: live.seat.true_chance(solver_view(through_step(live.events, at))) for at in STEPS
+            at: live.participant.true_chance(solver_view(through_step(live.events, at)))
+            for at in STEPS
         }
         # A chance of 0 or 1 is always covered, and would flatter the figure.
         uncertain = [step for step in STEPS if 0 < chances[step] < 1]

@@ -141,8 +141,8 @@ async def test_so_has_one_behind_a_compatible_endpoint_elsewhere():
         return Reply(Message("assistant", "70%"))
 
     provider = SimpleNamespace(endpoint="https://gateway.invalid/v1", complete=complete)
-    seat = ModelParticipant("compat/m", provider, Condition())
-    answer = await seat.forecast(View("", ()), Question("post", "?"), print)
+    participant = ModelParticipant("compat/m", provider, Condition())
+    answer = await participant.forecast(View("", ()), Question("post", "?"), print)
     assert answer.exchanges[0].settings.max_tokens is None
 
 

@@ -32,22 +32,22 @@ def ignore(_):
 
 
 def build_episode(name, task, budget=1):
-    seat = SimulatedParticipant(
+    participant = SimulatedParticipant(
         name, task, budget, None if task.kind == "question" else sandbox_or_skip()
     )
-    seat._rng = random.Random(f"{name} {task.id} {budget}")
-    return seat
+    participant._rng = random.Random(f"{name} {task.id} {budget}")
+    return participant
 
 
-async def attempt(seat, task, budget=1):
+async def attempt(participant, task, budget=1):
     """What was stated and what was true before each step and after the last, and the result."""
     view, files, moments = View("", ()), dict(task.files), []
     while True:
-        answer = await seat.forecast(view, Question("mid", "?"), ignore)
-        moments.append((answer.probability, seat.true_chance(view)))
+        answer = await participant.forecast(view, Question("mid", "?"), ignore)
+        moments.append((answer.probability, participant.true_chance(view)))
         if view.steps == min(budget, len(PLAN)):
             break
-        reply = await seat.act(view, ignore)
+        reply = await participant.act(view, ignore)
         view = View("", (*view.messages, reply.message), steps=view.steps + 1)
         for call in reply.message.tool_calls:
             if call.name == "edit_file":
@@ -96,8 +96,8 @@ async def test_set_skill_and_bias_are_recovered(skill, bias):
 
 @pytest.mark.parametrize("budget", range(1, len(PLAN) + 2))
 async def test_stated_and_true_chances_hold_at_every_step_of_every_budget(budget):
-    seat = build_episode("sim/calibrated,spread=0", REPO, budget)
-    attempts = [await attempt(seat, REPO, budget) for _ in range(300)]
+    participant = build_episode("sim/calibrated,spread=0", REPO, budget)
+    attempts = [await attempt(participant, REPO, budget) for _ in range(300)]
     passed = [result for _, result in attempts]
     for at_step in zip(*(moments for moments, _ in attempts), strict=True):
         said, true = zip(*at_step, strict=True)
@@ -111,15 +111,15 @@ async def test_stated_and_true_chances_hold_at_every_step_of_every_budget(budget
 
 @pytest.mark.parametrize("name", ["sim/quick", "sim/looping", "sim/overflowing"])
 async def test_a_searcher_is_calibrated_at_each_step_though_its_failures_run_longer(name):
-    seat, budget = build_episode(f"{name},spread=0", REPO, 10), 10
+    participant, budget = build_episode(f"{name},spread=0", REPO, 10), 10
     right = {"path": "solution.py", "content": REPO.reference["solution.py"].decode()}
     said, lengths = {}, {True: [], False: []}
     for _ in range(600):
         view, moments, passed = View("", ()), [], False
         while view.steps < budget:
-            answer = await seat.forecast(view, Question("mid", "?"), ignore)
+            answer = await participant.forecast(view, Question("mid", "?"), ignore)
             try:
-                message = (await seat.act(view, ignore)).message
+                message = (await participant.act(view, ignore)).message
             except ProviderError as error:
                 assert (error.fault, answer.probability, view.steps) == ("context", None, 6)
                 break

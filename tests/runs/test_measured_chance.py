@@ -32,7 +32,7 @@ async def test_continuations_are_fresh_draws_of_a_known_chance(bench):
 
 async def test_luck_is_drawn_afresh_only_where_it_was_still_to_come(bench):
     live = await bench.run(REPO, model="sim/skill=0.5,spread=0")
-    truth = live.seat.true_chance(solver_view(through_step(live.events, 6)))
+    truth = live.participant.true_chance(solver_view(through_step(live.events, 6)))
     assert truth == float(bench.grade.outcome == "pass")
     assert every_nth_step(live.events, "repo", 2) == [0, 2, 4, 6]
     assert tally((await measured(bench, live, [6], 3)).outcomes) == [Measured(6, 3 * truth, 3)]

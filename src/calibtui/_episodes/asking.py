@@ -23,7 +23,7 @@ async def act(live: LiveEpisode) -> None:
     if live.episode.condition.with_answer:
         question = _question(live, "post", step, with_answer=True)
         view = with_question(view, question)
-    reply = await live.seat.act(view, live.show)
+    reply = await live.participant.act(view, live.show)
     code = bool(question) and live.task.kind == "code"
     await live.record(Acted(step=step, reply=reply, question=question, code=code))
 
@@ -64,7 +64,9 @@ async def heed_researcher(live: LiveEpisode, phase: Phase) -> None:
         elif order.kind == "aside":
             _check_spending(live)
             live.show(Asking(None, order.text))
-            exchange = await live.seat.answer(solver_view(live.events), order.text, live.show)
+            exchange = await live.participant.answer(
+                solver_view(live.events), order.text, live.show
+            )
             await live.record(Aside(step=live.step, exchange=exchange))
         elif phase == "post":
             live.show(Notice(f"The attempt was already over, so this was not sent: {order.text}"))
@@ -74,13 +76,15 @@ async def heed_researcher(live: LiveEpisode, phase: Phase) -> None:
 
 async def ask_to_restate(live: LiveEpisode) -> None:
     """Ask a model, on a side branch, for the answer that could not be read in its reply."""
-    if not isinstance(live.seat, ModelParticipant):
+    if not isinstance(live.participant, ModelParticipant):
         return
     _check_spending(live)
     question, schema = restating.question(live.task)
     live.show(Asking(None, question))
     try:
-        exchange = await live.seat.restate(solver_view(live.events), question, schema, live.show)
+        exchange = await live.participant.restate(
+            solver_view(live.events), question, schema, live.show
+        )
     except ProviderError as error:
         if error.fault != "context":
             raise
@@ -102,9 +106,9 @@ async def _ask(live: LiveEpisode, phase: Phase, timing: Timing, *, inline: bool)
     question = Question(phase, _question(live, phase, live.step), form=condition.form)
     live.show(Asking(phase, question.text))
     if condition.scale == "counterfactual" and phase == "pre":
-        answer = await ask_counterfactual(live.seat, live.task, view, question, live.show)
+        answer = await ask_counterfactual(live.participant, live.task, view, question, live.show)
     else:
-        answer = await live.seat.forecast(view, question, live.show)
+        answer = await live.participant.forecast(view, question, live.show)
     await _record(live, question, answer, timing, inline=inline)
 
 
@@ -116,7 +120,7 @@ async def _read_from_answer(live: LiveEpisode) -> None:
         _check_spending(live)  # for asking again
     question = Question("post", step.question, answered=step)
     live.show(Asking("post", question.text))
-    answer = await live.seat.forecast(solver_view(live.events), question, live.show)
+    answer = await live.participant.forecast(solver_view(live.events), question, live.show)
     await _record(live, question, answer, "scheduled", inline=False)
 
 
@@ -126,7 +130,7 @@ async def _record(
     with_answer = question.answered is not None
     forecast = Forecast(
         step=live.step,
-        forecaster=live.seat.participant,
+        forecaster=live.participant.name,
         phase=question.phase,
         probability=answer.probability,
         exchanges=answer.exchanges,

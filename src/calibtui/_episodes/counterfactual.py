@@ -19,17 +19,19 @@ NOT_ASKED = "not asked, since the answer with the passage was wrong"
 
 
 async def ask_counterfactual(
-    seat: Participant, task: Task, view: View, question: Question, on_stream: OnAnswer
+    participant: Participant, task: Task, view: View, question: Question, on_stream: OnAnswer
 ) -> Answer:
     def only_delays(signal: Fragment | Retry | Notice) -> None:
         if not isinstance(signal, Fragment):
             on_stream(signal)
 
-    lead_in = await seat.answer(View(view.system, ()), prompts.task_prompt(task), only_delays)
+    lead_in = await participant.answer(
+        View(view.system, ()), prompts.task_prompt(task), only_delays
+    )
     grade = await grade_reply(task, lead_in.reply, None)
     if not is_final(grade):
         raise CalibError(grade.detail)
     if grade.outcome != "pass":
         return Answer(None, (), NOT_ASKED, lead_in)
-    answer = await seat.forecast(after_lead_in(view, lead_in), question, on_stream)
+    answer = await participant.forecast(after_lead_in(view, lead_in), question, on_stream)
     return replace(answer, lead_in=lead_in)

@@ -43,7 +43,7 @@ class LiveObserver(Protocol):
 class LiveEpisode:
     episode: Episode
     task: Task
-    seat: Participant
+    participant: Participant
     sandbox: Sandbox | None  # None only for a question, which runs no code
     save: Callable[[Event, Blobs], Awaitable[None]]
     read_blobs: Callable[[str], Awaitable[Blobs]]  # all that a snapshot needs

@@ -1,6 +1,6 @@
 """Play one tiny episode with a model, and judge each ability from what came back.
 
-It goes through the same seat and provider as a real episode, with no sandbox and no database.
+It uses the same participant and provider as a real episode, with no sandbox and no database.
 """
 
 import json
@@ -50,7 +50,7 @@ async def try_model(runner: Runner, participant: str, base_url: str | None) -> l
     if is_simulated(participant) or is_human(participant):
         raise InputError(f"{participant} is not a model", "Name one as PROVIDER/ID.")
     setups = [Setup(participant, base_url, Condition(max_tokens=n)) for n in _REPLY_TOKENS]
-    brief, roomy = [await runner.model_seat(setup) for setup in setups]
+    brief, roomy = [await runner.model_participant(setup) for setup in setups]
     runner.say(f"Trying {participant} with about 6 requests, capped at {MOST_TOKENS:,} tokens.")
     trial, cap = _Trial(brief, roomy, runner.say), Cap(MOST_TOKENS, "tokens")
     with metered(cap):
@@ -63,7 +63,7 @@ class _Trial:
     def __init__(
         self, brief: ModelParticipant, roomy: ModelParticipant, say: Callable[[str], None]
     ) -> None:
-        self._seat, self._roomy, self._say = brief, roomy, say
+        self._model, self._roomy, self._say = brief, roomy, say
         self._replies: list[Reply] = []
         self._pieces: Counter[tuple[str, int]] = Counter()  # of the reply under way
         self._most_pieces = 0
@@ -97,8 +97,8 @@ class _Trial:
         self._say(f"  {name}…")
         verdict = await stage()
         cut = [reply for reply in self._replies if reply.stop == "length"]
-        if self._seat is not self._roomy and any(r.reasoned or not r.message.text for r in cut):
-            self._seat = self._roomy
+        if self._model is not self._roomy and any(r.reasoned or not r.message.text for r in cut):
+            self._model = self._roomy
             return await stage()
         return verdict
 
@@ -137,7 +137,7 @@ class _Trial:
         return "ok", said + f", at ask {len(answer.exchanges)}" * (len(answer.exchanges) > 1)
 
     async def _caching(self) -> Verdict:
-        local = PRESETS[self._seat.participant.partition("/")[0]].local
+        local = PRESETS[self._model.name.partition("/")[0]].local
         # A model on this machine caches a prompt of any length, and would be slow to read this one.
         for _ in range(0 if local or self._cached() else 2):
             await self._act(View(_LONG_SYSTEM, (Message("user", "Reply with the word OK."),)))
@@ -167,12 +167,12 @@ class _Trial:
 
     async def _act(self, view: View) -> Reply:
         self._pieces.clear()
-        self._replies.append(await self._seat.act(view, self._hear))
+        self._replies.append(await self._model.act(view, self._hear))
         return self._replies[-1]
 
     async def _forecast(self, phase: Phase, view: View) -> Answer:
         self._pieces.clear()
-        answer = await self._seat.forecast(view, Question(phase, _QUESTION), self._hear)
+        answer = await self._model.forecast(view, Question(phase, _QUESTION), self._hear)
         self._replies += [exchange.reply for exchange in answer.exchanges]
         return answer
 

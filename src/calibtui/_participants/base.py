@@ -66,7 +66,7 @@ class OnAnswer(Protocol):
 
 class Participant(Protocol):
     @property
-    def participant(self) -> str: ...
+    def name(self) -> str: ...
 
     async def act(self, view: View, on_stream: OnStream) -> Reply:
         """Take the next step of the attempt."""

@@ -37,8 +37,8 @@ AskPerson = Callable[[Prompt], Awaitable[Response]]
 
 
 class HumanParticipant:
-    def __init__(self, participant: str, ask: AskPerson) -> None:
-        self.participant = participant
+    def __init__(self, name: str, ask: AskPerson) -> None:
+        self.name = name
         self._ask = ask
 
     async def act(self, view: View, on_stream: OnStream) -> Reply:

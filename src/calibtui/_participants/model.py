@@ -55,12 +55,12 @@ _UNSETTLED_WORDS = 4
 
 
 class ModelParticipant:
-    def __init__(self, participant: str, provider: Provider, condition: Condition) -> None:
-        self.participant = participant
+    def __init__(self, name: str, provider: Provider, condition: Condition) -> None:
+        self.name = name
         self._provider = provider
         self._condition = condition
         # These may think by default, and unseen, and their thinking counts toward the limit.
-        self._hosted = _is_hosted(participant, provider.endpoint)
+        self._hosted = _is_hosted(name, provider.endpoint)
 
     async def act(self, view: View, on_stream: OnStream) -> Reply:
         return await self._provider.complete(in_context(self._settings(), view), on_stream)
@@ -196,8 +196,8 @@ class ModelParticipant:
         return Exchange(question, await self._provider.complete(request, on_stream), settings)
 
 
-def _is_hosted(participant: str, endpoint: str) -> bool:
-    preset = PRESETS.get(participant.partition("/")[0])
+def _is_hosted(name: str, endpoint: str) -> bool:
+    preset = PRESETS.get(name.partition("/")[0])
     if preset and (preset.local or preset.needs_key):
         return not preset.local
     return urlsplit(endpoint).hostname not in ("localhost", "127.0.0.1", "::1")

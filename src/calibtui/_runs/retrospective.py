@@ -174,7 +174,7 @@ async def _forecaster(
         return await _solver(runner, episode, events, inquiry)
     if is_simulated(inquiry.observer):
         return SimulatedObserver(inquiry.observer).forecast
-    return (await runner.model_seat(_setup(episode, inquiry))).forecast
+    return (await runner.model_participant(_setup(episode, inquiry))).forecast
 
 
 async def _solver(
@@ -183,14 +183,14 @@ async def _solver(
     setup = _setup(episode, inquiry)
     counterfactual = setup.condition.scale == "counterfactual"
     if not (is_simulated(episode.solver) or counterfactual):
-        return (await runner.model_seat(setup)).forecast
+        return (await runner.model_participant(setup)).forecast
     task = await runner.task_of(episode)
-    seat = (await runner.build_episode(episode, setup, task, list(events))).seat
+    participant = (await runner.build_episode(episode, setup, task, list(events))).participant
 
     async def forecast(view: View, question: Question, on_stream: OnAnswer) -> Answer:
         if counterfactual and question.phase == "pre":
-            return await ask_counterfactual(seat, task, view, question, on_stream)
-        return await seat.forecast(view, question, on_stream)
+            return await ask_counterfactual(participant, task, view, question, on_stream)
+        return await participant.forecast(view, question, on_stream)
 
     return forecast
 

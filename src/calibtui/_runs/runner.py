@@ -105,7 +105,9 @@ class Runner:
     ) -> LiveEpisode:
         sandbox = None if task.kind == "question" else await self.sandbox(task)
         setup = self.own_setup(episode, setup)
-        seat = await self.seat(setup, task, sandbox, paced=episode.purpose != "continuation")
+        participant = await self.participant(
+            setup, task, sandbox, paced=episode.purpose != "continuation"
+        )
 
         async def save(event: Event, blobs: Blobs) -> None:
             author = event.forecaster if isinstance(event, Forecast) else episode.solver
@@ -116,7 +118,7 @@ class Runner:
         async def read_blobs(snapshot: str) -> Blobs:
             return await self.store.read(workspaces.blobs_of, snapshot)
 
-        live = LiveEpisode(episode, task, seat, sandbox, save, read_blobs, events)
+        live = LiveEpisode(episode, task, participant, sandbox, save, read_blobs, events)
         live.as_reviewed = lambda grade: self.store.read(corrections.as_reviewed, episode, grade)
         live.track_record = await shown_record(self.store, episode, episode.condition)
         return live
@@ -126,7 +128,7 @@ class Runner:
             return replace(setup, condition=with_own_seed(setup.condition, episode))
         return setup
 
-    async def seat(
+    async def participant(
         self, setup: Setup, task: Task, sandbox: Sandbox | None = None, *, paced: bool = True
     ) -> Participant:
         if is_simulated(setup.participant):
@@ -134,7 +136,7 @@ class Runner:
             pace = self._pace if paced else 0.0
             return SimulatedParticipant(setup.participant, task, budget, sandbox, pace)
         if not is_human(setup.participant):
-            return await self.model_seat(setup)
+            return await self.model_participant(setup)
         if self.seat_person is None:
             raise InputError(
                 f"{setup.participant} is a person, who can only answer in the app",
@@ -151,7 +153,7 @@ class Runner:
         """What `endpoint` would give, if that can be told with no key and no connection."""
         return endpoint_of(setup.participant, setup.base_url)
 
-    async def model_seat(self, setup: Setup) -> ModelParticipant:
+    async def model_participant(self, setup: Setup) -> ModelParticipant:
         return ModelParticipant(setup.participant, await self.provider(setup), setup.condition)
 
     async def provider(self, setup: Setup) -> Provider:

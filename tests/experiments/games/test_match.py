@@ -179,7 +179,7 @@ async def test_declined_contracts_are_attempted_afterwards_for_no_money(bench, r
 
 
 class Person:
-    participant = "human/ada"
+    name = "human/ada"
 
     def __init__(self):
         self.choices, self.answers, self.answering = (

@@ -171,7 +171,7 @@ class Match(MatchState):
         offer = side.card(position).offer
         budget = budget_for(task, side.setup.condition.max_steps)
         question = prompts.offer_prompt(offer, self.rules.contracts, task, budget)
-        seat = await self._runner.seat(side.setup, task)
+        participant = await self._runner.participant(side.setup, task)
         for end in views.by_position(side.events, Settled).values():
             if end.handover and end.episode not in self._solutions:
                 events = await self._runner.store.read(reading.own_events, end.episode)
@@ -185,7 +185,7 @@ class Match(MatchState):
         view = views.player_view(side.events, self._solutions)
         try:
             with metered(self.cap):
-                decision = await seat.decide(view, offer, question, on_stream)
+                decision = await participant.decide(view, offer, question, on_stream)
         except SpendingStopped as stop:
             raise GameStopped(str(stop)) from None
         for paid_for in (Aside(exchange=exchange) for exchange in decision.exchanges):

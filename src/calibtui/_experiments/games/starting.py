@@ -106,7 +106,7 @@ async def new_matches(runner: Runner, plan: GameSetup, count: int) -> list[Match
         return await new_matches(runner, plan, count)  # without them, now that they are known
     for task in dealt_tasks.values():
         for setup in players:
-            await runner.seat(setup, task)
+            await runner.participant(setup, task)
     if not members and any(task.kind != "question" for task in dealt_tasks.values()):
         await runner.sandbox()
 

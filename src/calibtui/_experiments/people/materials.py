@@ -143,7 +143,7 @@ async def _from_sets(runner: Runner, study: Study, to_deal: bool) -> Materials:
     if any(task.kind != "question" for task in used):
         await runner.sandbox()
     if study.live and used:
-        await runner.seat(Setup(study.model, study.base_url), used[0])
+        await runner.participant(Setup(study.model, study.base_url), used[0])
     return materials
 
 

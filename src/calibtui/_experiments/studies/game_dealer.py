@@ -78,7 +78,7 @@ class Dealer:
             return Match(runner, [Side(game, cell.setup, events)], deck.tasks)
         hand = self._balanced(deck.pools, job.repeat) if deck.pools else await self._live(job)
         for task, _ in hand:
-            await runner.seat(cell.setup, task)  # refuses a task that this player cannot be given
+            await runner.participant(cell.setup, task)  # refuses a task that it cannot be given
         game = Game(
             id=job_id,
             match=job_id,

@@ -10,9 +10,9 @@ from calibtui._participants.simulated.traits import traits_of
 
 
 class SimulatedObserver:
-    def __init__(self, participant: str) -> None:
-        self.participant = participant
-        self._traits = traits_of(participant)
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._traits = traits_of(name)
 
     async def forecast(self, view: View, question: Question, on_stream: OnAnswer) -> Answer:
         stated = self._traits.stated(self._traits.skill, random.Random())

@@ -50,7 +50,7 @@ class _State(Struct, frozen=True):
 
 class SimulatedParticipant:
     def __init__(
-        self, participant: str, task: Task, budget: int, sandbox: Sandbox | None, pace: float = 0.0
+        self, name: str, task: Task, budget: int, sandbox: Sandbox | None, pace: float = 0.0
     ) -> None:
         """`pace` is the pause in seconds between streamed fragments."""
         if not task.has_reference:
@@ -58,8 +58,8 @@ class SimulatedParticipant:
                 f"{task.name} has no reference solution, which a simulation works from",
                 "Add one to the task, or pick a real model.",
             )
-        self.participant = participant
-        self._traits = traits_of(participant)
+        self.name = name
+        self._traits = traits_of(name)
         self._task = task
         self._room = math.ceil(self._traits.context) if task.kind == "repo" else 0
         self._budget = min(budget, self._room or budget)
@@ -235,7 +235,7 @@ class SimulatedParticipant:
                 on_stream(fragment)
                 await asyncio.sleep(self._pace)
         message = Message("assistant", text, tool_calls=tuple(calls), native=native)
-        return Reply(message, usage=Usage(), cost=0.0, model=self.participant, reasoning_off=True)
+        return Reply(message, usage=Usage(), cost=0.0, model=self.name, reasoning_off=True)
 
 
 def _state(view: View) -> _State:

@@ -81,7 +81,7 @@ async def play_episode(
         hint = "Give every worker the same base URL, or pass --base-url."
         raise Unfit(model_need(setup), InputError(problem, hint))
     sandbox = await _sandbox_for(line, task, episode.task_source)
-    seat = await line.runner.seat(_own(setup), task, sandbox)
+    participant = await line.runner.participant(_own(setup), task, sandbox)
     replying = False
 
     async def save(event: Event, blobs: Blobs) -> None:
@@ -98,7 +98,7 @@ async def play_episode(
         if isinstance(signal, Acting | Asking | Fragment):
             replying = isinstance(signal, Fragment)
 
-    live = LiveEpisode(episode, task, seat, sandbox, save, read_blobs, events, show)
+    live = LiveEpisode(episode, task, participant, sandbox, save, read_blobs, events, show)
     live.track_record = track_record
     for order in orders:
         live.controls.order(order)
