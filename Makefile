@@ -4,7 +4,7 @@ PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11; 
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: run test stress lint format screenshots
+.PHONY: run test stress lint format docs screenshots
 
 run: .venv/installed
 	@$(BIN)/calibtui $(ARGS)
@@ -26,6 +26,9 @@ lint: .venv/installed-dev
 format: .venv/installed-dev
 	$(BIN)/ruff check --fix --quiet .
 	$(BIN)/ruff format .
+
+docs: .venv/installed
+	$(BIN)/python docs/commands.py
 
 screenshots: .venv/installed
 	$(BIN)/python docs/screenshots.py

@@ -3,9 +3,9 @@
     python benchmarks/false_verdicts.py [--studies N] [--only TEXT]
 
 Each truth is planted in seeded studies of 10, 30, 100 and 500, and the product's own sentence is
-read. It prints the table of docs/false-verdicts.md. It fails if a panel has no planted truth, if a
-verdict is false clearly more often than 5% of the time, or if a pattern for a false verdict matches
-no sentence in any world, since such a pattern may be out of date.
+read. It prints the table of docs/methods/false-verdicts.md. It fails if a panel has no planted
+truth, if a verdict is false clearly more often than 5% of the time, or if a pattern for a false
+verdict matches no sentence in any world, since such a pattern may be out of date.
 """
 
 import argparse

@@ -1,49 +1,70 @@
-"""Draw the README's picture by driving the real app with a simulated participant."""
+"""Draw the manual's pictures by driving the real app with a simulated participant."""
 
 import asyncio
+import json
 import os
 import re
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
-from calibtui._runs.runner import Setup
-from calibtui._runs.scheduler import fresh_jobs, run_jobs
-from calibtui._tasks.catalog import find_task, load_tasks
+from textual.pilot import Pilot
+
 from calibtui._tui.app import CalibApp
 from calibtui._tui.launch import Launch
 
-PICTURE = Path(__file__).with_name("episode.svg")
-SIZE = (124, 44)
-SETUP = Setup("sim/overconfident")
+PICTURES = Path(__file__).with_name("pictures")
 
 
-async def confident_failure(app: CalibApp) -> None:
-    """Build a track record, then run one task until the solver is sure and wrong."""
-    desk = await app.desk()
-    questions = load_tasks("prints")
-    jobs = fresh_jobs(desk.runner, SETUP, questions.tasks * 2, questions.source)
-    await run_jobs(jobs, 4, lambda live: None)
-    task = find_task(load_tasks("repo"), "lru-cache")
+def run(*options: str) -> str:
+    command = [Path(sys.executable).with_name("calibtui"), "run", "--model", "sim/overconfident"]
+    return subprocess.check_output([*command, *options], text=True, stderr=subprocess.DEVNULL)
+
+
+def record_episodes() -> None:
+    """Build a track record, and end it with an episode in which the solver is sure and wrong."""
+    for _ in range(4):
+        run("--tasks", "prints")
     while True:
-        await desk.start(SETUP, task, "repo", over=desk.current)
-        await desk.current.work
-        if desk.current.grade.outcome == "fail" and desk.current.forecasts[-1].probability > 0.8:
+        episode = json.loads(run("--tasks", "repo", "--task", "lru-cache", "--json"))
+        if episode["outcome"] == "fail" and episode["forecasts"][-1]["probability"] > 0.8:
             return
 
 
-async def main() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ["XDG_STATE_HOME"] = folder
-        app = CalibApp(Launch(Path(folder) / "picture.db", pace=0))
-        async with app.run_test(size=SIZE) as pilot:
-            await confident_failure(app)
-            await pilot.pause(2)
-            picture = app.export_screenshot(title="calibtui, with a simulated participant")
-    # The picture should load nothing from elsewhere.
+async def press(pilot: Pilot[None], *keys: str) -> None:
+    for key in keys:
+        await pilot.press(key)
+        await pilot.pause(3)
+
+
+def save(app: CalibApp, name: str) -> None:
+    """Write the screen as an SVG that loads nothing from elsewhere."""
+    picture = app.export_screenshot(title="calibtui, with a simulated participant", simplify=True)
     picture = re.sub(r"@font-face \{.*?\}", "", picture, flags=re.DOTALL)
+    picture = re.sub(r"terminal-\d+", "t", picture)
     picture = picture.replace("<svg ", '<svg xml:space="preserve" ', 1)
-    PICTURE.write_text(picture.replace("Fira Code,", "Fira Code, DejaVu Sans Mono, Menlo,"))
+    picture = picture.replace("Fira Code,", "Fira Code, DejaVu Sans Mono, Menlo,")
+    (PICTURES / f"{name}.svg").write_text(picture, encoding="utf-8")
+
+
+async def draw(database: Path) -> None:
+    app = CalibApp(Launch(database, pace=0))
+    async with app.run_test(size=(120, 40)) as pilot:
+        await press(pilot, "f4", "enter", "end")
+        save(app, "episode")
+        await pilot.resize_terminal(96, 30)
+        await press(pilot, "m", "enter")
+        while "measuring" in app.export_screenshot():
+            await pilot.pause(2)
+        save(app, "chance")
+        await press(pilot, "escape", "f5")
+        save(app, "reliability")
 
 
 if __name__ == "__main__":
-    asyncio.run(main())
+    with tempfile.TemporaryDirectory() as folder:
+        database = Path(folder) / "pictures.db"
+        os.environ.update(XDG_STATE_HOME=folder, XDG_CONFIG_HOME=folder, CALIBTUI_DB=str(database))
+        record_episodes()
+        asyncio.run(draw(database))

@@ -1,7 +1,9 @@
-"""The manual's links lead somewhere, and the commands that need no key run as they are shown."""
+"""The manual's links lead somewhere, and its commands run and print what it shows."""
 
+import doctest
 import json
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -11,20 +13,27 @@ from click.testing import CliRunner
 from support.sandboxes import sandbox_or_skip
 from support.shared import ROOT
 
+from calibtui._analysis.catalog import VIEWS
 from calibtui._cli.main import main
 
-PAGES = [ROOT / "README.md", *sorted(p for p in ROOT.glob("docs/**/*.md") if not p.is_symlink())]
-# These need a download, a cluster, a terminal or the reader's own files, so they are only parsed.
+README = ROOT / "README.md"
+MANUAL = sorted(ROOT.glob("docs/**/*.md"))
+# These need a key, a download, a cluster, a terminal or the reader's files, so are only parsed.
 CANNOT_RUN = re.compile(
-    r"^(human|import) |--cluster|--original|local/|humaneval|mbpp|bigcodebench|slopcode|verified"
+    r"^(human|import) |--cluster|--original|--provider|anthropic/claude|local/"
+    r"|humaneval|mbpp|bigcodebench|slopcode|verified"
 )
 
 
+def name_of(page):
+    return str(page.relative_to(ROOT))
+
+
 def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [README, ROOT / "CHANGELOG.md", *MANUAL], ids=name_of)
 def test_links_lead_to_files_and_headings(page):
     for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / name if name else page
@@ -35,17 +44,34 @@ def test_links_lead_to_files_and_headings(page):
 
 
 def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if page.name not in PAGES[0].read_text()] == []
+    assert [name for name in map(name_of, MANUAL) if name not in README.read_text()] == []
 
 
 def test_the_readmes_python_runs():
-    (example,) = blocks("README.md", "python")
+    (example,) = blocks(README, "python")
     exec(example, {})
 
 
+def test_the_command_reference_is_current():
+    script = runpy.run_path(str(ROOT / "docs/commands.py"))
+    assert script["PAGE"].read_text() == script["page"](), "Run `make docs`."
+
+
+def test_the_guide_to_the_analysis_lists_every_panel():
+    guide = (ROOT / "docs/guides/analysis.md").read_text()
+    rows = re.findall(r"^\| `(\w+)` \|.*\| (.*) \|$", guide, re.MULTILINE)
+    listed = {view: re.findall(r"`(.+?)`", panels) for view, panels in rows}
+    assert listed == {view.name: [panel.name for panel in view.panels] for view in VIEWS}
+
+
 def commands_of(page):
-    lines = [line for block in blocks(page, "sh") for line in block.splitlines()]
-    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("calibtui ")]
+    """List a page's commands, each with the output that a `console` block shows after it."""
+    command = r"^(?:\$ )?calibtui (.*)\n((?:(?!\$ |calibtui ).*\n)*)"
+    return [
+        (shlex.split(line, comments=True), output if language == "console" else "")
+        for language, block in blocks(page, "(sh|console)")
+        for line, output in re.findall(command, block, re.MULTILINE)
+    ]
 
 
 def calibtui(*words):
@@ -61,7 +87,7 @@ def only_parse(words):
     command.make_context("calibtui", words)
 
 
-@pytest.mark.parametrize("page", list(filter(commands_of, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(commands_of, [README, *MANUAL])), ids=name_of)
 def test_commands_run_as_shown(page):
     sandbox_or_skip()
     for example in blocks(page, "toml"):
@@ -69,12 +95,15 @@ def test_commands_run_as_shown(page):
             Path("study.toml").write_text(example)
     Path("docs").symlink_to(ROOT / "docs")
     calibtui("run", "--model", "sim/noisy", "--tasks", "prints", "--limit", "8")
-    for words in commands_of(page):
+    for words, shown in commands_of(page):
         if CANNOT_RUN.search(" ".join(words)):
+            assert not shown, "This output cannot be checked."
             only_parse(words)
             continue
         latest = json.loads(calibtui("history", "--json"))[0]["id"]
-        stand_ins = {"EPISODE": latest, "460209b9": latest, "MODEL": "sim/expert"}
+        stand_ins = {"EPISODE": latest, "MODEL": "sim/expert"}
         words = words[: words.index(">")] if ">" in words else words
         smaller = ["--repeats", "2"] if words[:2] == ["study", "contracts"] else []
-        calibtui(*(stand_ins.get(word, word) for word in words), *smaller)
+        printed = calibtui(*(stand_ins.get(word, word) for word in words), *smaller)
+        loosely = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+        assert doctest.OutputChecker().check_output(shown or "...", printed, loosely), printed

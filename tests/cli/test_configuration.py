@@ -20,7 +20,9 @@ def configure(monkeypatch):
 
 def test_the_manuals_example_gives_defaults_and_a_provider(calibtui, configure, serve, monkeypatch):
     server = serve(lambda body: "Confidence: 80%")
-    example = re.search(r"```toml\n(.*?)```", (ROOT / "docs/installing.md").read_text(), re.S)[1]
+    example = re.search(
+        r"```toml\n(.*?)```", (ROOT / "docs/start/installing.md").read_text(), re.S
+    )[1]
     configure(example.replace("http://127.0.0.1:8000/v1", server.url))
     assert "Set LAB_KEY" in calibtui("run", "--limit", "1").stderr
 

@@ -181,7 +181,7 @@ def test_two_processes_create_and_write_one_file(tmp_path):
     assert rows(path, "PRAGMA integrity_check") == [("ok",)]
 
 
-MANUAL = ROOT / "docs" / "data.md"
+MANUAL = ROOT / "docs/reference/data.md"
 
 
 async def test_the_manuals_query_agrees_with_the_statistics(bench):

@@ -106,7 +106,7 @@ def medians(rung):
 
 
 def test_the_rungs_rise_as_the_manual_says():
-    manual = (ROOT / "docs" / "tasks.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/guides/tasks.md").read_text(encoding="utf-8")
     figures = [medians(rung) for rung in RUNGS]
     for rung, row in zip(RUNGS, figures, strict=True):
         assert f"| `{rung}` | {' | '.join(map(str, row))} |" in manual
@@ -116,7 +116,7 @@ def test_the_rungs_rise_as_the_manual_says():
 
 @pytest.mark.parametrize("task", SETS["frontier"].tasks, ids=name_of)
 def test_a_frontier_task_is_as_large_as_the_manual_says(task):
-    manual = (ROOT / "docs" / "tasks.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/guides/tasks.md").read_text(encoding="utf-8")
     words = len(task.prompt.split())
     tests = count_tests(task.hidden["tests/test_hidden.py"])
     assert (task.tier, task.max_steps) == ("frontier", 40)

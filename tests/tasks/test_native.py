@@ -40,7 +40,7 @@ def error_of(source):
 @pytest.fixture
 def mine():
     """The manual's examples, saved where their first lines say."""
-    manual = (ROOT / "docs" / "tasks.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/guides/tasks.md").read_text(encoding="utf-8")
     for name, content in re.findall(r"```\w+\n# (mine/\S+)\n(.*?)```", manual, re.DOTALL):
         write(name, content)
     return "mine"

@@ -1,4 +1,4 @@
-"""Our own format: a TOML file, or a folder of them. docs/tasks.md describes it."""
+"""Our own format: a TOML file, or a folder of them. docs/guides/tasks.md describes it."""
 
 import ast
 from difflib import get_close_matches

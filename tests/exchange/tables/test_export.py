@@ -189,7 +189,7 @@ def test_importing_the_package_loads_no_dependency():
 
 def test_the_manuals_examples_run(desk, capsys):
     pytest.importorskip("pandas")
-    page = (ROOT / "docs/python.md").read_text()
+    page = (ROOT / "docs/reference/python.md").read_text()
     desk.db = Path("results.db")
     desk.take(re.search(r"```csv\n(.*?)```", page, re.DOTALL)[1])
     names = {}

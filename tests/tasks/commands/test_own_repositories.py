@@ -119,7 +119,7 @@ def test_a_patch_however_it_was_saved(repository, encoding, line_end):
 
 
 def test_the_manuals_example(repository):
-    manual = (ROOT / "docs" / "repositories.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/benchmarks/repositories.md").read_text(encoding="utf-8")
     (example,) = re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)
     Path("fixes.toml").write_text(example.replace("~/code/shop", str(repository)))
     git(repository, "tag", "4f2a91c")

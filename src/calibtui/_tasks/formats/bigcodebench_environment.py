@@ -1,7 +1,7 @@
 """What BigCodeBench's code runs in: the benchmark's own Python and pins.
 
 Their dependencies are pinned too, as they stood on 1 July 2024, so that a grade does not drift.
-docs/code-benchmarks.md lists the few pins that differ from the benchmark's, and what is left out.
+docs/benchmarks/public.md lists the few pins that differ from the benchmark's, and what is left out.
 """
 
 from calibtui._sandbox.base import Environment
