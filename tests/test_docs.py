@@ -13,7 +13,6 @@ from click.testing import CliRunner
 from support.sandboxes import sandbox_or_skip
 from support.shared import ROOT
 
-from calibtui._analysis.catalog import VIEWS
 from calibtui._cli.main import main
 
 README = ROOT / "README.md"
@@ -61,7 +60,9 @@ def test_the_guide_to_the_analysis_lists_every_panel():
     guide = (ROOT / "docs/guides/analysis.md").read_text()
     rows = re.findall(r"^\| `(\w+)` \|.*\| (.*) \|$", guide, re.MULTILINE)
     listed = {view: re.findall(r"`(.+?)`", panels) for view, panels in rows}
-    assert listed == {view.name: [panel.name for panel in view.panels] for view in VIEWS}
+    printed = re.findall(r"^(\w+) .*\?\s*\n((?: .*\n)+)", calibtui("analyse"), re.MULTILINE)
+    assert listed
+    assert listed == {view: re.findall(r"[\w-]+", panels) for view, panels in printed}
 
 
 def commands_of(page):
