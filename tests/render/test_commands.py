@@ -13,9 +13,9 @@ from calibtui._analysis.catalog import VIEWS
 from calibtui._analysis.panel import Options
 from calibtui._cli import analyse_options
 from calibtui._cli.main import main
-from calibtui._render.analysis import html
-from calibtui._render.analysis.terminal import draw_figure
+from calibtui._render import report
 from calibtui._render.palette import DARK
+from calibtui._render.terminal import draw_figure
 
 
 @pytest.fixture(scope="module")
@@ -145,7 +145,7 @@ def test_a_figure_says_what_data_it_shows(calibtui):
 
 
 def test_a_report_keeps_its_progress_off_stdout(calibtui, monkeypatch):
-    monkeypatch.setattr(html, "VIEWS", VIEWS[1:2])
+    monkeypatch.setattr(report, "VIEWS", VIEWS[1:2])
     result = calibtui("report -o r.html --participant alpha")
     assert (result.exit_code, result.stdout) == (0, "")
     assert result.stderr.startswith("[1/")

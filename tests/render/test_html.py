@@ -10,7 +10,7 @@ from calibtui import __version__
 from calibtui._analysis.figure import Blank, Plot, Series
 from calibtui._analysis.panel import Answer, Options, Panel, Row, Table, View
 from calibtui._analysis.selection import Selection
-from calibtui._render.analysis import html
+from calibtui._render import report
 
 SHOWN = "[/b] $\\x$ <script>&␛]0;X␇␀ 漢字"
 FRAME = frame_of(
@@ -40,7 +40,7 @@ def views(monkeypatch):
         View("one", "First?", [Panel("count", HOSTILE, f"By {HOSTILE}", counting)]),
         View("two", "Second?", [Panel("none", "Refused", "Unused", refusing)]),
     )
-    monkeypatch.setattr(html, "VIEWS", found)
+    monkeypatch.setattr(report, "VIEWS", found)
 
 
 class Page(HTMLParser):
@@ -62,7 +62,7 @@ class Page(HTMLParser):
 def test_the_report_is_whole_offline_and_escaped(tmp_path):
     steps = []
     path = tmp_path / "r.html"
-    html.write_report(FRAME, Selection(), Options(), path, lambda *step: steps.append(step))
+    report.write_report(FRAME, Selection(), Options(), path, lambda *step: steps.append(step))
     page = Page(path)
 
     assert [step[1:] for step in steps] == [(0, 4), (1, 4), (2, 4), (3, 4)]
@@ -86,7 +86,7 @@ def test_the_report_is_whole_offline_and_escaped(tmp_path):
 
 def test_the_report_keeps_to_its_selection_and_says_what_that_was(tmp_path):
     selection = Selection({"domain": ["law"]}, "post")
-    html.write_report(FRAME, selection, Options(), tmp_path / "r.html")
+    report.write_report(FRAME, selection, Options(), tmp_path / "r.html")
     page = Page(tmp_path / "r.html")
     assert page.tags.count("svg") == 1
     assert "Only domain law." in page.text
@@ -95,12 +95,12 @@ def test_the_report_keeps_to_its_selection_and_says_what_that_was(tmp_path):
 
 
 def test_the_report_does_not_say_that_every_interval_is_over_seeds():
-    html.write_report(frame_of([], []), Selection(), Options(resample="seeds"), Path("r.html"))
+    report.write_report(frame_of([], []), Selection(), Options(resample="seeds"), Path("r.html"))
     assert "and over tasks everywhere else" in Page(Path("r.html")).text
 
 
 def test_a_report_of_nothing_says_why(tmp_path):
-    html.write_report(frame_of([], []), Selection(), Options(), tmp_path / "r.html")
+    report.write_report(frame_of([], []), Selection(), Options(), tmp_path / "r.html")
     assert "No forecasts." in Page(tmp_path / "r.html").text
 
 
@@ -110,18 +110,18 @@ def test_stopping_leaves_the_earlier_report(tmp_path):
 
     (path := tmp_path / "r.html").write_text("old")
     with pytest.raises(KeyboardInterrupt):
-        html.write_report(FRAME, Selection(), Options(), path, stop)
+        report.write_report(FRAME, Selection(), Options(), path, stop)
     assert [one.read_text() for one in tmp_path.iterdir()] == ["old"]
 
 
 def test_conditions_are_kept_apart_on_request_and_otherwise_said_to_be_pooled(monkeypatch):
     panels = [Panel("a", "A", "", counting, conditions="pooled"), Panel("b", "B", "", counting)]
-    monkeypatch.setattr(html, "VIEWS", [View("one", "First?", panels)])
-    monkeypatch.setattr(html, "inline_svg", lambda *_: "")
+    monkeypatch.setattr(report, "VIEWS", [View("one", "First?", panels)])
+    monkeypatch.setattr(report, "inline_svg", lambda *_: "")
     conditions = ["default", "default", "humility"]
     frame, path = frame_of([0.9, 0.2, 0.6], [True] * 3, condition=conditions), Path("r.html")
-    html.write_report(frame, Selection(), Options(by=("participant", "condition")), path)
+    report.write_report(frame, Selection(), Options(by=("participant", "condition")), path)
     text = Page(path).text
     assert "default Saw 2." in text and "humility Saw 1." in text and "are pooled" not in text
-    html.write_report(frame, Selection(), Options(), path)
+    report.write_report(frame, Selection(), Options(), path)
     assert "Conditions are pooled." in Page(path).text

@@ -12,7 +12,7 @@ from support.figures import PASSED, SAID, gallery
 from calibtui._analysis.figure import Plot, Series
 from calibtui._analysis.panel import Answer, Row, Table
 from calibtui._core.errors import CalibError, InputError
-from calibtui._render.analysis.pictures import inline_svg, save_figure
+from calibtui._render.pictures import inline_svg, matplotlib_figure, save_figure
 
 GALLERY = gallery()
 TINY = Plot(SAID, PASSED, [Series("_first\uffff", [0.5], [0.5])])
@@ -90,3 +90,12 @@ def test_a_failed_write_keeps_the_old_file_and_leaves_no_draft(tmp_path, monkeyp
     with pytest.raises(CalibError, match="No space left"):
         save_figure(Answer(GALLERY["blank"], Table(), ""), "Title", path)
     assert [one.read_text() for one in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("name", ["reliability", "small matrix"])
+def test_a_matplotlib_figure_holds_all_its_parts_when_saved_plainly(name, tmp_path):
+    sheet = matplotlib_figure(Answer(GALLERY[name], Table(), "Words.", title="Title"))
+    assert [text.get_text() for text in sheet.texts] == ["Title", "Words."]
+    drawn = sheet.get_tightbbox()
+    assert sheet.bbox_inches.contains(*drawn.min) and sheet.bbox_inches.contains(*drawn.max)
+    assert not matplotlib_figure(Answer(GALLERY[name], Table(), "Words."), "T", bare=True).texts

@@ -35,6 +35,7 @@ class Answer:
     sentence: str  # claims no more than the intervals bear
     notes: Sequence[str] = ()  # n, what was left out, and what was assumed
     values: Mapping[str, object] = field(default_factory=dict)  # for JSON: unrounded, no NaN
+    title: str = ""  # empty where its panel's title says all
 
 
 @dataclass(frozen=True)

@@ -32,9 +32,9 @@ def analyse(
     """Answer a question with a chart, a table and a sentence. With no VIEW, list the questions."""
     from calibtui._analysis.catalog import view_named
     from calibtui._analysis.panel import slug
+    from calibtui._analysis.records import answer_record, filters_in_words
     from calibtui._analysis.selection import answer, phase_of
-    from calibtui._render.analysis import pictures
-    from calibtui._render.analysis.records import answer_record, filters_in_words
+    from calibtui._render import pictures
 
     options = options_from(flags)
     if view_name is None:
@@ -85,8 +85,8 @@ analyze = click.Command(
 @common.db_option
 def report(output: str, **flags: Any) -> None:
     """Write every view as one HTML file that needs no network."""
-    from calibtui._render.analysis.html import write_report
-    from calibtui._render.analysis.pictures import require_matplotlib
+    from calibtui._render.pictures import require_matplotlib
+    from calibtui._render.report import write_report
 
     options = options_from(flags)
     path = output_path(output)
@@ -119,7 +119,7 @@ def _nothing_recorded() -> str:
 
 
 def output_path(name: str) -> Path:
-    from calibtui._render.analysis.files import check_destination
+    from calibtui._render.pictures import check_destination
     from calibtui._store.store import database_path
 
     path = Path(os.path.expanduser(name))  # noqa: PTH111  Path's raises on an unknown user

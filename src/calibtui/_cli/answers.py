@@ -18,8 +18,8 @@ def print_answer(view: View, panel: Panel, found: Answer, *, first: bool) -> Non
 
     from calibtui._analysis.figure import Blank, Matrix
     from calibtui._core.text import one_line
-    from calibtui._render.analysis.terminal import answer_table, draw_figure
     from calibtui._render.palette import EITHER
+    from calibtui._render.terminal import answer_table, draw_figure
 
     out = common.console()
     width = min(max(out.width, _WIDTHS[0]), _WIDTHS[1])

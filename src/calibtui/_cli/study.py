@@ -134,7 +134,7 @@ async def _only_to_be_shown(runner: Runner, design: Design) -> bool:
 
 def _report_path(name: str, design: Design) -> Path:
     from calibtui._cli.analyse import output_path
-    from calibtui._render.analysis.pictures import require_matplotlib
+    from calibtui._render.pictures import require_matplotlib
 
     path = output_path(name)
     if design.file and path.resolve() == design.file.resolve():

@@ -53,7 +53,7 @@ async def write_study_report(store: Store, design: Design, path: Path) -> None:
     from calibtui._analysis.panel import Options
     from calibtui._analysis.selection import Selection
     from calibtui._analysis.study_figures import apart_by_condition
-    from calibtui._render.analysis.html import write_report
+    from calibtui._render.report import write_report
     from calibtui._render.study import write_debriefs
 
     if design.game:

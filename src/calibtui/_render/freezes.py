@@ -1,10 +1,10 @@
 """Freezes in words."""
 
 from calibtui._analysis.freezing import Checked, Made
+from calibtui._analysis.records import filters_in_words
 from calibtui._analysis.selection import Selection
 from calibtui._core.episode import short_id
 from calibtui._core.text import counted
-from calibtui._render.analysis.records import filters_in_words
 from calibtui._store.freezes import Freeze
 
 

@@ -17,9 +17,9 @@ from calibtui._core.errors import InputError
 from calibtui._core.text import counted, one_line
 from calibtui._experiments.studies.design import Design, FigureChoice
 from calibtui._render import debrief
-from calibtui._render.analysis.files import write_whole
-from calibtui._render.analysis.html_style import STYLE
 from calibtui._render.palette import EITHER
+from calibtui._render.pictures import write_whole
+from calibtui._render.report import STYLE
 from calibtui._store.games import FinishedGame, Series, in_series
 
 _DEBRIEF = "debrief"

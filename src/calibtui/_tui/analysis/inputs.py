@@ -5,11 +5,11 @@ from pathlib import Path
 
 from calibtui._analysis import selection as selecting
 from calibtui._analysis.panel import Answer, Options, Panel
+from calibtui._analysis.records import filters_in_words
 from calibtui._analysis.selection import Selection
 from calibtui._core.background import OnProgress
 from calibtui._forecasts.frame import Frame
 from calibtui._forecasts.groups import Group
-from calibtui._render.analysis.records import filters_in_words
 from calibtui._store.freezes import SHOWN_DIGITS
 
 Who = tuple[str, str]  # a participant and an origin
@@ -66,7 +66,7 @@ class Inputs:
         return parts
 
     def save_figure(self, panel: Panel, path: Path, show: OnProgress) -> None:
-        from calibtui._render.analysis.pictures import save_figure
+        from calibtui._render.pictures import save_figure
 
         show(panel.title)
         answer, only = self.answer(panel, True)[0], filters_in_words(self.selection)
@@ -74,7 +74,7 @@ class Inputs:
         save_figure(replace(answer, notes=notes), panel.title, path)
 
     def write_report(self, path: Path, show: OnProgress) -> None:
-        from calibtui._render.analysis.html import write_report
+        from calibtui._render.report import write_report
 
         write_report(self.frame, self.selection, self.options, path, show)
 

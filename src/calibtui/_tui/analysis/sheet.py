@@ -13,7 +13,7 @@ from calibtui._analysis.figure import Blank
 from calibtui._analysis.panel import Answer, Row, Table, View
 from calibtui._core.text import counted, one_line
 from calibtui._render.analysis.layout import shortened_apart
-from calibtui._render.analysis.terminal import draw_figure
+from calibtui._render.terminal import draw_figure
 from calibtui._tui.base import calib
 from calibtui._tui.widgets.chart import Chart
 from calibtui._tui.widgets.rows import Rows

@@ -24,9 +24,9 @@ from calibtui._experiments.studies.game_run import GameRun
 from calibtui._experiments.studies.ready_made import design_named
 from calibtui._experiments.studies.summary import plan_lines
 from calibtui._render import debrief
-from calibtui._render.analysis.terminal import draw_figure
 from calibtui._render.palette import Palette
 from calibtui._render.study import debriefs, figures_of, scored_predictions
+from calibtui._render.terminal import draw_figure
 from calibtui._store import studies, study_results
 from calibtui._tui.base import STYLES, key, sideways
 from calibtui._tui.episode.tab_state import TabState

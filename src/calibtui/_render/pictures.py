@@ -1,20 +1,27 @@
-"""Figures as SVG and PNG. matplotlib is an optional extra, and is imported only here and below."""
+"""Figures as matplotlib objects, SVG and PNG. matplotlib is optional, and imported late."""
+
+from __future__ import annotations
 
 import io
 import re
 import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 from xml.etree import ElementTree
 
 from calibtui._analysis.figure import Figure, Matrix, Plot
 from calibtui._analysis.panel import Answer
 from calibtui._core.errors import CalibError, InputError, to_install
 from calibtui._core.text import one_line
+from calibtui._files import writing
 from calibtui._forecasts.groups import ON_REQUEST
-from calibtui._render.analysis.files import check_destination, write_whole
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure as Sheet
 
 FORMATS = ("svg", "png")
 
@@ -40,18 +47,30 @@ def picture_format(path: Path) -> str:
     return kind
 
 
+def matplotlib_figure(answer: Answer, title: str = "", *, bare: bool = False) -> Sheet:
+    """Draw an answer as a matplotlib figure that pyplot does not manage.
+
+    It stands alone, with its title, its data's labels and its notes, unless it is `bare`.
+    """
+    title = title or answer.title
+    labels = ", ".join(label for label in _labels_in(answer) if label not in title)
+    heading = f"{title} ({labels})".strip() if labels else title
+    caption = [answer.sentence, *answer.notes]
+    with _drawing() as compose:
+        return compose(answer.figure, "", ()) if bare else compose(answer.figure, heading, caption)
+
+
 def save_figure(answer: Answer, title: str, path: Path) -> None:
-    """The picture stands alone: it carries its title, its data's labels, and its notes."""
     kind = picture_format(path)
     check_destination(path)
-    labels = [label for label in _labels_in(answer) if label not in title]
-    heading = f"{title} ({', '.join(labels)})" if labels else title
-    write_whole(path, _render(answer.figure, kind, heading, [answer.sentence, *answer.notes]))
+    write_whole(path, _encoded(matplotlib_figure(answer, title), kind))
 
 
 def inline_svg(figure: Figure, prefix: str, description: str) -> str:
     """An <svg> element for a page. Its ids start with `prefix`, and it has no style sheet."""
-    root = ElementTree.fromstring(_render(figure, "svg"))
+    with _drawing() as compose:
+        sheet = compose(figure, "", ())
+    root = ElementTree.fromstring(_encoded(sheet, "svg"))
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2]
         element.attrib = {name.rpartition("}")[2]: value for name, value in element.attrib.items()}
@@ -88,23 +107,53 @@ def _labels_in(answer: Answer) -> list[str]:
     return sorted({label for name in set(names) for label in _LABELS.findall(name)})
 
 
-def _render(figure: Figure, kind: str, title: str = "", caption: Sequence[str] = ()) -> bytes:
+@contextmanager
+def _drawing() -> Iterator[Callable[[Figure, str, Sequence[str]], Sheet]]:
+    """Hold matplotlib, under our settings, and give the function that draws with it."""
     require_matplotlib()
     with _lock, warnings.catch_warnings():
         import matplotlib.style
 
-        from calibtui._render.analysis import picture_page
+        from calibtui._render.matplotlib_drawing import compose, settings
 
         # An SVG keeps such a character as text, and its reader's fonts will have it.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        with matplotlib.style.context(["default", picture_page.settings()]):
-            output = io.BytesIO()
-            picture_page.compose(figure, title, caption).savefig(
-                output,
-                format=kind,
-                dpi=_PNG_DOTS_PER_INCH,
-                bbox_inches="tight",
-                pad_inches=0.12 if title else 0.03,
-                metadata=_NO_METADATA[kind],
-            )
+        with matplotlib.style.context(["default", settings()]):
+            yield compose
+
+
+def _encoded(sheet: Sheet, kind: str) -> bytes:
+    output = io.BytesIO()
+    with _drawing():
+        sheet.savefig(output, format=kind, dpi=_PNG_DOTS_PER_INCH, metadata=_NO_METADATA[kind])
     return output.getvalue()
+
+
+_SQLITE = b"SQLite format 3\0"
+
+
+def check_destination(path: Path) -> None:
+    """Cheap, so that a slip is reported before the slow work and not after it."""
+    try:
+        if not path.parent.is_dir():
+            raise InputError(f"There is no folder {path.parent}", "Make it, or choose another.")
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path} is not an ordinary file", "Give the name of a file.")
+        if path.exists():
+            with path.open("rb") as file:
+                if file.read(len(_SQLITE)) == _SQLITE:
+                    raise InputError(f"{path} is a database", "Choose another name.")
+    except OSError as error:
+        raise _unwritable(path, error) from None
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    check_destination(path)
+    try:
+        writing.write_whole(path, data)
+    except OSError as error:
+        raise _unwritable(path, error) from None
+
+
+def _unwritable(path: Path, error: OSError) -> CalibError:
+    return CalibError(f"Cannot write {path}: {error.strerror}", "Choose another place for it.")
