@@ -73,7 +73,7 @@ async def main(options, folder):
         live, _ = await episode(runner, setup, "easy", "town-crier")
         about = f"A real model, {options.name}, on its first and only try."
         await save(runner, live, "2-small-model", about)
-    await runner.close()
+    await runner.connections.close()
     await runner.store.close()
 
 

@@ -350,12 +350,12 @@ def test_a_damaged_list_trusts_nothing_and_spares_the_users_own_address(calibtui
 @pytest.mark.parametrize(("typed", "agreed"), [("y\n", True), ("\n", False), ("\x04", False)])
 async def test_a_terminal_is_asked_once(serve, monkeypatch, typed, agreed):
     from calibtui._cli.trust import terminal_asker
+    from calibtui._runs.frontend import Frontend
     from calibtui._runs.runner import Runner, Setup
 
     server = serve()
     monkeypatch.setenv("COMPAT_API_KEY", KEY)
-    runner = Runner(mock.Mock(), "test")
-    runner.ask_trust = terminal_asker()
+    runner = Runner(mock.Mock(), "test", Frontend(ask_trust=terminal_asker()))
     keyboard, terminal = pty.openpty()
     os.write(keyboard, typed.encode())
     with (

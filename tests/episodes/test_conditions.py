@@ -1,3 +1,4 @@
+import dataclasses
 import json
 
 import pytest
@@ -220,7 +221,7 @@ async def test_a_seed_is_sent_as_given_but_never_shared_by_repeats(bench):
         arguments = live.episode, live.events, QUESTION, 0, Change(), "continuation"
         await play(await fork(bench.runner, *arguments))
     bodies = sent(bench)
-    bench.runner.kind = "study"
+    bench.runner = dataclasses.replace(bench.runner, kind="study")
     for _ in range(2):
         await bench.run(QUESTION, [RIGHT], phases=(), seed=7, top_p=0.9)
         bodies += sent(bench)
@@ -231,10 +232,10 @@ async def test_a_seed_is_sent_as_given_but_never_shared_by_repeats(bench):
 
 @pytest.mark.parametrize("settings", WAYS)
 async def test_a_simulation_is_forked_and_asked_again_in_each_way(bench, monkeypatch, settings):
-    async def task_of(episode):
+    async def task_of(runner, episode):
         return PASSAGE
 
-    monkeypatch.setattr(bench.runner, "task_of", task_of)
+    monkeypatch.setattr(type(bench.runner), "task_of", task_of)
     live = await bench.run(PASSAGE, model="sim/skill=1", **settings)
     child = await fork(
         bench.runner, live.episode, live.events, PASSAGE, 0, Change(variant="expert")

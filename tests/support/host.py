@@ -50,8 +50,8 @@ class ScriptedHost:
         await self.move("proceed")
 
     async def play_game(self, match_id, contracts):
-        self.runner.seat_person = lambda person: HumanParticipant(person, self.ask)
-        match = await open_match(self.runner, match_id)
+        runner = self.runner.with_person(lambda person: HumanParticipant(person, self.ask))
+        match = await open_match(runner, match_id)
         while not match.finished:
             await match.play_turn()
 

@@ -28,6 +28,8 @@ async def test_it_asks_about_a_folders_address_but_never_a_participant(monkeypat
 
             runner = app.app.open_desk.runner
             app.app.seated = "human/p1"
-            assert not await runner.ask_trust(trust.Question("compat", own.url, "COMPAT_API_KEY"))
+            assert not await runner.frontend.ask_trust(
+                trust.Question("compat", own.url, "COMPAT_API_KEY")
+            )
             app.app.screen._set_base_url("compat", own.url)  # as the settings do
             assert await runner.list_models(Setup("compat/m", own.url))

@@ -89,11 +89,7 @@ def with_lab(work: Callable[["Lab"], Awaitable[T]]) -> T:
     from calibtui._cli.progress import wait_with_bar
     from calibtui._cli.trust import terminal_asker
     from calibtui._lab.lab import Lab
-    from calibtui._providers.trust import note_typed
     from calibtui._runs.frontend import Frontend
-
-    if base_url := shared("base_url"):
-        note_typed(base_url)
 
     async def session() -> T:
         this = asyncio.current_task()
@@ -103,6 +99,7 @@ def with_lab(work: Callable[["Lab"], Awaitable[T]]) -> T:
         frontend = Frontend(note, wait_with_bar, terminal_asker())
         sandbox = shared("sandbox") or "auto"
         lab = Lab(shared("db"), frontend, sandbox=sandbox, cluster=shared("cluster"))
+        lab.note_typed(shared("base_url"))
         try:
             return await work(lab)
         finally:

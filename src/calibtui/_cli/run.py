@@ -81,7 +81,7 @@ def run(
     from calibtui._runs.caps import cap_for
     from calibtui._runs.cost_estimates import estimate_episode
     from calibtui._runs.runner import Setup
-    from calibtui._runs.scheduler import finished_tasks, fresh_jobs, resumed_jobs, run_jobs
+    from calibtui._runs.scheduler import finished_tasks, fresh_jobs, rejoin, resumed_jobs, run_jobs
     from calibtui._runs.task_checks import LeftOut
     from calibtui._runs.usable_tasks import without_problems
     from calibtui._runs.validation import check_tasks
@@ -113,6 +113,8 @@ def run(
         nonlocal setup
         setup = await schedule_run(runner.store, setup, task_set, resume=resume)
         chosen = (await without_problems(runner, task_set, named))[:limit]
+        if resume:
+            runner = await rejoin(runner, setup, task_set.source)
         if adapts := task_set.adaptive and not task_ids:
             count = limit or len(chosen)
             if resume:

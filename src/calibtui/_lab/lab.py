@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import os
-from functools import cached_property
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
+from calibtui._providers import trust
 from calibtui._runs.frontend import Frontend
 from calibtui._store.store import Store, database_path
 
@@ -19,7 +22,8 @@ if TYPE_CHECKING:
     from calibtui._lab.people import People
     from calibtui._lab.runs import Runs
     from calibtui._lab.studies import Studies
-    from calibtui._runs.runner import Runner
+    from calibtui._runs.cluster.pool import Pool
+    from calibtui._runs.runner import Connections, Runner
 
 
 class Lab:
@@ -43,30 +47,55 @@ class Lab:
         self.store = Store(self.path)
         self.frontend = frontend or Frontend()
         self.sandbox, self.cluster, self.pace = sandbox, cluster, pace
-        self._runners: list[Runner] = []
+        self._closing = AsyncExitStack()
+        self._closing.push_async_callback(self.store.close)
 
     def new_runner(self, kind: str, pace: float | None = None) -> Runner:
         """Begin a session, which groups the episodes that its runner builds."""
         from calibtui._runs.runner import Runner
 
-        if self.cluster is None:
-            runner = Runner(self.store, kind, self.sandbox, self.pace if pace is None else pace)
-        else:
+        make: Callable[..., Runner] = Runner
+        if self.cluster is not None:
             from calibtui._runs.cluster.runner import ClusterRunner
 
-            runner = ClusterRunner(self.store, kind, self.sandbox, self.cluster)
-        runner.say, runner.wait_on = self.frontend.say, self.frontend.wait_on
-        runner.ask_trust, runner.seat_person = self.frontend.ask_trust, self.frontend.person
-        self._runners.append(runner)
-        return runner
+            make = partial(ClusterRunner, pool=self._pool)
+        return make(
+            self.store,
+            kind,
+            self.frontend,
+            connections=self._connections,
+            sandbox_name=self.sandbox,
+            pace=self.pace if pace is None else pace,
+        )
+
+    def note_typed(self, base_url: str | None, provider: str = "") -> None:
+        """Let keys go to an address that the user gave: as a flag, an argument or in the app.
+
+        Never call it for one that was read from a file or a database.
+        """
+        if base_url:
+            trust.note_typed(base_url, provider)
 
     async def close(self) -> None:
-        """Close the connections to providers, and then the database."""
-        try:
-            while self._runners:
-                await self._runners.pop().close()
-        finally:
-            await self.store.close()
+        """Close the connections to providers and workers, and then the database."""
+        await self._closing.aclose()
+
+    @cached_property
+    def _connections(self) -> Connections:
+        from calibtui._runs.runner import Connections
+
+        connections = Connections()
+        self._closing.push_async_callback(connections.close)
+        return connections
+
+    @cached_property
+    def _pool(self) -> Pool:
+        from calibtui._runs.cluster.pool import Pool
+
+        assert self.cluster is not None
+        pool = Pool(self.cluster, self.sandbox, self.frontend.say)
+        self._closing.push_async_callback(pool.close)
+        return pool
 
     @cached_property
     def runs(self) -> Runs:

@@ -1,14 +1,15 @@
 """Puts a participant, a task, a sandbox and the database together into an episode."""
 
 import asyncio
+import dataclasses
 from collections.abc import Awaitable, Callable
-from functools import partial
-from typing import TypeVar
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property, partial
+from typing import Self, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from calibtui._core.background import Waiter, wait_unwatched
 from calibtui._core.condition import Condition
 from calibtui._core.episode import Episode, is_human, is_simulated, new_id, now
 from calibtui._core.errors import InputError
@@ -22,6 +23,7 @@ from calibtui._participants.simulated.solver import SimulatedParticipant
 from calibtui._providers import trust
 from calibtui._providers.base import ModelInfo, Provider
 from calibtui._providers.connect import connect, endpoint_of, list_models
+from calibtui._runs.frontend import Frontend
 from calibtui._runs.task_checks import Checker
 from calibtui._runs.validation import check_episode, with_own_seed
 from calibtui._sandbox.base import Sandbox
@@ -44,23 +46,45 @@ class Setup(Struct, frozen=True):
     trusted: bool = False  # set only by a cluster's coordinator: workers may send keys to base_url
 
 
-class Runner:
-    """One session: everything that it starts is grouped under one id."""
+class Connections:
+    """The open providers. All of a Lab's runners share them, so each is connected to once."""
 
-    def __init__(self, store: Store, kind: str, sandbox: str = "auto", pace: float = 0.0) -> None:
-        """`pace` slows simulations down enough to be watched."""
-        self.store = store
-        self.session = new_id()
-        self.kind = kind
-        self.seat_person: Callable[[str], Participant] | None = None  # only the app has a keyboard
-        self.say: Callable[[str], None] = lambda message: None  # tells whoever is running it
-        self.wait_on: Waiter = wait_unwatched
-        self.ask_trust: trust.AskTrust = trust.refuse_unasked
-        self.checker = Checker(self.sandbox)
-        self._sandbox_name = sandbox
-        self._pace = pace
-        self._providers: dict[tuple[str, str | None, str], Provider] = {}
-        self._connecting = asyncio.Lock()
+    def __init__(self) -> None:
+        self.providers: dict[tuple[str, str | None, str], Provider] = {}
+        self.lock = asyncio.Lock()
+
+    async def close(self) -> None:
+        while self.providers:
+            await self.providers.popitem()[1].close()
+
+
+@dataclass(frozen=True, eq=False)
+class Runner:
+    """Builds the episodes of one session. It holds nothing of its own that needs closing."""
+
+    store: Store
+    kind: str  # of the session, such as "run" or "study"
+    frontend: Frontend = field(default_factory=Frontend)
+    _: KW_ONLY
+    connections: Connections = field(default_factory=Connections)
+    sandbox_name: str = "auto"
+    pace: float = 0.0  # slows simulations down enough to be watched
+    session: str = field(default_factory=new_id)
+
+    def with_person(self, person: Callable[[str], Participant]) -> Self:
+        """Return a runner of the same session, for which `person(name)` answers as a person."""
+        return dataclasses.replace(self, frontend=dataclasses.replace(self.frontend, person=person))
+
+    def in_session(self, session: str) -> Self:
+        """Return a runner that adds its episodes to another session."""
+        return dataclasses.replace(self, session=session)
+
+    @cached_property
+    def checker(self) -> Checker:
+        return Checker(self.sandbox)
+
+    def say(self, message: str) -> None:
+        self.frontend.say(message)
 
     async def prepare(
         self, setup: Setup, task: Task, source: str, episode_id: str = ""
@@ -133,16 +157,16 @@ class Runner:
     ) -> Participant:
         if is_simulated(setup.participant):
             budget = budget_for(task, setup.condition.max_steps)
-            pace = self._pace if paced else 0.0
+            pace = self.pace if paced else 0.0
             return SimulatedParticipant(setup.participant, task, budget, sandbox, pace)
         if not is_human(setup.participant):
             return await self.model_participant(setup)
-        if self.seat_person is None:
+        if self.frontend.person is None:
             raise InputError(
                 f"{setup.participant} is a person, who can only answer in the app",
                 "Open it with `calibtui`, or name a model.",
             )
-        return self.seat_person(setup.participant)
+        return self.frontend.person(setup.participant)
 
     async def endpoint(self, setup: Setup) -> str:
         if is_simulated(setup.participant) or is_human(setup.participant):
@@ -163,13 +187,14 @@ class Runner:
             setup.participant,
             base_url=setup.base_url,
             tools=setup.condition.tools,
-            wait_on=self.wait_on,
+            wait_on=self.frontend.wait_on,
             trusted=setup.trusted,
         )
-        async with self._connecting:
-            if key not in self._providers:
-                self._providers[key] = await self._once_trusted(connecting)
-        return self._providers[key]
+        providers = self.connections.providers
+        async with self.connections.lock:
+            if key not in providers:
+                providers[key] = await self._once_trusted(connecting)
+        return providers[key]
 
     async def list_models(self, setup: Setup) -> list[ModelInfo]:
         provider = setup.participant.partition("/")[0]
@@ -182,7 +207,7 @@ class Runner:
             return await attempt()
         except trust.Untrusted as refusal:
             question = refusal.question
-            if not (question and await self.ask_trust(question)):
+            if not (question and await self.frontend.ask_trust(question)):
                 raise
         await asyncio.to_thread(trust.add, question.provider, question.url)
         return await attempt()
@@ -193,7 +218,7 @@ class Runner:
 
     async def sandbox(self, task: Task | None = None) -> Sandbox:
         environment = task.environment if task else None
-        return await asyncio.to_thread(choose_sandbox, self._sandbox_name, environment)
+        return await asyncio.to_thread(choose_sandbox, self.sandbox_name, environment)
 
     async def task_of(self, episode: Episode) -> Task:
         """The very task that an episode ran on, or a refusal that says why it cannot be had."""
@@ -215,11 +240,6 @@ class Runner:
     async def close_abandoned(self) -> None:
         if await self.store.read(writing.abandoned_episodes):
             await self.store.write(writing.close_abandoned)
-
-    async def close(self) -> None:
-        for provider in self._providers.values():
-            await provider.close()
-        self._providers.clear()
 
 
 def setup_of(episode: Episode, base_url: str | None = None) -> Setup:

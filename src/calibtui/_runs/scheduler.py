@@ -128,20 +128,28 @@ def fresh_jobs(runner: Runner, setup: Setup, tasks: Sequence[Task], source: str)
     return [partial(runner.prepare, setup, task, source) for task in tasks]
 
 
-async def resumed_jobs(
-    runner: Runner, setup: Setup, tasks: Sequence[Task], source: str
-) -> list[Job]:
-    """Rejoin the last run like this one. Its graded episodes cost nothing to play again."""
+async def rejoin(runner: Runner, setup: Setup, source: str) -> Runner:
+    """Return a runner in the session of the last run like this one, if there was one."""
     await runner.close_abandoned()
     earlier = await runner.store.read(
         reading.latest_run, setup.participant, source, setup.condition.id
     )
-    if earlier:
-        runner.session = earlier[0].session
-    if await runner.store.read(reading.session_is_running, runner.session):
+    if not earlier:
+        return runner
+    if await runner.store.read(reading.session_is_running, earlier[0].session):
         raise InputError("That run is still going in another process", "Wait for it, or stop it.")
-    if earlier and (was := earlier[0].endpoint) and was != (await runner.provider(setup)).endpoint:
+    if (was := earlier[0].endpoint) and was != (await runner.provider(setup)).endpoint:
         raise InputError(f"That run was on {was}", "Give that --base-url, or leave out --resume.")
+    return runner.in_session(earlier[0].session)
+
+
+async def resumed_jobs(
+    runner: Runner, setup: Setup, tasks: Sequence[Task], source: str
+) -> list[Job]:
+    """Return jobs for a rejoined run. Its graded episodes cost nothing to play again."""
+    earlier = await runner.store.read(
+        reading.latest_run, setup.participant, source, setup.condition.id
+    )
     by_task = {(episode.task, episode.task_hash): episode for episode in earlier}
 
     async def job(task: Task) -> LiveEpisode:

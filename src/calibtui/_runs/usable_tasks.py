@@ -36,7 +36,7 @@ async def broken_among(runner: Runner, tasks: Sequence[Task]) -> list[Task]:
         report(text, 0, len(unproven))
         await runner.checker.check(unproven, lambda *_: report(text, next(done), len(unproven)))
 
-    await runner.wait_on(f"{counted(len(unproven), 'task')} of {unproven[0].set}", check)
+    await runner.frontend.wait_on(f"{counted(len(unproven), 'task')} of {unproven[0].set}", check)
     known = await runner.checker.known_problems(tasks)
     return [task for task in tasks if task.id in known]
 

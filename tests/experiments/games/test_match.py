@@ -199,7 +199,7 @@ class Person:
 
 async def test_a_person_sees_nothing_of_the_opponent_too_soon(runner, serve):
     server, person = serve(player(solves=lambda _: True)), Person()
-    runner.seat_person = lambda _: person
+    runner = runner.with_person(lambda _: person)
     match = await new_match(runner, plan_for(scripted(server), "human/ada", contracts=2))
     signals, committed = [], asyncio.Event()
 

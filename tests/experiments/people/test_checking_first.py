@@ -5,7 +5,8 @@ from support.cohort import laptop, study, write_tasks  # noqa: F401
 from calibtui._core.games import Rules
 from calibtui._experiments.games.starting import GameSetup, new_match
 from calibtui._experiments.people.materials import gather
-from calibtui._runs.runner import Setup
+from calibtui._runs.frontend import Frontend
+from calibtui._runs.runner import Runner, Setup
 from calibtui._tasks.checking import Check, check_task
 
 
@@ -26,8 +27,9 @@ def checked(monkeypatch):
 
 
 async def test_only_the_tasks_that_a_person_will_meet_are_checked(laptop, checked):
-    runner, shown = laptop().runner, []
-    runner.wait_on = lambda title, work: work(lambda text, *counts: shown.append(counts))
+    shown = []
+    frontend = Frontend(wait_on=lambda title, work: work(lambda text, *n: shown.append(n)))
+    runner = Runner(laptop().store, "human", frontend)
     write_tasks(40)
 
     found = await gather(runner, study(limit=2, practice=1), to_deal=True)

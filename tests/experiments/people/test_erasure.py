@@ -159,7 +159,7 @@ async def test_only_the_files_that_nobody_else_needs_go(laptop):
 
 async def test_an_opponent_keeps_their_game(laptop):
     here = laptop()
-    here.runner.seat_person = lambda person: HumanParticipant(person, say)
+    here.runner = here.runner.with_person(lambda person: HumanParticipant(person, say))
     match = await play_out(await new_match(here.runner, plan_for(WHO, "sim/calibrated")))
     ((theirs, plan),) = here.rows("SELECT id, plan FROM games WHERE player = ?", WHO)
 

@@ -19,8 +19,9 @@ from calibtui._experiments.people.study import Arm, Study
 from calibtui._forecasts.levels import estimate_edge
 from calibtui._participants.simulated.traits import traits_of
 from calibtui._runs import adaptive
+from calibtui._runs.frontend import Frontend
 from calibtui._runs.runner import Runner, Setup
-from calibtui._runs.scheduler import run_jobs
+from calibtui._runs.scheduler import rejoin, run_jobs
 from calibtui._tasks.catalog import find_task, load_tasks
 from calibtui._tasks.generators import level_of
 
@@ -61,8 +62,7 @@ def test_a_cliff_between_two_levels_is_met_by_mixing_them():
 @pytest.mark.parametrize(("setup", "end"), [(SURE, "hardest level, 20"), (HOPELESS, "easiest")])
 async def test_a_run_goes_to_the_end_of_the_dial_and_says_so_once(bench, setup, end):
     said = []
-    bench.runner.say = said.append
-    await run(bench.runner, setup, 14, concurrency=3)
+    await run(Runner(bench.store, "run", Frontend(said.append)), setup, 14, concurrency=3)
     await run(Runner(bench.store, "run"), setup, 1)  # as after a restart
     tasks = tasks_run(bench)
     assert len(set(tasks)) == 15 and level_of(tasks[-1]) == (20 if setup is SURE else 1)
@@ -97,7 +97,8 @@ async def test_only_a_solvers_own_first_graded_attempts_move_the_dial(bench):
 async def test_a_resumed_run_makes_up_the_count(bench):
     await run(bench.runner, SURE, 2)
     before, ended = tasks_run(bench), []
-    jobs = await adaptive.resumed_adaptive_jobs(Runner(bench.store, "run"), SURE, TRACE, 3)
+    runner = await rejoin(Runner(bench.store, "run"), SURE, SOURCE)
+    jobs = await adaptive.resumed_adaptive_jobs(runner, SURE, TRACE, 3)
     await run_jobs(jobs, 1, ended.append)
     assert [live.task.id for live in ended] == tasks_run(bench) == [*before, ended[2].task.id]
     assert bench.rows("SELECT count(DISTINCT session) FROM episodes") == [(1,)]

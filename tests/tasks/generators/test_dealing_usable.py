@@ -7,6 +7,7 @@ from calibtui._core.games import Rules
 from calibtui._experiments.games import starting
 from calibtui._experiments.people.sitting import sit
 from calibtui._experiments.people.study import Arm, Study
+from calibtui._runs.frontend import Frontend
 from calibtui._runs.runner import Runner, Setup
 from calibtui._tasks.catalog import load_tasks
 from calibtui._tasks.check_log import CheckLog
@@ -25,8 +26,8 @@ async def test_a_broken_task_is_left_out_of_new_sittings_and_games(bench, tmp_pa
 
     broken = load_tasks(source).tasks[0]
     CheckLog(broken.set).add(broken, "", Check("flaky", "it is flaky"))
-    runner, said = Runner(bench.store, "run"), []
-    runner.say = said.append
+    said = []
+    runner = Runner(bench.store, "run", Frontend(said.append))
     for person, dealt in (("p1", ["q0", "q1"]), ("p2", ["q1", "q2"])):
         assert (await sit(runner, study, person, ScriptedHost())).completed
         query = "SELECT task FROM episodes WHERE solver = ? ORDER BY task"

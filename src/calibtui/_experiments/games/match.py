@@ -4,7 +4,6 @@ A match keeps no state beyond its games' events, so it can go on from any prefix
 """
 
 import asyncio
-import copy
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 
@@ -64,8 +63,7 @@ class Match(MatchState):
 
     def ask_people_with(self, ask: AskPerson) -> None:
         """For this match alone, so that two open games cannot answer each other's questions."""
-        self._runner = copy.copy(self._runner)
-        self._runner.seat_person = lambda person: HumanParticipant(person, ask)
+        self._runner = self._runner.with_person(lambda person: HumanParticipant(person, ask))
 
     async def play_turn(self) -> None:
         """One contract for all players. After a cancel or a CalibError, call it again to go on."""

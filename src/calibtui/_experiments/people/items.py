@@ -47,7 +47,7 @@ async def run_episode(runner: Runner, study: Study, materials: Materials, turn: 
             session=planned.sitting if solving else runner.session,
             purpose="practice" if turn.practice else "probe",
         )
-    runner.seat_person = lambda person: HumanParticipant(person, turn.ask)
+    runner = runner.with_person(lambda person: HumanParticipant(person, turn.ask))
     live = await runner.build_episode(episode, setup, task, events)
     before = await turn.enter(episode)
     live.show = turn.show

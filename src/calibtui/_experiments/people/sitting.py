@@ -3,7 +3,6 @@
 A sitting keeps no state beyond the database, so it can go on from wherever it was left.
 """
 
-import copy
 from collections import Counter
 from dataclasses import dataclass
 
@@ -64,8 +63,7 @@ async def sit(runner: Runner, study: Study, person: str, host: Host) -> Ending:
     async def claim(sitting_id: str) -> None:
         nonlocal run
         current = await store.write(people.claim, person, sitting_id)
-        # A copy, since the app's own runner seats people at other screens.
-        run = _Run(copy.copy(runner), study, materials, current, host)
+        run = _Run(runner, study, materials, current, host)
 
     try:
         await finish_despite_cancel(claim(sitting.id))
@@ -253,10 +251,10 @@ class _Run:
         )
 
     async def _deal(self) -> None:
-        study, sitting, runner = self.study, self.sitting, copy.copy(self.runner)
+        study, sitting = self.study, self.sitting
         (arm,) = plan.orders(study)[sitting.rotation]
-        runner.session = sitting.id
-        runner.seat_person = lambda person: HumanParticipant(person, self.host.ask)
+        runner = self.runner.in_session(sitting.id)
+        runner = runner.with_person(lambda person: HumanParticipant(person, self.host.ask))
         player = Setup(sitting.person, None, arm.condition)
         seed = plan.draw(study.seed, sitting.person)
         match = await new_match(runner, GameSetup((player,), study.tasks, study.rules, seed))

@@ -37,7 +37,7 @@ class GameRun(StudyRun):
         super().__init__(runner, standing)
         self.playing: dict[str, Playing] = {}
         self.on_game: Callable[[Match], None] = lambda match: None
-        self._dealer = Dealer(runner, standing)
+        self._dealer = Dealer(self.runner, standing)
 
     async def _run_jobs(self) -> None:
         standing = self.standing

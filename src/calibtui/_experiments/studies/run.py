@@ -46,8 +46,7 @@ class Running:
 class StudyRun:
     def __init__(self, runner: Runner, standing: StudyProgress) -> None:
         design = standing.plan.design
-        runner.session = standing.study.id
-        self.runner, self.standing = runner, standing
+        self.runner, self.standing = runner.in_session(standing.study.id), standing
         self.cap = standing.new_cap(
             lambda spend: runner.store.write_unsynced(studies.write, standing.study.id, spend)
         )

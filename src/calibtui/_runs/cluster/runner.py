@@ -3,8 +3,8 @@
 import asyncio
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -27,34 +27,32 @@ from calibtui._runs.cluster.wire import Unfit, WorkerLost
 from calibtui._runs.runner import Runner, Setup
 from calibtui._runs.task_checks import Checker
 from calibtui._sandbox.base import Limits, Result, Sandbox
-from calibtui._store.store import Store
 from calibtui._tasks.checking import Check
 from calibtui._tasks.needs import may_break_here
 from calibtui._tasks.task import Task
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
 class ClusterRunner(Runner):
-    def __init__(self, store: Store, kind: str, sandbox: str, address: str) -> None:
-        super().__init__(store, kind, sandbox)
-        self._pool = Pool(address, sandbox, lambda message: self.say(message))
-        self.checker = _WorkersChecker(self, self._pool)
-        self._endpoints: dict[Hashable, str] = {}
-        self._required: set[str] = set()
+    pool: Pool
+    _endpoints: dict[Hashable, str] = field(default_factory=dict)
+    _required: set[str] = field(default_factory=set)
 
-    async def close(self) -> None:
-        await self._pool.close()
+    @cached_property
+    def checker(self) -> Checker:
+        return _WorkersChecker(self, self.pool)
 
     async def provider(self, setup: Setup) -> Provider:
         refuse_login(setup.participant, setup.base_url)
         need = worker_calls.model_need(setup)
-        async with self._connecting:
+        async with self.connections.lock:
             if need not in self._endpoints:
                 self._endpoints[need] = await self._once_trusted(partial(self._endpoint, setup))
-        return _WorkersProvider(self._pool, _vouched(setup), self._endpoints[need])
+        return _WorkersProvider(self.pool, _vouched(setup), self._endpoints[need])
 
     async def _endpoint(self, setup: Setup) -> str:
         try:
-            return await self._pool.call(worker_calls.endpoint, lambda: (_vouched(setup),))
+            return await self.pool.call(worker_calls.endpoint, lambda: (_vouched(setup),))
         except Untrusted as refusal:
             if setup.base_url:  # else the address is the worker's own, to be trusted there
                 refusal.question = trust_question(setup.participant, setup.base_url)
@@ -65,17 +63,17 @@ class ClusterRunner(Runner):
 
     async def list_models(self, setup: Setup) -> list[ModelInfo]:
         await self.provider(setup)
-        return await self._pool.call(worker_calls.list_models, lambda: (_vouched(setup),))
+        return await self.pool.call(worker_calls.list_models, lambda: (_vouched(setup),))
 
     async def sandbox(self, task: Task | None = None) -> Sandbox:
         """Given no task, it finds out whether any worker has one."""
         return _WorkersSandbox(
-            "" if task else await self._pool.call(worker_calls.sandbox_name, tuple)
+            "" if task else await self.pool.call(worker_calls.sandbox_name, tuple)
         )
 
     async def require(self, task: Task, source: str) -> None:
         if task.name not in self._required:
-            await self._pool.call(worker_calls.insist, lambda: (task, source))
+            await self.pool.call(worker_calls.insist, lambda: (task, source))
             self._required.add(task.name)
 
     async def build_episode(
@@ -103,7 +101,7 @@ class ClusterRunner(Runner):
 
         needs = worker_calls.model_need(setup), worker_calls.machine_need(live.task)
         try:
-            await self._pool.call(worker_calls.play_episode, as_it_stands, needs, desk)
+            await self.pool.call(worker_calls.play_episode, as_it_stands, needs, desk)
         except asyncio.CancelledError:
             await _end_if_open(live, Grade("interrupted", "cancelled"))
             raise
@@ -139,13 +137,13 @@ async def _end_if_open(live: LiveEpisode, grade: Grade) -> bool:
 class _WorkersChecker(Checker):
     def __init__(self, runner: Runner, pool: Pool) -> None:
         super().__init__(runner.sandbox)
-        self._runner, self._pool = runner, pool
+        self._runner, self.pool = runner, pool
 
     async def known_problems(self, tasks: Sequence[Task]) -> dict[str, Check]:
         """Those that every worker has. The rest are found as each task's turn comes."""
         doubtful = list(filter(may_break_here, tasks))
         problems: dict[str, Check] = {}
-        for link in await self._pool.workers() if doubtful else ():
+        for link in await self.pool.workers() if doubtful else ():
             with suppress(Unfit, WorkerLost):
                 problems = await link.call(worker_calls.known_problems, (doubtful,), None)
                 doubtful = [task for task in doubtful if task.id in problems]

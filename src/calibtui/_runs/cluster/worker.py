@@ -107,7 +107,7 @@ class _NoStore(Store):
 class _Host:
     def __init__(self, link: str, sandbox: str) -> None:
         self._link = link
-        self._runner = Runner(_NoStore(Path()), "worker", sandbox)
+        self._runner = Runner(_NoStore(Path()), "worker", sandbox_name=sandbox)
         self._calls: dict[int, tuple[Line, asyncio.Task[None]]] = {}
         self._outbox: list[Note] = []
         self._has_news = asyncio.Event()
@@ -138,7 +138,7 @@ class _Host:
         _hosts.pop(self._link, None)
         self._has_news.set()
         await asyncio.gather(*map(self._drop, list(self._calls)), return_exceptions=True)
-        await self._runner.close()
+        await self._runner.connections.close()
         self._lease.cancel()
 
     def _send(self, note: Note) -> None:

@@ -50,9 +50,10 @@ async def _nobody(prompt: Prompt) -> Response:
 class EpisodeTabs:
     def __init__(self, app: CalibApp) -> None:
         self._app = app
-        self.runner = app.new_runner("app", app.launch.pace)
         # A person can be dealt a game from here, but only their own screen can ask them anything.
-        self.runner.seat_person = lambda name: HumanParticipant(name, _nobody)
+        self.runner = app.new_runner("app", app.launch.pace).with_person(
+            lambda name: HumanParticipant(name, _nobody)
+        )
         # Given by the episode screen, once that exists.
         self.onlooker_panel: asyncio.Future[OnlookerPanel] = asyncio.Future()
         self.watches: list[TabState] = []

@@ -113,11 +113,8 @@ class Underway:
             if (run.standing.plan.design, run.standing.plan.size) != (shown.design, shown.size):
                 self._app.say("The study has changed. Look at its plan (i), then start it again.")
                 return
-            try:
-                await preflight(run.runner, run.standing)
-                await run.run()
-            finally:
-                await run.runner.close()
+            await preflight(run.runner, run.standing)
+            await run.run()
         except CalibError as error:
             self._app.complain(error)
         else:
