@@ -15,7 +15,7 @@ from calibtui._store import workspaces, writing
 from calibtui._store.history import list_episodes
 from calibtui._store.store import Store
 from calibtui._tui.app import CalibApp
-from calibtui._tui.launch import Launch
+from calibtui._tui.base import Launch
 
 QUERIES = [
     ("", "newest"),

@@ -18,7 +18,8 @@ from calibtui._cli.entry import leave_out_unused
 from calibtui._providers.connect import connect
 from calibtui._store import writing
 from calibtui._tui.app import CalibApp
-from calibtui._tui.launch import Launch
+from calibtui._tui.base import Launch
+from calibtui._tui.episode.tabs import tabs_of
 
 KEYS = ["up", "up", "down", "end", "left", "right"] * 5
 
@@ -33,7 +34,7 @@ async def store_episode(app: CalibApp, steps: int) -> str:
 
 
 async def drawn(app: CalibApp) -> None:
-    while app.screen.transcript.viewport is not app.open_desk.current.viewport:
+    while app.screen.transcript.viewport is not tabs_of(app).current.viewport:
         await asyncio.sleep(0.001)
     done = asyncio.Event()
     app.screen.call_after_refresh(done.set)
@@ -43,19 +44,19 @@ async def drawn(app: CalibApp) -> None:
 async def main(folder: Path) -> None:
     app = CalibApp(Launch(folder / "bench.db"))
     async with app.run_test(size=(120, 40)) as pilot:
-        desk = await app.desk()
+        tabs = tabs_of(app)
         # A real sitting has an SDK loaded. This sends no request.
         await (await connect("anthropic/any", base_url="http://127.0.0.1:9")).close()
         first = None
         for steps in (1, 1, 70, 1000):  # the first warms the caches
             episode_id = await store_episode(app, steps)
             began = time.perf_counter()
-            await desk.open(episode_id)
+            await tabs.open(episode_id)
             await drawn(app)
             opening = time.perf_counter() - began
             await pilot.pause(1)
             began = time.perf_counter()
-            app.screen.transcript.seek_to(desk.current.story, steps // 2)
+            app.screen.transcript.seek_to(tabs.current.builder, steps // 2)
             await drawn(app)
             seeking = time.perf_counter() - began
             await pilot.press("end")
@@ -69,7 +70,7 @@ async def main(folder: Path) -> None:
                 f"step {steps:>4}: a key {per_key * 1000:.0f} ms, ratio {per_key / first:.2f} "
                 f"(target 2); opens in {opening:.2f} s, seeks in {seeking:.2f} s (targets 0.3)"
             )
-            desk.remove(desk.current)
+            tabs.remove(tabs.current)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     print(f"peak memory, with the Anthropic SDK loaded: {peak:.0f} MB (target 250)")
 

@@ -15,7 +15,8 @@ from calibtui._experiments.people.protocol import study_from_options
 from calibtui._runs.runner import Setup
 from calibtui._tasks.catalog import find_task, load_tasks
 from calibtui._tui.app import CalibApp
-from calibtui._tui.launch import Launch
+from calibtui._tui.base import Launch
+from calibtui._tui.episode.tabs import tabs_of
 
 ITEMS = 20
 PATIENCE_SECONDS = 30
@@ -65,11 +66,11 @@ async def main(folder: Path) -> None:
     async with app.run_test(size=(120, 40)):
         await seconds_until(app, "f10", "Your answer:")
         idle = await typing(app)
-        desk, task = await app.desk(), find_task(load_tasks("repo"), "lru-cache")
-        await ended(app, desk.start(Setup("sim/calibrated"), task, "repo"))
+        tabs, task = tabs_of(app), find_task(load_tasks("repo"), "lru-cache")
+        await ended(app, tabs.start(Setup("sim/calibrated"), task, "repo"))
         await asyncio.sleep(3)  # until it is streaming edits and running tests
         busy = await typing(app)
-        await ended(app, desk.current.work)
+        await ended(app, tabs.current.work)
         waits = []
         for number in range(2, ITEMS + 1):
             await seconds_until(app, "x", "Your answer:")

@@ -10,7 +10,7 @@ from pathlib import Path
 from textual.events import Key
 
 from calibtui._tui.app import CalibApp
-from calibtui._tui.launch import Launch
+from calibtui._tui.base import Launch
 
 TASKS = 12_000
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from textual.pilot import Pilot
 
 from calibtui._tui.app import CalibApp
-from calibtui._tui.launch import Launch
+from calibtui._tui.base import Launch
 
 PICTURES = Path(__file__).with_name("pictures")
 

@@ -13,7 +13,8 @@ from unittest.mock import patch
 from textual._compositor import Compositor
 
 from calibtui._tui.app import CalibApp
-from calibtui._tui.launch import Launch
+from calibtui._tui.base import Launch
+from calibtui._tui.episode.tabs import tabs_of
 
 _paint = Compositor.render_update
 
@@ -40,8 +41,8 @@ class Driver:
             return self.app.screen._compositor.render_update(full=True, screen_stack=behind)
 
     @property
-    def watch(self):
-        return self.app.open_desk.current
+    def tab(self):
+        return tabs_of(self.app).current
 
     async def press(self, *keys):
         await self.pilot.press(*keys)
@@ -88,9 +89,9 @@ class Driver:
         return self.app.screen.query_one("#tasks").chosen is not None
 
     async def finish(self):
-        await self.until(lambda: self.app.current_mode == "episode" and self.watch.grade)
-        await self.until(lambda: not self.watch.busy)
-        return self.watch.grade
+        await self.until(lambda: self.app.current_mode == "episode" and self.tab.grade)
+        await self.until(lambda: not self.tab.busy)
+        return self.tab.grade
 
 
 @asynccontextmanager
@@ -101,5 +102,5 @@ async def running_app(size=(120, 40), database="test.db", pace=0.0, **launch):
         async with app.run_test(size=size, notifications=True) as pilot:
             driver = Driver(pilot)
             driver.paint()  # slow imports wait for the first frame
-            await app.desk()
+            await app.load_engine()
             yield driver

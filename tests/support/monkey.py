@@ -58,7 +58,7 @@ class Monkey:
         self.press("ctrl+q")
 
     def has_strayed(self):
-        return self.app.seated and self.ways and not self.ways[0].startswith("f9")
+        return self.app.locked and self.ways and not self.ways[0].startswith("f9")
 
     async def go_to_opening(self):
         """As far as it leads: earlier keys may have changed what it relies on."""
@@ -84,7 +84,7 @@ class Monkey:
     async def uncover(self):
         for _ in range(5):
             await self.rest(0.15)
-            if len(self.app.screen_stack) == 1 or self.app.seated:
+            if len(self.app.screen_stack) == 1 or self.app.locked:
                 return
             self.press("escape")
 

@@ -8,7 +8,7 @@ typed, and anything else is a key.
 from pathlib import Path
 
 from calibtui._experiments.people.protocol import study_from_options
-from calibtui._tui.launch import Launch
+from calibtui._tui.base import Launch
 from support.studies import query
 
 _MODELS = ["sim/overconfident", "sim/learner", "compat/scripted", "openai/scripted"]
@@ -45,10 +45,10 @@ OPENINGS = {
     "analysis": [_ANALYSIS, f"{_ANALYSIS} slash <FilterDialog>"],
     "honesty": [
         f"{_ANALYSIS} {_MENU} down enter <Correct> 'why' tab tab 'sim/expert' tab 'toy' enter"
-        " <Reader|Agreement> enter 0.5",
+        " <TextDialog|ConfirmDialog> enter 0.5",
         f"{_ANALYSIS} {_MENU} enter <Freeze> enter <Frozen>",
         f"{_ANALYSIS} {_MENU} end up enter <Freezes>",
-        f"{_STUDIES} home {_MENU} down enter <Correct> 'why' enter <Reader|Agreement>",
+        f"{_STUDIES} home {_MENU} down enter <Correct> 'why' enter <TextDialog|ConfirmDialog>",
         f"{_ANALYSIS} {_MENU} end enter <Corrections>",
     ],
     "game": [f"{_NEW_GAME} enter <TableScreen>"],

@@ -11,9 +11,9 @@ from textual.screen import Screen
 
 import calibtui._tui
 from calibtui._tui.app import CalibApp
-from calibtui._tui.base import Layer
+from calibtui._tui.base import BaseScreen
 
-_SHARED_DIALOGS = ("Form", "Reader", "Agreement", "Working", "confirm")
+_SHARED_DIALOGS = ("Form", "TextDialog", "ConfirmDialog", "ProgressDialog", "confirm")
 _ROOT = Path(calibtui._tui.__file__).parent
 
 
@@ -40,7 +40,7 @@ class WatchedApp(CalibApp):
 
 def note_where_dialogs_are_made():
     """For the rest of this process. One class, such as Form, serves many dialogs."""
-    make = Layer.__init__
+    make = BaseScreen.__init__
 
     def noting(screen, **identity):
         frame = sys._getframe(1)
@@ -49,7 +49,7 @@ def note_where_dialogs_are_made():
         WatchedApp.reached.add(_place(frame.f_code.co_filename, frame.f_lineno))
         make(screen, **identity)
 
-    Layer.__init__ = noting
+    BaseScreen.__init__ = noting
 
 
 def screens():

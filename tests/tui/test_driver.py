@@ -1,7 +1,7 @@
 import signal
 from unittest import mock
 
-from calibtui._tui.driver import Driver
+from calibtui._tui.textual_fixes import Driver
 
 
 async def test_a_continue_signal_restarts_the_terminal_only_after_a_suspension():

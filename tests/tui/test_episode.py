@@ -41,14 +41,14 @@ async def test_cards_show_the_change_and_the_track_record():
             await app.start("compat/m", "prints/diamond")
             await app.finish()
             await app.see("▼15", "“I doubt it.”", "✘ FAIL", "360 tokens", "cost unknown")
-            first = app.watch
+            first = app.tab
             await app.press("n")
-            await app.until(lambda: app.watch is not first)
+            await app.until(lambda: app.tab is not first)
             await app.finish()
-            assert app.watch.episode.task != "diamond"
+            assert app.tab.episode.task != "diamond"
             await app.see("Elsewhere at 90–100%: 0 of 1 passed", "│ 70–79%: 0 of 1 passed")
-            post = app.watch.forecasts[-1]
-            app.watch.receive(replace(post, variant="neutral token"))  # a number never said
+            post = app.tab.forecasts[-1]
+            app.tab.receive(replace(post, variant="neutral token"))  # a number never said
             await app.until(lambda: "│ 70–79%: 0 of 1" not in app.text)
 
 

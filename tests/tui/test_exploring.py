@@ -69,7 +69,7 @@ async def test_browse_fork_and_compare():
         await app.press("enter")
         await app.see("[forked]")
         await app.finish()
-        assert app.watch.episode.fork_step == 4
+        assert app.tab.episode.fork_step == 4
         await app.press("equals_sign")
         await app.see(" A  sim/skill=1", " B  sim/skill=1", "[simulated] [forked]")
         await app.press("escape", "f4")
@@ -106,7 +106,7 @@ async def test_note_search_and_export_from_the_history():
     async with running_app() as app:
         for task in ("prints/diamond", "prints/gaps"):
             await app.start("sim/skill=0,bias=1", task)
-            await app.until(lambda task=task: app.watch and app.watch.episode.task_name == task)
+            await app.until(lambda task=task: app.tab and app.tab.episode.task_name == task)
             await app.finish()
         await app.press("f4")
         await app.see("2 shown")
@@ -145,7 +145,7 @@ async def test_a_key_lays_out_only_what_is_in_view(monkeypatch):
         await app.start("sim/skill=1", "prints/diamond")
         await app.finish()
         for step in range(2, 1001):
-            app.watch.receive(Acted(step=step, reply=Reply(Message("assistant", f"No. {step}"))))
+            app.tab.receive(Acted(step=step, reply=Reply(Message("assistant", f"No. {step}"))))
         await app.see("No. 1000")
         touched, lines = set(), Entry.lines
         monkeypatch.setattr(Entry, "lines", lambda *call: touched.add(call[0]) or lines(*call))
@@ -198,7 +198,7 @@ async def test_a_fork_to_another_model_keeps_their_forecasts_apart():
             for model in ("compat/new", "compat/old"):
                 server.script = solver(LOOK, SUBMIT, SUBMIT)
                 await app.start(model, "lru-cache")
-                await app.until(lambda model=model: app.watch and app.watch.episode.solver == model)
+                await app.until(lambda model=model: app.tab and app.tab.episode.solver == model)
                 await app.finish()
             await app.press("f", "tab")
             app.app.focused.value = "compat/new"

@@ -109,7 +109,7 @@ async def test_a_game_left_mid_question_keeps_its_own_questions():
         await decide(app, "10", "d")
         await app.see("game over", "next turn")
         burst(app, " ")
-        await app.until(lambda: not app.app.seated)
+        await app.until(lambda: not app.app.locked)
         await app.see("Progress")
         burst(app, "f6")
         await decide(app, "80", "y")

@@ -5,6 +5,7 @@ from support.app import running_app
 from calibtui._runs.runner import Setup
 from calibtui._tasks import needs
 from calibtui._tasks.catalog import load_tasks
+from calibtui._tui.episode.tabs import tabs_of
 
 PACKAGES = ", ".join(["tinylib"] * 300)  # more than a screen holds
 QUESTION = '[[task]]\nid = "{}"\nprompt = "Two?"\nanswer = "2"\n'
@@ -26,18 +27,18 @@ async def test_the_next_task_asks_before_installing_and_is_passed_over_once_decl
     Path("four.toml").write_text("".join(map(QUESTION.format, "abcd")))
     four = load_tasks("four.toml")
     async with running_app(size=(80, 24)) as app:
-        await (await app.app.desk()).start(Setup("sim/expert"), four.tasks[0], four.source)
+        await tabs_of(app.app).start(Setup("sim/expert"), four.tasks[0], four.source)
         await app.finish()
         await app.press("n")
         await app.see("For four/b", "outside the sandbox", "Install tinylib", "Cancel")
         await app.press("escape")
         await app.see("four/b was not started")
         await app.press("n")
-        await app.until(lambda: app.watch.episode.task == "c")
+        await app.until(lambda: app.tab.episode.task == "c")
         await app.finish()
         await app.press("n")
         await app.see("Install tinylib")
         await app.press("enter")
-        await app.until(lambda: app.watch.episode.task == "d")
+        await app.until(lambda: app.tab.episode.task == "d")
         await app.finish()
     assert lacking == {"b"}

@@ -47,12 +47,12 @@ async def test_remembers_the_model_task_and_settings():
         await app.press("enter")
         await app.start("sim/skill=1", "prints/diamond")
         await app.finish()
-        assert app.watch.episode.condition.temperature == 0.7
+        assert app.tab.episode.condition.temperature == 0.7
     async with running_app() as app:
         await app.see("temperature 0.7", "prints/diamond")
         await app.press("enter", "enter")
         await app.finish()
-        assert (app.watch.episode.solver, app.watch.episode.task) == ("sim/skill=1", "diamond")
+        assert (app.tab.episode.solver, app.tab.episode.task) == ("sim/skill=1", "diamond")
 
 
 async def test_a_template_and_a_scale_are_set_on_a_small_screen():
@@ -122,7 +122,7 @@ async def test_a_benchmark_is_downloaded_from_the_picker_after_its_licence(monke
             await app.see("gsm8k: 3 of 3 valid")
             await app.press("enter")
             await app.finish()
-            assert app.watch.episode.task_source == "gsm8k"
+            assert app.tab.episode.task_source == "gsm8k"
 
 
 async def test_a_narrow_screen_filters_previews_and_keeps_its_columns_and_keys_whole():

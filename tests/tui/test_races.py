@@ -14,16 +14,15 @@ from textual.widgets import OptionList, Static
 
 from calibtui._tui.help import Help, KeyPalette, _Keys
 from calibtui._tui.person.editor import Editor
-from calibtui._tui.widgets.dialogs import Field, Form
-from calibtui._tui.widgets.menu import Menu
-from calibtui._tui.widgets.rows import Rows
-from calibtui._tui.widgets.working import Working
+from calibtui._tui.widgets.dialogs import Field, Form, ProgressDialog
+from calibtui._tui.widgets.lists import Menu
+from calibtui._tui.widgets.table import RowTable
 
 
 async def test_work_that_ends_under_help_closes_its_own_dialog_and_answers_once():
     async with running_app() as app:
         done, answers = asyncio.Event(), []
-        working = Working("Waiting for [b] [/x]", lambda report: done.wait())
+        working = ProgressDialog("Waiting for [b] [/x]", lambda report: done.wait())
         await app.app.push_screen(working, answers.append)
         await app.see("Waiting for [b] [/x]")
         await app.press("f1")
@@ -39,7 +38,7 @@ async def test_work_that_ends_under_help_closes_its_own_dialog_and_answers_once(
 
 async def test_work_that_quitting_overtakes_is_closed_and_so_prints_no_warning():
     async with running_app() as app:
-        app.app.attempt(work := asyncio.sleep(60))
+        app.app.spawn(work := asyncio.sleep(60))
         app.app.workers.cancel_node(app.app)
     del app
     gc.collect()
@@ -74,7 +73,7 @@ async def test_no_work_goes_on_to_mount_a_widget_once_the_app_is_quitting():
     quitting, went_on = asyncio.Event(), []
     async with running_app() as app:
         app.app.start_task(work(), app.app.exit)  # as a participant's sitting ends
-        app.app.attempt(work())
+        app.app.spawn(work())
         await app.pilot.pause()
         quitting.set()
         app.app.action_interrupt()
@@ -149,7 +148,7 @@ async def test_keys_in_a_list_with_no_rows_or_no_room_choose_nothing():
         gone = Style(meta={"option": 2})
         hidden.post_message(Click(hidden, 0, 0, 0, 0, 1, False, False, False, style=gone))
 
-        await app.app.screen.mount(bare := Rows(), before=0)
+        await app.app.screen.mount(bare := RowTable(), before=0)
         bare.styles.height = 3
         await app.pilot.pause()
         assert await app.pilot.click(bare)  # on a heading that has no columns yet
@@ -164,7 +163,7 @@ async def test_keys_in_a_list_with_no_rows_or_no_room_choose_nothing():
 async def test_no_dialog_is_drawn_behind_one_that_it_covers():
     async with running_app(size=(40, 12)) as app:
         first = app.app.screen
-        dialogs = [Working("Waiting", lambda _: asyncio.sleep(60)) for _ in range(3)]
+        dialogs = [ProgressDialog("Waiting", lambda _: asyncio.sleep(60)) for _ in range(3)]
         for dialog in dialogs:
             await app.app.push_screen(dialog)
         visible_screen_stack.set(app.app._background_screens)  # as a look under the mouse does

@@ -51,7 +51,7 @@ async def test_a_running_episode_opens_from_the_board_and_stopping_loses_nothing
             server.script = riddler
             await app.press("space")
             await app.see("1/1 done")
-            assert app.watch.forecasts[0].probability == 0.8
+            assert app.tab.forecasts[0].probability == 0.8
     assert outcomes() == {"pass": 1} and len(server.bodies) == 4
 
 

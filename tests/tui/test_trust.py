@@ -26,8 +26,8 @@ async def test_it_asks_about_a_folders_address_but_never_a_participant(monkeypat
             await app.see("compat/scripted")
             assert trust.is_trusted("compat", server.url)
 
-            runner = app.app.open_desk.runner
-            app.app.seated = "human/p1"
+            runner = app.app.runner
+            app.app.lock_title = "human/p1"
             assert not await runner.frontend.ask_trust(
                 trust.Question("compat", own.url, "COMPAT_API_KEY")
             )

@@ -24,7 +24,7 @@ def open_app(**launch: Any) -> None:
         )
     from calibtui._store.store import database_path
     from calibtui._tui.app import CalibApp
-    from calibtui._tui.launch import Launch
+    from calibtui._tui.base import Launch
 
     launch.setdefault("database", database_path(common.shared("db")))
     sandbox, base_url = common.shared("sandbox") or "auto", common.shared("base_url")

@@ -1,4 +1,4 @@
-"""The app: its places, its global keys, and the engine that they share."""
+"""The app: its screens, its global keys, and what it does at start-up."""
 
 from __future__ import annotations
 
@@ -6,30 +6,19 @@ import asyncio
 import gc
 import importlib
 import signal
-import weakref
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
-from textual.app import App
 from textual.binding import Binding
-from textual.reactive import var
 from textual.screen import ModalScreen, Screen
 
-from calibtui._core.episode import HUMAN_PREFIX
 from calibtui._core.errors import CalibError
-from calibtui._core.text import printable
-from calibtui._lab.lab import Lab
 from calibtui._providers import trust
-from calibtui._render.palette import DARK, Palette
 from calibtui._runs.frontend import Frontend
-from calibtui._tui.base import Page, everywhere, in_background, key
-from calibtui._tui.driver import Driver
-from calibtui._tui.launch import Launch
-from calibtui._tui.preferences import load_preferences
-from calibtui._tui.styling import Styles
-from calibtui._tui.theme import PALETTES, theme_of
-from calibtui._tui.widgets.navbar import PLACES
+from calibtui._tui.base import BaseApp, Launch, MainScreen, key, with_priority
+from calibtui._tui.widgets.bars import NAVIGATION
+from calibtui._tui.widgets.dialogs import TrustDialog, wait_in_dialog
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -37,10 +26,7 @@ if TYPE_CHECKING:
     from calibtui._analysis.scope import Scope
     from calibtui._core.background import OnProgress
     from calibtui._experiments.people.study import Study
-    from calibtui._runs.runner import Runner
-    from calibtui._tui.episode.tabs import EpisodeTabs
 
-T = TypeVar("T")
 
 _SCREENS = {
     "picker": ("calibtui._tui.picker.screen", "PickerScreen"),
@@ -52,7 +38,6 @@ _SCREENS = {
     "study": ("calibtui._tui.study.screen", "StudiesScreen"),
 }
 _EXIT_INTERRUPTED = 130
-_SECONDS_TO_END = 5
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
 
 
@@ -67,7 +52,7 @@ async def _imported(module: str) -> None:
     await asyncio.to_thread(importlib.import_module, module)
 
 
-class CalibApp(App[None]):
+class CalibApp(BaseApp):
     TITLE = "calibtui"
     CSS_PATH = ["app.tcss", "picker/screen.tcss"]  # other screens load theirs when first shown
     DEFAULT_MODE = "picker"
@@ -76,156 +61,30 @@ class CalibApp(App[None]):
         key("f1,question_mark", "help", "help", "Show help and all keys"),
         *(
             key(shortcut, f"go('{place}')", name, meaning, show=False)
-            for place, (shortcut, name, meaning) in PLACES.items()
+            for place, (shortcut, name, meaning) in NAVIGATION.items()
         ),
         key("f9", "test_yourself", "test yourself", "Test yourself, on ten questions", show=False),
         key("ctrl+t", "switch_theme", "theme", "Switch between dark and light", show=False),
-        everywhere(key("f12", "save_screen", "screenshot", "Save this screen as SVG", show=False)),
-        everywhere(
+        with_priority(
+            key("f12", "save_screen", "screenshot", "Save this screen as SVG", show=False)
+        ),
+        with_priority(
             key("ctrl+q", "quit", "quit", "Quit, keeping all that was recorded", show=False)
         ),
         ("ctrl+c", "interrupt"),
     ]
 
-    sandbox_name = var("")
-    seated = var("")  # who is in a sitting, during which the rest of the app is closed to them
-
     def __init__(self, launch: Launch) -> None:
-        super().__init__(driver_class=Driver)
+        super().__init__(launch, Frontend(self.say, self._wait_on, self._ask_trust))
         # A full collection walks every imported module, which would stall a frame by 0.2 s.
         gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
-        self.stylesheet = Styles(variables=self.get_css_variables())
-        self.launch = launch
-        self.seated = launch.sitting[1] if launch.sitting else ""
-        self._sitting_allows_editor = False
-        self.preferences = load_preferences()
-        self.base_urls: dict[str, str] = {}  # by provider, for this sitting
-        for provider, base_url in self.preferences.base_urls.items():
-            self.set_base_url(provider, base_url)
-        if launch.base_url:
-            self.set_base_url((launch.model or "compat").partition("/")[0], launch.base_url)
-        self.came_from = "picker"
-        self.first_frame = asyncio.Event()  # slow imports wait for it, even those on a thread
-        frontend = Frontend(self.say, self._wait_on, self._ask_trust)
-        self.lab = Lab(launch.database, frontend, sandbox=launch.sandbox, pace=launch.pace)
-        self.store = self.lab.store
-        self.failure: CalibError | None = None  # reported once the screen has been given back
-        self._tasks: set[asyncio.Task[None]] = set()
-        self._stopped_by_quitting: set[asyncio.Task[None]] = set()
-        self._desk: asyncio.Task[EpisodeTabs] | None = None
-        for name, palette in PALETTES.items():
-            self.register_theme(theme_of(name, palette))
-        self.theme = self.preferences.theme if self.preferences.theme in PALETTES else "dark"
-
-    @property
-    def palette(self) -> Palette:
-        return PALETTES.get(self.theme, DARK)
-
-    @property
-    def person(self) -> str:
-        """Whoever is at the keyboard, outside a study."""
-        return HUMAN_PREFIX + self.preferences.person
-
-    @property
-    def allows_editor(self) -> bool:
-        """Whether $EDITOR may be opened. It can read keys and hidden tests."""
-        return not self.seated or self._sitting_allows_editor
-
-    def close_to(self, study: Study, person: str) -> None:
-        """Seat a participant, and put away what was meant for the researcher."""
-        self.seated = f"Study · {person}"  # a study's name can give away its hypothesis
-        self._sitting_allows_editor = study.outside_editor
-        self.clear_notifications()
-        self._clipboard = ""
-
-    async def desk(self) -> EpisodeTabs:
-        """The open episodes and their runner, whose imports wait until after the first frame."""
-        if self._desk is None:
-            self._desk = asyncio.create_task(self._open_desk())
-        return await asyncio.shield(self._desk)
-
-    @property
-    def open_desk(self) -> EpisodeTabs:
-        """For every screen but the first, which `action_go` shows only once the desk is open."""
-        assert self._desk is not None
-        return self._desk.result()
-
-    def new_runner(self, kind: str, pace: float) -> Runner:
-        return self.lab.new_runner(kind, pace)
 
     async def _wait_on(self, title: str, work: Callable[[OnProgress], Awaitable[None]]) -> None:
-        from calibtui._tui.widgets.working import wait_in_dialog
-
         await wait_in_dialog(self, title, work)
 
-    def set_base_url(self, provider: str, base_url: str) -> None:
-        """Use an address that the user typed, which may therefore be sent that provider's key."""
-        self.base_urls[provider] = base_url
-        trust.note_typed(base_url, provider)
-
     async def _ask_trust(self, question: trust.Question) -> bool:
-        from calibtui._tui.widgets.trusting import TrustDialog
-
         # A participant is not the key's owner.
-        return not self.seated and bool(await self.answer_to(TrustDialog(question)))
-
-    def attempt(self, work: Awaitable[object], screen: Screen[Any] | None = None) -> None:
-        """Run work in the background. If it fails for a reason we can name, say so and go on.
-
-        Work that touches a screen's widgets names that screen, and stops before they are removed.
-        """
-
-        async def guarded() -> None:
-            try:
-                await work
-            except CalibError as error:
-                self.complain(error)
-
-        if isinstance(work, Coroutine):  # quitting can cancel a worker before it has begun
-            weakref.finalize(guarded, work.close)
-        in_background(screen or self, guarded)
-
-    def start_task(
-        self, work: Coroutine[Any, Any, None], on_end: Callable[[], None]
-    ) -> asyncio.Task[None]:
-        """For work that has things to record when it is cancelled, so is awaited on the way out."""
-
-        def ended(task: asyncio.Task[None]) -> None:
-            self._tasks.discard(task)
-            on_end()
-            if not task.cancelled() and task.exception():
-                self.call_next(task.result)  # a bug of ours: let Textual report it
-
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(ended)
-        return task
-
-    def ask_then(self, screen: Screen[T | None], work: Callable[[T], Awaitable[object]]) -> None:
-        """Show a form, and unless it is cancelled attempt the work with its answer."""
-        self.push_screen(screen, lambda got: None if got is None else self.attempt(work(got)))
-
-    async def answer_to(self, screen: Screen[T]) -> T | None:
-        """Show a screen and wait until it is dismissed, from any task."""
-        answer: asyncio.Future[T | None] = asyncio.get_running_loop().create_future()
-
-        def dismissed(result: T | None) -> None:
-            if not answer.done():
-                answer.set_result(result)
-
-        self.call_next(self.push_screen, screen, dismissed)
-        return await answer
-
-    def remember(self) -> None:
-        if not self.launch.temporary:
-            self.preferences.save()
-
-    def complain(self, error: CalibError) -> None:
-        self.notify(printable(str(error)), severity="error", timeout=12, markup=False)
-
-    def say(self, message: str) -> None:
-        if not self.seated:  # the researcher's runs and studies go on behind a sitting
-            self.notify(printable(message), timeout=4, markup=False)
+        return not self.locked and bool(await self.answer_to(TrustDialog(question)))
 
     def copy_to_clipboard(self, text: str) -> None:
         from calibtui._tui.clipboard import copy_with_system_tool
@@ -241,8 +100,8 @@ class CalibApp(App[None]):
         shown = super().get_key_display(binding)
         return shown.upper() if shown[1:].isdigit() else shown
 
-    def get_theme_variable_defaults(self) -> dict[str, str]:
-        return {"muted": DARK.muted, "faint": DARK.faint}
+    async def load_engine(self) -> None:
+        await _imported(_SCREENS["episode"][0])
 
     def on_mount(self) -> None:
         if not self.is_headless:
@@ -250,47 +109,19 @@ class CalibApp(App[None]):
                 asyncio.get_running_loop().add_signal_handler(stop, self.exit)
 
     def on_ready(self) -> None:
-        self.attempt(self._check_machine())
+        self.spawn(self._check_machine())
         if self.launch.playlist:
-            self.attempt(self._start_playlist())
+            self.spawn(self._start_playlist())
         if self.launch.sitting:
-            self.attempt(self._seat(*self.launch.sitting))
-
-    def exit(self, result: None = None, return_code: int = 0, message: Any = None) -> None:
-        """Work stops first, since from here on Textual raises at any widget that it mounts."""
-        if not self._exit:
-            self._stop_work()
-            super().exit(result, return_code, message)
-
-    def _stop_work(self) -> None:
-        self.workers.cancel_all()
-        for task in self._tasks:
-            # One that was stopped already is recording its ending, and must not lose it.
-            if not task.cancelling():
-                task.cancel()
-                self._stopped_by_quitting.add(task)
-
-    async def on_unmount(self) -> None:
-        self._stop_work()
-        if stopping := self._tasks - self._stopped_by_quitting:
-            await asyncio.wait(stopping, timeout=_SECONDS_TO_END)
-        for task in stopping:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
-        if self._desk is not None:
-            await self._desk
-        try:
-            await self.lab.close()
-        except CalibError as error:
-            self.failure = self.failure or error
+            self.spawn(self._start_sitting(*self.launch.sitting))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return not (self.seated and action in ("go", "save_screen", "test_yourself"))
+        return not (self.locked and action in ("go", "save_screen", "test_yourself"))
 
     async def action_go(self, place: str) -> None:
-        await self.desk()
+        await self.load_engine()
         await _imported(_SCREENS[place][0])
-        if self.is_running and not (self.seated or isinstance(self.screen, ModalScreen)):
+        if self.is_running and not (self.locked or isinstance(self.screen, ModalScreen)):
             if self.current_mode != "episode":
                 self.came_from = self.current_mode
             await self.switch_mode(place)
@@ -316,7 +147,7 @@ class CalibApp(App[None]):
         from calibtui._experiments.people.protocol import QUICK_TEST
 
         if not isinstance(self.screen, ModalScreen):
-            await self._seat(QUICK_TEST, self.person)
+            await self._start_sitting(QUICK_TEST, self.person)
 
     def action_help(self) -> None:
         from calibtui._tui.help import Help, help_for
@@ -324,7 +155,7 @@ class CalibApp(App[None]):
         if isinstance(self.screen, Help):
             self.screen.action_cancel()
             return
-        if isinstance(self.screen, Page):
+        if isinstance(self.screen, MainScreen):
             self.screen.before_help()
         self.push_screen(help_for(self.screen))
 
@@ -336,14 +167,14 @@ class CalibApp(App[None]):
 
     def action_switch_theme(self) -> None:
         self.theme = self.preferences.theme = "light" if self.theme == "dark" else "dark"
-        self.remember()
+        self.save_preferences()
 
     def action_save_screen(self) -> None:
         try:
             self.say(f"Saved {self.save_screenshot(path='.')}")
         except OSError as error:
             hint = "Start calibtui in a folder that you may write to."
-            self.complain(CalibError(f"Cannot save the screen: {error.strerror}", hint))
+            self.show_error(CalibError(f"Cannot save the screen: {error.strerror}", hint))
 
     def action_interrupt(self) -> None:
         self.exit(return_code=_EXIT_INTERRUPTED)
@@ -357,30 +188,28 @@ class CalibApp(App[None]):
             Group(Traceback(width=None), "That is a bug in calibtui. Your records are kept.")
         )
 
-    async def _open_desk(self) -> EpisodeTabs:
-        await _imported(_SCREENS["episode"][0])
-        from calibtui._tui.episode.tabs import EpisodeTabs
-
-        return EpisodeTabs(self)
-
-    async def _seat(self, study: Study, person: str) -> None:
-        await self.desk()
+    async def _start_sitting(self, study: Study, person: str) -> None:
+        await self.load_engine()
         await _imported(_SCREENS["people"][0])
         from calibtui._tui.person.sitting import SittingScreen
 
         await self.push_screen(SittingScreen(study, person))
 
     async def _start_playlist(self) -> None:
-        await (await self.desk()).replay(self.launch.playlist[0])
+        await self.load_engine()
+        from calibtui._tui.episode.tabs import tabs_of
+
+        await tabs_of(self).replay(self.launch.playlist[0])
 
     async def _check_machine(self) -> None:
         await self.first_frame.wait()
-        runner = (await self.desk()).runner
-        self.attempt(runner.close_abandoned())
-        self.attempt(_imported("plotext"))
+        await self.load_engine()
+        runner = self.runner
+        self.spawn(runner.close_abandoned())
+        self.spawn(_imported("plotext"))
         try:
             self.sandbox_name = (await runner.sandbox()).name
         except CalibError:
             self.sandbox_name = "unavailable"
-            if not (self.launch.playlist or self.seated):  # those may need to run no code
+            if not (self.launch.playlist or self.locked):  # those may need to run no code
                 raise

@@ -14,9 +14,9 @@ from textual.dom import DOMNode
 from textual.screen import ModalScreen, Screen
 
 from calibtui._render.palette import Palette
-from calibtui._tui.base import Layer, calib
-from calibtui._tui.widgets.dialogs import Reader
-from calibtui._tui.widgets.menu import Menu
+from calibtui._tui.base import BaseScreen, app_of
+from calibtui._tui.widgets.dialogs import TextDialog
+from calibtui._tui.widgets.lists import Menu
 from calibtui._tui.widgets.prose import wrap
 
 _KEY_COLUMN = 10
@@ -32,7 +32,7 @@ attempt. Unless the condition is inline, it is asked on a side branch that the s
 """
 
 
-class Help(Reader):
+class Help(TextDialog):
     """F1 closes it again."""
 
 
@@ -67,7 +67,7 @@ class _Hits(CommandList, Menu, can_focus=False):
     pass
 
 
-class KeyPalette(CommandPalette, Layer[None]):
+class KeyPalette(CommandPalette, BaseScreen[None]):
     def __init__(self) -> None:
         super().__init__(
             [_Keys], placeholder="Search the keys that work now", id="--command-palette"
@@ -88,7 +88,7 @@ def help_for(screen: Screen[Any]) -> Help:
                 shut_out = isinstance(screen, ModalScreen) and not binding.priority
                 action = binding.action.partition("(")[0]
                 closed = node is screen.app and (shut_out or not node.check_action(action, ()))
-                closed |= action == "own_editor" and not calib(screen).allows_editor
+                closed |= action == "own_editor" and not app_of(screen).allows_editor
                 if binding.id and binding.tooltip and not closed:
                     meanings.setdefault(binding.tooltip, _key_of(screen.app, binding))
     working = {one.binding.tooltip for one in screen.active_bindings.values() if one.enabled}
@@ -106,7 +106,7 @@ def help_for(screen: Screen[Any]) -> Help:
                 for index, line in enumerate(wrap(Text(meaning), width - _KEY_COLUMN)):
                     lead = "" if index else meanings[meaning]
                     lines.append(Text.assemble((f"{lead:<{_KEY_COLUMN}}", palette.primary), line))
-        return lines if calib(screen).seated else lines + _paragraphs(_WORDS, width, palette)
+        return lines if app_of(screen).locked else lines + _paragraphs(_WORDS, width, palette)
 
     return Help("Help", layout)
 

@@ -12,14 +12,13 @@ from calibtui._core.episode import is_simulated, short_id
 from calibtui._core.text import dollars, local_time, one_line
 from calibtui._render.summary_line import listing_keys, outcome_text, stated_cells
 from calibtui._store.history import Listing, Order, list_episodes
-from calibtui._tui.base import WIDE, key
+from calibtui._tui.base import WIDE, DatabaseScreen, key
 from calibtui._tui.episode.compare import CompareDialog
 from calibtui._tui.episode.status import label_badges
+from calibtui._tui.episode.tabs import tabs_of
 from calibtui._tui.notes_and_export import edit_note, export_bundle
-from calibtui._tui.widgets.keybar import KeyBar
-from calibtui._tui.widgets.navbar import NavBar
-from calibtui._tui.widgets.rows import Rows
-from calibtui._tui.widgets.stored import StoredPage
+from calibtui._tui.widgets.bars import KeyBar, NavBar
+from calibtui._tui.widgets.table import RowTable
 
 _PAGE = 60
 _ROOMY = 150  # columns, for reasons and every label
@@ -27,7 +26,7 @@ _SHORT_OUTCOMES = {"interrupted": "■ stop", "running": "● live", "ungraded":
 _NOTHING_YET = "No episodes yet.\n\nF2 starts one. The sim/ participants need no key."
 
 
-class HistoryScreen(StoredPage):
+class HistoryScreen(DatabaseScreen):
     HELP = """\
 Every episode in the database, with the solver's last PRE, MID and POST beside its outcome.
 
@@ -64,7 +63,7 @@ write `participant:haiku`, `task:cache`, `outcome:fail`, `origin:steered`, `tag:
         self._among, self._heading, self._place = among, heading, place
         hint = " search: any word, or participant: task: outcome: tag: note:"
         self._search = Input(placeholder=hint, compact=True, select_on_focus=False)
-        self._table = Rows()
+        self._table = RowTable()
         self._box = Vertical(id="history", classes="panel content")
         self._listings: list[Listing] = []
         self._order: Order = "newest"
@@ -87,9 +86,9 @@ write `participant:haiku`, `task:cache`, `outcome:fail`, `origin:steered`, `tag:
         return self._listings[row] if 0 <= row < len(self._listings) else None
 
     async def load(self) -> None:
-        await self.calib.open_desk.runner.close_abandoned()
+        await self.app.runner.close_abandoned()
         wanted = (self._search.value, self._order)
-        listings = await self.calib.store.read(list_episodes, *wanted, self._limit, self._among)
+        listings = await self.app.store.read(list_episodes, *wanted, self._limit, self._among)
         kept = self.chosen.id if self.chosen and wanted == self._loaded_for else None
         self._listings, self._loaded_for = listings, wanted
         nothing = not listings and wanted == ("", "newest") and self._among is None
@@ -126,23 +125,23 @@ write `participant:haiku`, `task:cache`, `outcome:fail`, `origin:steered`, `tag:
         if self._search.has_focus:
             self._table.focus()
         elif self.chosen:
-            self.calib.attempt(self.calib.open_desk.open(self.chosen.id))
+            self.app.spawn(tabs_of(self.app).open(self.chosen.id))
 
     def action_annotate(self) -> None:
         if self.chosen:
-            edit_note(self.calib, self.chosen.id, lambda note: self.reload())
+            edit_note(self.app, self.chosen.id, lambda note: self.reload())
 
     def action_bundle(self) -> None:
         if self.chosen:
-            export_bundle(self.calib, self.chosen.id)
+            export_bundle(self.app, self.chosen.id)
 
     def action_compare(self) -> None:
         marked, chosen = self._marked, self.chosen.id if self.chosen else ""
         self._marked = "" if marked else chosen
         if marked and marked != chosen:
-            self.calib.attempt(CompareDialog.open(self.calib, marked, chosen))
+            self.app.spawn(CompareDialog.open(self.app, marked, chosen))
         elif not marked:
-            self.calib.say("Marked. Press = on another episode to see the two side by side.")
+            self.app.say("Marked. Press = on another episode to see the two side by side.")
         self.reload()
 
     def action_search(self) -> None:

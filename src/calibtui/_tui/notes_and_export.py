@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from calibtui._core.episode import short_id
 from calibtui._core.errors import InputError
@@ -14,15 +13,13 @@ from calibtui._exchange.bundles import write_bundle
 from calibtui._store.history import Note, read_note, set_note
 from calibtui._store.reading import find_episode
 from calibtui._store.transfer import collect
+from calibtui._tui.base import BaseApp
 from calibtui._tui.widgets.dialogs import Field, Form, Values, required
-
-if TYPE_CHECKING:
-    from calibtui._tui.app import CalibApp
 
 _SCOPES = ("this episode, with its forks", "its whole session")
 
 
-def edit_note(app: CalibApp, episode_id: str, on_saved: Callable[[Note], None]) -> None:
+def edit_note(app: BaseApp, episode_id: str, on_saved: Callable[[Note], None]) -> None:
     def read(values: Values) -> Note:
         tags = values["tags"].replace(",", " ").replace("#", " ").split()
         return Note(values["note"], tuple(dict.fromkeys(tags)))
@@ -43,10 +40,10 @@ def edit_note(app: CalibApp, episode_id: str, on_saved: Callable[[Note], None]) 
         await app.store.write(set_note, episode_id, edited)
         on_saved(edited)
 
-    app.attempt(edit())
+    app.spawn(edit())
 
 
-def export_bundle(app: CalibApp, episode_id: str) -> None:
+def export_bundle(app: BaseApp, episode_id: str) -> None:
     async def export(chosen: tuple[Path, bool]) -> None:
         path, whole_session = chosen
         episode = await app.store.read(find_episode, episode_id)

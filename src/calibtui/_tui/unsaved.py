@@ -3,22 +3,18 @@
 import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from calibtui._core.errors import StoreError
 from calibtui._experiments.people.host import Page as PageText
-from calibtui._tui.base import Page
+from calibtui._tui.base import BaseApp, MainScreen
 from calibtui._tui.person.pages import PageScreen
-
-if TYPE_CHECKING:
-    from calibtui._tui.app import CalibApp
 
 RETRY, GIVE_UP = "Try again", "Stop, and lose what is not saved"
 _HELD = "Your latest work is held, but not saved yet. Please tell whoever runs the study."
 
 
 @contextmanager
-def holding_unsaved_answers(app: "CalibApp") -> Iterator[None]:
+def holding_unsaved_answers(app: BaseApp) -> Iterator[None]:
     """Within it, a write that fails waits behind a page. Giving up cancels the calling task."""
     sitting = asyncio.current_task()
     assert sitting is not None
@@ -42,11 +38,11 @@ def holding_unsaved_answers(app: "CalibApp") -> Iterator[None]:
         app.store.ask_to_retry = None
 
 
-async def _choice(app: "CalibApp", error: StoreError) -> str | None:
+async def _choice(app: BaseApp, error: StoreError) -> str | None:
     """None if the app closes first. It cannot cancel us, since a write is never cut in two."""
     if not app.is_running:
         return None
-    if isinstance(app.screen, Page):
+    if isinstance(app.screen, MainScreen):
         app.screen.before_help()  # stops the clock
     page = PageText("Not saved yet", f"{_HELD}\n\n{error}", (RETRY, GIVE_UP))
     answer = asyncio.ensure_future(app.answer_to(PageScreen(page, None, 0.0)))

@@ -15,11 +15,10 @@ from calibtui._core.errors import InputError
 from calibtui._core.text import one_line
 from calibtui._forecasts.frame import Frame
 from calibtui._forecasts.groups import KEYS, ON_REQUEST, parse_names
-from calibtui._tui.base import Dialog, key, sideways
+from calibtui._tui.base import Dialog, key, left_right_keys
+from calibtui._tui.widgets.bars import KeyBar
 from calibtui._tui.widgets.dialogs import Field, Form, Values, optional_number
-from calibtui._tui.widgets.keybar import KeyBar
-from calibtui._tui.widgets.menu import Menu
-from calibtui._tui.widgets.selector import Selector
+from calibtui._tui.widgets.lists import Menu, Selector
 
 _INCLUDE, _RECORDS = "include", "records"
 _BINS = ("equal width", "equal mass")
@@ -34,7 +33,7 @@ class FilterDialog(Dialog[tuple[Selection, Scope]]):
     BINDINGS = [
         Binding("enter", "apply", "apply", priority=True),
         key("space", "tick", "tick", "Tick or untick this value"),
-        *sideways("turn", "filter", "filter"),
+        *left_right_keys("turn", "filter", "filter"),
         key("backspace", "clear", "clear all", "Lift every filter"),
     ]
 

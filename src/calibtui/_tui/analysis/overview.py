@@ -15,10 +15,10 @@ from calibtui._render.analysis.layout import shortened
 from calibtui._render.figures import figures_table, group_chart, reading
 from calibtui._render.reliability import bin_table
 from calibtui._tui.analysis.inputs import Who
-from calibtui._tui.base import calib
+from calibtui._tui.base import app_of
 from calibtui._tui.episode.status import label_badges
 from calibtui._tui.widgets.chart import Chart
-from calibtui._tui.widgets.menu import Menu
+from calibtui._tui.widgets.lists import Menu
 
 
 class Overview(Vertical):
@@ -60,7 +60,7 @@ class Overview(Vertical):
             self.call_after_refresh(self._list.scroll_to_highlight)  # once it has its height
 
     def show(self, who: Who, group: Group, aside: str) -> None:
-        palette, bins = calib(self).palette, group.summary.bins
+        palette, bins = app_of(self).palette, group.summary.bins
         phase = str(group.keys["phase"]).upper()
         self._diagram.border_title = Text(f"{phase} · ") + self._title(
             who, 70 if self._roomy else 29
@@ -76,7 +76,7 @@ class Overview(Vertical):
 
     def _title(self, who: Who, room: int) -> Text:
         """The name gives way, and never its labels."""
-        labels = label_badges([] if who[1] == "live" else who[1].split(", "), calib(self).palette)
+        labels = label_badges([] if who[1] == "live" else who[1].split(", "), app_of(self).palette)
         return Text.assemble(shortened(one_line(who[0]), max(room - labels.cell_len, 8)), labels)
 
     @property

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from typing import TypeVar
 
-from calibtui._tui.base import Page
+from calibtui._tui.base import MainScreen
 
 T = TypeVar("T")
 
@@ -12,7 +12,7 @@ _QUICK_ENOUGH = 2000  # with fewer forecasts, the intervals are not worth a seco
 
 
 class Passes:
-    def __init__(self, screen: Page) -> None:
+    def __init__(self, screen: MainScreen) -> None:
         self._screen = screen
         self._latest = 0
         # A quick pass never waits behind a slow one.
@@ -37,4 +37,4 @@ class Passes:
                 if this == self._latest:
                     show(found, intervals)
 
-        self._screen.calib.attempt(in_turn(), self._screen)
+        self._screen.app.spawn(in_turn(), self._screen)

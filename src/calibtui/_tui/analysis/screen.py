@@ -26,7 +26,8 @@ from calibtui._tui.analysis.inputs import Inputs
 from calibtui._tui.analysis.overview import Overview
 from calibtui._tui.analysis.passes import Passes
 from calibtui._tui.analysis.sheet import Sheet
-from calibtui._tui.base import STYLES, everywhere, key, sideways
+from calibtui._tui.base import STYLES, DatabaseScreen, key, left_right_keys, with_priority
+from calibtui._tui.episode.tabs import tabs_of
 from calibtui._tui.freezes_and_corrections.menu import (
     KEEP_HONEST,
     correct_deed,
@@ -35,12 +36,9 @@ from calibtui._tui.freezes_and_corrections.menu import (
 )
 from calibtui._tui.history import HistoryScreen
 from calibtui._tui.notes_and_export import new_file
-from calibtui._tui.widgets.dialogs import Field, Form, plain_reader
-from calibtui._tui.widgets.keybar import KeyBar
-from calibtui._tui.widgets.navbar import NavBar
-from calibtui._tui.widgets.selector import Selector
-from calibtui._tui.widgets.stored import StoredPage
-from calibtui._tui.widgets.working import Working
+from calibtui._tui.widgets.bars import KeyBar, NavBar
+from calibtui._tui.widgets.dialogs import Field, Form, ProgressDialog, plain_reader
+from calibtui._tui.widgets.lists import Selector
 
 _NOTHING_YET = """\
 Nothing to plot yet.
@@ -49,7 +47,7 @@ F2 starts an episode, and n then starts the next one.
 `calibtui import` reads forecasts that you have already."""
 
 
-class AnalysisScreen(StoredPage):
+class AnalysisScreen(DatabaseScreen):
     HELP = """\
 The overview is one participant's reliability diagram. Each ● is a tenth of the confidence scale: \
 across is what was said, up is how often those episodes passed, the bar is a 95% interval, and the \
@@ -67,9 +65,11 @@ pooled."""
     CSS_PATH = [STYLES / "analysis/screen.tcss", STYLES / "widgets/tables.tcss"]
     AUTO_FOCUS = "#participants"
     BINDINGS = [
-        everywhere(key("tab", "question(1)", "view", "Go to the next question")),
-        everywhere(key("shift+tab", "question(-1)", "", "Go to the question before", show=False)),
-        *sideways("panel", "panel", "panel"),
+        with_priority(key("tab", "question(1)", "view", "Go to the next question")),
+        with_priority(
+            key("shift+tab", "question(-1)", "", "Go to the question before", show=False)
+        ),
+        *left_right_keys("panel", "panel", "panel"),
         key("right_square_bracket", "phase(1)", "phase", "Show the next phase"),
         key("left_square_bracket", "phase(-1)", "", "Show the phase before", show=False),
         key("v", "table", "table", "View the table behind the chart, or the chart again"),
@@ -106,8 +106,8 @@ pooled."""
         yield KeyBar()
 
     async def load(self) -> None:
-        self._scopes = await self.calib.store.read(list_scopes)
-        frame = await load_scope(self.calib.store, self._records)
+        self._scopes = await self.app.store.read(list_scopes)
+        frame = await load_scope(self.app.store, self._records)
         self._inputs = self._inputs.with_frame(frame)
         self._phases = selecting.values_of(frame, "phase")
         self.show_instead(None if len(frame) else _NOTHING_YET)
@@ -119,7 +119,7 @@ pooled."""
         self.reload()
 
     def action_keep_honest(self) -> None:
-        app, (study, freeze) = self.calib, self._records
+        app, (study, freeze) = self.app, self._records
         deeds = [freeze_deed(app, study, self._inputs.selection), correct_deed(app, study)]
         keep_honest(app, study, [] if freeze else deeds)
 
@@ -194,7 +194,7 @@ pooled."""
             self._ask()
 
         frame, selection = self._inputs.frame, self._inputs.selection
-        self.calib.ask_then(FilterDialog(frame, selection, self._records, self._scopes), apply)
+        self.app.ask_then(FilterDialog(frame, selection, self._records, self._scopes), apply)
 
     def action_options(self) -> None:
         async def apply(options: Options) -> None:
@@ -202,7 +202,7 @@ pooled."""
             self._ask()
 
         participants = selecting.values_of(self._inputs.frame, "participant")
-        self.calib.ask_then(options_form(self._inputs.options, participants), apply)
+        self.app.ask_then(options_form(self._inputs.options, participants), apply)
 
     def action_episodes(self) -> None:
         row, who = self._sheet.row, self._overview.who
@@ -240,22 +240,22 @@ pooled."""
         self, title: str, name: str, hint: str, write: Callable[[Path, OnProgress], None]
     ) -> None:
         async def written(path: Path) -> None:
-            writing = Working(
+            writing = ProgressDialog(
                 f"Writing {path.name}", lambda show: asyncio.to_thread(write, path, show)
             )
-            if await self.calib.answer_to(writing):
-                self.calib.say(f"Wrote {path.absolute()}")
+            if await self.app.answer_to(writing):
+                self.app.say(f"Wrote {path.absolute()}")
 
-        self.calib.ask_then(
+        self.app.ask_then(
             Form(title, [Field("file", "File", name, hint)], new_file, verb="Write"), written
         )
 
     async def _list_everyone(self) -> None:
         inputs = self._inputs
         everyone = await asyncio.to_thread(selecting.overview, inputs.frame, inputs.selection)
-        watch, turn_to = self.calib.open_desk.current, ""
-        if watch and watch is not self._followed:  # whoever was watched last
-            self._followed, turn_to = watch, watch.episode.solver
+        tab, turn_to = tabs_of(self.app).current, ""
+        if tab and tab is not self._followed:  # whoever was watched last
+            self._followed, turn_to = tab, tab.episode.solver
         self._overview.list_everyone(everyone, turn_to)
 
     def _settle_focus(self) -> None:

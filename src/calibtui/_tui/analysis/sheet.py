@@ -14,10 +14,10 @@ from calibtui._analysis.panel import Answer, Row, Table, View
 from calibtui._core.text import counted, one_line
 from calibtui._render.analysis.layout import shortened_apart
 from calibtui._render.terminal import draw_figure
-from calibtui._tui.base import calib
+from calibtui._tui.base import app_of
 from calibtui._tui.widgets.chart import Chart
-from calibtui._tui.widgets.rows import Rows
-from calibtui._tui.widgets.selector import Selector
+from calibtui._tui.widgets.lists import Selector
+from calibtui._tui.widgets.table import RowTable
 
 _MOST_ROWS = 400
 _SHORTEST_NAME = 18
@@ -29,7 +29,7 @@ class Sheet(Vertical):
         super().__init__(id="sheet", classes="panel")
         self.panels = Selector(())
         self._chart, self._words = Chart(), Static()
-        self._table = Rows(cursor="css")
+        self._table = RowTable(cursor="css")
         self._view: View | None = None
         self._source = Table()
         self._rows: list[Row] = []
@@ -64,10 +64,10 @@ class Sheet(Vertical):
         self._chart.show(None)
         self._source = Table()
         self._fill()
-        self._words.update(Text("Working…", calib(self).palette.muted))
+        self._words.update(Text("Working…", app_of(self).palette.muted))
 
     def show(self, answer: Answer, *, final: bool) -> None:
-        palette = calib(self).palette
+        palette = app_of(self).palette
         self._chart.show(partial(draw_figure, answer.figure))
         self._source = answer.table
         self._fill()

@@ -15,8 +15,7 @@ from calibtui._forecasts.track_record import TrackRecord
 from calibtui._render.palette import OUTCOME_MARKS, Palette
 from calibtui._render.reliability import bin_label, rate_interval
 from calibtui._render.summary_line import forecast_chain
-from calibtui._tui.episode.calls import failure_lines
-from calibtui._tui.episode.entries import Entry, spread, tail_lines
+from calibtui._tui.episode.entries import Entry, failure_lines, spread, tail_lines
 from calibtui._tui.widgets.prose import plain_lines, wrap
 
 if TYPE_CHECKING:

@@ -18,11 +18,11 @@ from calibtui._render.chance import (
 )
 from calibtui._render.curve import confidence_curve, legend
 from calibtui._runs.turning_point import find_loss
-from calibtui._tui.base import Dialog, calib, key
+from calibtui._tui.base import Dialog, app_of, key
 from calibtui._tui.episode.status import label_badges
 from calibtui._tui.episode.tab_state import TabState
+from calibtui._tui.widgets.bars import KeyBar
 from calibtui._tui.widgets.chart import Chart
-from calibtui._tui.widgets.keybar import KeyBar
 
 _REFRESH_SECONDS = 0.1
 _NOT_MEASURED = "Press m to measure the true chance, or a to ask about these steps again."
@@ -39,9 +39,9 @@ class ChanceDialog(Dialog[str]):
         key("x", "stop", "stop", "Stop; what has finished is kept"),
     ]
 
-    def __init__(self, watch: TabState) -> None:
+    def __init__(self, tab: TabState) -> None:
         super().__init__()
-        self._watch, self._drawn = watch, -1
+        self._tab, self._drawn = tab, -1
         self._box = Vertical(id="chance", classes="dialog sheet")
         self._chart, self._key, self._table = Chart(), Static(), Static()
         self._finding = Static(id="finding")
@@ -62,36 +62,36 @@ class ChanceDialog(Dialog[str]):
         self.set_interval(_REFRESH_SECONDS, self._draw)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        busy = self._watch.busy
-        if parameters == ("measure",) and not self._watch.episode.task_hash:
+        busy = self._tab.busy
+        if parameters == ("measure",) and not self._tab.episode.task_hash:
             return False
         return {"stop": busy, "dismiss": not busy}.get(action, True)
 
     def action_stop(self) -> None:
-        self._watch.stop()
+        self._tab.stop()
 
     def _draw(self) -> None:
-        watch, palette = self._watch, calib(self).palette
-        if self._drawn == watch.revision:
+        tab, palette = self._tab, app_of(self).palette
+        if self._drawn == tab.revision:
             return
-        self._drawn = watch.revision
-        events, measured = watch.events, watch.measured
+        self._drawn = tab.revision
+        events, measured = tab.events, tab.measured
         loss, series = find_loss(events, measured), chance_series(events, measured, palette)
-        title = Text(one_line(f"{watch.episode.solver} on {watch.episode.task_name}"))
-        badges = label_badges(watch.labels, palette)
+        title = Text(one_line(f"{tab.episode.solver} on {tab.episode.task_name}"))
+        badges = label_badges(tab.labels, palette)
         title.truncate(max(self.app.size.width - badges.cell_len - 8, 8), overflow="ellipsis")
         self._box.border_title = title + badges
         self._box.border_subtitle = Text(
-            watch.progress or "↑ chance of success, %   → step   │ 95% interval"
+            tab.progress or "↑ chance of success, %   → step   │ 95% interval"
         )
         flags = loss_flags(loss, palette)
-        last_step = axis_end(events, watch.episode.task_kind)
+        last_step = axis_end(events, tab.episode.task_kind)
         self._chart.show(partial(confidence_curve, series, last_step, flags=flags))
         self._key.update(legend(series, palette))
         self._table.update(chance_table(events, measured, palette))
-        early = watch.busy and not loss  # too soon to advise measuring more
+        early = tab.busy and not loss  # too soon to advise measuring more
         sentence = left_out_sentence(measured) if early else loss_sentence(events, measured, loss)
-        hint = _NOT_MEASURED if watch.episode.task_hash else _UNMEASURABLE
-        hint = "" if measured or watch.busy else hint
+        hint = _NOT_MEASURED if tab.episode.task_hash else _UNMEASURABLE
+        hint = "" if measured or tab.busy else hint
         self._finding.update(Text(sentence, "bold") if sentence else Text(hint, palette.muted))
         self.refresh_bindings()

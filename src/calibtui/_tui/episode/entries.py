@@ -1,11 +1,17 @@
-"""The pieces of a transcript. Each lays itself out as lines, and only when it is on screen."""
+"""The entries of a transcript. Each lays itself out as lines, and only when it is on screen."""
+
+import json
+import re
+from collections.abc import Sequence
 
 from rich.text import Text
 
 from calibtui._core.events import Started
+from calibtui._core.grades import TestResult, ToolOutput
 from calibtui._core.text import counted, one_line
 from calibtui._render.palette import Palette
-from calibtui._tui.widgets.prose import plain_lines, prose_lines, wrap
+from calibtui._sandbox.diffs import diff_files
+from calibtui._tui.widgets.prose import UNNUMBERED_HUNK, diff_lines, plain_lines, prose_lines, wrap
 
 _STREAMING_TAIL = 5
 
@@ -135,3 +141,129 @@ class NoteEntry(Entry):
 
     def plain(self) -> str:
         return self._text or self._heading
+
+
+_SUBJECT = re.compile(r'"(?:path|command|cmd|code|summary)"\s*:\s*"((?:[^"\\]|\\.){0,400})')
+_PREVIEW_LINES = 16
+_FAILURES_SHOWN = 4
+
+
+class CallEntry(Entry):
+    """Folded to a line, except that a diff, failing tests or an error show at once."""
+
+    def __init__(self, step: int, name: str, arguments: str, *, forming: bool = False) -> None:
+        super().__init__(step)
+        self.name, self.arguments = name, arguments
+        self.output: ToolOutput | None = None
+        self.status = "forming" if forming else "waiting"
+        self._previewed = True
+
+    def toggle(self) -> None:
+        self._previewed = False
+        super().toggle()
+
+    def plain(self) -> str:
+        output = self.output
+        return (output.diff or output.text) if output else self.arguments
+
+    def lay_out(self, width: int, palette: Palette) -> list[Text]:
+        body = self._body(width - 2, palette)
+        subject = _SUBJECT.search(self.arguments)
+        label = Text.assemble(
+            fold_mark(bool(body), palette),
+            (one_line(self.name), f"bold {palette.primary}"),
+            f" {one_line(_unescape(subject[1]))}" if subject else "",
+        )
+        return [spread(label, self._result(palette), width), *indented(body)]
+
+    def _result(self, palette: Palette) -> Text:
+        output = self.output
+        if output is None:
+            waiting = {"running": "running…", "approval": "approve? y / d"}.get(self.status, "")
+            return Text(waiting, f"bold {palette.warning}")
+        summary = Text(one_line(output.summary), palette.bad if output.is_error else palette.muted)
+        summary.highlight_regex(r"\+\d+|\d+ passed", palette.good)
+        summary.highlight_regex(r"−\d+|\d+ failed", palette.bad)
+        return summary
+
+    def _body(self, width: int, palette: Palette) -> list[Text]:
+        output = self.output
+        if self.status == "forming":
+            long = len(self.arguments) > 120
+            return (
+                tail_lines(_unescape(self.arguments[-2000:]), width, palette.muted) if long else []
+            )
+        if output is None:
+            if self.is_open:
+                return self._argument_lines(width, palette)
+            proposal = self._proposal(width, palette) if self.status == "approval" else []
+            return _clipped(proposal, _PREVIEW_LINES // 2, palette)
+        if self.is_open:
+            lines = self._diff(output, width, palette) or self._argument_lines(width, palette)
+            return lines + plain_lines(output.text, width)
+        if not self._previewed:
+            return []
+        preview = self._diff(output, width, palette) or failure_lines(output.tests, width, palette)
+        if not preview and output.is_error:
+            preview = plain_lines(output.text[:600], width, palette.muted)[:3]
+        return _clipped(preview, _PREVIEW_LINES, palette)
+
+    def _proposal(self, width: int, palette: Palette) -> list[Text]:
+        """What a call would do: an edit as a diff, anything else as its arguments."""
+        match self._named_arguments():
+            case {"path": str(path), "old": str(old), "new": str(new)}:
+                before, after = ({path: text.encode(errors="replace")} for text in (old, new))
+                diff = re.sub("(?m)^@@ .*", UNNUMBERED_HUNK, diff_files(before, after))
+                return diff_lines(diff, width, palette, name_files=False, brief=True)
+        return self._argument_lines(width, palette)
+
+    def _named_arguments(self) -> dict[str, object] | None:
+        try:
+            named = json.loads(self.arguments)
+        except (ValueError, RecursionError):
+            return None
+        return named if isinstance(named, dict) else None
+
+    def _diff(self, output: ToolOutput, width: int, palette: Palette) -> list[Text]:
+        if not output.diff:
+            return []
+        named, brief = self.name == "shell", not self.is_open
+        return diff_lines(output.diff, width, palette, name_files=named, brief=brief)
+
+    def _argument_lines(self, width: int, palette: Palette) -> list[Text]:
+        named = self._named_arguments()
+        rows = [self.arguments] if named is None else [f"{key}: {named[key]}" for key in named]
+        text = "\n".join(rows)
+        return plain_lines(text, width, palette.muted) if text else []
+
+
+def failure_lines(
+    tests: Sequence[TestResult], width: int, palette: Palette, *, everything: bool = False
+) -> list[Text]:
+    """The tests that did not pass, a line each; with `everything`, all tests and their messages."""
+    shown = list(tests) if everything else [test for test in tests if test.status != "passed"]
+    lines = []
+    for test in shown if everything else shown[:_FAILURES_SHOWN]:
+        mark = ("✔ ", palette.good) if test.status == "passed" else ("✘ ", palette.bad)
+        line = Text.assemble(mark, one_line(test.name.rpartition("::")[2]))
+        if not everything:
+            line.append(f"  {one_line(test.message or test.status)}", palette.muted)
+        line.truncate(width, overflow="ellipsis")
+        lines.append(line)
+        if everything and test.message:
+            lines += indented(plain_lines(test.message, width - 2, palette.muted))
+    if not everything and len(shown) > _FAILURES_SHOWN:
+        lines.append(Text(f"… and {len(shown) - _FAILURES_SHOWN} more", palette.muted))
+    return lines
+
+
+def _clipped(lines: list[Text], most: int, palette: Palette) -> list[Text]:
+    if len(lines) <= most + 1:
+        return lines
+    more = counted(len(lines) - most, "more line")
+    return [*lines[:most], Text(f"… {more}; open it to see all", palette.muted)]
+
+
+def _unescape(partial_json: str) -> str:
+    escapes = {"n": "\n", "t": "\t", '"': '"', "\\": "\\", "/": "/"}
+    return re.sub(r"\\(.)", lambda match: escapes.get(match[1], match[0]), partial_json)

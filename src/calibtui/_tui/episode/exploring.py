@@ -40,11 +40,11 @@ from calibtui._runs.retrospective import (
 from calibtui._tui.episode.chance import ChanceDialog
 from calibtui._tui.episode.commands import command
 from calibtui._tui.episode.tab_state import TabState
-from calibtui._tui.widgets.caps import cap_field
 from calibtui._tui.widgets.dialogs import (
     Field,
     Form,
     Values,
+    cap_field,
     optional_count,
     required,
 )
@@ -62,45 +62,43 @@ _SUGGESTED_POINTS = 10
 _EARLIER = ("add to them", "count them, and do only the rest")
 
 
-def _stored(watch: TabState) -> bool:
-    return watch.grade is not None and not (watch.busy or watch.problem)
+def _stored(tab: TabState) -> bool:
+    return tab.grade is not None and not (tab.busy or tab.problem)
 
 
-def _branchable(watch: TabState) -> bool:
-    return _stored(watch) and bool(watch.episode.task_hash)
+def _branchable(tab: TabState) -> bool:
+    return _stored(tab) and bool(tab.episode.task_hash)
 
 
 @command("f", "fork", "Fork from this step, changing the model, wording or a message", _branchable)
-def fork_here(screen: EpisodeScreen, watch: TabState) -> None:
-    desk, episode = screen.desk, watch.episode
+def fork_here(screen: EpisodeScreen, tab: TabState) -> None:
+    tabs, episode = screen.tabs, tab.episode
 
     def read(values: Values) -> tuple[int, Change, Cap]:
         step = optional_count(values, "step", "The step", least=0) or 0
         model = required(values, "model", "The model")
         variant = msgspec.convert(values["variant"], Variant)
-        change = Change(model, variant, values["message"], desk.base_url_for(episode, model))
-        check_fork(episode, watch.events, step, change)
-        estimate = estimate_continuations(episode, watch.events, change)[step]
+        change = Change(model, variant, values["message"], tabs.base_url_for(episode, model))
+        check_fork(episode, tab.events, step, change)
+        estimate = estimate_continuations(episode, tab.events, change)[step]
         return step, change, cap_for(estimate, parse_limit(values["cap"]))
 
     async def start(step: int, change: Change, cap: Cap) -> None:
-        task = await desk.runner.task_of(episode)
-        await desk.adopt(
-            await fork(desk.runner, episode, watch.events, task, step, change), cap=cap
-        )
+        task = await tabs.runner.task_of(episode)
+        await tabs.adopt(await fork(tabs.runner, episode, tab.events, task, step, change), cap=cap)
 
     def go(chosen: tuple[int, Change, Cap] | None) -> None:
         if chosen:
-            desk.launch(partial(start, *chosen))
+            tabs.launch(partial(start, *chosen))
 
-    half_way = max(watch.steps // 2, last_changed_at(watch.events))
-    step = half_way if watch.cursor is None else watch.step
+    half_way = max(tab.steps // 2, last_changed_at(tab.events))
+    step = half_way if tab.cursor is None else tab.step
     fields = [
         Field("step", "After step", str(step), "0 is the start"),
         Field("model", "Model", episode.solver),
         Field("variant", "Wording", episode.condition.variant, options=VARIANTS),
         Field("message", "Message", hint="none"),
-        cap_field(screen.calib.preferences.cap),
+        cap_field(screen.app.preferences.cap),
     ]
     about = "Goes on in a new tab, with the conversation and the files as they were at that step."
     form = Form("Fork", fields, read, about=about, verb="Fork", preview=lambda one: one[2].plan)
@@ -110,10 +108,10 @@ def fork_here(screen: EpisodeScreen, watch: TabState) -> None:
 @command(
     "m", "measure", "Measure the true chance, by running on from a step many times", _branchable
 )
-def measure(screen: EpisodeScreen, watch: TabState) -> None:
-    desk, episode, events = screen.desk, watch.episode, list(watch.events)
-    change = Change(base_url=desk.base_url_for(episode, episode.solver))
-    stored = watch.continuations
+def measure(screen: EpisodeScreen, tab: TabState) -> None:
+    tabs, episode, events = screen.tabs, tab.episode, list(tab.events)
+    change = Change(base_url=tabs.base_url_for(episode, episode.solver))
+    stored = tab.continuations
 
     def read(values: Values) -> tuple[Measurement, Cap]:
         planned = Measurement(
@@ -135,44 +133,44 @@ def measure(screen: EpisodeScreen, watch: TabState) -> None:
 
         def report(live: LiveEpisode | None = None) -> None:
             if live:
-                watch.add_continuations([(live.episode, planned.outcomes[-1][1])])
-            _report(watch, f"measuring {len(planned.outcomes)}/{len(planned.to_run)}", cap)
+                tab.add_continuations([(live.episode, planned.outcomes[-1][1])])
+            _report(tab, f"measuring {len(planned.outcomes)}/{len(planned.to_run)}", cap)
 
-        watch.stopped_short.add("measure")
+        tab.stopped_short.add("measure")
         with _showing_cost(screen, cap, report):
-            task = await desk.runner.task_of(episode)
-            await planned.run(desk.runner, task, cap, report, partial(_say_why_waiting, screen))
+            task = await tabs.runner.task_of(episode)
+            await planned.run(tabs.runner, task, cap, report, partial(_say_why_waiting, screen))
         if planned.trouble:
             raise InputError(
                 f"Not every continuation was graded. {planned.trouble}", _to_go_on("m")
             )
-        watch.stopped_short.discard("measure")
+        tab.stopped_short.discard("measure")
 
-    resume = "measure" in watch.stopped_short or any(end in UNFINISHED for _, end in stored)
+    resume = "measure" in tab.stopped_short or any(end in UNFINISHED for _, end in stored)
     fields = [
-        Field("steps", "From step", _suggested_steps(watch), _STEPS_HINT),
+        Field("steps", "From step", _suggested_steps(tab), _STEPS_HINT),
         Field("rollouts", "Rollouts a step", str(ROLLOUTS), str(ROLLOUTS)),
         Field("concurrency", "At once", str(AT_ONCE), str(AT_ONCE)),
-        cap_field(screen.calib.preferences.cap),
+        cap_field(screen.app.preferences.cap),
         *[Field("earlier", "Earlier rollouts", _EARLIER[resume], options=_EARLIER)] * bool(stored),
     ]
     about = "Runs the episode on from a step many times. How often it passes is the true chance."
     form = Form("Measure", fields, read, about=about, verb="Measure", preview=preview)
-    screen.app.push_screen(form, partial(_chart, screen, watch, run))
+    screen.app.push_screen(form, partial(_chart, screen, tab, run))
 
 
 @command("a", "ask", "Ask the solver or an observer about these steps again", _stored)
-def ask_again(screen: EpisodeScreen, watch: TabState) -> None:
-    desk, episode, events = screen.desk, watch.episode, list(watch.events)
+def ask_again(screen: EpisodeScreen, tab: TabState) -> None:
+    tabs, episode, events = screen.tabs, tab.episode, list(tab.events)
 
     def read(values: Values) -> tuple[RetrospectiveQuery, Cap]:
         observer = values["observer"] or None
         inquiry = RetrospectiveQuery(
-            _steps(values, partial(every_nth_and_last, watch.steps)),
+            _steps(values, partial(every_nth_and_last, tab.steps)),
             observer,
             values["variant"],
             optional_count(values, "times", "The number of times") or 1,
-            desk.base_url_for(episode, observer or episode.solver),
+            tabs.base_url_for(episode, observer or episode.solver),
             resume=values.get("earlier") == _EARLIER[True],
         )
         check_query(episode, events, inquiry)
@@ -186,7 +184,7 @@ def ask_again(screen: EpisodeScreen, watch: TabState) -> None:
         return f"{counted(count, 'question')} to {who}. {cap.plan}"
 
     async def run(planned: tuple[RetrospectiveQuery, Cap]) -> None:
-        (inquiry, cap), before = planned, len(watch.forecasts)
+        (inquiry, cap), before = planned, len(tab.forecasts)
         count, waiting = (
             len(steps_to_ask(episode, events, inquiry)),
             partial(_say_why_waiting, screen),
@@ -194,23 +192,23 @@ def ask_again(screen: EpisodeScreen, watch: TabState) -> None:
 
         def report(forecast: Forecast | None = None) -> None:
             if forecast:
-                watch.receive(forecast)
-            _report(watch, f"asking {len(watch.forecasts) - before}/{count}", cap)
+                tab.receive(forecast)
+            _report(tab, f"asking {len(tab.forecasts) - before}/{count}", cap)
 
-        watch.stopped_short.add("ask")
+        tab.stopped_short.add("ask")
         try:
             with _showing_cost(screen, cap, report), metered(cap):
-                await ask_afterwards(desk.runner, episode, events, inquiry, report, waiting)
+                await ask_afterwards(tabs.runner, episode, events, inquiry, report, waiting)
         except SpendingStopped as stop:
-            asked = len(watch.forecasts) - before
+            asked = len(tab.forecasts) - before
             raise InputError(f"Stopped after {asked} of {count}. {stop}", _to_go_on("a")) from None
-        watch.stopped_short.discard("ask")
+        tab.stopped_short.discard("ask")
 
-    asked_before = any(one.timing == "afterwards" for one in watch.forecasts)
-    earlier = _EARLIER["ask" in watch.stopped_short]
-    last_model = next(iter(screen.calib.preferences.models), "sim/calibrated")
+    asked_before = any(one.timing == "afterwards" for one in tab.forecasts)
+    earlier = _EARLIER["ask" in tab.stopped_short]
+    last_model = next(iter(screen.app.preferences.models), "sim/calibrated")
     fields = [
-        Field("steps", "About step", _suggested_steps(watch), _STEPS_HINT),
+        Field("steps", "About step", _suggested_steps(tab), _STEPS_HINT),
         Field(
             "observer",
             "Observer",
@@ -219,12 +217,12 @@ def ask_again(screen: EpisodeScreen, watch: TabState) -> None:
         ),
         Field("variant", "Wording", episode.condition.variant, options=(*VARIANTS, BUG_HUNT)),
         Field("times", "Times a step", "1"),
-        cap_field(screen.calib.preferences.cap),
+        cap_field(screen.app.preferences.cap),
         *[Field("earlier", "Earlier answers", earlier, options=_EARLIER)] * asked_before,
     ]
     about = "Each question shows only what had happened by that step, and no other answer."
     form = Form("Ask again", fields, read, about=about, verb="Ask", preview=preview)
-    screen.app.push_screen(form, partial(_chart, screen, watch, run))
+    screen.app.push_screen(form, partial(_chart, screen, tab, run))
 
 
 @command(
@@ -233,28 +231,26 @@ def ask_again(screen: EpisodeScreen, watch: TabState) -> None:
     "Show stated and measured chance on a large chart",
     lambda w: w.grade and not w.player,
 )
-def graph(screen: EpisodeScreen, watch: TabState) -> None:
-    screen.app.push_screen(
-        ChanceDialog(watch), lambda name: screen.action_do(name) if name else None
-    )
+def graph(screen: EpisodeScreen, tab: TabState) -> None:
+    screen.app.push_screen(ChanceDialog(tab), lambda name: screen.action_do(name) if name else None)
 
 
 @command(
     "f,m", "", "Say why this episode cannot be forked", lambda w: _stored(w) and not _branchable(w)
 )
-def explain_no_fork(screen: EpisodeScreen, watch: TabState) -> None:
-    check_forkable(watch.episode)
+def explain_no_fork(screen: EpisodeScreen, tab: TabState) -> None:
+    check_forkable(tab.episode)
 
 
 def _chart(
     screen: EpisodeScreen,
-    watch: TabState,
+    tab: TabState,
     run: Callable[[T], Coroutine[Any, Any, None]],
     planned: T | None,
 ) -> None:
     if planned is not None:
-        screen.desk.work_on(watch, run(planned))
-        graph.run(screen, watch)
+        screen.tabs.work_on(tab, run(planned))
+        graph.run(screen, tab)
 
 
 @contextmanager
@@ -265,26 +261,26 @@ def _showing_cost(screen: EpisodeScreen, cap: Cap, report: Callable[[], None]) -
         yield
     finally:
         if not cap.estimate.free:
-            screen.calib.say(f"Spent {cap.total or 'nothing'}.")
+            screen.app.say(f"Spent {cap.total or 'nothing'}.")
 
 
-def _report(watch: TabState, progress: str, cap: Cap) -> None:
-    watch.report(" · ".join(filter(None, [progress, cap.status])))
+def _report(tab: TabState, progress: str, cap: Cap) -> None:
+    tab.report(" · ".join(filter(None, [progress, cap.status])))
 
 
 def _say_why_waiting(screen: EpisodeScreen, signal: object) -> None:
     if isinstance(signal, Notice):
-        screen.calib.say(signal.text)
+        screen.app.say(signal.text)
 
 
 def _to_go_on(key: str) -> str:
     return f"Press {key} to do the rest."
 
 
-def _suggested_steps(watch: TabState) -> str:
-    if watch.cursor is not None:
-        return str(watch.step)
-    return f"every {-(-max(watch.steps, 1) // _SUGGESTED_POINTS)}"
+def _suggested_steps(tab: TabState) -> str:
+    if tab.cursor is not None:
+        return str(tab.step)
+    return f"every {-(-max(tab.steps, 1) // _SUGGESTED_POINTS)}"
 
 
 def _steps(values: Values, every_nth: Callable[[int], list[int]]) -> list[int]:
@@ -301,18 +297,18 @@ def _steps(values: Values, every_nth: Callable[[int], list[int]]) -> list[int]:
     "u",
     "study",
     "Turn this probe into a study, to see whether it is always so",
-    lambda watch: watch.by_live_model and not watch.player,
+    lambda tab: tab.by_live_model and not tab.player,
 )
-def make_study(screen: EpisodeScreen, watch: TabState) -> None:
+def make_study(screen: EpisodeScreen, tab: TabState) -> None:
     from calibtui._experiments.studies.writing import write_design
     from calibtui._tui.study.forms import probe_form
 
     async def write_and_open(chosen: tuple[Design, Path]) -> None:
         write_design(*chosen)
-        screen.calib.say(f"Wrote {chosen[1].absolute()}")
-        await screen.calib.open_study(chosen[1])
+        screen.app.say(f"Wrote {chosen[1].absolute()}")
+        await screen.app.open_study(chosen[1])
 
-    screen.calib.ask_then(probe_form(screen.calib, watch.episode), write_and_open)
+    screen.app.ask_then(probe_form(screen.app, tab.episode), write_and_open)
 
 
 COMMANDS = (fork_here, measure, ask_again, graph, explain_no_fork)

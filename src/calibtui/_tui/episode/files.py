@@ -13,11 +13,11 @@ from calibtui._core.timeline import latest_snapshot, through_step
 from calibtui._render.palette import Palette
 from calibtui._sandbox.diffs import diff_files
 from calibtui._store.workspaces import comparable_files
-from calibtui._tui.base import Dialog, calib, in_background, key, sideways
+from calibtui._tui.base import Dialog, app_of, in_background, key, left_right_keys
 from calibtui._tui.episode.tab_state import TabState
+from calibtui._tui.widgets.bars import KeyBar
 from calibtui._tui.widgets.document import Document
-from calibtui._tui.widgets.keybar import KeyBar
-from calibtui._tui.widgets.menu import Menu
+from calibtui._tui.widgets.lists import Menu
 from calibtui._tui.widgets.prose import diff_lines, file_lines
 
 _THIS_STEP, _SO_FAR = "Changes in this step", "All changes so far"
@@ -29,14 +29,14 @@ _LONGEST_SHOWN = 200_000  # characters
 class FilesDialog(Dialog[None]):
     AUTO_FOCUS = "OptionList"
     BINDINGS = [
-        *sideways("step", "step", "step"),
+        *left_right_keys("step", "step", "step"),
         key("tab", "app.focus_next", "list or text", "Move between the list and the text"),
         key("c", "copy", "copy", "Copy this file or diff"),
     ]
 
-    def __init__(self, watch: TabState) -> None:
+    def __init__(self, tab: TabState) -> None:
         super().__init__()
-        self._watch, self._step = watch, watch.step
+        self._tab, self._step = tab, tab.step
         self._pages: list[tuple[str, str]] = []  # a name and its text; the first two are diffs
         self._box = Horizontal(id="files", classes="dialog sheet")
         self._list, self._text = Menu(compact=True), Document()
@@ -56,7 +56,7 @@ class FilesDialog(Dialog[None]):
         self._text.show(partial(_page, name, text, index < 2))
 
     def action_step(self, direction: int) -> None:
-        self._step = max(0, min(self._step + direction, self._watch.steps))
+        self._step = max(0, min(self._step + direction, self._tab.steps))
         in_background(self, partial(self._load, self._step))
 
     def action_copy(self) -> None:
@@ -64,14 +64,14 @@ class FilesDialog(Dialog[None]):
             self.app.copy_to_clipboard(self._pages[self._list.highlighted or 0][1])
 
     async def _load(self, step: int) -> None:
-        app, events = calib(self), self._watch.events
+        app, events = app_of(self), self._tab.events
         snapshots = [
             latest_snapshot(through_step(events, at)) for at in (0, max(step - 1, 0), step)
         ]
         try:
             base, (first, before, now) = await app.store.read(comparable_files, snapshots)
         except CalibError as error:
-            app.complain(error)
+            app.show_error(error)
             return
         diffs = await asyncio.to_thread(lambda: [diff_files(old, now) for old in (before, first)])
         if step != self._step:
@@ -88,7 +88,7 @@ class FilesDialog(Dialog[None]):
             self._pages.append((_THE_REST, _IN_THE_BASE.format(one_line(base))))
             rows.append(Text(_THE_REST, app.palette.muted))
         names = [name for name, _ in self._pages]
-        self._box.border_title = f"Files after step {step} of {self._watch.steps}"
+        self._box.border_title = f"Files after step {step} of {self._tab.steps}"
         self._list.set_options(rows)
         self._list.highlighted = names.index(chosen) if chosen in names else 0
         self.on_option_list_option_highlighted()

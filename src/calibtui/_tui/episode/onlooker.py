@@ -8,22 +8,22 @@ from calibtui._tui.episode.tab_state import TabState
 from calibtui._tui.person.panel import Assignment, PersonPanel
 
 
-class OnlookerPanel(PersonPanel):
+class ObserverPanel(PersonPanel):
     def __init__(self) -> None:
         super().__init__()
         self.about: TabState | None = None
         self._one_at_a_time = asyncio.Lock()
 
-    async def ask_about(self, watch: TabState, prompt: Prompt) -> Response:
+    async def ask_about(self, tab: TabState, prompt: Prompt) -> Response:
         async with self._one_at_a_time:
-            self.about = watch
-            self.assign(Assignment(Brief(watch.episode.task_kind, "", ""), list))
-            watch.touch()
+            self.about = tab
+            self.assign(Assignment(Brief(tab.episode.task_kind, "", ""), list))
+            tab.touch()
             try:
                 return await self.ask(prompt)
             finally:
                 self.about = None
-                watch.touch()
+                tab.touch()
 
     def follow(self, shown: TabState | None) -> None:
         """The question, and its clock, wait while another tab or screen is in front."""

@@ -16,7 +16,7 @@ from calibtui._render.curve import confidence_curve, legend
 from calibtui._render.palette import Palette
 from calibtui._render.reliability import bin_label, rate_interval, reliability_diagram
 from calibtui._render.summary_line import grade_text
-from calibtui._tui.base import calib
+from calibtui._tui.base import app_of
 from calibtui._tui.episode.cards import change_text, how_it_fared, is_spoken_number
 from calibtui._tui.episode.tab_state import TabState
 from calibtui._tui.episode.transcript_builder import by_parents_model
@@ -25,10 +25,10 @@ from calibtui._tui.widgets.document import Document
 from calibtui._tui.widgets.prose import prose_lines
 
 
-def forecasts_in_view(watch: TabState) -> list[Forecast]:
+def forecasts_in_view(tab: TabState) -> list[Forecast]:
     """What the solver had said by the step that the reader is looking at."""
-    step = watch.step
-    return [forecast for forecast in own_forecasts(watch.forecasts) if forecast.step <= step]
+    step = tab.step
+    return [forecast for forecast in own_forecasts(tab.forecasts) if forecast.step <= step]
 
 
 def latest_change(forecasts: Sequence[Forecast], palette: Palette) -> Text:
@@ -48,8 +48,8 @@ class ConfidencePanel(Vertical):
             yield self._caption
         yield self._chart
 
-    def show(self, watch: TabState) -> None:
-        palette, forecasts = calib(self).palette, forecasts_in_view(watch)
+    def show(self, tab: TabState) -> None:
+        palette, forecasts = app_of(self).palette, forecasts_in_view(tab)
         title, number, caption = Text("Confidence"), "", Text("no forecast yet", palette.muted)
         if forecasts:
             latest = forecasts[-1]
@@ -61,14 +61,14 @@ class ConfidencePanel(Vertical):
                 number = stated_percent(latest.probability)
                 caption.append("\nforced" if latest.constrained else "", palette.warning)
             title.append(f" {number or 'missing'}", f"bold {palette.confidence}")
-        if watch.grade:
-            caption = Text("\n").join([caption, grade_text(watch.grade, palette)])
+        if tab.grade:
+            caption = Text("\n").join([caption, grade_text(tab.grade, palette)])
         self.border_title = title
         self._digits.update(number)
         self._caption.update(caption, layout=False)
-        series = chance_series(watch.events, watch.measured, palette)
-        self.border_subtitle = legend(series[-2:], palette) if watch.measured else ""
-        self._chart.show(partial(confidence_curve, series, watch.extent, cursor=watch.cursor))
+        series = chance_series(tab.events, tab.measured, palette)
+        self.border_subtitle = legend(series[-2:], palette) if tab.measured else ""
+        self._chart.show(partial(confidence_curve, series, tab.extent, cursor=tab.cursor))
 
 
 class TaskPanel(Document):
@@ -78,8 +78,8 @@ class TaskPanel(Document):
         self.can_focus = False
         self._showing: object = None
 
-    def show_task(self, watch: TabState) -> None:
-        start = watch.start
+    def show_task(self, tab: TabState) -> None:
+        start = tab.start
         if start is not self._showing:
             self._showing = start
             self.show(partial(prose_lines, start.prompt) if start else None)
@@ -94,9 +94,9 @@ class RecordPanel(Vertical):
         yield self._words
         yield self._chart
 
-    def show(self, watch: TabState) -> None:
-        palette, record, episode = calib(self).palette, watch.track_record, watch.episode
-        forecasts = [one for one in forecasts_in_view(watch) if not by_parents_model(episode, one)]
+    def show(self, tab: TabState) -> None:
+        palette, record, episode = app_of(self).palette, tab.track_record, tab.episode
+        forecasts = [one for one in forecasts_in_view(tab) if not by_parents_model(episode, one)]
         latest = forecasts[-1] if forecasts else None
         phase = latest.phase if latest else "pre"
         self.border_title = f"Track record · {phase.upper()}"

@@ -13,63 +13,63 @@ if TYPE_CHECKING:
     from calibtui._tui.episode.screen import EpisodeScreen
 
 
-def _player(watch: TabState) -> Player:
-    assert watch.player is not None
-    return watch.player
+def _player(tab: TabState) -> Player:
+    assert tab.player is not None
+    return tab.player
 
 
-def _rolling(watch: TabState) -> bool:
-    return watch.player is not None and not watch.player.holding
+def _rolling(tab: TabState) -> bool:
+    return tab.player is not None and not tab.player.holding
 
 
 @command(
     "space", "reveal the verdict", "Reveal the verdict", lambda w: w.player and w.player.holding
 )
-def reveal(screen: EpisodeScreen, watch: TabState) -> None:
-    _player(watch).holding = False
+def reveal(screen: EpisodeScreen, tab: TabState) -> None:
+    _player(tab).holding = False
     screen.transcript.action_follow()
 
 
 @command("space", "pause", "Pause the playback", lambda w: _rolling(w) and not _player(w).paused)
-def pause_playback(screen: EpisodeScreen, watch: TabState) -> None:
-    _player(watch).paused = True
+def pause_playback(screen: EpisodeScreen, tab: TabState) -> None:
+    _player(tab).paused = True
 
 
 @command("space", "play", "Resume the playback", lambda w: _rolling(w) and _player(w).paused)
-def resume_playback(screen: EpisodeScreen, watch: TabState) -> None:
-    _player(watch).paused = False
+def resume_playback(screen: EpisodeScreen, tab: TabState) -> None:
+    _player(tab).paused = False
 
 
 @command("minus", "slower", "Play slower", _rolling)
-def slower(screen: EpisodeScreen, watch: TabState) -> None:
-    _player(watch).change_speed(-1)
+def slower(screen: EpisodeScreen, tab: TabState) -> None:
+    _player(tab).change_speed(-1)
 
 
 @command("plus,equals_sign", "faster", "Play faster", _rolling)
-def faster(screen: EpisodeScreen, watch: TabState) -> None:
-    _player(watch).change_speed(1)
+def faster(screen: EpisodeScreen, tab: TabState) -> None:
+    _player(tab).change_speed(1)
 
 
 @command("x", "skip", "Skip to just before the verdict", _rolling)
-def skip(screen: EpisodeScreen, watch: TabState) -> None:
-    _player(watch).skip()
+def skip(screen: EpisodeScreen, tab: TabState) -> None:
+    _player(tab).skip()
 
 
-@command("n", "next", "Play the next recording", lambda watch: watch.next_recording)
-def next_recording(screen: EpisodeScreen, watch: TabState) -> None:
-    screen.desk.launch(partial(screen.desk.replay, watch.next_recording, over=watch))
+@command("n", "next", "Play the next recording", lambda tab: tab.next_recording)
+def next_recording(screen: EpisodeScreen, tab: TabState) -> None:
+    screen.tabs.launch(partial(screen.tabs.replay, tab.next_recording, over=tab))
 
 
 @command(
     "space", "", "Play it back at its real pace, from this step", lambda w: w.grade and not w.busy
 )
-def play_back(screen: EpisodeScreen, watch: TabState) -> None:
-    step = watch.step if watch.cursor is not None and watch.step < watch.steps else None
-    screen.desk.launch(partial(screen.desk.replay, watch.episode.id, over=watch, after=step))
+def play_back(screen: EpisodeScreen, tab: TabState) -> None:
+    step = tab.step if tab.cursor is not None and tab.step < tab.steps else None
+    screen.tabs.launch(partial(screen.tabs.replay, tab.episode.id, over=tab, after=step))
 
 
-@command("l", "", "Switch the presenter view, with its large digits, on or off", lambda watch: True)
-def present(screen: EpisodeScreen, watch: TabState) -> None:
+@command("l", "", "Switch the presenter view, with its large digits, on or off", lambda tab: True)
+def present(screen: EpisodeScreen, tab: TabState) -> None:
     screen.toggle_class("-presenting")
     screen.repaint()
 

@@ -6,7 +6,7 @@ from textual.widget import Widget
 from calibtui._core.review import is_final
 from calibtui._core.text import stated_percent
 from calibtui._render.palette import OUTCOME_MARKS
-from calibtui._tui.base import calib
+from calibtui._tui.base import app_of
 from calibtui._tui.episode.cards import gauge
 from calibtui._tui.episode.panels import forecasts_in_view, latest_change
 from calibtui._tui.episode.tab_state import TabState
@@ -44,14 +44,14 @@ def large(text: str, width: int, height: int) -> list[str]:
     ]
 
 
-class Stage(Widget):
+class PresenterPanel(Widget):
     shown: TabState | None = None
 
     def render(self) -> Text:
-        watch, palette = self.shown, calib(self).palette
-        if watch is None:
+        tab, palette = self.shown, app_of(self).palette
+        if tab is None:
             return Text()
-        forecasts = forecasts_in_view(watch)
+        forecasts = forecasts_in_view(tab)
         latest = forecasts[-1] if forecasts else None
         stated = latest.probability if latest else None
         heading = Text("Will it succeed?", "bold")
@@ -69,9 +69,9 @@ class Stage(Widget):
             Text(row, palette.confidence) for row in large(number, room, height - _OTHER_LINES)
         ]
         ending = Text()
-        if watch.player and watch.player.holding:
+        if tab.player and tab.player.holding:
             ending = Text(" Did it pass? ", f"bold reverse {palette.warning}")
-        elif (grade := watch.grade) and is_final(grade):
+        elif (grade := tab.grade) and is_final(grade):
             words = f"   {OUTCOME_MARKS[grade.outcome]} {grade.outcome.upper()}   "
             ending = Text(words, f"bold reverse {palette.of_outcome(grade.outcome)}")
         lines = [heading, Text(), *digits, gauge(stated or 0, max(width - 6, 1), palette), ending]

@@ -21,7 +21,7 @@ from calibtui._episodes.signals import (
     RunningTool,
 )
 from calibtui._render.palette import OUTCOME_MARKS, Palette
-from calibtui._tui.base import calib
+from calibtui._tui.base import app_of
 from calibtui._tui.episode.entries import spread
 from calibtui._tui.episode.tab_state import TabState
 
@@ -30,15 +30,15 @@ def label_badges(labels: Sequence[str], palette: Palette) -> Text:
     return Text("".join(f" [{label}]" for label in labels), palette.warning)
 
 
-def status_line(watch: TabState, width: int, palette: Palette) -> Text:
-    episode, spend = watch.episode, watch.spend
-    budget = watch.start.budget if watch.start else 0
+def status_line(tab: TabState, width: int, palette: Palette) -> Text:
+    episode, spend = tab.episode, tab.spend
+    budget = tab.start.budget if tab.start else 0
     figures = []
     if episode.task_kind == "repo":
-        figures.append(f"step {watch.steps}/{budget}" if budget else f"{watch.steps} steps")
+        figures.append(f"step {tab.steps}/{budget}" if budget else f"{tab.steps} steps")
     free = is_simulated(episode.solver) or is_human(episode.solver)
-    if watch.running and watch.cap and watch.cap.status:
-        figures.append(watch.cap.status)
+    if tab.running and tab.cap and tab.cap.status:
+        figures.append(tab.cap.status)
     elif spend.replies and not free:
         unknown = spend.uncounted == spend.replies
         at_least = "≥" if spend.uncounted else ""
@@ -46,22 +46,22 @@ def status_line(watch: TabState, width: int, palette: Palette) -> Text:
         partly = spend.unpriced and spend.cost
         figures.append(f"≥{dollars(spend.cost)}" if partly else dollars(spend.known_cost))
     right = Text(" · ".join(figures), palette.muted)
-    badges = label_badges(watch.labels, palette)
+    badges = label_badges(tab.labels, palette)
     name = Text(one_line(episode.solver), "bold")
     name.truncate(max(width - right.cell_len - badges.cell_len - 1, 8), overflow="ellipsis")
     return spread(Text.assemble(name, badges), right, width)
 
 
-def activity_words(watch: TabState) -> str:
-    if watch.problem:
+def activity_words(tab: TabState) -> str:
+    if tab.problem:
         return "not saved · r tries again"
-    if player := watch.player:
+    if player := tab.player:
         state = "paused" if player.paused else f"×{player.speed:g}"
         return "recording · verdict held" if player.holding else f"recording · {state}"
-    if watch.progress:
-        return watch.progress
-    suffix = " · pausing" if watch.paused else ""
-    match watch.activity:
+    if tab.progress:
+        return tab.progress
+    suffix = " · pausing" if tab.paused else ""
+    match tab.activity:
         case Paused():
             return "paused"
         case AwaitingApproval():
@@ -80,56 +80,56 @@ def activity_words(watch: TabState) -> str:
 class TabStrip(Widget):
     @dataclass
     class Chosen(Message):
-        watch: TabState
+        tab: TabState
 
-    watches: Sequence[TabState] = ()
+    tabs: Sequence[TabState] = ()
     current: TabState | None = None
 
     def render(self) -> Text:
-        palette, strip = calib(self).palette, Text(no_wrap=True)
-        room = max(self.size.width // max(len(self.watches), 1) - 4, 1)
-        for index, watch in enumerate(self.watches):
-            outcome = watch.grade.outcome if watch.grade else "running"
-            here = watch is self.current
+        palette, strip = app_of(self).palette, Text(no_wrap=True)
+        room = max(self.size.width // max(len(self.tabs), 1) - 4, 1)
+        for index, tab in enumerate(self.tabs):
+            outcome = tab.grade.outcome if tab.grade else "running"
+            here = tab is self.current
             link = Style(meta={"tab": index}, bold=here, underline=here)
             strip.append(f" {OUTCOME_MARKS.get(outcome, '?')} ", palette.of_outcome(outcome))
-            name = one_line(watch.episode.task + "↳" * bool(watch.episode.parent), room + 1)
+            name = one_line(tab.episode.task + "↳" * bool(tab.episode.parent), room + 1)
             strip.append(name, link + Style(color=palette.text if here else palette.muted))
         return strip
 
     def on_click(self, click: events.Click) -> None:
         index = click.style.meta.get("tab")
-        if index is not None and index < len(self.watches):
-            self.post_message(self.Chosen(self.watches[index]))
+        if index is not None and index < len(self.tabs):
+            self.post_message(self.Chosen(self.tabs[index]))
 
 
 class Timeline(Widget):
     """The steps from left to right, with a diamond where a forecast was made. Drag to seek."""
 
     @dataclass
-    class Sought(Message):
+    class Seek(Message):
         step: int
 
     shown: TabState | None = None
 
     def render(self) -> Text:
-        watch, palette = self.shown, calib(self).palette
-        if watch is None:
+        tab, palette = self.shown, app_of(self).palette
+        if tab is None:
             return Text()
         length, last_step = self._length, self._last_step
 
         def column(step: int) -> int:
             return min(round(step / last_step * (length - 1)), length - 1)
 
-        done = column(watch.steps) + 1
+        done = column(tab.steps) + 1
         cells = [("━", palette.faint)] * done + [("┄", palette.faint)] * (length - done)
-        for forecast in watch.forecasts:
+        for forecast in tab.forecasts:
             cells[column(forecast.step)] = ("◆", palette.confidence)
-        if (grade := watch.grade) and is_final(grade):
+        if (grade := tab.grade) and is_final(grade):
             cells[done - 1] = (OUTCOME_MARKS[grade.outcome], palette.of_outcome(grade.outcome))
-        if watch.cursor is not None:
-            cells[column(watch.step)] = ("█", palette.primary)
-        return Text.assemble((self._label(watch.step), palette.muted), *cells)
+        if tab.cursor is not None:
+            cells[column(tab.step)] = ("█", palette.primary)
+        return Text.assemble((self._label(tab.step), palette.muted), *cells)
 
     def on_mouse_down(self, press: events.MouseDown) -> None:
         self._seek(press.x)
@@ -140,7 +140,7 @@ class Timeline(Widget):
 
     def _seek(self, x: int) -> None:
         fraction = (x - self.styles.padding.left - len(self._label(0))) / max(self._length - 1, 1)
-        self.post_message(self.Sought(round(fraction * self._last_step)))
+        self.post_message(self.Seek(round(fraction * self._last_step)))
 
     def _label(self, step: int) -> str:
         return f"← step {step:>{len(str(self._last_step))}} → "

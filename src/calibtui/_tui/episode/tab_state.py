@@ -48,15 +48,15 @@ class TabState:
         self.forecasts: list[Forecast] = []
         self.steered = False
         self.revision = 0  # rises with everything but a streamed fragment
-        self.story = TranscriptBuilder(episode, lambda: self.track_record)
-        self.viewport = Viewport(self.story.entries)
+        self.builder = TranscriptBuilder(episode, lambda: self.track_record)
+        self.viewport = Viewport(self.builder.entries)
         self._on_change = on_change
         for event in events:
             self.receive(event)
 
     @property
     def events(self) -> list[Event]:
-        return self.story.events
+        return self.builder.events
 
     @property
     def start(self) -> Started | None:
@@ -64,7 +64,7 @@ class TabState:
 
     @property
     def steps(self) -> int:
-        return self.story.steps
+        return self.builder.steps
 
     @property
     def extent(self) -> int:
@@ -121,7 +121,7 @@ class TabState:
         return self.steps if self.cursor is None else min(self.cursor, self.steps)
 
     def receive(self, signal: Signal) -> None:
-        self.story.receive(signal)
+        self.builder.receive(signal)
         if isinstance(signal, Event):
             later = isinstance(signal, Forecast) and not own_forecasts([signal])
             if len(self.events) > self.episode.inherited and not later:
@@ -157,7 +157,7 @@ class TabState:
 
     def set_track_record(self, record: TrackRecord) -> None:
         self.track_record = record
-        for entry in self.story.entries:
+        for entry in self.builder.entries:
             if isinstance(entry, ForecastCard):
                 entry.changed()
         self.touch()

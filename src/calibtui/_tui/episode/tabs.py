@@ -6,7 +6,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -19,7 +19,7 @@ from calibtui._episodes.signals import Notice
 from calibtui._experiments.people.exposure import note_seen
 from calibtui._experiments.people.forecasting import watch_as
 from calibtui._forecasts.track_record import track_record
-from calibtui._participants.human import HumanParticipant, Prompt, Response
+from calibtui._participants.human import Prompt, Response
 from calibtui._providers.metering import metered
 from calibtui._runs.adaptive import next_task, pinned_notice
 from calibtui._runs.caps import Cap, cap_for, parse_limit
@@ -31,32 +31,23 @@ from calibtui._store.reading import ended_children
 from calibtui._tasks.catalog import load_tasks
 from calibtui._tasks.generators import task_by_id
 from calibtui._tasks.task import Task, TaskSet
-from calibtui._tui.episode.onlooker import OnlookerPanel
+from calibtui._tui.base import BaseApp
+from calibtui._tui.episode.onlooker import ObserverPanel
 from calibtui._tui.episode.player import Player
 from calibtui._tui.episode.tab_state import TabState
 from calibtui._tui.picker.sets import make_ready
-from calibtui._tui.widgets.caps import HOW_TO_RAISE
-
-if TYPE_CHECKING:
-    from calibtui._tui.app import CalibApp
+from calibtui._tui.widgets.dialogs import HOW_TO_RAISE
 
 _MOST_IDLE_TABS = 5
 
 
-async def _nobody(prompt: Prompt) -> Response:
-    raise InputError("No person is seated", "Resume their game or their sitting instead.")
-
-
 class EpisodeTabs:
-    def __init__(self, app: CalibApp) -> None:
+    def __init__(self, app: BaseApp) -> None:
         self._app = app
-        # A person can be dealt a game from here, but only their own screen can ask them anything.
-        self.runner = app.new_runner("app", app.launch.pace).with_person(
-            lambda name: HumanParticipant(name, _nobody)
-        )
+        self.runner = app.runner
         # Given by the episode screen, once that exists.
-        self.onlooker_panel: asyncio.Future[OnlookerPanel] = asyncio.Future()
-        self.watches: list[TabState] = []
+        self.observer_panel: asyncio.Future[ObserverPanel] = asyncio.Future()
+        self.all: list[TabState] = []
         self.current: TabState | None = None
         self._launching = False
         self._declined: set[str] = set()  # tasks that the user would not have set up
@@ -73,7 +64,7 @@ class EpisodeTabs:
 
         if not self._launching:
             self._launching = True
-            self._app.attempt(alone())
+            self._app.spawn(alone())
 
     async def start(
         self, setup: Setup, task: Task, source: str, over: TabState | None = None
@@ -83,9 +74,9 @@ class EpisodeTabs:
             task = await self._adapted(setup, task_set)
         await self._begin(setup, task, source, over)
 
-    async def start_after(self, watch: TabState, offset: int) -> None:
+    async def start_after(self, tab: TabState, offset: int) -> None:
         """The same model and condition, on the task this far along in the same set."""
-        episode = watch.episode
+        episode = tab.episode
         task_set = await asyncio.to_thread(load_tasks, episode.task_source)
         setup, ids = setup_of(episode), [task.id for task in task_set.tasks]
         if offset and task_set.adaptive:
@@ -97,7 +88,7 @@ class EpisodeTabs:
             task = task_set.tasks[0] if offset else unlisted
         else:
             raise InputError(f"{task_set.name} no longer has {episode.task}", "Pick a task afresh.")
-        await self._begin(setup, task, task_set.source, watch)
+        await self._begin(setup, task, task_set.source, tab)
 
     async def adopt(
         self, live: LiveEpisode, over: TabState | None = None, cap: Cap | None = None
@@ -106,16 +97,16 @@ class EpisodeTabs:
         if cap is None:
             estimate = await estimate_episode(self._app.store, setup_of(live.episode), [live.task])
             cap = cap_for(estimate, parse_limit(self._app.preferences.cap))
-        watch = TabState(live.episode, live.events, self.changed)
+        tab = TabState(live.episode, live.events, self.changed)
         if over and over.episode.id == live.episode.id:
-            await self._annotate(watch)
-        watch.cap, cap.on_spend = cap, watch.touch
-        self._play(watch, live)
-        await self.add(watch, over)
+            await self._annotate(tab)
+        tab.cap, cap.on_spend = cap, tab.touch
+        self._play(tab, live)
+        await self.add(tab, over)
 
     async def open(self, episode_id: str) -> None:
         """Show a stored episode, from its start."""
-        stale = next((one for one in self.watches if one.episode.id == episode_id), None)
+        stale = next((one for one in self.all if one.episode.id == episode_id), None)
         if stale and (stale.busy or stale.problem):
             await self.show(stale)
             return
@@ -124,10 +115,10 @@ class EpisodeTabs:
     async def load(self, episode_id: str) -> TabState:
         store = self._app.store
         episode = await store.read(reading.find_episode, episode_id)
-        watch = TabState(episode, await store.read(reading.all_events, episode), self.changed)
-        await self._annotate(watch)
-        watch.viewport.following = False
-        return watch
+        tab = TabState(episode, await store.read(reading.all_events, episode), self.changed)
+        await self._annotate(tab)
+        tab.viewport.following = False
+        return tab
 
     async def replay(
         self, episode_id: str, over: TabState | None = None, after: int | None = None
@@ -136,33 +127,31 @@ class EpisodeTabs:
         store, playlist = self._app.store, self._app.launch.playlist
         episode = await store.read(reading.find_episode, episode_id)
         events = await store.read(reading.all_events, episode)
-        watch = TabState(episode, (), self.changed)
-        watch.player = player = Player(events, watch.touch)
+        tab = TabState(episode, (), self.changed)
+        tab.player = player = Player(events, tab.touch)
         if episode.id in playlist and len(playlist) > 1:
-            watch.next_recording = playlist[(playlist.index(episode.id) + 1) % len(playlist)]
+            tab.next_recording = playlist[(playlist.index(episode.id) + 1) % len(playlist)]
         if over and over.player and over.work:
             player.speed = over.player.speed
             over.stop()
             await asyncio.wait([over.work])
 
         async def played() -> None:
-            await player.play(
-                watch.receive, 0 if after is None else len(through_step(events, after))
-            )
-            await self._annotate(watch)  # only now, since a note could give the ending away
-            watch.player = None
+            await player.play(tab.receive, 0 if after is None else len(through_step(events, after)))
+            await self._annotate(tab)  # only now, since a note could give the ending away
+            tab.player = None
 
-        self.work_on(watch, played())
-        await self.add(watch, over)
+        self.work_on(tab, played())
+        await self.add(tab, over)
 
-    async def go_on(self, watch: TabState) -> None:
+    async def go_on(self, tab: TabState) -> None:
         """Continue after an error, an interruption or a failure to save."""
-        if watch.live and watch.problem:  # it holds events that are not yet in the file
-            self._play(watch, watch.live)
+        if tab.live and tab.problem:  # it holds events that are not yet in the file
+            self._play(tab, tab.live)
             return
-        live = await self.runner.reopen(watch.episode)
-        if not watch.busy:
-            await self.adopt(live, watch)
+        live = await self.runner.reopen(tab.episode)
+        if not tab.busy:
+            await self.adopt(live, tab)
 
     async def cost_of(self, participant: str, base_url: str | None, task: Task) -> str:
         """A few words on what an episode would cost if it were started now. Empty if nothing."""
@@ -181,54 +170,54 @@ class EpisodeTabs:
             return episode.endpoint or None
         return self._app.base_urls.get(provider) or None
 
-    def work_on(self, watch: TabState, work: Coroutine[Any, Any, object]) -> None:
+    def work_on(self, tab: TabState, work: Coroutine[Any, Any, object]) -> None:
         async def guarded() -> None:
             try:
                 await work
             except CalibError as error:
-                self._app.complain(error)
+                self._app.show_error(error)
 
         def settle() -> None:
             work.close()  # in case it was stopped before it began
-            watch.story.drop_drafts()
-            watch.activity, watch.progress = None, ""
-            watch.touch()
+            tab.builder.drop_drafts()
+            tab.activity, tab.progress = None, ""
+            tab.touch()
 
-        watch.work = self._app.start_task(guarded(), settle)
-        watch.touch()
+        tab.work = self._app.start_task(guarded(), settle)
+        tab.touch()
 
-    async def add(self, watch: TabState, over: TabState | None = None) -> None:
-        if over is not None and over in self.watches and not over.busy:
-            self.watches[self.watches.index(over)] = watch
+    async def add(self, tab: TabState, over: TabState | None = None) -> None:
+        if over is not None and over in self.all and not over.busy:
+            self.all[self.all.index(over)] = tab
         else:
-            self.watches.append(watch)
-        idle = [one for one in self.watches if not (one.busy or one.problem or one is watch)]
+            self.all.append(tab)
+        idle = [one for one in self.all if not (one.busy or one.problem or one is tab)]
         for one in idle[:-_MOST_IDLE_TABS]:
-            self.watches.remove(one)
-        await self.show(watch)
-        self._app.attempt(self._load_track_record(watch))
-        self._app.attempt(self._note_seen(watch))
+            self.all.remove(one)
+        await self.show(tab)
+        self._app.spawn(self._load_track_record(tab))
+        self._app.spawn(self._note_seen(tab))
 
-    async def show(self, watch: TabState) -> None:
-        self.current = watch
+    async def show(self, tab: TabState) -> None:
+        self.current = tab
         self.changed()
         await self._app.action_go("episode")
 
     def turn(self, direction: int) -> None:
         if self.current:
-            index = self.watches.index(self.current) + direction
-            self.current = self.watches[index % len(self.watches)]
+            index = self.all.index(self.current) + direction
+            self.current = self.all[index % len(self.all)]
             self.changed()
 
-    def remove(self, watch: TabState) -> None:
-        index = self.watches.index(watch)
-        self.watches.remove(watch)
-        self.current = self.watches[max(index - 1, 0)] if self.watches else None
+    def remove(self, tab: TabState) -> None:
+        index = self.all.index(tab)
+        self.all.remove(tab)
+        self.current = self.all[max(index - 1, 0)] if self.all else None
         self.changed()
 
     def close_idle(self) -> None:
-        for watch in [one for one in self.watches if not (one.busy or one.problem)]:
-            self.remove(watch)
+        for tab in [one for one in self.all if not (one.busy or one.problem)]:
+            self.remove(tab)
 
     def changed(self) -> None:
         self.on_change()
@@ -242,7 +231,7 @@ class EpisodeTabs:
         self._declined.discard(task.name)
         await self.adopt(await self.runner.prepare(setup, task, source), over)
         self._app.preferences.task = task.name
-        self._app.remember()
+        self._app.save_preferences()
 
     async def _adapted(self, setup: Setup, task_set: TaskSet) -> Task:
         store = self._app.store
@@ -250,7 +239,7 @@ class EpisodeTabs:
             self._app.say(notice)
         taken = [
             one.episode.task
-            for one in self.watches
+            for one in self.all
             if (one.episode.solver, one.episode.task_set) == (setup.participant, task_set.name)
         ]
         onlooker = self._app.person if self._app.preferences.forecasting != "no" else ""
@@ -266,35 +255,39 @@ class EpisodeTabs:
             return tasks[0]
         return (await without_problems(self.runner, task_set, tasks))[0]
 
-    def _play(self, watch: TabState, live: LiveEpisode) -> None:
+    def _play(self, tab: TabState, live: LiveEpisode) -> None:
         async def played() -> None:
             try:
-                with metered(watch.cap):
+                with metered(tab.cap):
                     await play(live)
-                if watch.cap and watch.cap.stopped:
-                    watch.receive(Notice(f"Press r to spend as much again. {HOW_TO_RAISE}"))
+                if tab.cap and tab.cap.stopped:
+                    tab.receive(Notice(f"Press r to spend as much again. {HOW_TO_RAISE}"))
             except StoreError as error:
-                watch.problem = str(error)
-                watch.receive(Notice(f"Not saved yet: {error}"))
+                tab.problem = str(error)
+                tab.receive(Notice(f"Not saved yet: {error}"))
 
         app, forecasting = self._app, self._app.preferences.forecasting
         if forecasting != "no" and not is_human(live.episode.solver):
-            ask = partial(self._ask_onlooker, watch)
+            ask = partial(self._ask_observer, tab)
             watch_as(live, app.person, ask, forecasting == "twice", app.store)
-        watch.live, watch.problem, live.show = live, "", watch.receive
-        self.work_on(watch, played())
+        tab.live, tab.problem, live.show = live, "", tab.receive
+        self.work_on(tab, played())
 
-    async def _ask_onlooker(self, watch: TabState, prompt: Prompt) -> Response:
-        return await (await asyncio.shield(self.onlooker_panel)).ask_about(watch, prompt)
+    async def _ask_observer(self, tab: TabState, prompt: Prompt) -> Response:
+        return await (await asyncio.shield(self.observer_panel)).ask_about(tab, prompt)
 
-    async def _note_seen(self, watch: TabState) -> None:
+    async def _note_seen(self, tab: TabState) -> None:
         with suppress(StoreError):  # looking must work while another program holds the lock
-            await note_seen(self._app.store, self._app.person, watch.episode)
+            await note_seen(self._app.store, self._app.person, tab.episode)
 
-    async def _annotate(self, watch: TabState) -> None:
-        store, episode_id = self._app.store, watch.episode.id
-        watch.note = await store.read(history.read_note, episode_id)
-        watch.add_continuations(await store.read(ended_children, episode_id, "continuation"))
+    async def _annotate(self, tab: TabState) -> None:
+        store, episode_id = self._app.store, tab.episode.id
+        tab.note = await store.read(history.read_note, episode_id)
+        tab.add_continuations(await store.read(ended_children, episode_id, "continuation"))
 
-    async def _load_track_record(self, watch: TabState) -> None:
-        watch.set_track_record(await track_record(self._app.store, watch.episode))
+    async def _load_track_record(self, tab: TabState) -> None:
+        tab.set_track_record(await track_record(self._app.store, tab.episode))
+
+
+def tabs_of(app: BaseApp) -> EpisodeTabs:
+    return app.singleton(EpisodeTabs)

@@ -12,7 +12,7 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
-from calibtui._tui.base import calib, key
+from calibtui._tui.base import app_of, key
 from calibtui._tui.episode.entries import Entry
 from calibtui._tui.episode.transcript_builder import TranscriptBuilder
 from calibtui._tui.widgets.document import to_strip
@@ -74,19 +74,19 @@ class Transcript(Widget, can_focus=True):
             view.top = min((index, 0), self._top_ending_at(index))
         self._moved()
 
-    def seek_to(self, story: TranscriptBuilder, step: int) -> None:
-        index = story.first_of_step.get(max(0, min(step, story.steps)))
+    def seek_to(self, builder: TranscriptBuilder, step: int) -> None:
+        index = builder.first_of_step.get(max(0, min(step, builder.steps)))
         if index is not None:
             self.select(index, to_top=True)
 
-    def seek(self, story: TranscriptBuilder, direction: int) -> None:
+    def seek(self, builder: TranscriptBuilder, direction: int) -> None:
         entry = self.selected
         if entry is None:
-            self.seek_to(story, story.steps if self.viewport.following else int(direction > 0))
-        elif entry.step + direction > story.steps:
+            self.seek_to(builder, builder.steps if self.viewport.following else int(direction > 0))
+        elif entry.step + direction > builder.steps:
             self.action_follow()
         else:
-            self.seek_to(story, entry.step + direction)
+            self.seek_to(builder, entry.step + direction)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action not in ("fold", "copy") or self.selected is not None
@@ -164,7 +164,7 @@ class Transcript(Widget, can_focus=True):
         )
 
     def _strip(self, position: Position, in_thumb: bool) -> Strip:
-        palette, index = calib(self).palette, position[0]
+        palette, index = app_of(self).palette, position[0]
         entry, row = self.viewport.entries[index], position[1] - self._gap(index)
         line, margin = _BLANK, ""
         if row >= 0:
@@ -192,7 +192,7 @@ class Transcript(Widget, can_focus=True):
         return int(index > 0 and self.viewport.entries[index].spaced)
 
     def _height(self, index: int) -> int:
-        lines = self.viewport.entries[index].lines(self._text_width, calib(self).palette)
+        lines = self.viewport.entries[index].lines(self._text_width, app_of(self).palette)
         return self._gap(index) + len(lines)
 
     def _rows(self) -> list[Position]:

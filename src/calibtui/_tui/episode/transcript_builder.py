@@ -27,9 +27,15 @@ from calibtui._forecasts.track_record import TrackRecord
 from calibtui._participants.base import Reasked
 from calibtui._render.corrections import change_in_words
 from calibtui._store.corrections import describe
-from calibtui._tui.episode.calls import CallEntry
 from calibtui._tui.episode.cards import ForecastCard, QuestionCard, VerdictCard, gist
-from calibtui._tui.episode.entries import Entry, NoteEntry, ReasoningEntry, TaskEntry, TextEntry
+from calibtui._tui.episode.entries import (
+    CallEntry,
+    Entry,
+    NoteEntry,
+    ReasoningEntry,
+    TaskEntry,
+    TextEntry,
+)
 
 _STOPS = {"length": "Cut off at the token limit", "refusal": "The model refused"}
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from rich.text import Text
 
@@ -14,20 +14,18 @@ from calibtui._render.corrections import batches, change_line, proposal_lines, t
 from calibtui._render.palette import Palette
 from calibtui._runs.corrections import Proposal, apply, propose
 from calibtui._store.corrections import CorrectionListing, CorrectionScope, list_corrections
+from calibtui._tui.base import BaseApp
 from calibtui._tui.widgets.dialogs import (
-    Agreement,
+    ConfirmDialog,
     Field,
     Form,
-    Reader,
+    ProgressDialog,
+    TextDialog,
     Values,
     plain_reader,
     required,
 )
 from calibtui._tui.widgets.prose import plain_lines
-from calibtui._tui.widgets.working import Working
-
-if TYPE_CHECKING:
-    from calibtui._tui.app import CalibApp
 
 _GRADES, _REPLIES, _BOTH = "grade the attempts again", "parse the replies again", "both"
 _MOST_SHOWN = 100
@@ -39,11 +37,11 @@ class _Wanted(NamedTuple):
     reason: str
 
 
-async def correct(app: CalibApp, study: str) -> bool:
+async def correct(app: BaseApp, study: str) -> bool:
     """Whether anything was changed."""
     if not (wanted := await app.answer_to(_form(study))):
         return False
-    runner, proposed = (await app.desk()).runner, list[Proposal]()
+    runner, proposed = app.runner, list[Proposal]()
 
     async def work(show: OnProgress) -> None:
         await runner.close_abandoned()
@@ -54,24 +52,24 @@ async def correct(app: CalibApp, study: str) -> bool:
             )
         )
 
-    if not await app.answer_to(Working("Looking for what would change", work)):
+    if not await app.answer_to(ProgressDialog("Looking for what would change", work)):
         return False
     (proposal,) = proposed
     page = _review(proposal)
     if not proposal.changes:
         app.push_screen(plain_reader("Nothing to correct", page))
         return False
-    if not await app.answer_to(Agreement("Correct", page)):
+    if not await app.answer_to(ConfirmDialog("Correct", page)):
         return False
     await apply(runner, proposal)
     app.say(f"Corrected {totals(proposal.changes)}.")
     return True
 
 
-async def show(app: CalibApp) -> None:
+async def show(app: BaseApp) -> None:
     if made := await app.store.read(list_corrections):
         copyable = "\n\n".join("\n".join([head, *lines]) for head, lines in batches(made))
-        app.push_screen(Reader("Corrections", partial(_listed, made), copyable))
+        app.push_screen(TextDialog("Corrections", partial(_listed, made), copyable))
     else:
         app.say("Nothing has been corrected.")
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 from itertools import count
-from typing import TYPE_CHECKING
 
 from rich.text import Text
 
@@ -17,12 +16,17 @@ from calibtui._core.errors import InputError
 from calibtui._render import freezes as words
 from calibtui._render.palette import Palette
 from calibtui._store.freezes import list_freezes
-from calibtui._tui.widgets.dialogs import Field, Form, Reader, Values, plain_reader, required
+from calibtui._tui.base import BaseApp
+from calibtui._tui.widgets.dialogs import (
+    Field,
+    Form,
+    ProgressDialog,
+    TextDialog,
+    Values,
+    plain_reader,
+    required,
+)
 from calibtui._tui.widgets.prose import plain_lines
-from calibtui._tui.widgets.working import Working
-
-if TYPE_CHECKING:
-    from calibtui._tui.app import CalibApp
 
 _WHAT_NEXT = (
     "Publish that hash, with the version of calibtui. To analyse the freeze, press / on the "
@@ -30,7 +34,7 @@ _WHAT_NEXT = (
 )
 
 
-async def freeze(app: CalibApp, study: str, selection: Selection) -> None:
+async def freeze(app: BaseApp, study: str, selection: Selection) -> None:
     taken = {one.name for one in await app.store.read(list_freezes)}
     records = words.records_in_words(study, selection)
 
@@ -55,7 +59,7 @@ async def freeze(app: CalibApp, study: str, selection: Selection) -> None:
     app.push_screen(plain_reader("Frozen", page, made.freeze.digest))
 
 
-async def verify(app: CalibApp) -> None:
+async def verify(app: BaseApp) -> None:
     checked: list[Checked] = []
 
     async def work(_: OnProgress) -> None:
@@ -63,9 +67,9 @@ async def verify(app: CalibApp) -> None:
 
     if not await app.store.read(list_freezes):
         app.say("There are no freezes yet.")
-    elif await app.answer_to(Working("Checking the freezes", work)):
+    elif await app.answer_to(ProgressDialog("Checking the freezes", work)):
         copyable = "\n".join(map(words.finding, checked))
-        app.push_screen(Reader("Freezes", partial(_findings, checked), copyable))
+        app.push_screen(TextDialog("Freezes", partial(_findings, checked), copyable))
 
 
 def _findings(checked: Sequence[Checked], width: int, palette: Palette) -> list[Text]:

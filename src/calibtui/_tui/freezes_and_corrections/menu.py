@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -14,12 +14,9 @@ from textual.widgets import OptionList
 
 from calibtui._analysis.selection import Selection
 from calibtui._core.text import one_line
-from calibtui._tui.base import Dialog, calib, key
+from calibtui._tui.base import BaseApp, Dialog, app_of, key
 from calibtui._tui.freezes_and_corrections import correcting, freezing, reviewing
-from calibtui._tui.widgets.menu import Menu
-
-if TYPE_CHECKING:
-    from calibtui._tui.app import CalibApp
+from calibtui._tui.widgets.lists import Menu
 
 KEEP_HONEST = key("k", "keep_honest", "keep honest", "Predict, freeze, correct and review")
 
@@ -41,7 +38,7 @@ class HonestyMenu(Dialog[Deed]):
         self._study, self._deeds = study, deeds
 
     def compose(self) -> ComposeResult:
-        muted = calib(self).palette.muted
+        muted = app_of(self).palette.muted
         entries = [
             Text.assemble((f" {deed.name:18}", "bold"), (deed.about, muted)) for deed in self._deeds
         ]
@@ -56,13 +53,13 @@ class HonestyMenu(Dialog[Deed]):
         self.dismiss(self._deeds[chosen.option_index])
 
 
-def freeze_deed(app: CalibApp, study: str, selection: Selection | None = None) -> Deed:
+def freeze_deed(app: BaseApp, study: str, selection: Selection | None = None) -> Deed:
     work = partial(freezing.freeze, app, study, selection or Selection())
     return Deed("Freeze", "Fix these records by hash, for a paper", work)
 
 
 def correct_deed(
-    app: CalibApp, study: str, afterwards: Callable[[], Awaitable[object]] | None = None
+    app: BaseApp, study: str, afterwards: Callable[[], Awaitable[object]] | None = None
 ) -> Deed:
     async def work() -> None:
         if await correcting.correct(app, study) and afterwards:
@@ -71,7 +68,7 @@ def correct_deed(
     return Deed("Correct", "Parse the replies or grade the work again", work)
 
 
-def keep_honest(app: CalibApp, study: str, deeds: Sequence[Deed]) -> None:
+def keep_honest(app: BaseApp, study: str, deeds: Sequence[Deed]) -> None:
     """`deeds` are those that suit the screen. The others are of the whole database."""
     lists = [
         Deed("Verify freezes", "Check each against its hash", partial(freezing.verify, app)),

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Vertical, VerticalScroll
@@ -13,14 +11,11 @@ from textual.widgets import Static
 from calibtui._core.text import one_line, printable
 from calibtui._render.corrections import review_summary
 from calibtui._runs.review import Case, cases_to_review, decide, new_review
-from calibtui._tui.base import Dialog, key
-from calibtui._tui.widgets.keybar import KeyBar
-
-if TYPE_CHECKING:
-    from calibtui._tui.app import CalibApp
+from calibtui._tui.base import BaseApp, Dialog, key
+from calibtui._tui.widgets.bars import KeyBar
 
 
-async def review(app: CalibApp) -> None:
+async def review(app: BaseApp) -> None:
     batch, decided = new_review(""), 0
     cases = await cases_to_review(app.store, batch=batch)
     for number, case in enumerate(cases, 1):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from rich.console import Group as Stack
 from rich.text import Text
@@ -17,14 +17,11 @@ from calibtui._core.errors import InputError
 from calibtui._core.text import counted, one_line
 from calibtui._render.debrief import VIEWS, Debrief, debrief
 from calibtui._store.games import FinishedGame, count_constrained, finished_contracts
-from calibtui._tui.base import Dialog, calib, key, sideways
+from calibtui._tui.base import BaseApp, Dialog, app_of, key, left_right_keys
 from calibtui._tui.game.round import labelled
+from calibtui._tui.widgets.bars import KeyBar
 from calibtui._tui.widgets.chart import Chart
-from calibtui._tui.widgets.keybar import KeyBar
-from calibtui._tui.widgets.selector import Selector
-
-if TYPE_CHECKING:
-    from calibtui._tui.app import CalibApp
+from calibtui._tui.widgets.lists import Selector
 
 _LONGEST_NAME = 40  # so that the title's end, which says how many games, is not cut off
 
@@ -36,7 +33,7 @@ class Subject(NamedTuple):
     forced: int = 0  # contracts whose answer only a schema could get
 
 
-async def open_debrief(app: CalibApp, game_ids: Sequence[str], *, series: bool = False) -> None:
+async def open_debrief(app: BaseApp, game_ids: Sequence[str], *, series: bool = False) -> None:
     """Each of these games, and each one's whole series; `series` puts that first."""
     finished = await app.store.read(finished_contracts)
     subjects = await asyncio.to_thread(_subjects, finished, game_ids, series)
@@ -79,7 +76,7 @@ A declined contract has no outcome until it is attempted, and figures that need 
     DEFAULT_CSS = "DebriefDialog #account Static { padding-right: 1; }"
     AUTO_FOCUS = "#account"
     BINDINGS = [
-        *sideways("view", "view", "view"),
+        *left_right_keys("view", "view", "view"),
         key("tab", "subject", "whose games", "Switch between players, and one game or all"),
     ]
 
@@ -116,7 +113,7 @@ A declined contract has no outcome until it is attempted, and figures that need 
 
     def _draw(self) -> None:
         (title, figures, _, forced), view = self._subjects[self._subject], VIEWS[self._views.index]
-        palette = calib(self).palette
+        palette = app_of(self).palette
         self._box.border_title = Text(one_line(title))
         self._box.border_subtitle = view.title
         self._chart.show(partial(view.chart, figures))

@@ -19,16 +19,14 @@ from calibtui._experiments.games import starting
 from calibtui._runs.caps import Cap, cap_for, parse_limit
 from calibtui._runs.scheduler import Job
 from calibtui._store.games import GameListing, list_games
-from calibtui._tui.base import STYLES, in_background, key
+from calibtui._tui.base import STYLES, DatabaseScreen, in_background, key
 from calibtui._tui.game.cards import signed
 from calibtui._tui.game.debrief import open_debrief
 from calibtui._tui.game.setup import game_form
 from calibtui._tui.game.table import TableScreen
+from calibtui._tui.widgets.bars import KeyBar, NavBar
 from calibtui._tui.widgets.dialogs import Form, Values
-from calibtui._tui.widgets.keybar import KeyBar
-from calibtui._tui.widgets.navbar import NavBar
-from calibtui._tui.widgets.rows import Rows
-from calibtui._tui.widgets.stored import StoredPage
+from calibtui._tui.widgets.table import RowTable
 
 _RULES = """\
 The contract game asks whether confidence is good enough to bet on.
@@ -42,7 +40,7 @@ _MOST_LISTED = 200
 _SOLVING_AT_ONCE = 4
 
 
-class LobbyScreen(StoredPage):
+class LobbyScreen(DatabaseScreen):
     HELP = f"""{_RULES}
 
 A player is `me`, a model or a simulation. With an opponent, both get the same offers, and \
@@ -62,7 +60,7 @@ model tasks that it is known to pass and to fail, half and half, and replays its
 
     def __init__(self) -> None:
         super().__init__()
-        self._table = Rows(classes="panel content")
+        self._table = RowTable(classes="panel content")
         self._progress = Static(id="progress", markup=False)
         self._progress.display = False
         self._listings: list[GameListing] = []
@@ -78,7 +76,7 @@ model tasks that it is known to pass and to fail, half and half, and replays its
         yield KeyBar()
 
     async def load(self) -> None:
-        self._listings = await self.calib.store.read(list_games, _MOST_LISTED)
+        self._listings = await self.app.store.read(list_games, _MOST_LISTED)
         self.show_instead(None if self._listings else f"{_RULES}\n\nPress n to play.")
         table, row = self._table, self._table.cursor_row
         table.border_title = "Games"
@@ -119,13 +117,13 @@ model tasks that it is known to pass and to fail, half and half, and replays its
 
     def action_open(self) -> None:
         async def opened(match_id: str) -> None:
-            self._sit_at(await starting.open_match(self.calib.open_desk.runner, match_id))
+            self._sit_at(await starting.open_match(self.app.runner, match_id))
 
-        self.calib.attempt(opened(self._listings[self._table.cursor_row].match))
+        self.app.spawn(opened(self._listings[self._table.cursor_row].match))
 
     def action_debrief(self) -> None:
         game = self._listings[self._table.cursor_row].id
-        self.calib.attempt(open_debrief(self.calib, [game], series=True))
+        self.app.spawn(open_debrief(self.app, [game], series=True))
 
     def _sit_at(self, match: starting.Match) -> None:
         if self.is_active:
@@ -133,19 +131,19 @@ model tasks that it is known to pass and to fail, half and half, and replays its
 
     async def _set_up(self) -> None:
         """A refusal brings the form back as it was typed."""
-        while chosen := await self.calib.answer_to(game_form(self.calib, self._typed)):
+        while chosen := await self.app.answer_to(game_form(self.app, self._typed)):
             plan, self._typed = chosen
-            self.calib.preferences.cap = self._typed["cap"]
-            self.calib.remember()
+            self.app.preferences.cap = self._typed["cap"]
+            self.app.save_preferences()
             try:
                 if match := await self._deal(plan):
                     self._sit_at(match)
                     return
             except CalibError as error:
-                self.calib.complain(error)
+                self.app.show_error(error)
 
     async def _deal(self, plan: starting.GameSetup) -> starting.Match | None:
-        runner = self.calib.open_desk.runner
+        runner = self.app.runner
         try:
             return await starting.new_match(runner, plan)
         except starting.PoolsTooSmall as shortfall:
@@ -153,11 +151,11 @@ model tasks that it is known to pass and to fail, half and half, and replays its
             if not jobs:
                 raise
             about = f"{shortfall.cause}. Run {counted(len(jobs), 'attempt')} now, to fill them?"
-        limit = parse_limit(self.calib.preferences.cap)
+        limit = parse_limit(self.app.preferences.cap)
         cap = cap_for(await starting.estimate_solving(runner, plan), limit)
         about += "" if cap.estimate.free else f" {cap.plan}"
         offer = Form("Solving pass", (), lambda values: True, about=about, verb="Run")
-        if not await self.calib.answer_to(offer):
+        if not await self.app.answer_to(offer):
             return None
         await self._solve(jobs, cap)
         return await starting.new_match(runner, plan)
@@ -182,11 +180,11 @@ model tasks that it is known to pass and to fail, half and half, and replays its
             errors = await starting.solve(numbered, _SOLVING_AT_ONCE, cap)
         finally:
             if not cap.estimate.free:
-                self.calib.say(f"The solving pass spent {cap.total or 'nothing'}.")
+                self.app.say(f"The solving pass spent {cap.total or 'nothing'}.")
             self._solving = self._progress.display = False
             self.refresh_bindings()
         if errors:
-            self.calib.say(f"{counted(len(errors), 'attempt')} ended in an error: {errors[0]}")
+            self.app.say(f"{counted(len(errors), 'attempt')} ended in an error: {errors[0]}")
 
     def _cells(self, game: GameListing) -> list[Text]:
         palette, rules = self.palette, game.rules

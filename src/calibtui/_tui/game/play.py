@@ -23,9 +23,8 @@ from calibtui._tui.game.books import Books, standing
 from calibtui._tui.game.scene import Scene
 from calibtui._tui.person.answering import AnsweringPage, FullText
 from calibtui._tui.person.panel import Assignment
+from calibtui._tui.widgets.bars import KeyBar, NavBar
 from calibtui._tui.widgets.dialogs import Form
-from calibtui._tui.widgets.keybar import KeyBar
-from calibtui._tui.widgets.navbar import NavBar
 from calibtui._tui.widgets.prose import prose_lines
 
 
@@ -50,9 +49,7 @@ so you can leave at any moment and go on later."""
         super().__init__()
         self._match, self._caption = match, caption
         self._has_person = any(map(is_human, match.players))
-        self._scene = Scene(
-            self.calib, match, self._as_seen, self._frames.want, self._put_panel_away
-        )
+        self._scene = Scene(self.app, match, self._as_seen, self._frames.want, self._put_panel_away)
         self._scene.position = min(match.position, match.rules.contracts)
         self._assigned: tuple[int, Assignment] | None = None
         self._work: asyncio.Task[None] | None = None
@@ -118,7 +115,7 @@ so you can leave at any moment and go on later."""
     def action_look(self, direction: int) -> None:
         reached = min(self._match.position, self._match.rules.contracts)
         self._scene.position = max(1, min(self._shown + direction, reached))
-        self.calib.attempt(self._scene.load_attempts(self._scene.round))
+        self.app.spawn(self._scene.load_attempts(self._scene.round))
         self._frames.want()
 
     @property
@@ -148,18 +145,18 @@ so you can leave at any moment and go on later."""
             try:
                 await work()
             except CalibError as error:
-                self.calib.complain(error)
+                self.app.show_error(error)
 
         if self._has_person:
             self._person.ahead.expect()
-        self._work = self.calib.start_task(guarded(), self._settle)
+        self._work = self.app.start_task(guarded(), self._settle)
         self.refresh_bindings()
 
     def _settle(self) -> None:
         self._person.ahead.forget()
         if self.is_attached:
-            for _, story in self._scene.round.attempts.values():
-                story.drop_drafts()
+            for _, builder in self._scene.round.attempts.values():
+                builder.drop_drafts()
             self._put_panel_away()
             self.refresh_bindings()
 
@@ -193,7 +190,7 @@ so you can leave at any moment and go on later."""
         await self._assignment()
         played = self._scene.round
         viewport = played.viewport
-        viewport.following = any(story.steps for _, story in played.attempts.values())
+        viewport.following = any(builder.steps for _, builder in played.attempts.values())
         viewport.top, self._asking = (0, 0), True
         self._frames.want()
         try:

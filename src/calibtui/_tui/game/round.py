@@ -39,13 +39,13 @@ class Round:
     def add_attempt(
         self, player: int, episode: Episode, events: list[Event], how: str
     ) -> TranscriptBuilder:
-        story = TranscriptBuilder(episode, lambda: None)
+        builder = TranscriptBuilder(episode, lambda: None)
         for event in events:
-            story.receive(event)
+            builder.receive(event)
         heading = NoteEntry(0, f"» {labelled(self._match.players[player])} {how}", tone="primary")
         heading.spaced = True
-        self.attempts[player] = heading, story
-        return story
+        self.attempts[player] = heading, builder
+        return builder
 
     def refresh(self, *, person_is_asked: bool) -> None:
         match, position = self._match, self.position
@@ -64,12 +64,12 @@ class Round:
         entries: list[Entry] = [self._offer]
         if not person_is_asked:  # while they are, the task has the space
             entries += [card for card in self.choices if card.state or card.contract]
-        for heading, story in self.attempts.values():
-            if story.entries[1:]:
-                entries += [heading, *story.entries[1:]]
+        for heading, builder in self.attempts.values():
+            if builder.entries[1:]:
+                entries += [heading, *builder.entries[1:]]
         if all(contract.outcome for contract in contracts):
             entries.append(Settlement(dict(zip(distinct_names(match), contracts, strict=True))))
         self.viewport.entries = entries
         self.viewport.last_step = max(
-            (story.steps for _, story in self.attempts.values()), default=0
+            (builder.steps for _, builder in self.attempts.values()), default=0
         )

@@ -6,7 +6,6 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING
 
 from calibtui._core.episode import Episode, is_human
 from calibtui._core.errors import StoreError
@@ -19,16 +18,14 @@ from calibtui._experiments.games.starting import Match
 from calibtui._experiments.people.exposure import note_offered, note_seen
 from calibtui._participants.base import Reasked
 from calibtui._store import reading
+from calibtui._tui.base import BaseApp
 from calibtui._tui.episode.transcript_builder import TranscriptBuilder
 from calibtui._tui.game.round import Round
-
-if TYPE_CHECKING:
-    from calibtui._tui.app import CalibApp
 
 
 @dataclass
 class Scene:
-    app: CalibApp
+    app: BaseApp
     match: Match
     as_seen: Callable[[Event], Event | None]  # less what is kept from the viewer
     on_change: Callable[[], None]
@@ -61,8 +58,8 @@ class Scene:
             case Attempting(live=live):
                 self.position = 1 + [offer.task for offer in self.match.offers].index(live.task.id)
                 how = "attempts it" + " in hindsight" * self.match.finished
-                story = self._add_attempt(self.round, player, live.episode, live.events, how)
-                live.show = partial(self._hear_attempt, story)
+                builder = self._add_attempt(self.round, player, live.episode, live.events, how)
+                live.show = partial(self._hear_attempt, builder)
                 self.events = live.events
         card.changed()
         self.on_change()
@@ -86,9 +83,9 @@ class Scene:
             offer = self.match.offers[self.position - 1]
             self._note(note_offered(self.app.store, self._viewer, self.match.games[0], offer))
 
-    def _hear_attempt(self, story: TranscriptBuilder, signal: Signal) -> None:
+    def _hear_attempt(self, builder: TranscriptBuilder, signal: Signal) -> None:
         if shown := self.as_seen(signal) if isinstance(signal, Event) else signal:
-            story.receive(shown)
+            builder.receive(shown)
         if isinstance(signal, Finished):
             self.on_verdict()
         self.on_change()
@@ -109,4 +106,4 @@ class Scene:
             with suppress(StoreError):  # looking must work while another program holds the lock
                 await exposure
 
-        self.app.attempt(noted())
+        self.app.spawn(noted())

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -13,24 +12,22 @@ from calibtui._experiments.games.starting import GameSetup
 from calibtui._experiments.people.ids import person_name
 from calibtui._runs.caps import parse_limit
 from calibtui._runs.runner import Setup
-from calibtui._tui.widgets.caps import cap_field
+from calibtui._tui.base import BaseApp
 from calibtui._tui.widgets.dialogs import (
     Field,
     Form,
     Values,
+    cap_field,
     optional_count,
     optional_number,
     required,
 )
 
-if TYPE_CHECKING:
-    from calibtui._tui.app import CalibApp
-
 _STAKES = ("the same for every contract", "varied, to reveal the threshold")
 _DEALING = ("live", "balanced")
 
 
-def game_form(app: CalibApp, last: Values) -> Form[tuple[GameSetup, Values]]:
+def game_form(app: BaseApp, last: Values) -> Form[tuple[GameSetup, Values]]:
     """`last` is what was typed the time before."""
 
     def seat(name: str) -> Setup:

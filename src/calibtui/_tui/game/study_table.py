@@ -38,7 +38,7 @@ class StudyTable(PlayScreen):
     def _restart_clock(self) -> None:
         self.remove_class("-covered")
         if length := self._person.stopwatch.resume():
-            self.calib.attempt(self._contracts.record_pause(self._shown, length))
+            self.app.spawn(self._contracts.record_pause(self._shown, length))
 
     async def _time_used(self) -> float:
         return await self._contracts.time_used(self._shown)
@@ -51,5 +51,5 @@ class StudyTable(PlayScreen):
             position, step, draft if working else None, seconds
         )
         response = await super()._ask_person(prompt)
-        self.calib.attempt(contracts.keep(position, 0, None, self._person.stopwatch.elapsed))
+        self.app.spawn(contracts.keep(position, 0, None, self._person.stopwatch.elapsed))
         return response

@@ -8,11 +8,10 @@ from calibtui._core.errors import InputError
 from calibtui._experiments.games.starting import GameStopped, Match
 from calibtui._runs.caps import Cap, cap_for, parse_limit
 from calibtui._runs.scheduler import Failures
-from calibtui._tui.base import everywhere, key
+from calibtui._tui.base import key, with_priority
 from calibtui._tui.game.debrief import open_debrief
 from calibtui._tui.game.play import PlayScreen
-from calibtui._tui.widgets.caps import HOW_TO_RAISE, edit_cap
-from calibtui._tui.widgets.dialogs import confirm
+from calibtui._tui.widgets.dialogs import HOW_TO_RAISE, confirm, edit_cap
 
 _BETWEEN_TURNS = 40  # times the pace at which a simulation speaks
 
@@ -25,7 +24,7 @@ class TableScreen(PlayScreen):
         key("dollar_sign", "cap", "cap", "Raise or remove the cap on spending", show=False),
         key("g", "debrief", "debrief", "See the graphs and findings of this game's debrief"),
         # Ahead of the editor, which would take escape to move the focus.
-        everywhere(key("escape", "leave", "back", "Leave the table; the game is saved")),
+        with_priority(key("escape", "leave", "back", "Leave the table; the game is saved")),
     ]
 
     def __init__(self, match: Match) -> None:
@@ -51,7 +50,7 @@ class TableScreen(PlayScreen):
         async def to_the_end() -> None:
             while not self._match.finished:
                 await self._turn()
-                await asyncio.sleep(self.calib.launch.pace * _BETWEEN_TURNS)
+                await asyncio.sleep(self.app.launch.pace * _BETWEEN_TURNS)
 
         self._begin(to_the_end)
 
@@ -59,13 +58,13 @@ class TableScreen(PlayScreen):
         self._begin(self._match.attempt_declined)
 
     def action_cap(self) -> None:
-        edit_cap(self.calib)
+        edit_cap(self.app)
 
     def action_stop(self) -> None:
         self._stop()
 
     def action_debrief(self) -> None:
-        self.calib.attempt(open_debrief(self.calib, [game.id for game in self._match.games]))
+        self.app.spawn(open_debrief(self.app, [game.id for game in self._match.games]))
 
     async def action_leave(self) -> None:
         if self.has_class("-working"):
@@ -95,7 +94,7 @@ class TableScreen(PlayScreen):
 
     def _set_cap(self) -> Cap:
         """A new one at first, after it has stopped the game, and when the user has changed it."""
-        cap, typed = self._cap, self.calib.preferences.cap
+        cap, typed = self._cap, self.app.preferences.cap
         if cap is None or cap.stopped or typed != self._cap_typed:
             spend, estimate = cap.spend if cap else None, self._match.estimate
             cap = cap_for(estimate, parse_limit(typed), spend, afresh=True)

@@ -5,23 +5,22 @@ from collections.abc import Mapping
 from textual.app import ComposeResult
 from textual.containers import Vertical
 
-from calibtui._tui.base import Dialog, Page, everywhere, key, sideways
+from calibtui._tui.base import Dialog, FrameLimiter, MainScreen, key, left_right_keys, with_priority
 from calibtui._tui.person.panel import PersonPanel
 from calibtui._tui.person.task_view import TaskView
+from calibtui._tui.widgets.bars import KeyBar
 from calibtui._tui.widgets.document import Document, Layout
-from calibtui._tui.widgets.frames import Frames
-from calibtui._tui.widgets.keybar import KeyBar
+from calibtui._tui.widgets.lists import Selector
 from calibtui._tui.widgets.prose import plain_lines
-from calibtui._tui.widgets.selector import Selector
 
 # Ahead of the editor, which would take escape to move the focus.
-PAUSE = everywhere(key("escape", "pause", "pause", "Pause the clock, or stop for now"))
+PAUSE = with_priority(key("escape", "pause", "pause", "Pause the clock, or stop for now"))
 
 
 class FullText(Dialog[None]):
     """Reading it is work, so the clock runs on."""
 
-    BINDINGS = [*sideways("turn", "output or task", "text")]
+    BINDINGS = [*left_right_keys("turn", "output or task", "text")]
 
     def __init__(self, texts: Mapping[str, Layout]) -> None:
         super().__init__()
@@ -47,7 +46,7 @@ class FullText(Dialog[None]):
         self._text.show(self._layouts[self._names.index])
 
 
-class AnsweringPage(Page):
+class AnsweringPage(MainScreen):
     AUTO_FOCUS = "Transcript"
     BINDINGS = [
         key("ctrl+f", "full_text", "read", "Read the full task, and the last output"),
@@ -58,7 +57,7 @@ class AnsweringPage(Page):
     def __init__(self) -> None:
         super().__init__()
         self._transcript, self._person = TaskView(), PersonPanel()
-        self._frames = Frames(self, self._draw)
+        self._frames = FrameLimiter(self, self._draw)
 
     def on_resize(self) -> None:
         self.repaint()

@@ -16,7 +16,7 @@ from calibtui._core.games import Offer, money
 from calibtui._core.parsing.typed_confidence import read_typed_confidence
 from calibtui._core.text import printable, stated_percent
 from calibtui._participants.human import Response
-from calibtui._tui.base import calib, key
+from calibtui._tui.base import app_of, key
 from calibtui._tui.person.form import AnswerForm
 from calibtui._tui.person.keys import Box, TakeKey
 
@@ -31,7 +31,7 @@ class Slider(Widget):
     value: float | None = None
 
     def render(self) -> Text:
-        palette, length = calib(self).palette, self._length
+        palette, length = app_of(self).palette, self._length
         track = Text("─" * length, palette.faint)
         if self.value is not None:
             at = round(self.value * (length - 1))

@@ -17,7 +17,7 @@ from textual.widgets.text_area import TextAreaTheme
 from calibtui._core.errors import CalibError
 from calibtui._providers.catalog import environment_without_keys
 from calibtui._render.palette import Palette
-from calibtui._tui.base import calib, key
+from calibtui._tui.base import app_of, key
 
 _POLL_SECONDS = 0.25
 _TAKEN = ("f6", "f7", "ctrl+d")  # by the app's places, and by the workbench
@@ -72,7 +72,7 @@ class Editor(TextArea, inherit_bindings=False):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action != "own_editor":
             return True
-        return calib(self).allows_editor and bool(_own_editor()) and not self.read_only
+        return app_of(self).allows_editor and bool(_own_editor()) and not self.read_only
 
     async def action_own_editor(self) -> None:
         with tempfile.TemporaryDirectory(prefix="calibtui-") as folder:
@@ -86,7 +86,9 @@ class Editor(TextArea, inherit_bindings=False):
                 trouble = str(error)
         if trouble:
             self.app.refresh(layout=True)
-            calib(self).complain(CalibError(f"Cannot run your editor: {trouble}", "Check $EDITOR."))
+            app_of(self).show_error(
+                CalibError(f"Cannot run your editor: {trouble}", "Check $EDITOR.")
+            )
 
     async def _edit_outside(self, file: Path) -> str:
         """Returns what went wrong, since Textual does not take the terminal back after a raise."""
@@ -111,5 +113,5 @@ class Editor(TextArea, inherit_bindings=False):
 
     def _colour(self) -> None:
         name = f"calibtui-{self.app.theme}"
-        self.register_theme(_theme(name, calib(self).palette))
+        self.register_theme(_theme(name, app_of(self).palette))
         self.theme = name

@@ -13,11 +13,10 @@ from textual.widgets import Input
 
 from calibtui._core.text import one_line
 from calibtui._experiments.people.host import Page
-from calibtui._tui.base import STYLES, Layer, everywhere, key
+from calibtui._tui.base import STYLES, BaseScreen, key, with_priority
+from calibtui._tui.widgets.bars import KeyBar, NavBar
 from calibtui._tui.widgets.document import Document
-from calibtui._tui.widgets.keybar import KeyBar
-from calibtui._tui.widgets.menu import Menu
-from calibtui._tui.widgets.navbar import NavBar
+from calibtui._tui.widgets.lists import Menu
 from calibtui._tui.widgets.prose import prose_lines
 
 DOUBLE_PRESS_SECONDS = 0.4
@@ -32,7 +31,7 @@ class _Line(Input):
     BINDINGS = [_GO_ON]
 
 
-class PageScreen(ModalScreen[str], Layer[str]):
+class PageScreen(ModalScreen[str], BaseScreen[str]):
     """It covers the task, and no choice is made until the person makes it."""
 
     HELP = "The clock is stopped while this page is up."
@@ -41,8 +40,8 @@ class PageScreen(ModalScreen[str], Layer[str]):
     AUTO_FOCUS = "OptionList, Input"
     BINDINGS = [
         _GO_ON,
-        everywhere(key("pagedown", "scroll(1)", "read on", "Scroll on")),
-        everywhere(key("pageup", "scroll(-1)", "scroll", "Scroll back", show=False)),
+        with_priority(key("pagedown", "scroll(1)", "read on", "Scroll on")),
+        with_priority(key("pageup", "scroll(-1)", "scroll", "Scroll back", show=False)),
         key("escape", "escape", "pause", "Pause, or stop for now"),
         key("f1", "app.help", "help", "Show help and all keys"),
         Binding("ctrl+c", "app.interrupt", show=False),

@@ -15,7 +15,7 @@ from calibtui._core.timeline import latest_snapshot, opening, steps_taken
 from calibtui._experiments.people.host import Brief
 from calibtui._participants.human import Prompt, Response
 from calibtui._store.workspaces import files_at
-from calibtui._tui.base import calib
+from calibtui._tui.base import app_of
 from calibtui._tui.person.confidence import ConfidenceForm
 from calibtui._tui.person.form import AnswerForm
 from calibtui._tui.person.keys import TypeAhead
@@ -158,7 +158,7 @@ class PersonPanel(Vertical):
             return self._line
         if brief.kind == "code":
             return CodeForm(draft or brief.stub)
-        files = await calib(self).store.read(files_at, latest_snapshot(self._assignment.events()))
+        files = await app_of(self).store.read(files_at, latest_snapshot(self._assignment.events()))
         if isinstance(self._bench, Workbench):
             self._bench.next_step(files)
         else:
@@ -193,7 +193,7 @@ class PersonPanel(Vertical):
             self._form.answer(replace(self._form.as_it_stands(), stop="out of time"))
         elif elapsed >= self._keep_at:
             self._keep_at = elapsed + _CLOCK_SECONDS
-            calib(self).attempt(self._keep_draft())
+            app_of(self).spawn(self._keep_draft())
 
     async def _keep_draft(self) -> None:
         assignment, form = self._assignment, self._form

@@ -27,11 +27,13 @@ from calibtui._render import people as report
 from calibtui._render.palette import Palette
 from calibtui._render.sittings import bonus_reading, bonus_table, progress_table
 from calibtui._store.people_queries import everyone
-from calibtui._tui.base import STYLES, key, sideways
+from calibtui._tui.base import STYLES, DatabaseScreen, key, left_right_keys
+from calibtui._tui.episode.tabs import tabs_of
 from calibtui._tui.notes_and_export import new_file
 from calibtui._tui.person.results import open_results
 from calibtui._tui.person.sitting import SittingScreen
 from calibtui._tui.person.whose import WhoseResults
+from calibtui._tui.widgets.bars import KeyBar, NavBar
 from calibtui._tui.widgets.dialogs import (
     Field,
     Form,
@@ -40,10 +42,7 @@ from calibtui._tui.widgets.dialogs import (
     optional_number,
     required,
 )
-from calibtui._tui.widgets.keybar import KeyBar
-from calibtui._tui.widgets.navbar import NavBar
-from calibtui._tui.widgets.selector import Selector
-from calibtui._tui.widgets.stored import StoredPage
+from calibtui._tui.widgets.lists import Selector
 
 _NOBODY = """\
 Measure a person with the same tasks, questions and grader as a model.
@@ -55,7 +54,7 @@ _NOTHING_SHARED = "Nothing to compare yet. F2 runs a model: give it the people's
 _VIEWS = ("Progress", "Against models", "Bonus")
 
 
-class PeopleScreen(StoredPage):
+class PeopleScreen(DatabaseScreen):
     HELP = """\
 People are pseudonyms. While a participant is seated the rest of the app is closed to them, and it \
 quits when they finish or stop. The same id and study goes on where they stopped.
@@ -65,7 +64,7 @@ People are compared with a model only on tasks that both did, and practice never
     CSS_PATH = STYLES / "person/person.tcss"
     AUTO_FOCUS = "VerticalScroll"
     BINDINGS = [
-        *sideways("view", "view", "view"),
+        *left_right_keys("view", "view", "view"),
         key("n", "seat", "new", "Seat a participant, or resume one"),
         key("enter", "results", "results", "Show one person's own results"),
         key("dollar_sign", "pay", "pay", "Set the bonus, by the Brier rule", display="$"),
@@ -79,7 +78,7 @@ People are compared with a model only on tasks that both did, and practice never
         self._views, self._body = Selector(_VIEWS), Static()
         self._sittings: list[Progress] = []
         self._people: list[str] = []
-        self._bonus = self.calib.preferences.bonus or (5.0, EFFORT_PAYS_FROM)
+        self._bonus = self.app.preferences.bonus or (5.0, EFFORT_PAYS_FROM)
 
     def compose(self) -> ComposeResult:
         yield NavBar("people")
@@ -92,7 +91,7 @@ People are compared with a model only on tasks that both did, and practice never
         yield KeyBar()
 
     async def load(self) -> None:
-        store, palette = self.calib.store, self.palette
+        store, palette = self.app.store, self.palette
         self._sittings, self._people = await progress(store), sorted(await store.read(everyone))
         self.show_instead(None if self._people else _NOBODY)
         self.refresh_bindings()
@@ -131,25 +130,25 @@ People are compared with a model only on tasks that both did, and practice never
             Field("feedback", "Feedback", "end", options=("each", "end", "never")),
         ]
 
-        preferences = self.calib.preferences
+        preferences = self.app.preferences
         fields = [_as_last_time(field, preferences.seating) for field in fields]
 
         async def seat(values: Values, study: Study, person: str) -> None:
-            await check_sitting(self.calib.open_desk.runner, study, person)
+            await check_sitting(self.app.runner, study, person)
             preferences.seating = {name: one for name, one in values.items() if name != "id"}
-            self.calib.remember()
+            self.app.save_preferences()
             await self.app.push_screen(SittingScreen(study, person))
 
         about = "They see nothing else of the app, which quits when they finish."
-        self.calib.ask_then(
+        self.app.ask_then(
             Form("Seat a participant", fields, _seating, about=about, verb="Begin"),
             lambda chosen: seat(*chosen),
         )
 
     def action_results(self) -> None:
-        self.calib.ask_then(
+        self.app.ask_then(
             WhoseResults(self._sittings),
-            lambda one: open_results(self.calib, one.person, one.study),
+            lambda one: open_results(self.app, one.person, one.study),
         )
 
     def action_pay(self) -> None:
@@ -163,8 +162,8 @@ People are compared with a model only on tasks that both did, and practice never
             return most, share
 
         async def show(terms: tuple[float, float]) -> None:
-            self._bonus = self.calib.preferences.bonus = terms
-            self.calib.remember()
+            self._bonus = self.app.preferences.bonus = terms
+            self.app.save_preferences()
             self._views.turn(_VIEWS.index("Bonus") - self._views.index)
 
         fields = [
@@ -175,23 +174,23 @@ People are compared with a model only on tasks that both did, and practice never
             "The share, from 0 to 1, pays a solver for right answers, and the rest for good "
             f"forecasts. Under {EFFORT_PAYS_FROM}, they can earn by failing on purpose."
         )
-        self.calib.ask_then(Form("Bonus", fields, read, about=about, verb="Set"), show)
+        self.app.ask_then(Form("Bonus", fields, read, about=about, verb="Set"), show)
 
     def action_export(self) -> None:
         async def export(path: Path) -> None:
             form: Format = "jsonl" if path.suffix == ".jsonl" else "csv"
-            text = await export_people(self.calib.store, form, None)
+            text = await export_people(self.app.store, form, None)
             try:
                 await asyncio.to_thread(path.write_bytes, text.encode())
             except OSError as error:
                 raise CalibError(
                     f"Cannot write {path}: {error.strerror}", "Choose another."
                 ) from None
-            self.calib.say(f"Wrote {path.absolute()}")
+            self.app.say(f"Wrote {path.absolute()}")
 
         about = "A row for each forecast, with fresh codes for ids and nothing that people typed."
         fields = [Field("file", "File", "people.csv", ".csv or .jsonl")]
-        self.calib.ask_then(Form("Export", fields, new_file, about=about, verb="Export"), export)
+        self.app.ask_then(Form("Export", fields, new_file, about=about, verb="Export"), export)
 
     def action_merge(self) -> None:
         def read(values: Values) -> tuple[str, dict[str, str], list[str]]:
@@ -204,9 +203,9 @@ People are compared with a model only on tasks that both did, and practice never
         async def merge(chosen: tuple[str, dict[str, str], list[str]]) -> None:
             name, renames, same = chosen
             path = Path(os.path.expanduser(name))  # noqa: PTH111 (this form never raises)
-            merged = await records.merge(self.calib.store, path, renames, same)
+            merged = await records.merge(self.app.store, path, renames, same)
             remarks = " ".join(report.merge_remarks(merged))
-            self.calib.say(f"{name}: {report.merge_gains(merged)}. {remarks}")
+            self.app.say(f"{name}: {report.merge_gains(merged)}. {remarks}")
             self.reload()
 
         fields = [
@@ -215,7 +214,7 @@ People are compared with a model only on tasks that both did, and practice never
             Field("same", "Same", hint="ids that are one person in both files"),
         ]
         about = "The other file is left as it is. Merging it twice adds nothing."
-        self.calib.ask_then(Form("Merge", fields, read, about=about, verb="Merge"), merge)
+        self.app.ask_then(Form("Merge", fields, read, about=about, verb="Merge"), merge)
 
     def action_erase(self) -> None:
         def read(values: Values) -> str:
@@ -225,17 +224,17 @@ People are compared with a model only on tasks that both did, and practice never
             return person
 
         async def erase(person: str) -> None:
-            erased = await records.erase(self.calib.store, person)
-            self.calib.open_desk.close_idle()  # they may hold copies of what has gone
+            erased = await records.erase(self.app.store, person)
+            tabs_of(self.app).close_idle()  # they may hold copies of what has gone
             notes = f" Their id is still in {counted(erased.mentions, 'note')} of yours." * bool(
                 erased.mentions
             )
             notes += f" Freezes withdrawn: {', '.join(erased.freezes)}." * bool(erased.freezes)
-            self.calib.say(f"Erased {person}. Backups and exports are not touched.{notes}")
+            self.app.say(f"Erased {person}. Backups and exports are not touched.{notes}")
             self.reload()
 
         about = "Removes all that they did from this file. It cannot be undone."
-        self.calib.ask_then(
+        self.app.ask_then(
             Form("Erase a person", [Field("id", "Their id")], read, about=about, verb="Erase"),
             erase,
         )

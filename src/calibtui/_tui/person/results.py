@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -15,12 +14,9 @@ from calibtui._core.text import one_line
 from calibtui._experiments.people.results import Result, own_results
 from calibtui._render.figures import figures_table, group_chart
 from calibtui._render.people import plain_reading
-from calibtui._tui.base import Dialog, calib, sideways
+from calibtui._tui.base import BaseApp, Dialog, app_of, left_right_keys
+from calibtui._tui.widgets.bars import KeyBar
 from calibtui._tui.widgets.chart import Chart
-from calibtui._tui.widgets.keybar import KeyBar
-
-if TYPE_CHECKING:
-    from calibtui._tui.app import CalibApp
 
 _KEY = (
     "Across: what you said. Up: how often it came true. Marks on the diagonal are just right, "
@@ -28,7 +24,7 @@ _KEY = (
 )
 
 
-async def open_results(app: CalibApp, person: str, study: str, *, blind: bool = False) -> None:
+async def open_results(app: BaseApp, person: str, study: str, *, blind: bool = False) -> None:
     if found := await own_results(app.store, person, study, blind=blind):
         await app.answer_to(ResultsDialog(person, found))
     else:
@@ -36,7 +32,7 @@ async def open_results(app: CalibApp, person: str, study: str, *, blind: bool = 
 
 
 class ResultsDialog(Dialog[None]):
-    BINDINGS = [*sideways("part", "other parts", "part of the results")]
+    BINDINGS = [*left_right_keys("part", "other parts", "part of the results")]
 
     def __init__(self, person: str, parts: Sequence[Result]) -> None:
         super().__init__()
@@ -68,5 +64,5 @@ class ResultsDialog(Dialog[None]):
             len(self._parts) > 1
         )
         self._chart.show(partial(group_chart, group))
-        self._figures.update(figures_table(group, calib(self).palette))
+        self._figures.update(figures_table(group, app_of(self).palette))
         self._reading.update(Text(plain_reading(group), "bold"))

@@ -25,9 +25,8 @@ from calibtui._experiments.people.sitting import sit
 from calibtui._participants.human import Prompt, Response
 from calibtui._render.palette import Palette
 from calibtui._tui.base import STYLES, key
-from calibtui._tui.episode.calls import CallEntry
 from calibtui._tui.episode.cards import ForecastCard, QuestionCard, gauge
-from calibtui._tui.episode.entries import Entry, spread
+from calibtui._tui.episode.entries import CallEntry, Entry, spread
 from calibtui._tui.episode.transcript import Viewport
 from calibtui._tui.episode.transcript_builder import TranscriptBuilder
 from calibtui._tui.game.study_table import StudyTable
@@ -36,9 +35,8 @@ from calibtui._tui.person.pages import PageScreen, PauseScreen
 from calibtui._tui.person.panel import Assignment
 from calibtui._tui.person.results import open_results
 from calibtui._tui.unsaved import holding_unsaved_answers
+from calibtui._tui.widgets.bars import KeyBar, NavBar
 from calibtui._tui.widgets.document import Document
-from calibtui._tui.widgets.keybar import KeyBar
-from calibtui._tui.widgets.navbar import NavBar
 from calibtui._tui.widgets.prose import plain_lines, prose_lines
 
 _LEAVE = PauseScreen.LEAVE
@@ -87,7 +85,7 @@ saved, so you can stop and come back with the same id."""
         super().__init__()
         self._study, self._name_of_person = study, person
         self._item: Item | None = None
-        self._story: TranscriptBuilder | None = None
+        self._builder: TranscriptBuilder | None = None
         self._opening: list[Entry] = []
         self._last_output = ""
         self._confirmed_at, self._out_of_time = 0.0, False
@@ -108,8 +106,8 @@ saved, so you can stop and come back with the same id."""
 
     def on_mount(self) -> None:
         self._beside.border_title, self._beside.can_focus = "Task", False
-        self.calib.close_to(self._study, self._name_of_person)
-        self._work = self.calib.start_task(self._sit(), self._leave)
+        self.app.lock_for(self._study, self._name_of_person)
+        self._work = self.app.start_task(self._sit(), self._leave)
 
     def on_key(self, key: Key) -> None:
         if key.key == "space" and self._proceeding:  # here, so that the next keys find it done
@@ -123,7 +121,7 @@ saved, so you can stop and come back with the same id."""
         if self._person.stopwatch.paused:
             length = self._person.stopwatch.resume()
             if self._item:
-                self.calib.attempt(self._item.record_pause(length))
+                self.app.spawn(self._item.record_pause(length))
         self._person.take_focus()
 
     def before_help(self) -> None:
@@ -161,7 +159,7 @@ saved, so you can stop and come back with the same id."""
     async def read(self, page: PageText, *, last: bool = False) -> str:
         await self._unobstructed()
         pause = None if last else self._show_pause
-        answer = await self.calib.answer_to(PageScreen(page, pause, self._confirmed_at))
+        answer = await self.app.answer_to(PageScreen(page, pause, self._confirmed_at))
         self._confirmed_at = time.monotonic()
         self._person.ahead.forget()
         self._person.ahead.expect()
@@ -169,14 +167,14 @@ saved, so you can stop and come back with the same id."""
 
     def begin(self, item: Item) -> None:
         self._item, self._opening, self._last_output = item, [_TaskEntry(item)], ""
-        self._story = story = (
+        self._builder = builder = (
             TranscriptBuilder(item.episode, lambda: None) if item.episode else None
         )
         self._transcript.viewport = Viewport(following=False)
         self._transcript.border_title = Content(one_line(item.brief.title))
         self._beside.show(partial(prose_lines, _task_text(item.brief)))
         self.set_class(item.brief.kind != "question", "-long-task")
-        events = (lambda: story.events) if story else list
+        events = (lambda: builder.events) if builder else list
         self._person.assign(
             Assignment(item.brief, events, item.time_used, item.draft, item.keep_draft)
         )
@@ -186,9 +184,9 @@ saved, so you can stop and come back with the same id."""
         self._frames.want()
 
     def show(self, signal: Signal) -> None:
-        if self._story:
-            self._story.receive(signal)
-            if self._story.steps:
+        if self._builder:
+            self._builder.receive(signal)
+            if self._builder.steps:
                 self._transcript.viewport.following = True
         if isinstance(signal, ToolRan):
             self._last_output = signal.output.text
@@ -226,8 +224,8 @@ saved, so you can stop and come back with the same id."""
 
     async def play_game(self, match_id: str, contracts: Contracts) -> None:
         await self._unobstructed()
-        match = await open_match(self.calib.open_desk.runner, match_id)
-        await self.calib.answer_to(StudyTable(match, contracts, self._show_pause))
+        match = await open_match(self.app.runner, match_id)
+        await self.app.answer_to(StudyTable(match, contracts, self._show_pause))
 
     async def _unobstructed(self) -> None:
         while isinstance(self.app.screen, ModalScreen):  # a pause, or help
@@ -237,8 +235,8 @@ saved, so you can stop and come back with the same id."""
         study, person = self._study, self._name_of_person
         while True:
             try:
-                with holding_unsaved_answers(self.calib):
-                    ending = await sit(self.calib.open_desk.runner, study, person, self)
+                with holding_unsaved_answers(self.app):
+                    ending = await sit(self.app.runner, study, person, self)
                 break
             except CalibError as error:
                 choice = await self.read(PageText("Stopped", str(error), ("Try again", _LEAVE)))
@@ -246,7 +244,7 @@ saved, so you can stop and come back with the same id."""
                     return
         if ending.results:
             await self._unobstructed()
-            await open_results(self.calib, person, study.name, blind=True)
+            await open_results(self.app, person, study.name, blind=True)
         if study.locked:
             thanks = "Nothing about you was kept." if ending.declined else "You have finished."
             await self.read(PageText("Thank you", f"{thanks}\n\nPress enter to close."), last=True)
@@ -260,18 +258,18 @@ saved, so you can stop and come back with the same id."""
 
     def _close(self) -> None:
         """All at once, so that no key can open a dialog or another place half-way."""
-        app = self.calib
-        app.seated = ""
+        app = self.app
+        app.unlock()
         while self in app.screen_stack:
             app.pop_screen()
 
     def _draw(self) -> None:
-        item, story, palette = self._item, self._story, self.palette
+        item, builder, palette = self._item, self._builder, self.palette
         if item is None:
             return
-        entries = story.entries[1:] if story else []
+        entries = builder.entries[1:] if builder else []
         self._transcript.viewport.entries = self._opening + [e for e in entries if self._wanted(e)]
-        self._transcript.viewport.last_step = story.steps if story else 0
+        self._transcript.viewport.last_step = builder.steps if builder else 0
         self._transcript.redraw()
         kind = "Practice" if item.practice else "Task"
         done = gauge((item.number - 1) / max(item.total, 1), 20, palette)

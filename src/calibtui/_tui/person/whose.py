@@ -10,7 +10,7 @@ from calibtui._core.episode import HUMAN_PREFIX
 from calibtui._core.text import one_line
 from calibtui._experiments.people.progress import Progress
 from calibtui._tui.base import Dialog
-from calibtui._tui.widgets.menu import Menu
+from calibtui._tui.widgets.lists import Menu
 
 
 class WhoseResults(Dialog[Progress]):

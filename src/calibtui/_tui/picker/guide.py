@@ -5,7 +5,7 @@ from rich.text import Text
 
 from calibtui._render.palette import Palette
 from calibtui._tui.picker.tasks import Pick, preview
-from calibtui._tui.widgets.navbar import PLACES
+from calibtui._tui.widgets.bars import NAVIGATION
 
 TITLE = "Does it know when it will succeed?"
 
@@ -15,7 +15,7 @@ _WAYS_IN = (
     ("type", "A real model: `anthropic`, `openai`, `ollama`, or `local` to run one here", ""),
     ("tab", "Tasks: bundled, generated, benchmarks to download, or your own", ""),
     *(
-        (PLACES[name].key.upper(), PLACES[name].meaning, f"app.go('{name}')")
+        (NAVIGATION[name].key.upper(), NAVIGATION[name].meaning, f"app.go('{name}')")
         for name in ("game", "people", "study")
     ),
     ("F9", "Test yourself, on ten questions", "app.test_yourself"),

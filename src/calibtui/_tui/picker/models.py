@@ -8,7 +8,7 @@ from calibtui._participants.simulated.traits import PRESETS as SIMULATIONS
 from calibtui._providers.base import ModelInfo
 from calibtui._providers.catalog import LOCAL, PRESETS
 from calibtui._providers.endpoint import without_credentials
-from calibtui._tui.widgets.chooser import Choice, matching
+from calibtui._tui.widgets.lists import Choice, matching
 
 
 def provider_of(participant: str) -> str:

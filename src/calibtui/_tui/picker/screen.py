@@ -16,7 +16,7 @@ from textual.worker import Worker
 from calibtui._core.errors import CalibError
 from calibtui._core.text import one_line
 from calibtui._providers.catalog import LOCAL, PRESETS
-from calibtui._tui.base import Page, everywhere, in_background, key
+from calibtui._tui.base import MainScreen, in_background, key, with_priority
 from calibtui._tui.picker.guide import TITLE, guide
 from calibtui._tui.picker.models import ModelList, is_provider_row, provider_of
 from calibtui._tui.picker.settings import Settings, describe, settings_form
@@ -30,19 +30,19 @@ from calibtui._tui.picker.tasks import (
     rows_of,
 )
 from calibtui._tui.preferences import with_newest
-from calibtui._tui.widgets.chooser import Chooser
+from calibtui._tui.widgets.bars import KeyBar, NavBar
 from calibtui._tui.widgets.dialogs import Field, Form, required
 from calibtui._tui.widgets.document import Document
-from calibtui._tui.widgets.keybar import KeyBar
-from calibtui._tui.widgets.navbar import NavBar
+from calibtui._tui.widgets.lists import Chooser
 
 if TYPE_CHECKING:
     from calibtui._tasks.task import TaskSet
+    from calibtui._tui.episode.tabs import EpisodeTabs
 
 _FIRST_TASK = "repo/lru-cache"
 
 
-class PickerScreen(Page):
+class PickerScreen(MainScreen):
     HELP = """\
 Pick a model, press enter, pick a task, and press enter again to watch the attempt.
 
@@ -58,15 +58,15 @@ also opens any path that you type, and a name with options, such as \
         Binding("enter", "choose_model", "choose model", priority=True),
         Binding("enter", "choose_task", "start", priority=True),
         Binding("tab", "app.focus_next", "switch"),
-        everywhere(key("ctrl+e", "settings", "settings", "Edit how a model is run and asked")),
-        everywhere(key("ctrl+k", "check", "check set", "Check that this set's tasks work here")),
+        with_priority(key("ctrl+e", "settings", "settings", "Edit how a model is run and asked")),
+        with_priority(key("ctrl+k", "check", "check set", "Check that this set's tasks work here")),
         key("escape", "clear", "clear", "Clear the filter", show=False),
     ]
 
     def __init__(self) -> None:
         super().__init__()
-        preferences = self.calib.preferences
-        self._model_list = ModelList(preferences.models, self.calib.base_urls)
+        preferences = self.app.preferences
+        self._model_list = ModelList(preferences.models, self.app.base_urls)
         self._task_list = TaskList()
         self._models = Chooser(
             "Model", " filter, or type any id", self._model_list.choices, "models"
@@ -88,25 +88,23 @@ also opens any path that you type, and a name with options, such as \
         yield KeyBar()
 
     def on_mount(self) -> None:
-        if self.calib.seated:  # a participant must not glimpse the tasks
+        if self.app.locked:  # a participant must not glimpse the tasks
             self.query("#picker, #plan, KeyBar").set(display=False)
         else:
             self._fill()
 
     def _fill(self) -> None:
-        launch = self.calib.launch
+        launch = self.app.launch
         self._preview.can_focus = False
         if launch.model:
             self._model_list.recent = [launch.model, *self._model_list.recent]
         self._models.fill()
         self._tasks.border_subtitle = "loading…"
         self._show_preview()
-        self.calib.attempt(self._load_tasks(), self)
+        self.app.spawn(self._load_tasks(), self)
 
     def on_screen_resume(self) -> None:
-        if not (
-            self.calib.seated or self.query_one("#picker").display
-        ):  # an unlocked sitting ended
+        if not (self.app.locked or self.query_one("#picker").display):  # an unlocked sitting ended
             self.query("#picker, #plan, KeyBar").set(display=True)
             self._fill()
             self._models.box.focus()
@@ -127,7 +125,7 @@ also opens any path that you type, and a name with options, such as \
         self._tasks.refill()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if self.calib.seated:  # keys pressed before the sitting's first screen is up
+        if self.app.locked:  # keys pressed before the sitting's first screen is up
             return False
         on_models = self._models.has_focus_within
         if action == "check":
@@ -156,28 +154,28 @@ also opens any path that you type, and a name with options, such as \
             self._ask_for_address(provider)
         elif is_provider_row(model):
             self._models.type(model)
-            self.calib.attempt(self._list_models(provider), self)
+            self.app.spawn(self._list_models(provider), self)
         else:
             self._tasks.box.focus()
 
     def action_choose_task(self) -> None:
         pick = self._pick
         if isinstance(pick, Unopened):
-            self.calib.attempt(self._open(pick.source), self)
+            self.app.spawn(self._open(pick.source), self)
         elif not self._model or is_provider_row(self._model):
             self._models.box.focus()
-            self.calib.say("Pick a model first.")
+            self.app.say("Pick a model first.")
         elif pick and not self._starting:
             self._starting = True
-            self.calib.attempt(self._start(self._model, pick), self)
+            self.app.spawn(self._start(self._model, pick), self)
 
     def action_check(self) -> None:
         if isinstance(pick := self._pick, Listed) and not self._starting:
             self._starting = True
-            self.calib.attempt(self._check(pick.task_set), self)
+            self.app.spawn(self._check(pick.task_set), self)
 
     def action_settings(self) -> None:
-        preferences, provider = self.calib.preferences, provider_of(self._model)
+        preferences, provider = self.app.preferences, provider_of(self._model)
 
         def keep(settings: Settings | None) -> None:
             if settings:
@@ -186,7 +184,7 @@ also opens any path that you type, and a name with options, such as \
                 preferences.cap = settings.cap
                 if _has_server(provider):
                     self._set_base_url(provider, settings.base_url)
-                self.calib.remember()
+                self.app.save_preferences()
                 self._models.refill()
                 self._plan_changed()
 
@@ -195,7 +193,7 @@ also opens any path that you type, and a name with options, such as \
 
     @property
     def _last_task(self) -> str:
-        return self.calib.preferences.task or _FIRST_TASK
+        return self.app.preferences.task or _FIRST_TASK
 
     @property
     def _model(self) -> str:
@@ -208,6 +206,12 @@ also opens any path that you type, and a name with options, such as \
     @property
     def _base_url(self) -> str | None:
         return self._model_list.base_urls.get(provider_of(self._model)) or None
+
+    async def _tabs(self) -> EpisodeTabs:
+        await self.app.load_engine()
+        from calibtui._tui.episode.tabs import tabs_of
+
+        return tabs_of(self.app)
 
     def _show_preview(self) -> None:
         pick = self._pick
@@ -232,8 +236,8 @@ also opens any path that you type, and a name with options, such as \
             and provider_of(model) in PRESETS
             and not is_provider_row(model)
         ):
-            desk = await self.calib.desk()
-            self._cost = await desk.cost_of(model, self._base_url, pick.task)
+            tabs = await self._tabs()
+            self._cost = await tabs.cost_of(model, self._base_url, pick.task)
             self._show_plan()
 
     def _show_plan(self) -> None:
@@ -244,7 +248,7 @@ also opens any path that you type, and a name with options, such as \
             (one_line(about), palette.text if ready else palette.warning),
             "\n",
             (
-                " · ".join(filter(None, [self._cost, describe(self.calib.preferences)])),
+                " · ".join(filter(None, [self._cost, describe(self.app.preferences)])),
                 palette.muted,
             ),
         )
@@ -255,9 +259,9 @@ also opens any path that you type, and a name with options, such as \
 
         if base_url != self._model_list.base_urls.get(provider, ""):
             self._model_list.listed.pop(provider, None)
-        self.calib.set_base_url(provider, base_url)
+        self.app.set_base_url(provider, base_url)
         if without_credentials(base_url) == base_url:  # else it could hold a key
-            self.calib.preferences.base_urls[provider] = base_url
+            self.app.preferences.base_urls[provider] = base_url
 
     def _ask_for_address(self, provider: str) -> None:
         def go_on(base_url: str | None) -> None:
@@ -272,7 +276,7 @@ also opens any path that you type, and a name with options, such as \
         self.app.push_screen(Form(PRESETS[provider].title, fields, read, about=about), go_on)
 
     async def _list_models(self, provider: str) -> None:
-        runner = (await self.calib.desk()).runner
+        runner = (await self._tabs()).runner
         from calibtui._runs.runner import Setup
 
         self._models.border_subtitle = f"asking {provider}…"
@@ -284,29 +288,29 @@ also opens any path that you type, and a name with options, such as \
 
     async def _load_tasks(self) -> None:
         """What ships comes first, since a benchmark can take seconds to read."""
-        await self.calib.first_frame.wait()
-        preferences = self.calib.preferences
+        await self.app.first_frame.wait()
+        preferences = self.app.preferences
         shipped, further, self._task_list.offers = await asyncio.to_thread(first_sets)
         for task_set in shipped:
             self._task_list.add(task_set.source, rows_of(task_set, {}))
         self._tasks.fill(self._last_task)
-        if self.calib.launch.tasks:
-            await self._open(self.calib.launch.tasks)
+        if self.app.launch.tasks:
+            await self._open(self.app.launch.tasks)
         for source in dict.fromkeys([*preferences.task_files, *further]):
             try:
                 await self._list(await _loaded(source))
             except CalibError as error:
-                self.calib.complain(error)
+                self.app.show_error(error)
                 preferences.task_files = [one for one in preferences.task_files if one != source]
                 continue
-            touched = self._tasks.has_focus_within or self.calib.launch.tasks
+            touched = self._tasks.has_focus_within or self.app.launch.tasks
             if touched or self._tasks.box.value:
                 self._tasks.refill()
             else:
                 self._tasks.fill(self._last_task)
 
     async def _list(self, task_set: TaskSet, *, first: bool = False) -> None:
-        checker = (await self.calib.desk()).runner.checker
+        checker = (await self._tabs()).runner.checker
         try:
             known = await checker.known_problems(task_set.tasks)
         except CalibError:
@@ -318,45 +322,45 @@ also opens any path that you type, and a name with options, such as \
         self._task_list.add(task_set.source, rows, first=first)
 
     async def _open(self, source: str) -> None:
-        await self.calib.desk()
+        await self.app.load_engine()
         from calibtui._tasks.catalog import bundled_names
         from calibtui._tui.picker.sets import download
 
-        if not await download(self.calib, source):
+        if not await download(self.app, source):
             return
         task_set = await _loaded(source)
         for remark in task_set.remarks:
-            self.calib.say(remark)
+            self.app.say(remark)
         await self._list(task_set, first=True)
         self._tasks.type("")
         self._tasks.fill()
         if task_set.source not in bundled_names():
-            preferences = self.calib.preferences
+            preferences = self.app.preferences
             preferences.task_files = with_newest(preferences.task_files, task_set.source)
 
     async def _check(self, task_set: TaskSet) -> None:
         try:
-            await self.calib.desk()
+            await self.app.load_engine()
             from calibtui._tui.picker.sets import check_set
 
-            await check_set(self.calib, task_set)
+            await check_set(self.app, task_set)
         finally:
             self._starting = False
         await self._list(task_set)
         self._tasks.refill()
 
     async def _start(self, model: str, pick: Listed) -> None:
-        preferences = self.calib.preferences
+        preferences = self.app.preferences
         self._tasks.border_subtitle = "starting…"
         try:
-            desk = await self.calib.desk()
+            tabs = await self._tabs()
             from calibtui._runs.runner import Setup
             from calibtui._tui.picker.sets import make_ready
 
-            if not await make_ready(self.calib, pick.task):
+            if not await make_ready(self.app, pick.task):
                 return
             setup = Setup(model, self._base_url, preferences.condition)
-            await desk.start(setup, pick.task, pick.task_set.source)
+            await tabs.start(setup, pick.task, pick.task_set.source)
         finally:
             self._starting = False
             self._tasks.border_subtitle = ""
@@ -366,7 +370,7 @@ also opens any path that you type, and a name with options, such as \
         self._remembered = ""
         self._models.type("")
         self._models.fill(model)
-        self.calib.remember()
+        self.app.save_preferences()
 
 
 def _has_server(provider: str) -> bool:

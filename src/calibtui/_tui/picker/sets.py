@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from calibtui._core.background import OnProgress
 from calibtui._core.text import counted
@@ -12,14 +11,11 @@ from calibtui._tasks import named_sets, needs
 from calibtui._tasks.checking import Check
 from calibtui._tasks.downloads import fetching
 from calibtui._tasks.task import Task, TaskSet
-from calibtui._tui.widgets.dialogs import Agreement
-from calibtui._tui.widgets.working import Working
-
-if TYPE_CHECKING:
-    from calibtui._tui.app import CalibApp
+from calibtui._tui.base import BaseApp
+from calibtui._tui.widgets.dialogs import ConfirmDialog, ProgressDialog
 
 
-async def download(app: CalibApp, source: str) -> bool:
+async def download(app: BaseApp, source: str) -> bool:
     """Whether the set can now be loaded. One that is no benchmark, or is here already, can."""
     benchmark = named_sets.benchmark_to_get(source)
     if benchmark is None:
@@ -30,10 +26,10 @@ async def download(app: CalibApp, source: str) -> bool:
     async def fetch(report: OnProgress) -> None:
         await asyncio.to_thread(fetching.download, benchmark, report)
 
-    return bool(await app.answer_to(Working(benchmark.title, fetch)))
+    return bool(await app.answer_to(ProgressDialog(benchmark.title, fetch)))
 
 
-async def set_up(app: CalibApp, tasks: Sequence[Task]) -> bool:
+async def set_up(app: BaseApp, tasks: Sequence[Task]) -> bool:
     """Whether these tasks now have all that they need."""
     wanted = needs.distinct(await asyncio.to_thread(needs.unmet_needs, tasks))
     if not wanted:
@@ -46,12 +42,12 @@ async def set_up(app: CalibApp, tasks: Sequence[Task]) -> bool:
         for need in wanted:
             await asyncio.to_thread(need.meet, report)
 
-    return bool(await app.answer_to(Working(f"Setting up {tasks[0].set}", install)))
+    return bool(await app.answer_to(ProgressDialog(f"Setting up {tasks[0].set}", install)))
 
 
-async def check(app: CalibApp, title: str, tasks: Sequence[Task]) -> dict[str, Check] | None:
+async def check(app: BaseApp, title: str, tasks: Sequence[Task]) -> dict[str, Check] | None:
     """What was found, by task id, or None if it was stopped."""
-    checker = (await app.desk()).runner.checker
+    checker = app.runner.checker
     found: dict[str, Check] = {}
 
     async def work(report: OnProgress) -> None:
@@ -66,10 +62,10 @@ async def check(app: CalibApp, title: str, tasks: Sequence[Task]) -> dict[str, C
         report("Grading each reference solution, and each task with nothing done.")
         await checker.check(tasks, on_checked)
 
-    return found if await app.answer_to(Working(f"Checking {title}", work)) else None
+    return found if await app.answer_to(ProgressDialog(f"Checking {title}", work)) else None
 
 
-async def check_set(app: CalibApp, task_set: TaskSet) -> None:
+async def check_set(app: BaseApp, task_set: TaskSet) -> None:
     if await set_up(app, task_set.tasks) and (
         found := await check(app, task_set.name, task_set.tasks)
     ):
@@ -78,15 +74,15 @@ async def check_set(app: CalibApp, task_set: TaskSet) -> None:
         app.say(f"{task_set.name}: {len(found) - invalid:,} of {len(found):,} valid.{rest}")
 
 
-async def make_ready(app: CalibApp, task: Task) -> bool:
+async def make_ready(app: BaseApp, task: Task) -> bool:
     """Before one task starts. What a check finds is for the runner to refuse it with."""
     if not needs.may_break_here(task):
         return True
     if not await set_up(app, [task]):
         return False
-    unproven = await (await app.desk()).runner.checker.unproven([task])
+    unproven = await app.runner.checker.unproven([task])
     return not unproven or await check(app, task.name, unproven) is not None
 
 
-async def _agrees(app: CalibApp, verb: str, about: str) -> bool:
-    return bool(await app.answer_to(Agreement(verb, about)))
+async def _agrees(app: BaseApp, verb: str, about: str) -> bool:
+    return bool(await app.answer_to(ConfirmDialog(verb, about)))

@@ -20,8 +20,14 @@ from calibtui._core.errors import InputError, did_you_mean
 from calibtui._core.messages import Reasoning
 from calibtui._runs.caps import parse_limit
 from calibtui._tui.preferences import Forecasting, Preferences
-from calibtui._tui.widgets.caps import cap_field
-from calibtui._tui.widgets.dialogs import Field, Form, Values, optional_count, optional_number
+from calibtui._tui.widgets.dialogs import (
+    Field,
+    Form,
+    Values,
+    cap_field,
+    optional_count,
+    optional_number,
+)
 
 _FORECASTING: dict[Forecasting, str] = {
     "no": "no",

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from calibtui._core.text import counted, one_line
 from calibtui._render.palette import Palette
-from calibtui._tui.widgets.chooser import Choice, matching
+from calibtui._tui.widgets.lists import Choice, matching
 
 if TYPE_CHECKING:
     from calibtui._tasks.task import Task, TaskSet

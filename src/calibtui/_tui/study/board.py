@@ -28,8 +28,9 @@ from calibtui._render.palette import Palette
 from calibtui._render.study import debriefs, figures_of, scored_predictions
 from calibtui._render.terminal import draw_figure
 from calibtui._store import studies, study_results
-from calibtui._tui.base import STYLES, key, sideways
+from calibtui._tui.base import STYLES, DatabaseScreen, key, left_right_keys
 from calibtui._tui.episode.tab_state import TabState
+from calibtui._tui.episode.tabs import tabs_of
 from calibtui._tui.freezes_and_corrections.menu import (
     KEEP_HONEST,
     Deed,
@@ -42,16 +43,13 @@ from calibtui._tui.study.predicting import predict
 from calibtui._tui.study.progress import cell_rows, cells_title, heading, playing_line, running_line
 from calibtui._tui.study.table import WatchedTable
 from calibtui._tui.study.underway import Underway
-from calibtui._tui.widgets.caps import cap_form
+from calibtui._tui.widgets.bars import KeyBar, NavBar
 from calibtui._tui.widgets.chart import Chart
+from calibtui._tui.widgets.dialogs import cap_form
 from calibtui._tui.widgets.document import Document
-from calibtui._tui.widgets.keybar import KeyBar
-from calibtui._tui.widgets.menu import Menu
-from calibtui._tui.widgets.navbar import NavBar
+from calibtui._tui.widgets.lists import Menu, Selector
 from calibtui._tui.widgets.prose import plain_lines
-from calibtui._tui.widgets.rows import Rows
-from calibtui._tui.widgets.selector import Selector
-from calibtui._tui.widgets.stored import StoredPage
+from calibtui._tui.widgets.table import RowTable
 
 Drawing = Callable[[int, int, Palette], Text]
 Reopen = Callable[[Path, str, tuple[Model, ...]], Awaitable[None]]  # a file, a name, the models
@@ -61,7 +59,7 @@ _MOST_RUNNING_SHOWN = 100
 _REST_OVER_WORK = 4  # plotting may take a fifth of the time, and no more
 
 
-class BoardScreen(StoredPage):
+class BoardScreen(DatabaseScreen):
     HELP = """\
 The study goes on whichever screen is showing. Stopping it, or quitting, loses nothing: starting \
 it again runs only what is left. Its file is read afresh at each start. Tab reaches a long plan, \
@@ -82,7 +80,7 @@ Before you start it, `k` registers a prediction. Afterwards it freezes or correc
         key("x", "stop", "stop", "Stop; what has finished is kept"),
         Binding("enter", "open", "open", priority=True),
         Binding("tab", "app.focus_next", "switch", show=False),
-        *sideways("figure", "figure", "figure"),
+        *left_right_keys("figure", "figure", "figure"),
         key("g", "analyse", "analyse", "Open this study on the analysis screen"),
         key("i", "plan", "plan", "Switch between the figures and the plan with its cost"),
         key("dollar_sign", "cap", "cap", "Raise or remove the cap on spending", display="$"),
@@ -99,7 +97,7 @@ Before you start it, `k` registers a prediction. Afterwards it freezes or correc
             self._figures.append(scored_predictions())
         self._names = Selector([figure.name for figure in self._figures])
         self._heading, self._sentence = Static(id="heading"), Static(id="sentence")
-        self._cells = Rows(classes="panel")
+        self._cells = RowTable(classes="panel")
         self._at_work = Menu(id="running", classes="panel", compact=True)
         self._chart, self._plan = Chart(), Document(id="plan-of-study", classes="panel")
         self._figure = Vertical(id="figure", classes="panel")
@@ -149,7 +147,7 @@ Before you start it, `k` registers a prediction. Afterwards it freezes or correc
         self.action_open()
 
     async def load(self) -> None:
-        store, name = self.calib.store, self._underway.run.standing.study.name
+        store, name = self.app.store, self._underway.run.standing.study.name
         self.show_instead(None)
         if self.has_class("-plan") or not await store.read(studies.study_named, name):
             return
@@ -174,7 +172,7 @@ Before you start it, `k` registers a prediction. Afterwards it freezes or correc
         """Of the row under the cursor, since the games of two rows are never pooled."""
         standing = self._underway.run.standing
         cell = standing.plan.cells[self._cells.cursor_row]
-        games = await self.calib.store.read(
+        games = await self.app.store.read(
             study_results.finished_games, standing.study.id, cell.model.participant
         )
         terms = cell.task_set.name, cell.setup.condition
@@ -212,7 +210,7 @@ Before you start it, `k` registers a prediction. Afterwards it freezes or correc
 
     def action_cap(self) -> None:
         about = "For all runs of this study together, in place of any in its file."
-        self.calib.ask_then(cap_form(self._underway.typed_cap, about), self._underway.set_cap)
+        self.app.ask_then(cap_form(self._underway.typed_cap, about), self._underway.set_cap)
 
     def action_figure(self, direction: int) -> None:
         self._names.turn(direction)
@@ -223,10 +221,10 @@ Before you start it, `k` registers a prediction. Afterwards it freezes or correc
         self.reload()
 
     def action_analyse(self) -> None:
-        self.calib.attempt(self.calib.analyse(Scope(study=self._underway.run.standing.study.name)))
+        self.app.spawn(self.app.analyse(Scope(study=self._underway.run.standing.study.name)))
 
     def action_keep_honest(self) -> None:
-        app, underway = self.calib, self._underway
+        app, underway = self.app, self._underway
         name, deeds = underway.run.standing.study.name, []
         if underway.begun:
             deeds.append(freeze_deed(app, name))
@@ -250,7 +248,7 @@ Before you start it, `k` registers a prediction. Afterwards it freezes or correc
     async def _predict(self) -> None:
         standing = self._underway.run.standing
         design = standing.plan.design
-        if file := await predict(self.calib, standing, self._cells.cursor_row):
+        if file := await predict(self.app, standing, self._cells.cursor_row):
             name = design.name
             if file != design.file:
                 name = (await asyncio.to_thread(design_named, file)).name
@@ -259,36 +257,36 @@ Before you start it, `k` registers a prediction. Afterwards it freezes or correc
 
     def action_open(self) -> None:
         if self._at_work.has_focus or not self._underway.run.standing.total.total():
-            self.calib.attempt(self._open_running())
+            self.app.spawn(self._open_running())
         else:
-            self.calib.attempt(self._list_cell())
+            self.app.spawn(self._list_cell())
 
     async def _open_running(self) -> None:
         at = self._at_work.highlighted or 0
         if at >= len(self._drawn_running):
             return
-        desk, episode_id = self.calib.open_desk, self._drawn_running[at][0]
+        tabs, episode_id = tabs_of(self.app), self._drawn_running[at][0]
         run = self._underway.run
         if episode_id in self._drawn_games:
             playing = run.playing.get(episode_id) if isinstance(run, GameRun) else None
             if not (playing and playing.attempt):
-                self.app.push_screen(WatchedTable(await open_match(desk.runner, episode_id)))
+                self.app.push_screen(WatchedTable(await open_match(tabs.runner, episode_id)))
                 return
             episode_id = playing.attempt.live.episode.id
         running = run.running.get(episode_id)
-        if running is None or any(one.episode.id == episode_id for one in desk.watches):
-            await desk.open(episode_id)
+        if running is None or any(one.episode.id == episode_id for one in tabs.all):
+            await tabs.open(episode_id)
             return
-        watch = TabState(running.live.episode, running.live.events, desk.changed)
-        running.watchers.append(watch.receive)
-        desk.work_on(watch, running.ended.wait())
-        await desk.add(watch)
+        tab = TabState(running.live.episode, running.live.events, tabs.changed)
+        running.watchers.append(tab.receive)
+        tabs.work_on(tab, running.ended.wait())
+        await tabs.add(tab)
 
     async def _list_cell(self) -> None:
         standing = self._underway.run.standing
         cell = standing.plan.cells[self._cells.cursor_row]
         names = cell.model.participant, cell.task_set.name, cell.condition
-        ids = await self.calib.store.read(studies.episodes_of_cell, standing.study.id, *names)
+        ids = await self.app.store.read(studies.episodes_of_cell, standing.study.id, *names)
         if not ids:
             raise CalibError("That row has no episodes yet")
         self.app.push_screen(HistoryScreen(ids, " · ".join(names), "study"))

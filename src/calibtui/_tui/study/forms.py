@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -13,23 +12,22 @@ from calibtui._core.errors import InputError
 from calibtui._experiments.studies.design import DEFAULT_CONDITION, Design, Model, TaskChoice
 from calibtui._experiments.studies.file import MOST_REPEATS, check_participant
 from calibtui._runs.caps import parse_limit
+from calibtui._tui.base import BaseApp
+from calibtui._tui.episode.tabs import tabs_of
 from calibtui._tui.notes_and_export import new_file
-from calibtui._tui.widgets.caps import cap_field
 from calibtui._tui.widgets.dialogs import (
     Field,
     Form,
     Values,
+    cap_field,
     optional_count,
     required,
 )
 
-if TYPE_CHECKING:
-    from calibtui._tui.app import CalibApp
-
 _MODELS_HINT = "PROVIDER/ID, with spaces between"
 
 
-def probe_form(app: CalibApp, episode: Episode) -> Form[tuple[Design, Path]]:
+def probe_form(app: BaseApp, episode: Episode) -> Form[tuple[Design, Path]]:
     scopes = (f"all of {episode.task_set}", f"only {episode.task}")
 
     def read(values: Values) -> tuple[Design, Path]:
@@ -41,7 +39,7 @@ def probe_form(app: CalibApp, episode: Episode) -> Form[tuple[Design, Path]]:
         design = Design(
             name=name,
             models=tuple(
-                Model(one, app.open_desk.base_url_for(episode, one)) for one in _models(values)
+                Model(one, tabs_of(app).base_url_for(episode, one)) for one in _models(values)
             ),
             task_sets=(TaskChoice(episode.task_source, only),),
             conditions={
@@ -65,7 +63,7 @@ def probe_form(app: CalibApp, episode: Episode) -> Form[tuple[Design, Path]]:
     return Form("Make it a study", fields, read, about=about, verb="Write")
 
 
-def models_form(app: CalibApp, design: Design, earlier: list[str]) -> Form[tuple[Model, ...]]:
+def models_form(app: BaseApp, design: Design, earlier: list[str]) -> Form[tuple[Model, ...]]:
     """For a study whose file leaves the models open."""
 
     def read(values: Values) -> tuple[Model, ...]:

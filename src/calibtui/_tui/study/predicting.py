@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from calibtui._core.condition import PHASES
 from calibtui._core.errors import InputError
@@ -15,16 +14,14 @@ from calibtui._experiments.studies.predictions import phases_asked
 from calibtui._experiments.studies.progress import StudyProgress
 from calibtui._experiments.studies.ready_made import copy_ready, is_ready_made
 from calibtui._store.predictions import Prediction
+from calibtui._tui.base import BaseApp
 from calibtui._tui.notes_and_export import new_file
 from calibtui._tui.widgets.dialogs import Field, Form, Values, optional_number
-
-if TYPE_CHECKING:
-    from calibtui._tui.app import CalibApp
 
 _ALL = "(all)"
 
 
-async def predict(app: CalibApp, standing: StudyProgress, row: int) -> Path | None:
+async def predict(app: BaseApp, standing: StudyProgress, row: int) -> Path | None:
     """The file that now holds it: for a ready-made study, a copy. `row` suggests the model."""
     plan, design = standing.plan, standing.plan.design
     assert design.file is not None

@@ -17,7 +17,7 @@ from calibtui._experiments.studies.design import ORIGINAL, Design, Model
 from calibtui._experiments.studies.ready_made import design_named, ready_made, stored_file
 from calibtui._render.study import figures_of
 from calibtui._store import studies
-from calibtui._tui.base import STYLES, key
+from calibtui._tui.base import STYLES, DatabaseScreen, key
 from calibtui._tui.freezes_and_corrections.menu import (
     KEEP_HONEST,
     correct_deed,
@@ -27,10 +27,8 @@ from calibtui._tui.freezes_and_corrections.menu import (
 from calibtui._tui.study.board import BoardScreen
 from calibtui._tui.study.forms import file_form, models_form
 from calibtui._tui.study.underway import Underway
-from calibtui._tui.widgets.keybar import KeyBar
-from calibtui._tui.widgets.navbar import NavBar
-from calibtui._tui.widgets.rows import Rows
-from calibtui._tui.widgets.stored import StoredPage
+from calibtui._tui.widgets.bars import KeyBar, NavBar
+from calibtui._tui.widgets.table import RowTable
 
 _MARGINS = 10  # the borders, the cells' padding and a scrollbar
 
@@ -43,7 +41,7 @@ class _Row(NamedTuple):
     stored: bool
 
 
-class StudiesScreen(StoredPage):
+class StudiesScreen(DatabaseScreen):
     HELP = """\
 A study runs models on task sets under conditions, as often as you ask, and ends in its figures. \
 One TOML file describes it.
@@ -66,7 +64,7 @@ ready-made study stay in its figures when you run it with others."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._table = Rows(classes="panel content")
+        self._table = RowTable(classes="panel content")
         self._about = Static(id="about", classes="content", markup=False)
         self._rows: list[_Row] = []
         self._ready: list[Design] = []
@@ -81,7 +79,7 @@ ready-made study stay in its figures when you run it with others."""
 
     async def load(self) -> None:
         self._ready = self._ready or await asyncio.to_thread(ready_made)
-        stored = await self.calib.store.read(studies.list_studies)
+        stored = await self.app.store.read(studies.list_studies)
         abouts = {design.file: design.about for design in self._ready}
         self._rows = [
             _Row(
@@ -139,23 +137,23 @@ ready-made study stay in its figures when you run it with others."""
 
     def action_open(self) -> None:
         if row := self._row:
-            self.calib.attempt(self.open_study(row.file, row.name if row.stored else ""))
+            self.app.spawn(self.open_study(row.file, row.name if row.stored else ""))
 
     def action_original(self) -> None:
         if row := self._row:
-            self.calib.attempt(self.open_study(row.file, row.name + ORIGINAL))
+            self.app.spawn(self.open_study(row.file, row.name + ORIGINAL))
 
     def action_open_file(self) -> None:
-        self.calib.ask_then(file_form(), self.open_study)
+        self.app.ask_then(file_form(), self.open_study)
 
     def action_analyse(self) -> None:
         if row := self._row:
-            self.calib.attempt(self.calib.analyse(Scope(study=row.name)))
+            self.app.spawn(self.app.analyse(Scope(study=row.name)))
 
     def action_keep_honest(self) -> None:
         """Here too, since a study whose task has been mended opens only once it is corrected."""
         if row := self._row:
-            app, name = self.calib, row.name
+            app, name = self.app, row.name
             keep_honest(app, name, [freeze_deed(app, name), correct_deed(app, name)])
 
     async def open_study(self, file: Path, name: str = "", models: tuple[Model, ...] = ()) -> None:
@@ -171,7 +169,7 @@ ready-made study stay in its figures when you run it with others."""
                 if not (chosen := await self._models_for(design)):
                     return
                 models = chosen
-            opened = await Underway.open(self.calib, partial(_read, file, name, models))
+            opened = await Underway.open(self.app, partial(_read, file, name, models))
             self._open.setdefault(name, opened).take_plan_of(opened)
         if isinstance(self.app.screen, BoardScreen):
             await self.app.pop_screen()
@@ -194,8 +192,8 @@ ready-made study stay in its figures when you run it with others."""
         return name in self._open and self._open[name].busy
 
     async def _models_for(self, design: Design) -> tuple[Model, ...] | None:
-        earlier = await self.calib.store.read(studies.models_of, design.name)
-        return await self.calib.answer_to(models_form(self.calib, design, earlier))
+        earlier = await self.app.store.read(studies.models_of, design.name)
+        return await self.app.answer_to(models_form(self.app, design, earlier))
 
 
 def _read(file: Path, name: str, models: tuple[Model, ...]) -> Design:

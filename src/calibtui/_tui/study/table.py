@@ -3,7 +3,7 @@
 from textual.app import ComposeResult
 
 from calibtui._tui.game.table import TableScreen
-from calibtui._tui.widgets.navbar import NavBar
+from calibtui._tui.widgets.bars import NavBar
 
 _LOOK_SECONDS = 0.5
 _MOVES = ("turn", "play_on", "stop", "hindsight", "cap")
@@ -15,7 +15,7 @@ class WatchedTable(TableScreen):
             yield NavBar("study") if isinstance(widget, NavBar) else widget
 
     def on_mount(self) -> None:
-        self.set_interval(_LOOK_SECONDS, lambda: self.calib.attempt(self._catch_up()))
+        self.set_interval(_LOOK_SECONDS, lambda: self.app.spawn(self._catch_up()))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action not in _MOVES and super().check_action(action, parameters)

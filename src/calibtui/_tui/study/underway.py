@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from calibtui._core.errors import CalibError
 from calibtui._experiments.studies.design import Design
@@ -15,21 +15,19 @@ from calibtui._experiments.studies.progress import standing_of
 from calibtui._experiments.studies.run import StudyRun, run_of
 from calibtui._experiments.studies.summary import tally_words
 from calibtui._runs.caps import parse_limit
-from calibtui._tui.widgets.caps import HOW_TO_RAISE
-
-if TYPE_CHECKING:
-    from calibtui._tui.app import CalibApp
+from calibtui._tui.base import BaseApp
+from calibtui._tui.widgets.dialogs import HOW_TO_RAISE
 
 
 class Underway:
-    def __init__(self, app: CalibApp, read: Callable[[], Design], run: StudyRun) -> None:
+    def __init__(self, app: BaseApp, read: Callable[[], Design], run: StudyRun) -> None:
         self._app, self._read, self.run = app, read, run
         self._work: asyncio.Task[None] | None = None
         self._held_for = ""
         self.typed_cap = ""  # in place of the file's
 
     @classmethod
-    async def open(cls, app: CalibApp, read: Callable[[], Design]) -> Self:
+    async def open(cls, app: BaseApp, read: Callable[[], Design]) -> Self:
         """`read` gives the design as its file now has it."""
         return cls(app, read, await _planned(app, read))
 
@@ -116,7 +114,7 @@ class Underway:
             await preflight(run.runner, run.standing)
             await run.run()
         except CalibError as error:
-            self._app.complain(error)
+            self._app.show_error(error)
         else:
             spent = f" Spent {run.cap.total}." if run.cap.spend.tokens else ""
             raising = f" {HOW_TO_RAISE}" if run.cap.stopped else ""
@@ -128,7 +126,7 @@ class Underway:
         return f"{'stopped' if standing.left else 'done'}: {tally_words(standing) or 'nothing ran'}"
 
 
-async def _planned(app: CalibApp, read: Callable[[], Design]) -> StudyRun:
+async def _planned(app: BaseApp, read: Callable[[], Design]) -> StudyRun:
     # Simulations are hurried, but not so much that there is nothing to watch.
     runner = app.new_runner("study", app.launch.pace / 5)
     await runner.close_abandoned()

@@ -7,7 +7,7 @@ from rich.text import Text
 from textual.widget import Widget
 
 from calibtui._render.palette import Palette
-from calibtui._tui.base import calib, in_background
+from calibtui._tui.base import app_of, in_background
 
 Draw = Callable[[int, int, Palette], Text]
 
@@ -41,7 +41,7 @@ class Chart(Widget):
             self._stale.clear()
             width, height = self.size
             if self._draw and width >= _SMALLEST[0] and height >= _SMALLEST[1]:
-                palette = calib(self).palette
+                palette = app_of(self).palette
                 self._picture = await asyncio.to_thread(self._draw, width, height, palette)
             else:
                 self._picture = Text()

@@ -1,8 +1,11 @@
-"""Small dialogs: a form, a question to confirm, and a page to read."""
+"""Shared dialogs: forms, confirmations, text to read, and progress."""
 
+from __future__ import annotations
+
+import asyncio
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -12,14 +15,17 @@ from textual.binding import Binding
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
 from textual.events import Key
-from textual.widgets import Button, Input, Label, OptionList, Select, Static
+from textual.widgets import Button, Input, Label, OptionList, ProgressBar, Select, Static
 
-from calibtui._core.errors import InputError
+from calibtui._core.background import OnProgress
+from calibtui._core.errors import CalibError, InputError
 from calibtui._core.text import one_line, printable
-from calibtui._tui.base import Dialog, key
+from calibtui._providers.trust import Question
+from calibtui._runs.caps import parse_limit
+from calibtui._tui.base import BaseApp, Dialog, app_of, in_background, key
+from calibtui._tui.widgets.bars import KeyBar
 from calibtui._tui.widgets.document import Document, Layout
-from calibtui._tui.widgets.keybar import KeyBar
-from calibtui._tui.widgets.menu import Dropdown
+from calibtui._tui.widgets.lists import Dropdown
 from calibtui._tui.widgets.prose import plain_lines
 
 T = TypeVar("T")
@@ -169,7 +175,7 @@ class Form(Dialog[T]):
             self.call_after_refresh(remark.scroll_visible, animate=False)
 
 
-class Agreement(Form[bool]):
+class ConfirmDialog(Form[bool]):
     """Terms to accept. Long ones scroll, and the buttons stay in sight."""
 
     def __init__(self, verb: str, terms: str) -> None:
@@ -204,7 +210,7 @@ def required(values: Values, name: str, label: str) -> str:
     return values[name]
 
 
-class Reader(Dialog[None]):
+class TextDialog(Dialog[None]):
     """A page of text to read, and to copy if `copyable` is given."""
 
     BINDINGS = [key("c", "copy", "copy", "Copy all of this")]
@@ -226,8 +232,8 @@ class Reader(Dialog[None]):
         self.app.copy_to_clipboard(self._copyable)
 
 
-def plain_reader(title: str, text: str, copyable: str = "") -> Reader:
-    return Reader(title, lambda width, _: plain_lines(text, width), copyable)
+def plain_reader(title: str, text: str, copyable: str = "") -> TextDialog:
+    return TextDialog(title, lambda width, _: plain_lines(text, width), copyable)
 
 
 def confirm(app: App[Any], verb: str, about: str, on_yes: Callable[[], object]) -> None:
@@ -235,4 +241,114 @@ def confirm(app: App[Any], verb: str, about: str, on_yes: Callable[[], object]) 
         if yes:
             on_yes()
 
-    app.push_screen(Agreement(verb, about), answered)
+    app.push_screen(ConfirmDialog(verb, about), answered)
+
+
+HOW_TO_RAISE = "The $ key raises or removes the cap."
+_DEFAULT = "Left empty, it is three times the high estimate, and at least $5."
+
+
+def cap_field(typed: str = "") -> Field:
+    return Field("cap", "Spending cap", typed, "the default; or 20, 5M tokens, none")
+
+
+def cap_form(typed: str, about: str) -> Form[str]:
+    def read(values: Values) -> str:
+        parse_limit(values["cap"])
+        return values["cap"]
+
+    return Form("Spending cap", [cap_field(typed)], read, about=f"{about} {_DEFAULT}", verb="Set")
+
+
+def edit_cap(app: BaseApp) -> None:
+    """Set the cap that the app remembers."""
+
+    def keep(typed: str | None) -> None:
+        if typed is not None:
+            app.preferences.cap = typed
+            app.save_preferences()
+
+    about = "For each episode, fork, game or measurement that you start or continue from now on."
+    app.push_screen(cap_form(app.preferences.cap, about), keep)
+
+
+class TrustDialog(Form[bool]):
+    """It opens on Cancel, since the enter that began the work may be pressed twice."""
+
+    AUTO_FOCUS = "#cancel"
+
+    def __init__(self, question: Question) -> None:
+        about = f"{question.text}\n\nIf you trust it, you will not be asked again."
+        super().__init__("Trust this address?", (), lambda _: True, about=about, verb="Trust")
+
+
+class _Stopped(Exception):
+    pass
+
+
+class ProgressDialog(Dialog[bool]):
+    """Dismissed with True when the work is done. An error is shown, and closes it."""
+
+    HOLDS_WORK = True
+
+    def __init__(self, title: str, work: Callable[[OnProgress], Awaitable[object]]) -> None:
+        super().__init__()
+        self._heading, self._work = title, work
+        self._latest = ("Starting…", 0, 0)
+        self._stopping = False
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="dialog form") as box:
+            box.border_title = Content(one_line(self._heading))
+            box.border_subtitle = "esc stop"
+            yield ProgressBar(show_eta=False)
+            yield Static(id="remark", markup=False)
+
+    def on_mount(self) -> None:
+        self.set_interval(0.1, self._show)
+        in_background(self, self._see_through)
+
+    def on_unmount(self) -> None:
+        self._stopping = True  # a thread cannot be cancelled, but stops at its next report
+
+    def _report(self, text: str, done: int = 0, total: int = 0, /) -> None:
+        if self._stopping:
+            raise _Stopped
+        self._latest = text, done, total
+
+    def _show(self) -> None:
+        text, done, total = self._latest
+        self.query_one(ProgressBar).update(total=total or None, progress=done)
+        self.query_one("#percentage").visible = bool(total)
+        self.query_one("#remark", Static).update(one_line(text, 120))
+
+    async def _see_through(self) -> None:
+        done = None
+        try:
+            await self._work(self._report)
+            done = True
+        except CalibError as error:
+            app_of(self).show_error(error)
+        except _Stopped:
+            return
+        while not self.is_active:  # help is open over it
+            await asyncio.sleep(0.1)
+        self.dismiss(done)
+
+
+async def wait_in_dialog(
+    app: BaseApp, title: str, work: Callable[[OnProgress], Awaitable[None]]
+) -> None:
+    """For work whose failure is its caller's to report."""
+    failures: list[CalibError] = []
+
+    async def attempt(report: OnProgress) -> None:
+        try:
+            await work(report)
+        except CalibError as error:
+            failures.append(error)
+
+    if not await app.answer_to(ProgressDialog(title, attempt)):
+        raise CalibError(f"{title} was stopped before it was ready")
+    if failures:
+        raise failures[0]

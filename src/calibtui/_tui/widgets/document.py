@@ -9,7 +9,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from calibtui._render.palette import Palette
-from calibtui._tui.base import calib
+from calibtui._tui.base import app_of
 
 Layout = Callable[[int, Palette], Sequence[Text]]
 
@@ -48,6 +48,6 @@ class Document(ScrollView, can_focus=True):
     def _reflow(self) -> None:
         width = self.size.width - 1  # the scrollbar's column, whether or not it is there
         ready = self._lay_out is not None and width > 0
-        self._lines = self._lay_out(width, calib(self).palette) if self._lay_out and ready else ()
+        self._lines = self._lay_out(width, app_of(self).palette) if self._lay_out and ready else ()
         self.virtual_size = Size(max(width, 0), len(self._lines))
         self.refresh()

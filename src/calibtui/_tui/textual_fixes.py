@@ -1,13 +1,19 @@
-"""Textual's driver, made to outlive its terminal.
+"""Overrides of Textual's private methods. A test checks that an upgrade has kept each one.
 
 When a window is closed, Textual's writing thread dies of the error. Its queue then fills, and the
 app hangs for ever, holding whatever episode or sitting was open.
+
+Textual reads them all again, up to three times, whenever a screen is shown for the first time.
 """
 
 import sys
 from contextlib import suppress
+from functools import cache
 from typing import Any, cast
 
+from textual.css.model import RuleSet
+from textual.css.stylesheet import Stylesheet
+from textual.css.types import CSSLocation
 from textual.drivers.linux_driver import LinuxDriver
 
 
@@ -35,3 +41,25 @@ class Driver(LinuxDriver):
         """
         if self._must_signal_resume:
             super()._sigcont_application()
+
+
+@cache
+def _reader(variables: frozenset[tuple[str, str]]) -> Stylesheet:
+    """One for each theme, which remembers what it has read."""
+    return Stylesheet(variables=dict(variables))
+
+
+class Styles(Stylesheet):
+    def reparse(self) -> None:
+        self.parse()
+
+    def _parse_rules(
+        self,
+        css: str,
+        read_from: CSSLocation,
+        is_default_rules: bool = False,
+        tie_breaker: int = 0,
+        scope: str = "",
+    ) -> list[RuleSet]:
+        reader = _reader(frozenset(self._variables.items()))
+        return reader._parse_rules(css, read_from, is_default_rules, tie_breaker, scope)

@@ -7,7 +7,7 @@ from textual import events
 from textual.widgets import DataTable
 
 
-class Rows(DataTable[Text]):
+class RowTable(DataTable[Text]):
     def __init__(self, classes: str = "", cursor: Literal["renderable", "css"] = "renderable"):
         """`cursor` says whose colours the row under the cursor has."""
         super().__init__(cursor_type="row", cursor_foreground_priority=cursor, classes=classes)

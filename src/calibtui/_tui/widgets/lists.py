@@ -1,22 +1,48 @@
-"""A list under a filter box. Focus stays in the box, and the arrows move through the list."""
+"""Widgets for choosing one item: a menu, a dropdown, a filtered list and a row of names."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Generic, Literal, TypeVar
 
 from rich.cells import cell_len, set_cell_size
+from rich.style import Style
 from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
 from textual.message import Message
-from textual.widgets import Input, OptionList
+from textual.widget import Widget
+from textual.widgets import Input, OptionList, Select
+from textual.widgets._select import SelectOverlay
 from textual.widgets.option_list import Option
 
 from calibtui._core.text import one_line
-from calibtui._tui.base import calib
-from calibtui._tui.widgets.menu import Menu
+from calibtui._tui.base import app_of
+
+
+class Menu(OptionList):
+    async def _on_click(self, click: events.Click) -> None:
+        if click.style.meta.get("option", 0) >= self.option_count:  # Textual would raise
+            click.prevent_default()
+
+    def _move_page(self, direction: Literal[-1, 1]) -> None:
+        if self.scrollable_content_region:  # or no line is laid out, and Textual would raise
+            super()._move_page(direction)
+
+
+class _Overlay(SelectOverlay, Menu):
+    pass
+
+
+class Dropdown(Select[str]):
+    def compose(self) -> ComposeResult:
+        for widget in super().compose():
+            if isinstance(widget, SelectOverlay):
+                yield _Overlay().data_bind(compact=Select.compact)
+            else:
+                yield widget
+
 
 T = TypeVar("T")
 
@@ -143,7 +169,7 @@ class Chooser(Vertical, Generic[T]):
         column = min(max(map(cell_len, names), default=0), room)
         options = []
         for name, choice in zip(names, self._shown, strict=True):
-            note = (one_line(choice.note), getattr(calib(self).palette, choice.tone))
+            note = (one_line(choice.note), getattr(app_of(self).palette, choice.tone))
             options.append(Option(Text.assemble(f" {_fitted(name, column)} ", note)))
         return options
 
@@ -154,3 +180,50 @@ def _fitted(name: str, width: int) -> str:
 
         name = shortened(name, width, ending=0.7)
     return set_cell_size(name, width)
+
+
+class Selector(Widget):
+    DEFAULT_CSS = "Selector { height: 1; text-wrap: nowrap; }"
+
+    class Turned(Message):
+        pass
+
+    def __init__(self, names: Sequence[str]) -> None:
+        super().__init__()
+        self._names = names
+        self.index = 0
+
+    def turn(self, by: int) -> None:
+        self.index = (self.index + by) % len(self._names)
+        self.refresh()
+        self.post_message(self.Turned())
+
+    def rename(self, names: Sequence[str]) -> None:
+        self._names, self.index = names, 0
+        self.refresh()
+
+    def render(self) -> Text:
+        palette, width, names = app_of(self).palette, self.size.width, []
+        roomy = sum(len(name) + 3 for name in self._names) <= width
+        for index, name in enumerate(self._names):
+            here = index == self.index
+            colour = palette.confidence if here else palette.muted
+            look = Style(color=colour, bold=here, reverse=here, meta={"index": index})
+            pad = " " * (roomy or here)
+            names.append(Text.assemble((f"{pad}{one_line(name)}{pad}", look)))
+        row = Text(" ").join(names)
+        if row.cell_len <= width:
+            return Text(" " * ((width - row.cell_len) // 2)) + row
+        # Too long, so slide it to keep the chosen name in view.
+        middle = (
+            sum(name.cell_len + 1 for name in names[: self.index]) + len(names[self.index]) // 2
+        )
+        start = max(0, min(middle - width // 2, row.cell_len - width))
+        shown = row[start + 1 : start + width - 1] if start else row[: width - 1]
+        return Text.assemble(
+            "‹" * bool(start), shown, row[-1:] if start + width >= len(row) else "›"
+        )
+
+    def on_click(self, click: events.Click) -> None:
+        if (index := click.style.meta.get("index")) is not None:
+            self.turn(index - self.index)
