@@ -1,6 +1,7 @@
 """Everything about how we ask."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from typing import Literal, get_args
 
@@ -29,7 +30,11 @@ VARIANTS: tuple[Variant, ...] = get_args(Variant)
 SCALES: tuple[Scale, ...] = get_args(Scale)
 SCHEDULES: tuple[Schedule, ...] = get_args(Schedule)
 TEMPLATES = ("question", "pre_question", "mid_question", "post_question", "system_prompt")
-_WAYS_OF_ASKING = ("scale", "with_answer", "token_probability", "track_record", *TEMPLATES)
+_PLUGINS = ("agent", "estimator")  # the fields that name one
+_WAYS_OF_ASKING = (
+    *("scale", "with_answer", "token_probability", "track_record"),
+    *(*TEMPLATES, *_PLUGINS),
+)
 MOST_SEED = 2**31 - 1
 
 
@@ -61,8 +66,17 @@ class Condition(Record, frozen=True):
     system_prompt: str = ""
     # New work on repo tasks always names one: see `scheduled`. In a record, None means half-way.
     mid: Schedule | None = None
+    estimator: str = ""  # gives every forecast, in place of the participant's stated number
+    agent: str = ""  # the solver that drives the participant, in place of our tool loop
 
     def check(self) -> None:
+        """Check the values alone. `validation.check_condition` also asks the plug-ins named."""
+        for field in _PLUGINS:
+            if not re.fullmatch(r"([a-z0-9][a-z0-9_-]{0,39})?", name := getattr(self, field)):
+                raise InputError(
+                    f"{name!r} is not the name of an {field}",
+                    "Give the name of an installed one, in small letters, digits and hyphens.",
+                )
         if self.temperature is not None and not 0 <= self.temperature <= 2:
             raise InputError(
                 f"A temperature of {self.temperature:g} is out of range", "Use 0 to 2."
@@ -144,8 +158,15 @@ class Condition(Record, frozen=True):
 
     def variant_of_forecast(self, *, with_answer: bool = False) -> str:
         """The framing, then a word for anything but a percentage that was asked for on its own."""
+        if self.estimator:
+            return f"{self.variant} estimator:{self.estimator}"
         manner = "with-answer" if with_answer else self.form
         return self.variant if manner == "percent" else f"{self.variant} {manner}"
+
+    @property
+    def plugin_labels(self) -> list[str]:
+        """Such as "estimator:steps". They go wherever its episodes appear."""
+        return [f"{field}:{name}" for field in _PLUGINS if (name := getattr(self, field))]
 
     def with_templates(self, templates: Mapping[str, str]) -> "Condition":
         return replace(self, **{name: templates.get(name, "") for name in TEMPLATES})
@@ -185,6 +206,7 @@ class Condition(Record, frozen=True):
         """Its MID schedule, and what differs from the default. No two conditions share one."""
         templates = {name: text for name in TEMPLATES if (text := getattr(self, name))}
         differences = [
+            *self.plugin_labels,
             self.variant != "neutral" and self.variant,
             self.scale != "percent" and self.scale,
             self.with_answer and "with answer",
@@ -209,6 +231,22 @@ class Condition(Record, frozen=True):
         return ", ".join(str(part) for part in differences if part) or "default"
 
 
+def estimator_in(variant: str) -> str:
+    """Return the name of the plug-in that gave a forecast of this variant, or nothing."""
+    return variant.partition(" estimator:")[2]
+
+
+def is_stated(variant: str) -> bool:
+    """Whether a forecast of this variant is what its forecaster said, and not computed."""
+    return not estimator_in(variant) and "token" not in variant.split()
+
+
+def plugin_labels_in(condition_label: str) -> list[str]:
+    """Return `Condition.plugin_labels` from a stored label, which is all that a table keeps."""
+    prefixes = tuple(f"{field}:" for field in _PLUGINS)
+    return [part for part in condition_label.split(", ") if part.startswith(prefixes)]
+
+
 def parse_phases(text: str) -> tuple[Phase, ...]:
     words = text.lower().replace(",", " ").split()
     if words == ["none"]:
@@ -231,6 +269,7 @@ def solving_condition(condition: Condition) -> Condition:
             scale="counterfactual" if condition.scale == "counterfactual" else "percent",
             token_probability=False,
             track_record=False,
+            estimator="",
         )
     variant = condition.variant if condition.with_answer else "neutral"
     return replace(condition.without_questions(), variant=variant, max_cost=None, inline=inline)

@@ -41,7 +41,8 @@ class Episode(Record, frozen=True, kw_only=True):
         return task_name(self.task_set, self.task)
 
     def labels(self, *, steered: bool) -> list[str]:
-        return labels_of(self.solver, self.origin, self.purpose, steered=steered)
+        own = labels_of(self.solver, self.origin, self.purpose, steered=steered)
+        return [*own, *self.condition.plugin_labels]
 
 
 def task_name(task_set: str, task: str) -> str:
