@@ -14,8 +14,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from calibtui._tasks.answers import grade_question
-from calibtui._tasks.questions.choices import twins_of
+from calibtui._tasks.formats.cells import twins_of
+from calibtui._tasks.grading.answers import grade_question
 from calibtui._tasks.task import Task
 
 _LATEX_COMMAND = re.compile(r"\\[a-z]+")

@@ -14,8 +14,8 @@ from calibtui._sandbox.overlay_workspace import BasedWorkspace, WholeTree
 from calibtui._sandbox.overlays import Overlay
 from calibtui._sandbox.workspace import Workspace
 from calibtui._tasks.checkouts import resolve
-from calibtui._tasks.file_tools import list_files
 from calibtui._tasks.task import Task
+from calibtui._tasks.tools import list_files
 from calibtui._tasks.workspaces import open_workspace, require_base, restore_workspace
 
 

@@ -23,7 +23,7 @@ from calibtui._participants.simulated.traits import PRESETS, traits_of
 from calibtui._providers.base import ProviderError
 from calibtui._stats.summary import summarize
 from calibtui._tasks.catalog import load_tasks
-from calibtui._tasks.grading import grade_reply
+from calibtui._tasks.grading.grade import grade_reply
 from calibtui._tasks.workspaces import reference_of
 
 

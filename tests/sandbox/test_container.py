@@ -19,7 +19,7 @@ from calibtui._sandbox.base import Environment, Limits
 from calibtui._sandbox.container import container_sandbox, engine_status, has_image, pull
 from calibtui._sandbox.container.engine import find_image
 from calibtui._sandbox.workspace import Workspace
-from calibtui._tasks.testing import run_pytest
+from calibtui._tasks.grading.pytest_run import run_pytest
 
 TREE = {"/app/n": b"5\n", "/app/built": b"#!/bin/sh\necho built\n", "/app/.git/future": b"n = 1"}
 HANG = """

@@ -15,7 +15,7 @@ from calibtui._sandbox.choose import choose_sandbox
 from calibtui._sandbox.environments import build
 from calibtui._sandbox.preloading import libraries_for
 from calibtui._sandbox.workspace import Workspace
-from calibtui._tasks.testing import run_pytest
+from calibtui._tasks.grading.pytest_run import run_pytest
 
 ENVIRONMENT = Environment(packages=("tiny", "numpy", "matplotlib", "pytest-seven"))
 HOOK = """

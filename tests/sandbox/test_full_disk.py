@@ -63,8 +63,8 @@ def test_a_download(on_small_disk, tmp_path, monkeypatch):
     monkeypatch.setenv("CALIBTUI_MIRROR", f"http://127.0.0.1:{server.server_port}")
     with server:
         on_small_disk("""
-from calibtui._tasks.downloads.fetching import download, is_downloaded, path_of
-from calibtui._tasks.downloads.registry import BENCHMARKS, RemoteFile
+from calibtui._tasks.downloads import download
+from calibtui._tasks.benchmarks import BENCHMARKS, RemoteFile, is_downloaded, path_of
 benchmark = BENCHMARKS["gsm8k"]._replace(files=(RemoteFile("test.jsonl", ""),))
 for kilobytes in (0, 100, 296):  # the last holds all but the receipt
     leave(kilobytes)
@@ -130,7 +130,7 @@ import asyncio
 from calibtui._runs.task_checks import Checker
 from calibtui._sandbox.choose import choose_sandbox
 from calibtui._tasks.catalog import load_tasks
-from calibtui._tasks.grading import grade_files
+from calibtui._tasks.grading.grade import grade_files
 
 sandbox, tasks, found = choose_sandbox(), load_tasks("easy").tasks[:1], []
 checker = Checker(lambda task: asyncio.sleep(0, sandbox))

@@ -15,7 +15,7 @@ from calibtui._sandbox.backend import Backend
 from calibtui._sandbox.base import Limits
 from calibtui._sandbox.wardens import Warden
 from calibtui._sandbox.workspace import Workspace
-from calibtui._tasks.testing import run_pytest
+from calibtui._tasks.grading.pytest_run import run_pytest
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 

@@ -11,7 +11,7 @@ import msgspec
 from calibtui._core.grades import Grade
 from calibtui._sandbox.choose import choose_sandbox
 from calibtui._tasks.catalog import load_tasks
-from calibtui._tasks.grading import grade_files
+from calibtui._tasks.grading.grade import grade_files
 from calibtui._tasks.workspaces import reference_of
 
 

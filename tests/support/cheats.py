@@ -1,8 +1,8 @@
 """One task, graded in each of five ways, and solutions that cheat at it."""
 
-from calibtui._tasks.commands.own import TestCommand
-from calibtui._tasks.grading import grade_files
-from calibtui._tasks.tampering import can_run_apart
+from calibtui._tasks.grading.commands import TestCommand
+from calibtui._tasks.grading.grade import grade_files
+from calibtui._tasks.grading.tampering import can_run_apart
 from calibtui._tasks.task import Task
 from support.sandboxes import sandbox_or_skip
 

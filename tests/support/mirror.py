@@ -6,7 +6,7 @@ import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
-from calibtui._tasks.downloads.registry import BENCHMARKS, RemoteFile
+from calibtui._tasks.benchmarks import BENCHMARKS, RemoteFile
 
 _ROWS = "\n".join(
     json.dumps({"question": f"What is {n} and {n}?", "answer": f"Add.\n#### {2 * n}"})

@@ -22,11 +22,10 @@ from calibtui._files.separated import read_separated
 from calibtui._files.text import read_rows
 from calibtui._providers import sse, text_tools
 from calibtui._providers.failures import Failure, from_body
-from calibtui._tasks.answers import grade_question
-from calibtui._tasks.commands.junit import read_junit
-from calibtui._tasks.commands.logs import READERS
-from calibtui._tasks.extraction import extract_code
-from calibtui._tasks.numerals import plain_number, stated_number
+from calibtui._tasks.grading.answers import grade_question
+from calibtui._tasks.grading.extraction import extract_code
+from calibtui._tasks.grading.matchings import plain_number, stated_number
+from calibtui._tasks.grading.reports import READERS, read_junit
 from calibtui._tasks.options import Options
 from support.episodes import CODE, QUESTION
 

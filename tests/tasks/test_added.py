@@ -2,7 +2,7 @@ import pytest
 from platformdirs import user_data_path
 
 from calibtui._core.errors import InputError
-from calibtui._tasks.added import added_sets, forget, remember
+from calibtui._tasks.catalog import added_sets, forget, remember
 
 
 def test_a_slip_in_the_file_of_names_loses_none_of_them():

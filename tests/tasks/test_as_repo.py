@@ -4,9 +4,8 @@ from support.sandboxes import sandbox_or_skip
 
 from calibtui._core.errors import InputError
 from calibtui._sandbox.base import Environment
-from calibtui._tasks.as_repo import as_repo_task
-from calibtui._tasks.catalog import load_tasks
-from calibtui._tasks.grading import grade_files
+from calibtui._tasks.catalog import as_repo_task, load_tasks
+from calibtui._tasks.grading.grade import grade_files
 from calibtui._tasks.task import Task
 from calibtui._tasks.workspaces import reference_of
 

@@ -15,9 +15,8 @@ from calibtui._sandbox.base import Environment
 from calibtui._sandbox.container.unpacking import extract
 from calibtui._sandbox.trees import Marked
 from calibtui._tasks import checkouts
-from calibtui._tasks.file_tools import list_files
 from calibtui._tasks.task import Checkout
-from calibtui._tasks.tools import TOOLS, tools_for
+from calibtui._tasks.tools import TOOLS, list_files, tools_for
 from calibtui._tasks.workspaces import (
     apply_patch,
     base_file,

@@ -9,9 +9,9 @@ from support.shared import DATA, needs_shared_data
 from calibtui._core.errors import InputError
 from calibtui._core.messages import Message, Reply
 from calibtui._sandbox.environments import check_requirement
-from calibtui._tasks import suite
 from calibtui._tasks.catalog import load_tasks
-from calibtui._tasks.grading import grade_files, grade_reply
+from calibtui._tasks.grading import suite
+from calibtui._tasks.grading.grade import grade_files, grade_reply
 from calibtui._tasks.workspaces import reference_of
 
 OPENING = "import math\nfrom random import randint\nSIDES = 6\ndef task_func(n):\n"

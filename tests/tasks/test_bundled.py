@@ -14,7 +14,7 @@ from support.shared import ROOT
 
 from calibtui._sandbox.choose import choose_sandbox
 from calibtui._tasks.catalog import bundled_names, load_tasks
-from calibtui._tasks.grading import grade_files
+from calibtui._tasks.grading.grade import grade_files
 from calibtui._tasks.workspaces import reference_of
 
 SETS = {name: load_tasks(name) for name in bundled_names()}

@@ -17,9 +17,9 @@ from support.shared import DATA, needs_shared_data
 
 from calibtui._core.errors import CalibError, InputError
 from calibtui._core.machine import cache_folder
-from calibtui._tasks.downloads import archives
-from calibtui._tasks.downloads.fetching import download, folder_of, is_downloaded, path_of
-from calibtui._tasks.downloads.registry import BENCHMARKS, RemoteFile
+from calibtui._tasks import downloads
+from calibtui._tasks.benchmarks import BENCHMARKS, RemoteFile, folder_of, is_downloaded, path_of
+from calibtui._tasks.downloads import download
 
 ROWS = b'{"question": "1 + 1", "answer": "2"}\n' * 4000
 ROWS_SHA = hashlib.sha256(ROWS).hexdigest()
@@ -195,8 +195,8 @@ def test_cancelling_leaves_nothing(mirror):
 def test_a_second_download_waits_and_clears_up_after_one_that_is_killed(mirror):
     mirror.replies["/sums/rows.jsonl"] = ROWS
     script = (
-        "from calibtui._tasks.downloads.fetching import download\n"
-        "from calibtui._tasks.downloads.registry import Benchmark, RemoteFile\n"
+        "from calibtui._tasks.downloads import download\n"
+        "from calibtui._tasks.benchmarks import Benchmark, RemoteFile\n"
         f"download({benchmark_of()!r}, lambda text, done=0, total=0: done and input('held\\n'))"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
@@ -244,8 +244,8 @@ def test_an_archive_is_unpacked_without_its_top_folder(mirror):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_bad_archive_leaves_nothing(mirror, monkeypatch, packed, cause):
-    monkeypatch.setattr(archives, "MOST_BYTES", 100_000)
-    monkeypatch.setattr(archives, "MOST_ENTRIES", 10)
+    monkeypatch.setattr(downloads, "MOST_BYTES", 100_000)
+    monkeypatch.setattr(downloads, "MOST_ENTRIES", 10)
     mirror.replies["/sums/all.tar.gz"] = packed
     assert cause in refusal(benchmark_of("all.tar.gz", unpack_to="problems"))
 

@@ -9,7 +9,7 @@ from calibtui._core.errors import InputError
 from calibtui._files.text import read_text
 from calibtui._sandbox.choose import choose_sandbox
 from calibtui._tasks.catalog import find_task, load_tasks
-from calibtui._tasks.grading import grade_files
+from calibtui._tasks.grading.grade import grade_files
 from calibtui._tasks.workspaces import reference_of
 
 # Both functions have names that pytest would collect, and the check calls each by name.

@@ -8,9 +8,9 @@ from support.shared import ROOT
 
 from calibtui._core.errors import InputError
 from calibtui._sandbox.choose import choose_sandbox
-from calibtui._tasks import folders
 from calibtui._tasks.catalog import find_task, load_tasks
-from calibtui._tasks.grading import grade_files
+from calibtui._tasks.formats import folders
+from calibtui._tasks.grading.grade import grade_files
 from calibtui._tasks.workspaces import reference_of
 
 QUESTION = '[[task]]\nid = "q"\nprompt = "Café?"\nanswer = "oui"\n'

@@ -11,9 +11,9 @@ import pyarrow.parquet
 import pytest
 
 from calibtui._core.errors import InputError
-from calibtui._tasks import equivalence
-from calibtui._tasks.answers import is_right
 from calibtui._tasks.catalog import load_tasks
+from calibtui._tasks.grading import equivalence
+from calibtui._tasks.grading.answers import is_right
 
 ROWS = [
     ["ID", "Question", "Correct Answer", "Topic"],

@@ -9,8 +9,8 @@ import pytest
 from support.shared import DATA, needs_shared_data
 
 from calibtui._core.errors import InputError
-from calibtui._tasks.answers import extract_answer, is_right
 from calibtui._tasks.catalog import load_tasks
+from calibtui._tasks.grading.answers import extract_answer, is_right
 
 
 @pytest.fixture(autouse=True)

@@ -5,7 +5,7 @@ from support.sandboxes import sandbox_or_skip
 
 from calibtui._core.errors import InputError
 from calibtui._tasks.catalog import load_tasks
-from calibtui._tasks.grading import grade_files
+from calibtui._tasks.grading.grade import grade_files
 from calibtui._tasks.workspaces import reference_of
 
 CONFIG = """\

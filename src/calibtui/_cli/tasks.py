@@ -17,7 +17,7 @@ from calibtui._core.text import counted, one_line
 
 if TYPE_CHECKING:
     from calibtui._runs.runner import Runner
-    from calibtui._tasks.checking import Check
+    from calibtui._tasks.checking import TaskCheck
     from calibtui._tasks.task import Task, TaskSet
 
 _yes_option = click.option("--yes", "-y", is_flag=True, help="Install what is needed, unasked.")
@@ -55,7 +55,7 @@ def add(source: str, task_ids: tuple[str, ...], limit: int | None, yes: bool) ->
     from calibtui._tasks import catalog, named_sets
 
     if benchmark := named_sets.benchmark_to_get(source):
-        from calibtui._tasks.downloads.fetching import download
+        from calibtui._tasks.downloads import download
 
         common.note("\n".join(named_sets.terms_of(benchmark)))
         with progress_bar() as show:
@@ -125,11 +125,11 @@ def check(
     task_set = load_tasks(source)
     chosen = choose_tasks(task_set, task_ids, limit)
     _set_up(task_set, chosen, yes, some_will_do=True)
-    found: dict[str, Check] = {}
+    found: dict[str, TaskCheck] = {}
     counts: Counter[str] = Counter()
 
     async def work(runner: Runner) -> None:
-        def on_checked(task: Task, result: Check, earlier: bool) -> None:
+        def on_checked(task: Task, result: TaskCheck, earlier: bool) -> None:
             found[task.id] = result
             counts.update(earlier=int(earlier), invalid=int(bool(result.problem)))
             show(f"{len(found)} checked, {counts['invalid']} invalid", len(found), len(chosen))

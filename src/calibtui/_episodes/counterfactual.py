@@ -12,7 +12,7 @@ from calibtui._core.review import is_final
 from calibtui._core.visibility import View, after_lead_in
 from calibtui._episodes import prompts
 from calibtui._participants.base import Answer, OnAnswer, Participant, Question
-from calibtui._tasks.grading import grade_reply
+from calibtui._tasks.grading.grade import grade_reply
 from calibtui._tasks.task import Task
 
 NOT_ASKED = "not asked, since the answer with the passage was wrong"

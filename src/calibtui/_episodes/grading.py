@@ -8,7 +8,7 @@ from calibtui._core.events import Acted, Aside, Event
 from calibtui._core.grades import Grade
 from calibtui._episodes import restating
 from calibtui._sandbox.base import Sandbox
-from calibtui._tasks.grading import grade_files, grade_reply
+from calibtui._tasks.grading.grade import grade_files, grade_reply
 from calibtui._tasks.task import Files, Task
 
 

@@ -18,7 +18,7 @@ from calibtui._sandbox.container import engine_status
 from calibtui._store import history
 from calibtui._store.reading import check_integrity
 from calibtui._tasks.catalog import bundled_names, load_tasks
-from calibtui._tasks.grading import grade_files
+from calibtui._tasks.grading.grade import grade_files
 from calibtui._tasks.workspaces import reference_of
 
 Status = Literal["ok", "off", "broken"]  # "off" is optional, and absent

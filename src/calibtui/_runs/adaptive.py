@@ -22,7 +22,7 @@ from calibtui._store import level_history, reading
 from calibtui._store.level_history import Given
 from calibtui._store.store import Store
 from calibtui._tasks.generators import level_of, task_by_id
-from calibtui._tasks.generators.draws import Draws
+from calibtui._tasks.generators.common import Draws
 from calibtui._tasks.task import DifficultyLevels, Task, TaskSet
 
 _REMEMBERED = 200  # results, so that the dial follows someone who learns
@@ -169,9 +169,9 @@ class _Unseen:
 
 
 def _dial(task_set: TaskSet) -> DifficultyLevels:
-    if task_set.dial is None:
+    if task_set.difficulty is None:
         raise InputError(f"{task_set.name} has no levels", "Use a generated set, such as trace.")
-    return task_set.dial
+    return task_set.difficulty
 
 
 def _for_solving(condition: Condition) -> Condition:

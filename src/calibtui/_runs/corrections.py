@@ -34,7 +34,7 @@ from calibtui._runs.runner import Runner
 from calibtui._store import corrections, reading, workspaces, writing
 from calibtui._store.corrections import CorrectionListing, CorrectionScope
 from calibtui._tasks.catalog import find_task, load_tasks
-from calibtui._tasks.grading import grade_reply
+from calibtui._tasks.grading.grade import grade_reply
 from calibtui._tasks.task import Files, Task, TaskSet
 from calibtui._tasks.tools import tools_for
 from calibtui._tasks.workspaces import first_snapshot, restore_workspace

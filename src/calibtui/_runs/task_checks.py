@@ -7,8 +7,7 @@ from calibtui._core.background import task_group
 from calibtui._core.errors import InputError
 from calibtui._core.machine import usable_cores
 from calibtui._sandbox.base import Sandbox
-from calibtui._tasks.check_log import CheckLog
-from calibtui._tasks.checking import Check, check_task
+from calibtui._tasks.checking import CheckLog, TaskCheck, check_task
 from calibtui._tasks.needs import Need, may_break_here, unmet_needs
 from calibtui._tasks.task import Task
 
@@ -17,7 +16,7 @@ class LeftOut(InputError):
     """A task that would tell us about this machine, not about the solver."""
 
     @classmethod
-    def of(cls, task: Task, check: Check, source: str) -> "LeftOut":
+    def of(cls, task: Task, check: TaskCheck, source: str) -> "LeftOut":
         command = "add" if check.problem == "not set up" else "check"
         lead = "Run" if command == "add" else "Once it is mended, run"
         return cls(
@@ -35,7 +34,7 @@ class Checker:
     async def check(
         self,
         tasks: Sequence[Task],
-        on_checked: Callable[[Task, Check, bool], None],
+        on_checked: Callable[[Task, TaskCheck, bool], None],
         *,
         repeats: int = 1,
         afresh: bool = False,
@@ -64,7 +63,7 @@ class Checker:
             for _ in range(min(usable_cores() + 1, len(tasks))):
                 workers.create_task(worker())
 
-    async def known_problems(self, tasks: Sequence[Task]) -> dict[str, Check]:
+    async def known_problems(self, tasks: Sequence[Task]) -> dict[str, TaskCheck]:
         """By task id. Nothing is run."""
         with_needs = list(filter(may_break_here, tasks))
         unmet = await asyncio.to_thread(unmet_needs, with_needs) if with_needs else {}
@@ -91,13 +90,13 @@ class Checker:
         if check and check.problem:
             raise LeftOut.of(task, check, source)
 
-    async def _run(self, task: Task, repeats: int) -> Check:
+    async def _run(self, task: Task, repeats: int) -> TaskCheck:
         sandbox = await self._sandbox(task)
         check = await check_task(task, sandbox, repeats)
         (await self._log(task)).add(task, sandbox.name if sandbox else "", check)
         return check
 
-    async def _finding(self, task: Task) -> Check | None:
+    async def _finding(self, task: Task) -> TaskCheck | None:
         sandbox = await self._sandbox(task)
         return (await self._log(task)).finding(task, sandbox.name if sandbox else "")
 
@@ -110,16 +109,16 @@ class Checker:
         return self._logs[task.set]
 
 
-def _stands(earlier: Check, repeats: int) -> bool:
+def _stands(earlier: TaskCheck, repeats: int) -> bool:
     if earlier.problem:
         return earlier.problem == "flaky"
     return earlier.runs == 0 or earlier.runs >= repeats
 
 
-def _not_set_up(needs: list[Need]) -> Check:
+def _not_set_up(needs: list[Need]) -> TaskCheck:
     lacks = {
         "packages": "its packages are not installed",
         "repository": "its repository is not cloned",
         "image": "its container image is not pulled",
     }
-    return Check("not set up", " and ".join(lacks[need.kind] for need in needs))
+    return TaskCheck("not set up", " and ".join(lacks[need.kind] for need in needs))

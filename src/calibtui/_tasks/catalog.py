@@ -1,24 +1,80 @@
-"""Find task sets, by name or by path, and tasks within them."""
+"""Finds task sets, by name or by path, and tasks within them."""
 
+import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
+from platformdirs import user_data_path
 
-from calibtui._core.errors import InputError, did_you_mean
+from calibtui._core.errors import CalibError, InputError, did_you_mean
 from calibtui._core.machine import bundled_folder
 from calibtui._files.fields import stem_of
 from calibtui._files.text import unreadable
-from calibtui._tasks.added import added_sets
-from calibtui._tasks.as_repo import as_repo_task
-from calibtui._tasks.downloads.fetching import is_downloaded, path_of
-from calibtui._tasks.downloads.registry import BENCHMARKS
+from calibtui._files.writing import locked, write_whole
+from calibtui._tasks.benchmarks import BENCHMARKS, is_downloaded, path_of
+from calibtui._tasks.formats.native import load_native
 from calibtui._tasks.generators.sets import GENERATORS, generated_set, task_by_id
-from calibtui._tasks.native import load_native
 from calibtui._tasks.options import Options
 from calibtui._tasks.reading import read_set
-from calibtui._tasks.task import Task, TaskSet
+from calibtui._tasks.task import SOLUTION_FILE, Task, TaskSet
+
+
+def added_sets() -> dict[str, str]:
+    """Absolute paths, with any options, by name."""
+    try:
+        return _read()
+    except (OSError, ValueError):
+        return {}
+
+
+def remember(name: str, source: str) -> None:
+    _change(lambda sets: {**sets, name: source})
+
+
+def forget(name: str) -> None:
+    _change(lambda sets: {other: source for other, source in sets.items() if other != name})
+
+
+def _read() -> dict[str, str]:
+    path = _path()
+    found = json.loads(path.read_bytes()) if path.exists() else {}
+    if not (isinstance(found, dict) and all(isinstance(one, str) for one in found.values())):
+        raise ValueError("it must give a path for each name")
+    return found
+
+
+def _change(changed: Callable[[dict[str, str]], dict[str, str]]) -> None:
+    path = _path()
+    try:
+        with locked(path.with_suffix(".lock"), lambda: None):
+            write_whole(path, json.dumps(changed(_read()), indent=1).encode())
+    except ValueError as error:  # writing over it would lose every other name
+        raise InputError(f"{path} cannot be read: {error}", "Mend it, or delete it.") from None
+    except OSError as error:
+        raise CalibError(
+            f"Cannot write {path}: {error.strerror}", "Give the set's path to --tasks instead."
+        ) from None
+
+
+def _path() -> Path:
+    return user_data_path("calibtui") / "tasksets.json"
+
+
+_WHERE = f"Write your solution in `{SOLUTION_FILE}`, which holds a stub. The tests use that file."
+
+
+def as_repo_task(task: Task) -> Task:
+    """The workspace is the stub alone. The set gets a new name, so its episodes are kept apart."""
+    if task.kind != "code":
+        raise InputError(
+            f"{task.name} is a {task.kind} task, and only a code task can be made a repo task",
+            "Leave out the option repo.",
+        )
+    prompt = f"{task.prompt.rstrip()}\n\n{_WHERE}"
+    return replace(task, set=f"{task.set}-repo", kind="repo", prompt=prompt)
+
 
 _BUNDLED = ("prints", "easy", "medium", "hard", "repo", "frontier")
 

@@ -5,56 +5,55 @@ from typing import Literal, NamedTuple
 
 from calibtui._core.errors import CalibError, InputError, did_you_mean
 from calibtui._core.text import counted
-from calibtui._tasks import added, catalog
-from calibtui._tasks.downloads.fetching import folder_of, is_downloaded
-from calibtui._tasks.downloads.registry import BENCHMARKS, Benchmark
+from calibtui._tasks import catalog
+from calibtui._tasks.benchmarks import BENCHMARKS, Benchmark, folder_of, is_downloaded
 from calibtui._tasks.generators.sets import GENERATORS
 from calibtui._tasks.task import TaskSet
 
 
-class Entry(NamedTuple):
+class NamedSet(NamedTuple):
     name: str
     kind: str
     status: Literal["bundled", "generated", "added", "downloaded", "not downloaded"]
     about: str
 
 
-def named_sets() -> list[Entry]:
+def named_sets() -> list[NamedSet]:
     entries = []
     for name in catalog.bundled_names():
         task_set = catalog.load_tasks(name)
         about = f"{counted(len(task_set.tasks), 'task')}. {task_set.description}"
-        entries.append(Entry(name, task_set.tasks[0].kind, "bundled", about))
+        entries.append(NamedSet(name, task_set.tasks[0].kind, "bundled", about))
     entries += [
-        Entry(one.name, one.kind, "generated", one.description) for one in GENERATORS.values()
+        NamedSet(one.name, one.kind, "generated", one.description) for one in GENERATORS.values()
     ]
-    paths = added.added_sets()
-    entries += [Entry(name, "", "added", source) for name, source in paths.items()]
+    paths = catalog.added_sets()
+    entries += [NamedSet(name, "", "added", source) for name, source in paths.items()]
     for name, benchmark in BENCHMARKS.items():
         if name not in paths:
             about = f"{benchmark.title}: {benchmark.size}; {benchmark.licence}"
             here = is_downloaded(benchmark)
             entries.append(
-                Entry(name, benchmark.kind, "downloaded" if here else "not downloaded", about)
+                NamedSet(name, benchmark.kind, "downloaded" if here else "not downloaded", about)
             )
     return entries
 
 
 def all_names() -> list[str]:
-    return [*catalog.bundled_names(), *GENERATORS, *added.added_sets(), *BENCHMARKS]
+    return [*catalog.bundled_names(), *GENERATORS, *catalog.added_sets(), *BENCHMARKS]
 
 
 def names_at_hand() -> list[str]:
     """The user's own and the downloaded."""
     downloaded = [name for name, benchmark in BENCHMARKS.items() if is_downloaded(benchmark)]
-    return list(dict.fromkeys([*added.added_sets(), *downloaded]))
+    return list(dict.fromkeys([*catalog.added_sets(), *downloaded]))
 
 
 def benchmark_to_get(source: str) -> Benchmark | None:
     """The benchmark that must be downloaded before this source can be loaded, if one must."""
     name = catalog.split_source(source)[0]
     benchmark = BENCHMARKS.get(name.lower())
-    if benchmark is None or name.lower() in added.added_sets() or is_downloaded(benchmark):
+    if benchmark is None or name.lower() in catalog.added_sets() or is_downloaded(benchmark):
         return None
     return benchmark
 
@@ -77,18 +76,18 @@ def name_for(task_set: TaskSet) -> str:
     )
     if "/" not in where or taken or not catalog.could_be_name(name):
         return task_set.source
-    earlier = added.added_sets().get(name, task_set.source)
+    earlier = catalog.added_sets().get(name, task_set.source)
     if earlier != task_set.source and catalog.exists(catalog.split_source(earlier)[0]):
         return task_set.source
-    added.remember(name, task_set.source)
+    catalog.remember(name, task_set.source)
     return name
 
 
 def remove(name: str) -> str:
     """Says what was done."""
-    name, paths = name.lower(), added.added_sets()
+    name, paths = name.lower(), catalog.added_sets()
     if name in paths:
-        added.forget(name)
+        catalog.forget(name)
         return f"Forgot the name {name}. {paths[name]} is untouched."
     if name not in names_at_hand():
         raise InputError(

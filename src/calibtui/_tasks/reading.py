@@ -13,12 +13,12 @@ from calibtui._files.fields import Fields, brief, stem_of
 from calibtui._files.records import Noted, read_records
 from calibtui._files.text import read_text, unreadable, without_fence
 from calibtui._tasks import formats
-from calibtui._tasks.equivalence import require_math
-from calibtui._tasks.formats import own_questions
+from calibtui._tasks.formats import questions
 from calibtui._tasks.formats.base import PathFormat, RecordFormat
-from calibtui._tasks.native import SET_FILE, TASK_FILE, load_native, refuse_duplicates
+from calibtui._tasks.formats.native import SET_FILE, TASK_FILE, load_native, refuse_duplicates
+from calibtui._tasks.formats.questions import FIELDS, USUAL_NAMES, has_usual
+from calibtui._tasks.grading.equivalence import require_math
 from calibtui._tasks.options import Options
-from calibtui._tasks.questions.columns import FIELDS, USUAL_NAMES, has_usual
 from calibtui._tasks.task import Task, TaskSet
 
 _RECORD_SUFFIXES = {".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx", ".parquet"}
@@ -96,7 +96,7 @@ def _set_of(tasks: list[Task], layout: str, path: Path, notes: Sequence[str] = (
     if not tasks:
         hint = " ".join(notes) or "Check that it was saved in full."
         raise InputError(f"{path}: there are no tasks in it", hint)
-    what = "Questions" if layout == own_questions.FORMAT.name else f"Tasks in {layout}'s format,"
+    what = "Questions" if layout == questions.FORMAT.name else f"Tasks in {layout}'s format,"
     return TaskSet(
         name=tasks[0].set,
         source=str(path),
@@ -114,13 +114,13 @@ def _format_of(records: Sequence[Fields], options: Options) -> RecordFormat:
         return [key for key in layout.fields if key not in record]
 
     if options.given.get("prompt") or options.given.get("answer"):
-        return own_questions.FORMAT
+        return questions.FORMAT
     modules = [one for one in _modules() if isinstance(one.FORMAT, RecordFormat)]
     layouts: list[RecordFormat] = [one.FORMAT for one in modules if not hasattr(one, "recognises")]
     nearest = min(layouts, key=lambda layout: (len(missing(layout)), -len(layout.fields)))
     if not missing(nearest):
         return nearest
-    for module in sorted(modules, key=lambda module: module is own_questions):  # the widest last
+    for module in sorted(modules, key=lambda module: module is questions):  # the widest last
         if hasattr(module, "recognises") and module.recognises(records):
             layout: RecordFormat = module.FORMAT
             return layout

@@ -115,9 +115,9 @@ class TaskSet(Struct, frozen=True, kw_only=True):
     source: str  # what loads it again: a name or an absolute path, with any options
     description: str = ""
     tasks: tuple[Task, ...]
-    dial: DifficultyLevels | None = None
+    difficulty: DifficultyLevels | None = None
     remarks: tuple[str, ...] = ()  # what reading it left out or assumed
 
     @property
     def adaptive(self) -> bool:
-        return bool(self.dial and self.dial.adaptive)
+        return bool(self.difficulty and self.difficulty.adaptive)

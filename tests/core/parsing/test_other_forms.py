@@ -4,7 +4,7 @@ from support.episodes import QUESTION
 from calibtui._core.parsing.confidence import parse_confidence
 from calibtui._core.parsing.judgement import parse_judgement
 from calibtui._core.parsing.with_answer import split_reply
-from calibtui._tasks.answers import extract_answer
+from calibtui._tasks.grading.answers import extract_answer
 
 
 @pytest.mark.parametrize(

@@ -38,11 +38,10 @@ from calibtui._files.fields import read_toml
 from calibtui._files.separated import read_separated
 from calibtui._files.text import read_rows
 from calibtui._providers import text_tools
-from calibtui._tasks.answers import extract_answer
-from calibtui._tasks.commands.junit import read_junit
-from calibtui._tasks.commands.logs import READERS
-from calibtui._tasks.extraction import extract_code
-from calibtui._tasks.numerals import plain_number, stated_number
+from calibtui._tasks.grading.answers import extract_answer
+from calibtui._tasks.grading.extraction import extract_code
+from calibtui._tasks.grading.matchings import plain_number, stated_number
+from calibtui._tasks.grading.reports import READERS, read_junit
 from calibtui._tasks.options import Options
 
 # For a deeper search: CALIBTUI_EXAMPLES=2000 pytest tests/core/test_parser_properties.py

@@ -7,7 +7,7 @@ from calibtui._experiments.games.starting import GameSetup, new_match
 from calibtui._experiments.people.materials import gather
 from calibtui._runs.frontend import Frontend
 from calibtui._runs.runner import Runner, Setup
-from calibtui._tasks.checking import Check, check_task
+from calibtui._tasks.checking import TaskCheck, check_task
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def checked(monkeypatch):
     async def check(task, sandbox, repeats):
         ids.append(task.id)
         if task.id == "q1":
-            return Check("broken", "its reference fails")
+            return TaskCheck("broken", "its reference fails")
         return await check_task(task, sandbox, repeats)
 
     monkeypatch.setattr("calibtui._runs.task_checks.may_break_here", lambda task: True)

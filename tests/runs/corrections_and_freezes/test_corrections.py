@@ -14,7 +14,7 @@ from calibtui._participants import model
 from calibtui._render.palette import EITHER
 from calibtui._store import reading
 from calibtui._store.readonly import read_only
-from calibtui._tasks import answers
+from calibtui._tasks.grading import answers
 from calibtui._tui.episode.transcript_builder import TranscriptBuilder
 
 STUDY = ("study", "study.toml")

@@ -24,8 +24,8 @@ from calibtui._experiments.people.study import Arm
 from calibtui._render.people import plain_reading
 from calibtui._render.sittings import bonus_reading
 from calibtui._runs.review import cases_to_review, decide, new_review
-from calibtui._tasks.answers import grade_question
 from calibtui._tasks.catalog import load_tasks
+from calibtui._tasks.grading.answers import grade_question
 
 # ruff: noqa: F811
 

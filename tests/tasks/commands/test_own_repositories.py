@@ -11,7 +11,7 @@ from support.shared import ROOT
 from calibtui._core.errors import InputError
 from calibtui._sandbox.base import Environment
 from calibtui._tasks.catalog import load_tasks
-from calibtui._tasks.grading import grade_files
+from calibtui._tasks.grading.grade import grade_files
 from calibtui._tasks.workspaces import reference_of
 
 WRONG = "def half(n):\n    return n // 2\n"

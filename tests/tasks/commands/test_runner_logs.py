@@ -1,9 +1,8 @@
 import pytest
 
-from calibtui._tasks.commands.junit import junit_name, read_junit
-from calibtui._tasks.commands.logs import READERS
-from calibtui._tasks.commands.patches import changes_in
-from calibtui._tasks.commands.protection import Protection
+from calibtui._tasks.formats.patches import changes_in
+from calibtui._tasks.grading.protection import Protection
+from calibtui._tasks.grading.reports import READERS, junit_name, read_junit
 from calibtui._tasks.task import Task
 
 

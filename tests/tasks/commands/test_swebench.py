@@ -14,10 +14,10 @@ from support.shared import DATA, needs_shared_data
 from calibtui._core.errors import InputError
 from calibtui._sandbox.base import Environment, Limits
 from calibtui._tasks.catalog import load_tasks
-from calibtui._tasks.commands.logs import READERS
-from calibtui._tasks.commands.running import Run
-from calibtui._tasks.formats.swebench_repositories import REPOSITORIES
-from calibtui._tasks.grading import grade_files
+from calibtui._tasks.formats.swebench import REPOSITORIES
+from calibtui._tasks.grading.commands import Run
+from calibtui._tasks.grading.grade import grade_files
+from calibtui._tasks.grading.reports import READERS
 from calibtui._tasks.workspaces import reference_of
 
 WRONG = "def half(n):\n    return n // 2\n"

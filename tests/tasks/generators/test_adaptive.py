@@ -47,9 +47,9 @@ def test_simulated_solvers_settle_near_half_and_stay_put(participant):
     traits, rng, results, places = traits_of(participant), random.Random(1), [], []
     for number in range(1, 61):
         places.append(estimate_edge(results, 20).level)
-        task = TRACE.dial.make(int(places[-1] + rng.random()), number)
+        task = TRACE.difficulty.make(int(places[-1] + rng.random()), number)
         results.append((task.level, rng.random() < traits.chance(task)))
-    there = [traits.chance(TRACE.dial.make(int(places[-1] + n / 200), n)) for n in range(200)]
+    there = [traits.chance(TRACE.difficulty.make(int(places[-1] + n / 200), n)) for n in range(200)]
     assert 0.4 < sum(there) / 200 < 0.6
     assert max(abs(a - b) for a, b in pairwise(places[40:])) < 0.3
 

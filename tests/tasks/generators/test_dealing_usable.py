@@ -10,8 +10,7 @@ from calibtui._experiments.people.study import Arm, Study
 from calibtui._runs.frontend import Frontend
 from calibtui._runs.runner import Runner, Setup
 from calibtui._tasks.catalog import load_tasks
-from calibtui._tasks.check_log import CheckLog
-from calibtui._tasks.checking import Check
+from calibtui._tasks.checking import CheckLog, TaskCheck
 
 # ruff: noqa: F811
 
@@ -25,7 +24,7 @@ async def test_a_broken_task_is_left_out_of_new_sittings_and_games(bench, tmp_pa
     await starting.new_match(bench.runner, plan)
 
     broken = load_tasks(source).tasks[0]
-    CheckLog(broken.set).add(broken, "", Check("flaky", "it is flaky"))
+    CheckLog(broken.set).add(broken, "", TaskCheck("flaky", "it is flaky"))
     said = []
     runner = Runner(bench.store, "run", Frontend(said.append))
     for person, dealt in (("p1", ["q0", "q1"]), ("p2", ["q1", "q2"])):

@@ -6,8 +6,8 @@ from collections import Counter
 
 import pytest
 
-from calibtui._tasks.answers import is_right
 from calibtui._tasks.generators import GENERATORS, LEVELS
+from calibtui._tasks.grading.answers import is_right
 
 
 def made(name, levels=range(1, LEVELS + 1), numbers=(1, 2, 3)):

@@ -5,8 +5,8 @@ import pytest
 from support.sandboxes import sandbox_or_skip
 
 from calibtui._tasks.generators import GENERATORS, LEVELS
-from calibtui._tasks.generators.programs import programs
-from calibtui._tasks.grading import grade_files
+from calibtui._tasks.generators.faults import programs
+from calibtui._tasks.grading.grade import grade_files
 from calibtui._tasks.workspaces import reference_of
 
 FUNCTIONS = [(program, function) for program in programs() for function in program.functions]

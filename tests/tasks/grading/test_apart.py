@@ -3,7 +3,7 @@
 import pytest
 from support.sandboxes import sandbox_or_skip
 
-from calibtui._tasks.grading import grade_files
+from calibtui._tasks.grading.grade import grade_files
 from calibtui._tasks.task import Task
 
 SOLUTION = """

@@ -9,7 +9,7 @@ from support.sandboxes import ISOLATING, sandbox_or_skip
 from calibtui._sandbox.backend import Backend
 from calibtui._sandbox.scratch import scratch_root
 from calibtui._sandbox.wardens import Warden
-from calibtui._tasks.grading import grade_files
+from calibtui._tasks.grading.grade import grade_files
 from calibtui._tasks.task import Task
 from calibtui._tasks.workspaces import reference_of
 
@@ -282,7 +282,9 @@ async def test_a_cancelled_grading_leaves_no_folder(delay):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the limit is wall time")
 async def test_a_busy_machine_does_not_time_out_right_solutions(monkeypatch):
-    monkeypatch.setattr("calibtui._tasks.testing.usable_cores", lambda: 99)  # all at once
+    monkeypatch.setattr(
+        "calibtui._tasks.grading.pytest_run.usable_cores", lambda: 99
+    )  # all at once
     slow = f"import time\nwhile time.process_time() < 0.3: pass\n{RIGHT}"
     task = task_with(timeout=1.0)
     endless = "def double(n):\n    while n: pass\n    return 0"

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from calibtui._core.messages import Message, Reply
 from calibtui._episodes.prompts import task_prompt
-from calibtui._tasks import equivalence
-from calibtui._tasks.answers import extract_answer, is_right
-from calibtui._tasks.grading import grade_reply
+from calibtui._tasks.grading import equivalence
+from calibtui._tasks.grading.answers import extract_answer, is_right
+from calibtui._tasks.grading.grade import grade_reply
 from calibtui._tasks.task import Task
 
 
@@ -113,7 +113,7 @@ async def test_a_tower_of_powers_fails_and_holds_nothing_up(monkeypatch):
 
 def test_sympy_cannot_run_text(tmp_path):
     code = (
-        "from calibtui._tasks.equivalence_worker import forbid_evaluation\n"
+        "from calibtui._tasks.grading.equivalence_worker import forbid_evaluation\n"
         "import sympy\nforbid_evaluation()\nprint(sympy.sympify('012') + 1)\n"
         "sympy.sympify(\"open('ran', 'w')\")"
     )

@@ -16,8 +16,8 @@ from calibtui._core.parsing.decision import parse_decision
 from calibtui._core.parsing.judgement import parse_judgement
 from calibtui._core.parsing.reasoning import ThinkSplitter, without_reasoning
 from calibtui._core.parsing.with_answer import split_reply
-from calibtui._tasks.extraction import extract_code
-from calibtui._tasks.grading import grade_reply
+from calibtui._tasks.grading.extraction import extract_code
+from calibtui._tasks.grading.grade import grade_reply
 from calibtui._tasks.task import Task
 
 CASES = list(map(json.loads, Path(__file__).with_name("replies.jsonl").read_text().splitlines()))

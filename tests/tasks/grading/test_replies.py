@@ -5,8 +5,8 @@ from msgspec.structs import replace
 from support.sandboxes import sandbox_or_skip
 
 from calibtui._core.messages import Message, Reply
-from calibtui._tasks.extraction import extract_code, with_preamble
-from calibtui._tasks.grading import grade_reply
+from calibtui._tasks.grading.extraction import extract_code, with_preamble
+from calibtui._tasks.grading.grade import grade_reply
 from calibtui._tasks.task import Task
 
 RIGHT = "def double(n):\n    return 2 * n"

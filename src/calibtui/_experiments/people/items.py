@@ -20,7 +20,7 @@ from calibtui._experiments.people.turn import Turn
 from calibtui._participants.human import HumanParticipant, Prompt
 from calibtui._runs.runner import Runner, Setup
 from calibtui._store import reading
-from calibtui._tasks.answers import extract_answer, is_right
+from calibtui._tasks.grading.answers import extract_answer, is_right
 from calibtui._tasks.task import SOLUTION_FILE, Task
 
 

@@ -107,7 +107,7 @@ async def _from_sets(runner: Runner, study: Study, to_deal: bool) -> Materials:
     spare = await load(study.practice_tasks) if study.practice_tasks else main
     adaptive = main if main.adaptive and not stored else None
     pool = _open_places(study, main) if adaptive else _sources(study, main, study.only, episodes)
-    if spare.dial and isinstance(study.practice, int) and not stored:
+    if spare.difficulty and isinstance(study.practice, int) and not stored:
         spare = _easy_practice(spare, study.practice, {one.task_hash for one in pool})
     if isinstance(study.practice, tuple):
         practice = _sources(study, spare, study.practice, episodes)
@@ -160,9 +160,11 @@ def _open_places(study: Study, task_set: TaskSet) -> list[Source]:
 
 def _easy_practice(task_set: TaskSet, count: int, kept: set[str]) -> TaskSet:
     """Further tasks at a generated set's lowest level, since its last ones are its hardest."""
-    assert task_set.dial is not None
+    assert task_set.difficulty is not None
     level = min(task.level for task in task_set.tasks)
-    made = (task_set.dial.make(level, _PRACTICE_NUMBERS + number) for number in range(3 * count))
+    made = (
+        task_set.difficulty.make(level, _PRACTICE_NUMBERS + number) for number in range(3 * count)
+    )
     return replace(task_set, tasks=tuple(task for task in made if task.digest() not in kept))
 
 

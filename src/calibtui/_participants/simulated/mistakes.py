@@ -11,9 +11,9 @@ from msgspec.structs import replace
 
 from calibtui._core.errors import CalibError
 from calibtui._sandbox.base import Sandbox
-from calibtui._tasks.answers import is_right
-from calibtui._tasks.equivalence import TooCostly
-from calibtui._tasks.grading import grade_files
+from calibtui._tasks.grading.answers import is_right
+from calibtui._tasks.grading.equivalence import TooCostly
+from calibtui._tasks.grading.grade import grade_files
 from calibtui._tasks.task import Files, Task
 from calibtui._tasks.workspaces import base_file, reference_of
 

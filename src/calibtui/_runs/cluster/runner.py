@@ -27,7 +27,7 @@ from calibtui._runs.cluster.wire import Unfit, WorkerLost
 from calibtui._runs.runner import Runner, Setup
 from calibtui._runs.task_checks import Checker
 from calibtui._sandbox.base import Limits, Result, Sandbox
-from calibtui._tasks.checking import Check
+from calibtui._tasks.checking import TaskCheck
 from calibtui._tasks.needs import may_break_here
 from calibtui._tasks.task import Task
 
@@ -139,10 +139,10 @@ class _WorkersChecker(Checker):
         super().__init__(runner.sandbox)
         self._runner, self.pool = runner, pool
 
-    async def known_problems(self, tasks: Sequence[Task]) -> dict[str, Check]:
+    async def known_problems(self, tasks: Sequence[Task]) -> dict[str, TaskCheck]:
         """Those that every worker has. The rest are found as each task's turn comes."""
         doubtful = list(filter(may_break_here, tasks))
-        problems: dict[str, Check] = {}
+        problems: dict[str, TaskCheck] = {}
         for link in await self.pool.workers() if doubtful else ():
             with suppress(Unfit, WorkerLost):
                 problems = await link.call(worker_calls.known_problems, (doubtful,), None)

@@ -24,7 +24,7 @@ from calibtui._runs.cluster.wire import Unfit
 from calibtui._runs.cluster.worker import Line
 from calibtui._runs.runner import Setup
 from calibtui._sandbox.base import Sandbox
-from calibtui._tasks.checking import Check
+from calibtui._tasks.checking import TaskCheck
 from calibtui._tasks.needs import unmet_needs
 from calibtui._tasks.task import Task
 
@@ -57,7 +57,7 @@ async def sandbox_name(line: Line) -> str:
         return (await line.runner.sandbox()).name
 
 
-async def known_problems(line: Line, tasks: Sequence[Task]) -> dict[str, Check]:
+async def known_problems(line: Line, tasks: Sequence[Task]) -> dict[str, TaskCheck]:
     with _or_unfit("sandbox"):
         return await line.runner.checker.known_problems(tasks)
 

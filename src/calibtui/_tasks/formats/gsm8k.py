@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from calibtui._files.fields import Fields, brief
 from calibtui._tasks.formats.base import RecordFormat
-from calibtui._tasks.numerals import plain_number
+from calibtui._tasks.formats.cells import title_of
+from calibtui._tasks.grading.matchings import plain_number
 from calibtui._tasks.options import Options
-from calibtui._tasks.questions.cells import title_of
 from calibtui._tasks.task import Task
 
 _MARK = "####"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from calibtui._files.fields import Fields, fenced, parse_python
 from calibtui._tasks.formats.base import RecordFormat
-from calibtui._tasks.native import TEST_FILE
+from calibtui._tasks.formats.native import TEST_FILE
 from calibtui._tasks.options import Options
 from calibtui._tasks.task import SOLUTION_FILE, Task
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from calibtui._core.errors import InputError
 from calibtui._files.fields import Fields
 from calibtui._files.text import read_rows
-from calibtui._tasks.folders import entries, refuse_link
-from calibtui._tasks.formats import own_questions
+from calibtui._tasks.formats import questions
 from calibtui._tasks.formats.base import PathFormat
+from calibtui._tasks.formats.folders import entries, refuse_link
 from calibtui._tasks.options import Options
 from calibtui._tasks.task import Task
 
@@ -28,7 +28,7 @@ def _load(path: Path, set_name: str, options: Options) -> list[Task]:
         for file in _problems(path)
         for row in read_rows(refuse_link(file))
     ]
-    return own_questions.FORMAT.load(records, set_name, options)
+    return questions.FORMAT.load(records, set_name, options)
 
 
 FORMAT = PathFormat("MATH", _recognises, _load)

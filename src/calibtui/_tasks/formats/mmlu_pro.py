@@ -6,9 +6,8 @@ from string import ascii_uppercase
 from calibtui._files.fields import Fields, brief
 from calibtui._files.records import list_in
 from calibtui._tasks.formats.base import RecordFormat
+from calibtui._tasks.formats.cells import as_text, cell, title_of, twins_of
 from calibtui._tasks.options import Options
-from calibtui._tasks.questions.cells import as_text, cell, title_of
-from calibtui._tasks.questions.choices import twins_of
 from calibtui._tasks.task import Task
 
 _PADDING = "N/A"  # fills the options out to ten in some releases

@@ -10,10 +10,10 @@ from calibtui._core.text import counted
 from calibtui._files.fields import Fields, brief
 from calibtui._files.records import Noted, TableRow, list_in
 from calibtui._tasks.formats.base import RecordFormat
-from calibtui._tasks.matchings import squad_form
-from calibtui._tasks.native import refuse_duplicates
+from calibtui._tasks.formats.cells import title_of
+from calibtui._tasks.formats.native import refuse_duplicates
+from calibtui._tasks.grading.matchings import squad_form
 from calibtui._tasks.options import Options
-from calibtui._tasks.questions.cells import title_of
 from calibtui._tasks.task import Task
 
 NO_ANSWER = "unanswerable"

@@ -2,8 +2,7 @@
 
 from math import gcd
 
-from calibtui._tasks.generators.draws import Draws
-from calibtui._tasks.generators.questions import number_question
+from calibtui._tasks.generators.common import Draws, number_question
 from calibtui._tasks.task import Task
 
 # By level: the steps, the digits of what is added, and the digits of a multiplier.

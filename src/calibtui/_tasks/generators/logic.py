@@ -9,8 +9,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from calibtui._tasks.generators.draws import Draws
-from calibtui._tasks.generators.questions import digits_question
+from calibtui._tasks.generators.common import Draws, digits_question
 from calibtui._tasks.task import Task
 
 # By level: the sizes of the groups, and the most lamps in a clue.

@@ -7,7 +7,7 @@ from importlib import import_module
 from msgspec.structs import replace
 
 from calibtui._core.errors import InputError
-from calibtui._tasks.generators.draws import Draws
+from calibtui._tasks.generators.common import Draws
 from calibtui._tasks.options import Options
 from calibtui._tasks.task import DifficultyLevels, Kind, Task, TaskSet
 
@@ -53,7 +53,7 @@ def generated_set(name: str, options: Options) -> TaskSet:
         raise InputError(
             f"{name} cannot both be adaptive and stay at level {level}", "Leave one of them out."
         )
-    dial = DifficultyLevels(
+    difficulty = DifficultyLevels(
         LEVELS, lambda at, n: generator.make(at, seed * _NUMBERS_PER_SEED + n), adaptive
     )
     levels = [level] * count if fixed else _spread(count)
@@ -61,14 +61,14 @@ def generated_set(name: str, options: Options) -> TaskSet:
         name=name,
         source=name,
         description=generator.description,
-        tasks=_all_different(name, dial, levels),
-        dial=dial,
+        tasks=_all_different(name, difficulty, levels),
+        difficulty=difficulty,
     )
 
 
 def task_by_id(task_set: TaskSet, task_id: str) -> Task | None:
     """Any task of a generated set, listed or not, by its id or its name."""
-    if task_set.dial is None or task_set.name not in GENERATORS:
+    if task_set.difficulty is None or task_set.name not in GENERATORS:
         return None
     found = _ID.fullmatch(task_id.strip().lower().removeprefix(f"{task_set.name}/"))
     if found is None or int(found[1]) > LEVELS:
@@ -87,13 +87,13 @@ def _spread(count: int) -> list[int]:
     return [(2 * index + 1) * LEVELS // (2 * count) + 1 for index in range(count)]
 
 
-def _all_different(name: str, dial: DifficultyLevels, levels: list[int]) -> tuple[Task, ...]:
+def _all_different(name: str, difficulty: DifficultyLevels, levels: list[int]) -> tuple[Task, ...]:
     tasks: dict[str, Task] = {}
     numbers = dict.fromkeys(levels, 0)
     for level in levels:
         for _ in range(_MOST_REPEATS):
             numbers[level] += 1
-            task = dial.make(level, numbers[level])
+            task = difficulty.make(level, numbers[level])
             if tasks.setdefault(task.digest(), task) is task:
                 break
         else:

@@ -8,8 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from calibtui._tasks.generators.draws import Draws
-from calibtui._tasks.generators.questions import number_question
+from calibtui._tasks.generators.common import Draws, number_question
 from calibtui._tasks.task import Task
 
 # By level: the variables, the statements, the turns of the loop, and a prime modulus.

@@ -8,8 +8,7 @@ from collections.abc import Sequence
 from calibtui._core.background import OnProgress
 from calibtui._core.text import counted
 from calibtui._tasks import named_sets, needs
-from calibtui._tasks.checking import Check
-from calibtui._tasks.downloads import fetching
+from calibtui._tasks.checking import TaskCheck
 from calibtui._tasks.task import Task, TaskSet
 from calibtui._tui.base import BaseApp
 from calibtui._tui.widgets.dialogs import ConfirmDialog, ProgressDialog
@@ -24,7 +23,9 @@ async def download(app: BaseApp, source: str) -> bool:
         return False
 
     async def fetch(report: OnProgress) -> None:
-        await asyncio.to_thread(fetching.download, benchmark, report)
+        from calibtui._tasks import downloads  # slow to import
+
+        await asyncio.to_thread(downloads.download, benchmark, report)
 
     return bool(await app.answer_to(ProgressDialog(benchmark.title, fetch)))
 
@@ -45,15 +46,15 @@ async def set_up(app: BaseApp, tasks: Sequence[Task]) -> bool:
     return bool(await app.answer_to(ProgressDialog(f"Setting up {tasks[0].set}", install)))
 
 
-async def check(app: BaseApp, title: str, tasks: Sequence[Task]) -> dict[str, Check] | None:
+async def check(app: BaseApp, title: str, tasks: Sequence[Task]) -> dict[str, TaskCheck] | None:
     """What was found, by task id, or None if it was stopped."""
     checker = app.runner.checker
-    found: dict[str, Check] = {}
+    found: dict[str, TaskCheck] = {}
 
     async def work(report: OnProgress) -> None:
         invalid = 0
 
-        def on_checked(task: Task, result: Check, earlier: bool) -> None:
+        def on_checked(task: Task, result: TaskCheck, earlier: bool) -> None:
             nonlocal invalid
             found[task.id] = result
             invalid += bool(result.problem)

@@ -71,8 +71,8 @@ def first_sets() -> tuple[list[TaskSet], list[str], list[Choice[Pick]]]:
     """The bundled sets, the names of further ones, and offers. Also imports what previews need."""
     from calibtui._episodes import prompts  # noqa: F401
     from calibtui._tasks import named_sets
+    from calibtui._tasks.benchmarks import BENCHMARKS
     from calibtui._tasks.catalog import bundled_names, load_tasks
-    from calibtui._tasks.downloads.registry import BENCHMARKS
     from calibtui._tasks.generators.sets import GENERATORS
     from calibtui._tui.widgets import prose  # noqa: F401
 

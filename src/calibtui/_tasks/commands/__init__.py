@@ -1,1 +1,0 @@
-"""Grading by a repository's own test command."""

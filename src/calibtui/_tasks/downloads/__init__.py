@@ -1,1 +1,0 @@
-"""Public benchmarks, fetched once into the cache."""
