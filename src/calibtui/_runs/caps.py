@@ -156,6 +156,10 @@ class Ticket:
     async def reserve(self, quote: Quote) -> Settle:
         return await self.cap.reserve(quote, self)
 
+    def count_earlier(self, tokens: int, cost: float) -> None:
+        """Count what a resumed job spent before, so that the cap learns its whole cost."""
+        self.spent = cost if self.cap.unit == "dollars" else tokens
+
 
 class Cap:
     """A meter. A request goes only if it fits beside those under way."""
