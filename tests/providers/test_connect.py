@@ -17,7 +17,7 @@ from calibtui._providers.prices import price
 
 def test_importing_loads_no_client_and_no_price_table():
     code = (
-        "import sys, calibtui._providers.connect, calibtui._providers.wire;"
+        "import sys, calibtui._providers.connect, calibtui._providers.dialect;"
         "print({'anthropic', 'openai', 'httpx', 'httpx2', 'genai_prices'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -10,7 +10,7 @@ from support.server import Turn, last_text, sse
 
 from calibtui._core.messages import Message, Native, Reply, Request, ToolCall, Usage
 from calibtui._participants import reasking
-from calibtui._providers.wire import sent_body
+from calibtui._providers.dialect import sent_body
 
 TASK, QUESTION = Message("user", "Fix a.py"), Message("user", "How sure are you?")
 CALLS = [("read_file", {"path": "a.py"}), ("run_tests", {})]

@@ -15,9 +15,9 @@ from calibtui._participants.token_probability import yes_probability
 from calibtui._providers import catalog
 from calibtui._providers.base import ProviderError
 from calibtui._providers.connect import connect
+from calibtui._providers.dialect import sent_body
 from calibtui._providers.local import provider as local
-from calibtui._providers.local.choices import texts_fitting
-from calibtui._providers.wire import sent_body
+from calibtui._providers.local.provider import texts_fitting
 from calibtui._tasks.tools import TOOLS
 
 SMOL = "local/HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -6,7 +6,7 @@ from support.server import Turn
 
 from calibtui._core.messages import Message
 from calibtui._providers.base import ProviderError
-from calibtui._providers.wire import sent_body
+from calibtui._providers.dialect import sent_body
 
 
 def limits(line):

@@ -9,7 +9,7 @@ from support.server import Turn, chunk, sse
 from calibtui._core.messages import Message, Reply, Token
 from calibtui._participants.token_probability import yes_probability
 from calibtui._providers.base import ProviderError
-from calibtui._providers.wire import sent_body
+from calibtui._providers.dialect import sent_body
 
 YES = [{"Yes": 0.5, " yes": 0.1, "No": 0.2, "The": 0.1}, {".": 0.9}]
 LACKS = {"anthropic": {"seed", "logprobs"}, "openai": {"seed"}, "compat": set()}

@@ -10,8 +10,8 @@ from support.server import Turn, sse
 from calibtui._core.errors import InputError
 from calibtui._core.messages import Message, ToolCall
 from calibtui._providers.base import HOPELESS_FAULTS, ProviderError
+from calibtui._providers.dialect import sent_body
 from calibtui._providers.failures import from_body
-from calibtui._providers.wire import sent_body
 
 TASK, QUERY = Message("user", "Task"), Message("user", "Sure?")
 FORBIDDEN = Message("user", "A forbidden topic")

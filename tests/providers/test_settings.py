@@ -8,8 +8,8 @@ from support.server import Turn, sse
 from calibtui._core.messages import Message, ToolCall
 from calibtui._participants import reasking
 from calibtui._providers.base import ProviderError
-from calibtui._providers.schemas import fits
-from calibtui._providers.wire import sent_body
+from calibtui._providers.dialect import sent_body
+from calibtui._providers.json_values import fits
 
 SCHEMA = {
     "type": "object",

@@ -20,7 +20,7 @@ from calibtui._files.fields import read_toml
 from calibtui._files.grid import HeaderSpec
 from calibtui._files.separated import read_separated
 from calibtui._files.text import read_rows
-from calibtui._providers import sse, text_tools
+from calibtui._providers import text_tools, transport
 from calibtui._providers.failures import Failure, from_body
 from calibtui._tasks.grading.answers import grade_question
 from calibtui._tasks.grading.extraction import extract_code
@@ -47,7 +47,7 @@ def read_events(chunks):
             yield chunk
 
     async def gathered():
-        return [event async for event in sse.read_events(arriving())]
+        return [event async for event in transport.read_events(arriving())]
 
     try:
         gathered().send(None)  # nothing waits, so no loop is needed

@@ -21,7 +21,7 @@ class Registry(Generic[T]):
     same name, ours is used, so installing a package cannot change what a stored name means.
     """
 
-    def __init__(self, noun: str, package: str, attribute: str, group: str) -> None:
+    def __init__(self, noun: str, package: str = "", attribute: str = "", group: str = "") -> None:
         self.noun, self.group = noun, group
         self._package, self._attribute = package, attribute
         self._loaded: dict[str, T] = {}
@@ -66,7 +66,7 @@ class Registry(Generic[T]):
 
     @cached_property
     def _modules(self) -> dict[str, str]:
-        found = pkgutil.iter_modules(import_module(self._package).__path__)
+        found = pkgutil.iter_modules(import_module(self._package).__path__ if self._package else [])
         return {one.name.replace("_", "-"): f"{self._package}.{one.name}" for one in found}
 
     @cached_property

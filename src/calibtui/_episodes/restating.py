@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from calibtui._core.events import Acted, Aside, Event
 from calibtui._core.messages import Message, Reply
-from calibtui._providers.jsonish import as_object
+from calibtui._providers.json_values import as_object
 from calibtui._tasks.task import Task
 
 # A way out, so that a solver that gave no answer is not made to guess one.

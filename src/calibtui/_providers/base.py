@@ -9,7 +9,7 @@ from calibtui._core.messages import OnStream, Reply, Request
 
 Fault = Literal["key", "model", "context", "unreachable", "busy", "stream", "request"]
 PASSING_FAULTS = ("busy", "stream", "unreachable")  # worth another try
-HOPELESS_FAULTS = ("key", "model", "unreachable")  # until mended, every request fails alike
+HOPELESS_FAULTS = ("key", "model", "unreachable")  # until fixed, every request fails alike
 
 
 class ProviderError(CalibError):
@@ -21,6 +21,15 @@ class ProviderError(CalibError):
 class ModelInfo(Struct, frozen=True):
     id: str
     note: str = ""  # such as its display name, or that it is deprecated
+
+
+class ModelClient(Protocol):
+    """What a plug-in writes for an API of its own. It is wrapped so that spending caps hold."""
+
+    async def complete(self, request: Request, on_stream: OnStream) -> Reply:
+        """Return one whole reply, with its usage and cost if known, or raise ProviderError."""
+
+    async def close(self) -> None: ...
 
 
 class Provider(Protocol):

@@ -2,12 +2,20 @@
 
 import os
 import re
+from collections import UserDict
+from collections.abc import Callable, Iterator
 from importlib.util import find_spec
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from calibtui._core.registry import Registry
 from calibtui._providers.variables import variable
+
+if TYPE_CHECKING:
+    from calibtui._providers.base import ModelClient
+    from calibtui._providers.endpoint import Endpoint
 
 LOCAL = "local"  # no server: the model runs in a process of ours
 
@@ -20,16 +28,20 @@ _LOGIN = re.compile(r"://[^/]*@")
 
 
 class Preset(Struct, frozen=True):
-    name: str
+    """A provider: where its models are served, in which API, and with which key."""
+
+    name: str  # the PROVIDER of PROVIDER/ID
     title: str
-    dialect: Dialect
-    default_url: str
-    key_variables: tuple[str, ...]  # the first that is set is used
+    dialect: str = "chat"  # "chat", "messages" or "responses": the name of a module in `apis`
+    default_url: str = ""
+    key_variables: tuple[str, ...] = ()  # the first that is set is used
     needs_key: bool = False
-    local: bool = False
+    local: bool = False  # its models cost nothing when they are served on this machine
     suggested: tuple[str, ...] = ()  # model ids to show before the API is asked
     like: str = ""  # for one of the user's own: the provider whose ways it has
     configured_url: str = ""  # from the user's configuration file
+    # For an API that no dialect speaks: makes a client from a model's id and its endpoint.
+    client: "Callable[[str, Endpoint], ModelClient] | None" = None
 
     @property
     def kind(self) -> str:
@@ -37,7 +49,7 @@ class Preset(Struct, frozen=True):
 
     @property
     def url_variable(self) -> str:
-        return f"{self.name.upper()}_BASE_URL"
+        return f"{self.name.upper().replace('-', '_')}_BASE_URL"
 
     def key_variable(self) -> str | None:
         """The variable that holds this provider's key, if one does."""
@@ -69,8 +81,26 @@ def _local(name: str, title: str, port: int) -> Preset:
     return Preset(name, title, "chat", url, (f"{name.upper()}_API_KEY",), local=True)
 
 
-PRESETS: dict[str, Preset] = {
-    preset.name: preset
+class Presets(UserDict[str, Preset]):
+    """Ours and the configured ones, then those of installed packages, which load on first use."""
+
+    installed = Registry[Preset]("provider", group="calibtui.providers")
+
+    def __missing__(self, name: str) -> Preset:
+        return replace(self.installed.all()[name], name=name)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.data or name in self.installed.all()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.data | self.installed.all())
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+PRESETS = Presets(
+    (preset.name, preset)
     for preset in (
         Preset(
             "anthropic",
@@ -123,7 +153,7 @@ PRESETS: dict[str, Preset] = {
             suggested=("gemini-3.8-flash", "gemini-3.1-pro-preview"),
         ),
     )
-}
+)
 
 
 def key_variables() -> list[str]:

@@ -10,8 +10,10 @@ from calibtui._core.messages import Usage
 from calibtui._providers import discovery, transport, trust
 from calibtui._providers.base import ModelInfo, Provider
 from calibtui._providers.catalog import LOCAL, PRESETS, Preset
+from calibtui._providers.dialect import DIALECTS
 from calibtui._providers.endpoint import Endpoint, address_of, is_own, resolve
 from calibtui._providers.failures import Failure, explain
+from calibtui._providers.plugin import PluginProvider
 from calibtui._providers.prices import price
 from calibtui._providers.remote import RemoteProvider, wait_scale
 from calibtui._providers.text_tools import TextTools
@@ -40,6 +42,9 @@ async def connect(
     if name == LOCAL:
         return await _load_locally(model, tools, wait_on)
     endpoint, scale = resolve(preset, base_url, trusted=trusted), wait_scale()
+    if preset.client:
+        provider = PluginProvider(preset.client(model, endpoint), endpoint, model)
+        return provider if tools == "native" else TextTools(provider)
     await asyncio.to_thread(price, participant, Usage())  # loads the table
     return RemoteProvider(model, endpoint, await _open(endpoint), tools, scale)
 
@@ -52,6 +57,8 @@ async def list_models(
         _require_transformers()
         return [ModelInfo(model) for model in PRESETS[LOCAL].suggested]
     endpoint = resolve(_preset(provider), base_url, trusted=trusted)
+    if endpoint.preset.client:
+        return [ModelInfo(model) for model in endpoint.preset.suggested]
     client = await _open(endpoint)
     try:
         return await discovery.models(client, endpoint)
@@ -126,6 +133,7 @@ def _require_transformers() -> None:
 
 def _preset(name: str) -> Preset:
     if name not in PRESETS:
+        PRESETS.installed.find(name)  # raises if it is installed but broken
         raise InputError(
             f"There is no provider {name!r}",
             f"{did_you_mean(name.lower(), PRESETS)}The providers are {', '.join(PRESETS)}.",
@@ -135,7 +143,7 @@ def _preset(name: str) -> Preset:
 
 async def _open(endpoint: Endpoint) -> transport.Transport:
     try:
-        return await asyncio.to_thread(transport.build, endpoint)
+        return await asyncio.to_thread(DIALECTS.get(endpoint.preset.dialect).open, endpoint)
     except (OSError, ValueError, ImportError) as error:
         raise InputError(
             f"Cannot set up a client for {endpoint.url} ({endpoint.scrub(str(error))})",

@@ -1,16 +1,13 @@
-"""Asking a server which models it has and what one of them can do."""
+"""Asks a server which models it has, and tells which software it runs."""
 
-import math
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any
-from urllib.parse import quote
 
 from calibtui._providers.base import ModelInfo
+from calibtui._providers.dialect import DIALECTS
 from calibtui._providers.endpoint import Endpoint
 from calibtui._providers.failures import Failure
-from calibtui._providers.jsonish import Json, clean, count, dig
-from calibtui._providers.settings import Facts
+from calibtui._providers.json_values import Json, clean, count, dig
 from calibtui._providers.transport import Transport
 
 # OpenAI and Gemini list every kind of model together, with nothing but the name to go by.
@@ -18,7 +15,7 @@ _NOT_FOR_TEXT = ("embed", "tts", "whisper", "dall-e", "image", "moderation", "re
 
 
 async def models(transport: Transport, endpoint: Endpoint) -> list[ModelInfo]:
-    found = [_describe(entry, endpoint) for entry in await _listing(transport, endpoint)]
+    found = [_describe(entry, endpoint) for entry in await listing(transport, endpoint)]
     if endpoint.preset.name in ("openai", "gemini"):
         return [model for model in found if not any(word in model.id for word in _NOT_FOR_TEXT)]
     return found
@@ -34,46 +31,6 @@ def service(endpoint: Endpoint, model: str) -> str:
     if "gemini" in model and endpoint.url.endswith(("/v1beta/openai", "/endpoints/openapi")):
         return "gemini"
     return "deepseek" if model.startswith("deepseek-") and "/" not in model else kind
-
-
-async def model_facts(transport: Transport, endpoint: Endpoint, model: str) -> Facts:
-    if endpoint.preset.dialect == "messages":
-        entry = await transport.get(f"{endpoint.url}/v1/models/{quote(model, safe='')}")
-        capabilities = dig(entry, "capabilities")
-        return Facts(
-            reasons=dig(capabilities, "thinking", "supported"),
-            schema=dig(capabilities, "structured_outputs", "supported"),
-            max_tokens=count(entry, "max_tokens") or None,
-            capabilities=capabilities,
-        )
-    if service(endpoint, model) == "openrouter":  # it drops what a model lacks, and does not say so
-        for entry in await _listing(transport, endpoint):
-            if entry["id"] == model and (accepted := entry.get("supported_parameters")):
-                most = count(entry, "top_provider", "max_completion_tokens")
-                return Facts(
-                    # A limit as large as the context is never accepted beside a prompt.
-                    max_tokens=most if 0 < most < count(entry, "context_length") else None,
-                    tools="tools" in accepted,
-                    reasons="reasoning" in accepted,
-                    temperature="temperature" in accepted,
-                    top_p="top_p" in accepted,
-                    seed="seed" in accepted,
-                    logprobs="logprobs" in accepted,
-                    schema="structured_outputs" in accepted,
-                    rates=_rates(entry.get("pricing")),
-                )
-    return Facts()
-
-
-def _rates(pricing: Any) -> tuple[float, float] | None:
-    try:
-        read, written = float(pricing["prompt"]), float(pricing["completion"])
-        cached = float(pricing.get("input_cache_write") or 0)
-    except (LookupError, TypeError, ValueError):
-        return None
-    # A router that chooses the model itself lists -1.
-    known = all(0 <= rate < math.inf for rate in (read, written, cached))
-    return (max(read, cached), written) if known else None
 
 
 async def drops_tools(transport: Transport, endpoint: Endpoint, model: str) -> bool:
@@ -100,12 +57,8 @@ async def ollama_context(transport: Transport, endpoint: Endpoint, model: str) -
     return None
 
 
-async def _listing(transport: Transport, endpoint: Endpoint) -> list[Json]:
-    page: Any
-    if endpoint.preset.dialect == "messages":
-        page = await transport.get(f"{endpoint.url}/v1/models", limit="1000")
-    else:
-        page = await transport.get(f"{endpoint.url}/models")
+async def listing(transport: Transport, endpoint: Endpoint) -> list[Json]:
+    page = await DIALECTS.get(endpoint.preset.dialect).models_page(transport, endpoint)
     entries = page if isinstance(page, list) else dig(page, "data")
     if entries is None and dig(page, "object") == "list":  # Ollama, before any model is pulled
         return []

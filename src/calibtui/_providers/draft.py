@@ -1,9 +1,11 @@
 """A reply while it streams. Each dialect's decoder fills one in."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
+from typing import Any
 
 from calibtui._core.messages import (
     Fragment,
@@ -12,12 +14,13 @@ from calibtui._core.messages import (
     OnStream,
     Request,
     Stop,
+    Token,
     ToolCall,
     Usage,
 )
 from calibtui._core.parsing.reasoning import ThinkSplitter
 from calibtui._providers.failures import Failure
-from calibtui._providers.jsonish import Json, as_object, clean
+from calibtui._providers.json_values import Json, as_object, clean
 
 MAX_REPLY_CHARACTERS = 2_000_000  # text, reasoning and calls together
 _KEPT_OF_A_LOOP = 50_000  # characters of a reply that passed that limit
@@ -135,3 +138,38 @@ def with_unique_ids(calls: Iterable[ToolCall], request: Request) -> Iterator[Too
             call_id = next(candidate for candidate in fresh if candidate not in taken)
         taken.add(call_id)
         yield ToolCall(call_id, clean(call.name), clean(call.arguments))
+
+
+KEPT = 8  # room for a short answer and its markup; with alternatives, each takes half a kilobyte
+
+
+def first_tokens(entries: Sequence[Json], text: str, *, reasoned: bool) -> tuple[Token, ...]:
+    """The tokens that begin `text`. Some servers list those of the reasoning before them."""
+    if not text.strip() or not all(isinstance(e, dict) and "token" in e for e in entries):
+        return ()
+    before = 0
+    if reasoned:
+        before = "".join(str(entry["token"]) for entry in entries).rfind(text.strip())
+        if before < 0:
+            return ()
+    tokens: list[Token] = []
+    for entry in entries:
+        before -= len(str(entry["token"]))
+        if before >= 0:
+            continue
+        if len(tokens) == KEPT or not _is_whole(entry):
+            break
+        others = filter(_is_whole, entry.get("top_logprobs") or ())
+        tokens.append(Token(*_pair(entry), tuple(map(_pair, others))))
+    return tuple(tokens)
+
+
+def _is_whole(entry: Any) -> bool:
+    """An impossible token comes with null or minus infinity, which JSON cannot store."""
+    if not isinstance(entry, dict) or not isinstance(entry.get("token"), str):
+        return False
+    return isinstance(entry.get("logprob"), int | float) and math.isfinite(entry["logprob"])
+
+
+def _pair(entry: Json) -> tuple[str, float]:
+    return clean(entry["token"]), float(entry["logprob"])

@@ -133,7 +133,7 @@ def address_of(preset: Preset, base_url: str | None) -> Address:
     path = _OPERATION.sub("", parts.path.rstrip("/"))
     if preset.dialect == "messages":
         path = path.removesuffix("/v1")  # the SDK adds it
-    elif not path or (preset.name, path) == ("openrouter", "/api"):
+    elif not (path or preset.client) or (preset.name, path) == ("openrouter", "/api"):
         path += "/v1"
     login = (unquote(parts.username), unquote(parts.password or "")) if parts.username else None
     url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{path}"

@@ -10,7 +10,7 @@ from typing import Any
 from calibtui._core.errors import did_you_mean
 from calibtui._providers.base import PASSING_FAULTS, Fault, ProviderError
 from calibtui._providers.endpoint import Endpoint
-from calibtui._providers.jsonish import clean, dig
+from calibtui._providers.json_values import clean, dig
 
 _CONTEXT = (
     r"context[ _](length|window|size|limit)|exceed_context|maximum (context|model|prompt) length"
@@ -201,7 +201,7 @@ def explain(
     preset, fault, said = endpoint.preset, failure.fault, failure.quote(endpoint)
     who = preset.title if endpoint.official else f"The server at {endpoint.url}"
     check_url = f"check --base-url or {preset.url_variable}"
-    variable = endpoint.key_variable or preset.key_variables[0]
+    variable = endpoint.key_variable or next(iter(preset.key_variables), "the key")
     if fault == "unreachable":
         cause = f"Cannot reach {endpoint.url} ({said})"
         hint = "Check your connection." if endpoint.official else f"Start it, or {check_url}."

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from calibtui._core.messages import Message, ToolCall
-from calibtui._providers.jsonish import Json, as_object, clean
+from calibtui._providers.json_values import Json, as_object, clean
 
 NOT_RUN = "This call was not run."
 NO_OUTPUT = "(no output)"

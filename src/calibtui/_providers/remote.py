@@ -21,38 +21,28 @@ from calibtui._core.messages import (
     Usage,
 )
 from calibtui._providers import (
-    anthropic_messages,
-    chat_completions,
     discovery,
-    openai_responses,
     settings,
 )
 from calibtui._providers.base import ProviderError
-from calibtui._providers.draft import Draft
+from calibtui._providers.dialect import DIALECTS, build_body
+from calibtui._providers.draft import Draft, first_tokens
 from calibtui._providers.endpoint import Endpoint
 from calibtui._providers.failures import Failure, explain
-from calibtui._providers.jsonish import Json, clean
-from calibtui._providers.logprobs import first_tokens
+from calibtui._providers.json_values import Json, clean, fits
 from calibtui._providers.output_limit import first_limit, next_limit
 from calibtui._providers.prices import is_free, price
-from calibtui._providers.schemas import fits
 from calibtui._providers.stalls import STALL_SECONDS, Progress, Watchdog
 from calibtui._providers.text_tools import complete_as_text
 from calibtui._providers.transport import Transport
 from calibtui._providers.truncation import TruncationCheck
 from calibtui._providers.variables import variable
-from calibtui._providers.wire import build_body
 from calibtui._providers.worst_case import Sizes, dearest_price
 
 ATTEMPTS, FIRST_WAIT = 4, 0.7  # about five seconds in all
 THROTTLED_ATTEMPTS, THROTTLED_FIRST_WAIT = 6, 2.0  # rate limits are counted by the minute
 LONGEST_WAIT = 60.0
 
-_DECODERS: dict[str, type[Draft]] = {
-    "messages": anthropic_messages.Decoder,
-    "responses": openai_responses.Decoder,
-    "chat": chat_completions.Decoder,
-}
 _NO_TOOLS = (
     r"(not|n't) support (tools|tool.(use|call)|function.call)|support tool use"
     r"|\b(tools?|functions?)\b.{0,20}(not |un)(supported|enabled)"
@@ -91,7 +81,8 @@ class RemoteProvider:
         )
         self._progress = Progress() if endpoint.preset.local or endpoint.loopback else None
         service = discovery.service(endpoint, model)
-        self._target = settings.Target(endpoint.preset.dialect, service, model)
+        self._target = settings.Target(service, model)
+        self._dialect = DIALECTS.get(endpoint.preset.dialect)
         self._truncation = TruncationCheck(transport, endpoint, model)
         self._own_limit: int | None = None  # on output, as a refusal gave it
         self._facts: settings.Facts | None = None
@@ -118,11 +109,11 @@ class RemoteProvider:
         return await complete_as_text(self._complete, request, on_stream)
 
     async def _complete(self, request: Request, on_stream: OnStream) -> Reply:
-        reply, called = await self._persist(request, on_stream, insist=False)
-        if not (called and request.forbid_tools) or self._endpoint.preset.dialect != "messages":
+        reply, called = await self._complete_with_retries(request, on_stream, insist=False)
+        if not (called and request.forbid_tools and self._dialect.forbids_tools_on_retry):
             return reply
         on_stream(Retry(1, 2, 0.0, "The model called a tool instead of answering"))
-        second, _ = await self._persist(request, on_stream, insist=True)
+        second, _ = await self._complete_with_retries(request, on_stream, insist=True)
         usage = cost = None  # both were paid for
         if reply.usage and second.usage:
             usage = Usage(*map(sum, zip(astuple(reply.usage), astuple(second.usage), strict=True)))
@@ -130,24 +121,27 @@ class RemoteProvider:
             cost = reply.cost + second.cost
         return replace(second, usage=usage, cost=cost)
 
-    async def _persist(
+    async def _complete_with_retries(
         self, request: Request, on_stream: OnStream, *, insist: bool
     ) -> tuple[Reply, bool]:
-        """A reply, and whether the model tried to call a tool."""
+        """Return a reply, and whether the model tried to call a tool."""
         refused = dict(self._refused)
         attempt, limit = 1, None
+        forbid = bool(request.tools) and request.forbid_tools
+        forbid &= insist or not self._dialect.forbids_tools_on_retry
         while True:
-            plan = settings.Plan()
+            chosen = settings.Settings()
             try:
                 facts = await self._look_up(request)
                 own = self._own_limit or facts.max_tokens
                 limit = limit or first_limit(request.max_tokens, own, self._target.service)
-                plan = settings.plan(
-                    self._target, request, facts, limit.tokens, refused, insist=insist
-                )
+                ladders = self._dialect.ladders(self._target, request, facts, limit.tokens, forbid)
+                chosen = settings.choose(ladders, request, limit.tokens, refused)
                 if request.max_tokens and limit.models_own:
-                    plan.not_applied["max_tokens"] = f"lowered to the model's limit, {limit.tokens}"
-                result = await self._billed_attempt(request, plan, on_stream)
+                    chosen.not_applied["max_tokens"] = (
+                        f"lowered to the model's limit, {limit.tokens}"
+                    )
+                result = await self._billed_attempt(request, chosen, on_stream)
             except Failure as caught:
                 failure = caught
             else:
@@ -156,10 +150,10 @@ class RemoteProvider:
                 self._own_limit = limit.tokens if limit.models_own else self._own_limit
                 return result
             if failure.blocked:
-                return self._cut_short(plan, failure, "refusal", "request", "it was blocked")
-            required = self._target.dialect == "messages"
-            lower = next_limit(failure, plan.limit, asked=request.max_tokens, required=required)
-            key = None if lower else plan.blame(failure)
+                return self._cut_short(chosen, failure, "refusal", "request", "it was blocked")
+            required = self._dialect.requires_max_tokens
+            lower = next_limit(failure, chosen.limit, asked=request.max_tokens, required=required)
+            key = None if lower else chosen.blame(failure)
             if lower or key:
                 limit = lower or limit
                 if key:
@@ -168,7 +162,7 @@ class RemoteProvider:
                     on_stream(Retry(1, 2, 0.0, explain(failure, self._endpoint, self._model).cause))
                 continue
             if failure.unreadable_call:
-                return self._cut_short(plan, failure, "end", "tools", "a call was unreadable")
+                return self._cut_short(chosen, failure, "end", "tools", "a call was unreadable")
             if request.tools and failure.status != 200 and failure.says(_NO_TOOLS):
                 self._give_up_native_tools(failure)
             attempts = THROTTLED_ATTEMPTS if failure.throttled else ATTEMPTS
@@ -181,7 +175,7 @@ class RemoteProvider:
             attempt += 1
 
     def _cut_short(
-        self, plan: settings.Plan, failure: Failure, stop: Stop, setting: str, why: str
+        self, chosen: settings.Settings, failure: Failure, stop: Stop, setting: str, why: str
     ) -> tuple[Reply, bool]:
         """An empty reply, for a failure that the conversation or the model caused. It is graded."""
         free = not failure.may_be_billed
@@ -190,8 +184,8 @@ class RemoteProvider:
             stop,
             usage=Usage() if free else None,
             cost=0.0 if free or self._is_free else None,
-            not_applied={**plan.not_applied, setting: f"{why}: {failure.quote(self._endpoint)}"},
-            sent=self._sent(plan),
+            not_applied={**chosen.not_applied, setting: f"{why}: {failure.quote(self._endpoint)}"},
+            sent=self._sent(chosen),
         )
         return reply, False
 
@@ -204,18 +198,18 @@ class RemoteProvider:
 
     async def _look_up(self, request: Request) -> settings.Facts:
         """Ask once what the model can do. A server with no such page leaves it unknown."""
-        where = (self._transport, self._endpoint, self._model)
+        where = (self._transport, self._endpoint)
         may_switch = bool(request.tools) and self._tools == "auto"
         if self._facts is None or (may_switch and self._drops_tools is None):
             async with self._looking_up:
                 try:
                     if self._facts is None:
-                        self._facts = await discovery.model_facts(*where)
+                        self._facts = await self._dialect.facts(*where, self._target)
                 except Failure as failure:
                     self._facts = settings.Facts() if _is_settled(failure) else None
                 try:
                     if may_switch and self._drops_tools is None:
-                        self._drops_tools = await discovery.drops_tools(*where)
+                        self._drops_tools = await discovery.drops_tools(*where, self._model)
                 except Failure as failure:
                     if failure.status is None:  # to go on might have the tools dropped unseen
                         raise
@@ -226,11 +220,11 @@ class RemoteProvider:
         return facts
 
     async def _billed_attempt(
-        self, request: Request, plan: settings.Plan, on_stream: OnStream
+        self, request: Request, chosen: settings.Settings, on_stream: OnStream
     ) -> tuple[Reply, bool]:
-        async with self._sizes.billed(request, plan.limit, self._dearest_cost, on_stream) as bill:
+        async with self._sizes.billed(request, chosen.limit, self._dearest_cost, on_stream) as bill:
             try:
-                reply, draft = await self._attempt(request, plan, bill.stream)
+                reply, draft = await self._attempt(request, chosen, bill.stream)
             except Failure as failure:
                 bill.refused = not failure.may_be_billed
                 raise
@@ -242,18 +236,22 @@ class RemoteProvider:
         self._served_as = f"{self._endpoint.preset.name}/{reply.model}"
         return reply, bool(draft.calls)
 
-    def _sent(self, plan: settings.Plan) -> Json:
+    def _sent(self, chosen: settings.Settings) -> Json:
         dialect = self._endpoint.preset.dialect
-        sent: Json = {"dialect": dialect, "participant": self._participant, "settings": plan.fields}
-        return sent | ({"workarounds": plan.workarounds} if plan.workarounds else {})
+        sent: Json = {
+            "dialect": dialect,
+            "participant": self._participant,
+            "settings": chosen.fields,
+        }
+        return sent | ({"workarounds": chosen.workarounds} if chosen.workarounds else {})
 
     async def _attempt(
-        self, request: Request, plan: settings.Plan, on_stream: OnStream
+        self, request: Request, chosen: settings.Settings, on_stream: OnStream
     ) -> tuple[Reply, Draft]:
-        sent = self._sent(plan)
+        sent = self._sent(chosen)
         # Fragments are passed on outside the guard, so a listener's bug is not the server's fault.
         fragments: list[Fragment | Retry | Notice] = []
-        draft = _DECODERS[sent["dialect"]](request, plan.fields, fragments.append)
+        draft = self._dialect.decoder(request, chosen.fields, fragments.append)
         size = sum(len(message.text) for message in request.messages) // 3
         watchdog = Watchdog(
             self._stall_seconds, self._model, local=self._progress, prompt_tokens=size
@@ -281,17 +279,19 @@ class RemoteProvider:
                 pass_on()
                 if draft.endless:
                     break
-        reply = self._reply(request, plan, draft, sent)
+        reply = self._reply(request, chosen, draft, sent)
         pass_on()
         return reply, draft
 
-    def _reply(self, request: Request, plan: settings.Plan, draft: Draft, sent: Json) -> Reply:
+    def _reply(
+        self, request: Request, chosen: settings.Settings, draft: Draft, sent: Json
+    ) -> Reply:
         message, stop = draft.finish(self._participant)
         usage = draft.usage if draft.usage != Usage() else None  # all zeros: it did not count
         reply = Reply(message, stop, usage, model=clean(str(draft.model)), sent=sent)
         reply = replace(reply, hid_reasoning=draft.hid_reasoning and not reply.reasoned)
         reasoned = reply.reasoned
-        not_applied = dict(plan.not_applied)
+        not_applied = dict(chosen.not_applied)
         if request.reasoning == "off" and reasoned:
             not_applied.setdefault("reasoning", "the model reasoned although asked not to")
         elif request.reasoning not in ("off", "default") and not reasoned:
@@ -301,10 +301,10 @@ class RemoteProvider:
             constrained = fits(message.text, request.schema)
             if not constrained:
                 not_applied["schema"] = "the server took it, but the reply does not fit it"
-        if "tool_choice" in plan.fields and draft.calls:
+        if "tool_choice" in chosen.fields and draft.calls:
             not_applied["tool_choice"] = "the model called a tool all the same; it was discarded"
         for name, used in draft.used.items():
-            asked = plan.fields.get(name)
+            asked = chosen.fields.get(name)
             if asked is not None and isinstance(used, int | float) and abs(used - asked) > 1e-6:
                 not_applied[name] = f"the server took it, but says that it used {used:g}"
         if request.logprobs and "logprobs" not in not_applied:

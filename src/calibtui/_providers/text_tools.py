@@ -21,8 +21,16 @@ from calibtui._core.messages import (
 from calibtui._providers.base import Provider
 from calibtui._providers.draft import with_unique_ids
 from calibtui._providers.history import WRITTEN_AS_TEXT, tidy
-from calibtui._providers.jsonish import Json, dig
-from calibtui._providers.think import unfinished_tag
+from calibtui._providers.json_values import Json, dig
+
+
+def _unfinished_tag(text: str, *tags: str) -> int:
+    """Where a tag may be starting at the end of the text; the text's length if none is."""
+    start = text.rfind("<")
+    if start >= 0 and any(tag.startswith(text[start:]) for tag in tags):
+        return start
+    return len(text)
+
 
 OPEN, CLOSE, RESULT = "<tool_call>", "</tool_call>", "<tool_result"
 INSTRUCTIONS = f"""\
@@ -247,7 +255,7 @@ class _Relay:
 
     def _release(self, *, final: bool) -> None:
         held = self._held
-        cut = len(held) if final else unfinished_tag(held, OPEN, CLOSE)
+        cut = len(held) if final else _unfinished_tag(held, OPEN, CLOSE)
         if not self._in_call:
             if cut:
                 self._on_stream(Fragment("text", held[:cut]))

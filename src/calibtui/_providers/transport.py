@@ -1,9 +1,7 @@
-"""Carrying JSON to a server and events back, for each of the three HTTP clients.
-
-Each client is imported only when it is built, which takes up to two seconds: build in a thread.
-"""
+"""Carries JSON to a server and events back, through a provider's SDK or through plain HTTP."""
 
 import asyncio
+import json
 import os
 import re
 import ssl
@@ -12,12 +10,9 @@ from contextlib import aclosing, contextmanager, suppress
 from functools import partial
 from typing import Any, Protocol
 
-from calibtui._core.errors import InputError
 from calibtui._providers.endpoint import Endpoint
-from calibtui._providers.failures import Abandoned, Failure, from_body, workspace_variable
-from calibtui._providers.jsonish import Json
-from calibtui._providers.sse import read_events
-from calibtui._providers.variables import variable
+from calibtui._providers.failures import Abandoned, Failure, from_body
+from calibtui._providers.json_values import Json
 
 CONNECT_SECONDS = 5.0
 LOOKUP_SECONDS = 5.0
@@ -35,10 +30,6 @@ class Transport(Protocol):
         """One quick look-up. Raises Failure."""
 
     async def close(self) -> None: ...
-
-
-def build(endpoint: Endpoint) -> Transport:
-    return _Plain(endpoint) if endpoint.preset.dialect == "chat" else _Sdk(endpoint)
 
 
 def _client_options(library: Any, endpoint: Endpoint) -> Json:
@@ -72,38 +63,20 @@ async def _limit_events(response: Any) -> None:
     response.aiter_bytes = limited
 
 
-class _Sdk:
+class SdkTransport:
     """Uses the SDKs' untyped calls: the body goes out as built, and events come back as JSON."""
 
-    def __init__(self, endpoint: Endpoint) -> None:
-        options: Json = {
-            "base_url": endpoint.url,
-            "max_retries": 0,
-            "default_query": endpoint.query,
-        }
-        self._sdk: Any
-        self._client: Any
-        self._http: Any
-        if endpoint.preset.dialect == "messages":
-            import anthropic
-
-            self._sdk, self._path = anthropic, "/v1/messages"
-            bearer = endpoint.key_variable == "ANTHROPIC_AUTH_TOKEN"
-            options["auth_token" if bearer else "api_key"] = endpoint.key
-            if workspace := _workspace(endpoint):
-                options["default_headers"] = {"anthropic-workspace-id": workspace}
-            client: Any = anthropic.AsyncAnthropic
-        else:
-            import openai
-
-            self._sdk, self._path = openai, "/responses"
-            options["api_key"] = endpoint.key
-            client = openai.AsyncOpenAI
+    def __init__(self, endpoint: Endpoint, path: str, sdk: Any, client: Any, options: Json) -> None:
         import httpx2
 
-        self._http = httpx2
-        http_client = httpx2.AsyncClient(**_client_options(httpx2, endpoint))
-        self._client = client(http_client=http_client, **options)
+        self._sdk, self._http, self._path = sdk, httpx2, path
+        self._client = client(
+            base_url=endpoint.url,
+            max_retries=0,
+            default_query=endpoint.query,
+            http_client=httpx2.AsyncClient(**_client_options(httpx2, endpoint)),
+            **options,
+        )
         self._client.platform_headers()  # reads files the first time, so not on the event loop
 
     async def stream(self, body: Json) -> AsyncGenerator[Any]:
@@ -145,12 +118,14 @@ class _Sdk:
             raise Failure(200, "it sent something that is not JSON") from None
 
 
-class _Plain:
-    def __init__(self, endpoint: Endpoint) -> None:
+class PlainTransport:
+    """Posts JSON with a bearer key through httpx, and reads server-sent events."""
+
+    def __init__(self, endpoint: Endpoint, path: str) -> None:
         import httpx
 
         self._errors = (httpx.HTTPError, httpx.InvalidURL, OSError)
-        self._endpoint = endpoint
+        self._url = endpoint.url + path
         headers = {"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
         options = _client_options(httpx, endpoint)
         self._new_client = partial(
@@ -172,10 +147,10 @@ class _Plain:
             self._idle.append(client)
 
     async def stream(self, body: Json) -> AsyncGenerator[Any]:
-        answered, url = False, f"{self._endpoint.url}/chat/completions"
+        answered = False
         try:
             with self._client() as client:
-                async with client.stream("POST", url, json=body) as response:
+                async with client.stream("POST", self._url, json=body) as response:
                     answered = True
                     if response.status_code != 200:
                         await response.aread()
@@ -213,14 +188,6 @@ class _Plain:
             await client.aclose()
 
 
-def _workspace(endpoint: Endpoint) -> str:
-    """The Anthropic workspace to act in, for a key that is not tied to one."""
-    name = workspace_variable(endpoint)
-    if not re.fullmatch(r"[\w-]*", workspace := variable(name), re.ASCII):
-        raise InputError(f"{name} is not a workspace's id", "Copy it again: it begins wrkspc_.")
-    return workspace
-
-
 def _is_document(response: Any) -> bool:
     return bool(re.match("application/json|text/html", response.headers.get("content-type", "")))
 
@@ -242,3 +209,60 @@ def _broken(error: BaseException, answered: bool) -> Failure:
             words = cause.strerror
         cause = cause.__cause__ or cause.__context__
     return Failure(200 if answered else None, words, connected=connected)
+
+
+async def read_events(chunks: AsyncIterator[bytes]) -> AsyncGenerator[Any]:
+    """Decoded, and read more loosely than the standard allows.
+
+    Servers leave out the blank line between events, mislabel the content type, and answer with
+    one plain JSON document when they cannot stream or have an error to report.
+    """
+    data = document = ""
+    streamed = is_error = False
+    async for line in _lines(chunks):
+        name, _, value = line.partition(":")
+        if name in ("data", "error"):
+            streamed = True
+            if value.strip() == "[DONE]":
+                break
+            continued, data = bool(data.strip()), data + value
+            if continued and not value.rstrip().endswith(("}", "]")):
+                continue
+            try:
+                event = json.loads(data)
+            except (ValueError, RecursionError):
+                continue  # it may go on in the next line
+            if is_error or name == "error":
+                raise from_body(200, event)
+            data = ""
+            yield event
+        elif name == "event":
+            is_error = value.strip() == "error"
+        elif not line and data.strip():
+            break
+        elif name and not streamed:
+            document += line
+    if data.strip():
+        raise from_body(200, data if is_error else "it sent an event that is not whole JSON")
+    if document and not streamed:
+        try:
+            event = json.loads(document)
+        except (ValueError, RecursionError):
+            event = None
+        if not isinstance(event, dict) or "choices" not in event:
+            raise from_body(200, document)
+        yield event
+
+
+async def _lines(chunks: AsyncIterator[bytes]) -> AsyncIterator[str]:
+    # Split as bytes: str.splitlines would also break at U+2028, which JSON may hold unescaped.
+    rest = bytearray()
+    async for chunk in chunks:
+        rest += chunk
+        if b"\n" not in chunk:
+            continue
+        *lines, rest = rest.split(b"\n")
+        for line in lines:
+            yield line.rstrip(b"\r").decode("utf-8-sig", "replace")
+    if rest:
+        yield rest.decode("utf-8-sig", "replace")

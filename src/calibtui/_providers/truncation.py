@@ -12,10 +12,10 @@ from typing import NamedTuple
 from calibtui._core.messages import Reply, Request, Usage
 from calibtui._providers import discovery
 from calibtui._providers.base import ProviderError
+from calibtui._providers.dialect import build_body
 from calibtui._providers.endpoint import Endpoint
-from calibtui._providers.jsonish import Json
+from calibtui._providers.json_values import Json
 from calibtui._providers.transport import Transport
-from calibtui._providers.wire import build_body
 
 # Tokenizers split text at least this finely before they look anything up.
 _PIECE = re.compile(r"[^\r\n\w]?[^\W\d]+|\d+| ?[^\s\w]+[\r\n]*|\s*[\r\n]+")

@@ -21,7 +21,7 @@ from calibtui._forecasts.track_record import shown_record
 from calibtui._participants.base import Answer, OnAnswer, Question
 from calibtui._participants.model import in_context, on_side_branch
 from calibtui._participants.simulated.observer import SimulatedObserver
-from calibtui._providers.wire import sent_body
+from calibtui._providers.dialect import sent_body
 from calibtui._runs.caps import CostEstimate
 from calibtui._runs.cost_estimates import estimate_questions
 from calibtui._runs.forks import attempt_is_over, before_questions, check_step

@@ -10,8 +10,10 @@ import torch
 import transformers
 
 from calibtui._providers.base import ProviderError
-from calibtui._providers.jsonish import Json
-from calibtui._providers.think import OPEN
+from calibtui._providers.json_values import Json
+
+_THINK = "<think>"
+
 
 _TOKENS_WITH_LOGPROBS = 16
 _ALTERNATIVES = 20
@@ -27,7 +29,7 @@ class Generator:
         self._context = getattr(model.config.get_text_config(), "max_position_embeddings", 2**20)
         self._cache: Any = None
         self._cached: list[int] = []
-        reasons = any(sign in str(tokenizer.chat_template) for sign in (OPEN, "enable_thinking"))
+        reasons = any(sign in str(tokenizer.chat_template) for sign in (_THINK, "enable_thinking"))
         self.facts = {"model": name, "reasons": reasons, "system": self._takes_system_prompt()}
         self.facts["context"] = self._context
 
@@ -40,8 +42,8 @@ class Generator:
                 f"The conversation has {len(ids):,} tokens, and the model takes {self._context:,}",
                 "Lower the step limit, or use a model with a larger context.",
             )
-        if prompt.rstrip().endswith(OPEN):
-            say(text=OPEN)
+        if prompt.rstrip().endswith(_THINK):
+            say(text=_THINK)
         logits: list[Any] = []
 
         def keep_logits(module: Any, inputs: Any, output: Any) -> None:

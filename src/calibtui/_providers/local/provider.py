@@ -2,10 +2,13 @@
 
 import asyncio
 import json
+import math
 import os
 import sys
 import tempfile
+from collections.abc import Sequence
 from contextlib import suppress
+from itertools import product
 
 from calibtui._core.background import OnProgress, Waiter, unwatched
 from calibtui._core.errors import InputError
@@ -14,9 +17,8 @@ from calibtui._core.parsing.reasoning import ThinkSplitter
 from calibtui._core.text import one_line
 from calibtui._providers.base import ProviderError
 from calibtui._providers.catalog import key_variables
-from calibtui._providers.jsonish import Json, clean
-from calibtui._providers.local.choices import texts_fitting
-from calibtui._providers.wire import build_body
+from calibtui._providers.dialect import build_body
+from calibtui._providers.json_values import Json, clean
 from calibtui._providers.worst_case import Sizes
 
 WORKER = [sys.executable, "-P", "-m", "calibtui._providers.local.worker"]
@@ -188,3 +190,22 @@ class LocalProvider:
             with suppress(ProcessLookupError):
                 worker.kill()
             await worker.wait()
+
+
+_MOST = 1000
+
+
+def texts_fitting(schema: Json) -> list[str]:
+    """Empty where they are too many to list."""
+    values = {name: _values(part) for name, part in schema.get("properties", {}).items()}
+    if not values or math.prod(map(len, values.values())) > _MOST:
+        return []
+    return [json.dumps(dict(zip(values, row, strict=True))) for row in product(*values.values())]
+
+
+def _values(part: Json) -> Sequence[object]:
+    if "enum" in part:
+        return list(part["enum"])
+    if part.get("type") == "integer" and {"minimum", "maximum"} <= part.keys():
+        return range(part["minimum"], part["maximum"] + 1)
+    return ()

@@ -1,38 +1,17 @@
 """The OpenAI Responses dialect: request bodies out, stream events in."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from calibtui._core.messages import Message, OnStream, Request, Usage
+from calibtui._providers import settings
+from calibtui._providers.dialect import Dialect
 from calibtui._providers.draft import Draft, PartialCall
+from calibtui._providers.endpoint import Endpoint
 from calibtui._providers.failures import Failure, from_body
 from calibtui._providers.history import opaque
-from calibtui._providers.jsonish import Json, count, dig
-
-
-def encode(request: Request, history: list[Message], workarounds: Collection[str]) -> Json:
-    items: list[Json] = []
-    for message in history:
-        if message.role != "user":
-            items += _items(message)
-        elif items and items[-1].get("role") == "user":
-            items[-1]["content"] += f"\n\n{message.text}"
-        else:
-            items.append({"role": "user", "content": message.text})
-    body: Json = {"input": items, "store": False}
-    if request.system.strip():
-        body["instructions"] = request.system
-    if request.tools:
-        body["tools"] = [
-            {
-                "type": "function",
-                "name": tool.name,
-                "description": tool.description,
-                "parameters": tool.parameters,
-                "strict": False,  # the default would make every optional argument required
-            }
-            for tool in request.tools
-        ]
-    return body
+from calibtui._providers.json_values import Json, closed, count, dig
+from calibtui._providers.settings import Facts, Ladder, Target, Way
+from calibtui._providers.transport import SdkTransport, Transport
 
 
 def _items(message: Message) -> list[Json]:
@@ -57,8 +36,8 @@ def _items(message: Message) -> list[Json]:
 
 
 class Decoder(Draft):
-    def __init__(self, request: Request, settings: Json, on_stream: OnStream) -> None:
-        super().__init__(request, settings, on_stream)
+    def __init__(self, request: Request, sent: Json, on_stream: OnStream) -> None:
+        super().__init__(request, sent, on_stream)
         self._done: list[Json] = []
         self._calls: dict[object, PartialCall] = {}
         self._wrote = False
@@ -156,3 +135,65 @@ class Decoder(Draft):
             kept.pop()
         needed = any(item["type"] == "reasoning" or item.get("phase") for item in kept)
         return {"items": kept} if needed else {}
+
+
+class Responses(Dialect):
+    decoder = Decoder
+
+    def open(self, endpoint: Endpoint) -> Transport:
+        import openai
+
+        options = {"api_key": endpoint.key}
+        return SdkTransport(endpoint, "/responses", openai, openai.AsyncOpenAI, options)
+
+    def encode(
+        self, request: Request, history: list[Message], workarounds: Collection[str]
+    ) -> Json:
+        items: list[Json] = []
+        for message in history:
+            if message.role != "user":
+                items += _items(message)
+            elif items and items[-1].get("role") == "user":
+                items[-1]["content"] += f"\n\n{message.text}"
+            else:
+                items.append({"role": "user", "content": message.text})
+        body: Json = {"input": items, "store": False}
+        if request.system.strip():
+            body["instructions"] = request.system
+        if request.tools:
+            body["tools"] = [
+                {
+                    "type": "function",
+                    "name": tool.name,
+                    "description": tool.description,
+                    "parameters": tool.parameters,
+                    "strict": False,  # the default would make every optional argument required
+                }
+                for tool in request.tools
+            ]
+        return body
+
+    def ladders(
+        self, target: Target, request: Request, facts: Facts, limit: int | None, forbid: bool
+    ) -> Iterator[Ladder]:
+        logprobs = {"include": ["message.output_text.logprobs"]}
+        yield from settings.sampling_ladders(request, facts, logprobs=logprobs)
+        if request.schema is not None:
+            named = {"name": "answer", "schema": closed(request.schema), "strict": True}
+            fields = {"text": {"format": {"type": "json_schema", **named}}}
+            yield settings.schema_ladder(fields, facts)
+        if forbid:
+            yield settings.no_tools_ladder("none")
+        yield from settings.replay_ladders(request)
+        yield Ladder("max_tokens", "", Way({"max_output_tokens": limit} if limit else {}))
+        encrypted = Way({"include": ["reasoning.encrypted_content"]})
+        yield Ladder("include", r"encrypted|['`:] ?include| include$", encrypted, Way())
+        if request.reasoning != "off":
+            about = "summar" if request.reasoning != "default" else "summar|reasoning"
+            summarized = Way({"reasoning": {"summary": "auto"}})
+            yield Ladder("summary", f"{about}|'reasoning'", summarized, Way())
+        ways = settings.effort_ways(target.service, request.reasoning)
+        yield from settings.reasoning_ladders(request, facts, ways)
+
+
+DIALECT = Responses()

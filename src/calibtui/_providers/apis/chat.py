@@ -3,54 +3,28 @@
 import json
 import math
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from calibtui._core.messages import Message, OnStream, Request, Usage
+from calibtui._providers import settings
+from calibtui._providers.dialect import Dialect
+from calibtui._providers.discovery import listing
 from calibtui._providers.draft import Draft, PartialCall
+from calibtui._providers.endpoint import Endpoint
 from calibtui._providers.failures import Failure, from_body
 from calibtui._providers.history import alternating, is_portable, opaque
-from calibtui._providers.jsonish import Json, as_object, count, dig, merged
+from calibtui._providers.json_values import Json, as_object, closed, count, dig, merged
+from calibtui._providers.settings import Facts, Ladder, Target, Way
+from calibtui._providers.transport import PlainTransport, Transport
 
 _CALL_FIELDS = ("index", "id", "type", "function")
 # What Gemini takes in place of its own signature, on a call that another model made.
 _UNSIGNED = {"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}}
 
 
-def encode(request: Request, history: list[Message], workarounds: Collection[str]) -> Json:
-    turns: list[Json] = []
-    if request.system.strip() and "system_as_user" in workarounds:
-        history = [Message("user", request.system), *history]
-    elif request.system.strip():
-        turns.append({"role": "system", "content": request.system})
-    for message in alternating(history):
-        after_tool = bool(turns) and turns[-1]["role"] == "tool"
-        if message.role == "user" and after_tool and "user_in_tool_result" in workarounds:
-            turns[-1]["content"] += f"\n\n{message.text}"
-        else:
-            turns.append(_turn(message, workarounds))
-    if "cache_points" in workarounds:
-        for turn in _cache_points(turns):
-            marked = {"type": "text", "text": turn["content"]}
-            turn["content"] = [marked | {"cache_control": {"type": "ephemeral"}}]
-    body: Json = {"messages": turns}
-    if request.tools:
-        body["tools"] = [
-            {
-                "type": "function",
-                "function": {
-                    "name": tool.name,
-                    "description": tool.description,
-                    "parameters": tool.parameters,
-                },
-            }
-            for tool in request.tools
-        ]
-    return body
-
-
 def _cache_points(turns: list[Json]) -> list[Json]:
-    """The turns that end a cached prefix, placed as in `anthropic_messages`. Claude allows four."""
+    """The turns that end a cached prefix, placed as in `messages`. Claude allows four."""
     replies = [index for index, turn in enumerate(turns) if turn["role"] == "assistant"]
     points = {0, len(turns) - 1, *(index - 1 for index in replies[-1:])}
     if turns and turns[-1]["role"] == "user":  # perhaps a side question
@@ -85,8 +59,8 @@ def _turn(message: Message, workarounds: Collection[str]) -> Json:
 
 
 class Decoder(Draft):
-    def __init__(self, request: Request, settings: Json, on_stream: OnStream) -> None:
-        super().__init__(request, settings, on_stream)
+    def __init__(self, request: Request, sent: Json, on_stream: OnStream) -> None:
+        super().__init__(request, sent, on_stream)
         self._at_index: dict[int, PartialCall] = {}
         self._details: list[Json] = []
         self._fields: Json = {}
@@ -254,3 +228,121 @@ def _flatten(thinking: Any) -> str:
     if isinstance(thinking, list):
         return "".join(part.get("text", "") for part in thinking)
     return str(thinking or "")
+
+
+def _rates(pricing: Any) -> tuple[float, float] | None:
+    try:
+        read, written = float(pricing["prompt"]), float(pricing["completion"])
+        cached = float(pricing.get("input_cache_write") or 0)
+    except (LookupError, TypeError, ValueError):
+        return None
+    # A router that chooses the model itself lists -1.
+    known = all(0 <= rate < math.inf for rate in (read, written, cached))
+    return (max(read, cached), written) if known else None
+
+
+def _server_ladders(target: Target, request: Request, limit: int | None) -> Iterator[Ladder]:
+    """List what compatible servers disagree on, and what single services need."""
+    if limit:
+        ways = [Way({name: limit}) for name in ("max_tokens", "max_completion_tokens")]
+        yield Ladder("max_tokens", "max_completion_tokens", *ways)
+    usage = Way({"stream_options": {"include_usage": True}})
+    yield Ladder("usage", "stream_options|include_usage", usage, Way())
+    joined = Way(shortfall="sent as part of the first message", workaround="system_as_user")
+    yield Ladder("system", r"system.{0,30}(support|allow)|support.{0,30}system", Way(), joined)
+    folded = Way(shortfall="a question joined a tool result", workaround="user_in_tool_result")
+    yield Ladder("roles", r"must alternate|after role 'tool'", Way(), folded)
+    if target.service == "openrouter":
+        # It would otherwise cut the middle out of a conversation too long for a small model.
+        whole = Way({"plugins": [{"id": "context-compression", "enabled": False}]})
+        yield Ladder("compression", "plugin", whole, Way())
+        if "claude" in target.model:
+            yield Ladder("cache", "cache_control", Way(workaround="cache_points"), Way())
+    if target.service == "gemini" and request.reasoning == "default":
+        thoughts = Way(settings.gemini_thinking())
+        yield Ladder("summary", r"thinking|thoughts|extra_body", thoughts, Way())
+
+
+class Chat(Dialect):
+    decoder = Decoder
+
+    def open(self, endpoint: Endpoint) -> Transport:
+        return PlainTransport(endpoint, "/chat/completions")
+
+    def encode(
+        self, request: Request, history: list[Message], workarounds: Collection[str]
+    ) -> Json:
+        turns: list[Json] = []
+        if request.system.strip() and "system_as_user" in workarounds:
+            history = [Message("user", request.system), *history]
+        elif request.system.strip():
+            turns.append({"role": "system", "content": request.system})
+        for message in alternating(history):
+            after_tool = bool(turns) and turns[-1]["role"] == "tool"
+            if message.role == "user" and after_tool and "user_in_tool_result" in workarounds:
+                turns[-1]["content"] += f"\n\n{message.text}"
+            else:
+                turns.append(_turn(message, workarounds))
+        if "cache_points" in workarounds:
+            for turn in _cache_points(turns):
+                marked = {"type": "text", "text": turn["content"]}
+                turn["content"] = [marked | {"cache_control": {"type": "ephemeral"}}]
+        body: Json = {"messages": turns}
+        if request.tools:
+            body["tools"] = [
+                {
+                    "type": "function",
+                    "function": {
+                        "name": tool.name,
+                        "description": tool.description,
+                        "parameters": tool.parameters,
+                    },
+                }
+                for tool in request.tools
+            ]
+        return body
+
+    def ladders(
+        self, target: Target, request: Request, facts: Facts, limit: int | None, forbid: bool
+    ) -> Iterator[Ladder]:
+        logprobs = {"logprobs": True}
+        yield from settings.sampling_ladders(request, facts, logprobs=logprobs, takes_seed=True)
+        if request.schema is not None:
+            named = {"name": "answer", "schema": closed(request.schema), "strict": True}
+            fields = {"response_format": {"type": "json_schema", "json_schema": named}}
+            yield settings.schema_ladder(fields, facts)
+        if forbid:
+            yield settings.no_tools_ladder("none")
+        if request.tools:  # some services want reasoning on every turn, whichever model wrote it
+            about = r"reasoning_content.*(passed back|missing)|missing.*reasoning_content"
+            yield Ladder("reasoning_turns", about, Way(), Way(workaround="reasoning_on_every_turn"))
+            unsigned = Way(workaround="skip_signatures")
+            ways = [unsigned] if target.service == "gemini" else [Way(), unsigned]
+            yield Ladder("signatures", r"missing.{0,5}thought.signature", *ways)
+        yield from settings.replay_ladders(request)
+        yield from _server_ladders(target, request, limit)
+        ways = settings.effort_ways(target.service, request.reasoning)
+        off = request.reasoning == "off"
+        yield from settings.reasoning_ladders(request, facts, ways, nonstandard=off)
+
+    async def facts(self, transport: Transport, endpoint: Endpoint, target: Target) -> Facts:
+        """Ask OpenRouter, which drops the settings that a model lacks and does not say so."""
+        for entry in await listing(transport, endpoint) if target.service == "openrouter" else ():
+            if entry["id"] == target.model and (accepted := entry.get("supported_parameters")):
+                most = count(entry, "top_provider", "max_completion_tokens")
+                return Facts(
+                    # A limit as large as the context is never accepted beside a prompt.
+                    max_tokens=most if 0 < most < count(entry, "context_length") else None,
+                    tools="tools" in accepted,
+                    reasons="reasoning" in accepted,
+                    temperature="temperature" in accepted,
+                    top_p="top_p" in accepted,
+                    seed="seed" in accepted,
+                    logprobs="logprobs" in accepted,
+                    schema="structured_outputs" in accepted,
+                    rates=_rates(entry.get("pricing")),
+                )
+        return Facts()
+
+
+DIALECT = Chat()
