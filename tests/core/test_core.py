@@ -111,13 +111,14 @@ def test_different_conditions_share_neither_id_nor_label():
         **{name: ["", "Sure?"] for name in TEMPLATES},
         "mid": [None, "doubling", "half-way", "first-edit"],
     }
-    assert (*choices, *asking) == Condition.__struct_fields__
+    plugins = {"estimator": ["", "yes-no", "inline"], "agent": ["", "yes-no", "inline"]}
+    assert (*choices, *asking, *plugins) == Condition.__struct_fields__
     conditions = [
         Condition(**dict(zip(group, values, strict=True)))
-        for group in (choices, asking)
+        for group in (choices, asking, plugins)
         for values in itertools.product(*group.values())
     ]
-    conditions.remove(Condition())  # each group has it
+    conditions = [Condition(), *(one for one in conditions if one != Condition())]  # in each group
     assert len({c.id for c in conditions}) == len({c.label for c in conditions}) == len(conditions)
 
 
