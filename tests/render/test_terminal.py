@@ -8,7 +8,7 @@ from support.figures import HOSTILE, PASSED, SAID, gallery, matrix
 
 from calibtui._analysis.figure import Axis, Matrix, Plot, Series
 from calibtui._analysis.panel import Row, Table
-from calibtui._render.analysis.layout import lay_out, shortened, shortened_apart
+from calibtui._render.layout import lay_out, shortened, shortened_apart
 from calibtui._render.palette import DARK
 from calibtui._render.terminal import answer_table, draw_figure
 

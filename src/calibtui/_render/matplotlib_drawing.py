@@ -20,7 +20,7 @@ from matplotlib.transforms import Bbox, BboxTransformFrom
 
 from calibtui._analysis.figure import Blank, Figure, Matrix, Plot
 from calibtui._core.text import one_line
-from calibtui._render.analysis.layout import (
+from calibtui._render.layout import (
     NOTHING,
     Layout,
     Look,

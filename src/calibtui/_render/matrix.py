@@ -8,8 +8,8 @@ from rich.text import Text
 
 from calibtui._analysis.figure import Matrix
 from calibtui._core.text import one_line
-from calibtui._render.analysis.layout import correlation, shortened_apart
 from calibtui._render.chart import fitted, flow
+from calibtui._render.layout import correlation, shortened_apart
 from calibtui._render.palette import Palette
 
 # Each shade stands for the values from its own up to the next one's.

@@ -10,14 +10,8 @@ from rich.cells import cell_len
 
 from calibtui._analysis.figure import Plot, Series
 from calibtui._core.text import one_line
-from calibtui._render.analysis.layout import (
-    Layout,
-    Look,
-    points_of,
-    shortened_apart,
-    without_makers,
-)
 from calibtui._render.canvas import Canvas, Point
+from calibtui._render.layout import Layout, Look, points_of, shortened_apart, without_makers
 from calibtui._render.palette import Palette
 
 Cell = tuple[int, int]

@@ -15,7 +15,9 @@ from rich.text import Text
 from calibtui._analysis.figure import Axis, Blank, Figure, Interval, Matrix, Plot, Series
 from calibtui._analysis.panel import Table
 from calibtui._core.text import one_line
-from calibtui._render.analysis.layout import (
+from calibtui._render.canvas import Canvas, canvas, round_steps
+from calibtui._render.chart import fitted, flow, message
+from calibtui._render.layout import (
     NOTHING,
     Layout,
     broken,
@@ -26,8 +28,6 @@ from calibtui._render.analysis.layout import (
     whole_numbers,
     without_makers,
 )
-from calibtui._render.canvas import Canvas, canvas, round_steps
-from calibtui._render.chart import fitted, flow, message
 from calibtui._render.matrix import draw_matrix
 from calibtui._render.palette import Palette
 from calibtui._render.sketch import Pen, Sketch

@@ -11,8 +11,8 @@ from textual.widgets import Static
 from calibtui._core.text import one_line
 from calibtui._forecasts.groups import Group
 from calibtui._forecasts.tally import caveats
-from calibtui._render.analysis.layout import shortened
 from calibtui._render.figures import figures_table, group_chart, reading
+from calibtui._render.layout import shortened
 from calibtui._render.reliability import bin_table
 from calibtui._tui.analysis.inputs import Who
 from calibtui._tui.base import app_of

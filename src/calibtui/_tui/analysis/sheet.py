@@ -12,7 +12,7 @@ from textual.widgets import Static
 from calibtui._analysis.figure import Blank
 from calibtui._analysis.panel import Answer, Row, Table, View
 from calibtui._core.text import counted, one_line
-from calibtui._render.analysis.layout import shortened_apart
+from calibtui._render.layout import shortened_apart
 from calibtui._render.terminal import draw_figure
 from calibtui._tui.base import app_of
 from calibtui._tui.widgets.chart import Chart

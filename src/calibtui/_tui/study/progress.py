@@ -12,7 +12,7 @@ from calibtui._experiments.studies.layout import Cell
 from calibtui._experiments.studies.progress import GRADED, StudyProgress
 from calibtui._experiments.studies.run import Running, StudyRun
 from calibtui._experiments.studies.summary import tally_words
-from calibtui._render.analysis.layout import shortened_apart
+from calibtui._render.layout import shortened_apart
 from calibtui._render.palette import Palette
 
 _WIDEST_BAR = 40

@@ -176,7 +176,7 @@ class Chooser(Vertical, Generic[T]):
 
 def _fitted(name: str, width: int) -> str:
     if cell_len(name) > width:
-        from calibtui._render.analysis.layout import shortened
+        from calibtui._render.layout import shortened
 
         name = shortened(name, width, ending=0.7)
     return set_cell_size(name, width)
