@@ -34,12 +34,9 @@ def offer_names(command: click.Command) -> None:
 
 
 def _models(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
-    from calibtui._participants.simulated.traits import PRESETS as SIMULATIONS
-    from calibtui._providers.catalog import PRESETS
+    from calibtui._lab.models import suggested_models
 
-    names = [f"sim/{name}" for name in SIMULATIONS]
-    names += [f"{name}/{one}" for name in PRESETS for one in PRESETS[name].suggested]
-    return [name for name in names if name.startswith(typed)]
+    return [name for name in suggested_models() if name.startswith(typed)]
 
 
 def _task_sets(

@@ -1,15 +1,8 @@
 """`calibtui history`: list and search episodes."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import click
 
 from calibtui._cli import common
-
-if TYPE_CHECKING:
-    from calibtui._runs.runner import Runner
 
 
 @click.command()
@@ -24,16 +17,12 @@ def history(words: tuple[str, ...], surprise: bool, limit: int, as_json: bool) -
 
     from calibtui._render.palette import EITHER
     from calibtui._render.summary_line import listing_table
-    from calibtui._store.history import Listing, list_episodes
 
-    async def work(runner: Runner) -> list[Listing]:
-        await runner.close_abandoned()
-        search = " ".join(words)
-        return await runner.store.read(
-            list_episodes, search, "surprise" if surprise else "newest", limit
+    listings = common.with_lab(
+        lambda lab: lab.episodes.search(
+            " ".join(words), "surprise" if surprise else "newest", limit
         )
-
-    listings = common.with_runner("history", work)
+    )
     if as_json:
         common.print_json(msgspec.to_builtins(listings))
     elif listings:

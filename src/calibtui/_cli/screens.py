@@ -14,7 +14,7 @@ from calibtui._cli import common
 from calibtui._core.errors import InputError
 
 if TYPE_CHECKING:
-    from calibtui._runs.runner import Runner
+    from calibtui._lab.lab import Lab
 
 
 def open_app(**launch: Any) -> None:
@@ -22,13 +22,11 @@ def open_app(**launch: Any) -> None:
         raise InputError(
             "The app needs a terminal", "Without one, use `calibtui run`; see `calibtui --help`."
         )
-    from calibtui._store.store import database_path
     from calibtui._tui.app import CalibApp
     from calibtui._tui.base import Launch
 
-    launch.setdefault("database", database_path(common.shared("db")))
     sandbox, base_url = common.shared("sandbox") or "auto", common.shared("base_url")
-    app = CalibApp(Launch(sandbox=sandbox, base_url=base_url, **launch))
+    app = CalibApp(Launch(common.shared("db"), sandbox=sandbox, base_url=base_url, **launch))
     app.run()
     if app.failure:
         raise app.failure
@@ -45,12 +43,10 @@ def replay(name: str) -> None:
 
     With no terminal, prints the transcript.
     """
-    from calibtui._store.reading import find_episode
-
     if os.path.isfile(name) or set(name) & set("./"):  # noqa: PTH113 (a long name must not raise)
         _play_files([Path(name)], presenting=False)
     else:
-        episode = common.with_runner("replay", lambda runner: runner.store.read(find_episode, name))
+        episode = common.with_lab(lambda lab: lab.episodes.find(name))
         _play([episode.id])
 
 
@@ -66,19 +62,9 @@ def demo() -> None:
 def _play_files(paths: Sequence[Path], *, presenting: bool) -> None:
     import tempfile
 
-    from calibtui._exchange.reading import read_file
-    from calibtui._store.transfer import add_bundles
-
-    bundles = [read_file(path) for path in paths]
-    captions = {
-        recording.episode.id: bundle.about
-        for bundle in bundles
-        for recording in bundle.recordings
-        if recording.episode.purpose != "continuation"
-    }
     with tempfile.TemporaryDirectory(prefix="calibtui-") as folder:
         common.use_database(Path(folder) / "playback.db")
-        common.with_runner("replay", lambda runner: runner.store.write(add_bundles, bundles))
+        captions = common.with_lab(lambda lab: lab.episodes.add_recordings(paths))
         _play(list(captions), captions=captions, presenting=presenting, temporary=True)
 
 
@@ -87,28 +73,27 @@ def _play(episode_ids: Sequence[str], **launch: Any) -> None:
         open_app(playlist=tuple(episode_ids), **launch)
     else:
         captions = launch.get("captions", {})
-        common.with_runner("replay", lambda runner: _print(runner, episode_ids, captions))
+        common.with_lab(lambda lab: _print(lab, episode_ids, captions))
 
 
-async def _print(runner: Runner, episode_ids: Sequence[str], captions: dict[str, str]) -> None:
+async def _print(lab: Lab, episode_ids: Sequence[str], captions: dict[str, str]) -> None:
     from calibtui._core.episode import short_id
     from calibtui._core.events import steers
     from calibtui._core.text import one_line
     from calibtui._render.palette import EITHER
-    from calibtui._store import reading
     from calibtui._tui.episode.transcript_builder import TranscriptBuilder
 
     width = common.console().width
     for episode_id in episode_ids:
-        episode = await runner.store.read(reading.find_episode, episode_id)
-        story = TranscriptBuilder(episode, lambda: None)
-        for event in await runner.store.read(reading.all_events, episode):
-            story.receive(event)
-        labels = episode.labels(steered=any(map(steers, story.events)))
+        episode, events = await lab.episodes.load(episode_id)
+        builder = TranscriptBuilder(episode, lambda: None)
+        for event in events:
+            builder.receive(event)
+        labels = episode.labels(steered=any(map(steers, events)))
         heading = f"{short_id(episode.id)} {episode.solver} on {episode.task_name}"
         print(one_line(" ".join([heading, *(f"[{label}]" for label in labels)])))
         print(one_line(captions.get(episode_id, "")))
-        for entry in story.entries:
+        for entry in builder.entries:
             print("\n" * entry.spaced + f"Step {entry.step}\n" * entry.numbered, end="")
             print("\n".join(line.plain.rstrip() for line in entry.lines(width, EITHER)))
         print()

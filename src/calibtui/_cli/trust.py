@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING
 import click
 
 from calibtui._cli import common
-from calibtui._core.errors import InputError
 
 if TYPE_CHECKING:
-    from calibtui._providers.trust import AskTrust, Question
+    from calibtui._lab.models import AskTrust, Question
 
 
 @click.group()
@@ -30,22 +29,20 @@ def trust() -> None:
 @click.argument("url")
 def add(provider: str, url: str) -> None:
     """Let PROVIDER's key be sent to URL, from any folder."""
-    from calibtui._providers import connect, trust
+    from calibtui._lab.models import add_trust
 
-    url = connect.url_of(provider, url)
-    trust.add(provider, url)
-    common.note(f"The key for {provider} may now be sent to {url}.")
+    common.note(f"The key for {provider} may now be sent to {add_trust(provider, url)}.")
 
 
 @trust.command("list")
 @common.json_option
 def list_trusted(as_json: bool) -> None:
     """Show the trusted addresses."""
-    from calibtui._providers import trust
+    from calibtui._lab.models import trusted_addresses
 
     rows = [
         (one.provider, one.url, "only the key that you sent there" if one.key_digest else "any key")
-        for one in sorted(trust.trusted(), key=lambda one: (one.provider, one.url))
+        for one in trusted_addresses()
     ]
     names = ("provider", "url", "gets")
     if as_json:
@@ -61,15 +58,9 @@ def list_trusted(as_json: bool) -> None:
 @click.argument("url", required=False)
 def remove(provider: str, url: str | None) -> None:
     """Withdraw trust from URL, or from all of PROVIDER's addresses."""
-    from calibtui._providers import connect, trust
+    from calibtui._lab.models import remove_trust
 
-    # As listed first, since the provider may have left the configuration.
-    removed = trust.remove(provider, url)
-    if url and not removed:
-        removed = trust.remove(provider, connect.url_of(provider, url))
-    if not removed:
-        raise InputError(f"No such address is trusted for {provider}", "See `calibtui trust list`.")
-    for one in removed:
+    for one in remove_trust(provider, url):
         common.note(f"{one.url} is no longer trusted with the key for {provider}.")
 
 

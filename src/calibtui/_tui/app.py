@@ -14,7 +14,7 @@ from textual.binding import Binding
 from textual.screen import ModalScreen, Screen
 
 from calibtui._core.errors import CalibError
-from calibtui._providers import trust
+from calibtui._lab.models import Question
 from calibtui._runs.frontend import Frontend
 from calibtui._tui.base import BaseApp, Launch, MainScreen, key, with_priority
 from calibtui._tui.widgets.bars import NAVIGATION
@@ -82,7 +82,7 @@ class CalibApp(BaseApp):
     async def _wait_on(self, title: str, work: Callable[[OnProgress], Awaitable[None]]) -> None:
         await wait_in_dialog(self, title, work)
 
-    async def _ask_trust(self, question: trust.Question) -> bool:
+    async def _ask_trust(self, question: Question) -> bool:
         # A participant is not the key's owner.
         return not self.locked and bool(await self.answer_to(TrustDialog(question)))
 
@@ -204,11 +204,10 @@ class CalibApp(BaseApp):
     async def _check_machine(self) -> None:
         await self.first_frame.wait()
         await self.load_engine()
-        runner = self.runner
-        self.spawn(runner.close_abandoned())
+        self.spawn(self.lab.episodes.close_abandoned())
         self.spawn(_imported("plotext"))
         try:
-            self.sandbox_name = (await runner.sandbox()).name
+            self.sandbox_name = (await self.runner.sandbox()).name
         except CalibError:
             self.sandbox_name = "unavailable"
             if not (self.launch.playlist or self.locked):  # those may need to run no code

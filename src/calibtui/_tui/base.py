@@ -33,9 +33,7 @@ from calibtui._core.episode import HUMAN_PREFIX
 from calibtui._core.errors import CalibError, InputError
 from calibtui._core.text import printable
 from calibtui._lab.lab import Lab
-from calibtui._providers import trust
 from calibtui._render.palette import DARK, Palette
-from calibtui._store.history import change_stamp
 from calibtui._tui.preferences import load_preferences
 from calibtui._tui.textual_fixes import Driver, Styles
 from calibtui._tui.theme import PALETTES, theme_of
@@ -49,7 +47,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Launch:
-    database: Path
+    database: str | Path | None = None
     sandbox: str = "auto"
     model: str | None = None
     base_url: str | None = None
@@ -193,7 +191,7 @@ class BaseApp(App[None]):
     def set_base_url(self, provider: str, base_url: str) -> None:
         """Use an address that the user typed, which may therefore be sent that provider's key."""
         self.base_urls[provider] = base_url
-        trust.note_typed(base_url, provider)
+        self.lab.note_typed(base_url, provider)
 
     def spawn(self, work: Awaitable[object], screen: Screen[Any] | None = None) -> None:
         """Run work in the background. If it raises a CalibError, show that and go on.
@@ -420,7 +418,7 @@ class DatabaseScreen(MainScreen):
             if not (wanted or self.is_active):
                 continue
             try:
-                stamp = await self.app.store.read(change_stamp)
+                stamp = await self.app.lab.episodes.change_stamp()
                 if wanted or stamp != loaded:
                     await self.load()
                     loaded = stamp

@@ -4,7 +4,7 @@ import shutil
 import subprocess
 from contextlib import suppress
 
-from calibtui._providers.catalog import environment_without_keys
+from calibtui._lab.models import environment_without_keys
 
 _COPIERS = (["pbcopy"], ["wl-copy"], ["xclip", "-selection", "clipboard"])
 

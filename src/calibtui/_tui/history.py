@@ -10,8 +10,8 @@ from textual.widgets import DataTable, Input, Static
 
 from calibtui._core.episode import is_simulated, short_id
 from calibtui._core.text import dollars, local_time, one_line
+from calibtui._lab.episodes import Listing, Order
 from calibtui._render.summary_line import listing_keys, outcome_text, stated_cells
-from calibtui._store.history import Listing, Order, list_episodes
 from calibtui._tui.base import WIDE, DatabaseScreen, key
 from calibtui._tui.episode.compare import CompareDialog
 from calibtui._tui.episode.status import label_badges
@@ -86,9 +86,8 @@ write `participant:haiku`, `task:cache`, `outcome:fail`, `origin:steered`, `tag:
         return self._listings[row] if 0 <= row < len(self._listings) else None
 
     async def load(self) -> None:
-        await self.app.runner.close_abandoned()
         wanted = (self._search.value, self._order)
-        listings = await self.app.store.read(list_episodes, *wanted, self._limit, self._among)
+        listings = await self.app.lab.episodes.search(*wanted, self._limit, self._among)
         kept = self.chosen.id if self.chosen and wanted == self._loaded_for else None
         self._listings, self._loaded_for = listings, wanted
         nothing = not listings and wanted == ("", "newest") and self._among is None

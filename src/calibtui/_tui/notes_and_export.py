@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Callable
 from pathlib import Path
 
 from calibtui._core.episode import short_id
 from calibtui._core.errors import InputError
 from calibtui._core.text import counted
-from calibtui._exchange.bundles import write_bundle
-from calibtui._store.history import Note, read_note, set_note
-from calibtui._store.reading import find_episode
-from calibtui._store.transfer import collect
+from calibtui._lab.episodes import Note
 from calibtui._tui.base import BaseApp
 from calibtui._tui.widgets.dialogs import Field, Form, Values, required
 
@@ -27,7 +23,7 @@ def edit_note(app: BaseApp, episode_id: str, on_saved: Callable[[Note], None]) -
     asked_from = app.screen
 
     async def edit() -> None:
-        note = await app.store.read(read_note, episode_id)
+        note = await app.lab.episodes.note(episode_id)
         if app.screen is not asked_from:  # the key was pressed twice
             return
         fields = [
@@ -37,7 +33,7 @@ def edit_note(app: BaseApp, episode_id: str, on_saved: Callable[[Note], None]) -
         app.ask_then(Form(f"Episode {short_id(episode_id)}", fields, read, verb="Save"), save)
 
     async def save(edited: Note) -> None:
-        await app.store.write(set_note, episode_id, edited)
+        await app.lab.episodes.set_note(episode_id, edited)
         on_saved(edited)
 
     app.spawn(edit())
@@ -46,10 +42,11 @@ def edit_note(app: BaseApp, episode_id: str, on_saved: Callable[[Note], None]) -
 def export_bundle(app: BaseApp, episode_id: str) -> None:
     async def export(chosen: tuple[Path, bool]) -> None:
         path, whole_session = chosen
-        episode = await app.store.read(find_episode, episode_id)
-        bundle = await app.store.read(collect, episode.session if whole_session else episode.id)
-        await asyncio.to_thread(write_bundle, bundle, path)
-        app.say(f"Wrote {counted(len(bundle.recordings), 'episode')} to {path.absolute()}")
+        episode = await app.lab.episodes.find(episode_id)
+        count = await app.lab.episodes.bundle(
+            episode.session if whole_session else episode.id, path
+        )
+        app.say(f"Wrote {counted(count, 'episode')} to {path.absolute()}")
 
     fields = [
         Field("file", "File", f"{short_id(episode_id)}.calib"),

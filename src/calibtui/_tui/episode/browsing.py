@@ -11,9 +11,8 @@ from rich.text import Text
 
 from calibtui._core.events import Forecast
 from calibtui._core.timeline import own_forecasts
+from calibtui._lab.episodes import Note
 from calibtui._render.palette import Palette
-from calibtui._runs.retrospective import request_bodies
-from calibtui._store.history import Note
 from calibtui._tui.episode.cards import ForecastCard
 from calibtui._tui.episode.commands import command
 from calibtui._tui.episode.compare import CompareDialog
@@ -73,7 +72,7 @@ def view_request(screen: EpisodeScreen, tab: TabState) -> None:
     so_far = [one for one in own_forecasts(tab.forecasts) if one.step <= tab.step]
     forecast = _selected_forecast(screen) or (so_far[-1] if so_far else tab.forecasts[0])
     sections = []  # a heading, its text, and whether that is JSON
-    bodies = request_bodies(tab.events, forecast)
+    bodies = screen.app.lab.episodes.requests(tab.events, forecast)
     for number, (exchange, body) in enumerate(zip(forecast.exchanges, bodies, strict=True), 1):
         ask = f"Ask {number} of {len(bodies)}"
         message = exchange.reply.message

@@ -1,6 +1,5 @@
 """The workspace at any step: what that step changed, what had changed by then, and each file."""
 
-import asyncio
 from functools import partial
 
 from rich.text import Text
@@ -9,11 +8,8 @@ from textual.containers import Horizontal
 
 from calibtui._core.errors import CalibError
 from calibtui._core.text import one_line
-from calibtui._core.timeline import latest_snapshot, through_step
 from calibtui._render.palette import Palette
-from calibtui._sandbox.diffs import diff_files
-from calibtui._store.workspaces import comparable_files
-from calibtui._tui.base import Dialog, app_of, in_background, key, left_right_keys
+from calibtui._tui.base import Dialog, in_background, key, left_right_keys
 from calibtui._tui.episode.tab_state import TabState
 from calibtui._tui.widgets.bars import KeyBar
 from calibtui._tui.widgets.document import Document
@@ -64,16 +60,12 @@ class FilesDialog(Dialog[None]):
             self.app.copy_to_clipboard(self._pages[self._list.highlighted or 0][1])
 
     async def _load(self, step: int) -> None:
-        app, events = app_of(self), self._tab.events
-        snapshots = [
-            latest_snapshot(through_step(events, at)) for at in (0, max(step - 1, 0), step)
-        ]
+        app = self.app
         try:
-            base, (first, before, now) = await app.store.read(comparable_files, snapshots)
+            base, first, now, *diffs = await app.lab.episodes.step_files(self._tab.events, step)
         except CalibError as error:
             app.show_error(error)
             return
-        diffs = await asyncio.to_thread(lambda: [diff_files(old, now) for old in (before, first)])
         if step != self._step:
             return
         opening = _SO_FAR if diffs[1] and not diffs[0] else _THIS_STEP

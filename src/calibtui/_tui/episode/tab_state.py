@@ -11,8 +11,8 @@ from calibtui._core.events import Event, Forecast, Started, steers
 from calibtui._core.grades import Grade
 from calibtui._core.timeline import Spend, is_graded, opening, own_forecasts, verdict
 from calibtui._episodes.signals import Activity, Signal
+from calibtui._lab.episodes import Note
 from calibtui._runs.measured_chance import Measured, tally
-from calibtui._store.history import Note
 from calibtui._tui.episode.cards import ForecastCard
 from calibtui._tui.episode.player import Player
 from calibtui._tui.episode.transcript import Viewport

@@ -18,7 +18,6 @@ from calibtui._episodes.play import play
 from calibtui._episodes.signals import Notice
 from calibtui._experiments.people.exposure import note_seen
 from calibtui._experiments.people.forecasting import watch_as
-from calibtui._forecasts.track_record import track_record
 from calibtui._participants.human import Prompt, Response
 from calibtui._providers.metering import metered
 from calibtui._runs.adaptive import next_task, pinned_notice
@@ -26,8 +25,6 @@ from calibtui._runs.caps import Cap, cap_for, parse_limit
 from calibtui._runs.cost_estimates import estimate_episode
 from calibtui._runs.runner import Setup, setup_of
 from calibtui._runs.usable_tasks import without_problems
-from calibtui._store import history, reading
-from calibtui._store.reading import ended_children
 from calibtui._tasks.catalog import load_tasks
 from calibtui._tasks.generators import task_by_id
 from calibtui._tasks.task import Task, TaskSet
@@ -113,9 +110,7 @@ class EpisodeTabs:
         await self.add(await self.load(episode_id), stale)
 
     async def load(self, episode_id: str) -> TabState:
-        store = self._app.store
-        episode = await store.read(reading.find_episode, episode_id)
-        tab = TabState(episode, await store.read(reading.all_events, episode), self.changed)
+        tab = TabState(*await self._app.lab.episodes.load(episode_id), self.changed)
         await self._annotate(tab)
         tab.viewport.following = False
         return tab
@@ -124,9 +119,8 @@ class EpisodeTabs:
         self, episode_id: str, over: TabState | None = None, after: int | None = None
     ) -> None:
         """Play a stored episode back, from its start or from after a step."""
-        store, playlist = self._app.store, self._app.launch.playlist
-        episode = await store.read(reading.find_episode, episode_id)
-        events = await store.read(reading.all_events, episode)
+        playlist = self._app.launch.playlist
+        episode, events = await self._app.lab.episodes.load(episode_id)
         tab = TabState(episode, (), self.changed)
         tab.player = player = Player(events, tab.touch)
         if episode.id in playlist and len(playlist) > 1:
@@ -281,12 +275,12 @@ class EpisodeTabs:
             await note_seen(self._app.store, self._app.person, tab.episode)
 
     async def _annotate(self, tab: TabState) -> None:
-        store, episode_id = self._app.store, tab.episode.id
-        tab.note = await store.read(history.read_note, episode_id)
-        tab.add_continuations(await store.read(ended_children, episode_id, "continuation"))
+        episodes = self._app.lab.episodes
+        tab.note = await episodes.note(tab.episode.id)
+        tab.add_continuations(await episodes.continuations(tab.episode.id))
 
     async def _load_track_record(self, tab: TabState) -> None:
-        tab.set_track_record(await track_record(self._app.store, tab.episode))
+        tab.set_track_record(await self._app.lab.episodes.track_record(tab.episode))
 
 
 def tabs_of(app: BaseApp) -> EpisodeTabs:

@@ -24,9 +24,8 @@ from calibtui._core.review import is_final
 from calibtui._core.timeline import own_forecasts
 from calibtui._episodes.signals import Acting, Asking, AwaitingApproval, Notice, RunningTool, Signal
 from calibtui._forecasts.track_record import TrackRecord
+from calibtui._lab.episodes import correction_in_words
 from calibtui._participants.base import Reasked
-from calibtui._render.corrections import change_in_words
-from calibtui._store.corrections import describe
 from calibtui._tui.episode.cards import ForecastCard, QuestionCard, VerdictCard, gist
 from calibtui._tui.episode.entries import (
     CallEntry,
@@ -180,7 +179,7 @@ class TranscriptBuilder:
             case Resumed():
                 entry = NoteEntry(event.step, "↻ Continued", tone="primary")
             case Reread() | Regraded():
-                change = change_in_words(describe(self._episode, event))
+                change = correction_in_words(self._episode, event)
                 heading = f"✎ Corrected on {event.batch.made[:10]}: {change}"
                 entry = NoteEntry(event.step, heading, event.batch.reason, "warning")
             case Forked():

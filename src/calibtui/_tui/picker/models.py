@@ -4,15 +4,15 @@ from dataclasses import dataclass, field
 
 from calibtui._core.episode import SIMULATED_PREFIX, is_simulated
 from calibtui._core.errors import to_install
-from calibtui._participants.simulated.traits import PRESETS as SIMULATIONS
-from calibtui._providers.base import ModelInfo
-from calibtui._providers.catalog import LOCAL, PRESETS
-from calibtui._providers.endpoint import without_credentials
+from calibtui._lab.models import (
+    LOCAL,
+    PRESETS,
+    SIMULATIONS,
+    ModelInfo,
+    provider_of,
+    without_credentials,
+)
 from calibtui._tui.widgets.lists import Choice, matching
-
-
-def provider_of(participant: str) -> str:
-    return participant.partition("/")[0]
 
 
 def is_provider_row(value: str) -> bool:

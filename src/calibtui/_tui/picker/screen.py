@@ -15,10 +15,10 @@ from textual.worker import Worker
 
 from calibtui._core.errors import CalibError
 from calibtui._core.text import one_line
-from calibtui._providers.catalog import LOCAL, PRESETS
+from calibtui._lab.models import PRESETS, has_server, provider_of, without_credentials
 from calibtui._tui.base import MainScreen, in_background, key, with_priority
 from calibtui._tui.picker.guide import TITLE, guide
-from calibtui._tui.picker.models import ModelList, is_provider_row, provider_of
+from calibtui._tui.picker.models import ModelList, is_provider_row
 from calibtui._tui.picker.settings import Settings, describe, settings_form
 from calibtui._tui.picker.tasks import (
     Listed,
@@ -150,7 +150,7 @@ also opens any path that you type, and a name with options, such as \
         if not (model := self._model):
             return
         provider = provider_of(model)
-        if _has_server(provider) and not PRESETS[provider].chosen_url(self._base_url):
+        if has_server(provider) and not PRESETS[provider].chosen_url(self._base_url):
             self._ask_for_address(provider)
         elif is_provider_row(model):
             self._models.type(model)
@@ -182,13 +182,13 @@ also opens any path that you type, and a name with options, such as \
                 preferences.condition = settings.condition
                 preferences.forecasting, preferences.person = settings.forecasting, settings.person
                 preferences.cap = settings.cap
-                if _has_server(provider):
+                if has_server(provider):
                     self._set_base_url(provider, settings.base_url)
                 self.app.save_preferences()
                 self._models.refill()
                 self._plan_changed()
 
-        base_url = (self._base_url or "") if _has_server(provider) else None
+        base_url = (self._base_url or "") if has_server(provider) else None
         self.app.push_screen(settings_form(preferences, base_url), keep)
 
     @property
@@ -255,8 +255,6 @@ also opens any path that you type, and a name with options, such as \
         self.query_one("#plan", Static).update(plan, layout=False)
 
     def _set_base_url(self, provider: str, base_url: str) -> None:
-        from calibtui._providers.endpoint import without_credentials
-
         if base_url != self._model_list.base_urls.get(provider, ""):
             self._model_list.listed.pop(provider, None)
         self.app.set_base_url(provider, base_url)
@@ -276,13 +274,11 @@ also opens any path that you type, and a name with options, such as \
         self.app.push_screen(Form(PRESETS[provider].title, fields, read, about=about), go_on)
 
     async def _list_models(self, provider: str) -> None:
-        runner = (await self._tabs()).runner
-        from calibtui._runs.runner import Setup
-
+        await self.app.load_engine()
         self._models.border_subtitle = f"asking {provider}…"
         try:
             base_url = self._model_list.base_urls.get(provider) or None
-            self._model_list.listed[provider] = await runner.list_models(Setup(provider, base_url))
+            self._model_list.listed[provider] = await self.app.lab.models.list(provider, base_url)
         finally:
             self._models.refill()
 
@@ -371,10 +367,6 @@ also opens any path that you type, and a name with options, such as \
         self._models.type("")
         self._models.fill(model)
         self.app.save_preferences()
-
-
-def _has_server(provider: str) -> bool:
-    return provider in PRESETS and provider != LOCAL
 
 
 async def _loaded(source: str) -> TaskSet:

@@ -20,7 +20,7 @@ from textual.widgets import Button, Input, Label, OptionList, ProgressBar, Selec
 from calibtui._core.background import OnProgress
 from calibtui._core.errors import CalibError, InputError
 from calibtui._core.text import one_line, printable
-from calibtui._providers.trust import Question
+from calibtui._lab.models import Question
 from calibtui._runs.caps import parse_limit
 from calibtui._tui.base import BaseApp, Dialog, app_of, in_background, key
 from calibtui._tui.widgets.bars import KeyBar
