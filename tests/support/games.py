@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from calibtui._core.games import Rules
-from calibtui._experiments.games.starting import GameSetup, new_match
+from calibtui._experiments.games.dealing import GameSetup, new_match
 from calibtui._runs.runner import Setup
 from support.server import last_text
 

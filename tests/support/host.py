@@ -2,7 +2,7 @@
 
 import asyncio
 
-from calibtui._experiments.games.starting import open_match
+from calibtui._experiments.games.dealing import open_match
 from calibtui._experiments.people.sitting import sit
 from calibtui._participants.human import HumanParticipant, Response
 

@@ -17,7 +17,7 @@ from calibtui._core.stopwatch import Stopwatch
 from calibtui._experiments.people import protocol
 from calibtui._experiments.people.protocol import load_study, study_from_options
 from calibtui._tasks.catalog import load_tasks
-from calibtui._tui.person import keys, pages
+from calibtui._tui.person import forms, pages
 from calibtui._tui.person.panel import PersonPanel
 from calibtui._tui.preferences import load_preferences
 
@@ -35,7 +35,7 @@ WAYS_OUT = ("f2", "f3", "f4", "f5", "f6", "f7", "f8", "f9", "f12")
 @pytest.fixture(autouse=True)
 def riddle(private_environment, monkeypatch):
     monkeypatch.setattr(pages, "DOUBLE_PRESS_SECONDS", 0)  # tests read faster than people
-    monkeypatch.setattr(keys, "PATIENCE_SECONDS", 60)
+    monkeypatch.setattr(forms, "PATIENCE_SECONDS", 60)
     Path("riddle.toml").write_text(TASKS)
 
 

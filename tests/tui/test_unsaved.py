@@ -11,7 +11,7 @@ from support.keys import burst
 
 from calibtui._experiments.people.protocol import study_from_options
 from calibtui._store import store
-from calibtui._tui.person import keys, pages
+from calibtui._tui.person import forms, pages
 
 STATED = "SELECT probability FROM forecasts"
 
@@ -19,7 +19,7 @@ STATED = "SELECT probability FROM forecasts"
 @pytest.fixture(autouse=True)
 def riddle(private_environment, monkeypatch):
     monkeypatch.setattr(pages, "DOUBLE_PRESS_SECONDS", 0)
-    monkeypatch.setattr(keys, "PATIENCE_SECONDS", 60)
+    monkeypatch.setattr(forms, "PATIENCE_SECONDS", 60)
     monkeypatch.setattr(store, "LOCK_WAIT_SECONDS", 0.05)
     Path("riddle.toml").write_text('[[task]]\nid = "a"\nprompt = "Which?"\nanswer = "this"\n')
 

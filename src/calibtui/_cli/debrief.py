@@ -88,7 +88,7 @@ def debrief(
 
 
 async def _one_game(runner: Runner, game: str, model: str | None) -> Games:
-    from calibtui._experiments.games.starting import open_match
+    from calibtui._experiments.games.dealing import open_match
     from calibtui._store import games
     from calibtui._store.scoped import with_caveats
 

@@ -15,7 +15,7 @@ from calibtui._core.games import Rules
 from calibtui._core.messages import Reasoning
 
 if TYPE_CHECKING:
-    from calibtui._experiments.games.starting import GameSetup, Match
+    from calibtui._experiments.games.dealing import GameSetup, Match
     from calibtui._runs.caps import Cap
     from calibtui._runs.runner import Runner
 
@@ -52,7 +52,7 @@ def game(**options: Any) -> None:
     """Offer a model contracts to accept or decline, and print a line for each game."""
     from calibtui._cli.game_output import Progress
     from calibtui._core.review import waiting_for_review
-    from calibtui._experiments.games import starting
+    from calibtui._experiments.games import dealing
     from calibtui._runs.caps import cap_for
 
     plan = _plan(options)
@@ -63,26 +63,26 @@ def game(**options: Any) -> None:
     async def work(runner: Runner) -> None:
         matches: list[Match] = []
         if options["resume"] and not (
-            matches := await starting.resumed_matches(runner, plan, count)
+            matches := await dealing.resumed_matches(runner, plan, count)
         ):
             common.note("No earlier run had these options, so this is a new one.")
         solving, declined = options["solve"] and not matches, options["attempt_declined"]
         left = sum(match.contracts_left(attempt_declined=declined) for match in matches)
-        estimate = await starting.estimate_games(
+        estimate = await dealing.estimate_games(
             plan, left / plan.rules.contracts if matches else count
         )
         if solving:
-            estimate = estimate.plus(await starting.estimate_solving(runner, plan))
+            estimate = estimate.plus(await dealing.estimate_solving(runner, plan))
         cap = cap_for(estimate, limit)
         if not (solving or matches):
-            matches = await starting.new_matches(runner, plan, count)
+            matches = await dealing.new_matches(runner, plan, count)
         if not estimate.free:
             common.note(cap.plan)
         try:
             with costs.showing_total(cap):
                 if solving:
                     await _solve(runner, plan, options["concurrency"], cap)
-                    matches = await starting.new_matches(runner, plan, count)
+                    matches = await dealing.new_matches(runner, plan, count)
                 await play(matches, cap)
         finally:
             if cap.stopped:
@@ -94,9 +94,7 @@ def game(**options: Any) -> None:
             progress.watch(match)
         at_once, declined = options["concurrency"], options["attempt_declined"]
         try:
-            await starting.play_matches(
-                matches, at_once, progress.report, attempt_declined=declined
-            )
+            await dealing.play_matches(matches, at_once, progress.report, attempt_declined=declined)
         except CalibError:
             common.note("The same command with --resume goes on from where each game stopped.")
             raise
@@ -112,7 +110,7 @@ def game(**options: Any) -> None:
 
 
 def _plan(options: dict[str, Any]) -> GameSetup:
-    from calibtui._experiments.games.starting import GameSetup, beside
+    from calibtui._experiments.games.dealing import GameSetup, beside
     from calibtui._runs.runner import Setup
 
     if options["solve"] and not options["balanced"]:
@@ -135,7 +133,7 @@ def _plan(options: dict[str, Any]) -> GameSetup:
 
 
 def _count(wanted: str, rules: Rules) -> int:
-    from calibtui._experiments.games.starting import MOST_GAMES
+    from calibtui._experiments.games.dealing import MOST_GAMES
 
     if wanted.lower() != "all":
         if not (wanted.isdecimal() and len(wanted) < 10):
@@ -154,7 +152,7 @@ def _count(wanted: str, rules: Rules) -> int:
 async def _solve(runner: Runner, plan: GameSetup, concurrency: int, cap: Cap) -> None:
     from calibtui._cli.episode_output import announce
     from calibtui._core.text import counted
-    from calibtui._experiments.games.starting import solve, solving_jobs
+    from calibtui._experiments.games.dealing import solve, solving_jobs
 
     jobs = await solving_jobs(runner, plan)
     common.note(f"Solving pass: {counted(len(jobs), 'attempt')} to make.")

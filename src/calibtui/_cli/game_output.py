@@ -8,8 +8,8 @@ from calibtui._cli.progress import note_waiting
 from calibtui._core.episode import is_simulated, short_id
 from calibtui._core.games import Contract, money
 from calibtui._core.text import counted, one_line, stated_percent
+from calibtui._experiments.games.dealing import Match
 from calibtui._experiments.games.signals import Attempting, GameSignal, LedgerChanged
-from calibtui._experiments.games.starting import Match
 
 _CHOICES = {True: "accepted", False: "declined", None: "no decision"}
 _PROGRESS_LINES = 20

@@ -8,8 +8,19 @@ from typing import TYPE_CHECKING, NamedTuple
 import msgspec
 
 from calibtui._core.errors import InputError, StoreError
-from calibtui._core.game_visibility import by_position, deal_of, ledger, played, wealth_of
-from calibtui._core.games import Dealt, Decided, Game, GameEvent, Reviewed, Settled
+from calibtui._core.games import (
+    Dealt,
+    Decided,
+    Game,
+    GameEvent,
+    Reviewed,
+    Settled,
+    by_position,
+    deal_of,
+    ledger,
+    played,
+    wealth_of,
+)
 from calibtui._store import owners
 from calibtui._store.games import game_events
 from calibtui._store.sql import add_session, insert

@@ -13,9 +13,9 @@ from msgspec.structs import replace
 from calibtui._core.episode import Episode, short_id
 from calibtui._core.errors import InputError
 from calibtui._core.events import Aside, Corrected, Event, Finished, Forecast, Regraded, Reread
+from calibtui._store.erasure import refuse_if_running, remove_events
 from calibtui._store.history import Note, read_note, set_note
 from calibtui._store.reading import episodes_where, stored_events
-from calibtui._store.removal import refuse_if_running, remove_events
 from calibtui._store.sql import insert
 from calibtui._store.table_episodes import TABLE, UNTOLD
 from calibtui._store.writing import append

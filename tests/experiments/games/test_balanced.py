@@ -10,7 +10,7 @@ from support.server import Turn
 
 from calibtui._core.condition import Condition
 from calibtui._episodes.play import play
-from calibtui._experiments.games.starting import (
+from calibtui._experiments.games.dealing import (
     GameStopped,
     PoolsTooSmall,
     new_match,

@@ -26,8 +26,8 @@ from calibtui._core.events import Exchange
 from calibtui._core.games import Rules
 from calibtui._core.grades import Grade
 from calibtui._core.messages import Fragment, Message, Reply
+from calibtui._experiments.games.dealing import GameSetup, GameStopped, new_match, open_match
 from calibtui._experiments.games.signals import Attempting, Committed
-from calibtui._experiments.games.starting import GameSetup, GameStopped, new_match, open_match
 from calibtui._forecasts.groups import group_by, select
 from calibtui._participants.base import Decision
 from calibtui._render.debrief import debrief

@@ -3,7 +3,7 @@ import pytest
 from support.cohort import laptop, study, write_tasks  # noqa: F401
 
 from calibtui._core.games import Rules
-from calibtui._experiments.games.starting import GameSetup, new_match
+from calibtui._experiments.games.dealing import GameSetup, new_match
 from calibtui._experiments.people.materials import gather
 from calibtui._runs.frontend import Frontend
 from calibtui._runs.runner import Runner, Setup

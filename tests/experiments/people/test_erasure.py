@@ -13,7 +13,7 @@ from calibtui._core.errors import InputError, StoreError
 from calibtui._core.events import Finished, Forecast, Started
 from calibtui._core.grades import Grade
 from calibtui._episodes.play import play
-from calibtui._experiments.games.starting import new_match, open_match
+from calibtui._experiments.games.dealing import new_match, open_match
 from calibtui._experiments.people import records
 from calibtui._experiments.people.forecasting import watch_as
 from calibtui._experiments.people.records import Erased, erase

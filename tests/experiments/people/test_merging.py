@@ -13,7 +13,7 @@ from support.server import Server
 from calibtui._core.errors import InputError
 from calibtui._core.events import Forecast
 from calibtui._episodes.play import play
-from calibtui._experiments.games.starting import new_match, open_match
+from calibtui._experiments.games.dealing import new_match, open_match
 from calibtui._experiments.people.progress import progress
 from calibtui._experiments.people.records import Merged, erase, merge
 from calibtui._runs.forks import Change, fork

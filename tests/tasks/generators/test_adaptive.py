@@ -12,7 +12,7 @@ from calibtui._core.condition import Condition
 from calibtui._core.errors import InputError
 from calibtui._core.games import Rules
 from calibtui._episodes.play import play
-from calibtui._experiments.games import starting
+from calibtui._experiments.games import dealing
 from calibtui._experiments.people.host import Item
 from calibtui._experiments.people.sitting import sit
 from calibtui._experiments.people.study import Arm, Study
@@ -107,16 +107,16 @@ async def test_a_resumed_run_makes_up_the_count(bench):
 async def test_a_game_is_dealt_at_each_players_edge_and_can_be_reopened(bench):
     for setup in (SURE, HOPELESS):
         await run(bench.runner, setup, 8)
-    plan = starting.GameSetup((SURE, HOPELESS), SOURCE, Rules(4), seed=1)
-    dealt = [(await starting.new_match(bench.runner, plan)).id for _ in range(2)]
-    matches = [await starting.open_match(bench.runner, match) for match in dealt]
+    plan = dealing.GameSetup((SURE, HOPELESS), SOURCE, Rules(4), seed=1)
+    dealt = [(await dealing.new_match(bench.runner, plan)).id for _ in range(2)]
+    matches = [await dealing.open_match(bench.runner, match) for match in dealt]
     tasks = [match.task_at(position) for match in matches for position in range(1, 5)]
     assert sum(task.level < 4 for task in tasks) == sum(task.level > 16 for task in tasks) == 4
     assert len({task.id for task in tasks} - set(tasks_run(bench))) == 8
-    await starting.play_matches(matches[:1], 1, lambda match: None)
+    await dealing.play_matches(matches[:1], 1, lambda match: None)
     assert matches[0].profit(0) == 4
     with pytest.raises(InputError, match="adaptive set deals only new tasks"):
-        await starting.new_match(bench.runner, replace(plan, rules=Rules(4, dealing="balanced")))
+        await dealing.new_match(bench.runner, replace(plan, rules=Rules(4, dealing="balanced")))
 
 
 def key_of(item):

@@ -4,7 +4,7 @@ from support.episodes import bench  # noqa: F401
 from support.host import ScriptedHost, sit_until_it_quits, toy_tasks
 
 from calibtui._core.games import Rules
-from calibtui._experiments.games import starting
+from calibtui._experiments.games import dealing
 from calibtui._experiments.people.sitting import sit
 from calibtui._experiments.people.study import Arm, Study
 from calibtui._runs.frontend import Frontend
@@ -19,9 +19,9 @@ async def test_a_broken_task_is_left_out_of_new_sittings_and_games(bench, tmp_pa
     monkeypatch.setenv("CALIBTUI_CACHE", str(tmp_path / "cache"))
     source = toy_tasks(tmp_path, 3)
     study = Study(name="s", tasks=source, limit=2, conditions=(Arm(phases=()),))
-    plan = starting.GameSetup((Setup("sim/skill=1"),), source, Rules(3))
+    plan = dealing.GameSetup((Setup("sim/skill=1"),), source, Rules(3))
     assert await sit_until_it_quits(bench.runner, study, "p1", ScriptedHost(quit_at=0)) is None
-    await starting.new_match(bench.runner, plan)
+    await dealing.new_match(bench.runner, plan)
 
     broken = load_tasks(source).tasks[0]
     CheckLog(broken.set).add(broken, "", TaskCheck("flaky", "it is flaky"))
@@ -32,9 +32,7 @@ async def test_a_broken_task_is_left_out_of_new_sittings_and_games(bench, tmp_pa
         query = "SELECT task FROM episodes WHERE solver = ? ORDER BY task"
         assert [task for (task,) in bench.rows(query, f"human/{person}")] == dealt
     assert len(said) == 1 and "q0" in said[0]
-    (resumed,) = await starting.resumed_matches(runner, plan, 1)
+    (resumed,) = await dealing.resumed_matches(runner, plan, 1)
     assert broken in map(resumed.task_at, (1, 2, 3))
-    fresh = await starting.new_matches(
-        runner, starting.GameSetup(plan.players, source, Rules(2)), 8
-    )
+    fresh = await dealing.new_matches(runner, dealing.GameSetup(plan.players, source, Rules(2)), 8)
     assert {offer.task for match in fresh for offer in match.offers} == {"q1", "q2"}

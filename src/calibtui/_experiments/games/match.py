@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 
 from msgspec.structs import replace
 
-from calibtui._core import game_visibility as views
+from calibtui._core import games as views
 from calibtui._core.background import finish_despite_cancel
 from calibtui._core.episode import is_human, new_id
 from calibtui._core.errors import CalibError, InputError

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from calibtui._core.events import Acted, Event, steers
-from calibtui._core.game_visibility import by_position, deal_of, wealth_of
-from calibtui._core.games import Decided, GameEvent, Settled
+from calibtui._core.games import Decided, GameEvent, Settled, by_position, deal_of, wealth_of
 from calibtui._core.grades import Grade
 from calibtui._core.review import awaits_review
 from calibtui._core.timeline import is_graded, verdict

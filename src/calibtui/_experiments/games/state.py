@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from calibtui._core import game_visibility as views
+from calibtui._core import games as views
 from calibtui._core.episode import is_human
 from calibtui._core.errors import InputError
 from calibtui._core.games import Card, Contract, Decided, Game, GameEvent, Offer, Rules, Settled

@@ -11,7 +11,7 @@ from msgspec import Struct
 from calibtui._core.background import finish_despite_cancel
 from calibtui._core.episode import new_id, now
 from calibtui._core.errors import InputError
-from calibtui._experiments.games.starting import GameSetup, new_match
+from calibtui._experiments.games.dealing import GameSetup, new_match
 from calibtui._experiments.people import items, plan
 from calibtui._experiments.people.contracts import PlannedContracts
 from calibtui._experiments.people.host import Host, Page, Role

@@ -8,7 +8,7 @@ from textual.containers import Vertical
 
 from calibtui._core.episode import is_simulated
 from calibtui._core.text import one_line
-from calibtui._experiments.games.starting import Match
+from calibtui._experiments.games.dealing import Match
 from calibtui._render.palette import Palette
 from calibtui._render.wealth import wealth_chart
 from calibtui._tui.game.cards import signed

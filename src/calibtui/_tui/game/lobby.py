@@ -1,31 +1,45 @@
 """The games in the database: start one, go on with one, or debrief a series."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate
 
+import msgspec
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Static
 from textual.worker import Worker
 
-from calibtui._core.episode import is_simulated
+from calibtui._core.episode import HUMAN_PREFIX, is_human, is_simulated
 from calibtui._core.errors import CalibError
-from calibtui._core.games import money
+from calibtui._core.games import Rules, money
 from calibtui._core.text import counted, local_time, one_line
 from calibtui._episodes.live import LiveEpisode
-from calibtui._experiments.games import starting
+from calibtui._experiments.games import dealing
+from calibtui._experiments.games.dealing import GameSetup
+from calibtui._experiments.people.ids import person_name
 from calibtui._runs.caps import Cap, cap_for, parse_limit
+from calibtui._runs.runner import Setup
 from calibtui._runs.scheduler import Job
 from calibtui._store.games import GameListing, list_games
-from calibtui._tui.base import STYLES, DatabaseScreen, in_background, key
+from calibtui._tui.base import STYLES, BaseApp, DatabaseScreen, in_background, key
 from calibtui._tui.game.cards import signed
 from calibtui._tui.game.debrief import open_debrief
-from calibtui._tui.game.setup import game_form
 from calibtui._tui.game.table import TableScreen
 from calibtui._tui.widgets.bars import KeyBar, NavBar
-from calibtui._tui.widgets.dialogs import Form, Values
+from calibtui._tui.widgets.dialogs import (
+    Field,
+    Form,
+    Values,
+    cap_field,
+    optional_count,
+    optional_number,
+    required,
+)
 from calibtui._tui.widgets.table import RowTable
 
 _RULES = """\
@@ -117,7 +131,7 @@ model tasks that it is known to pass and to fail, half and half, and replays its
 
     def action_open(self) -> None:
         async def opened(match_id: str) -> None:
-            self._sit_at(await starting.open_match(self.app.runner, match_id))
+            self._sit_at(await dealing.open_match(self.app.runner, match_id))
 
         self.app.spawn(opened(self._listings[self._table.cursor_row].match))
 
@@ -125,7 +139,7 @@ model tasks that it is known to pass and to fail, half and half, and replays its
         game = self._listings[self._table.cursor_row].id
         self.app.spawn(open_debrief(self.app, [game], series=True))
 
-    def _sit_at(self, match: starting.Match) -> None:
+    def _sit_at(self, match: dealing.Match) -> None:
         if self.is_active:
             self.app.push_screen(TableScreen(match))
 
@@ -142,23 +156,23 @@ model tasks that it is known to pass and to fail, half and half, and replays its
             except CalibError as error:
                 self.app.show_error(error)
 
-    async def _deal(self, plan: starting.GameSetup) -> starting.Match | None:
+    async def _deal(self, plan: dealing.GameSetup) -> dealing.Match | None:
         runner = self.app.runner
         try:
-            return await starting.new_match(runner, plan)
-        except starting.PoolsTooSmall as shortfall:
-            jobs = await starting.solving_jobs(runner, plan)
+            return await dealing.new_match(runner, plan)
+        except dealing.PoolsTooSmall as shortfall:
+            jobs = await dealing.solving_jobs(runner, plan)
             if not jobs:
                 raise
             about = f"{shortfall.cause}. Run {counted(len(jobs), 'attempt')} now, to fill them?"
         limit = parse_limit(self.app.preferences.cap)
-        cap = cap_for(await starting.estimate_solving(runner, plan), limit)
+        cap = cap_for(await dealing.estimate_solving(runner, plan), limit)
         about += "" if cap.estimate.free else f" {cap.plan}"
         offer = Form("Solving pass", (), lambda values: True, about=about, verb="Run")
         if not await self.app.answer_to(offer):
             return None
         await self._solve(jobs, cap)
-        return await starting.new_match(runner, plan)
+        return await dealing.new_match(runner, plan)
 
     async def _solve(self, jobs: list[Job], cap: Cap) -> None:
         begun = 0
@@ -177,7 +191,7 @@ model tasks that it is known to pass and to fail, half and half, and replays its
         self._solving = self._progress.display = True
         self.refresh_bindings()
         try:
-            errors = await starting.solve(numbered, _SOLVING_AT_ONCE, cap)
+            errors = await dealing.solve(numbered, _SOLVING_AT_ONCE, cap)
         finally:
             if not cap.estimate.free:
                 self.app.say(f"The solving pass spent {cap.total or 'nothing'}.")
@@ -199,3 +213,58 @@ model tasks that it is known to pass and to fail, half and half, and replays its
             Text(f"{rules.dealing} {stakes}", palette.muted),
             Text(local_time(game.started), palette.muted),
         ]
+
+
+_STAKES = ("the same for every contract", "varied, to reveal the threshold")
+_DEALING = ("live", "balanced")
+
+
+def game_form(app: BaseApp, last: Values) -> Form[tuple[GameSetup, Values]]:
+    """`last` is what was typed the time before."""
+
+    def seat(name: str) -> Setup:
+        if name.lower() == "me":
+            name = app.person
+        elif is_human(name):
+            name = person_name(name.removeprefix(HUMAN_PREFIX))
+        return Setup(
+            name, app.base_urls.get(name.partition("/")[0]) or None, app.preferences.condition
+        )
+
+    def read(values: Values) -> tuple[GameSetup, Values]:
+        rules = {
+            "contracts": optional_count(values, "contracts", "The number of contracts"),
+            "reward": optional_number(values, "reward", "The reward"),
+            "penalty": optional_number(values, "penalty", "The penalty"),
+            "varied": values["stakes"] == _STAKES[True],
+            "dealing": values["dealing"],
+        }
+        names = [required(values, "player", "The player"), values["opponent"]]
+        plan = GameSetup(
+            tuple(seat(name) for name in names if name),
+            required(values, "tasks", "The task set"),
+            msgspec.convert(
+                {name: rules[name] for name in rules if rules[name] is not None}, Rules
+            ),
+            optional_count(values, "seed", "The seed", least=0),
+            tuple(values["pools"].split()),
+        )
+        plan.rules.check()
+        parse_limit(values["cap"])
+        return plan, values
+
+    rival = next(iter(app.preferences.models), "sim/overconfident")
+    fields = [
+        Field("player", "Player", "me", "me, human/ID or any PROVIDER/ID"),
+        Field("opponent", "Opponent", rival, "nobody"),
+        Field("tasks", "Task set", "prints", "a name or a path"),
+        Field("contracts", "Contracts", "9"),
+        Field("reward", "Reward", "1"),
+        Field("penalty", "Penalty", "1"),
+        Field("stakes", "Stakes", _STAKES[False], options=_STAKES),
+        Field("dealing", "Dealing", _DEALING[0], options=_DEALING),
+        Field("pools", "Pools shared with", hint="when balanced: other models"),
+        Field("seed", "Seed", hint="random"),
+    ]
+    fields = [replace(field, value=last.get(field.name, field.value)) for field in fields]
+    return Form("New game", [*fields, cap_field(app.preferences.cap)], read, verb="Deal")

@@ -14,15 +14,14 @@ from calibtui._core.episode import is_human
 from calibtui._core.errors import CalibError
 from calibtui._core.events import Event, ToolRan
 from calibtui._episodes.prompts import task_prompt
-from calibtui._experiments.games.starting import Match
+from calibtui._experiments.games.dealing import Match
 from calibtui._experiments.people.items import brief_of
 from calibtui._participants.human import Prompt, Response
 from calibtui._tui.base import STYLES, key
 from calibtui._tui.episode.entries import spread
 from calibtui._tui.game.books import Books, standing
 from calibtui._tui.game.scene import Scene
-from calibtui._tui.person.answering import AnsweringPage, FullText
-from calibtui._tui.person.panel import Assignment
+from calibtui._tui.person.panel import AnsweringPage, Assignment, FullText
 from calibtui._tui.widgets.bars import KeyBar, NavBar
 from calibtui._tui.widgets.dialogs import Form
 from calibtui._tui.widgets.prose import prose_lines

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 from calibtui._core.events import Event
 from calibtui._core.timeline import steps_taken
-from calibtui._experiments.games.starting import Match
+from calibtui._experiments.games.dealing import Match
 from calibtui._experiments.people.host import Contracts
 from calibtui._participants.human import Prompt, Response
 from calibtui._tui.game.play import PlayScreen
-from calibtui._tui.person.answering import PAUSE
+from calibtui._tui.person.panel import PAUSE
 
 
 class StudyTable(PlayScreen):

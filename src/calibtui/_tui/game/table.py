@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from calibtui._core.errors import InputError
-from calibtui._experiments.games.starting import GameStopped, Match
+from calibtui._experiments.games.dealing import GameStopped, Match
 from calibtui._runs.caps import Cap, cap_for, parse_limit
 from calibtui._runs.scheduler import Failures
 from calibtui._tui.base import key, with_priority

@@ -1,11 +1,12 @@
-"""The panel in which a person answers. It puts up the right form, and keeps the time."""
+"""The panel in which a person answers, and the base of the screens that show it under a task."""
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
+from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.events import Key
 
@@ -15,10 +16,21 @@ from calibtui._core.timeline import latest_snapshot, opening, steps_taken
 from calibtui._experiments.people.host import Brief
 from calibtui._participants.human import Prompt, Response
 from calibtui._store.workspaces import files_at
-from calibtui._tui.base import app_of
-from calibtui._tui.person.confidence import ConfidenceForm
-from calibtui._tui.person.form import AnswerForm
-from calibtui._tui.person.keys import TypeAhead
+from calibtui._tui.base import (
+    Dialog,
+    FrameLimiter,
+    MainScreen,
+    app_of,
+    key,
+    left_right_keys,
+    with_priority,
+)
+from calibtui._tui.episode.transcript import Transcript
+from calibtui._tui.person.forms import AnswerForm, ConfidenceForm, LineForm, TypeAhead
+from calibtui._tui.widgets.bars import KeyBar
+from calibtui._tui.widgets.document import Document, Layout
+from calibtui._tui.widgets.lists import Selector
+from calibtui._tui.widgets.prose import plain_lines
 
 _DRAFT_SECONDS = 0.5  # how long an edit waits to be stored
 _CLOCK_SECONDS = 5.0  # and the time used, when nothing is typed
@@ -83,8 +95,8 @@ class PersonPanel(Vertical):
         form.take_focus()
         self._began, self._asked_at = self.stopwatch.elapsed, time.monotonic()
         self.stopwatch.start()
-        for key in self.ahead.release():
-            self._take_key(key)
+        for typed in self.ahead.release():
+            self._take_key(typed)
         self._tick()
         try:
             response = await answered
@@ -145,8 +157,7 @@ class PersonPanel(Vertical):
 
     async def _work_form(self) -> AnswerForm:
         # The editor is slow to import, and most people never need it.
-        from calibtui._tui.person.answers import CodeForm, LineForm
-        from calibtui._tui.person.workbench import Workbench
+        from calibtui._tui.person.editor import CodeForm, Workbench
 
         assert self._assignment is not None
         brief, draft = self._assignment.brief, self._assignment.draft
@@ -201,3 +212,86 @@ class PersonPanel(Vertical):
             if self.prompt.wants == "work":
                 assignment.draft = form.draft
             await assignment.keep_draft(assignment.draft, self.stopwatch.elapsed)
+
+
+class TaskView(Transcript):
+    """Says when there is more, or a question under a long passage would never be found."""
+
+    def redraw(self) -> None:
+        super().redraw()
+        if not self.is_attached:
+            return
+        rows, last = self._rows(), len(self.viewport.entries) - 1
+        editing = self.screen.has_class("-working")  # an editor takes the page keys
+        hint = ""
+        if rows and rows[-1] != (last, self._height(last) - 1):
+            hint = f"▼ more below · {'ctrl+f' if editing else 'pgdn'}"
+        elif rows and rows[0] != (0, 0) and not editing:
+            hint = "▲ more above · pgup"
+        if hint != (self.border_subtitle or ""):
+            self.border_subtitle = hint
+
+
+# Ahead of the editor, which would take escape to move the focus.
+PAUSE = with_priority(key("escape", "pause", "pause", "Pause the clock, or stop for now"))
+
+
+class FullText(Dialog[None]):
+    """Reading it is work, so the clock runs on."""
+
+    BINDINGS = [*left_right_keys("turn", "output or task", "text")]
+
+    def __init__(self, texts: Mapping[str, Layout]) -> None:
+        super().__init__()
+        self._names, self._layouts = Selector(list(texts)), list(texts.values())
+        self._names.display = len(texts) > 1
+        self._text = Document(self._layouts[0])
+        self._heading = " and ".join(texts).capitalize()
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="dialog reader") as box:
+            box.border_title = self._heading
+            yield self._names
+            yield self._text
+        yield KeyBar()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "turn" or len(self._layouts) > 1
+
+    def action_turn(self, direction: int) -> None:
+        self._names.turn(direction)
+
+    def on_selector_turned(self) -> None:
+        self._text.show(self._layouts[self._names.index])
+
+
+class AnsweringPage(MainScreen):
+    AUTO_FOCUS = "Transcript"
+    BINDINGS = [
+        key("ctrl+f", "full_text", "read", "Read the full task, and the last output"),
+        key("pageup", "page(-1)", "scroll", "Scroll back", show=False),
+        key("pagedown", "page(1)", "scroll", "Scroll on", show=False),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._transcript, self._person = TaskView(), PersonPanel()
+        self._frames = FrameLimiter(self, self._draw)
+
+    def on_resize(self) -> None:
+        self.repaint()
+
+    def repaint(self) -> None:
+        self._frames.want()
+
+    def action_page(self, direction: int) -> None:
+        self._transcript.action_page(direction)
+
+    def _read_in_full(self, task: Layout, output: str) -> None:
+        texts: dict[str, Layout] = {}
+        if output:
+            texts["Last output"] = lambda width, _: plain_lines(output, width)
+        self.app.push_screen(FullText(texts | {"Task": task}))
+
+    def _draw(self) -> None:
+        raise NotImplementedError

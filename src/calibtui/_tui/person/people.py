@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,10 +11,12 @@ from rich.console import RenderableType
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Vertical, VerticalScroll
+from textual.content import Content
 from textual.widgets import Static
 
+from calibtui._core.episode import HUMAN_PREFIX
 from calibtui._core.errors import CalibError, InputError
-from calibtui._core.text import counted
+from calibtui._core.text import counted, one_line
 from calibtui._experiments.people import records
 from calibtui._experiments.people.bonus import EFFORT_PAYS_FROM, bonuses
 from calibtui._experiments.people.comparison import Comparisons, compare
@@ -27,12 +30,11 @@ from calibtui._render import people as report
 from calibtui._render.palette import Palette
 from calibtui._render.sittings import bonus_reading, bonus_table, progress_table
 from calibtui._store.people_queries import everyone
-from calibtui._tui.base import STYLES, DatabaseScreen, key, left_right_keys
+from calibtui._tui.base import STYLES, DatabaseScreen, Dialog, key, left_right_keys
 from calibtui._tui.episode.tabs import tabs_of
 from calibtui._tui.notes_and_export import new_file
 from calibtui._tui.person.results import open_results
 from calibtui._tui.person.sitting import SittingScreen
-from calibtui._tui.person.whose import WhoseResults
 from calibtui._tui.widgets.bars import KeyBar, NavBar
 from calibtui._tui.widgets.dialogs import (
     Field,
@@ -42,7 +44,7 @@ from calibtui._tui.widgets.dialogs import (
     optional_number,
     required,
 )
-from calibtui._tui.widgets.lists import Selector
+from calibtui._tui.widgets.lists import Menu, Selector
 
 _NOBODY = """\
 Measure a person with the same tasks, questions and grader as a model.
@@ -270,3 +272,22 @@ def _comparisons(found: Comparisons, palette: Palette) -> Stack:
     for title, table, reading in sections:
         parts += [Text(title, f"bold {palette.primary}"), table, Text(f"{reading}\n")]
     return Stack(*parts, Text(report.left_out_reading(found), palette.muted))
+
+
+class WhoseResults(Dialog[Progress]):
+    DEFAULT_CSS = "WhoseResults Menu { height: auto; max-height: 18; }"
+
+    def __init__(self, sittings: Sequence[Progress]) -> None:
+        """A study that someone has sat more than once is listed once."""
+        super().__init__()
+        self._sittings = list({(one.person, one.study): one for one in sittings}.values())
+
+    def compose(self) -> ComposeResult:
+        names = (f"{one.person.removeprefix(HUMAN_PREFIX)} · {one.study}" for one in self._sittings)
+        with Vertical(classes="dialog form") as box:
+            box.border_title = "Whose results?"
+            box.border_subtitle = "↑↓ choose · enter show · esc cancel"
+            yield Menu(*(Content(one_line(name)) for name in names), compact=True)
+
+    def on_option_list_option_selected(self, selected: Menu.OptionSelected) -> None:
+        self.dismiss(self._sittings[selected.option_index])

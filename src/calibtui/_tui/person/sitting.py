@@ -17,7 +17,7 @@ from calibtui._core.errors import CalibError
 from calibtui._core.events import Finished, ToolRan
 from calibtui._core.text import one_line
 from calibtui._episodes.signals import Signal
-from calibtui._experiments.games.starting import open_match
+from calibtui._experiments.games.dealing import open_match
 from calibtui._experiments.people.host import Brief, Contracts, Item
 from calibtui._experiments.people.host import Page as PageText
 from calibtui._experiments.people.protocol import Study
@@ -30,11 +30,9 @@ from calibtui._tui.episode.entries import CallEntry, Entry, spread
 from calibtui._tui.episode.transcript import Viewport
 from calibtui._tui.episode.transcript_builder import TranscriptBuilder
 from calibtui._tui.game.study_table import StudyTable
-from calibtui._tui.person.answering import PAUSE, AnsweringPage
-from calibtui._tui.person.pages import PageScreen, PauseScreen
-from calibtui._tui.person.panel import Assignment
+from calibtui._tui.person.pages import PageScreen, PauseScreen, holding_unsaved_answers
+from calibtui._tui.person.panel import PAUSE, AnsweringPage, Assignment
 from calibtui._tui.person.results import open_results
-from calibtui._tui.unsaved import holding_unsaved_answers
 from calibtui._tui.widgets.bars import KeyBar, NavBar
 from calibtui._tui.widgets.document import Document
 from calibtui._tui.widgets.prose import plain_lines, prose_lines

@@ -18,7 +18,7 @@ from calibtui._analysis.study_figures import StudyFigure
 from calibtui._core.episode import is_simulated
 from calibtui._core.errors import CalibError
 from calibtui._core.text import one_line
-from calibtui._experiments.games.starting import open_match
+from calibtui._experiments.games.dealing import open_match
 from calibtui._experiments.studies.design import ORIGINAL, Model
 from calibtui._experiments.studies.game_run import GameRun
 from calibtui._experiments.studies.ready_made import design_named

@@ -1,12 +1,19 @@
-"""Stating a confidence: type it or move a slider. Neither starts with a value, to anchor nobody."""
+"""The forms in which a person types a confidence, a decision or a short answer.
 
+Textual inserts a character at once but sends a bound key, such as enter, round by the app. In a
+burst, enter would overtake the answer that it confirms, or the next answer would overtake it.
+"""
+
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Horizontal
+from textual.containers import Horizontal, Vertical
+from textual.events import Key
 from textual.message import Message
 from textual.widget import Widget
 from textual.widgets import Button, Input, Static
@@ -14,11 +21,104 @@ from textual.widgets import Button, Input, Static
 from calibtui._core.errors import InputError
 from calibtui._core.games import Offer, money
 from calibtui._core.parsing.typed_confidence import read_typed_confidence
-from calibtui._core.text import printable, stated_percent
+from calibtui._core.text import one_line, printable, stated_percent
 from calibtui._participants.human import Response
 from calibtui._tui.base import app_of, key
-from calibtui._tui.person.form import AnswerForm
-from calibtui._tui.person.keys import Box, TakeKey
+
+# Longer than the app takes between two questions, and too short to answer one blind by accident.
+PATIENCE_SECONDS = 3.0
+
+TakeKey = Callable[[Key], bool]
+
+
+class Box(Input):
+    """A line of text that offers each key to `route` first."""
+
+    def __init__(self, route: TakeKey, max_length: int, name: str) -> None:
+        super().__init__(compact=True, select_on_focus=False, max_length=max_length, id=name)
+        self.cursor_blink = False
+        self._route = route
+
+    def on_key(self, key: Key) -> None:
+        if self._route(key):
+            key.stop().prevent_default()
+
+    def show(self, text: str) -> None:
+        self.value = text
+        self.cursor_position = len(text)
+
+    def edit(self, key: Key) -> bool:
+        if key.is_printable and key.character:
+            self.replace(key.character, *self.selection)
+        elif key.key == "backspace":
+            self.action_delete_left()
+        else:
+            return False
+        return True
+
+
+class TypeAhead:
+    """What is typed while the next question is on its way."""
+
+    def __init__(self) -> None:
+        self._keys: list[Key] = []
+        self._until = 0.0
+
+    def expect(self) -> None:
+        if time.monotonic() > self._until:
+            self._keys.clear()
+        self._until = time.monotonic() + PATIENCE_SECONDS
+
+    def forget(self) -> None:
+        self._keys, self._until = [], 0.0
+
+    def hold(self, key: Key) -> bool:
+        if time.monotonic() > self._until:
+            return False
+        if key.key == "enter":
+            if self._keys and self._keys[-1].key != "enter":  # a double enter confirms once
+                self._keys.append(key)
+        elif key.is_printable or key.key == "backspace":
+            self._keys.append(key)
+        else:
+            return False
+        return True
+
+    def release(self) -> list[Key]:
+        keys = self._keys if time.monotonic() <= self._until else []
+        self.forget()
+        return keys
+
+
+class AnswerForm(Vertical):
+    """The panel that holds it keeps the time, and listens for its answer."""
+
+    listener: Callable[[Response], None] | None = None  # while its question is open
+
+    class Edited(Message):
+        """The draft has changed."""
+
+    @property
+    def draft(self) -> str:
+        """Unconfirmed work, in a form that this class's constructor takes back."""
+        return ""
+
+    def as_it_stands(self) -> Response:
+        """The work so far, for when time runs out."""
+        raise NotImplementedError
+
+    def take_focus(self) -> None:
+        raise NotImplementedError
+
+    def press(self, key: Key) -> bool:
+        """Act on a key at once, and say whether it was this form's to act on."""
+        return False
+
+    def answer(self, response: Response) -> None:
+        listener, self.listener = self.listener, None
+        if listener:
+            listener(response)
+
 
 _NUDGE = 5
 
@@ -181,3 +281,79 @@ class ConfidenceForm(AnswerForm):
             return read_typed_confidence(self._box.value)
         except InputError:
             return None
+
+
+GIVE_UP = key("ctrl+g", "give_up", "give up", "Give up on this task")
+
+
+class _AnswerBox(Box):
+    BINDINGS = [Binding("enter", "submit", "answer")]
+
+
+class LineForm(AnswerForm):
+    """With choices, a letter picks one and enter confirms it."""
+
+    BINDINGS = [GIVE_UP]
+
+    def __init__(self, route: TakeKey) -> None:
+        super().__init__()
+        self._choices: dict[str, str] = {}
+        self._label, self._box = Static(), _AnswerBox(route, 2000, "answer")
+        self._remark = Static(classes="remark", markup=False)
+
+    def compose(self) -> ComposeResult:
+        yield self._label
+        yield self._box
+        yield self._remark
+
+    def put(self, choices: tuple[str, ...], draft: str) -> None:
+        self._choices = dict(zip("ABCDEFGHIJKLMNOPQRSTUVWXYZ", choices, strict=False))
+        last = next(reversed(self._choices), "")
+        self._label.update(f"Your choice, A to {last}:" if last else "Your answer:")
+        self._box.show(draft)
+        self._tidy()
+
+    @property
+    def draft(self) -> str:
+        return self._box.value
+
+    def as_it_stands(self) -> Response:
+        answer = self._box.value.strip()
+        return Response(f"Answer: {answer}" if answer else "", 0.0)
+
+    def take_focus(self) -> None:
+        self.screen.set_focus(self._box)
+
+    def press(self, key: Key) -> bool:
+        if key.key == "enter":
+            self.action_submit()
+        elif self._box.edit(key):
+            self._tidy()
+        else:
+            return False
+        return True
+
+    def on_input_changed(self, changed: Input.Changed) -> None:
+        changed.stop()
+        self._tidy()
+        self.post_message(self.Edited())
+
+    def on_input_submitted(self) -> None:
+        self.action_submit()
+
+    def _tidy(self) -> None:
+        """The last letter that names a choice stands, so a slip of the finger clears nothing."""
+        letters = [one for one in self._box.value.upper() if one in self._choices]
+        letter = letters[-1] if letters else ""
+        if self._choices:
+            self._box.show(letter)
+        self._remark.update(one_line(self._choices.get(letter, "")), layout=False)
+
+    def action_submit(self) -> None:
+        if self._box.value.strip():
+            self.answer(self.as_it_stands())
+        else:
+            self._remark.update("Type an answer, or give up with ctrl+g.")
+
+    def action_give_up(self) -> None:
+        self.answer(Response("", 0.0, stop="gave up"))
