@@ -7,7 +7,7 @@ from calibtui._core.errors import CalibError, InputError
 from calibtui._sandbox import choose, policies
 from calibtui._sandbox.backend import Backend
 from calibtui._sandbox.base import Limits
-from calibtui._sandbox.wardens import Warden
+from calibtui._sandbox.launchers import Launcher
 from calibtui._sandbox.workspace import Workspace
 
 
@@ -52,21 +52,21 @@ def test_with_no_sandbox_code_runs_only_when_asked_for_by_name(unprobed, monkeyp
 
 async def test_a_sandbox_that_stops_starting_is_an_error_not_an_exit_status(broken_bubblewrap):
     with Workspace() as workspace, pytest.raises(CalibError, match="calibtui doctor"):
-        await Backend("bubblewrap", Warden()).run(["true"], workspace.path, Limits())
+        await Backend("bubblewrap", Launcher()).run(["true"], workspace.path, Limits())
 
 
-async def test_a_dead_warden_is_replaced():
-    sandbox = Backend("none", Warden())
+async def test_a_dead_launcher_is_replaced():
+    sandbox = Backend("none", Launcher())
     with Workspace() as workspace:
         await sandbox.run(["true"], workspace.path, Limits())
-        process, _ = sandbox.warden._running
+        process, _ = sandbox.launcher._running
         process.kill()
         process.wait()
         assert (await sandbox.run(["echo", "hi"], workspace.path, Limits())).output == "hi\n"
 
 
 def test_the_macos_profile_denies_by_default_and_quotes_paths(tmp_path):
-    profile = policies.seatbelt_profile(Warden().runtime, tmp_path / 'a "b"', tmp_path / "temp")
+    profile = policies.seatbelt_profile(Launcher().runtime, tmp_path / 'a "b"', tmp_path / "temp")
     assert profile.splitlines()[1] == "(deny default)"
     assert "network" not in profile
     assert r'a \"b\""' in profile

@@ -13,7 +13,7 @@ from calibtui._sandbox.base import Environment, Limits
 from calibtui._sandbox.built import place_of
 from calibtui._sandbox.choose import choose_sandbox
 from calibtui._sandbox.environments import build
-from calibtui._sandbox.preloading import libraries_for
+from calibtui._sandbox.launchers import libraries_for
 from calibtui._sandbox.workspace import Workspace
 from calibtui._tasks.grading.pytest_run import run_pytest
 

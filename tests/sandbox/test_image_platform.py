@@ -5,7 +5,7 @@ import pytest
 from calibtui._core.errors import CalibError
 from calibtui._sandbox.base import Environment, Limits
 from calibtui._sandbox.container import engine
-from calibtui._sandbox.container.options import run_command
+from calibtui._sandbox.container.engine import run_command
 
 DOCKER = """#!/bin/sh
 case "$*" in

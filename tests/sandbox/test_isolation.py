@@ -13,7 +13,7 @@ from support.sandboxes import ISOLATING, sandbox_or_skip
 import calibtui
 from calibtui._sandbox.backend import Backend
 from calibtui._sandbox.base import Limits
-from calibtui._sandbox.wardens import Warden
+from calibtui._sandbox.launchers import Launcher
 from calibtui._sandbox.workspace import Workspace
 from calibtui._tasks.grading.pytest_run import run_pytest
 
@@ -117,7 +117,9 @@ async def test_packages_inside_a_shared_folder_are_hidden(name, tmp_path, monkey
     monkeypatch.setattr(runtime, "_SYSTEM", (*runtime._SYSTEM, str(tmp_path)))
     command = f"cd {tmp_path}/python3.99; cat module.py site-packages/app/reference.py"
     with Workspace() as workspace:
-        result = await Backend(name, Warden()).run(["sh", "-c", command], workspace.path, Limits())
+        result = await Backend(name, Launcher()).run(
+            ["sh", "-c", command], workspace.path, Limits()
+        )
     assert "the library" in result.output
     assert "the reference" not in result.output
 
@@ -166,7 +168,7 @@ async def test_the_environment_is_clean(name, monkeypatch):
     sandbox_or_skip(name)
     monkeypatch.setenv("MADE_UP_API_KEY", "made-up-value")
     with Workspace() as workspace:
-        result = await Backend(name, Warden()).run(["env"], workspace.path, Limits())
+        result = await Backend(name, Launcher()).run(["env"], workspace.path, Limits())
     assert "PYTHONHASHSEED=0" in result.output
     assert "made-up-value" not in result.output
 
@@ -174,9 +176,10 @@ async def test_the_environment_is_clean(name, monkeypatch):
 @pytest.mark.parametrize("abi", [1, 5])
 async def test_seccomp_stands_in_for_what_an_old_landlock_lacks(abi, tmp_path):
     sandbox_or_skip("landlock")
-    warden = Warden()
-    (warden.runtime.packages / "old_kernel.pth").write_text(
-        f"import _warden.landlock as it; it.abi = lambda real=it.abi: min({abi}, real())\n"
+    launcher = Launcher()
+    (launcher.runtime.packages / "old_kernel.pth").write_text(
+        f"import _calibtui_launcher.landlock as it;"
+        f" it.abi = lambda real=it.abi: min({abi}, real())\n"
     )
     file = tmp_path / "file"
     file.write_text("made up")
@@ -189,7 +192,7 @@ async def test_seccomp_stands_in_for_what_an_old_landlock_lacks(abi, tmp_path):
     script = f"{ATTEMPT}\nprint(*map(attempt, {codes!r}))"
     try:
         with Workspace() as workspace:
-            sandbox = Backend("landlock", warden)
+            sandbox = Backend("landlock", launcher)
             result = await sandbox.run(["python", "-c", script], workspace.path, Limits())
         assert result.output.split() == ["refused", "refused", "allowed"]
         assert bystander.poll() is None
@@ -205,7 +208,7 @@ async def test_seccomp_stands_in_for_what_an_old_landlock_lacks(abi, tmp_path):
     ids=["x86-64", "arm64"],
 )
 def test_system_call_numbers_match_the_kernels_headers(column, header):
-    from calibtui._sandbox.warden.seccomp import _NUMBERS
+    from calibtui._sandbox.launcher.seccomp import _NUMBERS
 
     path = Path("/usr/include", header)
     if not path.exists():

@@ -1,4 +1,4 @@
-"""Our end of the line to the warden, which does the running."""
+"""Our end of the line to the launcher, which does the running."""
 
 import asyncio
 import contextlib
@@ -17,11 +17,10 @@ import msgspec
 from calibtui._core.errors import CalibError
 from calibtui._sandbox import policies
 from calibtui._sandbox.base import Limits, Result
-from calibtui._sandbox.preloading import libraries_for
+from calibtui._sandbox.launcher.folders import DISK_IS_FULL
+from calibtui._sandbox.launchers import Launcher, LauncherPool, libraries_for
 from calibtui._sandbox.runtime import Runtime
 from calibtui._sandbox.scratch import DiskError
-from calibtui._sandbox.warden.folders import DISK_IS_FULL
-from calibtui._sandbox.wardens import Warden, Wardens
 from calibtui._sandbox.workspace import MOUNT_POINT
 
 _HINT = "Run `calibtui doctor` to see which sandboxes work here."
@@ -32,7 +31,7 @@ import os, sys
 ours = ["", *map(os.path.abspath, os.environ["PYTHONPATH"].split(os.pathsep))]
 theirs = [path for path in sys.path if path and path in ours]
 sys.path[:] = [sys.argv.pop(), *(path for path in sys.path if path not in ours)]
-from _warden.pytest_runner import main
+from _calibtui_launcher.pytest_runner import main
 sys.path[:1] = theirs
 main()
 """
@@ -44,19 +43,19 @@ class Backend:
     def __init__(
         self,
         name: str,
-        warden: Warden,
+        launcher: Launcher,
         runtime: Runtime | None = None,
         variables: Mapping[str, str] | None = None,
     ) -> None:
         self.name = name
-        self.warden = warden
-        self.runtime = runtime or warden.runtime
+        self.launcher = launcher
+        self.runtime = runtime or launcher.runtime
         self.variables = dict(sorted((variables or {}).items() - self.runtime.environment.items()))
         # Whether pytest is forked ready-imported, not started afresh. Probing may turn it off.
-        # Variables come too late for a fork, and a warden needs Python 3.9.
+        # Variables come too late for a fork, and a launcher needs Python 3.9.
         self.forks = sys.platform == "linux" and not self.variables
         self.forks &= self.runtime.interpreter.version >= (3, 9)
-        self._wardens = Wardens(self.runtime) if self.runtime.built else None
+        self._launchers = LauncherPool(self.runtime) if self.runtime.built else None
 
     async def run(self, argv: Sequence[str], folder: Path, limits: Limits) -> Result:
         return await self._run(argv, None, folder, limits)
@@ -110,16 +109,16 @@ class Backend:
     ) -> bytes:
         runtime = self.runtime
         with line:
-            if self._wardens is None:
-                self.warden.hand_over(line, wants_pytest=plan is not None)
+            if self._launchers is None:
+                self.launcher.hand_over(line, wants_pytest=plan is not None)
             elif argv or not self.forks:
-                self.warden.hand_over(line, wants_pytest=False)
+                self.launcher.hand_over(line, wants_pytest=False)
             else:
                 libraries = libraries_for(folder, plan["paths"], plan["own"]) if plan else ()
-                self._wardens.with_at_most(libraries).hand_over(line, wants_pytest=bool(plan))
+                self._launchers.with_at_most(libraries).hand_over(line, wants_pytest=bool(plan))
         temp = runtime.scratch.with_name(f"temp-{uuid.uuid4().hex[:8]}")
         if plan is not None and not self.forks:
-            argv = (str(runtime.python), "-c", _START_PYTEST, str(runtime.launcher))
+            argv = (str(runtime.python), "-c", _START_PYTEST, str(runtime.launcher_folder))
             limits = msgspec.structs.replace(limits, seconds=limits.seconds + _PYTEST_START_SECONDS)
         if plan is not None and runtime.built:
             plan = {**plan, "plugins": runtime.built.plugins}

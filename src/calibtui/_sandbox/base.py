@@ -52,7 +52,7 @@ class Sandbox(Protocol):
     async def run(self, argv: Sequence[str], folder: Path, limits: Limits) -> Result: ...
 
     async def run_pytest(self, plan: Mapping[str, object], folder: Path, limits: Limits) -> Result:
-        """Run `warden.pytest_runner`, which describes the plan and the report."""
+        """Run `launcher.pytest_runner`, which describes the plan and the report."""
 
 
 def roomy(limits: Limits, base_bytes: int = 0) -> Limits:

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from calibtui._core.errors import CalibError
 from calibtui._sandbox.git import git
+from calibtui._sandbox.launcher.folders import remove_tree
 from calibtui._sandbox.scratch import disk_errors, new_folder
 from calibtui._sandbox.snapshots import Entry, Kind, read_entry
 from calibtui._sandbox.trees import kind_of, walk
-from calibtui._sandbox.warden.folders import remove_tree
 
 Unpack = Callable[[Path], str]  # fills an empty folder, and returns what identifies its content
 

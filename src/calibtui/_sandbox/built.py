@@ -1,18 +1,66 @@
-"""Where an environment is kept, and the record that says that it is whole."""
+"""A built environment: its Python, where it is kept, and what it holds."""
 
 import hashlib
 import json
 import os
 import platform
 import sys
+import sysconfig
+from importlib.metadata import distributions
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
+from packaging.utils import canonicalize_name
 
 from calibtui._core.machine import cache_folder
 from calibtui._sandbox.base import Environment
-from calibtui._sandbox.interpreters import Interpreter
+
+# Prints an Interpreter. It has to run on Python 3.6.
+DESCRIBE = """
+import json, os, sys, sysconfig
+base = {"base": sys.base_prefix, "installed_base": sys.base_prefix}
+base["platbase"] = base["installed_platbase"] = sys.base_exec_prefix
+print(json.dumps({
+    "executable": os.path.realpath(sys.executable),
+    "version": sys.version_info[:3],
+    "prefix": sys.base_prefix,
+    "libraries": [sysconfig.get_path(name, vars=base) for name in ("stdlib", "platstdlib")],
+    "framework": sysconfig.get_config_var("PYTHONFRAMEWORK") or "",
+}))
+"""
+
+
+class Interpreter(Struct, frozen=True):
+    executable: str
+    version: tuple[int, int, int]
+    prefix: str
+    libraries: tuple[str, ...]  # the standard library's folders
+    framework: str
+
+    def packages(self, venv: Path) -> Path:
+        return venv / "lib" / Path(self.libraries[0]).name / "site-packages"
+
+    def make_venv(self, venv: Path) -> None:
+        self.packages(venv).mkdir(parents=True)
+        (venv / "pyvenv.cfg").write_text(
+            f"home = {Path(self.executable).parent}\ninclude-system-site-packages = false\n"
+        )
+        (venv / "bin").mkdir()
+        for name in ("python", "python3", "python{}.{}".format(*self.version)):
+            (venv / "bin" / name).symlink_to(self.executable)
+
+
+def our_interpreter() -> Interpreter:
+    base = {"base": sys.base_prefix, "platbase": sys.base_exec_prefix}
+    return Interpreter(
+        str(Path(getattr(sys, "_base_executable", sys.executable)).resolve()),
+        sys.version_info[:3],
+        sys.base_prefix,
+        tuple(sysconfig.get_path(name, vars=base) for name in ("stdlib", "platstdlib")),
+        sysconfig.get_config_var("PYTHONFRAMEWORK") or "",
+    )
+
 
 _LAYOUT = 1
 
@@ -60,3 +108,17 @@ def place_of(environment: Environment) -> Place:
     packages = sorted({text.strip() for text in environment.packages})
     key = [_LAYOUT, str(root), sys.platform, platform.machine(), python, packages]
     return Place(root / hashlib.sha256(json.dumps(key).encode()).hexdigest()[:16])
+
+
+def take_inventory(interpreter: Interpreter, venv: Path) -> Built:
+    packages = interpreter.packages(venv)
+    found = {canonicalize_name(each.name): each for each in distributions(path=[str(packages)])}
+    # Not those that come along with other libraries: Faker's would slow every run.
+    plugins = {
+        point.module
+        for name, each in found.items()
+        if name.startswith("pytest-")
+        for point in each.entry_points.select(group="pytest11")
+    }
+    pins = [f"{name}=={found[name].version}" for name in sorted(found)]
+    return Built(interpreter, tuple(pins), tuple(sorted(plugins)))

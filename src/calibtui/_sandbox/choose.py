@@ -1,7 +1,9 @@
 """Finding a sandbox that works here, by trying each one."""
 
+import contextlib
 import shutil
 import sys
+import tempfile
 import threading
 from functools import cache
 from pathlib import Path
@@ -14,10 +16,9 @@ from calibtui._sandbox.backend import Backend
 from calibtui._sandbox.base import Environment, Sandbox, Variables
 from calibtui._sandbox.built import Built, Place, needs_building, place_of
 from calibtui._sandbox.environments import check_variables, require_built
-from calibtui._sandbox.fonts import font_list
+from calibtui._sandbox.launchers import Launcher
 from calibtui._sandbox.runtime import built_runtime
 from calibtui._sandbox.scratch import DiskError
-from calibtui._sandbox.wardens import Warden
 from calibtui._sandbox.workspace import Workspace
 
 BACKENDS = ("bubblewrap", "landlock", "sandbox-exec", "none")
@@ -69,7 +70,7 @@ def choose_sandbox(name: str = "auto", environment: Environment | None = None) -
 
 @cache
 def _with_variables(plain: Backend, variables: Variables) -> Backend:
-    backend = Backend(plain.name, plain.warden, None, dict(variables))
+    backend = Backend(plain.name, plain.launcher, None, dict(variables))
     backend.forks &= plain.forks
     return backend
 
@@ -77,7 +78,7 @@ def _with_variables(plain: Backend, variables: Variables) -> Backend:
 @cache
 def _in_built(plain: Backend, place: Place, built: Built, variables: Variables) -> Backend:
     runtime = built_runtime(place, built)
-    bare = Backend(plain.name, plain.warden, runtime)
+    bare = Backend(plain.name, plain.launcher, runtime)
     with Workspace() as workspace:
         result = bare.probe(workspace.path, forked=False)
         if result.status != 0:
@@ -86,7 +87,7 @@ def _in_built(plain: Backend, place: Place, built: Built, variables: Variables) 
                 f"Delete {place.folder} and run `calibtui tasks add SET`.",
             )
         runtime = msgspec.structs.replace(runtime, fonts=font_list(bare, place))
-        backend = Backend(plain.name, plain.warden, runtime, dict(variables))
+        backend = Backend(plain.name, plain.launcher, runtime, dict(variables))
         backend.forks = backend.forks and plain.forks and _can_fork(backend, workspace.path)
     return backend
 
@@ -131,8 +132,8 @@ def survey() -> list[SandboxStatus]:
 
 
 @cache
-def _warden() -> Warden:
-    return Warden()
+def _shared_launcher() -> Launcher:
+    return Launcher()
 
 
 @cache
@@ -142,7 +143,7 @@ def _probe(name: str) -> Backend | str:
         return f"Only on {'macOS' if name == 'sandbox-exec' else 'Linux'}."
     if name == "bubblewrap" and not shutil.which("bwrap"):
         return "Not installed. Install the package bubblewrap."
-    backend = Backend(name, _warden())
+    backend = Backend(name, _shared_launcher())
     with Workspace() as workspace:
         try:
             result = backend.probe(workspace.path, forked=False)
@@ -154,5 +155,29 @@ def _probe(name: str) -> Backend | str:
             return str(CalibError(f"Python does not start: {result.output[-200:]}", _HINTS[name]))
         backend.forks = backend.forks and _can_fork(backend, workspace.path)
     if backend.forks:
-        backend.warden.import_pytest()
+        backend.launcher.import_pytest()
     return backend
+
+
+_LIST_FONTS = """
+import os
+os.environ["MPLCONFIGDIR"] = os.getcwd()
+import matplotlib.font_manager
+"""
+
+
+def font_list(backend: Backend, place: Place) -> Path | None:
+    """Blocking. Made inside the sandbox, so that it names only fonts that can be read there."""
+    kept = place.folder / f"fonts-{backend.name}"
+    if not kept.is_dir() and (backend.runtime.packages / "matplotlib").is_dir():
+        with (
+            contextlib.suppress(OSError),  # a read-only cache, or another process was first
+            Workspace() as workspace,
+            tempfile.TemporaryDirectory(dir=place.folder) as unfinished,
+        ):
+            if backend.probe(workspace.path, forked=False, code=_LIST_FONTS).status == 0:
+                for file in workspace.path.glob("font[lL]ist*.json"):
+                    if file.is_file() and not file.is_symlink():
+                        Path(unfinished, file.name).write_bytes(file.read_bytes())
+                Path(unfinished).rename(kept)
+    return kept if kept.is_dir() else None

@@ -9,9 +9,16 @@ from calibtui._core.background import OnProgress, unwatched
 from calibtui._core.errors import CalibError, InputError
 from calibtui._files.writing import locked, write_whole
 from calibtui._sandbox.base import Environment, Variables
-from calibtui._sandbox.built import Built, Place, is_our_python, needs_building, place_of
-from calibtui._sandbox.interpreters import our_interpreter
-from calibtui._sandbox.warden.folders import remove_tree
+from calibtui._sandbox.built import (
+    Built,
+    Place,
+    is_our_python,
+    needs_building,
+    our_interpreter,
+    place_of,
+    take_inventory,
+)
+from calibtui._sandbox.launcher.folders import remove_tree
 
 _ARCHIVE = re.compile(r"\.(whl|zip|tar|tgz|tbz|txz|tlz|tar\.(gz|bz2|xz|zst|lz|lzma))$", re.I)
 
@@ -89,7 +96,6 @@ def build(environment: Environment, on_progress: OnProgress = unwatched) -> None
 
 
 def _build(environment: Environment, place: Place, lock: int, on_progress: OnProgress) -> None:
-    from calibtui._sandbox import inventory
     from calibtui._sandbox.installer import Installer
 
     remove_tree(place.folder)  # what a killed build left
@@ -102,7 +108,7 @@ def _build(environment: Environment, place: Place, lock: int, on_progress: OnPro
         # Listed even where the task pins its own, which then decides the version.
         installer.install(sorted({*environment.packages, "pytest"}), place.venv)
         installer.compile(interpreter, place.venv)
-        built = inventory.take(interpreter, place.venv)
+        built = take_inventory(interpreter, place.venv)
         write_whole(place.record, msgspec.json.encode(built))
     except BaseException:
         remove_tree(place.folder)

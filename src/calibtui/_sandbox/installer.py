@@ -9,9 +9,9 @@ import msgspec
 
 from calibtui._core.background import OnProgress
 from calibtui._core.errors import CalibError
-from calibtui._sandbox.interpreters import DESCRIBE, Interpreter
+from calibtui._sandbox.built import DESCRIBE, Interpreter
+from calibtui._sandbox.launcher.folders import remove_tree
 from calibtui._sandbox.uv_settings import index_options, uv_environment
-from calibtui._sandbox.warden.folders import remove_tree
 from calibtui._sandbox.watching import run_watched
 
 _NEWS = ("Resolved ", "Downloading ", "Building ", "Prepared ", "Installed ")

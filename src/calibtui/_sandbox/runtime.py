@@ -16,8 +16,7 @@ from msgspec import Struct
 
 from calibtui._core.errors import CalibError
 from calibtui._core.machine import cache_folder
-from calibtui._sandbox.built import Built, Place
-from calibtui._sandbox.interpreters import Interpreter, our_interpreter
+from calibtui._sandbox.built import Built, Interpreter, Place, our_interpreter
 from calibtui._sandbox.scratch import disk_errors, new_folder
 
 PYTEST_MODULES = ("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments")
@@ -32,7 +31,7 @@ _SYSTEM = (
     *("/usr/libexec", "/usr/local/lib", "/nix/store", "/etc/alternatives", "/etc/ld.so.cache"),
     *(f"/usr/share/{name}" for name in ("zoneinfo", "terminfo", "locale", "git-core", "misc")),
 )
-_WARDEN = Path(__file__).resolve().with_name("warden")
+_LAUNCHER = Path(__file__).resolve().with_name("launcher")
 # A pool of threads for each core would reserve memory, and make sums depend on the machine.
 _THREADS = ("OMP", "OPENBLAS", "MKL", "NUMEXPR", "NUMBA")
 _FOR_LIBRARIES = {
@@ -64,8 +63,8 @@ class Runtime(Struct, frozen=True):
         return self.interpreter.packages(self.folder)
 
     @property
-    def launcher(self) -> Path:
-        """The folder that holds `_warden`."""
+    def launcher_folder(self) -> Path:
+        """The folder that holds `_calibtui_launcher`."""
         return self.interpreter.packages(self.scratch)
 
     @property
@@ -88,7 +87,7 @@ def build_runtime() -> Runtime:
     modules = {name: _find(name) for name in PYTEST_MODULES}
     # pytest's header asks pluggy's metadata for its version.
     found = [*modules.values(), *modules["pluggy"].parent.glob("pluggy-*-info")]
-    links = {path.name: path.resolve() for path in found} | {"_warden": _WARDEN}
+    links = {path.name: path.resolve() for path in found} | {"_calibtui_launcher": _LAUNCHER}
     folder = new_folder("env-")
     shared, hidden = _system_files(interpreter)
     runtime = Runtime(folder, (*shared, *links.values(), folder), hidden, interpreter, folder)
@@ -106,11 +105,11 @@ def built_runtime(place: Place, built: Built) -> Runtime:
     scratch = new_folder("env-")
     with disk_errors():
         built.interpreter.make_venv(scratch)
-        (built.interpreter.packages(scratch) / "_warden").symlink_to(_WARDEN)
+        (built.interpreter.packages(scratch) / "_calibtui_launcher").symlink_to(_LAUNCHER)
         for name, text in NETWORK_FILES.items():
             (scratch / name).write_text(text)
     shared, hidden = _system_files(built.interpreter)
-    readable = (*shared, _WARDEN, scratch, place.venv)
+    readable = (*shared, _LAUNCHER, scratch, place.venv)
     return Runtime(place.venv, readable, hidden, built.interpreter, scratch, built)
 
 

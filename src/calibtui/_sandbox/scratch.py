@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from calibtui._core.errors import CalibError
-from calibtui._sandbox.warden.folders import remove_tree
+from calibtui._sandbox.launcher.folders import remove_tree
 
 _lock = threading.Lock()
 _root: Path | None = None
@@ -26,7 +26,7 @@ class DiskError(CalibError):
 
 
 def scratch_root() -> Path:
-    """Removed at exit, or by the warden if we are killed."""
+    """Removed at exit, or by the launcher if we are killed."""
     global _root
     with _lock, disk_errors():
         if _root is None or not _root.is_dir():

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Self
 
 from calibtui._core.errors import InputError
+from calibtui._sandbox.launcher.folders import remove_tree
 from calibtui._sandbox.snapshots import IGNORED, Entry, Kind, is_valid_path
-from calibtui._sandbox.warden.folders import remove_tree
 
 _KINDS: dict[int, Kind] = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link"}
 

@@ -14,6 +14,7 @@ from typing import Self
 
 from calibtui._core.errors import InputError
 from calibtui._sandbox.diffs import diff_files
+from calibtui._sandbox.launcher.folders import remove_tree
 from calibtui._sandbox.scratch import disk_errors, new_folder
 from calibtui._sandbox.snapshots import (
     MAX_FILE_BYTES,
@@ -28,7 +29,6 @@ from calibtui._sandbox.snapshots import (
     scan,
 )
 from calibtui._sandbox.trees import assumed_kind, check_path, create
-from calibtui._sandbox.warden.folders import remove_tree
 
 MOUNT_POINT = "/workspace"  # where commands find it, in a sandbox that can move folders
 _MACHINE_FAULTS = {errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EROFS, errno.EMFILE, errno.ENFILE}

@@ -18,9 +18,9 @@ from calibtui._core.machine import cache_folder
 from calibtui._files.writing import locked
 from calibtui._sandbox.bases import MAX_BYTES, MAX_FILES, is_git_name
 from calibtui._sandbox.git import INERT, GitError, complaint, git, needing_git, offline
+from calibtui._sandbox.launcher.folders import remove_tree
 from calibtui._sandbox.snapshots import Kind, is_valid_path
 from calibtui._sandbox.trees import create
-from calibtui._sandbox.warden.folders import remove_tree
 from calibtui._sandbox.watching import run_watched
 from calibtui._tasks.task import Checkout
 

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from support.sandboxes import ISOLATING, sandbox_or_skip
 
 from calibtui._sandbox.backend import Backend
+from calibtui._sandbox.launchers import Launcher
 from calibtui._sandbox.scratch import scratch_root
-from calibtui._sandbox.wardens import Warden
 from calibtui._tasks.grading.grade import grade_files
 from calibtui._tasks.task import Task
 from calibtui._tasks.workspaces import reference_of
@@ -55,7 +55,7 @@ async def grade(solution, task=None, others=None, sandbox=None):
 )
 async def test_right_passes_and_wrong_fails(name, forks):
     working = sandbox_or_skip(name)
-    sandbox = Backend(working.name, working.warden)
+    sandbox = Backend(working.name, working.launcher)
     sandbox.forks = forks and working.forks
     right = await grade(RIGHT, sandbox=sandbox)
     assert (right.outcome, right.detail) == ("pass", "3 passed")
@@ -295,12 +295,12 @@ async def test_a_busy_machine_does_not_time_out_right_solutions(monkeypatch):
 
 
 async def test_the_reference_passes_where_setrlimit_raises():
-    warden = Warden()
-    (warden.runtime.packages / "like_macos.pth").write_text(
+    launcher = Launcher()
+    (launcher.runtime.packages / "like_macos.pth").write_text(
         "import resource; resource.setrlimit = lambda *_: int('raises ValueError')\n"
     )
     unlimited = "import resource; assert resource.getrlimit(resource.RLIMIT_FSIZE)[0] != 2**26\n"
-    assert (await grade(unlimited + RIGHT, sandbox=Backend("none", warden))).outcome == "pass"
+    assert (await grade(unlimited + RIGHT, sandbox=Backend("none", launcher))).outcome == "pass"
 
 
 async def test_a_package_may_have_a_part_called_test():

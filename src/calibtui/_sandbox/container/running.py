@@ -20,17 +20,24 @@ from pathlib import Path
 from calibtui._core.errors import CalibError
 from calibtui._core.machine import usable_cores
 from calibtui._sandbox.base import Environment, Limits, Result, Sandbox, Stopped
-from calibtui._sandbox.container.engine import Image, find_image, last_words
-from calibtui._sandbox.container.options import LAUNCHER, check_workdir, run_command
+from calibtui._sandbox.container.engine import (
+    LAUNCHER,
+    Image,
+    check_workdir,
+    find_image,
+    last_words,
+    run_command,
+)
+from calibtui._sandbox.launcher.folders import DISK_IS_FULL, holds_more_than, is_full
+from calibtui._sandbox.launcher.supervisor import MAX_REPORT_BYTES, TICK, Capture
 from calibtui._sandbox.scratch import DiskError, disk_errors, new_folder, scratch_root
-from calibtui._sandbox.warden.folders import DISK_IS_FULL, holds_more_than, is_full
-from calibtui._sandbox.warden.supervisor import MAX_REPORT_BYTES, TICK, Capture
 
 _GUARD = (sys.executable, "-IS", str(Path(__file__).with_name("guard.py")))
 _START_SECONDS = 300  # for the container and `activate`, which are not the code's time
 _PYTEST_START_SECONDS = 3.0
 _RUN_PYTEST = (
-    f"import sys; sys.path[0] = {LAUNCHER!r}; from _warden.pytest_runner import main; main()"
+    f"import sys; sys.path[0] = {LAUNCHER!r};"
+    " from _calibtui_launcher.pytest_runner import main; main()"
 )
 
 
@@ -211,8 +218,8 @@ def _launcher() -> Path:
     folder = new_folder("env-")
     with disk_errors():
         folder.chmod(0o755)
-        shutil.copytree(Path(__file__).parents[1] / "warden", folder / "_warden")
-        # There is no warden here to remove our workspaces if we are killed.
+        shutil.copytree(Path(__file__).parents[1] / "launcher", folder / "_calibtui_launcher")
+        # There is no launcher here to remove our workspaces if we are killed.
         theirs, _held_until_we_end = os.pipe()
         sweep = 'exec 3<&0; (read -r _ <&3; sleep 3; chmod -R u+rwX "$0"; rm -rf "$0") &'
         subprocess.run(

@@ -11,8 +11,7 @@ from typing import IO
 from calibtui._core.errors import CalibError, InputError
 from calibtui._sandbox.base import Environment
 from calibtui._sandbox.bases import MAX_BYTES, MAX_FILES, Base, base_for, is_git_name
-from calibtui._sandbox.container.engine import Image, find_image, last_words
-from calibtui._sandbox.container.options import check_workdir
+from calibtui._sandbox.container.engine import Image, check_workdir, find_image, last_words
 from calibtui._sandbox.snapshots import Entry, is_valid_path
 from calibtui._sandbox.trees import put
 

@@ -1,7 +1,7 @@
 """Copied into the sandbox and run there, where it can import nothing of ours.
 
 It runs a checkpoint's tests as the benchmark's harness does, and prints the report that
-`warden.pytest_runner` describes. The solution is only ever a subprocess.
+`launcher.pytest_runner` describes. The solution is only ever a subprocess.
 """
 
 import json

@@ -21,7 +21,14 @@ CHECKS_FILE = "benchmark_checks.py"
 
 _TEST_FOLDERS = {"test", "tests"}
 _START_UP_HOOKS = {"conftest.py", "sitecustomize.py", "usercustomize.py"}
-_MACHINERY = {*PYTEST_MODULES, "unittest", "doctest", "sitecustomize", "usercustomize", "_warden"}
+_MACHINERY = {
+    *PYTEST_MODULES,
+    "unittest",
+    "doctest",
+    "sitecustomize",
+    "usercustomize",
+    "_calibtui_launcher",
+}
 
 
 def is_test_file(path: str) -> bool:

@@ -1,7 +1,7 @@
 """Keeping a solver's code from swaying its tests, and the grade when it tries.
 
-Where the tests allow it, the solution gets a process of its own (`warden.apart`). In any case it is
-watched (`warden.watch`). This module tells both what they need to know of the task.
+Where the tests allow it, the solution gets a process of its own (`launcher.apart`). In any case it
+is watched (`launcher.watch`). This module tells both what they need to know of the task.
 """
 
 import ast
@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from calibtui._core.grades import Grade, TestResult
-from calibtui._sandbox import warden
-from calibtui._sandbox.warden.watch import EXITED
+from calibtui._sandbox import launcher
+from calibtui._sandbox.launcher.watch import EXITED
 from calibtui._tasks.grading import suite
 from calibtui._tasks.grading.pytest_run import Findings, failure, valid_text
 from calibtui._tasks.task import Files, Task
@@ -128,7 +128,7 @@ def _reads_frames(code: bytes) -> bool:
 
 def watch_folder(plan: Mapping[str, object]) -> dict[str, bytes]:
     """The files of a folder that, on PYTHONPATH and with its `root` written, watches any Python."""
-    home = Path(warden.__file__).parent
+    home = Path(launcher.__file__).parent
     parts = ("__init__", "command_watch", "watch", "decoys", "linux")
     return {
         **{f"_calibtui/{part}.py": (home / f"{part}.py").read_bytes() for part in parts},
@@ -139,7 +139,7 @@ def watch_folder(plan: Mapping[str, object]) -> dict[str, bytes]:
 
 
 class Notes(NamedTuple):
-    """What `warden.command_watch` saw."""
+    """What `launcher.command_watch` saw."""
 
     findings: Findings
     failed: set[str]  # pytest's ids

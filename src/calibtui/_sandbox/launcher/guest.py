@@ -1,4 +1,4 @@
-"""A warden that forks pytest for a built environment.
+"""A launcher that forks pytest for a built environment.
 
 It starts in an empty virtual environment of the same Python, and imports only pytest and the
 libraries that it is told to. The environment's start-up hooks wait until a fork is confined.

@@ -1,19 +1,57 @@
-"""Starting wardens: the one for our own Python, and those for a built environment."""
+"""Starts launcher processes, with the slow libraries that a test run needs already imported.
+
+Any more would change grades: `import sklearn` alone would then be enough for `sklearn.base`.
+"""
 
 import atexit
 import contextlib
+import re
 import socket
 import subprocess
 import threading
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from calibtui._sandbox.preloading import DRAWING
 from calibtui._sandbox.runtime import Runtime, build_runtime
 
-_MAX_WARDENS = 12  # for one environment; each holds its libraries in memory
+DRAWING = ("matplotlib.pyplot", "seaborn")
+LIBRARIES = ("numpy", "pandas", "scipy.stats", "sklearn", *DRAWING)
+
+_BROUGHT_BY_SEABORN = ("pandas", "matplotlib.pyplot")
+_MAX_FILES, _MAX_BYTES = 8, 2**17
+_LONG_STRING = re.compile(r"(\"{3}|'{3}).*?\1", re.DOTALL)
+_IMPORT = re.compile(r"^(?:from ([\w.]+) )?import ([\w., ]+)", re.MULTILINE)
 
 
-class Warden:
+def libraries_for(folder: Path, tests: Iterable[str], own: Collection[str]) -> tuple[str, ...]:
+    """From the unconditional imports of the tests and of the few files at the top of `folder`."""
+    files = {*folder.glob("*.py"), *(folder / test.partition("::")[0] for test in tests)}
+    if len(files) > _MAX_FILES or any(name.partition(".")[0] in own for name in LIBRARIES):
+        return ()
+    imported = {f"{module}." for file in files for module in _imports(file)}
+    found = {name for name in LIBRARIES if any(each.startswith(f"{name}.") for each in imported)}
+    if found:
+        found.add("numpy")
+    if "seaborn" in found:
+        found.update(_BROUGHT_BY_SEABORN)
+    return tuple(name for name in LIBRARIES if name in found)
+
+
+def _imports(file: Path) -> Iterator[str]:
+    source = ""
+    with contextlib.suppress(OSError):
+        if not file.is_symlink() and file.is_file() and file.stat().st_size <= _MAX_BYTES:
+            source = file.read_bytes().decode(errors="replace")
+    for package, names in _IMPORT.findall(_LONG_STRING.sub("", source)):
+        for name in names.split(","):
+            module = name.strip().partition(" ")[0]
+            yield f"{package}.{module}" if package else module
+
+
+_MAX_LAUNCHERS = 12  # for one environment; each holds its libraries in memory
+
+
+class Launcher:
     """Started on first use. It ends, with all that it runs, when our end of its socket closes."""
 
     def __init__(self, runtime: Runtime | None = None, libraries: tuple[str, ...] = ()) -> None:
@@ -42,7 +80,11 @@ class Warden:
     def _start(self) -> tuple[subprocess.Popen[bytes], socket.socket]:
         runtime = self.runtime
         # Not a built environment's own Python, which would run its .pth files as it started.
-        command: list[str | Path] = [runtime.scratch / "bin" / "python", "-m", "_warden.server"]
+        command: list[str | Path] = [
+            runtime.scratch / "bin" / "python",
+            "-m",
+            "_calibtui_launcher.server",
+        ]
         variables = runtime.environment | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
         variables["PATH"] = "/usr/bin:/bin"
         if runtime.built:
@@ -57,7 +99,7 @@ class Warden:
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
-                cwd=runtime.launcher,
+                cwd=runtime.launcher_folder,
                 env=variables,
                 start_new_session=True,  # Ctrl-C is for us to handle
             )
@@ -71,19 +113,19 @@ class Warden:
                 process.wait(5)
 
 
-class Wardens:
+class LauncherPool:
     """One environment's, by the libraries that each has imported."""
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._lock = threading.Lock()
-        self._wardens = {tuple[str, ...](): Warden(runtime)}
+        self._launchers = {tuple[str, ...](): Launcher(runtime)}
 
-    def with_at_most(self, libraries: tuple[str, ...]) -> Warden:
+    def with_at_most(self, libraries: tuple[str, ...]) -> Launcher:
         if self._runtime.fonts is None:  # matplotlib would list fonts that the sandbox cannot read
             libraries = tuple(name for name in libraries if name not in DRAWING)
         with self._lock:
-            if libraries not in self._wardens and len(self._wardens) < _MAX_WARDENS:
-                self._wardens[libraries] = Warden(self._runtime, libraries)
-            fitting = (held for held in self._wardens if set(held) <= set(libraries))
-            return self._wardens[max(fitting, key=len)]
+            if libraries not in self._launchers and len(self._launchers) < _MAX_LAUNCHERS:
+                self._launchers[libraries] = Launcher(self._runtime, libraries)
+            fitting = (held for held in self._launchers if set(held) <= set(libraries))
+            return self._launchers[max(fitting, key=len)]
