@@ -86,9 +86,9 @@ environment = Environment(packages=("pytest",))
 
 def room_again_after_compiling(text, *counts):
     if text.startswith("Compiling"):
-        from calibtui._sandbox import inventory
-        take = inventory.take
-        inventory.take = lambda *given: leave(4000) or take(*given)
+        from calibtui._sandbox import environments
+        take = environments.take_inventory
+        environments.take_inventory = lambda *given: leave(4000) or take(*given)
 
 for kilobytes, on_progress in ((0, print), (200, print), (600, room_again_after_compiling)):
     leave(kilobytes)

@@ -32,12 +32,12 @@ GAME = (
 
 # The real command, which kills itself just before its Nth statement that changes the tables.
 DIES_MIGRATING = """
-import os, sqlite3, sys
+import os, re, sqlite3, sys
 from calibtui._cli.entry import start
 left, connect = int(sys.argv.pop(1)), sqlite3.connect
 def count(statement):
     global left
-    words = statement.strip().upper()
+    words = re.sub("--.*", "", statement).strip().upper()
     left -= words.startswith(("CREATE", "ALTER", "INSERT", "UPDATE", "DROP"))
     if left <= 0:
         os.kill(os.getpid(), 9)
