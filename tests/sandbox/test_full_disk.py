@@ -27,7 +27,7 @@ def refused(work):
     try:
         work()
     except CalibError as error:
-        assert "Free some space" in error.mend, error
+        assert "Free some space" in error.hint, error
     else:
         raise AssertionError("it went through")
 
