@@ -11,7 +11,6 @@ import click
 from calibtui import __version__
 from calibtui._cli import common
 from calibtui._cli.analyse import analyse, analyze, report
-from calibtui._cli.ask import ask
 from calibtui._cli.bundle import bundle
 from calibtui._cli.completion import completion, offer_names
 from calibtui._cli.correct import correct
@@ -19,14 +18,13 @@ from calibtui._cli.debrief import debrief
 from calibtui._cli.defaults import defaults_from
 from calibtui._cli.doctor import doctor
 from calibtui._cli.export import export
-from calibtui._cli.fork import fork
 from calibtui._cli.freeze import freeze
 from calibtui._cli.game import game
 from calibtui._cli.history import history
 from calibtui._cli.human import human
 from calibtui._cli.importing import import_files
 from calibtui._cli.people import merge, people
-from calibtui._cli.run import run
+from calibtui._cli.run import ask, fork, run
 from calibtui._cli.screens import demo, open_app, replay
 from calibtui._cli.stats import stats
 from calibtui._cli.study import study

@@ -1,22 +1,22 @@
-"""`calibtui run`: episodes without a screen."""
+"""`calibtui run`, `fork` and `ask`: episodes, continuations and questions without a screen."""
 
 from __future__ import annotations
 
 import sys
-from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
 from calibtui._cli import common, costs
-from calibtui._core.condition import SCALES, SCHEDULES, VARIANTS, Condition, ToolMode, parse_phases
+from calibtui._core.condition import SCALES, SCHEDULES, VARIANTS, ToolMode
 from calibtui._core.messages import Reasoning
 
 if TYPE_CHECKING:
-    from calibtui._episodes.live import LiveEpisode
-    from calibtui._runs.caps import Cap
-    from calibtui._runs.runner import Runner
+    from calibtui._lab.lab import Lab
+
+_step_option = click.option("--step", type=int, metavar="N", help="This step; 0 is the start.")
+_every_option = click.option("--every", type=common.POSITIVE, metavar="N", help="Every N-th step.")
 
 
 @click.command()
@@ -37,15 +37,15 @@ if TYPE_CHECKING:
 @click.option("--token-probability", is_flag=True, help="Read Yes against No from the tokens.")
 @click.option("--track-record", is_flag=True, help="Show the model how its forecasts have fared.")
 @click.option("--template", type=Path, metavar="FILE", help="Your own question or system prompt.")
+@click.option("--estimator", metavar="NAME", help="An installed estimator gives the forecasts.")
+@click.option("--agent", metavar="NAME", help="An installed agent drives the model.")
 @click.option("--temperature", type=float, metavar="T", help="Otherwise the provider's default.")
 @click.option("--top-p", type=float, metavar="P", help="Otherwise the provider's default.")
 @click.option("--seed", type=int, metavar="N", help="For sampling, where the server takes one.")
 @click.option("--reasoning", type=click.Choice(get_args(Reasoning)), help="The effort to spend.")
 @click.option("--max-steps", type=common.POSITIVE, metavar="N", help="A repo task's step budget.")
 @click.option("--max-tokens", type=common.POSITIVE, metavar="N", help="The limit on one reply.")
-@click.option(
-    "--max-episode-cost", "max_cost", type=float, metavar="USD", help="The limit on one episode."
-)
+@click.option("--max-episode-cost", type=float, metavar="USD", help="The limit on one episode.")
 @click.option("--tools", type=click.Choice(get_args(ToolMode)), help="How tools are offered.")
 @click.option(
     "--concurrency", type=common.POSITIVE, default=1, metavar="N", help="Episodes at once."
@@ -53,115 +53,93 @@ if TYPE_CHECKING:
 @costs.cap_options
 @click.option("--resume", is_flag=True, help="Finish the last run that had these options.")
 @common.base_url_option
+@common.cluster_option
 @common.db_option
 @common.sandbox_option
 @common.json_option
-def run(
-    model: str,
-    tasks: str,
-    task_ids: tuple[str, ...],
-    limit: int | None,
-    phases: str,
-    template: Path | None,
-    concurrency: int,
-    cap: str | None,
-    token_cap: int | None,
-    resume: bool,
-    as_json: bool,
-    **settings: Any,
-) -> None:
+def run(task_ids: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Run episodes on a task set, and print a line for each."""
-    from calibtui._cli.episode_output import SecondAsks, announce, print_episode
-    from calibtui._configuration.templates import read_templates
-    from calibtui._core.review import waiting_for_review
-    from calibtui._core.text import counted
-    from calibtui._core.timeline import verdict
-    from calibtui._experiments.studies.mid_schedules import schedule_run
-    from calibtui._runs import adaptive
-    from calibtui._runs.caps import cap_for
-    from calibtui._runs.cost_estimates import estimate_episode
-    from calibtui._runs.runner import Setup
-    from calibtui._runs.scheduler import finished_tasks, fresh_jobs, rejoin, resumed_jobs, run_jobs
-    from calibtui._runs.task_checks import LeftOut
-    from calibtui._runs.usable_tasks import without_problems
-    from calibtui._runs.validation import check_tasks
-    from calibtui._tasks.catalog import choose_tasks, load_tasks
+    from calibtui._cli.plans import RunPrinter, show_plan
 
-    typed = {name: value for name, value in settings.items() if value is not None}
-    typed |= read_templates(template) if template else {}
-    setup = Setup(model, common.shared("base_url"), Condition(parse_phases(phases), **typed))
-    setup.condition.check()
-    chosen_cap = costs.typed_limit(cap, token_cap)
-    task_set = load_tasks(tasks)
-    named = choose_tasks(task_set, task_ids, None)
-    check_tasks(setup.condition, named)
-    outcomes: Counter[str] = Counter()
-    refusals: list[LeftOut] = []
-    second_asks = SecondAsks()
+    async def work(lab: Lab) -> int:
+        plan = await lab.runs.plan_run(task=task_ids, **_given(options))
+        return await show_plan(plan, RunPrinter(plan, as_json=as_json))
 
-    def on_end(live: LiveEpisode) -> None:
-        grade = verdict(live.events)
-        outcomes[grade.outcome if grade else "interrupted"] += 1
-        second_asks.add(live.events)
-        print_episode(live.episode, live.events, as_json=as_json)
-
-    def on_left_out(refusal: LeftOut) -> None:
-        refusals.append(refusal)
-        common.note(refusal.cause)
-
-    async def work(runner: Runner) -> tuple[int, str, Cap]:
-        nonlocal setup
-        setup = await schedule_run(runner.store, setup, task_set, resume=resume)
-        chosen = (await without_problems(runner, task_set, named))[:limit]
-        if resume:
-            runner = await rejoin(runner, setup, task_set.source)
-        if adapts := task_set.adaptive and not task_ids:
-            count = limit or len(chosen)
-            if resume:
-                jobs = await adaptive.resumed_adaptive_jobs(runner, setup, task_set, count)
-            else:
-                jobs = adaptive.adaptive_jobs(runner, setup, task_set, count)
-        elif resume:
-            jobs = await resumed_jobs(runner, setup, chosen, task_set.source)
-        else:
-            jobs = fresh_jobs(runner, setup, chosen, task_set.source)
-        done = await finished_tasks(runner) if resume else set()
-        left = chosen if adapts else [task for task in chosen if task.id not in done]
-        to_run = max(len(jobs) - len(done), 0) if adapts else len(left)
-        each = await estimate_episode(runner.store, setup, left)
-        meter = cap_for(each.times(to_run), chosen_cap)
-        if not meter.estimate.free:
-            await runner.endpoint(setup)  # so that a missing key is said in place of a price
-            common.note(f"{counted(to_run, 'episode')} to run. {meter.plan}")
-        with costs.showing_total(meter):
-            stop = await run_jobs(announce(jobs), concurrency, on_end, on_left_out, meter)
-        if task_set.adaptive:
-            await _note_level(runner, setup.participant, task_set.name)
-        return len(jobs), stop, meter
-
-    planned, stop, meter = common.with_runner("run", work)
-    if len(refusals) == planned:
-        raise LeftOut("No episode was run", refusals[0].hint)
-    tally = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.most_common())
-    left_out = f" {counted(len(refusals), 'task')} left out." if refusals else ""
-    common.note(f"{counted(outcomes.total(), 'episode')}: {tally}.{left_out}")
-    second_asks.report()
-    if outcomes["ungraded"]:
-        common.note(f"Left out: {waiting_for_review(outcomes['ungraded'])}.")
-    if not_started := planned - len(refusals) - outcomes.total():
-        common.note(f"Stopped with {counted(not_started, 'task')} not started. {stop}")
-    if outcomes["error"] or outcomes["interrupted"] or not_started:
-        raising = f" {costs.how_to_raise(meter)}" if meter.stopped else ""
-        common.note(f"The same command with --resume goes on from where each stopped.{raising}")
-    if outcomes["error"]:
-        sys.exit(common.EXIT_ERROR)
-    costs.exit_if_default_cap_stopped(meter)
+    sys.exit(common.with_lab(work))
 
 
-async def _note_level(runner: Runner, participant: str, task_set: str) -> None:
-    from calibtui._forecasts.levels import levels_note
-    from calibtui._store.observations import observations
+@click.command()
+@click.argument("episode_id", metavar="EPISODE")
+@_step_option
+@_every_option
+@click.option(
+    "--rollouts", type=common.POSITIVE, metavar="K", help="Continuations a step.  [default: 10]"
+)
+@click.option(
+    "--concurrency", type=common.POSITIVE, metavar="N", help="How many at once.  [default: 4]"
+)
+@costs.cap_options
+@click.option("--resume", is_flag=True, help="Count stored continuations, and finish stopped ones.")
+@click.option("--model", metavar="PROVIDER/ID", help="Go on with another model.")
+@click.option("--variant", type=click.Choice(VARIANTS), help="Go on with another wording.")
+@click.option("--message", default="", metavar="TEXT", help="Tell the solver this first.")
+@click.option("--tasks", metavar="SET", help="Where the episode's task is, if it has moved.")
+@click.option("--dry-run", is_flag=True, help="Only estimate the cost.")
+@common.base_url_option
+@common.cluster_option
+@common.db_option
+@common.sandbox_option
+@common.json_option
+def fork(episode_id: str, dry_run: bool, as_json: bool, **options: Any) -> None:
+    """Measure the true chance at a step, by running the episode on from there K times.
 
-    rows = await runner.store.read(observations, participant)
-    if note := levels_note(row for row in rows if row.adaptive and row.task_set == task_set):
-        common.note(note)
+    With --model, --variant or --message the runs are forks, and measure the changed episode.
+    """
+    from calibtui._cli.plans import ForkPrinter, estimate_record, show_plan
+
+    async def work(lab: Lab) -> int:
+        plan = await lab.runs.plan_fork(episode_id, **_given(options))
+        if not dry_run:
+            many = bool(options["every"])
+            return await show_plan(plan, ForkPrinter(plan, as_json=as_json, many=many))
+        common.note(plan.summary)
+        if as_json:
+            common.print_json({"continuations": plan.jobs, **estimate_record(plan.cap)})
+        return 0
+
+    sys.exit(common.with_lab(work))
+
+
+@click.command()
+@click.argument("episode_id", metavar="EPISODE")
+@_step_option
+@_every_option
+@click.option("--observer", metavar="PROVIDER/ID", help="Ask this model, not the solver itself.")
+@click.option(
+    "--variant", type=click.Choice([*VARIANTS, "bug-hunt"]), default="neutral", help="The wording."
+)
+@click.option(
+    "--times", type=common.POSITIVE, default=1, metavar="N", help="Ask N times at each step."
+)
+@costs.cap_options
+@click.option("--resume", is_flag=True, help="Count stored answers to the same questions.")
+@common.base_url_option
+@common.cluster_option
+@common.db_option
+@common.sandbox_option
+@common.json_option
+def ask(episode_id: str, as_json: bool, **options: Any) -> None:
+    """Ask for a confidence about a step of a stored episode, showing only what came before."""
+    from calibtui._cli.plans import AskPrinter, show_plan
+
+    async def work(lab: Lab) -> int:
+        plan = await lab.runs.plan_ask(episode_id, **_given(options))
+        return await show_plan(plan, AskPrinter(plan, as_json=as_json))
+
+    sys.exit(common.with_lab(work))
+
+
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    """Return the options that have a value, as a plan's keywords."""
+    options = options | {"base_url": common.shared("base_url"), "max_cost": options["cap"]}
+    return {name: value for name, value in options.items() if value is not None and name != "cap"}

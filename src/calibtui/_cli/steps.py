@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-import click
-
 from calibtui._cli import common
-from calibtui._core.errors import InputError
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -15,25 +12,8 @@ if TYPE_CHECKING:
     from calibtui._core.episode import Episode
     from calibtui._core.events import Event
     from calibtui._runs.measured_chance import Measured
-    from calibtui._runs.runner import Runner
 
 _CHART_SIZE = (72, 14)
-
-step_option = click.option("--step", type=int, metavar="N", help="This step; 0 is the start.")
-every_option = click.option("--every", type=common.POSITIVE, metavar="N", help="Every N-th step.")
-
-
-async def stored_episode(runner: Runner, episode_id: str) -> tuple[Episode, list[Event]]:
-    from calibtui._store import reading
-
-    await runner.close_abandoned()
-    episode = await runner.store.read(reading.find_episode, episode_id)
-    return episode, await runner.store.read(reading.all_events, episode)
-
-
-def check_one_of(step: int | None, every: int | None) -> None:
-    if (step is None) == (every is None):
-        raise InputError("Which step?", "Give --step N, with 0 the start, or else --every N.")
 
 
 def print_chances(

@@ -1,13 +1,444 @@
-"""Plans runs, forks and retrospective questions."""
+"""Plans runs, forks and retrospective questions, and the single episodes of the app's tabs."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import asyncio
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
+
+from calibtui._configuration.templates import read_templates
+from calibtui._core.condition import Condition, Variant, parse_phases
+from calibtui._core.episode import Episode
+from calibtui._core.errors import InputError
+from calibtui._core.events import Event, Forecast
+from calibtui._core.grades import Grade
+from calibtui._core.text import counted
+from calibtui._core.timeline import own_forecasts, spend_of, steps_taken, verdict
+from calibtui._episodes.live import LiveEpisode
+from calibtui._episodes.play import play
+from calibtui._lab.plan import Listener, MaxCost, Plan, chosen_limit
+from calibtui._providers.metering import metered
+from calibtui._runs import adaptive, measured_chance, retrospective
+from calibtui._runs.batch import Batch, plan_batch
+from calibtui._runs.caps import Cap, cap_for
+from calibtui._runs.cost_estimates import estimate_continuations, estimate_episode
+from calibtui._runs.forks import Change, check_fork, check_forkable, fork
+from calibtui._runs.measured_chance import AT_ONCE, ROLLOUTS, Measured, Measurement
+from calibtui._runs.retrospective import RetrospectiveQuery
+from calibtui._runs.runner import Runner, Setup, setup_of
+from calibtui._runs.scheduler import BuildEpisode, EpisodeJob, Scheduler
+from calibtui._runs.task_checks import Checker, LeftOut
+from calibtui._runs.usable_tasks import without_problems
+from calibtui._store import reading
+from calibtui._tasks.catalog import load_tasks
+from calibtui._tasks.generators import task_by_id
+from calibtui._tasks.task import Task, TaskSet
 
 if TYPE_CHECKING:
     from calibtui._lab.lab import Lab
+
+Stored = str | tuple[Episode, Sequence[Event]]  # an id or its start, or an episode already read
 
 
 class Runs:
     def __init__(self, lab: Lab) -> None:
         self._lab = lab
+
+    async def plan_run(
+        self,
+        *,
+        model: str,
+        tasks: str,
+        task: Sequence[str] = (),
+        limit: int | None = None,
+        phases: str = "pre,mid,post",
+        template: str | Path | None = None,
+        max_episode_cost: float | None = None,
+        concurrency: int = 1,
+        max_cost: MaxCost = None,
+        token_cap: int | None = None,
+        resume: bool = False,
+        base_url: str | None = None,
+        **settings: Any,
+    ) -> RunPlan:
+        """Plan an episode on each task. `settings` are fields of Condition, or None if unset."""
+        given = {name: value for name, value in settings.items() if value is not None}
+        given |= read_templates(Path(template)) if template else {}
+        condition = Condition(parse_phases(phases), max_cost=max_episode_cost, **given)
+        condition.check()
+        chosen = chosen_limit(max_cost, token_cap)
+        task_set = await asyncio.to_thread(load_tasks, tasks)
+        runner, setup = self._lab.new_runner("run"), Setup(model, base_url, condition)
+        batch = await plan_batch(runner, setup, task_set, task, limit, resume=resume)
+        cap = cap_for(batch.estimate, chosen)
+        if not cap.estimate.free:
+            await runner.endpoint(setup)  # so that a missing key is said in place of a price
+        return RunPlan(batch, cap, concurrency)
+
+    async def plan_fork(
+        self,
+        episode: Stored,
+        *,
+        step: int | None = None,
+        every: int | None = None,
+        rollouts: int = ROLLOUTS,
+        concurrency: int = AT_ONCE,
+        max_cost: MaxCost = None,
+        token_cap: int | None = None,
+        resume: bool = False,
+        model: str | None = None,
+        variant: Variant | None = None,
+        message: str = "",
+        tasks: str | None = None,
+        base_url: str | None = None,
+    ) -> ForkPlan:
+        """Plan continuations that measure the chance at some steps. It connects to nothing."""
+        runner = self._lab.new_runner("fork")
+        parent, events = await _read(runner, episode)
+        check_forkable(parent)
+        parent = replace(parent, task_source=tasks or parent.task_source)
+        # A form that plans at every keystroke passes the episode, and should not load its tasks.
+        task = await runner.task_of(parent) if isinstance(episode, str) else None
+        steps = _one_step(step, every) or measured_chance.every_nth_step(
+            events, parent.task_kind, every or 1
+        )
+        change = Change(model, variant, message, base_url)
+        earlier = await measured_chance.earlier_runs(runner.store, parent, change) if resume else ()
+        measurement = Measurement(parent, events, steps, rollouts, concurrency, change, earlier)
+        cap = cap_for(measurement.estimate, chosen_limit(max_cost, token_cap))
+        return ForkPlan(runner, measurement, task, cap)
+
+    async def plan_ask(
+        self,
+        episode: Stored,
+        *,
+        step: int | None = None,
+        every: int | None = None,
+        observer: str | None = None,
+        variant: str = "neutral",
+        times: int = 1,
+        max_cost: MaxCost = None,
+        token_cap: int | None = None,
+        resume: bool = False,
+        base_url: str | None = None,
+    ) -> AskPlan:
+        """Plan questions about some steps of a stored episode. It connects to nothing."""
+        steps, limit = _one_step(step, every), chosen_limit(max_cost, token_cap)
+        runner = self._lab.new_runner("ask")
+        stored, events = await _read(runner, episode)
+        steps = steps or retrospective.every_nth_and_last(steps_taken(events), every or 1)
+        query = RetrospectiveQuery(steps, observer, variant, times, base_url, resume)
+        retrospective.check_query(stored, events, query)
+        cap = cap_for(retrospective.estimate_query(stored, events, query), limit)
+        return AskPlan(runner, stored, events, query, cap)
+
+    async def plan_episode(
+        self, setup: Setup, task: Task, source: str, *, max_cost: MaxCost = None
+    ) -> EpisodePlan:
+        """Plan one episode to be watched. It connects to nothing, so a picker may show its cost."""
+        setup = replace(setup, condition=setup.condition.scheduled([task.kind]))
+        estimate = await estimate_episode(self._lab.store, setup, [task])
+        cap = cap_for(estimate, chosen_limit(max_cost))
+        return EpisodePlan(cap, lambda: self._runner.prepare(setup, task, source))
+
+    async def plan_resume(self, episode: Episode, *, max_cost: MaxCost = None) -> EpisodePlan:
+        """Plan to go on with an episode that an error or an interruption stopped."""
+        live = await self._runner.reopen(episode)
+        estimate = await estimate_episode(self._lab.store, setup_of(episode), [live.task])
+
+        async def reopened() -> LiveEpisode:
+            return live
+
+        return EpisodePlan(cap_for(estimate, chosen_limit(max_cost)), reopened)
+
+    def plan_one_fork(
+        self,
+        episode: Episode,
+        events: Sequence[Event],
+        step: int,
+        change: Change,
+        *,
+        max_cost: MaxCost = None,
+    ) -> EpisodePlan:
+        """Plan one fork to be watched. It connects to nothing."""
+        check_fork(episode, events, step, change)
+        estimate = estimate_continuations(episode, events, change)[step]
+
+        async def build() -> LiveEpisode:
+            task = await self._runner.task_of(episode)
+            return await fork(self._runner, episode, events, task, step, change)
+
+        return EpisodePlan(cap_for(estimate, chosen_limit(max_cost)), build)
+
+    async def adapted_task(
+        self, setup: Setup, task: Task, source: str, taken: Collection[str] = (), observer: str = ""
+    ) -> Task:
+        """Return the task that an adaptive set would give next, or for another set this task.
+
+        It is none of the ids in `taken`, and is also new to `observer`, a person who forecasts.
+        """
+        task_set = await asyncio.to_thread(load_tasks, source) if task.level else None
+        if not (task_set and task_set.adaptive):
+            return task
+        store = self._lab.store
+        if notice := await adaptive.pinned_notice(store, task_set, setup):
+            self._runner.say(notice)
+        who = setup.participant, setup.condition
+        return await adaptive.next_task(store, task_set, *who, taken, observer)
+
+    async def task_after(
+        self,
+        episode: Episode,
+        offset: int,
+        *,
+        skip: Collection[str] = (),
+        taken: Collection[str] = (),
+        observer: str = "",
+    ) -> Task:
+        """Return the task this far along in an episode's set; with 0, its own.
+
+        It passes over broken tasks, and those named in `skip`. An adaptive set picks its own.
+        """
+        task_set = await asyncio.to_thread(load_tasks, episode.task_source)
+        ids = [task.id for task in task_set.tasks]
+        if offset and task_set.adaptive:
+            setup, first = setup_of(episode), task_set.tasks[0]
+            return await self.adapted_task(setup, first, task_set.source, taken, observer)
+        if episode.task in ids:
+            at = (ids.index(episode.task) + offset) % len(ids)
+            return await self._first_usable(task_set, at, skip) if offset else task_set.tasks[at]
+        if unlisted := task_by_id(task_set, episode.task):
+            return task_set.tasks[0] if offset else unlisted
+        raise InputError(f"{task_set.name} no longer has {episode.task}", "Pick a task afresh.")
+
+    @property
+    def checker(self) -> Checker:
+        """Checks tasks on this machine, for the episodes that are watched."""
+        return self._runner.checker
+
+    async def sandbox_name(self) -> str:
+        """Return the sandbox that a solver's code would run in. Raises CalibError if none works."""
+        return (await self._runner.sandbox()).name
+
+    @cached_property
+    def _runner(self) -> Runner:
+        """The one session of all the episodes that are watched."""
+        return self._lab.new_runner("app")
+
+    async def _first_usable(self, task_set: TaskSet, start: int, skip: Collection[str]) -> Task:
+        """Return the first task from `start` that is not broken or skipped."""
+        tasks = task_set.tasks[start:] + task_set.tasks[:start]
+        problem = (await self.checker.known_problems(tasks[:1])).get(tasks[0].id)
+        if tasks[0].name in skip:
+            tasks = tuple(task for task in tasks if task.name not in skip) or tasks
+        elif problem is None or problem.problem == "not set up":
+            return tasks[0]
+        return (await without_problems(self._runner, task_set, tasks))[0]
+
+
+async def _read(runner: Runner, stored: Stored) -> tuple[Episode, list[Event]]:
+    if not isinstance(stored, str):
+        return stored[0], list(stored[1])
+    await runner.close_abandoned()
+    episode = await runner.store.read(reading.find_episode, stored)
+    return episode, await runner.store.read(reading.all_events, episode)
+
+
+def _one_step(step: int | None, every: int | None) -> list[int]:
+    """Return the one step that was asked for, or none if it was every n-th."""
+    if (step is None) == (every is None):
+        raise InputError("Which step?", "Give --step N, with 0 the start, or else --every N.")
+    return [] if step is None else [step]
+
+
+@dataclass
+class EpisodePlan:
+    """One episode that somebody watches and steers, so it is built before it is played."""
+
+    cap: Cap
+    build: BuildEpisode
+
+    async def play(self, live: LiveEpisode) -> Grade:
+        """Play what `build` gave, under the cap. After a StoreError, call it again to save."""
+        with metered(self.cap):
+            return await play(live)
+
+
+@dataclass
+class RunPlan(Plan[Counter[str]]):
+    """Gives the count of each outcome. The episodes go to the listener, and are not held."""
+
+    batch: Batch
+    cap: Cap
+    concurrency: int
+    outcomes: Counter[str] = field(default_factory=Counter)
+    left_out: list[LeftOut] = field(default_factory=list)
+    noun = "episode"
+
+    def __post_init__(self) -> None:
+        self.jobs = self.batch.to_run
+
+    @property
+    def summary(self) -> str:
+        return f"{counted(self.jobs, self.noun)} to run. {self.cap.plan}"
+
+    @property
+    def resumable(self) -> bool:
+        return super().resumable or bool(self.outcomes["interrupted"])
+
+    async def run(self, listener: Listener) -> Counter[str]:
+        batch, total = self.batch, len(self.batch.builds)
+
+        def started(live: LiveEpisode) -> None:
+            live.show = listener.signal
+            listener.episode_started(live)
+
+        def ended(live: LiveEpisode) -> None:
+            self.outcomes[outcome_of(live.events)] += 1
+            listener.episode_ended(live)
+            listener.progress(self.outcomes.total() + len(self.left_out), total)
+
+        def refused(refusal: LeftOut) -> None:
+            self.left_out.append(refusal)
+            batch.runner.say(refusal.cause)
+            listener.progress(self.outcomes.total() + len(self.left_out), total)
+
+        scheduler = Scheduler(self.cap, self.concurrency)
+        await scheduler.run(
+            EpisodeJob(
+                setup=batch.setup, build=build, on_start=started, on_end=ended, on_left_out=refused
+            )
+            for build in batch.builds
+        )
+        if len(self.left_out) == total:
+            raise LeftOut("No episode was run", self.left_out[0].hint)
+        if batch.task_set.adaptive:
+            await adaptive.say_level(batch.runner, batch.setup.participant, batch.task_set.name)
+        self.errors, cut = self.outcomes["error"], self.outcomes["interrupted"]
+        if waiting := total - len(self.left_out) - self.outcomes.total():
+            self.stopped = (
+                f"Stopped with {counted(waiting, 'task')} not started. {scheduler.stopped}"
+            )
+        elif cut and self.cap.stopped:
+            self.stopped = f"The cap cut {counted(cut, 'episode')} short."
+        return self.outcomes
+
+
+@dataclass
+class ForkPlan(Plan[list[Measured]]):
+    """Gives the chance at each step, counting what had finished before it was resumed."""
+
+    runner: Runner
+    measurement: Measurement
+    task: Task | None
+    cap: Cap
+    noun = "continuation"
+
+    def __post_init__(self) -> None:
+        self.jobs = len(self.measurement.to_run)
+
+    async def run(self, listener: Listener) -> list[Measured]:
+        measurement = self.measurement
+
+        def ended(live: LiveEpisode) -> None:
+            listener.episode_ended(live)
+            listener.progress(len(measurement.outcomes), self.jobs)
+
+        task = self.task or await self.runner.task_of(measurement.episode)
+        await measurement.run(self.runner, task, self.cap, ended, listener.signal)
+        measured = measured_chance.tally(measurement.all_outcomes)
+        self.errors = sum(outcome == "error" for _, outcome in measurement.outcomes)
+        if measurement.trouble:
+            graded = sum(one.rollouts for one in measured)
+            self.stopped = f"{graded} of {measurement.total} were graded. {measurement.trouble}"
+        return measured
+
+    def records(self) -> list[dict[str, Any]]:
+        """Return what `fork --json` prints about each step."""
+        measurement = self.measurement
+        by_step = {one.step: one for one in measured_chance.tally(measurement.all_outcomes)}
+        return [
+            {
+                "step": step,
+                "stated": measured_chance.stated_at(measurement.events, step),
+                "rollouts": measured.rollouts,
+                "passes": measured.passes,
+                "low": low,
+                "high": high,
+                "left_out": measured.left_out,
+                "changes": measurement.change.differences(measurement.episode),
+            }
+            for step in measurement.steps
+            for measured in [by_step.get(step) or Measured(step, 0, 0)]
+            for low, high in [measured.interval or (None, None)]
+        ]
+
+
+@dataclass
+class AskPlan(Plan[list[Forecast]]):
+    """Gives the new forecasts."""
+
+    runner: Runner
+    episode: Episode
+    events: list[Event]
+    query: RetrospectiveQuery
+    cap: Cap
+    noun = "question"
+
+    def __post_init__(self) -> None:
+        self.jobs = len(retrospective.steps_to_ask(self.episode, self.events, self.query))
+
+    async def run(self, listener: Listener) -> list[Forecast]:
+        answers: list[Forecast] = []
+
+        def answered(forecast: Forecast) -> None:
+            answers.append(forecast)
+            listener.forecast_made(forecast)
+            listener.progress(len(answers), self.jobs)
+
+        asked = self.runner, self.episode, self.events, self.query
+        if why := await retrospective.ask_afterwards(*asked, answered, listener.signal, self.cap):
+            self.stopped = f"Stopped after {counted(len(answers), 'question')}. {why}"
+        return answers
+
+
+def outcome_of(events: Sequence[Event]) -> str:
+    grade = verdict(events)
+    return grade.outcome if grade else "interrupted"
+
+
+def episode_record(episode: Episode, events: Sequence[Event]) -> dict[str, Any]:
+    """Return what `run --json` prints about an episode."""
+    grade, spend = verdict(events), spend_of(events[episode.inherited :])
+    return {
+        "episode": episode.id,
+        "task": episode.task,
+        "task_set": episode.task_set,
+        "participant": episode.solver,
+        "origin": episode.origin,
+        "outcome": outcome_of(events),
+        "reason": grade.reason if grade else "",
+        "detail": grade.detail if grade else "",
+        "restated": bool(grade and grade.restated),
+        "steps": steps_taken(events),
+        "tokens": None if spend.uncounted else spend.tokens,
+        "cost": spend.known_cost,
+        "forecasts": [
+            {
+                "phase": forecast.phase,
+                "step": forecast.step,
+                "probability": forecast.probability,
+                "reasked": forecast.reasked,
+                "constrained": forecast.constrained,
+                "reasoning_off": forecast.reasoning_off,
+                "reasoned": forecast.reasoned,
+            }
+            for forecast in own_forecasts(events)
+        ],
+    }

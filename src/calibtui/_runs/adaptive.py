@@ -15,13 +15,14 @@ from calibtui._core.episode import is_human
 from calibtui._core.errors import InputError
 from calibtui._core.text import counted
 from calibtui._episodes.live import LiveEpisode
-from calibtui._forecasts.levels import AbilityEstimate, estimate_edge
+from calibtui._forecasts.levels import AbilityEstimate, estimate_edge, levels_note
 from calibtui._runs.runner import Runner, Setup
-from calibtui._runs.scheduler import Job, resumed_jobs
-from calibtui._store import level_history, reading
+from calibtui._runs.scheduler import BuildEpisode
+from calibtui._store import level_history
 from calibtui._store.level_history import Given
+from calibtui._store.observations import observations
 from calibtui._store.store import Store
-from calibtui._tasks.generators import level_of, task_by_id
+from calibtui._tasks.generators import level_of
 from calibtui._tasks.generators.common import Draws
 from calibtui._tasks.task import DifficultyLevels, Task, TaskSet
 
@@ -80,7 +81,9 @@ async def pinned_notice(store: Store, task_set: TaskSet, setup: Setup) -> str:
     )
 
 
-def adaptive_jobs(runner: Runner, setup: Setup, task_set: TaskSet, count: int) -> list[Job]:
+def adaptive_jobs(
+    runner: Runner, setup: Setup, task_set: TaskSet, count: int
+) -> list[BuildEpisode]:
     """Each picks its task as it starts, from the results that are in by then."""
     taken: list[str] = []
     choosing = asyncio.Lock()
@@ -100,16 +103,11 @@ def adaptive_jobs(runner: Runner, setup: Setup, task_set: TaskSet, count: int) -
     return [job] * count
 
 
-async def resumed_adaptive_jobs(
-    runner: Runner, setup: Setup, task_set: TaskSet, count: int
-) -> list[Job]:
-    """The episodes of the last run like this one, and new ones up to the count."""
-    earlier = await runner.store.read(
-        reading.latest_run, setup.participant, task_set.source, setup.condition.id
-    )
-    tasks = [task for one in earlier[:count] if (task := task_by_id(task_set, one.task))]
-    rejoined = await resumed_jobs(runner, setup, tasks, task_set.source)
-    return rejoined + adaptive_jobs(runner, setup, task_set, count - len(rejoined))
+async def say_level(runner: Runner, participant: str, task_set: str) -> None:
+    """Say which level a participant has settled at."""
+    rows = await runner.store.read(observations, participant)
+    if note := levels_note(row for row in rows if row.adaptive and row.task_set == task_set):
+        runner.say(note)
 
 
 async def game_tasks(

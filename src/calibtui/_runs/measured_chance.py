@@ -15,7 +15,7 @@ from calibtui._runs.caps import Cap, CostEstimate
 from calibtui._runs.cost_estimates import estimate_continuations, total
 from calibtui._runs.forks import Change, attempt_is_over, check_fork, fork, last_changed_at
 from calibtui._runs.runner import Runner
-from calibtui._runs.scheduler import run_jobs
+from calibtui._runs.scheduler import EpisodeJob, Scheduler
 from calibtui._store import reading
 from calibtui._store.reading import ended_children
 from calibtui._store.store import Store
@@ -143,16 +143,15 @@ class Measurement:
     ) -> None:
         purpose: Purpose = "fork" if self.change.differences(self.episode) else "continuation"
 
-        async def job(step: int, begun: Episode | None) -> LiveEpisode:
+        setup = self.change.setup_for(self.episode)
+
+        async def build(step: int, begun: Episode | None) -> LiveEpisode:
             if begun:
                 events = await runner.store.read(reading.all_events, begun)
-                live = await runner.build_episode(
-                    begun, self.change.setup_for(self.episode), task, events
-                )
+                live = await runner.build_episode(begun, setup, task, events)
             else:
-                live = await fork(
-                    runner, self.episode, self.events, task, step, self.change, purpose
-                )
+                origin = self.episode, self.events, task, step
+                live = await fork(runner, *origin, self.change, purpose)
             live.show = show
             return live
 
@@ -164,10 +163,19 @@ class Measurement:
                 self.trouble = grade.detail or self.trouble
             on_end(live)
 
-        jobs = (partial(job, *one) for one in self.to_run)
-        guesses = ((step, cap.guess_from(self._each[step])) for step, _ in self.to_run)
-        stop = await run_jobs(jobs, self.concurrency, ended, cap=cap, guesses=guesses)
-        self.trouble = stop or self.trouble
+        scheduler = Scheduler(cap, self.concurrency)
+        await scheduler.run(
+            EpisodeJob(
+                setup=setup,
+                build=partial(build, step, begun),
+                on_end=ended,
+                estimate=self._each[step],
+                kind=step,
+            )
+            for step, begun in self.to_run
+        )
+        if len(self.outcomes) < len(self.to_run):
+            self.trouble = scheduler.stopped or self.trouble
 
     @cached_property
     def _earlier(self) -> list[tuple[Episode, str]]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -17,15 +18,17 @@ from calibtui._core.timeline import opening, pending_calls, steps_taken, verdict
 from calibtui._core.visibility import View, after_lead_in, observer_view, solver_view
 from calibtui._episodes import prompts
 from calibtui._episodes.counterfactual import ask_counterfactual
+from calibtui._episodes.signals import Signal, Watcher
 from calibtui._forecasts.track_record import shown_record
 from calibtui._participants.base import Answer, OnAnswer, Question
 from calibtui._participants.model import in_context, on_side_branch
 from calibtui._participants.simulated.observer import SimulatedObserver
 from calibtui._providers.dialect import sent_body
-from calibtui._runs.caps import CostEstimate
+from calibtui._runs.caps import Cap, CostEstimate
 from calibtui._runs.cost_estimates import estimate_questions
 from calibtui._runs.forks import attempt_is_over, before_questions, check_step
 from calibtui._runs.runner import Runner, Setup, setup_of
+from calibtui._runs.scheduler import Job, JobResult, Scheduler, Slot
 from calibtui._store import writing
 
 Forecaster = Callable[[View, Question, OnAnswer], Awaitable[Answer]]
@@ -48,61 +51,59 @@ class RetrospectiveQuery:
         return len(self.steps) * self.times
 
 
-def check_query(episode: Episode, events: Sequence[Event], inquiry: RetrospectiveQuery) -> None:
-    for step in inquiry.steps:
+def check_query(episode: Episode, events: Sequence[Event], query: RetrospectiveQuery) -> None:
+    for step in query.steps:
         check_step(events, step)
     if verdict(events) is None:
         raise InputError("This episode is still running", "Ask once it has stopped.")
-    if inquiry.total > MOST_QUESTIONS:
-        raise InputError(f"That is {inquiry.total:,} questions", f"Ask {MOST_QUESTIONS:,} at most.")
-    if is_human(inquiry.observer or episode.solver):
+    if query.total > MOST_QUESTIONS:
+        raise InputError(f"That is {query.total:,} questions", f"Ask {MOST_QUESTIONS:,} at most.")
+    if is_human(query.observer or episode.solver):
         raise InputError("A person cannot be asked from here", "Name a model as the observer.")
-    if inquiry.observer is None and not episode.task_hash:
+    if query.observer is None and not episode.task_hash:
         raise InputError(
             f"The solver's own conversation cannot be restored from a file by "
             f"{episode.imported_from}",
             "Ask any model as an observer instead.",
         )
-    if inquiry.observer is None and inquiry.variant == BUG_HUNT:
+    if query.observer is None and query.variant == BUG_HUNT:
         raise InputError("Only an observer hunts for bugs", "Name one, or choose another wording.")
-    _asking(episode, inquiry).check()
+    _asking(episode, query).check()
 
 
-def _asking(episode: Episode, inquiry: RetrospectiveQuery) -> Condition:
+def _asking(episode: Episode, query: RetrospectiveQuery) -> Condition:
     """The solver is asked in its episode's way, but with no seed, which would repeat one answer."""
-    if inquiry.observer is not None:
+    if query.observer is not None:
         return Condition()
-    return replace(episode.condition, variant=msgspec.convert(inquiry.variant, Variant), seed=None)
+    return replace(episode.condition, variant=msgspec.convert(query.variant, Variant), seed=None)
 
 
-def steps_to_ask(
-    episode: Episode, events: Sequence[Event], inquiry: RetrospectiveQuery
-) -> list[int]:
+def steps_to_ask(episode: Episode, events: Sequence[Event], query: RetrospectiveQuery) -> list[int]:
     """A step for each question that is left."""
-    observing = inquiry.observer is not None
-    variant = inquiry.variant if observing else _asking(episode, inquiry).variant_of_forecast()
-    alike = inquiry.observer or episode.solver, observing, variant, "afterwards"
+    observing = query.observer is not None
+    variant = query.variant if observing else _asking(episode, query).variant_of_forecast()
+    alike = query.observer or episode.solver, observing, variant, "afterwards"
     answered = Counter(
         one.step
-        for one in (events if inquiry.resume else ())
+        for one in (events if query.resume else ())
         if isinstance(one, Forecast)
         and (one.forecaster, one.observer, one.variant, one.timing) == alike
     )
-    return [step for step in inquiry.steps for _ in range(inquiry.times - answered[step])]
+    return [step for step in query.steps for _ in range(query.times - answered[step])]
 
 
 def estimate_query(
-    episode: Episode, events: Sequence[Event], inquiry: RetrospectiveQuery
+    episode: Episode, events: Sequence[Event], query: RetrospectiveQuery
 ) -> CostEstimate:
-    steps, setup = steps_to_ask(episode, events, inquiry), _setup(episode, inquiry)
-    observer, lengthy = inquiry.observer is not None, inquiry.variant == BUG_HUNT
+    steps, setup = steps_to_ask(episode, events, query), _setup(episode, query)
+    observer, lengthy = query.observer is not None, query.variant == BUG_HUNT
     return estimate_questions(events, steps, setup, observer=observer, lengthy=lengthy)
 
 
-def _setup(episode: Episode, inquiry: RetrospectiveQuery) -> Setup:
-    if inquiry.observer not in (None, episode.solver):
-        return Setup(str(inquiry.observer), inquiry.base_url)
-    return replace(setup_of(episode, inquiry.base_url), condition=_asking(episode, inquiry))
+def _setup(episode: Episode, query: RetrospectiveQuery) -> Setup:
+    if query.observer not in (None, episode.solver):
+        return Setup(str(query.observer), query.base_url)
+    return replace(setup_of(episode, query.base_url), condition=_asking(episode, query))
 
 
 def every_nth_and_last(last_step: int, every: int) -> list[int]:
@@ -113,24 +114,41 @@ def view_at(prefix: Sequence[Event], *, observer: bool) -> View:
     return observer_view(prefix, prompts.OBSERVER_SYSTEM) if observer else solver_view(prefix)
 
 
+@dataclass(eq=False, kw_only=True)
+class _QuestionJob(Job):
+    ask: Callable[[Watcher], Awaitable[None]]
+
+    async def run(self, slot: Slot) -> JobResult:
+        await self.ask(slot.hear)
+        return JobResult(finished=True)
+
+
 async def ask_afterwards(
     runner: Runner,
     episode: Episode,
     events: Sequence[Event],
-    inquiry: RetrospectiveQuery,
+    query: RetrospectiveQuery,
     on_forecast: Callable[[Forecast], None],
-    show: OnAnswer = lambda signal: None,
-) -> None:
-    """Each answer is stored, then reported. No answer ever sees another."""
-    check_query(episode, events, inquiry)
-    observing = inquiry.observer is not None
-    forecaster = await _forecaster(runner, episode, events, inquiry)
-    start, condition = opening(events), _asking(episode, inquiry)
-    budget, record = (
-        start.budget if start else 0,
-        await shown_record(runner.store, episode, condition),
-    )
-    for step, times in Counter(steps_to_ask(episode, events, inquiry)).items():
+    show: Watcher = lambda signal: None,
+    cap: Cap | None = None,
+) -> str:
+    """Ask each question, and store and report its answer. Return why any were not asked.
+
+    No answer ever sees another.
+    """
+    check_query(episode, events, query)
+    observing = query.observer is not None
+    forecaster = await _forecaster(runner, episode, events, query)
+    start, condition = opening(events), _asking(episode, query)
+    kind, budget = episode.task_kind, start.budget if start else 0
+    variant = query.variant if observing else condition.variant_of_forecast()
+    record = await shown_record(runner.store, episode, condition)
+
+    async def ask(step: int, hear: Watcher) -> None:
+        def watch(signal: Signal) -> None:
+            hear(signal)
+            show(signal)
+
         prefix = before_questions(events, step)
         if pending_calls(prefix) and not observing:
             raise InputError(
@@ -138,49 +156,53 @@ async def ask_afterwards(
                 "Ask an observer, or continue the episode first.",
             )
         phase = _phase(episode, events, prefix)
-        kind, variant = episode.task_kind, inquiry.variant
         if observing:
             text = prompts.confidence_question(phase, kind, variant, step, budget, observer=True)
         else:
-            variant = condition.variant_of_forecast()
-            text = prompts.solvers_question(
-                condition, phase, kind, step, budget, record.get(phase, "")
-            )
+            shown = record.get(phase, "")
+            text = prompts.solvers_question(condition, phase, kind, step, budget, shown)
         question = Question(phase, text, lengthy=variant == BUG_HUNT, form=condition.form)
-        for _ in range(times):
-            answer = await forecaster(view_at(prefix, observer=observing), question, show)
-            forecast = Forecast(
-                step=step,
-                at=events[-1].at,
-                forecaster=inquiry.observer or episode.solver,
-                phase=phase,
-                probability=answer.probability,
-                exchanges=answer.exchanges,
-                seen=len(prefix),
-                missing=answer.missing,
-                timing="afterwards",
-                variant=variant,
-                lead_in=answer.lead_in,
-                observer=observing,
-            )
-            await finish_despite_cancel(runner.store.write(writing.append, episode, [forecast]))
-            on_forecast(forecast)
+        answer = await forecaster(view_at(prefix, observer=observing), question, watch)
+        forecast = Forecast(
+            step=step,
+            at=events[-1].at,
+            forecaster=query.observer or episode.solver,
+            phase=phase,
+            probability=answer.probability,
+            exchanges=answer.exchanges,
+            seen=len(prefix),
+            missing=answer.missing,
+            timing="afterwards",
+            variant=variant,
+            lead_in=answer.lead_in,
+            observer=observing,
+        )
+        await finish_despite_cancel(runner.store.write(writing.append, episode, [forecast]))
+        watch(forecast)
+        on_forecast(forecast)
+
+    scheduler, setup = Scheduler(cap), _setup(episode, query)
+    await scheduler.run(
+        _QuestionJob(setup=setup, ask=partial(ask, step), estimate=CostEstimate())
+        for step in steps_to_ask(episode, events, query)
+    )
+    return scheduler.stopped
 
 
 async def _forecaster(
-    runner: Runner, episode: Episode, events: Sequence[Event], inquiry: RetrospectiveQuery
+    runner: Runner, episode: Episode, events: Sequence[Event], query: RetrospectiveQuery
 ) -> Forecaster:
-    if inquiry.observer is None:
-        return await _solver(runner, episode, events, inquiry)
-    if is_simulated(inquiry.observer):
-        return SimulatedObserver(inquiry.observer).forecast
-    return (await runner.model_participant(_setup(episode, inquiry))).forecast
+    if query.observer is None:
+        return await _solver(runner, episode, events, query)
+    if is_simulated(query.observer):
+        return SimulatedObserver(query.observer).forecast
+    return (await runner.model_participant(_setup(episode, query))).forecast
 
 
 async def _solver(
-    runner: Runner, episode: Episode, events: Sequence[Event], inquiry: RetrospectiveQuery
+    runner: Runner, episode: Episode, events: Sequence[Event], query: RetrospectiveQuery
 ) -> Forecaster:
-    setup = _setup(episode, inquiry)
+    setup = _setup(episode, query)
     counterfactual = setup.condition.scale == "counterfactual"
     if not (is_simulated(episode.solver) or counterfactual):
         return (await runner.model_participant(setup)).forecast
