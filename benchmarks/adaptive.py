@@ -15,7 +15,7 @@ from calibtui._core.timeline import verdict
 from calibtui._episodes.live import LiveEpisode
 from calibtui._runs.adaptive import adaptive_jobs
 from calibtui._runs.runner import Runner, Setup
-from calibtui._runs.scheduler import run_jobs
+from calibtui._runs.scheduler import EpisodeJob, Scheduler
 from calibtui._store.store import Store
 from calibtui._tasks.catalog import load_tasks
 
@@ -26,7 +26,8 @@ WARM_UP = 20
 async def settles(runner: Runner, solver: str, generator: str, count: int) -> bool:
     ended: list[LiveEpisode] = []
     setup, task_set = Setup(solver, None, Condition(phases=())), load_tasks(f"{generator}:adaptive")
-    await run_jobs(adaptive_jobs(runner, setup, task_set, WARM_UP + count), 1, ended.append)
+    builds = adaptive_jobs(runner, setup, task_set, WARM_UP + count)
+    await Scheduler().run(EpisodeJob(setup=setup, build=one, on_end=ended.append) for one in builds)
     grades = [verdict(live.events) for live in ended[WARM_UP:]]
     share = statistics.mean(bool(grade and grade.outcome == "pass") for grade in grades)
     levels = [live.task.level for live in ended]

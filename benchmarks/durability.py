@@ -11,27 +11,26 @@ from contextlib import nullcontext
 from pathlib import Path
 from unittest.mock import patch
 
-from calibtui._runs.runner import Runner, Setup
-from calibtui._runs.scheduler import fresh_jobs, run_jobs
+from calibtui._lab.lab import Lab
+from calibtui._lab.plan import Listener
 from calibtui._store.open_file import OpenFile
-from calibtui._store.store import Store
-from calibtui._tasks.catalog import load_tasks
 
 ROUNDS = 5
 
 
 async def seconds_each(source: str, count: int, concurrency: int, *, syncing: bool) -> float:
-    tasks = load_tasks(source).tasks[:count]
     with tempfile.TemporaryDirectory(dir=".") as folder:  # /tmp may be in memory
-        store = Store(Path(folder, "a.db"))
-        await store.write(lambda db: None)
-        jobs = fresh_jobs(Runner(store, "run"), Setup("sim/expert"), tasks, source)
+        lab = Lab(Path(folder, "a.db"))
+        await lab.store.write(lambda db: None)
+        plan = await lab.runs.plan_run(
+            model="sim/expert", tasks=source, limit=count, concurrency=concurrency
+        )
         with nullcontext() if syncing else patch.object(OpenFile, "sync", lambda *_: None):
             began = time.perf_counter()
-            await run_jobs(jobs, concurrency, lambda live: None)
+            await plan.run(Listener())
             took = time.perf_counter() - began
-        await store.close()
-    return took / len(tasks)
+        await lab.close()
+    return took / plan.jobs
 
 
 async def main() -> None:

@@ -53,8 +53,8 @@ async def simulated(runner, name, solver, task_id, outcome, is_surprising):
             ):
                 live = run
     steps = every_nth_step(live.events, "repo", 1)
-    measurement = Measurement(live.episode, live.events, steps, ROLLOUTS, Cap(1, "dollars"), 2)
-    await measurement.run(runner, live.task, lambda continuation: None)
+    measurement = Measurement(live.episode, live.events, steps, ROLLOUTS, 2)
+    await measurement.run(runner, live.task, Cap(1, "dollars"), lambda continuation: None)
     about = "A simulation, not a model. This run was picked for its ending."
     await save(runner, live, name, about)
 

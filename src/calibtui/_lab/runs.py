@@ -35,7 +35,6 @@ from calibtui._runs.runner import Runner, Setup, setup_of
 from calibtui._runs.scheduler import BuildEpisode, EpisodeJob, Scheduler
 from calibtui._runs.task_checks import Checker, LeftOut
 from calibtui._runs.usable_tasks import without_problems
-from calibtui._store import reading
 from calibtui._tasks.catalog import load_tasks
 from calibtui._tasks.generators import task_by_id
 from calibtui._tasks.task import Task, TaskSet
@@ -100,7 +99,7 @@ class Runs:
     ) -> ForkPlan:
         """Plan continuations that measure the chance at some steps. It connects to nothing."""
         runner = self._lab.new_runner("fork")
-        parent, events = await _read(runner, episode)
+        parent, events = await self._read(episode)
         check_forkable(parent)
         parent = replace(parent, task_source=tasks or parent.task_source)
         # A form that plans at every keystroke passes the episode, and should not load its tasks.
@@ -131,7 +130,7 @@ class Runs:
         """Plan questions about some steps of a stored episode. It connects to nothing."""
         steps, limit = _one_step(step, every), chosen_limit(max_cost, token_cap)
         runner = self._lab.new_runner("ask")
-        stored, events = await _read(runner, episode)
+        stored, events = await self._read(episode)
         steps = steps or retrospective.every_nth_and_last(steps_taken(events), every or 1)
         query = RetrospectiveQuery(steps, observer, variant, times, base_url, resume)
         retrospective.check_query(stored, events, query)
@@ -231,6 +230,12 @@ class Runs:
         """The one session of all the episodes that are watched."""
         return self._lab.new_runner("app")
 
+    async def _read(self, stored: Stored) -> tuple[Episode, list[Event]]:
+        if not isinstance(stored, str):
+            return stored[0], list(stored[1])
+        await self._lab.episodes.close_abandoned()
+        return await self._lab.episodes.load(stored)
+
     async def _first_usable(self, task_set: TaskSet, start: int, skip: Collection[str]) -> Task:
         """Return the first task from `start` that is not broken or skipped."""
         tasks = task_set.tasks[start:] + task_set.tasks[:start]
@@ -240,14 +245,6 @@ class Runs:
         elif problem is None or problem.problem == "not set up":
             return tasks[0]
         return (await without_problems(self._runner, task_set, tasks))[0]
-
-
-async def _read(runner: Runner, stored: Stored) -> tuple[Episode, list[Event]]:
-    if not isinstance(stored, str):
-        return stored[0], list(stored[1])
-    await runner.close_abandoned()
-    episode = await runner.store.read(reading.find_episode, stored)
-    return episode, await runner.store.read(reading.all_events, episode)
 
 
 def _one_step(step: int | None, every: int | None) -> list[int]:

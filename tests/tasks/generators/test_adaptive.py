@@ -19,9 +19,10 @@ from calibtui._experiments.people.study import Arm, Study
 from calibtui._forecasts.levels import estimate_edge
 from calibtui._participants.simulated.traits import traits_of
 from calibtui._runs import adaptive
+from calibtui._runs.batch import plan_batch
 from calibtui._runs.frontend import Frontend
 from calibtui._runs.runner import Runner, Setup
-from calibtui._runs.scheduler import rejoin, run_jobs
+from calibtui._runs.scheduler import EpisodeJob, Scheduler
 from calibtui._tasks.catalog import find_task, load_tasks
 from calibtui._tasks.generators import level_of
 
@@ -33,9 +34,11 @@ QUIET = Condition(phases=())
 SURE, HOPELESS = Setup("sim/skill=1", None, QUIET), Setup("sim/skill=0", None, QUIET)
 
 
-async def run(runner, setup, count, concurrency=1):
-    jobs = adaptive.adaptive_jobs(runner, setup, TRACE, count)
-    await run_jobs(jobs, concurrency, lambda live: None)
+async def run(runner, setup, count, concurrency=1, *, resume=False):
+    batch, ended = await plan_batch(runner, setup, TRACE, limit=count, resume=resume), []
+    jobs = (EpisodeJob(setup=setup, build=one, on_end=ended.append) for one in batch.builds)
+    await Scheduler(None, concurrency).run(jobs)
+    return ended
 
 
 def tasks_run(bench):
@@ -96,10 +99,8 @@ async def test_only_a_solvers_own_first_graded_attempts_move_the_dial(bench):
 
 async def test_a_resumed_run_makes_up_the_count(bench):
     await run(bench.runner, SURE, 2)
-    before, ended = tasks_run(bench), []
-    runner = await rejoin(Runner(bench.store, "run"), SURE, SOURCE)
-    jobs = await adaptive.resumed_adaptive_jobs(runner, SURE, TRACE, 3)
-    await run_jobs(jobs, 1, ended.append)
+    before = tasks_run(bench)
+    ended = await run(Runner(bench.store, "run"), SURE, 3, resume=True)
     assert [live.task.id for live in ended] == tasks_run(bench) == [*before, ended[2].task.id]
     assert bench.rows("SELECT count(DISTINCT session) FROM episodes") == [(1,)]
 

@@ -1,4 +1,4 @@
-"""Which MID schedule a run or a study gets: the default, or the one that it was begun with."""
+"""Which MID schedule a study gets: the default, or the one that it was begun with."""
 
 import dataclasses
 from collections.abc import Collection, Mapping
@@ -8,23 +8,8 @@ from msgspec.structs import replace
 
 from calibtui._core.condition import Condition
 from calibtui._experiments.studies.design import Design
-from calibtui._runs.runner import Setup
-from calibtui._store import reading, studies
+from calibtui._store import studies
 from calibtui._store.store import Store
-from calibtui._tasks.task import TaskSet
-
-
-async def schedule_run(store: Store, setup: Setup, task_set: TaskSet, *, resume: bool) -> Setup:
-    """Add the default schedule, unless the run to resume was stored without one."""
-    new = replace(setup, condition=setup.condition.scheduled(one.kind for one in task_set.tasks))
-    if not resume:
-        return new
-
-    async def latest(candidate: Setup) -> str:
-        run = setup.participant, task_set.source, candidate.condition.id
-        return max((one.started for one in await store.read(reading.latest_run, *run)), default="")
-
-    return setup if await latest(setup) > await latest(new) else new
 
 
 async def schedule_study(
