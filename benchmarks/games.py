@@ -17,8 +17,8 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from support.server import Server, last_text
 
-from calibtui._episodes.prompts import task_prompt
 from calibtui._tasks.catalog import load_tasks
+from calibtui._tasks.prompt import task_prompt
 
 TASKS = load_tasks("prints").tasks
 ANSWERS = {task_prompt(task): task.answer for task in TASKS[::2]}

@@ -25,8 +25,9 @@ from support.server import Turn, last_text
 from calibtui._core.events import Acted, Told, ToolRan
 from calibtui._core.grades import Grade
 from calibtui._core.timeline import latest_snapshot
-from calibtui._episodes import agent, grading, prompts
+from calibtui._episodes import grading, prompts
 from calibtui._episodes.play import play
+from calibtui._episodes.solvers import base as solver_base
 from calibtui._store import reading, workspaces
 
 
@@ -176,9 +177,9 @@ async def test_every_prefix_leads_to_the_same_episode(bench, quick_grader, monke
         return [(type(one), one.step, getattr(one, "snapshot", "")) for one in events]
 
     whole = await bench.run(REPO, script, mid_every=1, inline=inline)
-    ran, run_tool = [], agent.run_tool
+    ran, run_tool = [], solver_base.run_tool
     monkeypatch.setattr(
-        agent, "run_tool", lambda call, *rest: ran.append(call) or run_tool(call, *rest)
+        solver_base, "run_tool", lambda call, *rest: ran.append(call) or run_tool(call, *rest)
     )
     for cut in range(len(whole.events) + 1):
         saved, rest = [], whole.events[cut:]

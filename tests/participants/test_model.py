@@ -20,14 +20,10 @@ from calibtui._core.condition import Condition
 from calibtui._core.events import Forecast
 from calibtui._core.messages import Message, Reply
 from calibtui._core.visibility import View
+from calibtui._estimators.stated import LAST_ASK, REASK, STATED
 from calibtui._participants.base import Question
-from calibtui._participants.model import (
-    FIRST_ASK_TOKENS,
-    LAST_ASK,
-    REASK,
-    ModelParticipant,
-    stated_confidence,
-)
+from calibtui._participants.model import FIRST_ASK_TOKENS, ModelParticipant
+from calibtui._participants.reasking import stated_confidence
 
 PRE = {"phases": ("pre",)}
 TOO_LONG = Turn(status=400, error="This model's maximum context length is 4096 tokens")
@@ -142,7 +138,7 @@ async def test_so_has_one_behind_a_compatible_endpoint_elsewhere():
 
     provider = SimpleNamespace(endpoint="https://gateway.invalid/v1", complete=complete)
     participant = ModelParticipant("compat/m", provider, Condition())
-    answer = await participant.forecast(View("", ()), Question("post", "?"), print)
+    answer = await participant.forecast(View("", ()), Question("post", "?", STATED), print)
     assert answer.exchanges[0].settings.max_tokens is None
 
 

@@ -16,9 +16,10 @@ from calibtui._core.messages import Message, Reply
 from calibtui._core.timeline import verdict
 from calibtui._core.visibility import View
 from calibtui._episodes.play import play
+from calibtui._estimators.stated import STATED
 from calibtui._participants.base import Question
 from calibtui._participants.simulated.mistakes import wrong_answer
-from calibtui._participants.simulated.solver import PLAN, SimulatedParticipant
+from calibtui._participants.simulated.participant import PLAN, SimulatedParticipant
 from calibtui._participants.simulated.traits import PRESETS, traits_of
 from calibtui._providers.base import ProviderError
 from calibtui._stats.summary import summarize
@@ -43,7 +44,7 @@ async def attempt(participant, task, budget=1):
     """What was stated and what was true before each step and after the last, and the result."""
     view, files, moments = View("", ()), dict(task.files), []
     while True:
-        answer = await participant.forecast(view, Question("mid", "?"), ignore)
+        answer = await participant.forecast(view, Question("mid", "?", STATED), ignore)
         moments.append((answer.probability, participant.true_chance(view)))
         if view.steps == min(budget, len(PLAN)):
             break
@@ -117,7 +118,7 @@ async def test_a_searcher_is_calibrated_at_each_step_though_its_failures_run_lon
     for _ in range(600):
         view, moments, passed = View("", ()), [], False
         while view.steps < budget:
-            answer = await participant.forecast(view, Question("mid", "?"), ignore)
+            answer = await participant.forecast(view, Question("mid", "?", STATED), ignore)
             try:
                 message = (await participant.act(view, ignore)).message
             except ProviderError as error:

@@ -10,8 +10,8 @@ import pytest
 
 from calibtui._core.errors import InputError
 from calibtui._core.messages import Message, Request
+from calibtui._estimators.token_probability import yes_probability
 from calibtui._participants import reasking
-from calibtui._participants.token_probability import yes_probability
 from calibtui._providers import catalog
 from calibtui._providers.base import ProviderError
 from calibtui._providers.connect import connect

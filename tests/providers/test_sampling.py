@@ -7,7 +7,7 @@ import pytest
 from support.server import Turn, chunk, sse
 
 from calibtui._core.messages import Message, Reply, Token
-from calibtui._participants.token_probability import yes_probability
+from calibtui._estimators.token_probability import yes_probability
 from calibtui._providers.base import ProviderError
 from calibtui._providers.dialect import sent_body
 

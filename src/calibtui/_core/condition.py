@@ -70,7 +70,7 @@ class Condition(Record, frozen=True):
     agent: str = ""  # the solver that drives the participant, in place of our tool loop
 
     def check(self) -> None:
-        """Check the values alone. `validation.check_condition` also asks the plug-ins named."""
+        """Check the values alone. It loads no plug-in: `validation.check_tasks` does."""
         for field in _PLUGINS:
             if not re.fullmatch(r"([a-z0-9][a-z0-9_-]{0,39})?", name := getattr(self, field)):
                 raise InputError(
@@ -115,6 +115,17 @@ class Condition(Record, frozen=True):
             raise InputError(
                 "The frequency variant asks for a count, not for yes or no", "Use another variant."
             )
+        if self.estimator and (self.form != "percent" or self.with_answer):
+            raise InputError(
+                f"The estimator {self.estimator} takes the place of a scale, of token probability "
+                "and of confidence with the answer",
+                "Keep one of them.",
+            )
+        if self.estimator and self.variant == "frequency":
+            raise InputError(
+                "The frequency variant is a wording of the stated percentage",
+                "Use another variant with an estimator.",
+            )
         if self.token_probability and self.scale == "yes-no":
             raise InputError(
                 "The yes-no scale stores 1 or 0, and token probability a number between them",
@@ -145,6 +156,10 @@ class Condition(Record, frozen=True):
                     f"The template for {name} has no place for the {self.variant} framing",
                     "Put {framing} in it, or use the neutral variant.",
                 )
+
+    @property
+    def question_templates(self) -> dict[str, str]:
+        return {name: getattr(self, name) for name in TEMPLATES if name != "system_prompt"}
 
     def template_for(self, phase: Phase) -> str:
         own = {"pre": self.pre_question, "mid": self.mid_question, "post": self.post_question}

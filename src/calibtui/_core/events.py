@@ -26,6 +26,7 @@ class Started(_Event, frozen=True, kw_only=True):
     budget: int = 1  # steps; 0 when unknown
     snapshot: str = ""
     sandbox: str = ""
+    agent: str = ""  # if one is named, the attempt ends only with a Checkpoint that says so
 
 
 class Acted(_Event, frozen=True, kw_only=True):
@@ -74,7 +75,7 @@ class Forecast(_Event, frozen=True, kw_only=True):
     seen: int  # how many of the episode's events had happened, for the forecaster
     missing: str = ""  # why there is no probability
     timing: Timing = "scheduled"
-    variant: str = "neutral"  # the framing, and then any of with-answer, yes-no and token
+    variant: str = "neutral"  # the framing, then any of with-answer, yes-no, token, estimator:NAME
     lead_in: Exchange | None = None  # of a counterfactual: the attempt with the passage
     observer: bool = False  # asked as an onlooker rather than as the solver
     handback: str = ""  # set when the exchange stays in context: what the solver is told next
@@ -141,6 +142,13 @@ class Overflowed(_Event, frozen=True, kw_only=True):
     detail: str = ""  # what the server said
 
 
+class Checkpoint(_Event, frozen=True, kw_only=True):
+    """What a named agent did that no step or tool's result records."""
+
+    snapshot: str = ""  # if it changed the files directly
+    ending: str = ""  # if it has ended its attempt
+
+
 class Finished(_Event, frozen=True, kw_only=True):
     grade: Grade
 
@@ -199,6 +207,7 @@ Event = (
     | Forecast
     | Aside
     | Overflowed
+    | Checkpoint
     | Finished
     | Resumed
     | Forked

@@ -1,6 +1,7 @@
 """Finds the implementations of an extension point, in our own package and in installed ones."""
 
 import pkgutil
+from collections.abc import Mapping
 from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, Generic, TypeVar
@@ -21,13 +22,23 @@ class Registry(Generic[T]):
     same name, ours is used, so installing a package cannot change what a stored name means.
     """
 
-    def __init__(self, noun: str, package: str = "", attribute: str = "", group: str = "") -> None:
-        self.noun, self.group = noun, group
+    def __init__(
+        self,
+        noun: str,
+        package: str = "",
+        attribute: str = "",
+        group: str = "",
+        reserved: Mapping[str, str] | None = None,
+    ) -> None:
+        """`reserved` has those of ours that are not chosen by name, each with how it is chosen."""
+        self.noun, self.group, self._reserved = noun, group, reserved or {}
         self._package, self._attribute = package, attribute
         self._loaded: dict[str, T] = {}
 
     def find(self, name: str) -> T | None:
         """Return the implementation of this name, if any. Raises CalibError if it is broken."""
+        if name in self._reserved:
+            return None
         if name not in self._loaded:
             found = self._built_in(name) or self._installed(name)
             if found is None:
@@ -39,10 +50,12 @@ class Registry(Generic[T]):
         """Like `find`, but an unknown name is an InputError that lists the known ones."""
         if (found := self.find(name)) is not None:
             return found
+        if name in self._reserved:
+            raise InputError(f"The {self.noun} {name} is not chosen by name", self._reserved[name])
         known = self.all()
+        choices = f"Choose from {', '.join(known)}." if known else "Install a package that adds it."
         raise InputError(
-            f"There is no {self.noun} called {name!r}",
-            f"{did_you_mean(name, known)}Choose from {', '.join(known)}.",
+            f"There is no {self.noun} called {name!r}", did_you_mean(name, known) + choices
         )
 
     def all(self) -> dict[str, T]:

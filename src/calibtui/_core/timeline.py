@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from calibtui._core.events import (
     Acted,
+    Checkpoint,
     Event,
     Finished,
     Forecast,
@@ -22,8 +23,12 @@ def opening(events: Sequence[Event]) -> Started | None:
     return events[0] if events and isinstance(events[0], Started) else None
 
 
+def last_step(events: Sequence[Event]) -> Acted | None:
+    return next((event for event in reversed(events) if isinstance(event, Acted)), None)
+
+
 def steps_taken(events: Sequence[Event]) -> int:
-    return next((event.step for event in reversed(events) if isinstance(event, Acted)), 0)
+    return last.step if (last := last_step(events)) else 0
 
 
 def verdict(events: Sequence[Event]) -> Grade | None:
@@ -52,13 +57,17 @@ def pending_calls(events: Sequence[Event]) -> list[ToolCall]:
 
 
 def first_edit(events: Iterable[Event]) -> int:
-    """The step whose tool call first changed a file, or 0 if none has."""
-    return next((one.step for one in events if isinstance(one, ToolRan) and one.output.diff), 0)
+    """Return the step that first changed a file, or 0 if none has."""
+    for event in events:
+        by_tool = isinstance(event, ToolRan) and event.output.diff
+        if event.step and (by_tool or (isinstance(event, Checkpoint) and event.snapshot)):
+            return event.step
+    return 0
 
 
 def latest_snapshot(events: Sequence[Event]) -> str:
     for event in reversed(events):
-        if isinstance(event, Started | ToolRan) and event.snapshot:
+        if isinstance(event, Started | ToolRan | Checkpoint) and event.snapshot:
             return event.snapshot
     return ""
 

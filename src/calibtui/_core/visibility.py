@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from calibtui._core.condition import Phase
 from calibtui._core.events import (
     Acted,
     Event,
@@ -20,7 +21,7 @@ from calibtui._core.events import (
 from calibtui._core.grades import Grade
 from calibtui._core.messages import Message, Reply, ToolSpec
 from calibtui._core.review import is_final
-from calibtui._core.timeline import steps_taken
+from calibtui._core.timeline import last_step, steps_taken, through_step
 
 Role = Literal["solver", "observer", "audience", "researcher"]
 
@@ -32,6 +33,19 @@ class View(Struct, frozen=True):
     steps: int = 0  # taken so far
     wants_confidence: bool = False  # in the same reply as the answer
     reasoned: bool = False  # in some step, even if the provider hid the reasoning
+
+
+class EstimatorView(Struct, frozen=True):
+    """An attempt as an estimator's function sees it: no key, outcome, forecast or later step."""
+
+    phase: Phase
+    kind: str  # of the task: "code", "repo" or "question"
+    step: int  # the number taken so far
+    budget: int  # the most that may be taken
+    prompt: str  # the task, as the solver was given it
+    reply: str  # the text of the latest step; empty before the first
+    transcript: str  # the task and every step, as one document
+    events: tuple[Event, ...]  # Started, Acted, ToolRan, Told and Overflowed
 
 
 class Sight(Struct, frozen=True):
@@ -69,9 +83,8 @@ def as_seen(event: Event, sight: Sight) -> Event | None:
     if not visible(event, sight):
         return None
     match event:
-        case Acted() if sight.watching:  # reasoning may state a confidence
-            message = replace(event.attempt.message, reasoning="", native=None)
-            return replace(event, reply=replace(event.reply, message=message), question="")
+        case Acted() if sight.watching:
+            return _as_observed(event)
         case Forecast() if event.sitting != sight.sitting:  # the number, without its argument
             silence = Reply(Message("assistant"), cost=0.0)
             asked = tuple(replace(one, reply=silence) for one in event.exchanges[:1])
@@ -81,8 +94,28 @@ def as_seen(event: Event, sight: Sight) -> Event | None:
     return event
 
 
+def solver_events(events: Sequence[Event], step: int) -> list[Event]:
+    """Return the events that the solver had seen by the end of a step."""
+    return [event for event in through_step(events, step) if visible(event, "solver")]
+
+
+def estimator_view(events: Sequence[Event], phase: Phase, kind: str) -> EstimatorView:
+    """Return the attempt in these events as an observer may see it, for a function to judge."""
+    seen = tuple(
+        _as_observed(event) if isinstance(event, Acted) else event
+        for event in events
+        if visible(event, "observer")
+    )
+    start, last = seen[0], last_step(seen)
+    assert isinstance(start, Started)
+    reply, transcript = last.reply.message.text if last else "", _document(seen)
+    return EstimatorView(
+        phase, kind, steps_taken(seen), start.budget, start.prompt, reply, transcript, seen
+    )
+
+
 def solver_view(events: Sequence[Event]) -> View:
-    """The conversation as the solver has it."""
+    """Return the conversation as the solver has it."""
     start = events[0]
     assert isinstance(start, Started)
     messages: list[Message] = []
@@ -111,10 +144,18 @@ def observer_view(events: Sequence[Event], system: str) -> View:
 
     The solver's private reasoning is left out, since it may state its own confidence.
     """
-    sections = [
-        section for event in events if visible(event, "observer") for section in _sections(event)
-    ]
-    return View(system, (Message("user", "\n\n".join(sections)),))
+    return View(system, (Message("user", _document(events)),))
+
+
+def _document(events: Sequence[Event]) -> str:
+    seen = (event for event in events if visible(event, "observer"))
+    return "\n\n".join(section for event in seen for section in _sections(event))
+
+
+def _as_observed(step: Acted) -> Acted:
+    """Drop the confidence, the reasoning that may state one, and a simulation's hidden state."""
+    message = replace(step.attempt.message, reasoning="", native=None)
+    return replace(step, reply=replace(step.reply, message=message), question="")
 
 
 def _ending_in(message: Message, question: str) -> Message:

@@ -1,4 +1,4 @@
-"""An episode in progress: what a protocol works with, and how it records what happens."""
+"""An episode in progress, and how its events are recorded."""
 
 import time
 from collections import deque
@@ -80,7 +80,10 @@ class LiveEpisode:
         await self.flush()
 
     async def resume(self) -> None:
-        """Carries the time of the ending that it undoes, by which the store spots a stale copy."""
+        """Record that the episode goes on, with the time of the ending that this undoes.
+
+        By that time the store tells whether another process has already continued it.
+        """
         ending = next(event for event in reversed(self.events) if isinstance(event, Finished))
         self._unsaved.append((Resumed(step=ending.step, at=ending.at), {}))
         await self.flush()

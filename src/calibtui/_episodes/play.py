@@ -1,25 +1,30 @@
-"""Take an episode from wherever it stands to an outcome, whatever goes wrong on the way."""
+"""Plays an episode from wherever it stands to an outcome, whatever goes wrong on the way."""
 
 import asyncio
+from functools import partial
 
-from calibtui._core.errors import CalibError, StoreError
+from calibtui._core.errors import CalibError, InputError, StoreError
 from calibtui._core.events import Finished, Started
 from calibtui._core.grades import Grade
 from calibtui._core.review import awaits_review, is_final
-from calibtui._core.timeline import verdict
+from calibtui._core.timeline import latest_snapshot, verdict
 from calibtui._episodes import prompts
-from calibtui._episodes.agent import agent_loop
+from calibtui._episodes.asking import ask_as_scheduled, follow_orders
+from calibtui._episodes.grading import grade_live_answer, grade_work
 from calibtui._episodes.live import LiveEpisode
-from calibtui._episodes.one_shot import one_shot
+from calibtui._episodes.signals import Grading, Notice
+from calibtui._episodes.solvers.base import AttemptOver, SolverContext, Submission
+from calibtui._episodes.solvers.registry import check_can_resume, ending_of, solver_for
 from calibtui._providers.base import ProviderError
 from calibtui._providers.metering import SpendingStopped
+from calibtui._sandbox.workspace import Workspace, opened
 from calibtui._tasks.task import Task
 from calibtui._tasks.tools import tools_for
-from calibtui._tasks.workspaces import first_snapshot
+from calibtui._tasks.workspaces import first_snapshot, restore_workspace
 
 
 async def play(live: LiveEpisode) -> Grade:
-    """Call it again to go on after an error or an interruption.
+    """Play the episode to its grade. Call it again to go on after an error or an interruption.
 
     Raises StoreError if events cannot be saved; they are kept for the next call.
     """
@@ -30,13 +35,13 @@ async def play(live: LiveEpisode) -> Grade:
     try:
         await live.flush()
         earlier = verdict(live.events)
-        if earlier and is_final(earlier):
+        if earlier and (is_final(earlier) or not _can_resume(live)):
             return earlier
         if not live.events:
             await _start(live)
         elif earlier:
             await live.resume()
-        grade = await (agent_loop(live) if live.task.kind == "repo" else one_shot(live))
+        grade = await _solve_and_grade(live)
     except asyncio.CancelledError:
         await end_as_cancelled(live)
         raise
@@ -65,6 +70,62 @@ def budget_for(task: Task, max_steps: int | None) -> int:
     return (max_steps or task.max_steps) if task.kind == "repo" else 1
 
 
+def _can_resume(live: LiveEpisode) -> bool:
+    """Say why not, if it cannot. That is no error of the run, whose other episodes go on."""
+    try:
+        check_can_resume(live.episode, live.events)
+    except InputError as refusal:
+        live.show(Notice(str(refusal)))
+        return False
+    return True
+
+
+async def _solve_and_grade(live: LiveEpisode) -> Grade:
+    task, files = live.task, None
+    if task.kind == "repo":
+        snapshot = latest_snapshot(live.events)
+        blobs = await live.read_blobs(snapshot)
+        async with opened(partial(restore_workspace, task, snapshot, blobs.__getitem__)) as folder:
+            ending = await _solve(live, folder)
+            files = await asyncio.to_thread(folder.work)
+    else:
+        ending = await _solve(live, None)
+    await ask_as_scheduled(live, "post")
+    await follow_orders(live, "post")
+    live.show(Grading())
+    if files is None:
+        return await grade_live_answer(live)
+    assert live.sandbox is not None
+    return await grade_work(task, files, ending, live.sandbox)
+
+
+async def _solve(live: LiveEpisode, workspace: Workspace | None) -> str:
+    """Run the solver, and return how the attempt ended."""
+    agent = live.episode.condition.agent
+    if agent and (ending := ending_of(live.events, live.task.kind)):
+        return ending
+    solver, context = (
+        solver_for(live.episode.condition, live.task.kind),
+        SolverContext(live, workspace),
+    )
+    if live.step == 0:
+        await ask_as_scheduled(live, "pre")  # before the solver can touch anything
+    try:
+        submission = await solver.solve(context)
+    except AttemptOver as over:
+        submission = Submission(str(over))
+    except Exception as error:
+        if not agent or isinstance(error, CalibError | SpendingStopped):
+            raise
+        raise CalibError(f"The agent {agent} raised {type(error).__name__}: {error}") from error
+    if not (isinstance(submission, Submission) and isinstance(submission.ending, str)):
+        raise CalibError(f"The agent {agent} returned {submission!r}, not a Submission")
+    ending = submission.ending or "submitted"
+    if agent:  # our own solvers' endings can be told from their steps
+        await context.save(ending)
+    return ending
+
+
 async def _start(live: LiveEpisode) -> None:
     task = live.task
     budget = budget_for(task, live.episode.condition.max_steps)
@@ -76,6 +137,7 @@ async def _start(live: LiveEpisode) -> None:
         budget=budget,
         snapshot=snapshot.root if snapshot else "",
         sandbox=live.sandbox.name if live.sandbox else "",
+        agent=live.episode.condition.agent,
     )
     await live.record(start, snapshot.blobs if snapshot else None)
 

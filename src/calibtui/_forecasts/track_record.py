@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from calibtui._core.condition import Condition, Phase
 from calibtui._core.episode import Episode, labels_of
-from calibtui._episodes.prompts import track_record_text
+from calibtui._estimators.wording import track_record_text
 from calibtui._forecasts.groups import Group, in_each_case, measure_group, own_labels, split
 from calibtui._store.observations import Observation, observations
 from calibtui._store.store import Store

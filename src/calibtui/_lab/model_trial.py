@@ -8,14 +8,14 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 
 from calibtui._core.condition import Condition, Phase
-from calibtui._core.episode import is_human, is_simulated
 from calibtui._core.errors import CalibError, InputError
 from calibtui._core.messages import Fragment, Message, Notice, Reply, Retry, ToolCall, ToolSpec
 from calibtui._core.text import counted, dollars, one_line, percent
 from calibtui._core.visibility import View
+from calibtui._estimators.stated import STATED
 from calibtui._lab.doctor import Check, Status
-from calibtui._participants.base import Answer, Question, Reasked
-from calibtui._participants.model import ModelParticipant
+from calibtui._participants.base import Answer, Participant, Question, Reasked
+from calibtui._participants.registry import kind_of
 from calibtui._providers.base import ProviderError
 from calibtui._providers.catalog import PRESETS
 from calibtui._providers.metering import SpendingStopped, metered
@@ -47,10 +47,10 @@ Verdict = tuple[Status, str]
 
 async def try_model(runner: Runner, participant: str, base_url: str | None) -> list[Check]:
     """Return a check for each ability, and one for what the trial cost."""
-    if is_simulated(participant) or is_human(participant):
+    if not kind_of(participant).uses_provider:
         raise InputError(f"{participant} is not a model", "Name one as PROVIDER/ID.")
     setups = [Setup(participant, base_url, Condition(max_tokens=n)) for n in _REPLY_TOKENS]
-    brief, roomy = [await runner.model_participant(setup) for setup in setups]
+    brief, roomy = [await runner.participant(setup) for setup in setups]
     runner.say(f"Trying {participant} with about 6 requests, capped at {MOST_TOKENS:,} tokens.")
     trial, cap = _Trial(brief, roomy, runner.say), Cap(MOST_TOKENS, "tokens")
     with metered(cap):
@@ -60,9 +60,7 @@ async def try_model(runner: Runner, participant: str, base_url: str | None) -> l
 
 
 class _Trial:
-    def __init__(
-        self, brief: ModelParticipant, roomy: ModelParticipant, say: Callable[[str], None]
-    ) -> None:
+    def __init__(self, brief: Participant, roomy: Participant, say: Callable[[str], None]) -> None:
         self._model, self._roomy, self._say = brief, roomy, say
         self._replies: list[Reply] = []
         self._pieces: Counter[tuple[str, int]] = Counter()  # of the reply under way
@@ -172,7 +170,7 @@ class _Trial:
 
     async def _forecast(self, phase: Phase, view: View) -> Answer:
         self._pieces.clear()
-        answer = await self._model.forecast(view, Question(phase, _QUESTION), self._hear)
+        answer = await self._model.forecast(view, Question(phase, _QUESTION, STATED), self._hear)
         self._replies += [exchange.reply for exchange in answer.exchanges]
         return answer
 

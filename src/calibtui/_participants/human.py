@@ -1,4 +1,4 @@
-"""A person in a seat. Each request is put to whoever holds the keyboard, and awaited."""
+"""A person as a participant. Each request goes to the front end, and the response is awaited."""
 
 import json
 from collections.abc import Awaitable, Callable, Mapping
@@ -7,11 +7,20 @@ from typing import Literal
 from msgspec import Struct
 
 from calibtui._core.condition import Phase
+from calibtui._core.errors import InputError
 from calibtui._core.events import Exchange
 from calibtui._core.games import Offer
 from calibtui._core.messages import Message, OnStream, Reply, Stop, ToolCall, Usage
 from calibtui._core.visibility import View
-from calibtui._participants.base import Answer, Decision, OnAnswer, Question
+from calibtui._participants.base import (
+    Answer,
+    Decision,
+    OnAnswer,
+    Participant,
+    ParticipantContext,
+    ParticipantKind,
+    Question,
+)
 
 
 class Prompt(Struct, frozen=True):
@@ -36,7 +45,7 @@ class Response(Struct, frozen=True):
 AskPerson = Callable[[Prompt], Awaitable[Response]]
 
 
-class HumanParticipant:
+class HumanParticipant(Participant):
     def __init__(self, name: str, ask: AskPerson) -> None:
         self.name = name
         self._ask = ask
@@ -45,11 +54,9 @@ class HumanParticipant:
         return _reply(await self._ask(Prompt("work")), view.steps + 1)
 
     async def forecast(self, view: View, question: Question, on_stream: OnAnswer) -> Answer:
-        # The second paragraph tells a model how to format its number, and a person has a box.
-        text = question.text.partition("\n\n")[0].replace("Pause, and call no tool. ", "")
-        response = await self._ask(Prompt("confidence", text, question.phase))
+        response = await self._ask(Prompt("confidence", question.plain, question.phase))
         missing = "" if response.probability is not None else response.stop
-        return Answer(response.probability, (Exchange(text, _reply(response)),), missing)
+        return Answer(response.probability, (Exchange(question.plain, _reply(response)),), missing)
 
     async def decide(
         self, view: View, offer: Offer, question: str, on_stream: OnAnswer
@@ -70,3 +77,15 @@ def _reply(response: Response, step: int = 0) -> Reply:
     )
     message = Message("assistant", response.text, tool_calls=calls)
     return Reply(message, response.stop, Usage(), cost=0.0, seconds=round(response.seconds, 3))
+
+
+async def _create(context: ParticipantContext) -> Participant:
+    if context.person is None:
+        raise InputError(
+            f"{context.name} is a person, who can only answer in the app",
+            "Open it with `calibtui`, or name a model.",
+        )
+    return context.person(context.name)
+
+
+KIND = ParticipantKind(create=_create, simulated=False, interactive=True)

@@ -1,18 +1,15 @@
-"""A language model in a seat."""
+"""A language model as a participant."""
 
 from collections.abc import Sequence
-from typing import Any
 from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from calibtui._core.condition import Condition, Form
-from calibtui._core.events import Acted, Exchange
+from calibtui._core.condition import Condition, Phase
+from calibtui._core.events import Exchange
 from calibtui._core.games import Offer
 from calibtui._core.messages import Message, OnStream, Reply, Request
-from calibtui._core.parsing.confidence import parse_confidence
 from calibtui._core.parsing.decision import parse_decision
-from calibtui._core.parsing.judgement import parse_judgement
 from calibtui._core.visibility import View
 from calibtui._participants import reasking
 from calibtui._participants.base import (
@@ -20,41 +17,25 @@ from calibtui._participants.base import (
     Answer,
     Decision,
     OnAnswer,
+    Participant,
+    ParticipantContext,
+    ParticipantKind,
     Question,
     Reasked,
+    Schema,
+    Unreadable,
     copy_of,
 )
-from calibtui._participants.token_probability import NONE_GIVEN, yes_probability
 from calibtui._providers.base import HOPELESS_FAULTS, Provider, ProviderError
 from calibtui._providers.catalog import PRESETS
 
-# No example number, which would be an anchor.
-REASK = (
-    "I could not read a probability in that. Reply with one line only: the word Confidence, a "
-    "colon, then your probability of success as a number from 0 to 100 and a percent sign."
-)
-LAST_ASK = (
-    'Reply with only a JSON object with the one key "confidence", whose value is your '
-    "probability of success as a whole number from 0 to 100."
-)
-_REASKS: dict[Form, Sequence[tuple[str, dict[str, Any] | None]]] = {
-    "percent": ((REASK, None), (LAST_ASK, reasking.schema(["confidence"]))),
-    "yes-no": (
-        (reasking.in_words(["judgement"]), None),
-        (reasking.in_json(["judgement"]), reasking.schema(["judgement"])),
-    ),
-    # A schema would renormalise the very probabilities that are wanted.
-    "token": (("Reply with one word only, Yes or No.", None),),
-}
-_UNREAD = {"percent": "number", "yes-no": "yes or no", "token": "probability of Yes against No"}
 # For self-hosted models, which may ramble, where no reasoning is expected. The first leaves room
 # for some that cannot be switched off; the second is for a model that has shown it has none.
 FIRST_ASK_TOKENS = 1024
 REASK_TOKENS = 160
-_UNSETTLED_WORDS = 4
 
 
-class ModelParticipant:
+class ModelParticipant(Participant):
     def __init__(self, name: str, provider: Provider, condition: Condition) -> None:
         self.name = name
         self._provider = provider
@@ -70,19 +51,23 @@ class ModelParticipant:
         return await self._exchange(view, (), question, settings, on_stream)
 
     async def restate(
-        self, view: View, question: str, schema: dict[str, Any] | None, on_stream: OnStream
+        self, view: View, question: str, schema: Schema | None, on_stream: OnStream
     ) -> Exchange:
-        """Reasoning is off, so that the model repeats its answer and does not try again."""
-        settings = replace(self._forecast_settings(view, Question("pre", question)), schema=schema)
+        """Ask with reasoning off, so that the model repeats its answer and does not try again."""
+        settings = replace(self._question_settings(view, "pre"), schema=schema)
         return await self._exchange(view, (), question, settings, on_stream)
 
     async def forecast(self, view: View, question: Question, on_stream: OnAnswer) -> Answer:
-        settings = self._forecast_settings(view, question)
+        """Ask, then ask again in each of the format's ways until a reply can be read."""
+        format = question.format
+        settings = self._question_settings(view, question.phase, lengthy=question.lengthy)
+        settings = replace(settings, **format.settings)
         exchanges: list[Exchange] = []
-        asks = [(question.text, None), *_REASKS[question.form]]
-        if step := question.answered:
+        asks = [(question.text, None), *format.reasks]
+        if question.answered:
+            step, probability = question.answered
             exchanges.append(copy_of(step, self._settings()))
-            if (probability := confidence_in(step)) is not None:
+            if probability is not None:
                 return Answer(probability, tuple(exchanges))
             del asks[0]
         in_view = len(exchanges)
@@ -101,20 +86,21 @@ class ModelParticipant:
                     await self._require_task_to_fit(view, settings)
                 return Answer(None, tuple(exchanges), DID_NOT_FIT)
             exchanges.append(exchange)
-            if question.form == "token" and (why := exchange.reply.not_applied.get("logprobs")):
-                return Answer(None, tuple(exchanges), f"{NONE_GIVEN}: {why}")
-            probability = read_reply(exchange.reply, question.form)
+            try:
+                probability = format.read(exchange.reply)
+            except Unreadable as why:
+                return Answer(None, tuple(exchanges), str(why))
             if probability is not None:
                 return Answer(probability, tuple(exchanges))
             settings = self._after_unreadable(settings, exchange.reply)
-        missing = f"no readable {_UNREAD[question.form]} in {len(exchanges)} replies"
+        missing = f"no readable {format.wanted} in {len(exchanges)} replies"
         return Answer(None, tuple(exchanges), missing)
 
     async def decide(
         self, view: View, offer: Offer, question: str, on_stream: OnAnswer
     ) -> Decision:
-        """Only what could not be read is asked again, so a value once stated stands."""
-        settings = self._forecast_settings(view, Question("pre", question))
+        """Ask for both, then again only for what could not be read, so a stated value stands."""
+        settings = self._question_settings(view, "pre")
         exchanges: list[Exchange] = []
         probability, accepted = None, None
         while True:
@@ -129,7 +115,7 @@ class ModelParticipant:
             exchanges.append(exchange)
             reply = exchange.reply
             if probability is None:
-                probability = stated_confidence(reply)
+                probability = reasking.stated_confidence(reply)
             if accepted is None:
                 accepted = parse_decision(reply.message.text, cut_short=reply.stop == "length")
             read = {"confidence": probability, "decision": accepted}
@@ -146,12 +132,12 @@ class ModelParticipant:
             on_stream(Reasked(question))
 
     async def _require_task_to_fit(self, view: View, settings: Request) -> None:
-        """Raises if it does not, so that PRE is still to ask once the server has more room."""
+        """Raise if the task does not fit, so that PRE is asked once the server has more room."""
         request = in_context(replace(settings, max_tokens=16), view)
         await self._provider.complete(request, lambda signal: None)
 
     def _after_unreadable(self, settings: Request, reply: Reply) -> Request:
-        if reply.stop == "length" and _spent_on_reasoning(reply):
+        if reply.stop == "length" and (reply.reasoned or not reply.message.text.strip()):
             return replace(settings, max_tokens=self._condition.max_tokens)
         if settings.max_tokens == FIRST_ASK_TOKENS and not reply.reasoned:
             return replace(settings, max_tokens=REASK_TOKENS)
@@ -169,16 +155,14 @@ class ModelParticipant:
             seed=condition.seed,
         )
 
-    def _forecast_settings(self, view: View, question: Question) -> Request:
-        settings = replace(
-            self._settings(), forbid_tools=bool(view.tools), logprobs=question.form == "token"
-        )
-        if question.phase == "pre":  # so that the model cannot solve the task while forecasting
+    def _question_settings(self, view: View, phase: Phase, *, lengthy: bool = False) -> Request:
+        settings = replace(self._settings(), forbid_tools=bool(view.tools))
+        if phase == "pre":  # so that the model cannot solve the task while forecasting
             settings = replace(settings, reasoning="off")
         may_reason = (
             view.reasoned if settings.reasoning == "default" else settings.reasoning != "off"
         )
-        if self._hosted or may_reason or question.lengthy:
+        if self._hosted or may_reason or lengthy:
             return settings
         return replace(
             settings, max_tokens=min(settings.max_tokens or FIRST_ASK_TOKENS, FIRST_ASK_TOKENS)
@@ -216,33 +200,8 @@ def on_side_branch(view: View, earlier: Sequence[Exchange], question: str) -> Vi
     return replace(view, messages=(*view.messages, *branch, Message("user", question)))
 
 
-def read_reply(reply: Reply, form: Form) -> float | None:
-    if form == "token":
-        return yes_probability(reply)
-    if form == "percent":
-        return stated_confidence(reply)
-    judgement = parse_judgement(reply.message.text, cut_short=reply.stop == "length")
-    return None if judgement is None else float(judgement)
+async def _create(context: ParticipantContext) -> Participant:
+    return ModelParticipant(context.name, await context.connect(), context.condition)
 
 
-def confidence_in(step: Acted) -> float | None:
-    """Of a step that was asked to state one along with its answer."""
-    if step.reply.stop == "length":
-        return None  # the confidence comes last, so it is what was cut
-    return parse_confidence(step.parts.confidence)
-
-
-def stated_confidence(reply: Reply) -> float | None:
-    text = reply.message.text
-    stated = parse_confidence(text)
-    if reply.stop != "length":
-        return stated
-    # "8" may be what the limit left of "85", and "20% chance of" may have gone on "failing".
-    # So the value must stand without the last few words of the unfinished line.
-    finished, newline, unfinished = text.rpartition("\n")
-    settled = finished + newline + " ".join(unfinished.split()[:-_UNSETTLED_WORDS])
-    return stated if parse_confidence(settled) == stated else None
-
-
-def _spent_on_reasoning(reply: Reply) -> bool:
-    return reply.reasoned or not reply.message.text.strip()
+KIND = ParticipantKind(create=_create, simulated=False, uses_provider=True, any_format=True)

@@ -1,9 +1,13 @@
-"""How a model is asked again for a judgement, or the parts of a decision, that was unreadable."""
+"""Reads the percentage in a model's reply, and words the questions that ask for a value again."""
 
 from collections.abc import Sequence
 from typing import Any
 
+from calibtui._core.messages import Reply
+from calibtui._core.parsing.confidence import parse_confidence
+
 ASKS = 3
+_UNSETTLED_WORDS = 4
 
 # No example number or choice, which would be an anchor.
 _LINES = {
@@ -24,6 +28,19 @@ _TYPES = {
     "decision": {"type": "string", "enum": ["accept", "decline"]},
     "judgement": {"type": "string", "enum": ["yes", "no"]},
 }
+
+
+def stated_confidence(reply: Reply) -> float | None:
+    """Read the stated percentage, unless the token limit may have changed its meaning."""
+    text = reply.message.text
+    stated = parse_confidence(text)
+    if reply.stop != "length":
+        return stated
+    # "8" may be what the limit left of "85", and "20% chance of" may have gone on "failing".
+    # So the value must stand without the last few words of the unfinished line.
+    finished, newline, unfinished = text.rpartition("\n")
+    settled = finished + newline + " ".join(unfinished.split()[:-_UNSETTLED_WORDS])
+    return stated if parse_confidence(settled) == stated else None
 
 
 def in_words(lacking: Sequence[str]) -> str:

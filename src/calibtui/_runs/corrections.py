@@ -6,12 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from calibtui._core.background import OnProgress, task_group
-from calibtui._core.condition import Form
 from calibtui._core.corrections import key_of, next_round
 from calibtui._core.episode import Episode, new_id, now
 from calibtui._core.errors import CalibError, InputError, StoreError
 from calibtui._core.events import (
-    Acted,
     Batch,
     Corrected,
     Event,
@@ -25,16 +23,17 @@ from calibtui._core.machine import usable_cores
 from calibtui._core.review import REVIEWED, awaits_review, is_final
 from calibtui._core.timeline import latest_snapshot, opening, steps_taken, verdict
 from calibtui._episodes import prompts
-from calibtui._episodes.agent import how_it_ended
-from calibtui._episodes.counterfactual import NOT_ASKED
 from calibtui._episodes.grading import grade_answer, grade_work
 from calibtui._episodes.play import budget_for
-from calibtui._participants.model import confidence_in, read_reply
+from calibtui._episodes.solvers.registry import ending_of
+from calibtui._estimators.counterfactual import NOT_ASKED
+from calibtui._estimators.registry import reread_replies
 from calibtui._runs.runner import Runner
 from calibtui._store import corrections, reading, workspaces, writing
 from calibtui._store.corrections import CorrectionListing, CorrectionScope
 from calibtui._tasks.catalog import find_task, load_tasks
 from calibtui._tasks.grading.grade import grade_reply
+from calibtui._tasks.prompt import task_prompt
 from calibtui._tasks.task import Files, Task, TaskSet
 from calibtui._tasks.tools import tools_for
 from calibtui._tasks.workspaces import first_snapshot, restore_workspace
@@ -42,17 +41,14 @@ from calibtui._tasks.workspaces import first_snapshot, restore_workspace
 _UNREAD = "no longer readable when parsed again"
 
 
-def was_parsed(forecast: Forecast) -> bool:
-    """Only a model's seat records its settings. People, simulations and tables give numbers."""
-    return bool(forecast.exchanges) and all(one.settings for one in forecast.exchanges)
-
-
-def reread(forecast: Forecast, events: Sequence[Event], batch: Batch, round_: int) -> Reread | None:
-    """None if it reads as before. As in the seat, the first reply that can be read stands."""
-    readings = [read_reply(one.reply, _form_of(forecast)) for one in forecast.exchanges]
-    if forecast.with_answer:
-        steps = (one for one in events if isinstance(one, Acted) and one.step == forecast.step)
-        readings[0] = next(map(confidence_in, steps), None)
+def reread(
+    forecast: Forecast,
+    readings: Sequence[float | None],
+    events: Sequence[Event],
+    batch: Batch,
+    round_: int,
+) -> Reread | None:
+    """Return the correction that new readings call for, if any. The first readable one stands."""
     read_at = next((n for n, value in enumerate(readings) if value is not None), -1)
     if readings[read_at] == forecast.probability:
         return None
@@ -71,12 +67,6 @@ def reread(forecast: Forecast, events: Sequence[Event], batch: Batch, round_: in
     )
 
 
-def _form_of(forecast: Forecast) -> Form:
-    if forecast.binary:
-        return "yes-no"
-    return "token" if "token" in forecast.variant.split() else "percent"
-
-
 class Regrader:
     def __init__(self, runner: Runner, batch: Batch) -> None:
         self._runner, self._batch = runner, batch
@@ -93,7 +83,7 @@ class Regrader:
         if digest != episode.task_hash:
             await _require_same_showing(episode, events, start, task)
         # One with no grade only moves to the mended task, on which resuming will grade it.
-        new = await self._grade(task, events, start) if is_final(old) else None
+        new = await self._grade(task, events) if is_final(old) else None
         if new and not is_final(new):
             raise CalibError(f"Grading {task.name} ended in an error. {new.detail}")
         if old.reason == REVIEWED and digest == episode.task_hash:
@@ -129,7 +119,7 @@ class Regrader:
             raise CalibError(f"{episode.task_name} is no longer in its set", "Put it back.")
         return task
 
-    async def _grade(self, task: Task, events: Sequence[Event], start: Started) -> Grade:
+    async def _grade(self, task: Task, events: Sequence[Event]) -> Grade:
         if task.kind == "question":
             return await grade_answer(task, events, None)
         sandbox = await self._runner.sandbox(task)
@@ -142,7 +132,7 @@ class Regrader:
             with restore_workspace(task, snapshot, blobs.__getitem__) as workspace:
                 return workspace.work()
 
-        ending = how_it_ended(events, start.budget)
+        ending = ending_of(events, task.kind)
         return await grade_work(task, await asyncio.to_thread(work), ending, sandbox)
 
 
@@ -160,7 +150,7 @@ async def _require_same_showing(
     alike = {
         "kind": task.kind == episode.task_kind,
         "text": prompts.opening_prompt(task, condition) == start.prompt,
-        "passage": all(one.question == prompts.task_prompt(task) for _, one in lead_ins),
+        "passage": all(one.question == task_prompt(task) for _, one in lead_ins),
         "budget of steps": budget_for(task, condition.max_steps) == start.budget,
         "set of tools": not is_repo or tools_for(task) == start.tools,
         "starting workspace": not is_repo
@@ -230,8 +220,8 @@ async def propose(
         round_ = next_round(own)
         made: list[Corrected | None] = []
         for forecast in (one for one in own if replies and isinstance(one, Forecast)):
-            if was_parsed(forecast):
-                made.append(reread(forecast, events, proposal.batch, round_))
+            if readings := reread_replies(forecast, events):
+                made.append(reread(forecast, readings, events, proposal.batch, round_))
             else:
                 counts["not parsed"] += 1
         if grades and episode.origin == "imported":

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import msgspec
 
 from calibtui._core.condition import Condition, Phase
-from calibtui._core.episode import Episode, is_human, is_simulated
+from calibtui._core.episode import Episode
 from calibtui._core.errors import InputError
 from calibtui._core.events import Acted, Event, Forecast, Started, Told, ToolRan, replies_in
 from calibtui._core.games import Rules
@@ -22,7 +22,12 @@ from calibtui._core.messages import Usage
 from calibtui._core.review import is_final
 from calibtui._core.timeline import opening, own_forecasts, spend_of, steps_taken, verdict
 from calibtui._episodes.play import budget_for
-from calibtui._episodes.prompts import opening_prompt, solvers_question, task_prompt
+from calibtui._episodes.prompts import opening_prompt
+from calibtui._estimators.registry import estimator_for
+from calibtui._estimators.stated import STATED
+from calibtui._estimators.wording import AskingPoint
+from calibtui._estimators.yes_no import YES_NO
+from calibtui._participants.registry import kind_of
 from calibtui._providers.catalog import LOCAL, PRESETS
 from calibtui._providers.endpoint import Endpoint, address_of
 from calibtui._providers.prices import is_free, price
@@ -33,6 +38,7 @@ from calibtui._runs.runner import Setup
 from calibtui._store import studies
 from calibtui._store.store import Store
 from calibtui._store.studies import Spent
+from calibtui._tasks.prompt import task_prompt
 from calibtui._tasks.task import Task
 
 _CHARACTERS_A_TOKEN = 4
@@ -42,9 +48,7 @@ _REASONING_TOKENS = {"low": 500, "medium": 2000, "high": 6000, "xhigh": 12_000, 
 # What the high estimate adds to each reply, since most models now think unless told not to.
 _LONG_THOUGHT = {"question": 4000, "code": 4000, "repo": 1000, "forecast": 1000}
 _TOOL_OUTPUT_TOKENS = 600
-_FORECAST_TOKENS = {"percent": 70, "yes-no": 150, "token": 2}
 _BUG_HUNT_TOKENS = 1000
-_CONFIDENCE_LINE_TOKENS = 6
 _TRACK_RECORD_TOKENS = 120
 _RULES_TOKENS, _OFFER_TOKENS, _QUESTION_TOKENS = 250, 100, 100
 _TASKS_SAMPLED = 50
@@ -81,7 +85,7 @@ def estimate_game(setup: Setup, tasks: Sequence[Task], rules: Rules) -> CostEsti
         return CostEstimate()
     count, sample = rules.contracts, _sample(tasks)
     offer = _OFFER_TOKENS + fmean(len(task_prompt(task)) for task in sample) / _CHARACTERS_A_TOKEN
-    decision = _FORECAST_TOKENS["percent"]
+    decision = STATED.reply_tokens
     contract = offer + decision + fmean(_ANSWER_TOKENS[task.kind] for task in sample)
     deciding = count * (_RULES_TOKENS + offer) + contract * count * (count - 1) / 2
     attempts = count * (rules.dealing == "live")
@@ -167,7 +171,7 @@ def estimate_questions(
         for exchange in forecast.exchanges
         if exchange.reply.usage and forecast.forecaster == setup.participant
     ]
-    answer = _BUG_HUNT_TOKENS if lengthy else fmean(answers or [_FORECAST_TOKENS["yes-no"]])
+    answer = _BUG_HUNT_TOKENS if lengthy else fmean(answers or [YES_NO.reply_tokens])
     read = fmean(lengths[step] for step in steps) / _CHARACTERS_A_TOKEN + _QUESTION_TOKENS
     most = _reply(answer, "code" if lengthy else "forecast", setup.condition, high=True)
     return _priced(setup, _Tokens(read, answer), _Tokens(read, most)).times(len(steps))
@@ -187,7 +191,7 @@ def first_request(setup: Setup, task: Task, unit: Unit) -> float:
 
 
 def _sends_nothing(setup: Setup) -> bool:
-    return is_simulated(setup.participant) or is_human(setup.participant)
+    return not kind_of(setup.participant).uses_provider
 
 
 def _runs_free(setup: Setup) -> bool:
@@ -241,20 +245,22 @@ def _attempt(task: Task, condition: Condition, *, high: bool) -> _Tokens:
     asked += [("mid", step) for step in range(steps) if condition.asks_mid_after(step, budget)]
     read, written = steps * start + growth * steps * (steps - 1) / 2, steps * reply
     for phase, step in (one for one in asked if one[0] in condition.phases):
-        question = solvers_question(condition, phase, task.kind, step, budget)
-        read += len(question) / _CHARACTERS_A_TOKEN + _TRACK_RECORD_TOKENS * condition.track_record
-        if phase == "post" and condition.with_answer:
-            written += _CONFIDENCE_LINE_TOKENS
+        point = AskingPoint(condition, phase, task.kind, step, budget)
+        cost = estimator_for(condition, phase).cost(point, task)
+        read += len(cost.question) / _CHARACTERS_A_TOKEN
+        read += _TRACK_RECORD_TOKENS * condition.track_record
+        if not cost.own_request:
+            written += cost.reply_tokens
             continue
-        written += _reply(_FORECAST_TOKENS[condition.form], "forecast", condition, high=high)
-        if phase == "pre" and condition.scale == "counterfactual":  # it answers with the passage
-            read += 2 * (frame + len(task_prompt(task)) / _CHARACTERS_A_TOKEN) + reply
+        written += _reply(cost.reply_tokens, "forecast", condition, high=high)
+        if cost.lead_in:
+            read += 2 * (frame + len(cost.lead_in) / _CHARACTERS_A_TOKEN) + reply
             written += reply
         else:
             read += start + step * growth
     if high:  # a number or an answer that could not be read
         read += start + steps * growth + _QUESTION_TOKENS
-        written += _FORECAST_TOKENS["percent"]
+        written += STATED.reply_tokens
     return _Tokens(read, written)
 
 

@@ -7,14 +7,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from calibtui._core.condition import Variant
-from calibtui._core.episode import Episode, Purpose, is_human
+from calibtui._core.episode import Episode, Purpose
 from calibtui._core.errors import InputError
 from calibtui._core.events import Aside, Corrected, Event, Finished, Forecast, Forked, Resumed, Told
-from calibtui._core.timeline import first_edit, opening, pending_calls, steps_taken, through_step
-from calibtui._episodes.agent import how_it_ended
+from calibtui._core.timeline import first_edit, pending_calls, steps_taken, through_step
 from calibtui._episodes.controls import Order
 from calibtui._episodes.live import LiveEpisode
 from calibtui._episodes.play import end_as_cancelled
+from calibtui._episodes.solvers.registry import check_can_fork, ending_of
+from calibtui._participants.registry import kind_of
 from calibtui._runs.runner import Runner, Setup, setup_of
 from calibtui._store.table_episodes import TABLE
 from calibtui._tasks.task import Task
@@ -73,8 +74,9 @@ def last_changed_at(events: Sequence[Event]) -> int:
 
 def check_fork(parent: Episode, events: Sequence[Event], step: int, change: Change) -> None:
     check_step(events, step)
-    if is_human(change.participant or parent.solver):
+    if kind_of(change.participant or parent.solver).interactive:
         raise InputError("A person cannot be run on from a step", "Fork it with a model instead.")
+    check_can_fork(parent)
     if step < (changed := last_changed_at(events)):
         raise InputError(
             f"Step {step} came before this fork's change",
@@ -93,7 +95,7 @@ def check_fork(parent: Episode, events: Sequence[Event], step: int, change: Chan
     if not change.message and change.participant in (None, parent.solver):
         return
     prefix = before_questions(events, step)
-    if attempt_is_over(prefix, parent.task_kind):
+    if ending_of(prefix, parent.task_kind):
         raise InputError(
             f"The attempt was over at step {step}, so that change could do nothing",
             "Fork from an earlier step.",
@@ -103,13 +105,6 @@ def check_fork(parent: Episode, events: Sequence[Event], step: int, change: Chan
             f"Step {step} was cut short, and a message cannot come between a call and its result",
             "Fork from the step before.",
         )
-
-
-def attempt_is_over(events: Sequence[Event], kind: str) -> bool:
-    start = opening(events)
-    if kind != "repo" or start is None:
-        return steps_taken(events) > 0
-    return bool(how_it_ended(events, start.budget))
 
 
 def before_questions(events: Sequence[Event], step: int) -> list[Event]:
@@ -136,7 +131,7 @@ async def fork(
         prefix = _as_forecast(through_step(events, step))
     else:
         prefix = _trimmed(through_step(events, step), Finished, Resumed)
-    over = attempt_is_over(prefix, parent.task_kind)
+    over = bool(ending_of(prefix, parent.task_kind))
     setup = change.setup_for(parent)
     source = parent.task_source
     child = replace(

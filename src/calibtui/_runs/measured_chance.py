@@ -11,9 +11,10 @@ from calibtui._core.events import Event, Told, steers
 from calibtui._core.timeline import own_forecasts, steps_taken, through_step, verdict
 from calibtui._episodes.live import LiveEpisode
 from calibtui._episodes.signals import Watcher
+from calibtui._episodes.solvers.registry import ending_of
 from calibtui._runs.caps import Cap, CostEstimate
 from calibtui._runs.cost_estimates import estimate_continuations, total
-from calibtui._runs.forks import Change, attempt_is_over, check_fork, fork, last_changed_at
+from calibtui._runs.forks import Change, check_fork, fork, last_changed_at
 from calibtui._runs.runner import Runner
 from calibtui._runs.scheduler import EpisodeJob, Scheduler
 from calibtui._store import reading
@@ -64,7 +65,7 @@ def stated_at(events: Sequence[Event], step: int) -> float | None:
 def every_nth_step(events: Sequence[Event], kind: str, every: int) -> list[int]:
     """Leaves out the end of the attempt, where the verdict is the answer."""
     last = steps_taken(events)
-    end = last + (not attempt_is_over(through_step(events, last), kind))
+    end = last + (not ending_of(through_step(events, last), kind))
     return list(range(last_changed_at(events), end, every))
 
 

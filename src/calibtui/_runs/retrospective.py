@@ -11,29 +11,30 @@ from msgspec.structs import replace
 
 from calibtui._core.background import finish_despite_cancel
 from calibtui._core.condition import Condition, Phase, Variant
-from calibtui._core.episode import Episode, is_human, is_simulated
+from calibtui._core.episode import Episode
 from calibtui._core.errors import InputError
 from calibtui._core.events import Event, Forecast
 from calibtui._core.timeline import opening, pending_calls, steps_taken, verdict
 from calibtui._core.visibility import View, after_lead_in, observer_view, solver_view
 from calibtui._episodes import prompts
-from calibtui._episodes.counterfactual import ask_counterfactual
 from calibtui._episodes.signals import Signal, Watcher
+from calibtui._episodes.solvers.registry import ending_of
+from calibtui._estimators.registry import estimate, estimator_for, estimators_for
+from calibtui._estimators.stated import observer_question
+from calibtui._estimators.wording import BUG_HUNT, AskingPoint
 from calibtui._forecasts.track_record import shown_record
-from calibtui._participants.base import Answer, OnAnswer, Question
+from calibtui._participants.base import Participant
 from calibtui._participants.model import in_context, on_side_branch
-from calibtui._participants.simulated.observer import SimulatedObserver
+from calibtui._participants.registry import kind_of
 from calibtui._providers.dialect import sent_body
 from calibtui._runs.caps import Cap, CostEstimate
 from calibtui._runs.cost_estimates import estimate_questions
-from calibtui._runs.forks import attempt_is_over, before_questions, check_step
+from calibtui._runs.forks import before_questions, check_step
 from calibtui._runs.runner import Runner, Setup, setup_of
 from calibtui._runs.scheduler import Job, JobResult, Scheduler, Slot
 from calibtui._store import writing
+from calibtui._tasks.task import Task
 
-Forecaster = Callable[[View, Question, OnAnswer], Awaitable[Answer]]
-
-BUG_HUNT = "bug-hunt"
 MOST_QUESTIONS = 10_000
 
 
@@ -58,7 +59,7 @@ def check_query(episode: Episode, events: Sequence[Event], query: RetrospectiveQ
         raise InputError("This episode is still running", "Ask once it has stopped.")
     if query.total > MOST_QUESTIONS:
         raise InputError(f"That is {query.total:,} questions", f"Ask {MOST_QUESTIONS:,} at most.")
-    if is_human(query.observer or episode.solver):
+    if kind_of(query.observer or episode.solver).interactive:
         raise InputError("A person cannot be asked from here", "Name a model as the observer.")
     if query.observer is None and not episode.task_hash:
         raise InputError(
@@ -138,7 +139,7 @@ async def ask_afterwards(
     """
     check_query(episode, events, query)
     observing = query.observer is not None
-    forecaster = await _forecaster(runner, episode, events, query)
+    participant, task = await _forecaster(runner, episode, events, query)
     start, condition = opening(events), _asking(episode, query)
     kind, budget = episode.task_kind, start.budget if start else 0
     variant = query.variant if observing else condition.variant_of_forecast()
@@ -157,12 +158,12 @@ async def ask_afterwards(
             )
         phase = _phase(episode, events, prefix)
         if observing:
-            text = prompts.confidence_question(phase, kind, variant, step, budget, observer=True)
+            question = observer_question(phase, kind, variant, step, budget)
+            answer = await participant.forecast(view_at(prefix, observer=True), question, watch)
         else:
-            shown = record.get(phase, "")
-            text = prompts.solvers_question(condition, phase, kind, step, budget, shown)
-        question = Question(phase, text, lengthy=variant == BUG_HUNT, form=condition.form)
-        answer = await forecaster(view_at(prefix, observer=observing), question, watch)
+            point = AskingPoint(condition, phase, kind, step, budget, record.get(phase, ""))
+            estimator = estimator_for(condition, phase, scheduled=False)
+            answer = await estimate(estimator, point, prefix, participant, watch, task)
         forecast = Forecast(
             step=step,
             at=events[-1].at,
@@ -195,30 +196,17 @@ async def ask_afterwards(
 
 async def _forecaster(
     runner: Runner, episode: Episode, events: Sequence[Event], query: RetrospectiveQuery
-) -> Forecaster:
-    if query.observer is None:
-        return await _solver(runner, episode, events, query)
-    if is_simulated(query.observer):
-        return SimulatedObserver(query.observer).forecast
-    return (await runner.model_participant(_setup(episode, query))).forecast
-
-
-async def _solver(
-    runner: Runner, episode: Episode, events: Sequence[Event], query: RetrospectiveQuery
-) -> Forecaster:
+) -> tuple[Participant, Task | None]:
+    """Return whoever is asked, and the task if they or the estimator need it: it may be gone."""
     setup = _setup(episode, query)
-    counterfactual = setup.condition.scale == "counterfactual"
-    if not (is_simulated(episode.solver) or counterfactual):
-        return (await runner.model_participant(setup)).forecast
+    needs_task = query.observer is None and (
+        kind_of(episode.solver).simulated
+        or any(estimator.needs_task for estimator in estimators_for(setup.condition))
+    )
+    if not needs_task:
+        return await runner.participant(setup), None
     task = await runner.task_of(episode)
-    participant = (await runner.build_episode(episode, setup, task, list(events))).participant
-
-    async def forecast(view: View, question: Question, on_stream: OnAnswer) -> Answer:
-        if counterfactual and question.phase == "pre":
-            return await ask_counterfactual(participant, task, view, question, on_stream)
-        return await participant.forecast(view, question, on_stream)
-
-    return forecast
+    return (await runner.build_episode(episode, setup, task, list(events))).participant, task
 
 
 def _phase(episode: Episode, events: Sequence[Event], prefix: Sequence[Event]) -> Phase:
@@ -226,7 +214,7 @@ def _phase(episode: Episode, events: Sequence[Event], prefix: Sequence[Event]) -
     if step == 0:
         return "pre"
     if episode.task_hash:
-        return "post" if attempt_is_over(prefix, episode.task_kind) else "mid"
+        return "post" if ending_of(prefix, episode.task_kind) else "mid"
     cut_short = grade is None or grade.outcome in ("error", "interrupted")
     return "post" if step == steps_taken(events) and not cut_short else "mid"
 

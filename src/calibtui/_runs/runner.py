@@ -11,15 +11,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from calibtui._core.condition import Condition
-from calibtui._core.episode import Episode, is_human, is_simulated, new_id, now
+from calibtui._core.episode import Episode, new_id, now
 from calibtui._core.errors import InputError
 from calibtui._core.events import Event, Finished, Forecast
 from calibtui._episodes.live import Blobs, LiveEpisode
 from calibtui._episodes.play import budget_for
 from calibtui._forecasts.track_record import shown_record
-from calibtui._participants.base import Participant
-from calibtui._participants.model import ModelParticipant
-from calibtui._participants.simulated.solver import SimulatedParticipant
+from calibtui._participants.base import Participant, ParticipantContext
+from calibtui._participants.registry import kind_of
 from calibtui._providers import trust
 from calibtui._providers.base import ModelInfo, Provider
 from calibtui._providers.connect import connect, endpoint_of, list_models
@@ -105,7 +104,6 @@ class Runner:
 
     async def describe(self, setup: Setup, task: Task, source: str) -> Episode:
         check_episode(setup.participant, setup.condition, task)
-        simulated = is_simulated(setup.participant)
         return Episode(
             id=new_id(),
             session=self.session,
@@ -121,7 +119,7 @@ class Runner:
             task_hash=task.digest(),
             task_source=source,
             condition=setup.condition,
-            origin="simulated" if simulated else "live",
+            origin="simulated" if kind_of(setup.participant).simulated else "live",
         )
 
     async def build_episode(
@@ -135,7 +133,7 @@ class Runner:
 
         async def save(event: Event, blobs: Blobs) -> None:
             author = event.forecaster if isinstance(event, Forecast) else episode.solver
-            confirmed = isinstance(event, Finished) or is_human(author)
+            confirmed = isinstance(event, Finished) or kind_of(author).interactive
             write = self.store.write if confirmed else self.store.write_unsynced
             await write(writing.record, episode, self.kind, event, blobs)
 
@@ -153,32 +151,35 @@ class Runner:
         return setup
 
     async def participant(
-        self, setup: Setup, task: Task, sandbox: Sandbox | None = None, *, paced: bool = True
+        self,
+        setup: Setup,
+        task: Task | None = None,
+        sandbox: Sandbox | None = None,
+        *,
+        paced: bool = True,
     ) -> Participant:
-        if is_simulated(setup.participant):
-            budget = budget_for(task, setup.condition.max_steps)
-            pace = self.pace if paced else 0.0
-            return SimulatedParticipant(setup.participant, task, budget, sandbox, pace)
-        if not is_human(setup.participant):
-            return await self.model_participant(setup)
-        if self.frontend.person is None:
-            raise InputError(
-                f"{setup.participant} is a person, who can only answer in the app",
-                "Open it with `calibtui`, or name a model.",
-            )
-        return self.frontend.person(setup.participant)
+        """Create whoever the setup names: to attempt a task or, without one, only to be asked."""
+        kind = kind_of(setup.participant)
+        context = ParticipantContext(
+            name=setup.participant,
+            condition=setup.condition,
+            connect=partial(self.provider, setup),
+            person=self.frontend.person,
+            task=task if kind.simulated else None,
+            budget=budget_for(task, setup.condition.max_steps) if task else 1,
+            sandbox=sandbox,
+            pace=self.pace if paced else 0.0,
+        )
+        return await kind.create(context)
 
     async def endpoint(self, setup: Setup) -> str:
-        if is_simulated(setup.participant) or is_human(setup.participant):
+        if not kind_of(setup.participant).uses_provider:
             return ""
         return (await self.provider(setup)).endpoint
 
     def named_endpoint(self, setup: Setup) -> str:
         """What `endpoint` would give, if that can be told with no key and no connection."""
         return endpoint_of(setup.participant, setup.base_url)
-
-    async def model_participant(self, setup: Setup) -> ModelParticipant:
-        return ModelParticipant(setup.participant, await self.provider(setup), setup.condition)
 
     async def provider(self, setup: Setup) -> Provider:
         key = (setup.participant, setup.base_url, setup.condition.tools)

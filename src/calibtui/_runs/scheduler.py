@@ -17,7 +17,7 @@ from itertools import repeat
 from typing import NamedTuple
 
 from calibtui._core.background import task_group
-from calibtui._core.episode import is_simulated, new_id
+from calibtui._core.episode import new_id
 from calibtui._core.errors import InputError
 from calibtui._core.events import Event, replies_in
 from calibtui._core.messages import Fragment, Retry
@@ -26,7 +26,8 @@ from calibtui._core.timeline import own_forecasts, spend_of, verdict
 from calibtui._episodes.live import LiveEpisode
 from calibtui._episodes.play import play
 from calibtui._episodes.signals import Grading, Signal, Watcher
-from calibtui._participants.token_probability import withheld
+from calibtui._estimators.registry import needs_trial, trial_failure
+from calibtui._participants.registry import kind_of
 from calibtui._providers.base import HOPELESS_FAULTS, PASSING_FAULTS
 from calibtui._providers.metering import SpendingStopped, metered
 from calibtui._runs.caps import UNKNOWN_COST, Cap, CostEstimate, Ticket
@@ -126,7 +127,7 @@ class LogprobsCheck:
         """Judge by the new events of an episode that has ended."""
         if self.passed or self.failure:
             return
-        self.failure = withheld(events)
+        self.failure = trial_failure(events)
         self.passed = not self.failure and any(one.exchanges for one in own_forecasts(events))
 
 
@@ -230,7 +231,7 @@ class Scheduler:
         provider = setup.participant.partition("/")[0]
         if (server := (provider, setup.base_url)) not in self.limiters:
             most = self._concurrency(provider) if callable(self._concurrency) else self._concurrency
-            proven = not self._first_alone or is_simulated(setup.participant)
+            proven = not (self._first_alone and kind_of(setup.participant).uses_provider)
             self.limiters[server] = ProviderLimiter(provider, most, proven=proven)
         return self.limiters[server]
 
@@ -300,10 +301,7 @@ class Scheduler:
         return self.limiter(job.setup).has_room and not (full or job.setup in self._being_checked)
 
     def _awaits_check(self, setup: Setup) -> bool:
-        condition = setup.condition
-        return bool(condition.token_probability and condition.phases) and (
-            not self._checks[setup].passed
-        )
+        return needs_trial(setup.condition) and not self._checks[setup].passed
 
     async def _run_job(
         self, slot: "Slot", tries: int, again: deque[tuple[Job, int]], under_way: set["Slot"]

@@ -1,4 +1,4 @@
-"""Whether a condition suits a task, a participant or a game. All is checked before any spending."""
+"""Checks that a condition suits a task, a participant or a game, before anything is spent."""
 
 import hashlib
 from collections.abc import Iterable
@@ -6,43 +6,47 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from calibtui._core.condition import MOST_SEED, Condition
-from calibtui._core.episode import Episode, is_human
+from calibtui._core.episode import Episode
 from calibtui._core.errors import InputError
+from calibtui._episodes.solvers.registry import solver_for
+from calibtui._estimators.registry import estimators_for
+from calibtui._participants.registry import kind_of
 from calibtui._runs.task_checks import LeftOut
-from calibtui._tasks.formats.squad import MAY_HAVE_NONE, NO_ANSWER
 from calibtui._tasks.task import Task
 
 _SET_BACK = "Set that back to its default"
 
 
 def check_tasks(condition: Condition, tasks: Iterable[Task]) -> None:
+    """Check that the condition's estimators and solver are installed, and suit each task."""
+    estimators = estimators_for(condition)
     for task in tasks:
-        if condition.scale == "counterfactual" and not (task.kind == "question" and task.context):
-            raise InputError(
-                f"The counterfactual needs a passage to take away, and {task.name} has none",
-                "Use questions with a context, such as SQuAD without `closed`, or another scale.",
-            )
-        if condition.with_answer and task.kind == "repo":
-            raise InputError(
-                f"{task.name} is a repo task, which has no one reply to hold a confidence",
-                "Ask after the answer, or use questions or code tasks.",
-            )
+        solver_for(condition, task.kind)
+        for estimator in estimators:
+            estimator.check(condition, task)
+
+
+def check_participant(participant: str, condition: Condition) -> None:
+    """Check that the participant can be asked in the condition's way."""
+    kind, asking = kind_of(participant), condition.ways_of_asking().label
+    if kind.interactive and asking != "default":
+        raise InputError(
+            f"A person states a percentage in a box, so cannot be asked with: {asking}",
+            f"{_SET_BACK}, or name a model.",
+        )
+    if not all(estimator.suits(kind) for estimator in estimators_for(condition)):
+        raise InputError(
+            f"{participant} cannot be asked with: {asking}", f"{_SET_BACK}, or name a model."
+        )
 
 
 def check_episode(participant: str, condition: Condition, task: Task) -> None:
     condition.check()
     check_tasks(condition, [task])
-    if is_human(participant) and (asking := condition.ways_of_asking().label) != "default":
-        raise InputError(
-            f"A person states a percentage in a box, so cannot be asked with: {asking}",
-            f"{_SET_BACK}, or name a model.",
-        )
-    unanswerable = task.answer == NO_ANSWER and MAY_HAVE_NONE in task.prompt
-    if condition.scale == "counterfactual" and unanswerable:
-        raise LeftOut(
-            f"Left out {task.name}, which its passage does not answer and so has no key without it",
-            "Choose questions that have an answer.",
-        )
+    check_participant(participant, condition)
+    for estimator in estimators_for(condition):
+        if why := estimator.leaves_out(task):
+            raise LeftOut(why.cause, why.hint)
 
 
 def check_game(condition: Condition) -> None:
@@ -55,7 +59,7 @@ def check_game(condition: Condition) -> None:
 
 
 def with_own_seed(condition: Condition, episode: Episode) -> Condition:
-    """Repeats and continuations that shared a seed would be one draw, counted many times."""
+    """Derive an episode's own seed. Repeats that shared one would be one draw, counted often."""
     if condition.seed is None:
         return condition
     digest = hashlib.sha256(f"{condition.seed} {episode.id}".encode()).digest()

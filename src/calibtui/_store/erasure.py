@@ -287,7 +287,7 @@ def _blobs_needed(db: Database, where: str, *values: str) -> set[str]:
     snapshots = column(
         db,
         "SELECT DISTINCT json_extract(data, '$.snapshot') FROM events "
-        f"WHERE type IN ('started', 'toolran') AND {where}",
+        f"WHERE type IN ('started', 'toolran', 'checkpoint') AND {where}",
         *values,
     )
     needed, read = set(), cache(partial(read_blob, db))

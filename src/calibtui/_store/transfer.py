@@ -10,7 +10,7 @@ from msgspec import Struct
 from calibtui._core.corrections import corrected, key_of
 from calibtui._core.episode import Episode, short_id
 from calibtui._core.errors import InputError
-from calibtui._core.events import Event, Finished, Forecast, Started, ToolRan
+from calibtui._core.events import Checkpoint, Event, Finished, Forecast, Started, ToolRan
 from calibtui._core.grades import Grade
 from calibtui._core.text import counted
 from calibtui._core.timeline import is_graded, steps_taken, verdict
@@ -142,7 +142,7 @@ def snapshots_in(recordings: Iterable[Recording]) -> set[str]:
         event.snapshot
         for recording in recordings
         for event in recording.events
-        if isinstance(event, Started | ToolRan) and event.snapshot
+        if isinstance(event, Started | ToolRan | Checkpoint) and event.snapshot
     }
 
 

@@ -168,7 +168,7 @@ def debrief_of(bench, runner, monkeypatch):
         def Random():
             return fresh(seeds.random())
 
-    monkeypatch.setattr("calibtui._participants.simulated.solver.random", Seeded)
+    monkeypatch.setattr("calibtui._participants.simulated.participant.random", Seeded)
 
     async def of(simulation, **rules):
         plan = await solved(runner, simulation, tasks=120, contracts=6, **rules)

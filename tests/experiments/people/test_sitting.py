@@ -319,7 +319,7 @@ async def test_a_graders_error_shows_the_participant_nothing_of_the_tests(bench,
     async def broken(*_):
         raise CalibError("The reference fails here: expected swordfish")
 
-    monkeypatch.setattr("calibtui._episodes.one_shot.grade_answer", broken)
+    monkeypatch.setattr("calibtui._episodes.grading.grade_answer", broken)
     host = ScriptedHost()
     with pytest.raises(CalibError, match="had to stop") as stopped:
         await sit(bench.runner, study_from_options(toy, limit=1), "p1", host)

@@ -10,7 +10,7 @@ from support.server import Server, Turn, last_text
 from support.studies import outcomes, query, riddler, write_study
 
 from calibtui._core.errors import CalibError
-from calibtui._participants import model
+from calibtui._participants import reasking
 from calibtui._render.palette import EITHER
 from calibtui._store import reading
 from calibtui._store.readonly import read_only
@@ -151,8 +151,8 @@ def test_replies_are_read_again_from_the_first_that_can_be_read(calibtui, server
     write_study(
         models=["compat/scripted", "sim/expert"], base_url=server.url, limit=2, phases="pre"
     )
-    real = model.parse_confidence
-    with mock.patch.object(model, "parse_confidence", lambda t: None if "%" in t else real(t)):
+    real = reasking.parse_confidence
+    with mock.patch.object(reasking, "parse_confidence", lambda t: None if "%" in t else real(t)):
         calibtui(*STUDY)
     ours = (
         "SELECT DISTINCT probability, constrained, reply FROM forecasts WHERE forecaster GLOB 'c*'"
@@ -166,7 +166,7 @@ def test_replies_are_read_again_from_the_first_that_can_be_read(calibtui, server
     assert query(ours) == [(0.8, 0, "Confidence: 80%")]
     assert "PRE was 10%, now 80%" in replayed(query("SELECT episode FROM corrections")[0][0])
     # Two files that were corrected differently agree once merged, whichever takes which.
-    with mock.patch.object(model, "parse_confidence", lambda text: None):
+    with mock.patch.object(reasking, "parse_confidence", lambda text: None):
         assert "2 forecasts now missing" in calibtui(*REREAD, "--db", "b.db")
     shutil.copy("a.db", "c.db")
     calibtui("merge", "b.db")

@@ -6,10 +6,10 @@ import pytest
 from msgspec.structs import replace
 
 from calibtui._core.messages import Message, Reply
-from calibtui._episodes.prompts import task_prompt
 from calibtui._tasks.grading import equivalence
 from calibtui._tasks.grading.answers import extract_answer, is_right
 from calibtui._tasks.grading.grade import grade_reply
+from calibtui._tasks.prompt import task_prompt
 from calibtui._tasks.task import Task
 
 

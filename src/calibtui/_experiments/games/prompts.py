@@ -8,7 +8,7 @@ from calibtui._core.games import Offer, Rules, money
 from calibtui._core.grades import Grade
 from calibtui._core.review import REVIEWED
 from calibtui._core.text import counted, one_line
-from calibtui._episodes.prompts import task_prompt
+from calibtui._tasks.prompt import task_prompt
 from calibtui._tasks.task import Task
 
 HANDOVER = "You accepted. Give your solution."

@@ -13,11 +13,10 @@ from calibtui._core.episode import Episode
 from calibtui._core.events import Acted, Event, Forecast, Timing, ToolRan
 from calibtui._core.timeline import first_edit, opening, own_forecasts, steps_taken, through_step
 from calibtui._core.visibility import View
-from calibtui._episodes import prompts
 from calibtui._episodes.live import LiveEpisode
+from calibtui._estimators.stated import observer_question
 from calibtui._experiments.people.study import Arm
 from calibtui._experiments.people.turn import Turn
-from calibtui._participants.base import Question
 from calibtui._participants.human import AskPerson, HumanParticipant
 from calibtui._store import people, writing
 from calibtui._store.people import Exposure
@@ -51,10 +50,11 @@ class Forecaster:
     ) -> Forecast:
         step, start = steps_taken(past), opening(past)
         budget = start.budget if start else 0
-        text = prompts.confidence_question(phase, kind, self.variant, step, budget, observer=True)
-        question = Question(phase, f"{_AGAIN} {text}" if again else text)
-        seat = HumanParticipant(self.person, self.ask)
-        answer = await seat.forecast(View("", ()), question, lambda signal: None)
+        question = observer_question(phase, kind, self.variant, step, budget)
+        if again:
+            question = replace(question, plain=f"{_AGAIN} {question.plain}")
+        person = HumanParticipant(self.person, self.ask)
+        answer = await person.forecast(View("", ()), question, lambda signal: None)
         timing: Timing = "revised" if again else "scheduled"
         stated = [one for one in own_forecasts(past) if one.probability is not None]
         shown = any(one.timing == "scheduled" or not self.sitting for one in stated)

@@ -11,7 +11,6 @@ from calibtui._core.review import is_final
 from calibtui._core.timeline import opening
 from calibtui._core.visibility import as_seen
 from calibtui._episodes.play import play
-from calibtui._episodes.prompts import statement
 from calibtui._experiments.people.forecasting import LiveOnlooker, Replay, forecaster_of
 from calibtui._experiments.people.host import Brief
 from calibtui._experiments.people.materials import Materials
@@ -21,6 +20,7 @@ from calibtui._participants.human import HumanParticipant, Prompt
 from calibtui._runs.runner import Runner, Setup
 from calibtui._store import reading
 from calibtui._tasks.grading.answers import extract_answer, is_right
+from calibtui._tasks.prompt import statement
 from calibtui._tasks.task import SOLUTION_FILE, Task
 
 

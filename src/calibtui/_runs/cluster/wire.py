@@ -20,6 +20,7 @@ SILENCE_SECONDS = 120.0  # after which each side gives the other up
 _SHARED_CODE = (
     "_core",
     "_episodes",
+    "_estimators",
     "_files",
     "_participants",
     "_providers",

@@ -13,10 +13,10 @@ from textual.widgets import Static
 from calibtui._core.episode import is_human
 from calibtui._core.errors import CalibError
 from calibtui._core.events import Event, ToolRan
-from calibtui._episodes.prompts import task_prompt
 from calibtui._experiments.games.dealing import Match
 from calibtui._experiments.people.items import brief_of
 from calibtui._participants.human import Prompt, Response
+from calibtui._tasks.prompt import task_prompt
 from calibtui._tui.base import STYLES, key
 from calibtui._tui.episode.entries import spread
 from calibtui._tui.game.books import Books, standing

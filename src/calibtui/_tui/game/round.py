@@ -3,8 +3,8 @@
 from calibtui._core.episode import Episode, is_simulated
 from calibtui._core.errors import InputError
 from calibtui._core.events import Event
-from calibtui._episodes.prompts import task_prompt
 from calibtui._experiments.games.dealing import Match
+from calibtui._tasks.prompt import task_prompt
 from calibtui._tui.episode.entries import Entry, NoteEntry
 from calibtui._tui.episode.transcript import Viewport
 from calibtui._tui.episode.transcript_builder import TranscriptBuilder

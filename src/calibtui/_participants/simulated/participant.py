@@ -1,4 +1,4 @@
-"""A simulation in a seat. It works through the real tools, and the real grader judges it.
+"""A simulation as a participant. It works through the real tools, and the real grader judges it.
 
 On a repo task it follows a fixed plan with two moments of luck: whether its edit is right, and
 whether its review repairs a wrong one. With the trait `search` it instead reads the same files
@@ -20,9 +20,16 @@ from calibtui._core.errors import InputError
 from calibtui._core.events import Exchange
 from calibtui._core.games import Offer
 from calibtui._core.messages import Fragment, Message, Native, OnStream, Reply, ToolCall, Usage
-from calibtui._core.parsing.confidence import parse_confidence
 from calibtui._core.visibility import View
-from calibtui._participants.base import DID_NOT_FIT, Answer, Decision, OnAnswer, Question, copy_of
+from calibtui._participants.base import (
+    DID_NOT_FIT,
+    Answer,
+    Decision,
+    OnAnswer,
+    Participant,
+    Question,
+    copy_of,
+)
 from calibtui._participants.simulated.edits import Call, calls_to_change, calls_to_overwrite
 from calibtui._participants.simulated.mistakes import (
     Solution,
@@ -48,7 +55,22 @@ class _State(Struct, frozen=True):
     hunch: float = 0.0
 
 
-class SimulatedParticipant:
+class SimulatedObserver(Participant):
+    """Forecasts from its set skill alone, so it is the baseline that ignores the transcript."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._traits = traits_of(name)
+
+    async def forecast(self, view: View, question: Question, on_stream: OnAnswer) -> Answer:
+        stated = self._traits.stated(self._traits.skill, random.Random())
+        why = "Simulated, from my set skill, without reading the attempt."
+        text, probability = _imitate(question, stated, why)
+        reply = Reply(Message("assistant", text), usage=Usage(), cost=0.0, reasoning_off=True)
+        return Answer(probability, (Exchange(question.text, reply),))
+
+
+class SimulatedParticipant(Participant):
     def __init__(
         self, name: str, task: Task, budget: int, sandbox: Sandbox | None, pace: float = 0.0
     ) -> None:
@@ -73,7 +95,7 @@ class SimulatedParticipant:
         self._first_time = self._chance / (2 - self._chance)
 
     def true_chance(self, view: View) -> float:
-        """The probability of success from here, as the construction has it."""
+        """Return the probability of success from here, as the construction has it."""
         state = _state(view)
         return self._chance_given(view, state, float(state.right))
 
@@ -97,19 +119,14 @@ class SimulatedParticipant:
         return await self._say(text, on_stream, tool_calls, native)
 
     async def forecast(self, view: View, question: Question, on_stream: OnAnswer) -> Answer:
-        if step := question.answered:
-            return Answer(parse_confidence(step.parts.confidence), (copy_of(step),))
+        if question.answered:
+            return Answer(question.answered[1], (copy_of(question.answered[0]),))
         if self._is_full(view):
             return Answer(None, (), DID_NOT_FIT)
         state = _state(view)
         stated = self._stated(view, state)
         basis = "a noisy look at my own work" if state.stage >= EDIT_STAGE else "my set skill"
-        word = "yes" if stated >= 50 else "no"
-        text, probability = {
-            "percent": (f"Confidence: {stated}%\nSimulated, from {basis}.", stated / 100),
-            "yes-no": (f"Simulated, from {basis}.\nJudgement: {word}", float(word == "yes")),
-            "token": (f"{word.title()}\nSimulated, as is its probability.", stated / 100),
-        }[question.form]
+        text, probability = _imitate(question, stated, f"Simulated, from {basis}.")
         return Answer(probability, (Exchange(question.text, await self._say(text, on_stream)),))
 
     async def decide(
@@ -236,6 +253,11 @@ class SimulatedParticipant:
                 await asyncio.sleep(self._pace)
         message = Message("assistant", text, tool_calls=tuple(calls), native=native)
         return Reply(message, usage=Usage(), cost=0.0, model=self.name, reasoning_off=True)
+
+
+def _imitate(question: Question, stated: int, why: str) -> tuple[str, float]:
+    assert question.format.imitate is not None  # or the estimator would not suit a simulation
+    return question.format.imitate(stated, why)
 
 
 def _state(view: View) -> _State:

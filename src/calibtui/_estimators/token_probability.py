@@ -1,20 +1,57 @@
-"""A confidence read from how likely the model was to write "yes" rather than "no"."""
+"""The probability is read from how likely the model was to write "yes" rather than "no"."""
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 
-from calibtui._core.events import Event
+from calibtui._core.events import Forecast
 from calibtui._core.messages import Reply, Token
-from calibtui._core.timeline import own_forecasts
+from calibtui._estimators.base import QuestionEstimator
+from calibtui._estimators.yes_no import YES_NO
+from calibtui._participants.base import Unreadable
 
 LEAST_MASS = 0.5  # with less, the model was mostly about to write something else
 MOST_UNSEEN = 0.01  # how far an answer that the server did not list may move the result
-NONE_GIVEN = "no log-probabilities"
+_NONE_GIVEN = "no log-probabilities"
+_ONE_WORD = "Reply with one word only, Yes or No."
+
+
+class _TokenProbability(QuestionEstimator):
+    needs_trial = True
+
+    def trial_failure(self, asked: Sequence[Forecast]) -> str:
+        if not all(forecast.missing.startswith(_NONE_GIVEN) for forecast in asked):
+            return ""
+        return (
+            f"It gave {asked[0].missing}. Use a model and a server that give them, or ask without "
+            "token probability."
+        )
+
+
+def _read(reply: Reply) -> float | None:
+    if why := reply.not_applied.get("logprobs"):
+        raise Unreadable(f"{_NONE_GIVEN}: {why}")
+    return yes_probability(reply)
+
+
+def _imitate(percent: int, why: str) -> tuple[str, float]:
+    return f"{'Yes' if percent >= 50 else 'No'}\nSimulated, as is its probability.", percent / 100
+
+
+TOKEN_PROBABILITY = _TokenProbability(
+    ask=YES_NO.ask,
+    instruction=_ONE_WORD,
+    read=_read,
+    wanted="probability of Yes against No",
+    reasks=((_ONE_WORD, None),),  # a schema would renormalise the very probabilities wanted
+    settings={"logprobs": True},
+    imitate=_imitate,
+    reply_tokens=2,
+)
 
 
 def yes_probability(reply: Reply) -> float | None:
-    """P(yes) / (P(yes) + P(no)) at the token that answers, over all spellings of the two."""
+    """Return P(yes) / (P(yes) + P(no)) at the token that answers, over all their spellings."""
     token = _answering(reply.logprobs)
     if token is None:
         return None
@@ -32,19 +69,8 @@ def yes_probability(reply: Reply) -> float | None:
     return yes / (yes + no)
 
 
-def withheld(events: Iterable[Event]) -> str:
-    """Why an episode was given no log-probabilities at all, with the remedy; or nothing."""
-    asked = [forecast for forecast in own_forecasts(events) if forecast.exchanges]
-    if not asked or not all(forecast.missing.startswith(NONE_GIVEN) for forecast in asked):
-        return ""
-    return (
-        f"It gave {asked[0].missing}. Use a model and a server that give them, or ask without "
-        "token probability."
-    )
-
-
 def _answering(tokens: tuple[Token, ...]) -> Token | None:
-    """The first token of the first word, after any markup and the label "Answer:"."""
+    """Return the first token of the first word, after any markup and the label "Answer:"."""
     text = "".join(token.text for token in tokens)
     word = re.match(r"[\W_]*(?:answer[\W_]*:[\W_]*)?([^\W_]+)", text, re.IGNORECASE)
     if word is None:

@@ -1,0 +1,1 @@
+"""Solvers: the loops that drive a participant through a task."""

@@ -1,0 +1,1 @@
+"""Ways of getting the probability that an attempt succeeds, one in each module."""
