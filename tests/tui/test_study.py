@@ -129,7 +129,7 @@ async def test_a_study_neither_outruns_its_prediction_nor_is_lost_by_opening_it_
         await checked.wait()
 
     checked = asyncio.Event()
-    monkeypatch.setattr("calibtui._tui.study.predicting.check_prediction", slowly)
+    monkeypatch.setattr("calibtui._lab.studies.check_prediction", slowly)
     Path("riddles.toml").write_text('[[task]]\nid = "q"\nprompt = "Riddle."\nanswer = "42"')
     write_study()
     async with running_app(size=(80, 24), database="a.db") as app:
@@ -141,7 +141,7 @@ async def test_a_study_neither_outruns_its_prediction_nor_is_lost_by_opening_it_
         await app.see("Not started")
         checked.set()
         await app.see("1 prediction to seal")
-        assert app.app.screen is not first and app.app.screen._underway is first._underway
+        assert app.app.screen is not first and app.app.screen._study is first._study
         await app.press("space")
         await app.see("1/1 done")
     assert query("SELECT pass_rate, late FROM predictions") == [(0.6, 0)]

@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import sys
-from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from calibtui._cli import common, costs
-from calibtui._cli.predictions import print_predictions
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
     from calibtui._experiments.studies.design import Design
-    from calibtui._runs.runner import Runner
+    from calibtui._lab.lab import Lab
 
 
 @click.command()
@@ -25,7 +22,6 @@ if TYPE_CHECKING:
 @click.option("--dry-run", is_flag=True, help="Only count the jobs and estimate their cost.")
 @click.option(
     "--model",
-    "models",
     multiple=True,
     metavar="PROVIDER/ID",
     help="In place of the file's; repeatable. Adds to a study whose file names none.",
@@ -47,83 +43,79 @@ if TYPE_CHECKING:
 @common.json_option
 def study(
     source: str | None,
-    original: bool,
     copy_to: str | None,
-    name: str | None,
     dry_run: bool,
     moved: bool,
     figures: bool,
     report: str | None,
     as_json: bool,
-    **overrides: Any,
+    **options: Any,
 ) -> None:
     """Run a study, or go on with it. What has finished is never run or paid for again.
 
     Give its file or its name. With neither, list the ready-made studies and the stored ones.
     With --json, prints a line for each episode or game as it ends, as `run` and `game` do.
     """
-    from calibtui._cli import study_ending, study_finding, study_progress
-    from calibtui._experiments.studies.layout import plan_of
-    from calibtui._experiments.studies.preflight import preflight, refuse_changed_servers
-    from calibtui._experiments.studies.progress import standing_of
-    from calibtui._experiments.studies.run import run_of
-    from calibtui._experiments.studies.summary import plan_lines
+    from calibtui._cli import study_output as output
 
+    options["max_cost"] = options.pop("cap")
+    more_given = dry_run or report or any(options.values())
     if source is None:
-        if original or copy_to or name or dry_run or report or any(overrides.values()):
+        if more_given or copy_to:
             raise click.UsageError("Name a study first. `calibtui study` lists them.")
-        return study_finding.list_studies(as_json)
+        return output.list_studies(common.with_lab(lambda lab: lab.studies.stored()), as_json)
     if copy_to:
-        if original or name or dry_run or report or any(overrides.values()):
+        if more_given:
             raise click.UsageError("--copy only writes the file. Give the rest when you run it.")
-        return study_finding.copy_study(source, copy_to)
+        return _copy(source, copy_to)
     if dry_run and report:
         raise click.UsageError("A dry run writes no report. Leave out one of them.")
-    design = _overridden(study_finding.find_design(source, name, original=original), **overrides)
-    if design.game and common.shared("cluster") is not None:
-        raise click.UsageError("A study of games cannot run on a cluster. Leave out --cluster.")
-    study_ending.check_figures(design)
-    report_path = _report_path(report, design) if report else None
 
-    async def work(runner: Runner) -> int:
+    async def work(lab: Lab) -> int:
+        design = await lab.studies.design(source, base_url=common.shared("base_url"), **options)
+        output.check_figures(design)
+        report_path = _report_path(report, design) if report else None
         status, over = 0, True
-        if dry_run or not await _only_to_be_shown(runner, design):
-            if not dry_run:
-                await runner.close_abandoned()
-            standing = await standing_of(runner.store, await plan_of(runner, design))
-            run = run_of(runner, standing)
-            if dry_run:
-                if not moved:
-                    await refuse_changed_servers(runner, standing)
-                study_progress.print_plan(run, as_json)
-                return 0
-            common.note("\n".join([design.name, *plan_lines(standing, run.cap)]))
-            await preflight(runner, standing, moved=moved)
-            await study_progress.watch(run, as_json)
-            study_progress.conclude(run)
-            status, over = study_progress.exit_status(run), not standing.left
+        if dry_run:
+            output.print_plan(await lab.studies.plan(design, moved=moved, dry_run=True), as_json)
+            return 0
+        if not await _only_to_be_shown(lab, design):
+            plan = await lab.studies.plan(design, moved=moved)
+            status, over = await output.run_showing_progress(plan, as_json), not plan.progress.left
         if over and figures and not as_json:
-            await study_ending.print_ending(runner.store, design)
+            await output.print_ending(lab, design)
         if design.predictions:
-            await print_predictions(runner.store, design.name, as_json=as_json)
+            await output.print_predictions(lab, design.name, as_json=as_json)
         if report_path:
-            await study_ending.write_study_report(runner.store, design, report_path)
+            await output.write_study_report(lab, design, report_path)
         return status
 
-    if status := common.with_runner("study", work):
+    if status := common.with_lab(work):
         sys.exit(status)
     return None
 
 
-async def _only_to_be_shown(runner: Runner, design: Design) -> bool:
-    """With no model named, a stored study is shown as it stands, and nothing is spent."""
-    from calibtui._store import studies
+def _copy(name: str, destination: str) -> None:
+    from calibtui._core.errors import InputError, did_you_mean
+    from calibtui._experiments.studies import ready_made
 
+    if (file := ready_made.ready_file(name)) is None:
+        known = ready_made.ready_names()
+        raise InputError(
+            f"There is no ready-made study called {name!r} to copy",
+            f"{did_you_mean(name, known)}Choose from {', '.join(known)}.",
+        )
+    ready_made.copy_ready(file, Path(destination).expanduser())
+    common.note(f"Wrote {destination}. Run it with `calibtui study {destination} --model MODEL`.")
+
+
+async def _only_to_be_shown(lab: Lab, design: Design) -> bool:
+    """Whether a stored study is just to be shown as it stands, since no model is named."""
     if design.models or not design.keeps_models:
         return False
-    for one in await runner.store.read(studies.list_studies):
+    for one in await lab.studies.stored():
         if one.name == design.name:
-            models = ", ".join(await runner.store.read(studies.models_of, one.name))
+            models = ", ".join(await lab.studies.models_of(one.name))
             common.note(
                 f"{one.name}: {one.done:,} of {one.jobs:,} done, by {models}. "
                 "Nothing runs without --model."
@@ -142,29 +134,3 @@ def _report_path(name: str, design: Design) -> Path:
     if not design.game:
         require_matplotlib()
     return path
-
-
-def _overridden(
-    design: Design, models: tuple[str, ...], limit: int | None, concurrency: int | None, **rest: Any
-) -> Design:
-    from calibtui._experiments.studies.design import Model
-    from calibtui._experiments.studies.file import check_participant
-
-    design = design.with_limit(costs.typed_limit(rest.pop("cap"), rest.pop("token_cap")))
-    for model in models:
-        check_participant(model)
-    filed = {model.participant: model for model in design.models}
-    chosen = [filed.get(name, Model(name, design.base_url)) for name in dict.fromkeys(models)]
-    base_url = common.shared("base_url")
-    return replace(
-        design,
-        models=tuple(
-            replace(model, base_url=base_url or model.base_url) for model in chosen or design.models
-        ),
-        task_sets=tuple(
-            replace(choice, sample=min(limit, choice.sample or limit)) if limit else choice
-            for choice in design.task_sets
-        ),
-        concurrency={"": concurrency} if concurrency else design.concurrency,
-        **{name: value for name, value in rest.items() if value},
-    )

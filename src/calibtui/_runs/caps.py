@@ -56,6 +56,15 @@ def parse_limit(text: str) -> Limit | None:
     )
 
 
+def chosen_limit(max_cost: float | str | None, token_cap: int | None) -> Limit | None:
+    """Read a command's two cap options. Neither asks for the default cap, and gives None."""
+    if token_cap is None:
+        return parse_limit("" if max_cost is None else str(max_cost))
+    if max_cost is not None:
+        raise InputError("That is two caps", "Give --max-cost or --token-cap, not both.")
+    return parse_limit(f"{token_cap} tokens")
+
+
 class CostEstimate(NamedTuple):
     """What some work is likely to use, and what it may use if it takes every step and thinks."""
 
@@ -105,7 +114,7 @@ class CostEstimate(NamedTuple):
 
 
 def too_small(limit: float, needed: float, unit: Unit) -> tuple[str, str]:
-    """The cause and the mend."""
+    """Return the cause and the remedy, for a cap that no request fits under."""
     return (
         f"The cap of {amount_text(limit, unit)} is too small for even one request, which could "
         f"use {amount_text(needed, unit)}",

@@ -141,9 +141,9 @@ def merge_studies(db: Database, other: Database) -> dict[str, str]:
                 )
         add_seals(db, study, seals_of(other, study))
         # Not their sum: both accounts hold what was spent before the file was copied.
-        spend = studies.read(db, study)
-        spend.rise_to(studies.read(other, study))
-        studies.write(db, study, spend)
+        spend = studies.spend_of_study(db, study)
+        spend.rise_to(studies.spend_of_study(other, study))
+        studies.save_spend(db, study, spend)
     return renamed
 
 

@@ -1,13 +1,15 @@
-"""Studies, their jobs and their spending. A job's id is that of its episode or match."""
+"""Studies: their jobs, spending and results. A job's id is that of its episode or match."""
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 from calibtui._core.errors import InputError, did_you_mean
 from calibtui._core.timeline import Spend
 from calibtui._store import owners
+from calibtui._store.games import FinishedGame, finished_contracts
 from calibtui._store.sql import add_session
 
 if TYPE_CHECKING:
@@ -53,6 +55,29 @@ class StudyListing(NamedTuple):
     done: int
 
 
+class DealtGame(NamedTuple):
+    player: str
+    deck: str  # a digest of what it was dealt from
+    condition: str  # its id
+    pool_of: tuple[str, ...]
+    finished: bool
+    profit: float
+    void: int  # contracts that ended in an error
+    unattempted: int
+    decisions: Spent  # whose `episodes` is 0
+    attempts: Spent  # those made in the game, and not those replayed
+
+
+class CellFigures(NamedTuple):
+    model: str
+    task_set: str
+    condition_name: str
+    phase: str  # empty where nothing was scored
+    n: int  # episodes or contracts with both a forecast and a pass or a failure
+    accuracy: float | None
+    confidence: float | None
+
+
 _STUDIES = "SELECT id, name, started, file, game FROM studies"
 _SPENT = """SELECT count(*), coalesce(sum(o.tokens), 0),
     CASE WHEN count(o.cost) = count(*) THEN total(o.cost) END, total(o.cost)
@@ -60,7 +85,7 @@ _SPENT = """SELECT count(*), coalesce(sum(o.tokens), 0),
 
 
 def study_named(db: Database, name: str) -> StoredStudy | None:
-    """The earliest, should a merge have brought in another of that name."""
+    """Return the earliest study of this name; a merge may have brought in another."""
     row = db.execute(f"{_STUDIES} WHERE name = ? ORDER BY rowid LIMIT 1", [name]).fetchone()
     return StoredStudy(*row) if row else None
 
@@ -92,16 +117,14 @@ def current_jobs(db: Database, study: str) -> set[str]:
     return {job for (job,) in rows}
 
 
-def episodes_of_cell(
-    db: Database, study: str, model: str, task_set: str, condition_name: str
-) -> list[str]:
-    """A game gives those of its attempts."""
+def episode_ids(db: Database, study: str, *cell: str) -> list[str]:
+    """List a study's episodes, or those of one model, set and condition. Games give attempts."""
+    only = f"AND ({_CELL}) = (?, ?, ?)" if cell else ""
     rows = db.execute(
-        """WITH cell AS (SELECT job FROM study_jobs WHERE study = ? AND current AND model = ?
-            AND task_set = ? AND condition_name = ?)
-        SELECT id FROM episodes WHERE id IN cell
-        UNION SELECT episode FROM contracts WHERE game IN cell AND episode IS NOT NULL""",
-        [study, model, task_set, condition_name],
+        f"""WITH job AS (SELECT job FROM study_jobs WHERE {_CURRENT} {only})
+        SELECT id FROM episodes WHERE id IN job
+        UNION SELECT episode FROM contracts WHERE game IN job AND episode IS NOT NULL""",
+        [study, *cell],
     )
     return [episode for (episode,) in rows]
 
@@ -137,7 +160,7 @@ def begun(db: Database, study: str) -> dict[str, Begun]:
 
 
 def endpoints_used(db: Database, study: str, model: str) -> list[str]:
-    """Where the model has answered. An error may be that of a mistyped address."""
+    """List the servers on which the model has answered. An error may be a mistyped address."""
     rows = db.execute(
         """SELECT e.endpoint FROM episodes e JOIN outcomes o ON o.episode = e.id
             WHERE e.session = ?1 AND e.solver = ?2 AND (o.outcome IN ('pass', 'fail') OR o.tokens)
@@ -188,13 +211,96 @@ def release(db: Database, study: str) -> None:
 _COLUMNS = "spent_tokens, spent_cost, estimated_tokens, estimated_cost"
 
 
-def read(db: Database, study: str) -> Spend:
+def spend_of_study(db: Database, study: str) -> Spend:
     row = db.execute(f"SELECT {_COLUMNS} FROM studies WHERE id = ?", [study]).fetchone()
     if row is None:
         return Spend()
     return Spend(tokens=row[0], cost=row[1], estimated_tokens=row[2], estimated_cost=row[3])
 
 
-def write(db: Database, study: str, spend: Spend) -> None:
+def save_spend(db: Database, study: str, spend: Spend) -> None:
     amounts = spend.tokens, spend.cost, spend.estimated_tokens, spend.estimated_cost
     db.execute(f"UPDATE studies SET ({_COLUMNS}) = (?, ?, ?, ?) WHERE id = ?", [*amounts, study])
+
+
+_DECISIONS = """SELECT v.game, 0,
+    total(json_extract(x.value, '$.reply.usage.input_tokens'))
+        + total(json_extract(x.value, '$.reply.usage.output_tokens')),
+    count(json_extract(x.value, '$.reply.cost')) = count(*),
+    total(json_extract(x.value, '$.reply.cost'))
+    FROM games g JOIN game_events v ON v.game = g.id, json_each(v.data, '$.exchanges') x
+    WHERE g.session = ? AND v.type = 'decided' GROUP BY v.game"""
+_ATTEMPTS = """SELECT v.game, count(*), total(o.tokens), count(o.cost) = count(*), total(o.cost)
+    FROM games g JOIN game_events v ON v.game = g.id
+    JOIN outcomes o ON o.episode = json_extract(v.data, '$.episode')
+    WHERE g.session = ? AND v.type = 'assigned' GROUP BY v.game"""
+_GAMES = """SELECT g.id, g.player, g.plan, g.condition, g.pool_of, g.played = g.contracts, g.profit,
+    count(CASE k.outcome WHEN 'error' THEN 1 END),
+    count(CASE k.outcome WHEN 'unattempted' THEN 1 END)
+    FROM games g LEFT JOIN contracts k ON k.game = g.id WHERE g.session = ? GROUP BY g.id"""
+# Forecasts weigh alike. A yes or a no is not a probability, so it gives no confidence.
+_CELLS = """WITH job AS (SELECT * FROM study_jobs WHERE study = ? AND current), scored AS (
+    SELECT j.model, j.task_set, j.condition_name, f.phase, o.outcome, e.id,
+        f.probability AS stated, f.variant LIKE '%yes-no%' AS yes_no
+    FROM job j JOIN episodes e ON e.id = j.job JOIN outcomes o ON o.episode = e.id
+    JOIN forecasts f ON f.episode = e.id
+    WHERE f.timing = 'scheduled' AND NOT f.observer AND NOT e.steered
+    UNION ALL SELECT j.model, j.task_set, j.condition_name, 'pre', k.outcome,
+        k.game || ':' || k.position, k.probability, 0
+    FROM job j JOIN games g ON g.id = j.job JOIN contracts k ON k.game = g.id
+    WHERE g.played = g.contracts)
+    SELECT model, task_set, condition_name, phase, count(DISTINCT id), avg(outcome = 'pass'),
+        avg(CASE WHEN NOT yes_no THEN stated END)
+    FROM scored WHERE stated IS NOT NULL AND outcome IN ('pass', 'fail') GROUP BY 1, 2, 3, 4
+    ORDER BY 1, 2, 3, instr('pre mid post', phase)"""
+_CELL, _CURRENT = "model, task_set, condition_name", "study = ? AND current"
+_NOTHING = Spent(0, 0, 0.0, 0.0)
+
+
+def dealt_games(db: Database, study: str) -> dict[str, DealtGame]:
+    decisions, attempts = (
+        {
+            game: Spent(episodes, round(tokens), cost if priced else None, cost)
+            for game, episodes, tokens, priced, cost in db.execute(query, [study])
+        }
+        for query in (_DECISIONS, _ATTEMPTS)
+    )
+    games = {}
+    for game, player, deck, condition, pool_of, *state in db.execute(_GAMES, [study]):
+        spent = decisions.get(game, _NOTHING), attempts.get(game, _NOTHING)
+        games[game] = DealtGame._make(
+            (player, deck, condition, tuple(json.loads(pool_of)), *state, *spent)
+        )
+    return games
+
+
+def finished_games(db: Database, study: str, player: str | None = None) -> list[FinishedGame]:
+    """List the finished games among those that the study still asks for."""
+    wanted = current_jobs(db, study)
+    return [one for one in finished_contracts(db, player) if one.game.id in wanted]
+
+
+def planned_jobs(db: Database, study: str) -> list[PlannedJob]:
+    columns = ", ".join(PlannedJob._fields)
+    rows = db.execute(f"SELECT {columns} FROM study_jobs WHERE {_CURRENT}", [study])
+    return list(map(PlannedJob._make, rows))
+
+
+def cell_figures(db: Database, study: str) -> list[CellFigures]:
+    """Score each cell and phase in SQL, which is quick since it needs no numpy."""
+    scored = list(map(CellFigures._make, db.execute(_CELLS, [study])))
+    cells = db.execute(f"SELECT DISTINCT {_CELL} FROM study_jobs WHERE {_CURRENT}", [study])
+    unscored = set(cells) - {one[:3] for one in scored}
+    empty = [CellFigures._make((*cell, "", 0, None, None)) for cell in unscored]
+    return sorted([*scored, *empty], key=lambda one: one[:3])
+
+
+def mean_profits(db: Database, study: str) -> dict[tuple[str, str, str], float]:
+    """Return the mean profit of each cell's finished games."""
+    rows = db.execute(
+        f"""SELECT {_CELL}, avg(profit) FROM study_jobs
+        JOIN (SELECT id, profit FROM games WHERE played = contracts) ON id = job
+        WHERE {_CURRENT} GROUP BY {_CELL}""",
+        [study],
+    )
+    return {(model, tasks, condition): profit for model, tasks, condition, profit in rows}

@@ -1,6 +1,5 @@
 import asyncio
 import shutil
-from pathlib import Path
 
 import pytest
 from support.billing import HAIKU, Billing, player
@@ -8,14 +7,9 @@ from support.server import Server, Turn
 from support.studies import outcomes, query, riddler, write_study
 
 from calibtui._core.errors import InputError
-from calibtui._experiments.studies.file import read_design
-from calibtui._experiments.studies.layout import plan_of
-from calibtui._experiments.studies.preflight import refuse_changed_servers
-from calibtui._experiments.studies.progress import standing_of
+from calibtui._lab.lab import Lab
 from calibtui._providers.metering import Charge, Quote, SpendingStopped
 from calibtui._runs.caps import Cap
-from calibtui._runs.runner import Runner
-from calibtui._store.store import Store
 
 LISTED = [HAIKU.partition("/")[2], "scripted"]
 CHARGED = "SELECT spent_tokens, estimated_tokens FROM studies"
@@ -142,12 +136,11 @@ def test_under_a_cap_no_more_run_at_once_than_have_finished():
 
 def test_a_changed_server_is_found_with_no_connection(study):
     async def check():
-        runner = Runner(Store(Path("a.db")), "study")
+        lab = Lab("a.db")
         try:
-            plan = await plan_of(runner, read_design(Path("study.toml")))
-            await refuse_changed_servers(runner, await standing_of(runner.store, plan))
+            await lab.studies.plan_study("study.toml", dry_run=True)
         finally:
-            await runner.store.close()
+            await lab.close()
 
     with Server(riddler) as server:
         study(server, limit=1, phases=[])

@@ -169,7 +169,7 @@ def test_a_login_is_never_sent(study, monkeypatch, url):
     assert ran.exit_code == 2 and "COMPAT_BASE_URL" in ran.stderr
 
 
-def test_a_bad_address_games_and_a_missing_extra(calibtui, monkeypatch):
+def test_a_bad_address_and_a_missing_extra(calibtui, monkeypatch):
     def refusal(address):
         ran = calibtui("study", "study.toml", "--cluster", address)
         assert ran.exit_code == 2
@@ -184,8 +184,6 @@ def test_a_bad_address_games_and_a_missing_extra(calibtui, monkeypatch):
             assert "`dask scheduler` prints" in refusal(address)
     monkeypatch.setitem(sys.modules, "distributed", None)
     assert ".[cluster]" in refusal(f"127.0.0.1:{port}")
-    write_study("[game]")
-    assert "games cannot run on a cluster" in refusal(f"127.0.0.1:{port}")
 
 
 def test_workers_keep_their_keys_from_a_studys_address_until_the_user_trusts_it(study, monkeypatch):

@@ -4,7 +4,7 @@ import pytest
 
 from calibtui._core.errors import InputError
 from calibtui._experiments.studies.file import read_design
-from calibtui._experiments.studies.predicting import add_prediction
+from calibtui._experiments.studies.writing import add_prediction
 from calibtui._store.predictions import Prediction
 
 STUDY = '# Zoë\'s\nname = "s"\ntasks = ["prints"]\n[original]\ntasks = ["easy"]  # last'

@@ -16,6 +16,7 @@ from calibtui._experiments.studies.mid_schedules import schedule_study
 from calibtui._runs.runner import Runner, Setup
 from calibtui._runs.usable_tasks import without_problems
 from calibtui._runs.validation import check_game, check_tasks
+from calibtui._store.studies import PlannedJob
 from calibtui._tasks.catalog import choose_tasks, load_tasks
 from calibtui._tasks.task import Task, TaskSet
 
@@ -36,18 +37,28 @@ class Cell:
     def adaptive(self) -> bool:
         return self.task_set.adaptive
 
+    @property
+    def names(self) -> tuple[str, str, str]:
+        return self.model.participant, self.task_set.name, self.condition
 
-class Job(NamedTuple):
+
+class JobSpec(NamedTuple):
+    """One episode or game that the study asks for."""
+
     cell: Cell
     task: Task  # of a game or an adaptive set, a stand-in for what is dealt when its turn comes
     repeat: int  # from 1
 
     def id_in(self, study: str) -> str:
-        """Its episode's or game's id. One for each job makes running it twice impossible."""
+        """Return its episode's or game's id, which is fixed, so that it cannot run twice."""
         task = f"adaptive {self.task.name}" if self.cell.adaptive else self.task.name
         task = f"game {self.cell.task_set.name}" if self.cell.deck else task
         parts = (study, self.cell.model.participant, task, self.cell.setup.condition.id)
         return hashlib.sha256(repr((*parts, self.repeat)).encode()).hexdigest()[:24]
+
+    def stored(self, study: str) -> PlannedJob:
+        cell = self.cell
+        return PlannedJob(self.id_in(study), *cell.names, cell.setup.condition.id, self.repeat)
 
 
 @dataclass(frozen=True)
@@ -62,18 +73,19 @@ class StudyLayout:
     def size(self) -> int:
         return sum(map(self.size_of, self.cells))
 
-    def jobs(self, server: Server | None = None) -> Iterator[Job]:
-        """Round by round and in turns, so that a study stopped early is a fair sample of itself."""
+    def jobs(self, server: Server | None = None) -> Iterator[JobSpec]:
+        """Yield the jobs round by round, so that a study stopped early is a fair sample of it."""
         cells = [cell for cell in self.cells if server in (None, cell.model.server)]
         most = 1 if self.design.game else None
         for repeat in range(1, self.design.repeats + 1):
             for turn in zip_longest(*(cell.task_set.tasks[:most] for cell in cells)):
                 for cell, task in zip(cells, turn, strict=True):
                     if task is not None:
-                        yield Job(cell, task, repeat)
+                        yield JobSpec(cell, task, repeat)
 
 
-async def plan_of(runner: Runner, design: Design) -> StudyLayout:
+async def lay_out(runner: Runner, design: Design) -> StudyLayout:
+    """Load and check a study's tasks, and cross them with its models and conditions."""
     if not design.models:
         problem = InputError("The study names no model", "Add models = [...], or give --model.")
         raise design.blame(problem, "models")
@@ -115,11 +127,13 @@ async def plan_of(runner: Runner, design: Design) -> StudyLayout:
         for name, condition in design.conditions.items()
         if choice.runs_under(name)
     ]
-    plan = StudyLayout(design, cells)
-    if plan.size > MOST_JOBS:
-        problem = InputError(f"That is {plan.size:,} jobs", f"A study holds at most {MOST_JOBS:,}.")
+    layout = StudyLayout(design, cells)
+    if layout.size > MOST_JOBS:
+        problem = InputError(
+            f"That is {layout.size:,} jobs", f"A study holds at most {MOST_JOBS:,}."
+        )
         raise design.blame(problem, "repeats")
-    return plan
+    return layout
 
 
 def _check_names(choice: TaskChoice, design: Design) -> None:
@@ -132,7 +146,7 @@ def _check_names(choice: TaskChoice, design: Design) -> None:
 
 
 async def _tasks_of(runner: Runner, choice: TaskChoice, design: Design) -> tuple[TaskSet, str]:
-    """Chosen before the broken are left out, so that mending one does not change the sample."""
+    """Choose the tasks and then drop broken ones, so that fixing one keeps the sample."""
     task_set = await asyncio.to_thread(load_tasks, choice.source)
     tasks = choose_tasks(task_set, choice.only, choice.limit)
     # Ranked by a hash, so that a larger sample holds the smaller.

@@ -1,6 +1,8 @@
-"""A study's file, made from a probe."""
+"""Writes a study's file: a new one from a probe, or a prediction added to one."""
 
 import math
+import tomllib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +10,15 @@ import tomli_w
 
 from calibtui._core.errors import InputError
 from calibtui._experiments.studies.conditions import settings_of
-from calibtui._experiments.studies.design import Design, Model, TaskChoice
-from calibtui._files.writing import write_new
+from calibtui._experiments.studies.design import Design, Filed, Model, TaskChoice
+from calibtui._experiments.studies.layout import StudyLayout
+from calibtui._experiments.studies.predictions import keys_of, unsealed
+from calibtui._files.fields import MAX_TOML_BYTES
+from calibtui._files.text import read_bytes, read_text, without_fence
+from calibtui._files.writing import write_new, write_whole
 from calibtui._providers.endpoint import without_credentials
+from calibtui._store.predictions import Prediction
+from calibtui._store.store import Store
 
 _HEADING = """\
 # Run or resume it with `calibtui study {file}`.
@@ -19,7 +27,7 @@ _HEADING = """\
 
 
 def write_design(design: Design, path: Path) -> None:
-    """Of one condition. Nothing is overwritten."""
+    """Write a study of one condition to a new file."""
     (condition,) = design.conditions.values()
     keys: dict[str, Any] = {
         "name": design.name,
@@ -52,3 +60,35 @@ def _task_set(choice: TaskChoice) -> str | dict[str, Any]:
     narrowed = {"only": choice.only, "limit": choice.limit, "sample": choice.sample}
     narrowed = {key: value for key, value in narrowed.items() if value}
     return {"set": choice.source, **narrowed} if narrowed else choice.source
+
+
+async def check_prediction(
+    store: Store, layout: StudyLayout, study: str, prediction: Prediction
+) -> None:
+    """Refuse what the file would be refused for, before the file is touched."""
+    filed = (*layout.design.predictions, Filed(prediction, (), model_is_filed=False))
+    design = replace(layout.design, predictions=filed, place=lambda *keys: "")
+    await unsealed(store, replace(layout, design=design), study)
+
+
+def add_prediction(path: Path, prediction: Prediction, *, on_original: bool) -> None:
+    """Append a prediction to a study's file, so that the rest stays as it was written."""
+    text = without_fence(read_text(path, MAX_TOML_BYTES))
+    try:
+        before = tomllib.loads(text)
+        # Predictions under [original] would displace any that it takes from the top.
+        own = "predictions" in before.get("original", {}) or "predictions" not in before
+        table = "original.predictions" if on_original and own else "predictions"
+        text = f"{text.rstrip()}\n\n[[{table}]]\n{tomli_w.dumps(keys_of(prediction))}"
+        tomllib.loads(text)
+    except tomllib.TOMLDecodeError:
+        raise InputError(
+            f"A prediction cannot be added to {path} as it is written",
+            "Begin each of its predictions with a line [[predictions]].",
+        ) from None
+    if b"\r\n" in read_bytes(path, MAX_TOML_BYTES):
+        text = text.replace("\n", "\r\n")
+    try:
+        write_whole(path, text.encode())
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}", "Work on a copy.") from None

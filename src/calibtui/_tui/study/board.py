@@ -13,21 +13,18 @@ from textual.containers import Horizontal, Vertical
 from textual.widgets import Static
 from textual.widgets.option_list import Option
 
-from calibtui._analysis.scope import Scope, load_scope
+from calibtui._analysis.scope import Scope
 from calibtui._analysis.study_figures import StudyFigure
 from calibtui._core.episode import is_simulated
 from calibtui._core.errors import CalibError
 from calibtui._core.text import one_line
 from calibtui._experiments.games.dealing import open_match
 from calibtui._experiments.studies.design import ORIGINAL, Model
-from calibtui._experiments.studies.game_run import GameRun
 from calibtui._experiments.studies.ready_made import design_named
-from calibtui._experiments.studies.summary import plan_lines
 from calibtui._render import debrief
 from calibtui._render.palette import Palette
 from calibtui._render.study import debriefs, figures_of, scored_predictions
 from calibtui._render.terminal import draw_figure
-from calibtui._store import studies, study_results
 from calibtui._tui.base import STYLES, DatabaseScreen, key, left_right_keys
 from calibtui._tui.episode.tab_state import TabState
 from calibtui._tui.episode.tabs import tabs_of
@@ -38,11 +35,11 @@ from calibtui._tui.freezes_and_corrections.menu import (
     freeze_deed,
     keep_honest,
 )
+from calibtui._tui.game.table import TableScreen
 from calibtui._tui.history import HistoryScreen
-from calibtui._tui.study.predicting import predict
+from calibtui._tui.study.forms import predict
+from calibtui._tui.study.open_study import OpenStudy
 from calibtui._tui.study.progress import cell_rows, cells_title, heading, playing_line, running_line
-from calibtui._tui.study.table import WatchedTable
-from calibtui._tui.study.underway import Underway
 from calibtui._tui.widgets.bars import KeyBar, NavBar
 from calibtui._tui.widgets.chart import Chart
 from calibtui._tui.widgets.dialogs import cap_form
@@ -88,10 +85,10 @@ Before you start it, `k` registers a prediction. Afterwards it freezes or correc
         key("escape", "dismiss", "back", "Go back to the list of studies"),
     ]
 
-    def __init__(self, underway: Underway, reopen: Reopen) -> None:
+    def __init__(self, study: OpenStudy, reopen: Reopen) -> None:
         super().__init__()
-        self._underway, self._reopen = underway, reopen
-        design = underway.run.standing.plan.design
+        self._study, self._reopen = study, reopen
+        design = study.plan.progress.design
         self._figures = figures_of(design)
         if design.predictions and all(one.name != "Predictions" for one in self._figures):
             self._figures.append(scored_predictions())
@@ -124,8 +121,8 @@ Before you start it, `k` registers a prediction. Afterwards it freezes or correc
 
     def on_mount(self) -> None:
         self._at_work.border_title, self._plan.border_title = "Running", "Plan"
-        standing = self._underway.run.standing
-        self.set_class(bool(standing.left or standing.to_seal) and not self._underway.busy, "-plan")
+        progress = self._study.plan.progress
+        self.set_class(bool(progress.left or progress.to_seal) and not self._study.busy, "-plan")
         self.set_interval(_REDRAW_SECONDS, self._draw)
         self.call_after_refresh(self._draw)
 
@@ -147,14 +144,14 @@ Before you start it, `k` registers a prediction. Afterwards it freezes or correc
         self.action_open()
 
     async def load(self) -> None:
-        store, name = self.app.store, self._underway.run.standing.study.name
+        studies, name = self.app.lab.studies, self._study.plan.progress.name
         self.show_instead(None)
-        if self.has_class("-plan") or not await store.read(studies.study_named, name):
+        if self.has_class("-plan") or not await studies.is_stored(name):
             return
-        began, index, busy = time.monotonic(), self._names.index, self._underway.busy
+        began, index, busy = time.monotonic(), self._names.index, self._study.busy
         figure = self._figures[index]
         if isinstance(figure, StudyFigure):
-            frame = await load_scope(store, Scope(study=name))
+            frame = await studies.frame(name)
             found = await asyncio.to_thread(figure.answer, frame, intervals=not busy)
             chart: Drawing | None = partial(draw_figure, found.figure)
             # Without its intervals a sentence would call the evidence too thin.
@@ -169,12 +166,10 @@ Before you start it, `k` registers a prediction. Afterwards it freezes or correc
             await asyncio.sleep(min(_REST_OVER_WORK * (time.monotonic() - began), 10))
 
     async def _debriefed(self, view: debrief.View) -> tuple[Drawing | None, str]:
-        """Of the row under the cursor, since the games of two rows are never pooled."""
-        standing = self._underway.run.standing
-        cell = standing.plan.cells[self._cells.cursor_row]
-        games = await self.app.store.read(
-            study_results.finished_games, standing.study.id, cell.model.participant
-        )
+        """Debrief the row under the cursor, since the games of two rows are never pooled."""
+        progress = self._study.plan.progress
+        cell = progress.layout.cells[self._cells.cursor_row]
+        games = await self.app.lab.studies.finished_games(progress.name, cell.model.participant)
         terms = cell.task_set.name, cell.setup.condition
         own = [one for one in games if (one.game.task_set, one.game.condition) == terms]
         if not own:
@@ -188,11 +183,11 @@ Before you start it, `k` registers a prediction. Afterwards it freezes or correc
         self._drawn_rows = self._was = None
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        busy, begun = self._underway.busy, self._underway.begun
+        busy, begun = self._study.busy, self._study.begun
         return {
             "start": not busy,
             "stop": busy,
-            "cap": not busy and not self._underway.run.cap.estimate.free,
+            "cap": not busy and not self._study.plan.cap.estimate.free,
             "open": begun or busy,
             "analyse": begun,
             "plan": begun,
@@ -200,17 +195,17 @@ Before you start it, `k` registers a prediction. Afterwards it freezes or correc
         }.get(action, True)
 
     def action_start(self) -> None:
-        self._underway.start()
-        if self._underway.busy:
+        self._study.start()
+        if self._study.busy:
             self.remove_class("-plan")
             self._draw()
 
     def action_stop(self) -> None:
-        self._underway.stop()
+        self._study.stop()
 
     def action_cap(self) -> None:
         about = "For all runs of this study together, in place of any in its file."
-        self.app.ask_then(cap_form(self._underway.typed_cap, about), self._underway.set_cap)
+        self.app.ask_then(cap_form(self._study.typed_cap, about), self._study.set_cap)
 
     def action_figure(self, direction: int) -> None:
         self._names.turn(direction)
@@ -221,34 +216,34 @@ Before you start it, `k` registers a prediction. Afterwards it freezes or correc
         self.reload()
 
     def action_analyse(self) -> None:
-        self.app.spawn(self.app.analyse(Scope(study=self._underway.run.standing.study.name)))
+        self.app.spawn(self.app.analyse(Scope(study=self._study.plan.progress.name)))
 
     def action_keep_honest(self) -> None:
-        app, underway = self.app, self._underway
-        name, deeds = underway.run.standing.study.name, []
-        if underway.begun:
+        app, study = self.app, self._study
+        name, deeds = study.plan.progress.name, []
+        if study.begun:
             deeds.append(freeze_deed(app, name))
-        if underway.begun and not underway.busy:
-            correcting = correct_deed(app, name, underway.plan_again)
+        if study.begun and not study.busy:
+            correcting = correct_deed(app, name, study.plan_again)
             deeds.append(self._before_starting("the correction", correcting))
-        if not underway.busy:
+        if not study.busy:
             late = "It counts as late for what has begun"
-            about = late if underway.begun else "Say what you expect, before it runs"
+            about = late if study.begun else "Say what you expect, before it runs"
             predicting = Deed("Predict", about, self._predict)
             deeds.append(self._before_starting("the prediction", predicting))
         keep_honest(app, name, deeds)
 
     def _before_starting(self, change: str, deed: Deed) -> Deed:
         async def work() -> None:
-            with self._underway.held_for(change):
+            with self._study.held_for(change):
                 await deed.work()
 
         return deed._replace(work=work)
 
     async def _predict(self) -> None:
-        standing = self._underway.run.standing
-        design = standing.plan.design
-        if file := await predict(self.app, standing, self._cells.cursor_row):
+        progress = self._study.plan.progress
+        design = progress.design
+        if file := await predict(self.app, progress, self._cells.cursor_row):
             name = design.name
             if file != design.file:
                 name = (await asyncio.to_thread(design_named, file)).name
@@ -256,7 +251,7 @@ Before you start it, `k` registers a prediction. Afterwards it freezes or correc
             await self._reopen(file, name, design.models)
 
     def action_open(self) -> None:
-        if self._at_work.has_focus or not self._underway.run.standing.total.total():
+        if self._at_work.has_focus or not self._study.plan.progress.total.total():
             self.app.spawn(self._open_running())
         else:
             self.app.spawn(self._list_cell())
@@ -266,14 +261,14 @@ Before you start it, `k` registers a prediction. Afterwards it freezes or correc
         if at >= len(self._drawn_running):
             return
         tabs, episode_id = tabs_of(self.app), self._drawn_running[at][0]
-        run = self._underway.run
+        plan = self._study.plan
         if episode_id in self._drawn_games:
-            playing = run.playing.get(episode_id) if isinstance(run, GameRun) else None
+            playing = plan.games.get(episode_id)
             if not (playing and playing.attempt):
                 self.app.push_screen(WatchedTable(await open_match(tabs.runner, episode_id)))
                 return
             episode_id = playing.attempt.live.episode.id
-        running = run.running.get(episode_id)
+        running = plan.episodes.get(episode_id)
         if running is None or any(one.episode.id == episode_id for one in tabs.all):
             await tabs.open(episode_id)
             return
@@ -283,30 +278,29 @@ Before you start it, `k` registers a prediction. Afterwards it freezes or correc
         await tabs.add(tab)
 
     async def _list_cell(self) -> None:
-        standing = self._underway.run.standing
-        cell = standing.plan.cells[self._cells.cursor_row]
-        names = cell.model.participant, cell.task_set.name, cell.condition
-        ids = await self.app.store.read(studies.episodes_of_cell, standing.study.id, *names)
+        progress = self._study.plan.progress
+        cell = progress.layout.cells[self._cells.cursor_row]
+        ids = await self.app.lab.studies.episode_ids(progress.name, cell)
         if not ids:
             raise CalibError("That row has no episodes yet")
-        self.app.push_screen(HistoryScreen(ids, " · ".join(names), "study"))
+        self.app.push_screen(HistoryScreen(ids, " · ".join(cell.names), "study"))
 
     def _draw(self) -> None:
         if not self.is_active:
             return
-        underway, palette = self._underway, self.palette
-        run = underway.run
-        self._heading.update(heading(run, underway.state, self.size.width - 2, palette))
+        study, palette = self._study, self.palette
+        plan = study.plan
+        self._heading.update(heading(plan, study.state, self.size.width - 2, palette))
         self._draw_cells()
         self._draw_running()
-        if self._was != (now := (run, underway.busy, underway.begun)):
+        if self._was != (now := (plan, study.busy, study.begun)):
             self._was = now
-            self.set_class(underway.busy, "-running")
-            design = run.standing.plan.design
+            self.set_class(study.busy, "-running")
+            design = plan.progress.design
             lines = [
                 *filter(None, [design.about]),
-                *plan_lines(run.standing, run.cap),
-                underway.next_step,
+                *plan.lines,
+                study.next_step,
             ]
             self._plan.show(partial(_paragraphs, lines))
             self.refresh_bindings()
@@ -314,10 +308,10 @@ Before you start it, `k` registers a prediction. Afterwards it freezes or correc
 
     def _draw_cells(self) -> None:
         table = self._cells
-        rows = cell_rows(self._underway.run.standing, table.size.width, self.palette)
+        rows = cell_rows(self._study.plan.progress, table.size.width, self.palette)
         if rows != self._drawn_rows:
             self._drawn_rows, place, scrolled = rows, table.cursor_row, table.scroll_y
-            table.border_title = cells_title(self._underway.run.standing)
+            table.border_title = cells_title(self._study.plan.progress)
             table.clear(columns=True)
             table.add_columns(*rows[0])
             table.add_rows(rows[1:])
@@ -325,9 +319,9 @@ Before you start it, `k` registers a prediction. Afterwards it freezes or correc
             table.scroll_y = scrolled
 
     def _draw_running(self) -> None:
-        run, palette = self._underway.run, self.palette
-        games = list(run.playing.items())[:_MOST_RUNNING_SHOWN] if isinstance(run, GameRun) else []
-        running = list(run.running.items())[:_MOST_RUNNING_SHOWN]
+        plan, palette = self._study.plan, self.palette
+        games = list(plan.games.items())[:_MOST_RUNNING_SHOWN]
+        running = list(plan.episodes.items())[:_MOST_RUNNING_SHOWN]
         lines = [(job, playing_line(one, palette)) for job, one in games]
         lines = lines or [(job, running_line(one, palette)) for job, one in running]
         self._drawn_games = {job for job, _ in games}
@@ -345,3 +339,33 @@ def _paragraphs(lines: list[str], width: int, palette: Palette) -> list[Text]:
     *facts, next_step = lines
     shown = [text for line in facts for text in plain_lines(line, width)]
     return [*shown, Text(), *plain_lines(next_step, width, f"bold {palette.primary}")]
+
+
+_LOOK_SECONDS = 0.5
+_MOVES = ("turn", "play_on", "stop", "hindsight", "cap")
+
+
+class WatchedTable(TableScreen):
+    """The table of a game that the study is playing, for one who only watches."""
+
+    def compose(self) -> ComposeResult:
+        for widget in super().compose():
+            yield NavBar("study") if isinstance(widget, NavBar) else widget
+
+    def on_mount(self) -> None:
+        self.set_interval(_LOOK_SECONDS, lambda: self.app.spawn(self._catch_up()))
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action not in _MOVES and super().check_action(action, parameters)
+
+    @property
+    def _cost(self) -> str:
+        return ""  # the study's board has it
+
+    async def _catch_up(self) -> None:
+        match = self._match
+        following = self._shown >= min(match.position, match.rules.contracts)
+        await match.catch_up()
+        if self.is_attached:
+            self.action_look(match.rules.contracts * following)
+            self.refresh_bindings()

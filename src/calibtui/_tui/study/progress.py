@@ -6,25 +6,22 @@ from calibtui._core.episode import is_simulated
 from calibtui._core.games import money
 from calibtui._core.text import one_line, percent, stated_percent
 from calibtui._core.timeline import own_forecasts
-from calibtui._experiments.studies.game_progress import GameStudyProgress
-from calibtui._experiments.studies.game_run import Playing
 from calibtui._experiments.studies.layout import Cell
-from calibtui._experiments.studies.progress import GRADED, StudyProgress
-from calibtui._experiments.studies.run import Running, StudyRun
-from calibtui._experiments.studies.summary import tally_words
+from calibtui._experiments.studies.progress import StudyProgress
+from calibtui._experiments.studies.run import RunningEpisode, RunningGame
+from calibtui._lab.studies import StudyPlan
 from calibtui._render.layout import shortened_apart
 from calibtui._render.palette import Palette
 
 _WIDEST_BAR = 40
 
 
-def heading(run: StudyRun, state: str, width: int, palette: Palette) -> Text:
-    """Two lines: how far it has got, and what holds it up or how it is going."""
-    standing, stage = run.standing, run.standing.stage
-    size = stage.plan.size
-    done = size - stage.left
-    name = one_line(standing.study.name, 30)
-    count = f" {done:,}/{size:,} {'solved for the pools, ' * (stage is not standing)}{state}"
+def heading(plan: StudyPlan, state: str, width: int, palette: Palette) -> Text:
+    """Return two lines: how far it has got, and what holds it up or how it is going."""
+    progress, stage = plan.progress, plan.progress.stage
+    size, done = stage.layout.size, stage.done
+    name = one_line(progress.name, 30)
+    count = f" {done:,}/{size:,} {'solved for the pools, ' * (stage is not progress)}{state}"
     room = max(min(width - len(name) - len(count) - 2, _WIDEST_BAR), 4)
     filled = room * done // size
     first = Text.assemble(
@@ -34,19 +31,19 @@ def heading(run: StudyRun, state: str, width: int, palette: Palette) -> Text:
         count,
     )
     slowed = [
-        f"{lane.provider} slowed to {lane.width} at once by rate limits"
-        for lane in run.lanes.values()
-        if lane.throttled and lane.running
+        f"{limiter.provider} slowed to {limiter.width} at once by rate limits"
+        for limiter in plan.scheduler.limiters.values()
+        if limiter.throttled and limiter.running
     ]
-    going = " · ".join(filter(None, [tally_words(standing), run.cap.total]))
-    warning = one_line(" ".join([*run.troubles, *slowed]), 300)
+    going = " · ".join(filter(None, [progress.tally, plan.cap.total]))
+    warning = one_line(" ".join([*map(str, plan.scheduler.stops), *slowed]), 300)
     second = Text(going, palette.muted)
     return Text("\n").join([first, second, *([Text(warning, palette.warning)] if warning else [])])
 
 
-def cell_rows(standing: StudyProgress, room: int, palette: Palette) -> list[list[Text]]:
-    """The headings, and a row for each cell. A name that all cells share is left out."""
-    cells = standing.plan.cells
+def cell_rows(progress: StudyProgress, room: int, palette: Palette) -> list[list[Text]]:
+    """Return the headings, and a row for each cell. A name that all share is left out."""
+    cells = progress.layout.cells
     columns = {
         "model": [cell.model.participant for cell in cells],
         "tasks": [cell.task_set.name for cell in cells],
@@ -54,9 +51,9 @@ def cell_rows(standing: StudyProgress, room: int, palette: Palette) -> list[list
     }
     shown = {key: names for key, names in columns.items() if len(set(names)) > 1}
     shown = shown or {"model": columns["model"]}
-    result = "profit" if standing.plan.design.game else "pass"
+    result = "profit" if progress.design.game else "pass"
     figures = [[Text("done", justify="right"), Text(result, justify="right")]]
-    figures += [_numbers(standing, cell, palette) for cell in cells]
+    figures += [_numbers(progress, cell, palette) for cell in cells]
     spare = room - sum(max(row[at].cell_len for row in figures) + 2 for at in range(2)) - 5
 
     def fits(widths: dict[str, int]) -> bool:
@@ -79,19 +76,19 @@ def cell_rows(standing: StudyProgress, room: int, palette: Palette) -> list[list
     return [[Text(" ".join(names)), *row] for *names, row in zip(*named, figures, strict=True)]
 
 
-def cells_title(standing: StudyProgress) -> str:
-    simulated = all(is_simulated(cell.model.participant) for cell in standing.plan.cells)
+def cells_title(progress: StudyProgress) -> str:
+    simulated = all(is_simulated(cell.model.participant) for cell in progress.layout.cells)
     return "Progress (simulated)" if simulated else "Progress"
 
 
 def _without_providers(models: list[str]) -> list[str]:
-    """Unless that would make two alike, or pass a simulation off as a model."""
+    """Drop the providers, unless two would be alike or a simulation would pass for a model."""
     short = [model.rpartition("/")[2] for model in models]
     alike = len(set(map(is_simulated, models))) == 1
     return short if alike and len(set(short)) == len(set(models)) else models
 
 
-def running_line(running: Running, palette: Palette) -> Text:
+def running_line(running: RunningEpisode, palette: Palette) -> Text:
     live = running.live
     stated = [one.probability for one in own_forecasts(live.events)]
     step = f" step {live.step}" if live.task.kind == "repo" else ""
@@ -102,24 +99,24 @@ def running_line(running: Running, palette: Palette) -> Text:
     )
 
 
-def playing_line(playing: Playing, palette: Palette) -> Text:
+def playing_line(playing: RunningGame, palette: Palette) -> Text:
     match, attempt = playing.match, playing.attempt
     count = match.rules.contracts
     doing = f"attempts {attempt.live.task.id}" if attempt else "decides"
     return Text.assemble(
         (f"{money(match.profit(0), signed=True):>3} ", palette.confidence),
-        one_line(f"game {playing.job.repeat}, {min(match.position, count)}/{count} {doing}"),
+        one_line(f"game {playing.number}, {min(match.position, count)}/{count} {doing}"),
         (f" {one_line(match.players[0])}", palette.muted),
     )
 
 
-def _numbers(standing: StudyProgress, cell: Cell, palette: Palette) -> list[Text]:
-    tally, size = standing.tallies[cell], standing.plan.size_of(cell)
-    graded = sum(tally[outcome] for outcome in GRADED)
-    done = Text(f"{size - standing.left_in(cell):,}/{size:,}", justify="right")
+def _numbers(progress: StudyProgress, cell: Cell, palette: Palette) -> list[Text]:
+    tally, size = progress.tallies[cell], progress.layout.size_of(cell)
+    graded = tally["pass"] + tally["fail"]
+    done = Text(f"{size - progress.left_in(cell):,}/{size:,}", justify="right")
     if tally["error"]:
         done = Text.assemble((f"!{tally['error']} ", palette.bad), done, justify="right")
     result = percent(tally["pass"] / graded if graded else None)
-    if isinstance(standing, GameStudyProgress) and (games := size - standing.left_in(cell)):
-        result = f"{round(standing.profits[cell] / games, 2) + 0.0:+.2f}"
+    if progress.design.game and (games := size - progress.left_in(cell)):
+        result = f"{round(progress.profits[cell] / games, 2) + 0.0:+.2f}"
     return [done, Text(result, justify="right")]

@@ -16,7 +16,6 @@ from calibtui._core.text import local_time, one_line
 from calibtui._experiments.studies.design import ORIGINAL, Design, Model
 from calibtui._experiments.studies.ready_made import design_named, ready_made, stored_file
 from calibtui._render.study import figures_of
-from calibtui._store import studies
 from calibtui._tui.base import STYLES, DatabaseScreen, key
 from calibtui._tui.freezes_and_corrections.menu import (
     KEEP_HONEST,
@@ -26,14 +25,14 @@ from calibtui._tui.freezes_and_corrections.menu import (
 )
 from calibtui._tui.study.board import BoardScreen
 from calibtui._tui.study.forms import file_form, models_form
-from calibtui._tui.study.underway import Underway
+from calibtui._tui.study.open_study import OpenStudy
 from calibtui._tui.widgets.bars import KeyBar, NavBar
 from calibtui._tui.widgets.table import RowTable
 
 _MARGINS = 10  # the borders, the cells' padding and a scrollbar
 
 
-class _Row(NamedTuple):
+class _StudyRow(NamedTuple):
     name: str
     file: Path
     progress: str
@@ -66,9 +65,9 @@ ready-made study stay in its figures when you run it with others."""
         super().__init__()
         self._table = RowTable(classes="panel content")
         self._about = Static(id="about", classes="content", markup=False)
-        self._rows: list[_Row] = []
+        self._rows: list[_StudyRow] = []
         self._ready: list[Design] = []
-        self._open: dict[str, Underway] = {}
+        self._open: dict[str, OpenStudy] = {}
 
     def compose(self) -> ComposeResult:
         yield NavBar("study")
@@ -79,10 +78,10 @@ ready-made study stay in its figures when you run it with others."""
 
     async def load(self) -> None:
         self._ready = self._ready or await asyncio.to_thread(ready_made)
-        stored = await self.app.store.read(studies.list_studies)
+        stored = await self.app.lab.studies.stored()
         abouts = {design.file: design.about for design in self._ready}
         self._rows = [
-            _Row(
+            _StudyRow(
                 one.name,
                 stored_file(one.file),
                 f"{one.done:,}/{one.jobs:,}" + " running" * self._is_running(one.name),
@@ -93,7 +92,7 @@ ready-made study stay in its figures when you run it with others."""
         ]
         begun = {row.name for row in self._rows}
         self._rows += [
-            _Row(design.name, design.file, "ready-made", design.about, False)
+            _StudyRow(design.name, design.file, "ready-made", design.about, False)
             for design in self._ready
             if design.file and design.name not in begun
         ]
@@ -169,7 +168,7 @@ ready-made study stay in its figures when you run it with others."""
                 if not (chosen := await self._models_for(design)):
                     return
                 models = chosen
-            opened = await Underway.open(self.app, partial(_read, file, name, models))
+            opened = await OpenStudy.open(self.app, partial(_read, file, name, models))
             self._open.setdefault(name, opened).take_plan_of(opened)
         if isinstance(self.app.screen, BoardScreen):
             await self.app.pop_screen()
@@ -177,7 +176,7 @@ ready-made study stay in its figures when you run it with others."""
             await self.app.push_screen(BoardScreen(self._open[name], self.open_study))
 
     @property
-    def _row(self) -> _Row | None:
+    def _row(self) -> _StudyRow | None:
         at = self._table.cursor_row
         return self._rows[at] if 0 <= at < len(self._rows) else None
 
@@ -192,7 +191,7 @@ ready-made study stay in its figures when you run it with others."""
         return name in self._open and self._open[name].busy
 
     async def _models_for(self, design: Design) -> tuple[Model, ...] | None:
-        earlier = await self.app.store.read(studies.models_of, design.name)
+        earlier = await self.app.lab.studies.models_of(design.name)
         return await self.app.answer_to(models_form(self.app, design, earlier))
 
 

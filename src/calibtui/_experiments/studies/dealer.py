@@ -1,4 +1,4 @@
-"""Dealing a study's games, each when its turn comes.
+"""Deals a study's games, each when its turn comes.
 
 A hand depends only on the seed, the game's number and the tasks. So a run that was killed, or that
 has more models or repeats, deals as the first would have, and all models get the same offers.
@@ -19,8 +19,8 @@ from calibtui._experiments.games import dealing
 from calibtui._experiments.games.match import Match
 from calibtui._experiments.games.prompts import rules_prompt
 from calibtui._experiments.games.state import Side
-from calibtui._experiments.studies.game_progress import GameStudyProgress, first_attempts
-from calibtui._experiments.studies.layout import Cell, Job
+from calibtui._experiments.studies.layout import Cell, JobSpec
+from calibtui._experiments.studies.progress import StudyProgress, first_attempts
 from calibtui._runs.runner import Runner
 from calibtui._runs.task_checks import LeftOut
 from calibtui._store import game_writing, games
@@ -37,18 +37,19 @@ class _Deck:
 
 
 class Dealer:
-    def __init__(self, runner: Runner, standing: GameStudyProgress) -> None:
-        self._runner, self._standing = runner, standing
-        self._seed, self._rules = standing.plan.design.seed, standing.rules
+    def __init__(self, runner: Runner, progress: StudyProgress) -> None:
+        self._runner, self._progress = runner, progress
+        assert progress.design.game
+        self._seed, self._rules = progress.design.seed, progress.design.game
         self._decks: dict[Cell, _Deck] = {}
-        self._stored = set(standing.dealt)
+        self._stored = set(progress.dealt)
         patterns = dealing.patterns(self._rules.contracts, random.Random(self._seed))
-        self._patterns = list(islice(patterns, (standing.plan.design.repeats + 1) // 2))
+        self._patterns = list(islice(patterns, (progress.design.repeats + 1) // 2))
 
-    async def take_on(self, cell: Cell) -> None:
-        """After the solving pass. Raises InputError if the cell's pools are too small."""
+    async def prepare(self, cell: Cell) -> None:
+        """Gather a cell's tasks and pools. Raises InputError if the pools are too small."""
         tasks = await asyncio.to_thread(lambda: {one.digest(): one for one in cell.task_set.tasks})
-        members = self._standing.members.get(cell, ())
+        members = self._progress.members.get(cell, ())
         attempts = {one: await first_attempts(self._runner.store, one, cell) for one in members}
         pools = dealing.common_pools(tasks, list(attempts.values())) if members else None
         needed = self._rules.contracts
@@ -65,12 +66,12 @@ class Dealer:
         digests = {task.id: digest for digest, task in tasks.items()}
         self._decks[cell] = _Deck(tasks, digests, pools, attempts.get(cell.model.participant, {}))
 
-    def deals(self, cell: Cell) -> bool:
+    def can_deal(self, cell: Cell) -> bool:
         return cell in self._decks
 
-    async def match(self, job: Job) -> Match:
+    async def match(self, job: JobSpec) -> Match:
         runner, cell, deck = self._runner, job.cell, self._decks[job.cell]
-        study = self._standing.study.id
+        study = self._progress.study.id
         job_id = job.id_in(study)
         if job_id in self._stored:
             game = await runner.store.read(games.find_game, job_id)
@@ -92,7 +93,7 @@ class Dealer:
             rules=self._rules,
             condition=cell.setup.condition,
             seed=self._seed,
-            pool_of=self._standing.members.get(cell, ()),
+            pool_of=self._progress.members.get(cell, ()),
         )
         cards = dealing.cards(hand, deck.digests, deck.attempts)
         deal = Dealt(system=rules_prompt(self._rules), cards=cards)
@@ -101,15 +102,15 @@ class Dealer:
         return Match(runner, [Side(game, cell.setup, [deal])], deck.tasks)
 
     def _balanced(self, pools: dealing.Pools, number: int) -> dealing.Hand:
-        """Each pattern is followed by its complement at the same stakes."""
+        """Deal from the pools. Each pattern is followed by its complement at the same stakes."""
         pair, second = divmod(number - 1, 2)
         bits = ~self._patterns[pair] if second else self._patterns[pair]
         piles = self._shuffled(pools.failed, number), self._shuffled(pools.passed, number)
         tasks = [piles[bits >> at & 1][at] for at in range(self._rules.contracts)]
         return self._with_stakes(tasks, pair)
 
-    async def _live(self, job: Job) -> dealing.Hand:
-        """A task is checked before it is dealt, since it cannot be skipped later."""
+    async def _live(self, job: JobSpec) -> dealing.Hand:
+        """Deal at random, checking each task first, since it cannot be skipped later."""
         task_set, chosen = job.cell.task_set, []
         for task in self._shuffled(self._decks[job.cell].tasks.values(), job.repeat):
             try:
@@ -125,7 +126,7 @@ class Dealer:
         )
 
     def _shuffled(self, tasks: Iterable[Task], number: int) -> list[Task]:
-        """By a hash of each, so that a task more or less leaves the others in order."""
+        """Sort tasks by a hash, so that a task more or less leaves the others in order."""
 
         def rank(task: Task) -> bytes:
             return hashlib.sha256(f"{self._seed} {number} {task.id}".encode()).digest()

@@ -9,26 +9,23 @@ from typing import Self
 
 from calibtui._core.errors import CalibError
 from calibtui._experiments.studies.design import Design
-from calibtui._experiments.studies.layout import plan_of
-from calibtui._experiments.studies.preflight import preflight
-from calibtui._experiments.studies.progress import standing_of
-from calibtui._experiments.studies.run import StudyRun, run_of
-from calibtui._experiments.studies.summary import tally_words
+from calibtui._lab.plan import Listener
+from calibtui._lab.studies import StudyPlan
 from calibtui._runs.caps import parse_limit
 from calibtui._tui.base import BaseApp
 from calibtui._tui.widgets.dialogs import HOW_TO_RAISE
 
 
-class Underway:
-    def __init__(self, app: BaseApp, read: Callable[[], Design], run: StudyRun) -> None:
-        self._app, self._read, self.run = app, read, run
+class OpenStudy:
+    def __init__(self, app: BaseApp, read: Callable[[], Design], plan: StudyPlan) -> None:
+        self._app, self._read, self.plan = app, read, plan
         self._work: asyncio.Task[None] | None = None
         self._held_for = ""
         self.typed_cap = ""  # in place of the file's
 
     @classmethod
     async def open(cls, app: BaseApp, read: Callable[[], Design]) -> Self:
-        """`read` gives the design as its file now has it."""
+        """Plan a study. `read` gives the design as its file now has it."""
         return cls(app, read, await _planned(app, read))
 
     @property
@@ -39,31 +36,31 @@ class Underway:
     def state(self) -> str:
         if self.busy:
             return "running"
-        if not self.run.standing.left:
+        if not self.plan.progress.left:
             return "done"
         return "stopped" if self.begun else "not started"
 
     @property
     def begun(self) -> bool:
-        standing = self.run.standing
-        return bool(standing.total.total() or standing.stage.total.total())
+        progress = self.plan.progress
+        return bool(progress.total.total() or progress.stage.total.total())
 
     @property
     def next_step(self) -> str:
         if self.busy:
             return "It is running."
-        standing = self.run.standing
-        if standing.left:
+        progress = self.plan.progress
+        if progress.left:
             return "Press space to run it." + " To predict its results first, press k." * (
-                not self.begun and not standing.to_seal
+                not self.begun and not progress.to_seal
             )
-        return "Press space to seal." if standing.to_seal else "Nothing is left to run."
+        return "Press space to seal." if progress.to_seal else "Nothing is left to run."
 
     async def plan_again(self) -> None:
-        """After its records have changed under it."""
+        """Plan it afresh, after its records have changed."""
         if not self.busy:
             planned = await _planned(self._app, self._design)
-            self.run = self.run if self.busy else planned
+            self.plan = self.plan if self.busy else planned
 
     async def set_cap(self, typed: str) -> None:
         before, self.typed_cap = self.typed_cap, typed
@@ -76,14 +73,14 @@ class Underway:
     def _design(self) -> Design:
         return self._read().with_limit(parse_limit(self.typed_cap))
 
-    def take_plan_of(self, other: Underway) -> None:
-        """A study has one of these however often it is opened, so that it never runs twice over."""
+    def take_plan_of(self, other: OpenStudy) -> None:
+        """Adopt a newer plan. A study has one OpenStudy, so that it never runs twice at once."""
         if not self.busy:
-            self._read, self.run, self.typed_cap = other._read, other.run, other.typed_cap
+            self._read, self.plan, self.typed_cap = other._read, other.plan, other.typed_cap
 
     @contextmanager
     def held_for(self, change: str) -> Iterator[None]:
-        """It cannot start meanwhile: a prediction that missed the start would count as late."""
+        """Keep it from starting during a change, since a prediction would then count as late."""
         if self.busy:
             raise CalibError(f"It is too late for {change}: the study is running", "Stop it first.")
         if self._held_for:
@@ -98,38 +95,33 @@ class Underway:
         if self._held_for:
             self._app.say(f"Not started: {self._held_for} is still being written.")
         elif not self.busy:
-            self._work = self._app.start_task(self._see_through(), lambda: None)
+            self._work = self._app.start_task(self._run_to_end(), lambda: None)
 
     def stop(self) -> None:
         if self._work and not self._work.cancelling():
             self._work.cancel()
 
-    async def _see_through(self) -> None:
-        shown = self.run.standing.plan
+    async def _run_to_end(self) -> None:
+        shown = self.plan.progress.layout
         try:
-            run = self.run = await _planned(self._app, self._design)
-            if (run.standing.plan.design, run.standing.plan.size) != (shown.design, shown.size):
+            plan = self.plan = await _planned(self._app, self._design)
+            if (plan.progress.design, plan.progress.layout.size) != (shown.design, shown.size):
                 self._app.say("The study has changed. Look at its plan (i), then start it again.")
                 return
-            await preflight(run.runner, run.standing)
-            await run.run()
+            await plan.run(Listener())
         except CalibError as error:
             self._app.show_error(error)
         else:
-            spent = f" Spent {run.cap.total}." if run.cap.spend.tokens else ""
-            raising = f" {HOW_TO_RAISE}" if run.cap.stopped else ""
-            self._app.say(f"{run.standing.study.name} is {self._ending}.{spent}{raising}")
+            spent = f" Spent {plan.cap.total}." if plan.cap.spend.tokens else ""
+            raising = f" {HOW_TO_RAISE}" if plan.cap.stopped else ""
+            self._app.say(f"{plan.progress.name} is {self._ending}.{spent}{raising}")
 
     @property
     def _ending(self) -> str:
-        standing = self.run.standing
-        return f"{'stopped' if standing.left else 'done'}: {tally_words(standing) or 'nothing ran'}"
+        progress = self.plan.progress
+        return f"{'stopped' if progress.left else 'done'}: {progress.tally or 'nothing ran'}"
 
 
-async def _planned(app: BaseApp, read: Callable[[], Design]) -> StudyRun:
+async def _planned(app: BaseApp, read: Callable[[], Design]) -> StudyPlan:
     # Simulations are hurried, but not so much that there is nothing to watch.
-    runner = app.new_runner("study", app.launch.pace / 5)
-    await runner.close_abandoned()
-    design = await asyncio.to_thread(read)
-    standing = await standing_of(app.store, await plan_of(runner, design))
-    return run_of(runner, standing)
+    return await app.lab.studies.plan(await asyncio.to_thread(read), pace=app.launch.pace / 5)
