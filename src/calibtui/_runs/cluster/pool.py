@@ -274,7 +274,8 @@ class Pool:
         with suppress(Exception):
             while True:
                 await asyncio.sleep(ROLL_CALL_SECONDS)
-                await asyncio.wait_for(self._call_roll(), SILENCE_SECONDS)
+                async with asyncio.timeout(SILENCE_SECONDS):  # wait_for can swallow a cancel
+                    await self._call_roll()
         self._lost = True
         self._changed.set()
         for task in self._links.values():
