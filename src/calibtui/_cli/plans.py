@@ -57,9 +57,7 @@ async def show_plan(plan: Plan[R], printer: Printer) -> int:
     cap = plan.cap
 
     def say_how_to_resume() -> None:
-        amount = "USD" if cap.unit == "dollars" else "'N tokens'"
-        raising = f" --max-cost {amount} raises the cap, and --max-cost none removes it."
-        common.note(printer.how_to_resume + raising * bool(cap.stopped))
+        common.note(printer.how_to_resume + how_to_raise(cap))
 
     printer.begin(plan)
     try:
@@ -76,6 +74,14 @@ async def show_plan(plan: Plan[R], printer: Printer) -> int:
         say_how_to_resume()
     # A script that asked for no cap must not take part of the work for all of it.
     return common.EXIT_ERROR if plan.errors or (cap.stopped and cap.default) else 0
+
+
+def how_to_raise(cap: Cap) -> str:
+    """Return a sentence to append, with its leading space, if the cap stopped the work."""
+    amount = "USD" if cap.unit == "dollars" else "'N tokens'"
+    return f" --max-cost {amount} raises the cap, and --max-cost none removes it." * bool(
+        cap.stopped
+    )
 
 
 @contextmanager

@@ -4,22 +4,21 @@ import shlex
 from dataclasses import replace
 from pathlib import Path
 
-from calibtui._cli import common, costs
-from calibtui._cli.episode_output import print_episode, setting_warnings
+from calibtui._cli import common
+from calibtui._cli.plans import Printer, estimate_record, how_to_raise, print_episode
 from calibtui._cli.progress import progress_bar
 from calibtui._core.background import OnProgress
 from calibtui._core.episode import is_simulated
+from calibtui._core.messages import Retry
 from calibtui._core.review import waiting_for_review
 from calibtui._core.text import counted, one_line, percent, printable
 from calibtui._core.timeline import verdict
 from calibtui._episodes.live import LiveEpisode
-from calibtui._episodes.signals import Notice, Signal
+from calibtui._episodes.signals import Signal
 from calibtui._experiments.games.match import Match
-from calibtui._experiments.games.signals import Attempting, GameSignal
 from calibtui._experiments.studies import ready_made
 from calibtui._experiments.studies.design import DEFAULT_CONDITION, Design
 from calibtui._lab.lab import Lab
-from calibtui._lab.plan import Listener
 from calibtui._lab.studies import StudyListing, StudyPlan
 
 _MOST_ERRORS_TOLD = 20
@@ -51,7 +50,7 @@ def list_studies(stored: list[StudyListing], as_json: bool) -> None:
 def print_plan(plan: StudyPlan, as_json: bool) -> None:
     progress = plan.progress
     if not as_json:
-        print(printable("\n".join([progress.name, *plan.lines])))
+        print(printable(plan.summary))
         return
     common.print_json(
         {
@@ -60,7 +59,7 @@ def print_plan(plan: StudyPlan, as_json: bool) -> None:
             "done": progress.done,
             "to_run": progress.left,
             **({"to_solve": progress.solving.left} if progress.solving else {}),
-            **costs.plan_fields(plan.cap),
+            **estimate_record(plan.cap),
             "to_seal": [one.prediction._asdict() | {"late": one.late} for one in progress.to_seal],
         }
     )
@@ -69,7 +68,7 @@ def print_plan(plan: StudyPlan, as_json: bool) -> None:
 async def run_showing_progress(plan: StudyPlan, as_json: bool) -> int:
     """Run a study, say how it went, and return the exit status."""
     progress, cap = plan.progress, plan.cap
-    common.note("\n".join([progress.name, *plan.lines]))
+    common.note(plan.summary)
     await plan.check_models()  # which may ask the user, so it comes before the bar
     try:
         with progress_bar() as bar:
@@ -87,16 +86,17 @@ async def run_showing_progress(plan: StudyPlan, as_json: bool) -> int:
     if plan.refused:
         return common.EXIT_USAGE
     if progress.left:
-        raising = f" {costs.how_to_raise(cap)}" if cap.stopped else ""
-        common.note(f"The same command goes on with the other {progress.left:,}.{raising}")
+        common.note(
+            f"The same command goes on with the other {progress.left:,}.{how_to_raise(cap)}"
+        )
     return common.EXIT_ERROR if progress.errors or (cap.stopped and cap.default) else 0
 
 
-class _StudyPrinter(Listener):
+class _StudyPrinter(Printer):
     def __init__(self, plan: StudyPlan, bar: OnProgress, as_json: bool) -> None:
-        self._plan, self._bar, self._as_json = plan, bar, as_json
+        super().__init__(as_json=as_json)
+        self._plan, self._bar = plan, bar
         self._errors: set[str] = set()
-        self._warn = setting_warnings()
         plan.cap.on_spend = self._draw
         self.progress(0, 0)
 
@@ -106,21 +106,19 @@ class _StudyPrinter(Listener):
         self._tally, self._counts = self._plan.progress.tally, (stage.done, stage.layout.size)
         self._draw()
 
-    def episode_started(self, live: LiveEpisode) -> None:
-        live.show = self._on_signal
+    def signal(self, signal: Signal) -> None:
+        if not isinstance(signal, Retry):  # of which a large study has thousands
+            super().signal(signal)
 
     def episode_ended(self, live: LiveEpisode) -> None:
         grade = verdict(live.events)
-        if self._as_json and not self._plan.progress.design.game:
+        if self.as_json and not self._plan.progress.design.game:
             print_episode(live.episode, live.events, as_json=True)
         elif grade and grade.outcome == "error":
             self._tell(grade.detail, f"{live.episode.solver} on {live.episode.task_name}")
 
-    def match_started(self, match: Match) -> None:
-        match.show = self._on_game_signal
-
     def match_ended(self, match: Match) -> None:
-        if self._as_json:
+        if self.as_json:
             from calibtui._cli.game_output import Progress
 
             Progress(1, as_json=True).report(match)
@@ -137,17 +135,6 @@ class _StudyPrinter(Listener):
         if error not in self._errors and len(self._errors) < _MOST_ERRORS_TOLD:
             self._errors.add(error)
             common.note(f"{where}: {error}")
-
-    def _on_signal(self, signal: Signal) -> None:
-        self._warn(signal)
-        if isinstance(signal, Notice):
-            common.note(f"  {one_line(signal.text)}")
-
-    def _on_game_signal(self, player: int, signal: GameSignal) -> None:
-        if isinstance(signal, Attempting):
-            signal.live.show = self._on_signal
-        elif isinstance(signal, Notice):
-            self._on_signal(signal)
 
 
 def check_figures(design: Design) -> None:

@@ -18,8 +18,7 @@ from calibtui._experiments.studies.preflight import plan_lines, preflight, refus
 from calibtui._experiments.studies.progress import StudyProgress, read_progress
 from calibtui._experiments.studies.run import StudyRun
 from calibtui._experiments.studies.writing import add_prediction, check_prediction
-from calibtui._lab.plan import Listener, Plan
-from calibtui._runs.caps import chosen_limit
+from calibtui._lab.plan import Listener, MaxCost, Plan, chosen_limit
 from calibtui._store import studies
 from calibtui._store.predictions import Prediction
 from calibtui._store.studies import CellFigures, StudyListing
@@ -48,6 +47,10 @@ class StudyPlan(StudyRun, Plan[StudyProgress]):
         """The models, tasks, conditions, count and cost, as shown before it starts."""
         return plan_lines(self.progress, self.cap)
 
+    @property
+    def summary(self) -> str:
+        return "\n".join([self.progress.name, *self.lines])
+
     async def check_models(self) -> None:
         """Connect, and refuse a model that cannot be run. `run` does this if it is not done."""
         if not self._checked:
@@ -57,7 +60,9 @@ class StudyPlan(StudyRun, Plan[StudyProgress]):
     async def run(self, listener: Listener) -> StudyProgress:
         await self.check_models()
         await self.run_jobs(listener)
-        self.stopped = " ".join(map(str, self.scheduler.stops))
+        self.errors = self.progress.errors
+        if self.progress.left or self.refused:
+            self.stopped = "\n".join(map(str, self.scheduler.stops))
         return self.progress
 
 
@@ -86,7 +91,7 @@ class Studies:
         limit: int | None = None,
         repeats: int | None = None,
         concurrency: int | None = None,
-        max_cost: float | str | None = None,
+        max_cost: MaxCost = None,
         token_cap: int | None = None,
         base_url: str | None = None,
     ) -> Design:

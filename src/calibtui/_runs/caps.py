@@ -56,15 +56,6 @@ def parse_limit(text: str) -> Limit | None:
     )
 
 
-def chosen_limit(max_cost: float | str | None, token_cap: int | None) -> Limit | None:
-    """Read a command's two cap options. Neither asks for the default cap, and gives None."""
-    if token_cap is None:
-        return parse_limit("" if max_cost is None else str(max_cost))
-    if max_cost is not None:
-        raise InputError("That is two caps", "Give --max-cost or --token-cap, not both.")
-    return parse_limit(f"{token_cap} tokens")
-
-
 class CostEstimate(NamedTuple):
     """What some work is likely to use, and what it may use if it takes every step and thinks."""
 

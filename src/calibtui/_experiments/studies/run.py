@@ -10,6 +10,7 @@ from typing import Protocol
 
 from calibtui._core.background import finish_despite_cancel
 from calibtui._core.errors import InputError
+from calibtui._core.messages import Notice, Retry
 from calibtui._core.text import counted
 from calibtui._core.timeline import spend_of, verdict
 from calibtui._episodes.live import LiveEpisode
@@ -20,7 +21,6 @@ from calibtui._experiments.games.signals import (
     Attempting,
     Deciding,
     GameSignal,
-    GameWatcher,
     LedgerChanged,
 )
 from calibtui._experiments.studies.dealer import Dealer
@@ -56,6 +56,8 @@ TRIES = 3  # in one run, each with the provider's own retries
 
 class StudyListener(Protocol):
     def progress(self, done: int, total: int) -> None: ...
+
+    def signal(self, signal: Signal) -> None: ...
 
     def episode_started(self, live: LiveEpisode) -> None: ...
 
@@ -141,11 +143,11 @@ class StudyRun:
         stages = [self.progress, *([solving] if solving else [])]
         listener.progress(sum(one.done for one in stages), sum(one.layout.size for one in stages))
 
-    def _track(self, live: LiveEpisode) -> RunningEpisode:
+    def _track(self, live: LiveEpisode, listener: StudyListener) -> RunningEpisode:
         running = self.episodes[live.episode.id] = RunningEpisode(live)
 
         def tell_watchers(signal: Signal) -> None:
-            for watcher in running.watchers:
+            for watcher in (listener.signal, *running.watchers):
                 watcher(signal)
 
         add_watcher(live, tell_watchers)
@@ -162,7 +164,7 @@ class StudyRun:
 
         def on_start(live: LiveEpisode) -> None:
             listener.episode_started(live)
-            self._track(live)
+            self._track(live, listener)
 
         def on_played(live: LiveEpisode) -> None:
             self._untrack(live)
@@ -261,7 +263,18 @@ class StudyRun:
         def on_start(match: Match) -> None:
             listener.match_started(match)
             game = self.games[match.id] = RunningGame(spec.repeat, match)
-            match.show = partial(self._follow_attempts, game, match.show)
+            show = match.show
+
+            def follow(player: int, signal: GameSignal) -> None:
+                show(player, signal)
+                if isinstance(signal, Retry | Notice):
+                    listener.signal(signal)
+                elif isinstance(signal, Attempting):
+                    game.attempt = self._track(signal.live, listener)
+                elif isinstance(signal, Deciding | LedgerChanged):
+                    self._end_attempt(game)
+
+            match.show = follow
 
         def on_played(match: Match, outcome: str) -> None:
             self._end_attempt(self.games.pop(match.id))
@@ -284,15 +297,6 @@ class StudyRun:
             on_start=on_start,
             on_played=on_played,
         )
-
-    def _follow_attempts(
-        self, game: RunningGame, show: GameWatcher, player: int, signal: GameSignal
-    ) -> None:
-        show(player, signal)
-        if isinstance(signal, Attempting):
-            game.attempt = self._track(signal.live)
-        elif isinstance(signal, Deciding | LedgerChanged):
-            self._end_attempt(game)
 
     def _end_attempt(self, game: RunningGame) -> None:
         if game.attempt:
