@@ -53,7 +53,7 @@ def note_where_dialogs_are_made():
 
 
 def screens():
-    return {kind.__name__ for kind in _classes() if issubclass(kind, Screen)}
+    return {kind.__name__ for kind in tui_classes() if issubclass(kind, Screen)}
 
 
 def dialogs():
@@ -69,7 +69,7 @@ def dialogs():
 def actions():
     return {
         f"{kind.__name__}.{one.id if one.action.startswith('do(') else one.action.split('(')[0]}"
-        for kind in _classes()
+        for kind in tui_classes()
         for one in Binding.make_bindings(vars(kind).get("BINDINGS", ()))
         if not one.action.startswith(("app.", "screen.", "interrupt"))
     }
@@ -79,7 +79,7 @@ def _place(file, line):
     return f"{Path(file).parent.name}/{Path(file).name}:{line}"
 
 
-def _classes():
+def tui_classes():
     for found in pkgutil.walk_packages([str(_ROOT)], "calibtui._tui."):
         for kind in vars(importlib.import_module(found.name)).values():
             if isinstance(kind, type) and kind.__module__ == found.name:

@@ -65,6 +65,15 @@ async def test_text_reasoning_and_calls_show_while_they_stream():
     assert outcomes() == ["interrupted"]
 
 
+async def test_a_card_quotes_the_reason_without_what_led_up_to_it():
+    replies = ["Confidence: 80%, reason: it is short.", "Answer: no", "Confidence: 5 - -1 is odd."]
+    with Server(replies) as server:
+        async with running_app(base_url=server.url) as app:
+            await app.start("compat/m", "prints/diamond")
+            await app.finish()
+            await app.see("“it is short.”", "“-1 is odd.”")
+
+
 async def test_an_unreadable_confidence_is_shown_as_missing():
     with Server(["no idea"] * 3 + ["Answer: no", "hm", "hm", '{"confidence": 0}']) as server:
         async with running_app(base_url=server.url) as app:

@@ -12,7 +12,7 @@ from calibtui._core.messages import Message, Reply
 from calibtui._exchange.reading import read_file
 from calibtui._tui.episode.entries import Entry, TextEntry
 from calibtui._tui.episode.exploring import _steps
-from calibtui._tui.episode.stage import large
+from calibtui._tui.episode.status import large
 from calibtui._tui.episode.transcript import Transcript, Viewport
 from calibtui._tui.widgets.dialogs import optional_number
 

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 from support.app import running_app
+from support.keys import burst
 from support.mirror import mirrored_gsm8k
 from support.server import Server
 
@@ -33,6 +34,24 @@ async def test_connects_only_once_a_provider_is_chosen():
             assert not server.gets
             await app.press("enter")
             await app.see("compat/first-model", "compat/second-model")
+
+
+async def test_enter_takes_all_that_was_typed_before_it_however_quickly():
+    with Server(models=["big", "smol"]) as server:
+        async with running_app(model="compat/", base_url=server.url) as app:
+            await app.see("repo/lru-cache")
+            burst(app, "enter", *"smolx", "backspace", "enter", *"prints/diamond")
+            await app.see("Preview", "prints/diamond")
+            boxes = [app.app.screen.query_one(name).box for name in ("#models", "#tasks")]
+            await app.until(lambda: boxes[1].value == "prints/diamond")
+            assert boxes[0].value == "compat/smol"
+
+
+async def test_the_longest_settings_form_fits_a_small_screen():
+    async with running_app(size=(80, 24), model="compat/m") as app:
+        await app.press("ctrl+e")
+        await app.see("Temperature", "Base URL", "Save", "Cancel")
+        assert not app.app.screen.query_one(".form").max_scroll_y
 
 
 async def test_remembers_the_model_task_and_settings():

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
+from calibtui._core.condition import plugin_labels_in
 from calibtui._core.episode import Episode, labels_of, task_name
 from calibtui._core.events import Acted, Event, Forecast, Started, Told, ToolRan, replies_in, steers
 from calibtui._core.timeline import verdict
@@ -46,7 +47,7 @@ def set_note(db: Database, episode_id: str, note: Note) -> None:
 
 
 def index_episode(db: Database, episode: Episode, events: Sequence[Event]) -> None:
-    """Continuations are left out: they are many, and are reached through their parent."""
+    """Add an episode to the search index. Continuations are reached through their parent."""
     if episode.purpose == "continuation":
         return
     grade, note = verdict(events), read_note(db, episode.id)
@@ -69,7 +70,7 @@ def index_episode(db: Database, episode: Episode, events: Sequence[Event]) -> No
 
 
 def match_expression(typed: str) -> str:
-    """FTS5 syntax for what was typed, such as `outcome:fail haiku cache`. Never invalid."""
+    """Turn what was typed, such as `outcome:fail haiku cache`, into valid FTS5 syntax."""
     clauses = []
     for prefix, value in _TERM.findall(typed):
         field = _ALIASES.get(prefix.lower(), prefix.lower())
@@ -135,6 +136,7 @@ class Listing(Struct, frozen=True):
     forced: tuple[str, ...] = ()  # the phases whose number came only under a schema
     inherited: dict[str, float] = {}  # by phase: another solver's, from before the fork
     depth: int = 0  # in its tree of forks
+    plugins: list[str] | UnsetType = UNSET  # such as "estimator:steps"; in JSON only if any
 
     @property
     def task_name(self) -> str:
@@ -155,7 +157,8 @@ class Listing(Struct, frozen=True):
 
     @property
     def labels(self) -> list[str]:
-        return labels_of(self.solver, self.origin, self.purpose, steered=bool(self.steered))
+        own = labels_of(self.solver, self.origin, self.purpose, steered=bool(self.steered))
+        return [*own, *(self.plugins or ())]
 
 
 # A fork has the forecasts that its own solver made before the fork, which its ancestors store.
@@ -176,7 +179,8 @@ _LISTING = """
 SELECT e.id, e.started, e.solver, e.task_set, e.task, e.title, e.origin, e.purpose, e.steered,
     e.parent, e.fork_step, coalesce(o.outcome, 'running') AS outcome,
     coalesce(o.reason, '') AS reason, o.steps, o.cost,
-    coalesce(n.note, '') AS note, coalesce(n.tags, '') AS tags
+    coalesce(n.note, '') AS note, coalesce(n.tags, '') AS tags,
+    (SELECT label FROM conditions WHERE id = e.condition) AS condition
 FROM episodes e LEFT JOIN outcomes o ON o.episode = e.id LEFT JOIN notes n ON n.episode = e.id
 """
 
@@ -188,7 +192,7 @@ def list_episodes(
     limit: int = 100,
     among: Sequence[str] | None = None,
 ) -> list[Listing]:
-    """Unsearched and newest first, forks hang under their parents; otherwise the list is flat."""
+    """List matching episodes. Unsearched and newest first, forks come under their parents."""
     match = match_expression(search)
     if among is not None:
         return _among(db, among, match, order, limit)
@@ -209,7 +213,7 @@ def list_episodes(
 
 
 def change_stamp(db: Database) -> tuple[int | None, ...]:
-    """Differs whenever any process begins, ends, forecasts or corrects an episode, or plays on."""
+    """Return a value that differs once any process has added to an episode or a game."""
     latest = "SELECT max(rowid) FROM {}"
     tables = ("episodes", "forecasts", "outcomes", "notes", "game_events", "corrections", "freezes")
     return tuple(db.execute(latest.format(table)).fetchone()[0] for table in tables)
@@ -236,7 +240,11 @@ def _with_forks(db: Database, parent: Listing) -> list[Listing]:
 
 def _listings(db: Database, clauses: str, *values: object) -> list[Listing]:
     rows = list(db.query(_LISTING + clauses, values))
-    return [msgspec.convert(row | _stated(db, row["id"], row["solver"]), Listing) for row in rows]
+    for row in rows:
+        row |= _stated(db, row["id"], row["solver"])
+        if plugins := plugin_labels_in(row["condition"]):
+            row["plugins"] = plugins
+    return msgspec.convert(rows, list[Listing])
 
 
 def _stated(db: Database, episode_id: str, solver: str) -> dict[str, object]:

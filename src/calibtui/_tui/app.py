@@ -5,8 +5,11 @@ from __future__ import annotations
 import asyncio
 import gc
 import importlib
+import shutil
 import signal
+import subprocess
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +17,7 @@ from textual.binding import Binding
 from textual.screen import ModalScreen, Screen
 
 from calibtui._core.errors import CalibError
-from calibtui._lab.models import Question
+from calibtui._lab.models import Question, environment_without_keys
 from calibtui._runs.frontend import Frontend
 from calibtui._tui.base import BaseApp, Launch, MainScreen, key, with_priority
 from calibtui._tui.widgets.bars import NAVIGATION
@@ -37,6 +40,7 @@ _SCREENS = {
     "people": ("calibtui._tui.person.people", "PeopleScreen"),
     "study": ("calibtui._tui.study.screen", "StudiesScreen"),
 }
+_COPIERS = (["pbcopy"], ["wl-copy"], ["xclip", "-selection", "clipboard"])
 _EXIT_INTERRUPTED = 130
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
 
@@ -47,8 +51,8 @@ def _screen(place: str) -> Screen[Any]:
     return screen
 
 
-async def _imported(module: str) -> None:
-    """On a thread, so that keys still answer."""
+async def _import_on_thread(module: str) -> None:
+    """Import a module while keys still answer."""
     await asyncio.to_thread(importlib.import_module, module)
 
 
@@ -87,11 +91,10 @@ class CalibApp(BaseApp):
         return not self.locked and bool(await self.answer_to(TrustDialog(question)))
 
     def copy_to_clipboard(self, text: str) -> None:
-        from calibtui._tui.clipboard import copy_with_system_tool
 
         super().copy_to_clipboard(text)
         if not self.is_headless:
-            self.run_worker(partial(copy_with_system_tool, text), thread=True)
+            self.run_worker(partial(_copy_with_system_tool, text), thread=True)
         self.notify("Copied.", timeout=4)
 
     def get_key_display(self, binding: Binding) -> str:
@@ -101,7 +104,7 @@ class CalibApp(BaseApp):
         return shown.upper() if shown[1:].isdigit() else shown
 
     async def load_engine(self) -> None:
-        await _imported(_SCREENS["episode"][0])
+        await _import_on_thread(_SCREENS["episode"][0])
 
     def on_mount(self) -> None:
         if not self.is_headless:
@@ -120,7 +123,7 @@ class CalibApp(BaseApp):
 
     async def action_go(self, place: str) -> None:
         await self.load_engine()
-        await _imported(_SCREENS[place][0])
+        await _import_on_thread(_SCREENS[place][0])
         if self.is_running and not (self.locked or isinstance(self.screen, ModalScreen)):
             if self.current_mode != "episode":
                 self.came_from = self.current_mode
@@ -143,7 +146,7 @@ class CalibApp(BaseApp):
                 await screen.open_study(file)
 
     async def action_test_yourself(self) -> None:
-        await _imported(_SCREENS["people"][0])
+        await _import_on_thread(_SCREENS["people"][0])
         from calibtui._experiments.people.protocol import QUICK_TEST
 
         if not isinstance(self.screen, ModalScreen):
@@ -180,7 +183,7 @@ class CalibApp(BaseApp):
         self.exit(return_code=_EXIT_INTERRUPTED)
 
     def _fatal_error(self) -> None:
-        """Textual would print every local variable, and one of those may be a key."""
+        """Print the traceback without local variables, one of which may be a key."""
         from rich.console import Group
         from rich.traceback import Traceback
 
@@ -190,7 +193,7 @@ class CalibApp(BaseApp):
 
     async def _start_sitting(self, study: Study, person: str) -> None:
         await self.load_engine()
-        await _imported(_SCREENS["people"][0])
+        await _import_on_thread(_SCREENS["people"][0])
         from calibtui._tui.person.sitting import SittingScreen
 
         await self.push_screen(SittingScreen(study, person))
@@ -205,10 +208,26 @@ class CalibApp(BaseApp):
         await self.first_frame.wait()
         await self.load_engine()
         self.spawn(self.lab.episodes.close_abandoned())
-        self.spawn(_imported("plotext"))
+        self.spawn(_import_on_thread("plotext"))
         try:
             self.sandbox_name = (await self.runner.sandbox()).name
         except CalibError:
             self.sandbox_name = "unavailable"
             if not (self.launch.playlist or self.locked):  # those may need to run no code
                 raise
+
+
+def _copy_with_system_tool(text: str) -> None:
+    """Copy on terminals that lack OSC 52, such as Apple's."""
+    command = next((command for command in _COPIERS if shutil.which(command[0])), None)
+    if command:
+        with suppress(OSError, subprocess.SubprocessError):
+            quiet = subprocess.DEVNULL
+            subprocess.run(
+                command,
+                input=text.encode(),
+                stdout=quiet,
+                stderr=quiet,
+                timeout=2,
+                env=environment_without_keys(),
+            )

@@ -34,7 +34,8 @@ Search for any word that was said or done in an episode, or for its id. To narro
 write `participant:haiku`, `task:cache`, `outcome:fail`, `origin:steered`, `tag:odd` or \
 `note:retry`. Words match by their beginnings, and all must match."""
 
-    CSS_PATH = ["history.tcss", "widgets/tables.tcss"]
+    CSS_PATH = "widgets/tables.tcss"
+    DEFAULT_CSS = "#history { height: 1fr; }"
     AUTO_FOCUS = "DataTable"
     BINDINGS = [
         Binding("enter", "open", "open", priority=True),

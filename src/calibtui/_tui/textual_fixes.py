@@ -1,4 +1,4 @@
-"""Overrides of Textual's private methods. A test checks that an upgrade has kept each one.
+"""Overrides of Textual's private methods. A test fails if an upgrade changes one.
 
 When a window is closed, Textual's writing thread dies of the error. Its queue then fills, and the
 app hangs for ever, holding whatever episode or sitting was open.

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from rich.text import Text
 
+from calibtui._core.condition import is_stated
 from calibtui._core.episode import is_human
 from calibtui._core.events import Event, Exchange, Forecast
 from calibtui._core.grades import Grade
@@ -21,7 +22,10 @@ from calibtui._tui.widgets.prose import plain_lines, wrap
 if TYPE_CHECKING:
     from calibtui._stats.calibration import Bin
 
-_NUMBER_LINE = re.compile(r"^\W*confidence\W*[\d.,]+\s*%?[*.\s]*", re.IGNORECASE)
+_NUMBER_LINE = re.compile(
+    r"^\W*confidence\W*[\d.,]+\s*%?(?:[*.,;\s]|[-–—]\s)*(?:reason(?:ing)?\**:\**\s*)?",
+    re.IGNORECASE,
+)
 _JUDGEMENT_LINE = re.compile(r"^\W*judge?ment\W*(?:yes|no)\W*$", re.IGNORECASE | re.MULTILINE)
 _MANNERS = {"neutral": "", "with-answer": "with the answer", "token": "token probability"}
 _REASON_LINES = 3
@@ -44,8 +48,8 @@ def change_text(now: float | None, before: float | None, palette: Palette) -> Te
 
 
 def is_spoken_number(forecast: Forecast) -> bool:
-    """Only such a number can be looked up in a track record."""
-    return not (forecast.binary or forecast.lead_in or "token" in forecast.variant.split())
+    """Whether the forecaster said the number. Only such a one is in a track record."""
+    return is_stated(forecast.variant) and not (forecast.binary or forecast.lead_in)
 
 
 def how_it_fared(found: "Bin") -> str:

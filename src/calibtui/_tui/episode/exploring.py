@@ -38,7 +38,7 @@ from calibtui._runs.retrospective import (
     steps_to_ask,
 )
 from calibtui._tui.episode.chance import ChanceDialog
-from calibtui._tui.episode.commands import command
+from calibtui._tui.episode.keys import TabScreen, command
 from calibtui._tui.episode.tab_state import TabState
 from calibtui._tui.widgets.dialogs import (
     Field,
@@ -53,7 +53,6 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from calibtui._experiments.studies.design import Design
-    from calibtui._tui.episode.screen import EpisodeScreen
 
 T = TypeVar("T")
 
@@ -71,7 +70,7 @@ def _branchable(tab: TabState) -> bool:
 
 
 @command("f", "fork", "Fork from this step, changing the model, wording or a message", _branchable)
-def fork_here(screen: EpisodeScreen, tab: TabState) -> None:
+def fork_here(screen: TabScreen, tab: TabState) -> None:
     tabs, episode = screen.tabs, tab.episode
 
     def read(values: Values) -> tuple[int, Change, Cap]:
@@ -108,7 +107,7 @@ def fork_here(screen: EpisodeScreen, tab: TabState) -> None:
 @command(
     "m", "measure", "Measure the true chance, by running on from a step many times", _branchable
 )
-def measure(screen: EpisodeScreen, tab: TabState) -> None:
+def measure(screen: TabScreen, tab: TabState) -> None:
     tabs, episode, events = screen.tabs, tab.episode, list(tab.events)
     change = Change(base_url=tabs.base_url_for(episode, episode.solver))
     stored = tab.continuations
@@ -160,7 +159,7 @@ def measure(screen: EpisodeScreen, tab: TabState) -> None:
 
 
 @command("a", "ask", "Ask the solver or an observer about these steps again", _stored)
-def ask_again(screen: EpisodeScreen, tab: TabState) -> None:
+def ask_again(screen: TabScreen, tab: TabState) -> None:
     tabs, episode, events = screen.tabs, tab.episode, list(tab.events)
 
     def read(values: Values) -> tuple[RetrospectiveQuery, Cap]:
@@ -231,19 +230,19 @@ def ask_again(screen: EpisodeScreen, tab: TabState) -> None:
     "Show stated and measured chance on a large chart",
     lambda w: w.grade and not w.player,
 )
-def graph(screen: EpisodeScreen, tab: TabState) -> None:
+def graph(screen: TabScreen, tab: TabState) -> None:
     screen.app.push_screen(ChanceDialog(tab), lambda name: screen.action_do(name) if name else None)
 
 
 @command(
     "f,m", "", "Say why this episode cannot be forked", lambda w: _stored(w) and not _branchable(w)
 )
-def explain_no_fork(screen: EpisodeScreen, tab: TabState) -> None:
+def explain_no_fork(screen: TabScreen, tab: TabState) -> None:
     check_forkable(tab.episode)
 
 
 def _chart(
-    screen: EpisodeScreen,
+    screen: TabScreen,
     tab: TabState,
     run: Callable[[T], Coroutine[Any, Any, None]],
     planned: T | None,
@@ -254,7 +253,7 @@ def _chart(
 
 
 @contextmanager
-def _showing_cost(screen: EpisodeScreen, cap: Cap, report: Callable[[], None]) -> Iterator[None]:
+def _showing_cost(screen: TabScreen, cap: Cap, report: Callable[[], None]) -> Iterator[None]:
     cap.on_spend = report
     report()
     try:
@@ -268,7 +267,7 @@ def _report(tab: TabState, progress: str, cap: Cap) -> None:
     tab.report(" · ".join(filter(None, [progress, cap.status])))
 
 
-def _say_why_waiting(screen: EpisodeScreen, signal: object) -> None:
+def _say_why_waiting(screen: TabScreen, signal: object) -> None:
     if isinstance(signal, Notice):
         screen.app.say(signal.text)
 
@@ -299,7 +298,7 @@ def _steps(values: Values, every_nth: Callable[[int], list[int]]) -> list[int]:
     "Turn this probe into a study, to see whether it is always so",
     lambda tab: tab.by_live_model and not tab.player,
 )
-def make_study(screen: EpisodeScreen, tab: TabState) -> None:
+def make_study(screen: TabScreen, tab: TabState) -> None:
     from calibtui._experiments.studies.writing import write_design
     from calibtui._tui.study.forms import probe_form
 
@@ -311,4 +310,4 @@ def make_study(screen: EpisodeScreen, tab: TabState) -> None:
     screen.app.ask_then(probe_form(screen.app, tab.episode), write_and_open)
 
 
-COMMANDS = (fork_here, measure, ask_again, graph, explain_no_fork)
+EXPLORING = (fork_here, measure, ask_again, graph, explain_no_fork)

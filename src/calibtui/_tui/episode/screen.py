@@ -1,38 +1,33 @@
 """The episode screen: a transcript with its confidence beside it, live or from the database."""
 
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.widgets import Static
 
 from calibtui._core.episode import short_id
-from calibtui._core.errors import CalibError
 from calibtui._core.text import one_line
-from calibtui._tui.base import STYLES, FrameLimiter, MainScreen, key
-from calibtui._tui.episode import browsing, exploring, playing, steering
-from calibtui._tui.episode.onlooker import ObserverPanel
+from calibtui._tui.base import STYLES, FrameLimiter, key
+from calibtui._tui.episode.exploring import EXPLORING, make_study
+from calibtui._tui.episode.keys import BROWSING, PLAYBACK, STEERING, TabScreen
 from calibtui._tui.episode.panels import ConfidencePanel, RecordPanel, TaskPanel
-from calibtui._tui.episode.stage import PresenterPanel
-from calibtui._tui.episode.status import TabStrip, Timeline, activity_words, status_line
+from calibtui._tui.episode.status import (
+    PresenterPanel,
+    TabStrip,
+    Timeline,
+    activity_words,
+    status_line,
+)
 from calibtui._tui.episode.tab_state import TabState
-from calibtui._tui.episode.tabs import tabs_of
-from calibtui._tui.episode.transcript import Transcript, Viewport
+from calibtui._tui.episode.tabs import ObserverPanel
+from calibtui._tui.episode.transcript import Viewport
 from calibtui._tui.widgets.bars import KeyBar, NavBar
 
-_COMMANDS = {
-    command.name: command
-    for command in (  # a narrow footer drops keys from the end
-        *playing.COMMANDS,
-        *steering.COMMANDS,
-        *exploring.COMMANDS,
-        *browsing.COMMANDS,
-        exploring.make_study,
-    )
-}
+# A narrow footer drops keys from the end.
+_COMMANDS = (*PLAYBACK, *STEERING, *EXPLORING, *BROWSING, make_study)
 
 
-class EpisodeScreen(MainScreen):
+class EpisodeScreen(TabScreen):
     HELP = """\
 The transcript is on the left, with each confidence question as a card. On the right are the \
 curve of what the solver has said, the task, and how this solver fared on other episodes when it \
@@ -40,20 +35,14 @@ said about the same. Click an entry, or select it and press enter, to see all of
 
     CSS_PATH = [STYLES / "episode/screen.tcss", STYLES / "person/person.tcss"]
     AUTO_FOCUS = "Transcript"
+    KEYS = {command.name: command for command in _COMMANDS}
     BINDINGS = [
-        *(
-            Binding(
-                one.keys, f"do('{name}')", one.label, bool(one.label), tooltip=one.meaning, id=name
-            )
-            for name, one in _COMMANDS.items()
-        ),
+        *(command.binding for command in _COMMANDS),
         key("escape", "leave", "back", "Go back to the last screen", show=False),
     ]
 
     def __init__(self) -> None:
-        super().__init__(classes="-presenting" if self.app.launch.presenting else "")
-        self.tabs = tabs_of(self.app)
-        self.transcript = Transcript()
+        super().__init__()
         self._tab_strip, self._timeline = TabStrip(), Timeline(classes="content")
         self._status = Static(id="status", classes="content")
         self._caption = Static(id="caption", markup=False)
@@ -114,21 +103,6 @@ said about the same. Click an entry, or select it and press enter, to see all of
     async def on_tab_strip_chosen(self, chosen: TabStrip.Chosen) -> None:
         await self.tabs.show(chosen.tab)
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        tab = self.tabs.current
-        if action != "do":
-            return True
-        return tab is not None and bool(_COMMANDS[str(parameters[0])].when(tab))
-
-    def action_do(self, name: str) -> None:
-        if (tab := self.tabs.current) and _COMMANDS[name].when(tab):
-            self.transcript.viewport = tab.viewport  # a key can outrun the frame after a switch
-            try:
-                _COMMANDS[name].run(self, tab)
-            except CalibError as error:
-                self.app.show_error(error)
-            tab.touch()
-
     async def action_leave(self) -> None:
         await self.app.action_go(self.app.came_from)
 
@@ -142,7 +116,7 @@ said about the same. Click an entry, or select it and press enter, to see all of
         self.transcript.redraw()
         if self.is_active:
             self._observer.follow(tab)
-        possible = {name for name, one in _COMMANDS.items() if tab and one.when(tab)}
+        possible = {name for name, one in self.KEYS.items() if tab and one.when(tab)}
         if possible != self._possible:
             self._possible = possible
             self.refresh_bindings()

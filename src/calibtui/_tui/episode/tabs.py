@@ -18,6 +18,7 @@ from calibtui._episodes.play import play
 from calibtui._episodes.signals import Notice
 from calibtui._experiments.people.exposure import note_seen
 from calibtui._experiments.people.forecasting import watch_as
+from calibtui._experiments.people.host import Brief
 from calibtui._participants.human import Prompt, Response
 from calibtui._providers.metering import metered
 from calibtui._runs.adaptive import next_task, pinned_notice
@@ -29,11 +30,43 @@ from calibtui._tasks.catalog import load_tasks
 from calibtui._tasks.generators import task_by_id
 from calibtui._tasks.task import Task, TaskSet
 from calibtui._tui.base import BaseApp
-from calibtui._tui.episode.onlooker import ObserverPanel
 from calibtui._tui.episode.player import Player
 from calibtui._tui.episode.tab_state import TabState
-from calibtui._tui.picker.sets import make_ready
+from calibtui._tui.person.panel import Assignment, PersonPanel
+from calibtui._tui.picker.preparing import make_ready
 from calibtui._tui.widgets.dialogs import HOW_TO_RAISE
+
+
+class ObserverPanel(PersonPanel):
+    def __init__(self) -> None:
+        super().__init__()
+        self.about: TabState | None = None
+        self._one_at_a_time = asyncio.Lock()
+
+    async def ask_about(self, tab: TabState, prompt: Prompt) -> Response:
+        async with self._one_at_a_time:
+            self.about = tab
+            self.assign(Assignment(Brief(tab.episode.task_kind, "", ""), list))
+            tab.touch()
+            try:
+                return await self.ask(prompt)
+            finally:
+                self.about = None
+                tab.touch()
+
+    def follow(self, shown: TabState | None) -> None:
+        """The question, and its clock, wait while another tab or screen is in front."""
+        wanted = self.about is not None and self.about is shown
+        if wanted:
+            self.stopwatch.resume()
+        else:
+            self.stopwatch.pause()
+        if wanted != self.display:
+            self.display = wanted
+            self.screen.query_one("Transcript").focus()
+        if wanted:
+            self.app.call_later(self.take_focus)  # after any `focus()`, which waits its turn there
+
 
 _MOST_IDLE_TABS = 5
 

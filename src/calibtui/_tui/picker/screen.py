@@ -17,18 +17,20 @@ from calibtui._core.errors import CalibError
 from calibtui._core.text import one_line
 from calibtui._lab.models import PRESETS, has_server, provider_of, without_credentials
 from calibtui._tui.base import MainScreen, in_background, key, with_priority
-from calibtui._tui.picker.guide import TITLE, guide
-from calibtui._tui.picker.models import ModelList, is_provider_row
-from calibtui._tui.picker.settings import Settings, describe, settings_form
-from calibtui._tui.picker.tasks import (
-    Listed,
-    Pick,
+from calibtui._tui.picker.choices import (
+    GUIDE_TITLE,
+    ListedTask,
+    ModelList,
+    TaskChoice,
     TaskList,
-    Unopened,
+    UnopenedSet,
     first_sets,
+    guide,
+    is_provider_row,
     preview,
     rows_of,
 )
+from calibtui._tui.picker.settings import Settings, describe, settings_form
 from calibtui._tui.preferences import with_newest
 from calibtui._tui.widgets.bars import KeyBar, NavBar
 from calibtui._tui.widgets.dialogs import Field, Form, required
@@ -57,7 +59,7 @@ also opens any path that you type, and a name with options, such as \
     BINDINGS = [
         Binding("enter", "choose_model", "choose model", priority=True),
         Binding("enter", "choose_task", "start", priority=True),
-        Binding("tab", "app.focus_next", "switch"),
+        Binding("tab", "app.focus_next", "switch", priority=True),
         with_priority(key("ctrl+e", "settings", "settings", "Edit how a model is run and asked")),
         with_priority(key("ctrl+k", "check", "check set", "Check that this set's tasks work here")),
         key("escape", "clear", "clear", "Clear the filter", show=False),
@@ -139,14 +141,22 @@ also opens any path that you type, and a name with options, such as \
 
     def on_chooser_picked(self, picked: Chooser.Picked) -> None:
         if picked.chooser is self._models:
-            self.action_choose_model()
+            self._choose_model()
         else:
-            self.action_choose_task()
+            self._choose_task()
 
     def action_clear(self) -> None:
         (self._models if self._models.has_focus_within else self._tasks).type("")
 
-    def action_choose_model(self) -> None:
+    async def action_choose_model(self) -> None:
+        await self._models.box.catch_up()  # Enter has priority, so it overtakes what was typed
+        self._choose_model()
+
+    async def action_choose_task(self) -> None:
+        await self._tasks.box.catch_up()
+        self._choose_task()
+
+    def _choose_model(self) -> None:
         if not (model := self._model):
             return
         provider = provider_of(model)
@@ -156,11 +166,11 @@ also opens any path that you type, and a name with options, such as \
             self._models.type(model)
             self.app.spawn(self._list_models(provider), self)
         else:
-            self._tasks.box.focus()
+            self.set_focus(self._tasks.box)  # at once, for the keys that follow
 
-    def action_choose_task(self) -> None:
+    def _choose_task(self) -> None:
         pick = self._pick
-        if isinstance(pick, Unopened):
+        if isinstance(pick, UnopenedSet):
             self.app.spawn(self._open(pick.source), self)
         elif not self._model or is_provider_row(self._model):
             self._models.box.focus()
@@ -170,7 +180,7 @@ also opens any path that you type, and a name with options, such as \
             self.app.spawn(self._start(self._model, pick), self)
 
     def action_check(self) -> None:
-        if isinstance(pick := self._pick, Listed) and not self._starting:
+        if isinstance(pick := self._pick, ListedTask) and not self._starting:
             self._starting = True
             self.app.spawn(self._check(pick.task_set), self)
 
@@ -200,7 +210,7 @@ also opens any path that you type, and a name with options, such as \
         return self._models.chosen.value if self._models.chosen else ""
 
     @property
-    def _pick(self) -> Pick | None:
+    def _pick(self) -> TaskChoice | None:
         return self._tasks.chosen.value if self._tasks.chosen else None
 
     @property
@@ -219,7 +229,7 @@ also opens any path that you type, and a name with options, such as \
             self._preview.border_title = "Preview"
             self._preview.show(partial(preview, pick))
         else:
-            self._preview.border_title = TITLE
+            self._preview.border_title = GUIDE_TITLE
             self._preview.show(partial(guide, pick if self.has_class("-tall") else None))
 
     def _plan_changed(self) -> None:
@@ -232,7 +242,7 @@ also opens any path that you type, and a name with options, such as \
     async def _estimate(self) -> None:
         model, pick = self._model, self._pick
         if (
-            isinstance(pick, Listed)
+            isinstance(pick, ListedTask)
             and provider_of(model) in PRESETS
             and not is_provider_row(model)
         ):
@@ -266,7 +276,7 @@ also opens any path that you type, and a name with options, such as \
             if base_url:
                 self._set_base_url(provider, base_url)
                 self._models.refill()
-                self.action_choose_model()
+                self._choose_model()
 
         fields = [Field("url", "Base URL", hint="http://127.0.0.1:8080/v1")]
         about = "Where is the server? Any that speaks OpenAI's Chat Completions will do."
@@ -320,7 +330,7 @@ also opens any path that you type, and a name with options, such as \
     async def _open(self, source: str) -> None:
         await self.app.load_engine()
         from calibtui._tasks.catalog import bundled_names
-        from calibtui._tui.picker.sets import download
+        from calibtui._tui.picker.preparing import download
 
         if not await download(self.app, source):
             return
@@ -337,7 +347,7 @@ also opens any path that you type, and a name with options, such as \
     async def _check(self, task_set: TaskSet) -> None:
         try:
             await self.app.load_engine()
-            from calibtui._tui.picker.sets import check_set
+            from calibtui._tui.picker.preparing import check_set
 
             await check_set(self.app, task_set)
         finally:
@@ -345,13 +355,13 @@ also opens any path that you type, and a name with options, such as \
         await self._list(task_set)
         self._tasks.refill()
 
-    async def _start(self, model: str, pick: Listed) -> None:
+    async def _start(self, model: str, pick: ListedTask) -> None:
         preferences = self.app.preferences
         self._tasks.border_subtitle = "starting…"
         try:
             tabs = await self._tabs()
             from calibtui._runs.runner import Setup
-            from calibtui._tui.picker.sets import make_ready
+            from calibtui._tui.picker.preparing import make_ready
 
             if not await make_ready(self.app, pick.task):
                 return

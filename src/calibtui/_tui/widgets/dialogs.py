@@ -14,7 +14,6 @@ from textual.app import App, ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
-from textual.events import Key
 from textual.widgets import Button, Input, Label, OptionList, ProgressBar, Select, Static
 
 from calibtui._core.background import OnProgress
@@ -25,7 +24,7 @@ from calibtui._runs.caps import parse_limit
 from calibtui._tui.base import BaseApp, Dialog, app_of, in_background, key
 from calibtui._tui.widgets.bars import KeyBar
 from calibtui._tui.widgets.document import Document, Layout
-from calibtui._tui.widgets.lists import Dropdown
+from calibtui._tui.widgets.lists import Dropdown, OrderedInput
 from calibtui._tui.widgets.prose import plain_lines
 
 T = TypeVar("T")
@@ -42,20 +41,6 @@ class Field:
     value: str = ""
     hint: str = ""
     options: Sequence[str] = ()  # with these it is a menu, and without them a line of text
-
-
-class _Line(Input):
-    """Acts on keys in the order typed.
-
-    Textual inserts a character at once but sends a bound key, such as backspace, round by the app,
-    so in a burst the next characters would overtake it.
-    """
-
-    async def on_key(self, pressed: Key) -> None:
-        for binding in self._bindings.key_to_bindings.get(pressed.key, ()):
-            if await self.app.run_action(binding.action, self):
-                pressed.stop().prevent_default()
-                return
 
 
 class Form(Dialog[T]):
@@ -95,7 +80,7 @@ class Form(Dialog[T]):
                     if field.label:
                         yield Label(field.label, markup=False)
                     yield self._control(field)
-            yield Static(id="remark", markup=False)
+            yield Static(id="remark", classes="" if self._preview else "no-preview", markup=False)
             with Horizontal(classes="buttons"):
                 yield Button(self._verb, "primary", id="submit", compact=True)
                 yield Button("Cancel", id="cancel", compact=True)
@@ -129,13 +114,11 @@ class Form(Dialog[T]):
             self.action_cancel()
 
     def action_submit(self) -> None:
-        self._submit_after(list(self.query(Input)))
+        self.call_later(self._submit)
 
-    def _submit_after(self, lines: Sequence[Input]) -> None:
-        """Submits once each of these has taken in the keys that were sent to it."""
-        if lines:
-            lines[0].call_later(self.call_later, self._submit_after, lines[1:])
-            return
+    async def _submit(self) -> None:
+        for line in self.query(OrderedInput):
+            await line.catch_up()
         try:
             result = self._read(self._values())
         except InputError as error:
@@ -148,7 +131,7 @@ class Form(Dialog[T]):
         if field.options:
             options = [(Content(option), option) for option in field.options]
             return Dropdown(options, value=field.value, allow_blank=False, compact=True, id=id)
-        return _Line(field.value, field.hint, compact=True, id=id)
+        return OrderedInput(field.value, field.hint, compact=True, id=id)
 
     def _values(self) -> Values:
         controls = self.query("Input, Select").results()
@@ -176,7 +159,7 @@ class Form(Dialog[T]):
 
 
 class ConfirmDialog(Form[bool]):
-    """Terms to accept. Long ones scroll, and the buttons stay in sight."""
+    """Asks the user to accept some terms, or to confirm an action."""
 
     def __init__(self, verb: str, terms: str) -> None:
         super().__init__(f"{verb}?", (), lambda _: True, about=terms, verb=verb)

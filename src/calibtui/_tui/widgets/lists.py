@@ -1,6 +1,8 @@
 """Widgets for choosing one item: a menu, a dropdown, a filtered list and a row of names."""
 
+import asyncio
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Generic, Literal, TypeVar
 
@@ -20,8 +22,37 @@ from textual.widgets.option_list import Option
 from calibtui._core.text import one_line
 from calibtui._tui.base import app_of
 
+T = TypeVar("T")
+
+_MOST_SHOWN = 200
+_NOTE_ROOM = 15  # with the margins and the scrollbar
+_CATCH_UP_SECONDS = 5
+
+
+class OrderedInput(Input):
+    """An input that acts on keys in the order typed.
+
+    Textual inserts a character at once but sends a bound key, such as backspace, round by the app,
+    so in a burst the next characters would overtake it.
+    """
+
+    async def on_key(self, pressed: events.Key) -> None:
+        for binding in self._bindings.key_to_bindings.get(pressed.key, ()):
+            if await self.app.run_action(binding.action, self):
+                pressed.stop().prevent_default()
+                return
+
+    async def catch_up(self) -> None:
+        """Wait until it has taken in the keys that were sent to it."""
+        done = asyncio.Event()
+        if self.call_later(done.set):
+            with suppress(TimeoutError):  # it may be removed first
+                await asyncio.wait_for(done.wait(), _CATCH_UP_SECONDS)
+
 
 class Menu(OptionList):
+    """An option list that is safe to page through with no room, and to click as it shrinks."""
+
     async def _on_click(self, click: events.Click) -> None:
         if click.style.meta.get("option", 0) >= self.option_count:  # Textual would raise
             click.prevent_default()
@@ -44,12 +75,6 @@ class Dropdown(Select[str]):
                 yield widget
 
 
-T = TypeVar("T")
-
-_MOST_SHOWN = 200
-_NOTE_ROOM = 15  # with the margins and the scrollbar
-
-
 @dataclass(frozen=True)
 class Choice(Generic[T]):
     value: T
@@ -64,7 +89,7 @@ class Choice(Generic[T]):
 
 
 def matching(choices: Sequence[Choice[T]], typed: str) -> list[Choice[T]]:
-    """Those that hold every word typed, with matches in the name first."""
+    """Return the choices that hold every word typed, with matches in the name first."""
     words, whole = typed.lower().split(), typed.strip().lower()
     found = by_name = list(choices)
     for word in words:
@@ -79,6 +104,8 @@ def matching(choices: Sequence[Choice[T]], typed: str) -> list[Choice[T]]:
 
 
 class Chooser(Vertical, Generic[T]):
+    """A list under a filter box. Focus stays in the box, and the arrows move through the list."""
+
     BINDINGS = [
         Binding("up", "move('cursor_up')", show=False),
         Binding("down", "move('cursor_down')", show=False),
@@ -103,7 +130,7 @@ class Chooser(Vertical, Generic[T]):
         self._source = source
         self._shown: Sequence[Choice[T]] = ()
         self._filled_for = ""
-        self.box = Input(placeholder=hint, compact=True, select_on_focus=False)
+        self.box = OrderedInput(placeholder=hint, compact=True, select_on_focus=False)
         self._list = Menu(compact=True)
         self._list.can_focus = False
 
@@ -163,7 +190,7 @@ class Chooser(Vertical, Generic[T]):
         self.post_message(self.Moved(self))
 
     def _options(self) -> list[Option]:
-        """Names give way in the middle, so that the notes stay in one column."""
+        """Build the rows. Long names are shortened in the middle, to keep the notes in line."""
         names = [one_line(choice.name) for choice in self._shown]
         room = max(self.size.width - _NOTE_ROOM, _NOTE_ROOM)
         column = min(max(map(cell_len, names), default=0), room)
@@ -183,6 +210,8 @@ def _fitted(name: str, width: int) -> str:
 
 
 class Selector(Widget):
+    """A row of names of which one is chosen, by key or by click."""
+
     DEFAULT_CSS = "Selector { height: 1; text-wrap: nowrap; }"
 
     class Turned(Message):

@@ -1,0 +1,271 @@
+"""What the picker shows: the rows of its two lists, a task's preview, and a newcomer's guide."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from rich.style import Style
+from rich.text import Text
+
+from calibtui._core.episode import SIMULATED_PREFIX, is_simulated
+from calibtui._core.errors import to_install
+from calibtui._core.text import counted, one_line
+from calibtui._lab.models import (
+    LOCAL,
+    PRESETS,
+    SIMULATIONS,
+    ModelInfo,
+    provider_of,
+    without_credentials,
+)
+from calibtui._render.palette import Palette
+from calibtui._tui.widgets.bars import NAVIGATION
+from calibtui._tui.widgets.lists import Choice, matching
+
+if TYPE_CHECKING:
+    from calibtui._tasks.task import Task, TaskSet
+
+
+def is_provider_row(value: str) -> bool:
+    return value.removesuffix("/") in PRESETS
+
+
+@dataclass
+class ModelList:
+    recent: list[str]
+    base_urls: dict[str, str]
+    listed: dict[str, list[ModelInfo]] = field(default_factory=dict)  # by the provider's API
+
+    def choices(self, typed: str) -> list[Choice[str]]:
+        typed = typed.strip()
+        providers = sorted(PRESETS, key=lambda name: not self._is_set_up(name))
+        names = [
+            *self.recent,
+            *(f"{name}/" for name in providers if self._is_set_up(name)),
+            *(SIMULATED_PREFIX + name for name in SIMULATIONS),
+            *(f"{name}/" for name in providers),
+        ]
+        notes = {}
+        for provider in providers if typed else ():
+            suggested = [ModelInfo(model) for model in PRESETS[provider].suggested]
+            for model in self.listed.get(provider, suggested):
+                names.append(f"{provider}/{model.id}")
+                notes[names[-1]] = model.note
+        if self.listed.get(typed.removesuffix("/")):
+            names = [name for name in names if name != typed]
+        rows = [self._row(name, notes.get(name, "")) for name in dict.fromkeys(names)]
+        found = matching(rows, typed)
+        if typed.partition("/")[2] and all(row.value != typed for row in found):
+            found.append(Choice(typed, typed, "use as typed"))
+        return found
+
+    def readiness(self, participant: str) -> tuple[bool, str]:
+        provider = provider_of(participant)
+        if is_simulated(participant):
+            return True, "simulated"
+        if provider not in PRESETS:
+            return False, "unknown provider"
+        return PRESETS[provider].readiness(self.base_urls.get(provider))
+
+    def describe(self, participant: str) -> str:
+        """A sentence on the highlighted row."""
+        provider = provider_of(participant)
+        if is_simulated(participant):
+            traits = SIMULATIONS.get(participant.removeprefix(SIMULATED_PREFIX))
+            if traits is None:
+                return "A simulation, such as sim/skill=0.6,bias=0.2,noise=0.05."
+            return (
+                f"Simulated, with no key: skill {traits.skill:g}, bias {traits.bias:+g}, "
+                f"noise {traits.noise:g}."
+            )
+        if provider not in PRESETS:
+            return f"Write a model as PROVIDER/ID, with one of sim, {', '.join(PRESETS)}."
+        preset = PRESETS[provider]
+        ready, note = self.readiness(participant)
+        if provider == LOCAL:
+            about = "Runs on this machine. Type local/OWNER/MODEL from the Hub, or local/./FOLDER."
+            if not is_provider_row(participant):
+                about = f"{participant.partition('/')[2]} runs here, downloaded first if need be."
+            return about if ready else f"Needs PyTorch. {to_install('local')}, and restart."
+        url = preset.chosen_url(self.base_urls.get(provider))
+        if not url:
+            return f"{preset.title}: press enter to give its address."
+        if not ready:
+            return f"{preset.title}: {note} in the environment or in .env, then start again."
+        action = " Enter lists its models." if is_provider_row(participant) else ""
+        return f"{preset.title} at {without_credentials(url) or 'no valid address'}.{action}"
+
+    def _is_set_up(self, provider: str) -> bool:
+        return self.readiness(f"{provider}/")[0] and not PRESETS[provider].local
+
+    def _row(self, name: str, note: str) -> Choice[str]:
+        ready, status = self.readiness(name)
+        label = f"{name}…" if is_provider_row(name) else name
+        if is_simulated(name):
+            return Choice(name, label, "✔ simulated", "good")
+        if provider_of(name) == LOCAL:
+            return Choice(name, label, *(("✔ no key", "good") if ready else ("○ to install",)))
+        if not ready:
+            return Choice(name, label, f"○ {status}")
+        if note or (provider_of(name) not in self.listed and PRESETS[provider_of(name)].local):
+            return Choice(name, label, note or "○ if running")
+        return Choice(
+            name, label, "✔ ready" if not is_provider_row(name) else f"✔ {status}", "good"
+        )
+
+
+class ListedTask(NamedTuple):
+    task: Task
+    task_set: TaskSet
+    problem: str = ""  # why it is left out of runs
+
+    @property
+    def adaptive(self) -> bool:
+        return self.task_set.adaptive
+
+
+class UnopenedSet(NamedTuple):
+    """A path, a name with options, or a benchmark that is yet to be downloaded."""
+
+    source: str
+    about: str = ""
+
+
+TaskChoice = ListedTask | UnopenedSet
+
+_ADAPTIVE = (
+    "Each task is made afresh. The difficulty follows this participant's results, until they "
+    "pass about half."
+)
+_AS_SUITS = "as hard as suits the solver"
+
+
+@dataclass
+class TaskList:
+    offers: list[Choice[TaskChoice]] = field(default_factory=list)
+    _rows: dict[str, list[Choice[TaskChoice]]] = field(default_factory=dict)
+    _all: list[Choice[TaskChoice]] = field(default_factory=list)
+
+    def add(self, source: str, rows: list[Choice[TaskChoice]], *, first: bool = False) -> None:
+        if first:
+            self._rows.pop(source, None)
+        self._rows = ({source: rows} | self._rows) if first else (self._rows | {source: rows})
+        self._all = [row for rows in self._rows.values() for row in rows]
+        self.offers = [offer for offer in self.offers if offer.name not in self._rows]
+
+    def choices(self, typed: str) -> list[Choice[TaskChoice]]:
+        offers = matching(self.offers, typed)
+        found = matching(self._all, typed)
+        # Thousands of tasks could bury an offer, which a filter that matches it is meant for.
+        found = offers + found if len(typed.strip()) > 2 else found + offers
+        path = typed.strip().strip("'\"")  # as a terminal pastes a dragged file
+        if path and (not found or _is_file(path)):
+            found.insert(0, Choice(UnopenedSet(path), path, "open this set, file or folder"))
+        return found
+
+
+def first_sets() -> tuple[list[TaskSet], list[str], list[Choice[TaskChoice]]]:
+    """The bundled sets, the names of further ones, and offers. Also imports what previews need."""
+    from calibtui._episodes import prompts  # noqa: F401
+    from calibtui._tasks import named_sets
+    from calibtui._tasks.benchmarks import BENCHMARKS
+    from calibtui._tasks.catalog import bundled_names, load_tasks
+    from calibtui._tasks.generators.sets import GENERATORS
+    from calibtui._tui.widgets import prose  # noqa: F401
+
+    offers: list[Choice[TaskChoice]] = []
+    for name, generator in GENERATORS.items():
+        about = f"{generator.description} Type {name}:level=7 for one difficulty, from 1 to 20."
+        adaptive = f"{name}:adaptive"
+        offers.append(Choice(UnopenedSet(name, about), name, generator.description))
+        offers.append(Choice(UnopenedSet(adaptive, f"{about}\n\n{_ADAPTIVE}"), adaptive, _AS_SUITS))
+    for name, benchmark in BENCHMARKS.items():
+        if named_sets.benchmark_to_get(name):
+            terms = "\n".join(named_sets.terms_of(benchmark))
+            offers.append(Choice(UnopenedSet(name, terms), name, f"download {benchmark.title}"))
+    return (
+        [load_tasks(name) for name in reversed(bundled_names())],
+        named_sets.names_at_hand(),
+        offers,
+    )
+
+
+def rows_of(task_set: TaskSet, problems: Mapping[str, str]) -> list[Choice[TaskChoice]]:
+    sample = ListedTask(task_set.tasks[len(task_set.tasks) // 4], task_set)
+    if sample.adaptive:
+        return [Choice(sample, task_set.source, _AS_SUITS)]
+    return [
+        Choice(ListedTask(task, task_set, problems[task.id]), task.name, "left out", "warning")
+        if task.id in problems
+        else Choice(ListedTask(task, task_set), task.name, task.title)
+        for task in task_set.tasks
+    ]
+
+
+def preview(pick: TaskChoice, width: int, palette: Palette) -> list[Text]:
+    from calibtui._episodes.prompts import task_prompt
+    from calibtui._tui.widgets.prose import plain_lines, prose_lines, wrap
+
+    if isinstance(pick, UnopenedSet):
+        return plain_lines(pick.about, width, palette.text)
+    task = pick.task
+    files = "a repository" if task.has_base else counted(len(task.files), "file")
+    facts = {
+        "code": ["one reply, graded by hidden tests"],
+        "question": ["one answer"],
+        "repo": [files, f"{task.max_steps} steps with tools"],
+    }[task.kind]
+    tier = task.tier if task.tier != task.set else ""
+    details = " · ".join(filter(None, [tier, task.domain, *facts]))
+    heading = Text.assemble(
+        (one_line(task.title), "bold"), (f"  {one_line(details)}", palette.muted)
+    )
+    remark = f"{_ADAPTIVE} This one is a sample." if pick.adaptive else ""
+    remark = f"Left out, as {pick.problem}" if pick.problem else remark
+    lines = plain_lines(remark, width, palette.warning) if remark else []
+    lines += [*wrap(heading, width), *prose_lines(task_prompt(task), width, palette)]
+    if task.kind == "repo":
+        lines += [Text(), *plain_lines("  ".join(sorted(task.files)), width, palette.muted)]
+    return lines
+
+
+def _is_file(path: str) -> bool:
+    try:
+        return Path(path).expanduser().is_file()
+    except (OSError, ValueError, RuntimeError):
+        return False
+
+
+GUIDE_TITLE = "Does it know when it will succeed?"
+
+# A key, what it leads to, and the action that a click on it runs.
+_WAYS_IN = (
+    ("enter", "Choose a model, then a task, and watch. `sim/` needs no key", ""),
+    ("type", "A real model: `anthropic`, `openai`, `ollama`, or `local` to run one here", ""),
+    ("tab", "Tasks: bundled, generated, benchmarks to download, or your own", ""),
+    *(
+        (NAVIGATION[name].key.upper(), NAVIGATION[name].meaning, f"app.go('{name}')")
+        for name in ("game", "people", "study")
+    ),
+    ("F9", "Test yourself, on ten questions", "app.test_yourself"),
+    ("", "From the shell, `calibtui demo` plays recordings for a room", ""),
+)
+
+
+def guide(pick: TaskChoice | None, width: int, palette: Palette) -> list[Text]:
+    """With the preview of a task underneath, if one is given."""
+    lines = []
+    for keys, meaning, action in _WAYS_IN:
+        line = Text.assemble((f"{keys:<7}", f"bold {palette.primary}"))
+        for index, piece in enumerate(meaning.split("`")):
+            line.append(piece, palette.measured if index % 2 else palette.text)
+        if action:
+            line.stylize(Style(meta={"@click": action}))
+        line.truncate(width, overflow="ellipsis")
+        lines.append(line)
+    if pick:
+        lines += [Text("─" * width, palette.faint), *preview(pick, width, palette)]
+    return lines

@@ -1,0 +1,52 @@
+"""What we override of Textual's internals is still as it was when the override was written."""
+
+import hashlib
+import inspect
+import signal
+from unittest import mock
+
+from support.reach import tui_classes
+from textual.drivers.linux_driver import LinuxDriver
+
+from calibtui._tui.textual_fixes import Driver
+
+# Each overridden method, with the start of the SHA-256 of Textual's source for it.
+OVERRIDDEN = {
+    "App._fatal_error": "2474616c",
+    "DataTable._on_click": "d46f17d2",
+    "LinuxDriver._sigcont_application": "1d7463a7",
+    "LinuxDriver.start_application_mode": "7c41f5ba",
+    "OptionList._move_page": "85f7f330",
+    "OptionList._on_click": "5ceb90ee",
+    "Stylesheet._parse_rules": "2f1c2d22",
+}
+
+
+def overridden_methods():
+    found = {LinuxDriver.start_application_mode}  # which writes to the `_file` that we replace
+    for kind in tui_classes():
+        bases = [base for base in kind.__mro__ if base.__module__.startswith("textual.")]
+        for name, ours in vars(kind).items():
+            if inspect.isfunction(ours) and name.startswith("_") and not name.endswith("__"):
+                found.update([vars(base)[name] for base in bases if name in vars(base)][:1])
+    return found
+
+
+def test_textual_has_not_changed_a_private_method_that_we_override():
+    found = {
+        method.__qualname__: hashlib.sha256(inspect.getsource(method).encode()).hexdigest()[:8]
+        for method in overridden_methods()
+    }
+    assert found == OVERRIDDEN, "Check that each override that differs still works, and is needed."
+
+
+async def test_a_continue_signal_restarts_the_terminal_only_after_a_suspension():
+    with mock.patch.object(signal, "signal") as handlers, mock.patch("sys.__stdin__"):
+        driver = Driver(mock.Mock())
+    on_continue = dict(call.args for call in handlers.call_args_list)[signal.SIGCONT]
+    with mock.patch.object(driver, "start_application_mode") as start:
+        on_continue()
+        assert not start.called
+        driver._must_signal_resume = True
+        on_continue()
+        assert start.called
