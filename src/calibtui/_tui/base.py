@@ -47,6 +47,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Launch:
+    """What the command line tells the app."""
+
     database: str | Path | None = None
     sandbox: str = "auto"
     model: str | None = None
@@ -73,19 +75,19 @@ WIDE, TALL = 120, 36  # from these sizes on, a screen has the classes -wide and 
 def key(
     keys: str, action: str, label: str, meaning: str, *, show: bool = True, display: str = ""
 ) -> Binding:
-    """A binding with the sentence that help and the command palette show for it."""
+    """Make a binding, with the sentence that help and the command palette show for it."""
     return Binding(
         keys, action, label, show=show, tooltip=meaning, id=action, key_display=display or None
     )
 
 
 def with_priority(binding: Binding) -> Binding:
-    """Ahead of the focused widget's keys, and not shut out by a dialog."""
+    """Put a key ahead of the focused widget's, and let it work under a dialog."""
     return replace(binding, priority=True)
 
 
 def left_right_keys(action: str, label: str, thing: str) -> list[Binding]:
-    """Left and right as one entry in the footer, ahead of any list that would scroll with them."""
+    """Bind left and right, as one footer entry, ahead of any list that would scroll with them."""
     pair = (
         key("left", f"{action}(-1)", label, f"Go to the {thing} before", show=False),
         key("right", f"{action}(1)", label, f"Go to the {thing} after", display="←→"),
@@ -255,7 +257,7 @@ class BaseApp(App[None]):
         return {"muted": DARK.muted, "faint": DARK.faint}
 
     def exit(self, result: None = None, return_code: int = 0, message: Any = None) -> None:
-        """Work stops first, since from here on Textual raises at any widget that it mounts."""
+        """Stop all work, then exit. From here on Textual raises at any widget that it mounts."""
         if not self._exit:
             self._stop_work()
             super().exit(result, return_code, message)
@@ -286,18 +288,21 @@ def app_of(node: DOMNode) -> BaseApp:
 
 
 def in_background(node: DOMNode, work: Callable[[], Awaitable[None]]) -> Worker[None]:
-    """Until the node goes. Python would warn of a coroutine that was cancelled before it began."""
+    """Run `work()` until the node is removed. It takes a function, since Python would warn of a
+    coroutine that was cancelled before it began."""
     return node.run_worker(cast(Any, work))
 
 
 class BaseScreen(Screen[T]):
+    """Textual's screen, with our size classes and fixes for its races."""
+
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (WIDE, "-wide")]
     VERTICAL_BREAKPOINTS = [(0, "-short"), (TALL, "-tall")]
 
     app: BaseApp
 
     def __init__(self, **identity: str | None) -> None:
-        """Born with its size and theme. Textual would draw it without, then restyle it."""
+        """Start with the size classes and theme. Textual would draw it without, then restyle."""
         super().__init__(**identity)
         width, height = self.app.size
         shape = "-wide" if width >= WIDE else "-narrow", "-tall" if height >= TALL else "-short"
@@ -306,27 +311,27 @@ class BaseScreen(Screen[T]):
 
     @on(ScreenResume)
     def _keep_styles(self, event: ScreenResume) -> None:
-        """Only the screen itself can be older than its stylesheet. A new theme restyles all."""
+        """Restyle only the screen itself on resuming. Its widgets are never out of date."""
         event.refresh_styles = False
         self.app.stylesheet.apply(self)
 
     def render(self) -> RenderableType:
-        """Told what is behind it. Of three dialogs, Textual can draw two behind each other."""
+        """Say which screens are behind. Of three dialogs, Textual can put two behind each other."""
         stack = self.app.screen_stack
         visible_screen_stack.set(stack[: stack.index(self)] if self in stack else [])
         return super().render()
 
     def dismiss(self, result: T | None = None) -> AwaitComplete:
-        """Only from on top: Textual would pop whatever is there, and raise at a second answer."""
+        """Close only if on top. Textual would pop whatever is, and raise at a second answer."""
         return super().dismiss(result) if self.is_active else AwaitComplete()
 
     def get_widget_and_offset_at(self, x: int, y: int) -> tuple[Widget | None, Offset | None]:
-        """A removed widget stays in the layout for a frame, and a click on it would raise."""
+        """Ignore a removed widget. It stays in the layout for a frame, and a click would raise."""
         widget, offset = super().get_widget_and_offset_at(x, y)
         return (widget, offset) if widget is not None and widget.is_attached else (None, None)
 
     async def on_prune(self, event: Prune) -> None:
-        """Textual would let the screen's workers run on while it removes their widgets."""
+        """Cancel the screen's workers, which would run on while their widgets are removed."""
         self.workers.cancel_node(self)
 
 
@@ -343,14 +348,14 @@ class MainScreen(BaseScreen[None]):
         self.app.theme_changed_signal.subscribe(self, lambda _: self.repaint())
 
     def before_help(self) -> None:
-        """Help is about to cover this screen."""
+        """Is called when help is about to cover this screen."""
 
     def repaint(self) -> None:
         """Draw again whatever holds colours from the palette."""
 
 
 class Dialog(ModalScreen[T | None], BaseScreen[T | None]):
-    """Escape dismisses it with None."""
+    """A modal screen. Escape dismisses it with None."""
 
     CSS_PATH = STYLES / "widgets/dialogs.tcss"
     BINDINGS = [
@@ -362,11 +367,11 @@ class Dialog(ModalScreen[T | None], BaseScreen[T | None]):
     HOLDS_WORK = False  # closing it would lose what was typed, or stop something
 
     def action_leave_for(self, pressed: str) -> None:
-        """A function key does what it does on the screen underneath."""
-        if app_of(self).locked:  # there is nowhere else to go
+        """Close, and pass a function key to the screen underneath."""
+        if self.app.locked:  # there is nowhere else to go
             return
         if self.HOLDS_WORK:
-            app_of(self).say("Finish this first, or press escape.")
+            self.app.say("Finish this first, or press escape.")
         elif self.is_active:
             self.action_cancel()
             self.app.simulate_key(pressed)
@@ -379,7 +384,10 @@ _POLL_SECONDS = 1.0  # another copy of the app may be writing too
 
 
 class DatabaseScreen(MainScreen):
-    """Subclasses compose a Static of class `empty`, and implement `load`."""
+    """Shows what the database holds, and reloads when that changes.
+
+    Subclasses compose a Static of class `empty`, and implement `load`.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -431,6 +439,8 @@ _FRAME_SECONDS = 1 / 30
 
 
 class FrameLimiter:
+    """Draws at a steady rate, however fast the changes come."""
+
     def __init__(self, owner: Widget, draw: Callable[[], None]) -> None:
         self._owner, self._draw = owner, draw
         self._due = False

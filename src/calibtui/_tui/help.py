@@ -33,11 +33,11 @@ attempt. Unless the condition is inline, it is asked on a side branch that the s
 
 
 class Help(TextDialog):
-    """F1 closes it again."""
+    """The help page. F1 closes it again."""
 
 
 class _Keys(Provider):
-    """A line for each key, with the screen's own first."""
+    """Offers the palette a line for each key, with the screen's own first."""
 
     async def discover(self) -> Hits:
         for keys, meaning, run in self._working():
@@ -58,7 +58,7 @@ class _Keys(Provider):
                 yield keys, binding.tooltip, partial(self._run, binding.action, node)
 
     async def _run(self, action: str, node: DOMNode) -> bool:
-        """A key typed ahead may have closed the screen since the palette was opened on it."""
+        """Run the action, unless a key that was typed ahead has closed its screen."""
         still_open = self.screen in self.app.screen_stack and node.is_attached
         return still_open and await self.app.run_action(action, node)
 
@@ -79,7 +79,7 @@ class KeyPalette(CommandPalette, BaseScreen[None]):
 
 
 def help_for(screen: Screen[Any]) -> Help:
-    """Lists all of the screen's keys, with those that must wait for their moment apart."""
+    """Build a screen's help, listing the keys that work now apart from its others."""
     focused = screen.focused.ancestors_with_self if screen.focused else [screen, screen.app]
     meanings: dict[str, str] = {}
     for node in sorted(focused, key=lambda node: node is not screen):
@@ -112,7 +112,7 @@ def help_for(screen: Screen[Any]) -> Help:
 
 
 def _key_of(app: App[Any], binding: Binding) -> str:
-    """This key alone, where the footer shows a pair as one."""
+    """Name a key alone, even where the footer shows a pair as one."""
     paired = binding.key in ("left", "right", "up", "down")
     return app.get_key_display(replace(binding, key_display=None) if paired else binding)
 

@@ -232,5 +232,5 @@ write `participant:haiku`, `task:cache`, `outcome:fail`, `origin:steered`, `tag:
 
 
 def _fitting(name: str, width: int) -> str:
-    """Where it does not fit, the provider or the task set gives way first."""
+    """Drop the provider or the task set from a name that does not fit."""
     return name if len(name) <= width else name.partition("/")[2] or name

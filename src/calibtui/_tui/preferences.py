@@ -1,4 +1,4 @@
-"""What the app remembers from one sitting to the next. Losing it costs nothing."""
+"""What the app remembers from one run to the next. Losing it costs nothing."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -26,7 +26,7 @@ class Preferences(Struct):
     task_files: list[str] = []
     condition: Condition = Condition()
     cap: str = ""  # on spending, as it was typed; empty for the default
-    # The app quits after each participant, and the next is seated and paid alike.
+    # The app quits after each participant, and the next is set up and paid alike.
     seating: dict[str, str] = {}
     bonus: tuple[float, float] | None = None  # the largest, and accuracy's share
 

@@ -17,7 +17,9 @@ from textual.css.types import CSSLocation
 from textual.drivers.linux_driver import LinuxDriver
 
 
-class _Screen:
+class _Terminal:
+    """Standard error, with write errors ignored."""
+
     def write(self, text: str) -> None:
         with suppress(OSError):
             cast(Any, sys.__stderr__).write(text)
@@ -31,13 +33,19 @@ class _Screen:
 
 
 class Driver(LinuxDriver):
+    """Textual's driver, made to outlive its terminal.
+
+    When a window is closed, Textual's writing thread dies of the error. Its queue then fills, and
+    the app hangs for ever, holding whatever episode or sitting was open.
+    """
+
     def start_application_mode(self) -> None:
-        self._file = cast(Any, _Screen())
+        self._file = cast(Any, _Terminal())
         super().start_application_mode()  # type: ignore[no-untyped-call]
 
     def _sigcont_application(self, *_: object) -> None:
-        """A closing terminal sends SIGCONT too, at which Textual would start a second reader of
-        keys. Nothing would stop that one, and the process could never end.
+        """Resume only after a suspension. A closing terminal sends SIGCONT too, at which Textual
+        would start a second reader of keys, and the process could never end.
         """
         if self._must_signal_resume:
             super()._sigcont_application()
@@ -45,11 +53,16 @@ class Driver(LinuxDriver):
 
 @cache
 def _reader(variables: frozenset[tuple[str, str]]) -> Stylesheet:
-    """One for each theme, which remembers what it has read."""
+    """Return one stylesheet for each theme, which caches what it has parsed."""
     return Stylesheet(variables=dict(variables))
 
 
 class Styles(Stylesheet):
+    """Textual's stylesheet, made to parse each source once.
+
+    Textual parses them all again, up to three times, whenever a screen is first shown.
+    """
+
     def reparse(self) -> None:
         self.parse()
 

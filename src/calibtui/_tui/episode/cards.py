@@ -27,7 +27,7 @@ _NUMBER_LINE = re.compile(
     re.IGNORECASE,
 )
 _JUDGEMENT_LINE = re.compile(r"^\W*judge?ment\W*(?:yes|no)\W*$", re.IGNORECASE | re.MULTILINE)
-_MANNERS = {"neutral": "", "with-answer": "with the answer", "token": "token probability"}
+_VARIANT_WORDS = {"neutral": "", "with-answer": "with the answer", "token": "token probability"}
 _REASON_LINES = 3
 _WIDEST_GAUGE = 40
 
@@ -116,7 +116,7 @@ def _question_lines(
 
 
 def gist(question: str) -> str:
-    """A confidence question's own sentence, without its framing and format."""
+    """Return a confidence question's own sentence, without its framing and format."""
     sentences = re.findall(r"[^.?\n]+\?", question)
     return sentences[-1].strip() if sentences else question.rpartition("\n\n")[0] or question
 
@@ -141,7 +141,7 @@ class ForecastCard(Entry):
         heading = forecast.phase.upper() + (f" · {whose}" if whose else "")
         question = forecast.exchanges[0].question if forecast.exchanges else ""
         brief = "" if self.is_open else gist(question)
-        lines = _question_lines(heading, self._circumstance(), brief, inner, palette)
+        lines = _question_lines(heading, self._tags(), brief, inner, palette)
         lines += self._number(inner, palette)
         if self.is_open:
             lead_in = [forecast.lead_in] if forecast.lead_in else []
@@ -162,7 +162,7 @@ class ForecastCard(Entry):
             lines += plain_lines(fared, inner, palette.muted)
         return framed(lines, palette.measured if by_another else palette.confidence, width, palette)
 
-    def _circumstance(self) -> str:
+    def _tags(self) -> str:
         forecast = self.forecast
         notes = [
             forecast.timing == "requested" and "asked by you",
@@ -172,7 +172,7 @@ class ForecastCard(Entry):
             (forecast.saw_task or forecast.saw_outcome) and "seen before",
             forecast.observer and "observer",
             forecast.lead_in and "counterfactual",
-            *(_MANNERS.get(word, word) for word in forecast.variant.split()),
+            *(_VARIANT_WORDS.get(word, word) for word in forecast.variant.split()),
             bool(forecast.handback) and "inline",
             forecast.phase == "pre" and forecast.reasoning_off and "reasoning off",
         ]

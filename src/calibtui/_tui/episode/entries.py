@@ -41,12 +41,12 @@ class Entry:
         raise NotImplementedError
 
     def plain(self) -> str:
-        """What copying it gives."""
+        """Return the text that copying it gives."""
         raise NotImplementedError
 
 
 def spread(left: Text, right: Text, width: int) -> Text:
-    """Two texts at the two ends of one line. The left one gives way."""
+    """Put two texts at the two ends of one line, shortening the left one first."""
     right, left = right.copy(), left.copy()
     right.truncate(max(width * 2 // 3, 1), overflow="ellipsis")
     left.truncate(max(width - right.cell_len - 1, 1), overflow="ellipsis", pad=True)
@@ -62,7 +62,7 @@ def fold_mark(is_open: bool, palette: Palette) -> Text:
 
 
 class TaskEntry(Entry):
-    """Folded, the task's title; open, exactly what the solver was given."""
+    """The task: its title when folded, and exactly what the solver was given when open."""
 
     def __init__(self, start: Started, title: str) -> None:
         super().__init__(0)
@@ -100,7 +100,7 @@ class TextEntry(Entry):
 
 
 class ReasoningEntry(TextEntry):
-    """Its last lines while it streams, then folded."""
+    """A model's reasoning: its last lines while it streams, then folded."""
 
     def lay_out(self, width: int, palette: Palette) -> list[Text]:
         label = Text.assemble(
@@ -118,7 +118,7 @@ class ReasoningEntry(TextEntry):
 
 
 def tail_lines(text: str, width: int, style: str) -> list[Text]:
-    """The end of a text that is still arriving."""
+    """Lay out the end of a text that is still arriving."""
     rows = text.strip().split("\n")[-_STREAMING_TAIL:]
     return plain_lines("\n".join(rows) + "▌", width, style)[-_STREAMING_TAIL:]
 
@@ -149,7 +149,7 @@ _FAILURES_SHOWN = 4
 
 
 class CallEntry(Entry):
-    """Folded to a line, except that a diff, failing tests or an error show at once."""
+    """A tool call. It is folded to a line, but a diff, failing tests or an error show at once."""
 
     def __init__(self, step: int, name: str, arguments: str, *, forming: bool = False) -> None:
         super().__init__(step)
@@ -209,7 +209,7 @@ class CallEntry(Entry):
         return _clipped(preview, _PREVIEW_LINES, palette)
 
     def _proposal(self, width: int, palette: Palette) -> list[Text]:
-        """What a call would do: an edit as a diff, anything else as its arguments."""
+        """Show what a call would do: an edit as a diff, anything else as its arguments."""
         match self._named_arguments():
             case {"path": str(path), "old": str(old), "new": str(new)}:
                 before, after = ({path: text.encode(errors="replace")} for text in (old, new))
@@ -240,7 +240,7 @@ class CallEntry(Entry):
 def failure_lines(
     tests: Sequence[TestResult], width: int, palette: Palette, *, everything: bool = False
 ) -> list[Text]:
-    """The tests that did not pass, a line each; with `everything`, all tests and their messages."""
+    """List the tests that did not pass; with `everything`, all tests and their messages."""
     shown = list(tests) if everything else [test for test in tests if test.status != "passed"]
     lines = []
     for test in shown if everything else shown[:_FAILURES_SHOWN]:

@@ -36,7 +36,7 @@ class Player:
         self._skipping, self.paused = True, False
 
     async def play(self, show: Watcher, start: int = 0) -> None:
-        """The events before `start` are shown at once."""
+        """Show each event in its time. Those before `start` are shown at once."""
         timed = any(event.at for event in self.events)
         clock, held = 0.0, False
         for index, event in enumerate(self.events):
@@ -66,7 +66,7 @@ class Player:
             before = now
 
     def _lead_up(self, event: Event) -> list[Signal]:
-        """What a live watcher saw before the event. Fragments are not stored, so these are even."""
+        """Rebuild the signals that came before an event. Fragments, being unstored, are even."""
         match event:
             case Acted():
                 return [Acting(event.step), *_fragments(event.reply.message)]

@@ -178,7 +178,7 @@ _OTHER_LINES = 4
 
 
 def large(text: str, width: int, height: int) -> list[str]:
-    """The text in blocks, as big as fits. A cell is two pixels tall."""
+    """Draw the text in blocks, as big as fits. A cell is two pixels tall."""
     rows = [" ".join(_GLYPHS[sign].split("|")[row] for sign in text) for row in range(_GLYPH_ROWS)]
     scale = max(1, min(width // len(rows[0]), height * 2 // _GLYPH_ROWS))
     pixels = ["".join(dot * scale for dot in row) for row in rows for _ in range(scale)]
@@ -190,6 +190,8 @@ def large(text: str, width: int, height: int) -> list[str]:
 
 
 class PresenterPanel(Widget):
+    """The confidence in digits that the back row can read."""
+
     shown: TabState | None = None
 
     def render(self) -> Text:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 class TabState:
-    """Totals are kept as events arrive, so that step 1,000 costs what step 1 did."""
+    """One tab. Totals are kept as events arrive, so that step 1,000 costs what step 1 did."""
 
     def __init__(
         self, episode: Episode, events: Iterable[Event], on_change: Callable[[], None]
@@ -40,7 +40,7 @@ class TabState:
         self.track_record: TrackRecord | None = None
         self.player: Player | None = None
         self.next_recording = ""
-        self.progress = ""  # of a measurement or an inquiry
+        self.progress = ""  # of measuring, or of asking again
         self.stopped_short: set[str] = set()  # "measure" or "ask", if the last did not finish
         self._continuations: dict[str, tuple[Episode, str]] = {}
         self._measured: list[Measured] = []
@@ -91,7 +91,7 @@ class TabState:
 
     @property
     def by_live_model(self) -> bool:
-        """A person's episode goes on only in their sitting, and a contract's only in its game."""
+        """Whether a tab can run it. A person's needs their sitting, and a contract its game."""
         episode = self.episode
         elsewhere = is_human(episode.solver) or episode.purpose in ("contract", "practice")
         return episode.origin != "imported" and not elsewhere
@@ -102,7 +102,7 @@ class TabState:
 
     @property
     def measured(self) -> list[Measured]:
-        """Hidden during playback, since it would give the ending away."""
+        """The measured chances. None during playback, since they would give the ending away."""
         return [] if self.player else self._measured
 
     @property
@@ -143,7 +143,7 @@ class TabState:
         return list(self._continuations.values())
 
     def add_continuations(self, ended: Iterable[tuple[Episode, str]]) -> None:
-        """Each with its outcome, which replaces that of one that was stopped before."""
+        """Add continuations with their outcomes, replacing those of any that were resumed."""
         self._continuations |= {child.id: (child, outcome) for child, outcome in ended}
         self._measured = tally((child.fork_step or 0, end) for child, end in self.continuations)
 

@@ -25,7 +25,7 @@ _BLANK = Text()
 
 @dataclass
 class Viewport:
-    """Where the reader is. It outlives the widget's interest, so each tab keeps its place."""
+    """The scroll position and selection. Each tab has its own, so it keeps its place."""
 
     entries: Sequence[Entry] = field(default_factory=list)
     top: Position = (0, 0)
@@ -131,7 +131,7 @@ class Transcript(Widget, can_focus=True):
         self._scroll(direction * max(self.size.height - 2, 1))
 
     def on_mount(self) -> None:
-        self.app.theme_changed_signal.subscribe(self, lambda _: self._forget_looks())
+        self.app.theme_changed_signal.subscribe(self, lambda _: self._clear_cache())
 
     def on_resize(self) -> None:
         self.redraw()
@@ -196,7 +196,7 @@ class Transcript(Widget, can_focus=True):
         return self._gap(index) + len(lines)
 
     def _rows(self) -> list[Position]:
-        """The position shown on each row of the widget."""
+        """Return the position shown on each row of the widget."""
         view = self.viewport
         if not view.entries or not self.size.height:
             return []
@@ -239,7 +239,7 @@ class Transcript(Widget, can_focus=True):
             view.following = view.selected in (None, last)
 
     def _thumb(self, frame: Sequence[Position]) -> range:
-        """By entries rather than rows, since most entries have never been measured."""
+        """Return the scrollbar thumb's rows. It counts entries, as most are never laid out."""
         if not frame:
             return range(0)
         count, height = len(self.viewport.entries), self.size.height
@@ -252,7 +252,7 @@ class Transcript(Widget, can_focus=True):
         start = min(math.ceil(above * height), height - 1 - bool(below))
         return range(start, max(start + 1, height - math.ceil(below * height)))
 
-    def _forget_looks(self) -> None:
+    def _clear_cache(self) -> None:
         self._strips.clear()
         self.redraw()
 

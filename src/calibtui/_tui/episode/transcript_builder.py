@@ -40,7 +40,7 @@ _STOPS = {"length": "Cut off at the token limit", "refusal": "The model refused"
 
 
 def by_parents_model(episode: Episode, forecast: Forecast) -> bool:
-    """Made before a fork changed the model, so this solver's track record says nothing of it."""
+    """Whether it was made before a fork changed the model, so is outside this track record."""
     return bool(episode.parent) and forecast.forecaster != episode.solver
 
 

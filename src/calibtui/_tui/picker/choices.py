@@ -24,6 +24,7 @@ from calibtui._lab.models import (
 from calibtui._render.palette import Palette
 from calibtui._tui.widgets.bars import NAVIGATION
 from calibtui._tui.widgets.lists import Choice, matching
+from calibtui._tui.widgets.prose import plain_lines, prose_lines, wrap
 
 if TYPE_CHECKING:
     from calibtui._tasks.task import Task, TaskSet
@@ -71,7 +72,7 @@ class ModelList:
         return PRESETS[provider].readiness(self.base_urls.get(provider))
 
     def describe(self, participant: str) -> str:
-        """A sentence on the highlighted row."""
+        """Return a sentence about the highlighted row."""
         provider = provider_of(participant)
         if is_simulated(participant):
             traits = SIMULATIONS.get(participant.removeprefix(SIMULATED_PREFIX))
@@ -168,13 +169,12 @@ class TaskList:
 
 
 def first_sets() -> tuple[list[TaskSet], list[str], list[Choice[TaskChoice]]]:
-    """The bundled sets, the names of further ones, and offers. Also imports what previews need."""
+    """Return the bundled sets, the names of others, and offers. Import what previews need."""
     from calibtui._episodes import prompts  # noqa: F401
     from calibtui._tasks import named_sets
     from calibtui._tasks.benchmarks import BENCHMARKS
     from calibtui._tasks.catalog import bundled_names, load_tasks
     from calibtui._tasks.generators.sets import GENERATORS
-    from calibtui._tui.widgets import prose  # noqa: F401
 
     offers: list[Choice[TaskChoice]] = []
     for name, generator in GENERATORS.items():
@@ -207,7 +207,6 @@ def rows_of(task_set: TaskSet, problems: Mapping[str, str]) -> list[Choice[TaskC
 
 def preview(pick: TaskChoice, width: int, palette: Palette) -> list[Text]:
     from calibtui._episodes.prompts import task_prompt
-    from calibtui._tui.widgets.prose import plain_lines, prose_lines, wrap
 
     if isinstance(pick, UnopenedSet):
         return plain_lines(pick.about, width, palette.text)
@@ -256,7 +255,7 @@ _WAYS_IN = (
 
 
 def guide(pick: TaskChoice | None, width: int, palette: Palette) -> list[Text]:
-    """With the preview of a task underneath, if one is given."""
+    """Lay out what a newcomer can do, with a task's preview underneath if one is given."""
     lines = []
     for keys, meaning, action in _WAYS_IN:
         line = Text.assemble((f"{keys:<7}", f"bold {palette.primary}"))

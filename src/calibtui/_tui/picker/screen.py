@@ -293,7 +293,7 @@ also opens any path that you type, and a name with options, such as \
             self._models.refill()
 
     async def _load_tasks(self) -> None:
-        """What ships comes first, since a benchmark can take seconds to read."""
+        """List the bundled sets and then the others, since a benchmark can take seconds to read."""
         await self.app.first_frame.wait()
         preferences = self.app.preferences
         shipped, further, self._task_list.offers = await asyncio.to_thread(first_sets)

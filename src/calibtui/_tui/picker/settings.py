@@ -61,7 +61,7 @@ class Settings(NamedTuple):
 
 
 def settings_form(preferences: Preferences, base_url: str | None) -> Form[Settings]:
-    """`base_url` is None where the chosen model has no server."""
+    """Build the settings form. `base_url` is None where the chosen model has no server."""
     condition = preferences.condition
     way = condition.scale, condition.with_answer, condition.token_probability
     confidence = _CONFIDENCES.get(way, "a percentage")
@@ -130,7 +130,7 @@ def _schedule(typed: str) -> dict[str, object]:
 
 
 def _kept(condition: Condition) -> str:
-    """Stands in the form for templates that were read earlier, since their path is not kept."""
+    """Return the label that stands in the form for templates read earlier, whose path is gone."""
     templates = {name: getattr(condition, name) for name in TEMPLATES}
     return Condition().with_templates(templates).label if any(templates.values()) else ""
 

@@ -36,6 +36,8 @@ _ROOMY = 115
 
 
 class NavBar(Widget):
+    """Shows where you are, where else you can go, and which sandbox is in use."""
+
     def __init__(self, place: str) -> None:
         super().__init__()
         self._place = place
@@ -80,6 +82,11 @@ class NavBar(Widget):
 
 
 class KeyBar(Widget):
+    """Shows the keys that work now.
+
+    Textual's footer is a widget for each key, all made and styled afresh at every change of focus.
+    """
+
     ALLOW_SELECT = False
 
     def __init__(self) -> None:
@@ -101,7 +108,7 @@ class KeyBar(Widget):
             self.app.simulate_key(pressed)
 
     def render(self) -> Text:
-        """Help, and then as many whole keys as fit, in their order."""
+        """Show help, and then as many whole keys as fit, in their order."""
         labels = {binding.action: self._label(binding) for binding in self._keys}
         palette = labels.pop("command_palette", Text())
         room, kept = self.size.width, set()

@@ -21,7 +21,7 @@ from calibtui._core.errors import CalibError, InputError
 from calibtui._core.text import one_line, printable
 from calibtui._lab.models import Question
 from calibtui._runs.caps import parse_limit
-from calibtui._tui.base import BaseApp, Dialog, app_of, in_background, key
+from calibtui._tui.base import BaseApp, Dialog, in_background, key
 from calibtui._tui.widgets.bars import KeyBar
 from calibtui._tui.widgets.document import Document, Layout
 from calibtui._tui.widgets.lists import Dropdown, OrderedInput
@@ -44,7 +44,7 @@ class Field:
 
 
 class Form(Dialog[T]):
-    """Stays open, with all that was typed, until `read` accepts it or the user leaves."""
+    """A form that stays open, with all that was typed, until `read` accepts it."""
 
     BINDINGS = [
         key("ctrl+s", "submit", "confirm", "Accept these values"),
@@ -86,7 +86,7 @@ class Form(Dialog[T]):
                 yield Button("Cancel", id="cancel", compact=True)
 
     def on_descendant_focus(self) -> None:
-        """Enter means something else on a menu and on the other button."""
+        """Update the hint, since Enter means something else on a menu and on Cancel."""
         verb, focused = self._verb.lower(), self.focused
         if isinstance(focused, OptionList):
             hint = "↑↓ move · enter choose · esc close"
@@ -166,7 +166,7 @@ class ConfirmDialog(Form[bool]):
 
 
 def optional_number(values: Values, name: str, label: str) -> float | None:
-    """A comma groups thousands in 100,000, and is a decimal point in 0,5."""
+    """Read a number. A comma groups thousands in 100,000, and is a decimal point in 0,5."""
     text = values[name].removeprefix("$")
     if not text:
         return None
@@ -256,7 +256,10 @@ def edit_cap(app: BaseApp) -> None:
 
 
 class TrustDialog(Form[bool]):
-    """It opens on Cancel, since the enter that began the work may be pressed twice."""
+    """Asks whether a key may go to an address that the user did not choose.
+
+    It opens on Cancel, since the Enter that began the work may be pressed twice.
+    """
 
     AUTO_FOCUS = "#cancel"
 
@@ -270,7 +273,7 @@ class _Stopped(Exception):
 
 
 class ProgressDialog(Dialog[bool]):
-    """Dismissed with True when the work is done. An error is shown, and closes it."""
+    """A progress bar for slow work. Gives True when done; Escape or an error closes it."""
 
     HOLDS_WORK = True
 
@@ -289,7 +292,7 @@ class ProgressDialog(Dialog[bool]):
 
     def on_mount(self) -> None:
         self.set_interval(0.1, self._show)
-        in_background(self, self._see_through)
+        in_background(self, self._run)
 
     def on_unmount(self) -> None:
         self._stopping = True  # a thread cannot be cancelled, but stops at its next report
@@ -305,13 +308,13 @@ class ProgressDialog(Dialog[bool]):
         self.query_one("#percentage").visible = bool(total)
         self.query_one("#remark", Static).update(one_line(text, 120))
 
-    async def _see_through(self) -> None:
+    async def _run(self) -> None:
         done = None
         try:
             await self._work(self._report)
             done = True
         except CalibError as error:
-            app_of(self).show_error(error)
+            self.app.show_error(error)
         except _Stopped:
             return
         while not self.is_active:  # help is open over it
@@ -322,16 +325,16 @@ class ProgressDialog(Dialog[bool]):
 async def wait_in_dialog(
     app: BaseApp, title: str, work: Callable[[OnProgress], Awaitable[None]]
 ) -> None:
-    """For work whose failure is its caller's to report."""
+    """Run work behind a progress bar, and raise its error to the caller."""
     failures: list[CalibError] = []
 
-    async def attempt(report: OnProgress) -> None:
+    async def caught(report: OnProgress) -> None:
         try:
             await work(report)
         except CalibError as error:
             failures.append(error)
 
-    if not await app.answer_to(ProgressDialog(title, attempt)):
+    if not await app.answer_to(ProgressDialog(title, caught)):
         raise CalibError(f"{title} was stopped before it was ready")
     if failures:
         raise failures[0]

@@ -31,7 +31,7 @@ def plain_lines(text: str, width: int, style: str = "") -> list[Text]:
 
 
 def prose_lines(text: str, width: int, palette: Palette, *, growing: bool = False) -> list[Text]:
-    """Prose with its fenced code highlighted. Finished lines come from a cache."""
+    """Lay out prose, with its fenced code highlighted. Finished lines come from a cache."""
     lines: list[Text] = []
     code: list[str] = []
     fence = language = ""
@@ -74,7 +74,7 @@ def file_lines(path: str, content: str, width: int, palette: Palette) -> list[Te
 def diff_lines(
     diff: str, width: int, palette: Palette, *, name_files: bool = True, brief: bool = False
 ) -> list[Text]:
-    """`brief` suits a narrow space: less context, no shared indent, and long lines cut."""
+    """Lay out a diff. `brief` gives less context, drops shared indent, and cuts long lines."""
     lines: list[Text] = []
     rows = _split(diff)
     path, index = "", 0
@@ -131,7 +131,7 @@ def _hunk_lines(
 
 
 def _band(margin: Text, code: Text, width: int, background: str | None) -> list[Text]:
-    """One line of code, folded at the edge, on a background that spans the width."""
+    """Lay out one line of code, folded at the edge, on a background that spans the width."""
     room = max(width - margin.cell_len, 4)
     lines = []
     for index, piece in enumerate(wrap(code, room)):
