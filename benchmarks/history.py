@@ -46,14 +46,14 @@ async def seconds_for(work) -> float:
 
 async def history_times(path: Path, count: int) -> dict[str, float]:
     app = CalibApp(Launch(path))
-    await app.store.write(fill, count)
+    await app.lab.store.write(fill, count)
     times = {}
     async with app.run_test(size=(120, 40)) as pilot:
         await app.action_go("history")
         await pilot.pause(1)
         times["the screen's load"] = await seconds_for(app.screen.load)
         for query in QUERIES:
-            read = lambda query=query: app.store.read(list_episodes, *query, 60)  # noqa: E731
+            read = lambda query=query: app.lab.store.read(list_episodes, *query, 60)  # noqa: E731
             times["query {!r}, {}".format(*query)] = await seconds_for(read)
     return times
 

@@ -26,8 +26,8 @@ KEYS = ["up", "up", "down", "end", "left", "right"] * 5
 
 async def store_episode(app: CalibApp, steps: int) -> str:
     episode = synthetic.episode()
-    await app.store.write(writing.add_episode, episode, "benchmark")
-    await app.store.write(
+    await app.lab.store.write(writing.add_episode, episode, "benchmark")
+    await app.lab.store.write(
         writing.append, episode, synthetic.events(steps, 10_000, random.Random(0))
     )
     return episode.id
@@ -44,8 +44,9 @@ async def drawn(app: CalibApp) -> None:
 async def main(folder: Path) -> None:
     app = CalibApp(Launch(folder / "bench.db"))
     async with app.run_test(size=(120, 40)) as pilot:
+        await app.load_engine()
         tabs = tabs_of(app)
-        # A real sitting has an SDK loaded. This sends no request.
+        # Real use has an SDK loaded. This sends no request.
         await (await connect("anthropic/any", base_url="http://127.0.0.1:9")).close()
         first = None
         for steps in (1, 1, 70, 1000):  # the first warms the caches

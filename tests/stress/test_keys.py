@@ -61,7 +61,7 @@ def erratic(rng):
 
 
 def stock_the_database():
-    """Episodes of each kind, forks, games, a sitting and a study that has more to run."""
+    """Episodes of each kind, forks, games, a sitting, a near miss and an unfinished study."""
     key = Path(toy_tasks(Path(), 4))
     games = {"models": ["compat/wary", "compat/scripted"], "tasks": ["prints"], "repeats": 40}
     write_study("[game]\ncontracts = 9", name="games", **games)
@@ -83,6 +83,9 @@ def stock_the_database():
     run("run --model sim/overconfident --tasks prints --limit 12")
     run("game --model sim/learner --opponent sim/expert --tasks prints --contracts 3")
     run("study study.toml --model sim/expert --limit 1 --no-figures")
+    Path("capitals.csv").write_text("question,answer\nWhich capital?,Ottawa\n")
+    with Server(lambda body: "Answer: Ottowa") as server:  # a near miss, which awaits review
+        run(f"run --model compat/near --base-url {server.url} --tasks capitals.csv --phases none")
     run(f"import {Path(__file__).parents[2] / 'sessions/1-cache.calib'}")
 
     async def sit():

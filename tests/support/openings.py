@@ -47,10 +47,11 @@ OPENINGS = {
         f"{_ANALYSIS} {_MENU} down enter <Correct> 'why' tab tab 'sim/expert' tab 'toy' enter"
         " <TextDialog|ConfirmDialog> enter 0.5",
         f"{_ANALYSIS} {_MENU} enter <Freeze> enter <Frozen>",
-        f"{_ANALYSIS} {_MENU} end up enter <Freezes>",
+        f"{_ANALYSIS} {_MENU} end up up enter <Freezes>",
         f"{_STUDIES} home {_MENU} down enter <Correct> 'why' enter <TextDialog|ConfirmDialog>",
-        f"{_ANALYSIS} {_MENU} end enter <Corrections>",
+        f"{_ANALYSIS} {_MENU} end up enter <Corrections>",
     ],
+    "review": [f"{_ANALYSIS} {_MENU} end enter <ReviewDialog>"],
     "game": [f"{_NEW_GAME} enter <TableScreen>"],
     "model-game": [
         f"{_NEW_GAME} 'sim/learner' enter <TableScreen> ?play_on greater_than_sign ?debrief g"

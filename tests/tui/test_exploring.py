@@ -176,7 +176,7 @@ async def test_saving_help_and_quitting_work_over_a_dialog():
         for _ in range(2):  # a key pressed twice opens one dialog
             app.app.screen.action_do("annotate")
         await app.see("Tags")
-        await app.app.store.read(lambda db: None)  # after the read that the second key made
+        await app.app.lab.store.read(lambda db: None)  # after the read that the second key made
         app.app.workers.cancel_node(app.app)  # as quitting does, with a key still on its way
         await app.press("escape")
         assert len(app.app.screen_stack) == 1
