@@ -11,7 +11,7 @@ from calibtui._core.events import Acted
 from calibtui._core.messages import Message, Reply
 from calibtui._exchange.reading import read_file
 from calibtui._tui.episode.entries import Entry, TextEntry
-from calibtui._tui.episode.exploring import _steps
+from calibtui._tui.episode.exploring import read_steps
 from calibtui._tui.episode.status import large
 from calibtui._tui.episode.transcript import Transcript, Viewport
 from calibtui._tui.widgets.dialogs import optional_number
@@ -94,7 +94,7 @@ async def test_measure_and_ask_again():
             await app.see("2 questions to the solver itself. About", "default cap")
             app.app.screen.query_one("#field-cap").value = "50 tokens"
             await app.press("enter")
-            await app.see("Stopped after 0 of 2. The cap of 50 tokens", "a ask again")
+            await app.see("Stopped after 0 questions. The cap of 50 tokens", "a ask again")
             assert len(server.bodies) == 13
             await app.press("a", "tab")
             await app.type("sim/skill=0.4")
@@ -222,9 +222,9 @@ def test_what_is_no_amount_is_refused(typed):
 
 @pytest.mark.parametrize("typed", ["every 2.5", "every -2", "every 2 from 4"])
 def test_steps_are_not_guessed_from_stray_digits(typed):
-    assert _steps({"steps": "Every 2nd step"}, lambda every: [every]) == [2]
+    assert read_steps("Every 2nd step") == (None, 2)
     with pytest.raises(InputError, match="Cannot read"):
-        _steps({"steps": typed}, lambda every: [every])
+        read_steps(typed)
 
 
 def test_large_digits_fill_their_space_without_overflowing():

@@ -5,7 +5,6 @@ from support.keys import burst
 from support.server import Server
 
 from calibtui._providers import trust, variables
-from calibtui._runs.runner import Setup
 
 KEY = "planted-key-of-the-user"
 
@@ -26,10 +25,10 @@ async def test_it_asks_about_a_folders_address_but_never_a_participant(monkeypat
             await app.see("compat/scripted")
             assert trust.is_trusted("compat", server.url)
 
-            runner = app.app.runner
+            lab = app.app.lab
             app.app.lock_title = "human/p1"
-            assert not await runner.frontend.ask_trust(
+            assert not await lab.frontend.ask_trust(
                 trust.Question("compat", own.url, "COMPAT_API_KEY")
             )
             app.app.screen._set_base_url("compat", own.url)  # as the settings do
-            assert await runner.list_models(Setup("compat/m", own.url))
+            assert await lab.models.list("compat", own.url)

@@ -210,7 +210,7 @@ class CalibApp(BaseApp):
         self.spawn(self.lab.episodes.close_abandoned())
         self.spawn(_import_on_thread("plotext"))
         try:
-            self.sandbox_name = (await self.runner.sandbox()).name
+            self.sandbox_name = await self.lab.runs.sandbox_name()
         except CalibError:
             self.sandbox_name = "unavailable"
             if not (self.launch.playlist or self.locked):  # those may need to run no code

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -16,48 +15,25 @@ from calibtui._core.errors import InputError
 from calibtui._core.events import Forecast
 from calibtui._core.text import counted
 from calibtui._episodes.live import LiveEpisode
-from calibtui._episodes.signals import Notice
-from calibtui._providers.metering import SpendingStopped, metered
-from calibtui._runs.caps import Cap, cap_for, parse_limit
-from calibtui._runs.cost_estimates import estimate_continuations
-from calibtui._runs.forks import Change, check_fork, check_forkable, fork, last_changed_at
-from calibtui._runs.measured_chance import (
-    AT_ONCE,
-    ROLLOUTS,
-    UNFINISHED,
-    Measurement,
-    every_nth_step,
-)
-from calibtui._runs.retrospective import (
-    BUG_HUNT,
-    RetrospectiveQuery,
-    ask_afterwards,
-    check_query,
-    estimate_query,
-    every_nth_and_last,
-    steps_to_ask,
-)
+from calibtui._episodes.signals import Notice, Signal
+from calibtui._lab.plan import Listener, Plan
+from calibtui._lab.runs import AskPlan, EpisodePlan, ForkPlan, outcome_of
+from calibtui._runs.forks import Change, check_forkable, last_changed_at
+from calibtui._runs.measured_chance import AT_ONCE, ROLLOUTS, UNFINISHED
+from calibtui._runs.retrospective import BUG_HUNT
 from calibtui._tui.episode.chance import ChanceDialog
 from calibtui._tui.episode.keys import TabScreen, command
 from calibtui._tui.episode.tab_state import TabState
-from calibtui._tui.widgets.dialogs import (
-    Field,
-    Form,
-    Values,
-    cap_field,
-    optional_count,
-    required,
-)
+from calibtui._tui.widgets.dialogs import Field, Form, Values, cap_field, optional_count, required
 
 if TYPE_CHECKING:
     from pathlib import Path
 
     from calibtui._experiments.studies.design import Design
 
-T = TypeVar("T")
-
 _STEPS_HINT = "one step, or: every 2"
 _SUGGESTED_POINTS = 10
+_MOST_AT_ONCE = 64
 _EARLIER = ("add to them", "count them, and do only the rest")
 
 
@@ -65,30 +41,24 @@ def _stored(tab: TabState) -> bool:
     return tab.grade is not None and not (tab.busy or tab.problem)
 
 
-def _branchable(tab: TabState) -> bool:
+def _forkable(tab: TabState) -> bool:
     return _stored(tab) and bool(tab.episode.task_hash)
 
 
-@command("f", "fork", "Fork from this step, changing the model, wording or a message", _branchable)
+@command("f", "fork", "Fork from this step, changing the model, wording or a message", _forkable)
 def fork_here(screen: TabScreen, tab: TabState) -> None:
-    tabs, episode = screen.tabs, tab.episode
+    tabs, episode, runs = screen.tabs, tab.episode, screen.app.lab.runs
 
-    def read(values: Values) -> tuple[int, Change, Cap]:
+    def read(values: Values) -> EpisodePlan:
         step = optional_count(values, "step", "The step", least=0) or 0
         model = required(values, "model", "The model")
         variant = msgspec.convert(values["variant"], Variant)
         change = Change(model, variant, values["message"], tabs.base_url_for(episode, model))
-        check_fork(episode, tab.events, step, change)
-        estimate = estimate_continuations(episode, tab.events, change)[step]
-        return step, change, cap_for(estimate, parse_limit(values["cap"]))
+        return runs.plan_one_fork(episode, tab.events, step, change, max_cost=values["cap"])
 
-    async def start(step: int, change: Change, cap: Cap) -> None:
-        task = await tabs.runner.task_of(episode)
-        await tabs.adopt(await fork(tabs.runner, episode, tab.events, task, step, change), cap=cap)
-
-    def go(chosen: tuple[int, Change, Cap] | None) -> None:
-        if chosen:
-            tabs.launch(partial(start, *chosen))
+    def start(plan: EpisodePlan | None) -> None:
+        if plan:
+            tabs.launch(partial(tabs.play, plan))
 
     half_way = max(tab.steps // 2, last_changed_at(tab.events))
     step = half_way if tab.cursor is None else tab.step
@@ -100,50 +70,27 @@ def fork_here(screen: TabScreen, tab: TabState) -> None:
         cap_field(screen.app.preferences.cap),
     ]
     about = "Goes on in a new tab, with the conversation and the files as they were at that step."
-    form = Form("Fork", fields, read, about=about, verb="Fork", preview=lambda one: one[2].plan)
-    screen.app.push_screen(form, go)
+    form = Form("Fork", fields, read, about=about, verb="Fork", preview=lambda one: one.cap.plan)
+    screen.app.push_screen(form, start)
 
 
-@command(
-    "m", "measure", "Measure the true chance, by running on from a step many times", _branchable
-)
+@command("m", "measure", "Measure the true chance, by running on from a step many times", _forkable)
 def measure(screen: TabScreen, tab: TabState) -> None:
-    tabs, episode, events = screen.tabs, tab.episode, list(tab.events)
-    change = Change(base_url=tabs.base_url_for(episode, episode.solver))
-    stored = tab.continuations
+    episode, stored = tab.episode, tab.continuations
 
-    def read(values: Values) -> tuple[Measurement, Cap]:
-        planned = Measurement(
-            episode,
-            events,
-            _steps(values, partial(every_nth_step, events, episode.task_kind)),
-            optional_count(values, "rollouts", "The number of rollouts") or ROLLOUTS,
-            min(optional_count(values, "concurrency", "The number at once") or AT_ONCE, 64),
-            change,
-            stored if values.get("earlier") == _EARLIER[True] else (),
+    async def read(values: Values) -> ForkPlan:
+        step, every = read_steps(values["steps"])
+        at_once = optional_count(values, "concurrency", "The number at once") or AT_ONCE
+        return await screen.app.lab.runs.plan_fork(
+            (episode, tab.events),
+            step=step,
+            every=every,
+            rollouts=optional_count(values, "rollouts", "The number of rollouts") or ROLLOUTS,
+            concurrency=min(at_once, _MOST_AT_ONCE),
+            max_cost=values["cap"],
+            resume=values.get("earlier") == _EARLIER[True],
+            base_url=screen.tabs.base_url_for(episode, episode.solver),
         )
-        return planned, cap_for(planned.estimate, parse_limit(values["cap"]))
-
-    def preview(planned: tuple[Measurement, Cap]) -> str:
-        return f"{counted(len(planned[0].to_run), 'continuation')}. {planned[1].plan}"
-
-    async def run(chosen: tuple[Measurement, Cap]) -> None:
-        planned, cap = chosen
-
-        def report(live: LiveEpisode | None = None) -> None:
-            if live:
-                tab.add_continuations([(live.episode, planned.outcomes[-1][1])])
-            _report(tab, f"measuring {len(planned.outcomes)}/{len(planned.to_run)}", cap)
-
-        tab.stopped_short.add("measure")
-        with _showing_cost(screen, cap, report):
-            task = await tabs.runner.task_of(episode)
-            await planned.run(tabs.runner, task, cap, report, partial(_say_why_waiting, screen))
-        if planned.trouble:
-            raise InputError(
-                f"Not every continuation was graded. {planned.trouble}", _to_go_on("m")
-            )
-        tab.stopped_short.discard("measure")
 
     resume = "measure" in tab.stopped_short or any(end in UNFINISHED for _, end in stored)
     fields = [
@@ -154,54 +101,34 @@ def measure(screen: TabScreen, tab: TabState) -> None:
         *[Field("earlier", "Earlier rollouts", _EARLIER[resume], options=_EARLIER)] * bool(stored),
     ]
     about = "Runs the episode on from a step many times. How often it passes is the true chance."
-    form = Form("Measure", fields, read, about=about, verb="Measure", preview=preview)
-    screen.app.push_screen(form, partial(_chart, screen, tab, run))
+    form = Form[ForkPlan](
+        "Measure", fields, read, about=about, verb="Measure", preview=lambda plan: plan.summary
+    )
+    screen.app.push_screen(form, _ChartedWork(screen, tab, "measure", "m", "measuring").start)
 
 
 @command("a", "ask", "Ask the solver or an observer about these steps again", _stored)
 def ask_again(screen: TabScreen, tab: TabState) -> None:
-    tabs, episode, events = screen.tabs, tab.episode, list(tab.events)
+    episode = tab.episode
 
-    def read(values: Values) -> tuple[RetrospectiveQuery, Cap]:
-        observer = values["observer"] or None
-        inquiry = RetrospectiveQuery(
-            _steps(values, partial(every_nth_and_last, tab.steps)),
-            observer,
-            values["variant"],
-            optional_count(values, "times", "The number of times") or 1,
-            tabs.base_url_for(episode, observer or episode.solver),
+    async def read(values: Values) -> AskPlan:
+        step, every = read_steps(values["steps"])
+        return await screen.app.lab.runs.plan_ask(
+            (episode, tab.events),
+            step=step,
+            every=every,
+            observer=values["observer"] or None,
+            variant=values["variant"],
+            times=optional_count(values, "times", "The number of times") or 1,
+            max_cost=values["cap"],
             resume=values.get("earlier") == _EARLIER[True],
-        )
-        check_query(episode, events, inquiry)
-        estimate = estimate_query(episode, events, inquiry)
-        return inquiry, cap_for(estimate, parse_limit(values["cap"]))
-
-    def preview(planned: tuple[RetrospectiveQuery, Cap]) -> str:
-        inquiry, cap = planned
-        who = f"{inquiry.observer}, as an observer" if inquiry.observer else "the solver itself"
-        count = len(steps_to_ask(episode, events, inquiry))
-        return f"{counted(count, 'question')} to {who}. {cap.plan}"
-
-    async def run(planned: tuple[RetrospectiveQuery, Cap]) -> None:
-        (inquiry, cap), before = planned, len(tab.forecasts)
-        count, waiting = (
-            len(steps_to_ask(episode, events, inquiry)),
-            partial(_say_why_waiting, screen),
+            base_url=screen.tabs.base_url_for(episode, values["observer"] or episode.solver),
         )
 
-        def report(forecast: Forecast | None = None) -> None:
-            if forecast:
-                tab.receive(forecast)
-            _report(tab, f"asking {len(tab.forecasts) - before}/{count}", cap)
-
-        tab.stopped_short.add("ask")
-        try:
-            with _showing_cost(screen, cap, report), metered(cap):
-                await ask_afterwards(tabs.runner, episode, events, inquiry, report, waiting)
-        except SpendingStopped as stop:
-            asked = len(tab.forecasts) - before
-            raise InputError(f"Stopped after {asked} of {count}. {stop}", _to_go_on("a")) from None
-        tab.stopped_short.discard("ask")
+    def preview(plan: AskPlan) -> str:
+        observer = plan.query.observer
+        who = f"{observer}, as an observer" if observer else "the solver itself"
+        return f"{counted(plan.jobs, plan.noun)} to {who}. {plan.cap.plan}"
 
     asked_before = any(one.timing == "afterwards" for one in tab.forecasts)
     earlier = _EARLIER["ask" in tab.stopped_short]
@@ -221,59 +148,77 @@ def ask_again(screen: TabScreen, tab: TabState) -> None:
     ]
     about = "Each question shows only what had happened by that step, and no other answer."
     form = Form("Ask again", fields, read, about=about, verb="Ask", preview=preview)
-    screen.app.push_screen(form, partial(_chart, screen, tab, run))
+    screen.app.push_screen(form, _ChartedWork(screen, tab, "ask", "a", "asking").start)
 
 
 @command(
     "g",
     "graph",
     "Show stated and measured chance on a large chart",
-    lambda w: w.grade and not w.player,
+    lambda tab: tab.grade and not tab.player,
 )
 def graph(screen: TabScreen, tab: TabState) -> None:
     screen.app.push_screen(ChanceDialog(tab), lambda name: screen.action_do(name) if name else None)
 
 
 @command(
-    "f,m", "", "Say why this episode cannot be forked", lambda w: _stored(w) and not _branchable(w)
+    "f,m",
+    "",
+    "Say why this episode cannot be forked",
+    lambda tab: _stored(tab) and not _forkable(tab),
 )
 def explain_no_fork(screen: TabScreen, tab: TabState) -> None:
     check_forkable(tab.episode)
 
 
-def _chart(
-    screen: TabScreen,
-    tab: TabState,
-    run: Callable[[T], Coroutine[Any, Any, None]],
-    planned: T | None,
-) -> None:
-    if planned is not None:
-        screen.tabs.work_on(tab, run(planned))
-        graph.run(screen, tab)
+@dataclass
+class _ChartedWork(Listener):
+    """Runs a plan for a tab, whose large chart shows the results as they come."""
 
+    screen: TabScreen
+    tab: TabState
+    name: str  # in `TabState.stopped_short`
+    key: str  # that does the rest
+    doing: str
+    done: int = 0
 
-@contextmanager
-def _showing_cost(screen: TabScreen, cap: Cap, report: Callable[[], None]) -> Iterator[None]:
-    cap.on_spend = report
-    report()
-    try:
-        yield
-    finally:
-        if not cap.estimate.free:
-            screen.app.say(f"Spent {cap.total or 'nothing'}.")
+    def start(self, plan: Plan[Any] | None) -> None:
+        if plan is not None:
+            self._plan = plan
+            self.screen.tabs.work_on(self.tab, self._run())
+            graph.run(self.screen, self.tab)
 
+    def progress(self, done: int, total: int) -> None:
+        self.done = done
+        self._report()
 
-def _report(tab: TabState, progress: str, cap: Cap) -> None:
-    tab.report(" · ".join(filter(None, [progress, cap.status])))
+    def signal(self, signal: Signal) -> None:
+        if isinstance(signal, Notice):
+            self.screen.app.say(signal.text)
 
+    def episode_ended(self, live: LiveEpisode) -> None:
+        self.tab.add_continuations([(live.episode, outcome_of(live.events))])
 
-def _say_why_waiting(screen: TabScreen, signal: object) -> None:
-    if isinstance(signal, Notice):
-        screen.app.say(signal.text)
+    def forecast_made(self, forecast: Forecast) -> None:
+        self.tab.receive(forecast)
 
+    async def _run(self) -> None:
+        plan = self._plan
+        plan.cap.on_spend = self._report
+        self.tab.stopped_short.add(self.name)
+        self._report()
+        try:
+            await plan.run(self)
+        finally:
+            if not plan.cap.estimate.free:
+                self.screen.app.say(f"Spent {plan.cap.total or 'nothing'}.")
+        if plan.stopped:
+            raise InputError(plan.stopped, f"Press {self.key} to do the rest.")
+        self.tab.stopped_short.discard(self.name)
 
-def _to_go_on(key: str) -> str:
-    return f"Press {key} to do the rest."
+    def _report(self) -> None:
+        parts = [f"{self.doing} {self.done}/{self._plan.jobs}", self._plan.cap.status]
+        self.tab.report(" · ".join(filter(None, parts)))
 
 
 def _suggested_steps(tab: TabState) -> str:
@@ -282,14 +227,14 @@ def _suggested_steps(tab: TabState) -> str:
     return f"every {-(-max(tab.steps, 1) // _SUGGESTED_POINTS)}"
 
 
-def _steps(values: Values, every_nth: Callable[[int], list[int]]) -> list[int]:
-    text = values["steps"].lower()
+def read_steps(typed: str) -> tuple[int | None, int | None]:
+    """Read "4" as one step, or "every 2" as an interval. Return both, with None for the other."""
+    text = typed.lower()
     if every := re.fullmatch(r"(?:every|all) *(\d*)(?:st|nd|rd|th)? *(?:steps?)?", text):
-        number = {"every": every[1]}
-        return every_nth(optional_count(number, "every", "The interval") or 1)
+        return None, optional_count({"every": every[1]}, "every", "The interval") or 1
     if not (text.isascii() and text.isdigit() and len(text) < 10):
         raise InputError(f"Cannot read '{text}' as steps", "Type one, such as 4, or: every 2.")
-    return [int(text)]
+    return int(text), None
 
 
 @command(

@@ -254,7 +254,7 @@ def next_task(screen: TabScreen, tab: TabState) -> None:
 
 @command("r", "retry", "Continue from where the episode stopped", _can_go_on)
 def go_on(screen: TabScreen, tab: TabState) -> None:
-    screen.tabs.launch(partial(screen.tabs.go_on, tab))
+    screen.tabs.launch(partial(screen.tabs.resume, tab))
 
 
 @command("r", "", "Run this task again", lambda tab: _repeatable(tab) and not _can_go_on(tab))
@@ -411,12 +411,12 @@ def compare_tabs(screen: TabScreen, tab: TabState) -> None:
 
 @command("left_square_bracket", "", "Show the tab on the left", lambda tab: True)
 def tab_left(screen: TabScreen, tab: TabState) -> None:
-    screen.tabs.turn(-1)
+    screen.tabs.switch(-1)
 
 
 @command("right_square_bracket", "", "Show the tab on the right", lambda tab: True)
 def tab_right(screen: TabScreen, tab: TabState) -> None:
-    screen.tabs.turn(1)
+    screen.tabs.switch(1)
 
 
 @command("ctrl+w", "", "Close this tab", lambda tab: tab.player or not tab.busy)

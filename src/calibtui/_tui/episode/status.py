@@ -39,8 +39,8 @@ def status_line(tab: TabState, width: int, palette: Palette) -> Text:
     if episode.task_kind == "repo":
         figures.append(f"step {tab.steps}/{budget}" if budget else f"{tab.steps} steps")
     free = is_simulated(episode.solver) or is_human(episode.solver)
-    if tab.running and tab.cap and tab.cap.status:
-        figures.append(tab.cap.status)
+    if tab.running and tab.plan and tab.plan.cap.status:
+        figures.append(tab.plan.cap.status)
     elif spend.replies and not free:
         unknown = spend.uncounted == spend.replies
         at_least = "≥" if spend.uncounted else ""

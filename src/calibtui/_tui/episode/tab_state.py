@@ -21,7 +21,7 @@ from calibtui._tui.episode.transcript_builder import TranscriptBuilder
 if TYPE_CHECKING:
     from calibtui._episodes.live import LiveEpisode
     from calibtui._forecasts.track_record import TrackRecord
-    from calibtui._runs.caps import Cap
+    from calibtui._lab.runs import EpisodePlan
 
 
 class TabState:
@@ -33,7 +33,7 @@ class TabState:
         self.episode = episode
         self.live: LiveEpisode | None = None
         self.work: asyncio.Task[None] | None = None  # playing it, or asking about it
-        self.cap: Cap | None = None  # on playing it
+        self.plan: EpisodePlan | None = None  # that plays it
         self.activity: Activity | None = None
         self.problem = ""  # why its events cannot be saved
         self.note = Note()

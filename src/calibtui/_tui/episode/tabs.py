@@ -8,27 +8,18 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from msgspec.structs import replace
-
 from calibtui._core.episode import Episode, is_human
-from calibtui._core.errors import CalibError, InputError, StoreError
+from calibtui._core.errors import CalibError, StoreError
 from calibtui._core.timeline import through_step
 from calibtui._episodes.live import LiveEpisode
-from calibtui._episodes.play import play
 from calibtui._episodes.signals import Notice
 from calibtui._experiments.people.exposure import note_seen
 from calibtui._experiments.people.forecasting import watch_as
 from calibtui._experiments.people.host import Brief
+from calibtui._lab.runs import EpisodePlan
 from calibtui._participants.human import Prompt, Response
-from calibtui._providers.metering import metered
-from calibtui._runs.adaptive import next_task, pinned_notice
-from calibtui._runs.caps import Cap, cap_for, parse_limit
-from calibtui._runs.cost_estimates import estimate_episode
 from calibtui._runs.runner import Setup, setup_of
-from calibtui._runs.usable_tasks import without_problems
-from calibtui._tasks.catalog import load_tasks
-from calibtui._tasks.generators import task_by_id
-from calibtui._tasks.task import Task, TaskSet
+from calibtui._tasks.task import Task
 from calibtui._tui.base import BaseApp
 from calibtui._tui.episode.player import Player
 from calibtui._tui.episode.tab_state import TabState
@@ -38,6 +29,8 @@ from calibtui._tui.widgets.dialogs import HOW_TO_RAISE
 
 
 class ObserverPanel(PersonPanel):
+    """Asks the person at the keyboard for their own forecast, under the episode it is about."""
+
     def __init__(self) -> None:
         super().__init__()
         self.about: TabState | None = None
@@ -55,7 +48,7 @@ class ObserverPanel(PersonPanel):
                 tab.touch()
 
     def follow(self, shown: TabState | None) -> None:
-        """The question, and its clock, wait while another tab or screen is in front."""
+        """Show the question only with its own tab. Its clock waits while it is hidden."""
         wanted = self.about is not None and self.about is shown
         if wanted:
             self.stopwatch.resume()
@@ -74,6 +67,7 @@ _MOST_IDLE_TABS = 5
 class EpisodeTabs:
     def __init__(self, app: BaseApp) -> None:
         self._app = app
+        self._runs, self._episodes = app.lab.runs, app.lab.episodes
         self.runner = app.runner
         # Given by the episode screen, once that exists.
         self.observer_panel: asyncio.Future[ObserverPanel] = asyncio.Future()
@@ -100,38 +94,27 @@ class EpisodeTabs:
         self, setup: Setup, task: Task, source: str, over: TabState | None = None
     ) -> None:
         """Begin an episode in a new tab, or in place of `over`. An adaptive set picks the task."""
-        if task.level and (task_set := await asyncio.to_thread(load_tasks, source)).adaptive:
-            task = await self._adapted(setup, task_set)
+        taken = self._taken(setup.participant, task.set)
+        task = await self._runs.adapted_task(setup, task, source, taken, self._observer)
         await self._begin(setup, task, source, over)
 
     async def start_after(self, tab: TabState, offset: int) -> None:
-        """The same model and condition, on the task this far along in the same set."""
+        """Begin with the same model and condition, on the task this far along in the same set."""
         episode = tab.episode
-        task_set = await asyncio.to_thread(load_tasks, episode.task_source)
-        setup, ids = setup_of(episode), [task.id for task in task_set.tasks]
-        if offset and task_set.adaptive:
-            task = await self._adapted(setup, task_set)
-        elif episode.task in ids:
-            at = (ids.index(episode.task) + offset) % len(ids)
-            task = await self._first_usable(task_set, at) if offset else task_set.tasks[at]
-        elif unlisted := task_by_id(task_set, episode.task):
-            task = task_set.tasks[0] if offset else unlisted
-        else:
-            raise InputError(f"{task_set.name} no longer has {episode.task}", "Pick a task afresh.")
-        await self._begin(setup, task, task_set.source, tab)
+        taken = self._taken(episode.solver, episode.task_set)
+        task = await self._runs.task_after(
+            episode, offset, skip=self._declined, taken=taken, observer=self._observer
+        )
+        await self._begin(setup_of(episode), task, episode.task_source, tab)
 
-    async def adopt(
-        self, live: LiveEpisode, over: TabState | None = None, cap: Cap | None = None
-    ) -> None:
-        """Play an episode in a tab, under this cap or else the one that the user has set."""
-        if cap is None:
-            estimate = await estimate_episode(self._app.store, setup_of(live.episode), [live.task])
-            cap = cap_for(estimate, parse_limit(self._app.preferences.cap))
+    async def play(self, plan: EpisodePlan, over: TabState | None = None) -> None:
+        """Build an episode, and play it in a new tab or in place of `over`."""
+        live = await plan.build()
         tab = TabState(live.episode, live.events, self.changed)
         if over and over.episode.id == live.episode.id:
             await self._annotate(tab)
-        tab.cap, cap.on_spend = cap, tab.touch
-        self._play(tab, live)
+        tab.plan, plan.cap.on_spend = plan, tab.touch
+        self._play(tab, plan, live)
         await self.add(tab, over)
 
     async def open(self, episode_id: str) -> None:
@@ -143,7 +126,7 @@ class EpisodeTabs:
         await self.add(await self.load(episode_id), stale)
 
     async def load(self, episode_id: str) -> TabState:
-        tab = TabState(*await self._app.lab.episodes.load(episode_id), self.changed)
+        tab = TabState(*await self._episodes.load(episode_id), self.changed)
         await self._annotate(tab)
         tab.viewport.following = False
         return tab
@@ -153,7 +136,7 @@ class EpisodeTabs:
     ) -> None:
         """Play a stored episode back, from its start or from after a step."""
         playlist = self._app.launch.playlist
-        episode, events = await self._app.lab.episodes.load(episode_id)
+        episode, events = await self._episodes.load(episode_id)
         tab = TabState(episode, (), self.changed)
         tab.player = player = Player(events, tab.touch)
         if episode.id in playlist and len(playlist) > 1:
@@ -171,33 +154,25 @@ class EpisodeTabs:
         self.work_on(tab, played())
         await self.add(tab, over)
 
-    async def go_on(self, tab: TabState) -> None:
+    async def resume(self, tab: TabState) -> None:
         """Continue after an error, an interruption or a failure to save."""
-        if tab.live and tab.problem:  # it holds events that are not yet in the file
-            self._play(tab, tab.live)
+        if tab.plan and tab.live and tab.problem:  # it holds events that are not yet in the file
+            self._play(tab, tab.plan, tab.live)
             return
-        live = await self.runner.reopen(tab.episode)
+        plan = await self._runs.plan_resume(tab.episode, max_cost=self._app.preferences.cap)
         if not tab.busy:
-            await self.adopt(live, tab)
-
-    async def cost_of(self, participant: str, base_url: str | None, task: Task) -> str:
-        """A few words on what an episode would cost if it were started now. Empty if nothing."""
-        preferences = self._app.preferences
-        setup = Setup(participant, base_url, preferences.condition.scheduled([task.kind]))
-        try:
-            estimate = await estimate_episode(self._app.store, setup, [task])
-            return cap_for(estimate, parse_limit(preferences.cap)).outlook
-        except CalibError:
-            return ""  # starting it will say why
+            await self.play(plan, tab)
 
     def base_url_for(self, episode: Episode, participant: str) -> str | None:
-        """None where the episode remembers its own; otherwise the one that the user has set."""
+        """Return the episode's address if the provider is the same, or else the user's."""
         provider = participant.partition("/")[0]
         if episode.origin != "imported" and provider == episode.solver.partition("/")[0]:
             return episode.endpoint or None
         return self._app.base_urls.get(provider) or None
 
     def work_on(self, tab: TabState, work: Coroutine[Any, Any, object]) -> None:
+        """Run work that keeps a tab busy, and that its stop key cancels."""
+
         async def guarded() -> None:
             try:
                 await work
@@ -230,7 +205,7 @@ class EpisodeTabs:
         self.changed()
         await self._app.action_go("episode")
 
-    def turn(self, direction: int) -> None:
+    def switch(self, direction: int) -> None:
         if self.current:
             index = self.all.index(self.current) + direction
             self.current = self.all[index % len(self.all)]
@@ -250,51 +225,38 @@ class EpisodeTabs:
         self.on_change()
 
     async def _begin(self, setup: Setup, task: Task, source: str, over: TabState | None) -> None:
-        setup = replace(setup, condition=setup.condition.scheduled([task.kind]))
         if not await make_ready(self._app, task):
             self._declined.add(task.name)
             self._app.say(f"{task.name} was not started. From now on, n passes over it.")
             return
         self._declined.discard(task.name)
-        await self.adopt(await self.runner.prepare(setup, task, source), over)
+        cap = self._app.preferences.cap
+        await self.play(await self._runs.plan_episode(setup, task, source, max_cost=cap), over)
         self._app.preferences.task = task.name
         self._app.save_preferences()
 
-    async def _adapted(self, setup: Setup, task_set: TaskSet) -> Task:
-        store = self._app.store
-        if notice := await pinned_notice(store, task_set, setup):
-            self._app.say(notice)
-        taken = [
-            one.episode.task
-            for one in self.all
-            if (one.episode.solver, one.episode.task_set) == (setup.participant, task_set.name)
-        ]
-        onlooker = self._app.person if self._app.preferences.forecasting != "no" else ""
-        return await next_task(store, task_set, setup.participant, setup.condition, taken, onlooker)
+    @property
+    def _observer(self) -> str:
+        """The person at the keyboard, if they forecast too."""
+        return "" if self._app.preferences.forecasting == "no" else self._app.person
 
-    async def _first_usable(self, task_set: TaskSet, start: int) -> Task:
-        """Or the next-task key would stop for good at one that is known to be broken here."""
-        tasks = task_set.tasks[start:] + task_set.tasks[:start]
-        problem = (await self.runner.checker.known_problems(tasks[:1])).get(tasks[0].id)
-        if tasks[0].name in self._declined:
-            tasks = tuple(task for task in tasks if task.name not in self._declined) or tasks
-        elif problem is None or problem.problem == "not set up":
-            return tasks[0]
-        return (await without_problems(self.runner, task_set, tasks))[0]
+    def _taken(self, solver: str, task_set: str) -> list[str]:
+        """Return the ids of this solver's tasks in open tabs, which may not be stored yet."""
+        episodes = [tab.episode for tab in self.all]
+        return [one.task for one in episodes if (one.solver, one.task_set) == (solver, task_set)]
 
-    def _play(self, tab: TabState, live: LiveEpisode) -> None:
+    def _play(self, tab: TabState, plan: EpisodePlan, live: LiveEpisode) -> None:
         async def played() -> None:
             try:
-                with metered(tab.cap):
-                    await play(live)
-                if tab.cap and tab.cap.stopped:
+                await plan.play(live)
+                if plan.cap.stopped:
                     tab.receive(Notice(f"Press r to spend as much again. {HOW_TO_RAISE}"))
             except StoreError as error:
                 tab.problem = str(error)
                 tab.receive(Notice(f"Not saved yet: {error}"))
 
         app, forecasting = self._app, self._app.preferences.forecasting
-        if forecasting != "no" and not is_human(live.episode.solver):
+        if self._observer and not is_human(live.episode.solver):
             ask = partial(self._ask_observer, tab)
             watch_as(live, app.person, ask, forecasting == "twice", app.store)
         tab.live, tab.problem, live.show = live, "", tab.receive
@@ -308,12 +270,11 @@ class EpisodeTabs:
             await note_seen(self._app.store, self._app.person, tab.episode)
 
     async def _annotate(self, tab: TabState) -> None:
-        episodes = self._app.lab.episodes
-        tab.note = await episodes.note(tab.episode.id)
-        tab.add_continuations(await episodes.continuations(tab.episode.id))
+        tab.note = await self._episodes.note(tab.episode.id)
+        tab.add_continuations(await self._episodes.continuations(tab.episode.id))
 
     async def _load_track_record(self, tab: TabState) -> None:
-        tab.set_track_record(await self._app.lab.episodes.track_record(tab.episode))
+        tab.set_track_record(await self._episodes.track_record(tab.episode))
 
 
 def tabs_of(app: BaseApp) -> EpisodeTabs:

@@ -15,7 +15,7 @@ from calibtui._tui.widgets.dialogs import ConfirmDialog, ProgressDialog
 
 
 async def download(app: BaseApp, source: str) -> bool:
-    """Whether the set can now be loaded. One that is no benchmark, or is here already, can."""
+    """Offer to download a benchmark that is not here. Return whether the set can be loaded."""
     benchmark = named_sets.benchmark_to_get(source)
     if benchmark is None:
         return True
@@ -31,7 +31,7 @@ async def download(app: BaseApp, source: str) -> bool:
 
 
 async def set_up(app: BaseApp, tasks: Sequence[Task]) -> bool:
-    """Whether these tasks now have all that they need."""
+    """Offer to install what these tasks lack. Return whether they now have it all."""
     wanted = needs.distinct(await asyncio.to_thread(needs.unmet_needs, tasks))
     if not wanted:
         return True
@@ -47,8 +47,8 @@ async def set_up(app: BaseApp, tasks: Sequence[Task]) -> bool:
 
 
 async def check(app: BaseApp, title: str, tasks: Sequence[Task]) -> dict[str, TaskCheck] | None:
-    """What was found, by task id, or None if it was stopped."""
-    checker = app.runner.checker
+    """Check tasks behind a progress bar. Return the findings by id, or None if stopped."""
+    checker = app.lab.runs.checker
     found: dict[str, TaskCheck] = {}
 
     async def work(report: OnProgress) -> None:
@@ -76,12 +76,12 @@ async def check_set(app: BaseApp, task_set: TaskSet) -> None:
 
 
 async def make_ready(app: BaseApp, task: Task) -> bool:
-    """Before one task starts. What a check finds is for the runner to refuse it with."""
+    """Set up and check a task. Return False if the user stopped; starting refuses a bad one."""
     if not needs.may_break_here(task):
         return True
     if not await set_up(app, [task]):
         return False
-    unproven = await app.runner.checker.unproven([task])
+    unproven = await app.lab.runs.checker.unproven([task])
     return not unproven or await check(app, task.name, unproven) is not None
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -39,7 +40,6 @@ from calibtui._tui.widgets.lists import Chooser
 
 if TYPE_CHECKING:
     from calibtui._tasks.task import TaskSet
-    from calibtui._tui.episode.tabs import EpisodeTabs
 
 _FIRST_TASK = "repo/lru-cache"
 
@@ -217,12 +217,6 @@ also opens any path that you type, and a name with options, such as \
     def _base_url(self) -> str | None:
         return self._model_list.base_urls.get(provider_of(self._model)) or None
 
-    async def _tabs(self) -> EpisodeTabs:
-        await self.app.load_engine()
-        from calibtui._tui.episode.tabs import tabs_of
-
-        return tabs_of(self.app)
-
     def _show_preview(self) -> None:
         pick = self._pick
         if pick and self.focused is self._tasks.box:
@@ -240,14 +234,22 @@ also opens any path that you type, and a name with options, such as \
         self._estimating = in_background(self, self._estimate)
 
     async def _estimate(self) -> None:
-        model, pick = self._model, self._pick
+        model, pick, preferences = self._model, self._pick, self.app.preferences
         if (
-            isinstance(pick, ListedTask)
-            and provider_of(model) in PRESETS
-            and not is_provider_row(model)
+            not isinstance(pick, ListedTask)
+            or is_provider_row(model)
+            or provider_of(model) not in PRESETS
         ):
-            tabs = await self._tabs()
-            self._cost = await tabs.cost_of(model, self._base_url, pick.task)
+            return
+        await self.app.load_engine()
+        from calibtui._runs.runner import Setup
+
+        setup = Setup(model, self._base_url, preferences.condition)
+        with suppress(CalibError):  # starting it will say why
+            plan = await self.app.lab.runs.plan_episode(
+                setup, pick.task, pick.task_set.source, max_cost=preferences.cap
+            )
+            self._cost = plan.cap.outlook
             self._show_plan()
 
     def _show_plan(self) -> None:
@@ -316,9 +318,9 @@ also opens any path that you type, and a name with options, such as \
                 self._tasks.fill(self._last_task)
 
     async def _list(self, task_set: TaskSet, *, first: bool = False) -> None:
-        checker = (await self._tabs()).runner.checker
+        await self.app.load_engine()
         try:
-            known = await checker.known_problems(task_set.tasks)
+            known = await self.app.lab.runs.checker.known_problems(task_set.tasks)
         except CalibError:
             known = {}  # with no sandbox nothing has been checked, and starting will say so
         problems = {
@@ -359,14 +361,15 @@ also opens any path that you type, and a name with options, such as \
         preferences = self.app.preferences
         self._tasks.border_subtitle = "starting…"
         try:
-            tabs = await self._tabs()
+            await self.app.load_engine()
             from calibtui._runs.runner import Setup
+            from calibtui._tui.episode.tabs import tabs_of
             from calibtui._tui.picker.preparing import make_ready
 
             if not await make_ready(self.app, pick.task):
                 return
             setup = Setup(model, self._base_url, preferences.condition)
-            await tabs.start(setup, pick.task, pick.task_set.source)
+            await tabs_of(self.app).start(setup, pick.task, pick.task_set.source)
         finally:
             self._starting = False
             self._tasks.border_subtitle = ""

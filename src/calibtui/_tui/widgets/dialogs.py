@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import asyncio
+import inspect
 import math
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from textual.app import App, ComposeResult
 from textual.binding import Binding
@@ -59,13 +60,16 @@ class Form(Dialog[T]):
         self,
         title: str,
         fields: Sequence[Field],
-        read: Callable[[Values], T],
+        read: Callable[[Values], Awaitable[T]] | Callable[[Values], T],
         *,
         about: str = "",
         verb: str = "OK",
         preview: Callable[[T], str] | None = None,
     ) -> None:
-        """`read` raises InputError to refuse. `preview` says what the values would lead to."""
+        """`read` raises a CalibError to refuse. `preview` says what the values would lead to.
+
+        With a preview, `read` runs at every keystroke, so it must be quick and change nothing.
+        """
         super().__init__()
         self._heading, self._about, self._verb = title, about, verb
         self._fields, self._read, self._preview = fields, read, preview
@@ -98,11 +102,11 @@ class Form(Dialog[T]):
             hint = f"tab next · enter {verb} · esc cancel"
         self.query_one(".form").border_subtitle = Content(hint)
 
-    def on_input_changed(self) -> None:
-        self._show_preview()
+    async def on_input_changed(self) -> None:
+        await self._show_preview()
 
-    def on_select_changed(self) -> None:
-        self._show_preview()
+    async def on_select_changed(self) -> None:
+        await self._show_preview()
 
     def on_input_submitted(self) -> None:
         self.action_submit()
@@ -120,8 +124,8 @@ class Form(Dialog[T]):
         for line in self.query(OrderedInput):
             await line.catch_up()
         try:
-            result = self._read(self._values())
-        except InputError as error:
+            result = await self._result()
+        except CalibError as error:
             self._remark(str(error), refusal=True)
         else:
             self.dismiss(result)
@@ -141,10 +145,14 @@ class Form(Dialog[T]):
             if control.id and isinstance(control, Input | Select)
         }
 
-    def _show_preview(self) -> None:
+    async def _result(self) -> T:
+        result = self._read(self._values())
+        return cast(T, await result if inspect.isawaitable(result) else result)
+
+    async def _show_preview(self) -> None:
         try:
-            self._remark(self._preview(self._read(self._values())) if self._preview else "")
-        except InputError:
+            self._remark(self._preview(await self._result()) if self._preview else "")
+        except CalibError:
             self._remark("")  # half-typed values are not yet mistakes
 
     def _remark(self, text: str, *, refusal: bool = False) -> None:
