@@ -1,8 +1,12 @@
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from support.episodes import APIS, KEY, RIGHT, WRONG, rows, solver
+from support.plugins import install
 from support.sandboxes import sandbox_or_skip
 from support.server import Turn
 
@@ -257,3 +261,17 @@ def test_a_key_pasted_in_the_wrong_place_is_neither_shown_nor_stored(calibtui, s
     assert not any(
         pasted.encode() in file.read_bytes() for file in Path().glob("a.db*") if file.is_file()
     )
+
+
+def test_doctor_names_each_plug_in_that_fails_to_load(tmp_path):
+    groups = ["participants", "solvers", "estimators", "providers"]
+    points = {f"calibtui.{group}": {"odd": "odd_module:thing"} for group in groups}
+    install(tmp_path / "site", "odd-package", points, {"odd_module": "import not_installed"})
+    result = subprocess.run(
+        [sys.executable, "-m", "calibtui", "doctor", "--json"],
+        env=os.environ | {"PYTHONPATH": str(tmp_path / "site")},
+        capture_output=True,
+    )
+    broken = [one for one in json.loads(result.stdout) if one["area"] == "plug-ins"]
+    assert (result.returncode, [one["name"] for one in broken]) == (1, groups)
+    assert all("not_installed" in one["note"] and "odd-package" in one["note"] for one in broken)

@@ -8,7 +8,7 @@ import pytest
 from support import services
 from support.server import Turn, chunk, last_text, sse
 
-from calibtui._lab.model_trial import MOST_TOKENS
+from calibtui._lab.doctor import MOST_TOKENS
 
 MODEL = "openrouter/anthropic/claude-opus-5"
 ABILITIES = ("streaming", "reasoning off", "tools", "side questions", "caching", "pricing")

@@ -17,23 +17,21 @@ from calibtui._cli import common
 @common.sandbox_option
 @common.json_option
 def doctor(provider: str | None, model: str | None, as_json: bool) -> None:
-    """Check the database, sandbox, grader and keys, and say how to mend what is wrong."""
+    """Check the database, sandbox, grader and keys, and say how to fix what is wrong."""
     import msgspec
     from rich.text import Text
 
     from calibtui._core.text import one_line
-    from calibtui._lab.doctor import examine
-    from calibtui._lab.model_trial import try_model
     from calibtui._render.palette import EITHER
 
     base_url = common.shared("base_url")
     if model and provider:
         raise click.UsageError("--model names its provider, so leave out --provider.")
     if model:
-        checks = common.with_runner("doctor", lambda runner: try_model(runner, model, base_url))
+        checks = common.with_lab(lambda lab: lab.doctor.try_model(model, base_url))
     else:
         provider = provider or ("compat" if base_url else None)
-        checks = common.with_runner("doctor", lambda runner: examine(runner, provider, base_url))
+        checks = common.with_lab(lambda lab: lab.doctor.examine(provider, base_url))
     if as_json:
         common.print_json(msgspec.to_builtins(checks))
     else:

@@ -15,6 +15,7 @@ from calibtui._store.store import Store, database_path
 if TYPE_CHECKING:
     from calibtui._lab.analysis import Analysis
     from calibtui._lab.corrections import Corrections
+    from calibtui._lab.doctor import Doctor
     from calibtui._lab.episodes import Episodes
     from calibtui._lab.files import Files
     from calibtui._lab.games import Games
@@ -150,3 +151,9 @@ class Lab:
         from calibtui._lab.files import Files
 
         return Files(self)
+
+    @cached_property
+    def doctor(self) -> Doctor:
+        from calibtui._lab.doctor import Doctor
+
+        return Doctor(self)
