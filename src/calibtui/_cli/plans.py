@@ -61,7 +61,7 @@ async def show_plan(plan: Plan[R], printer: Printer) -> int:
 
     printer.begin(plan)
     try:
-        with _showing_total(cap):
+        with showing_total(cap):
             await plan.run(printer)
     except CalibError as error:
         if plan.resumable or (printer.done and not isinstance(error, InputError)):
@@ -85,7 +85,7 @@ def how_to_raise(cap: Cap) -> str:
 
 
 @contextmanager
-def _showing_total(cap: Cap) -> Iterator[None]:
+def showing_total(cap: Cap) -> Iterator[None]:
     """Print the running total as it grows, and the final cost however the work ends."""
     shown, when = 0.0, time.monotonic()
     likely = cap.guess_from(cap.estimate)

@@ -15,10 +15,12 @@ _SECONDS_BETWEEN_LINES = 10.0
 
 @contextmanager
 def progress_bar() -> Iterator[OnProgress]:
-    if not sys.stderr.isatty():
+    notebook = "ipykernel" in type(sys.stderr).__module__
+    if not (notebook or sys.stderr.isatty()):
         yield _Lines()
         return
     from rich import progress
+    from rich.console import Console
     from rich.table import Column
 
     words = Column(no_wrap=True, overflow="ellipsis", ratio=1)
@@ -28,10 +30,21 @@ def progress_bar() -> Iterator[OnProgress]:
         progress.TimeElapsedColumn(),
         progress.TextColumn("{task.description}", markup=False, table_column=words),
     )
-    console = common.console(stderr=True)
-    console.soft_wrap = False
+    # A notebook redraws a line as a terminal does, but cannot take one back.
+    console = Console(
+        stderr=True,
+        markup=False,
+        highlight=False,
+        emoji=False,
+        force_jupyter=False,
+        force_terminal=notebook or None,
+    )
     with progress.Progress(
-        *columns, console=console, transient=True, expand=True, redirect_stdout=sys.stdout.isatty()
+        *columns,
+        console=console,
+        transient=not notebook,
+        expand=True,
+        redirect_stdout=sys.stdout.isatty(),
     ) as bar:
         row = bar.add_task("", total=None)
 

@@ -182,10 +182,6 @@ async def ask_afterwards(
         watch(forecast)
         on_forecast(forecast)
 
-    if cap is None:  # the caller meters them
-        for step in steps_to_ask(episode, events, query):
-            await ask(step, lambda signal: None)
-        return ""
     scheduler, setup = Scheduler(cap), _setup(episode, query)
     await scheduler.run(
         _QuestionJob(setup=setup, ask=partial(ask, step), estimate=CostEstimate())
