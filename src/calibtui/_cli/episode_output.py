@@ -103,6 +103,7 @@ def _record(episode: Episode, events: Sequence[Event]) -> dict[str, object]:
         "task_set": episode.task_set,
         "participant": episode.solver,
         "origin": episode.origin,
+        **episode.condition.plugins,
         "outcome": grade.outcome if grade else "interrupted",
         "reason": grade.reason if grade else "",
         "detail": grade.detail if grade else "",

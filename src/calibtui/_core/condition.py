@@ -71,8 +71,8 @@ class Condition(Record, frozen=True):
 
     def check(self) -> None:
         """Check the values alone. It loads no plug-in: `validation.check_tasks` does."""
-        for field in _PLUGINS:
-            if not re.fullmatch(r"([a-z0-9][a-z0-9_-]{0,39})?", name := getattr(self, field)):
+        for field, name in self.plugins.items():
+            if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,39}", name):
                 raise InputError(
                     f"{name!r} is not the name of an {field}",
                     "Give the name of an installed one, in small letters, digits and hyphens.",
@@ -179,9 +179,14 @@ class Condition(Record, frozen=True):
         return self.variant if manner == "percent" else f"{self.variant} {manner}"
 
     @property
+    def plugins(self) -> dict[str, str]:
+        """The agent and the estimator, each only if one is named."""
+        return {field: name for field in _PLUGINS if (name := getattr(self, field))}
+
+    @property
     def plugin_labels(self) -> list[str]:
         """Such as "estimator:steps". They go wherever its episodes appear."""
-        return [f"{field}:{name}" for field in _PLUGINS if (name := getattr(self, field))]
+        return [f"{field}:{name}" for field, name in self.plugins.items()]
 
     def with_templates(self, templates: Mapping[str, str]) -> "Condition":
         return replace(self, **{name: templates.get(name, "") for name in TEMPLATES})

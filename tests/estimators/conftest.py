@@ -1,0 +1,1 @@
+from support.episodes import bench  # noqa: F401
