@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from calibtui._core.games import Rules
-from calibtui._experiments.games.dealing import GameSetup, new_match
+from calibtui._experiments.games.dealing import GameSetup, deal_matches, new_match, save_matches
 from calibtui._runs.runner import Setup
 from support.server import last_text
 
@@ -43,6 +43,12 @@ def scripted(server, name="scripted"):
 def plan_for(*players, seed=1, pool_of=(), tasks=12, **rules):
     setups = tuple(Setup(one) if isinstance(one, str) else one for one in players)
     return GameSetup(setups, riddles(tasks), Rules(**{"contracts": 3, **rules}), seed, pool_of)
+
+
+async def new_matches(runner, plan, count):
+    matches = await deal_matches(runner, plan, count)
+    await save_matches(runner, matches)
+    return matches
 
 
 async def play_out(match):

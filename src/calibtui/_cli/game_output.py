@@ -1,83 +1,94 @@
-"""Games as lines of text or JSON on stdout, and their progress on stderr."""
+"""Prints games as lines of text or JSON on stdout, and their progress on stderr."""
 
 from collections import Counter
 from functools import partial
+from typing import Any
 
 from calibtui._cli import common
-from calibtui._cli.progress import note_waiting
+from calibtui._cli.plans import Printer
 from calibtui._core.episode import is_simulated, short_id
 from calibtui._core.games import Contract, money
+from calibtui._core.review import waiting_for_review
 from calibtui._core.text import counted, one_line, stated_percent
-from calibtui._experiments.games.dealing import Match
-from calibtui._experiments.games.signals import Attempting, GameSignal, LedgerChanged
+from calibtui._episodes.live import LiveEpisode
+from calibtui._experiments.games.match import GameSignal, LedgerChanged
+from calibtui._lab.games import GamePlan, Match, game_record
+from calibtui._lab.plan import Plan
 
 _CHOICES = {True: "accepted", False: "declined", None: "no decision"}
 _PROGRESS_LINES = 20
 
 
-class Progress:
+class GamePrinter(Printer):
     """A single game is told contract by contract, and many are counted."""
 
-    def __init__(self, matches: int, *, as_json: bool) -> None:
-        self._matches = matches
-        self._as_json = as_json
-        self._done = 0
+    how_to_resume = "The same command with --resume goes on from where each game stopped."
+
+    def __init__(self, plan: GamePlan, *, as_json: bool) -> None:
+        super().__init__(as_json=as_json)
+        self._plan = plan
+        self._attempts = 0
         self._told: Counter[int] = Counter()
-        self._errors: list[str] = []
-        self._unreadable = self._unattempted = self._constrained = 0
+        self._ended: list[Match] = []
 
-    @property
-    def errors(self) -> int:
-        return len(self._errors)
+    def begin(self, plan: Plan[Any]) -> None:
+        if not plan.cap.estimate.free:
+            super().begin(plan)
 
-    def watch(self, match: Match) -> None:
-        match.show = partial(self._on_signal, match)
+    def episode_started(self, live: LiveEpisode) -> None:
+        assert self._plan.solving is not None
+        self._attempts += 1
+        sandbox = f", sandbox: {live.sandbox.name}" if live.sandbox else ""
+        place = f"[{self._attempts}/{self._plan.solving.jobs}]"
+        common.note(f"{place} {one_line(live.episode.task_name)}{sandbox}")
 
-    def report(self, match: Match) -> None:
+    def match_started(self, match: Match) -> None:
+        if self._plan.count == 1:
+            match.show = partial(self._tell_contracts, match)
+
+    def match_ended(self, match: Match) -> None:
+        self._ended.append(match)
         for player in range(len(match.players)):
-            contracts = match.ledger(player)
-            if self._as_json:
-                common.print_json(_record(match, player))
+            if self.as_json:
+                common.print_json(game_record(match, player))
             else:
                 print(one_line(_line(match, player)), flush=True)
-            for contract in contracts:
-                self._constrained += match.constrained(player, contract.offer.position)
-                if contract.outcome == "error":
-                    self._errors.append(match.trouble(player, contract.offer.position))
-                else:
-                    self._unreadable += None in (contract.probability, contract.accepted)
-                    self._unattempted += contract.outcome == "unattempted"
-        self._done += 1
-        if self._matches > 1 and self._done % max(1, self._matches // _PROGRESS_LINES) == 0:
-            common.note(f"[{self._done}/{self._matches}] games played")
+        done, count = len(self._ended), self._plan.count
+        if count > 1 and done % max(1, count // _PROGRESS_LINES) == 0:
+            common.note(f"[{done}/{count}] games played")
 
     def conclude(self) -> None:
-        if self._done < self._matches:
-            common.note(f"Stopped with {self._done} of {counted(self._matches, 'game')} played.")
-        if self._errors:
-            cause = next(filter(None, self._errors), "See the attempt in `calibtui history`.")
-            common.note(f"{counted(self.errors, 'contract')} ended in an error. {one_line(cause)}")
-        if self._unreadable:
-            which = counted(self._unreadable, "contract")
+        """Say what is missing from the games that ended."""
+        causes, played = [], []
+        for match in self._ended:
+            for player, ledger in enumerate(match.scoreboard.ledgers):
+                void = [one.offer.position for one in ledger if one.outcome == "error"]
+                causes += [match.trouble(player, position) for position in void]
+                played += ledger
+        if causes:
+            cause = one_line(next(filter(None, causes), "See the attempt in `calibtui history`."))
+            common.note(f"{counted(len(causes), 'contract')} ended in an error. {cause}")
+        kept = [one for one in played if one.outcome != "error"]
+        if unreadable := sum(None in (one.probability, one.accepted) for one in kept):
+            which = counted(unreadable, "contract")
             common.note(f"{which} had no readable probability, or no readable decision.")
-        if self._constrained:
-            common.note(forced_note(self._constrained))
-        if self._unattempted:
+        if forced := sum(one.constrained for one in played):
+            common.note(forced_note(forced))
+        outcomes = Counter(one.outcome for one in played)
+        if outcomes["unattempted"]:
             common.note(
-                f"{counted(self._unattempted, 'contract')} not taken, so with no outcome. "
+                f"{counted(outcomes['unattempted'], 'contract')} not taken, so with no outcome. "
                 "Add --resume --attempt-declined to find out what was passed up."
             )
+        if outcomes["ungraded"]:
+            common.note(f"Left out: {waiting_for_review(outcomes['ungraded'])}.")
 
-    def _on_signal(self, match: Match, player: int, signal: GameSignal) -> None:
-        if isinstance(signal, Attempting):
-            signal.live.show = note_waiting
-        elif isinstance(signal, LedgerChanged) and self._matches == 1:
+    def _tell_contracts(self, match: Match, player: int, signal: GameSignal) -> None:
+        if isinstance(signal, LedgerChanged):
             for contract in match.ledger(player)[self._told[player] : match.position - 1]:
                 self._told[player] += 1
                 place = f"[{contract.offer.position}/{match.rules.contracts}]"
                 common.note(one_line(f"{place} {match.players[player]}: {_turn(contract)}"))
-        else:
-            note_waiting(signal)
 
 
 def forced_note(contracts: int) -> str:
@@ -107,34 +118,3 @@ def _line(match: Match, player: int) -> str:
     ]
     labels = ["simulated"] * is_simulated(game.player) + ["balanced"] * bool(game.pool_of)
     return ", ".join(str(part) for part in parts if part) + f" [{', '.join(labels)}]" * bool(labels)
-
-
-def _record(match: Match, player: int) -> dict[str, object]:
-    game = match.games[player]
-    return {
-        "game": game.id,
-        "match": game.match,
-        "participant": game.player,
-        "opponent": game.opponent or None,
-        "origin": "simulated" if is_simulated(game.player) else "live",
-        "task_set": game.task_set,
-        "dealing": game.rules.dealing,
-        "seed": game.seed,
-        "profit": match.profit(player),
-        "contracts": [
-            {
-                "task": contract.offer.task,
-                "probability": contract.probability,
-                "accepted": contract.accepted,
-                "outcome": contract.outcome,
-                "reward": contract.offer.reward,
-                "penalty": contract.offer.penalty,
-                "payoff": contract.payoff,
-                "hindsight": contract.hindsight,
-                "constrained": match.constrained(player, contract.offer.position),
-                "episode": contract.episode or None,
-                "detail": match.trouble(player, contract.offer.position),
-            }
-            for contract in match.ledger(player)
-        ],
-    }

@@ -119,9 +119,9 @@ class _StudyPrinter(Printer):
 
     def match_ended(self, match: Match) -> None:
         if self.as_json:
-            from calibtui._cli.game_output import Progress
+            from calibtui._lab.games import game_record
 
-            Progress(1, as_json=True).report(match)
+            common.print_json(game_record(match, 0))
         for contract in match.ledger(0):
             if contract.outcome == "error":
                 why = match.trouble(0, contract.offer.position) or "See `calibtui history`."

@@ -69,6 +69,17 @@ class Contract(Record, frozen=True):
     constrained: bool = False  # the forecast or the decision was forced out by a schema
 
 
+class Scoreboard(Record, frozen=True):
+    """A match as anyone may see it now."""
+
+    players: tuple[str, ...]
+    contracts: int  # in the whole game
+    ledgers: tuple[list[Contract], ...]  # for each player
+
+    def profit(self, player: int) -> float:
+        return round(sum(contract.payoff for contract in self.ledgers[player]), 9) + 0.0
+
+
 class Game(Record, frozen=True, kw_only=True):
     """One player's side of a match, as it is known before its first event."""
 
@@ -95,7 +106,7 @@ def money(amount: float, *, signed: bool = False) -> str:
 
 
 class Card(Record, frozen=True):
-    """An offer with its back, which no player sees."""
+    """An offer, with what is kept from every player."""
 
     offer: Offer
     task_hash: str
@@ -125,7 +136,7 @@ class Decided(_GameEvent, frozen=True, kw_only=True):
 
     @property
     def constrained(self) -> bool:
-        """Part of it was forced out by a schema, after free replies had not given it."""
+        """Whether part of it was forced out by a schema, after free replies had not given it."""
         return any(exchange.reply.constrained for exchange in self.exchanges)
 
 
@@ -178,7 +189,7 @@ def wealth_of(events: Sequence[GameEvent]) -> float:
 def ledger(
     game: str, events: Sequence[GameEvent], others: Sequence[Sequence[GameEvent]] = ()
 ) -> list[Contract]:
-    """The contracts offered so far. `others` are the events of any opponents.
+    """Return the contracts offered so far. `others` are the events of any opponents.
 
     A choice is sealed until everyone has made theirs, an attempt is hidden until it is settled,
     and the outcome of a contract that was not taken is hidden until the game is over.
@@ -207,7 +218,7 @@ def ledger(
 
 
 def player_view(events: Sequence[GameEvent], solutions: Mapping[str, str]) -> View:
-    """The rules and the settled contracts, as the player lived them. No card's back is read.
+    """Return the player's conversation: the rules, and the settled contracts as it met them.
 
     `solutions` holds the reply of each episode that was handed over, by its id.
     """

@@ -16,10 +16,10 @@ from calibtui._core.events import Started, Timing
 from calibtui._core.grades import Outcome
 from calibtui._core.text import one_line
 from calibtui._store.observations import BALANCED
-from calibtui._store.sql import add_session
+from calibtui._store.sql import add_condition, add_session
 from calibtui._store.table_episodes import ANSWERED, TABLE, UNSAID, event_row, place_of
 from calibtui._store.transfer import Added, Bundle, add_bundles
-from calibtui._store.writing import add_condition, surprise_of
+from calibtui._store.writing import surprise_of
 
 if TYPE_CHECKING:
     from sqlite_utils import Database

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -12,6 +13,8 @@ from calibtui import __version__
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
+
+    from calibtui._core.condition import Condition
 
 T = TypeVar("T", bound=msgspec.Struct)
 
@@ -37,6 +40,18 @@ def insert(db: Database, table: str, row: Mapping[str, object], *, if_new: bool 
 def add_session(db: Database, session: str, kind: str, started: str) -> None:
     row = {"id": session, "kind": kind, "started": started, "version": __version__}
     insert(db, "sessions", row, if_new=True)
+
+
+def add_condition(db: Database, condition: Condition, name: str = "") -> str:
+    """Store a condition and return its id. `name` is what an imported table called it."""
+    key = condition.id
+    if name:
+        key = hashlib.sha256(f"{key} {name}".encode()).hexdigest()[:16]
+    db.execute(
+        "INSERT OR IGNORE INTO conditions VALUES (?, ?, ?)",
+        [key, name or condition.label, msgspec.json.encode(condition).decode()],
+    )
+    return key
 
 
 def record_from(row: Mapping[str, Any], kind: type[T]) -> T:

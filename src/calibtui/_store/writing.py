@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import msgspec
 
-from calibtui._core.condition import Condition
 from calibtui._core.episode import Episode, short_id
 from calibtui._core.errors import StoreError
 from calibtui._core.events import (
@@ -26,24 +24,12 @@ from calibtui._core.timeline import own_forecasts, spend_of, steps_taken, verdic
 from calibtui._store import corrections, owners
 from calibtui._store.history import index_episode
 from calibtui._store.reading import all_events, episodes_where, stored_events
-from calibtui._store.sql import add_session, insert
+from calibtui._store.sql import add_condition, add_session, insert
 from calibtui._store.table_episodes import event_row, store_events
 from calibtui._store.workspaces import add_blobs
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
-
-
-def add_condition(db: Database, condition: Condition, name: str = "") -> str:
-    """Its id. `name` is what a table called it, which its settings cannot tell."""
-    key = condition.id
-    if name:
-        key = hashlib.sha256(f"{key} {name}".encode()).hexdigest()[:16]
-    db.execute(
-        "INSERT OR IGNORE INTO conditions VALUES (?, ?, ?)",
-        [key, name or condition.label, msgspec.json.encode(condition).decode()],
-    )
-    return key
 
 
 def add_episode(

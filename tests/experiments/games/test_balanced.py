@@ -1,3 +1,4 @@
+import asyncio
 import json
 import random
 from collections import Counter
@@ -5,37 +6,42 @@ from collections import Counter
 import pytest
 from msgspec.structs import replace
 from support.billing import fix_worst_case
-from support.games import plan_for, play_out, player, scripted, story
+from support.games import new_matches, plan_for, play_out, player, scripted, story
 from support.server import Turn
 
 from calibtui._core.condition import Condition
 from calibtui._episodes.play import play
-from calibtui._experiments.games.dealing import (
-    GameStopped,
-    PoolsTooSmall,
-    new_match,
-    new_matches,
-    open_match,
-    play_matches,
-    solve,
-    solving_jobs,
-)
+from calibtui._experiments.games.dealing import PoolsTooSmall, new_match, open_match, untried_tasks
+from calibtui._lab.lab import Lab
+from calibtui._lab.plan import Listener
 from calibtui._render.debrief import debrief
-from calibtui._runs.caps import Cap
 from calibtui._store import games
 from calibtui._tasks.catalog import load_tasks
 
 
+async def solve(runner, plan, **options):
+    lab = Lab(runner.store.path)
+    try:
+        solving = await lab.games.plan_solving(plan, **{"concurrency": 4, **options})
+        await solving.run(Listener())
+    finally:
+        await lab.close()
+    return solving
+
+
+async def untried(runner, plan):
+    _, tasks = await untried_tasks(runner, plan)
+    return sum(map(len, tasks.values()))
+
+
 async def solved(runner, *players, **options):
     plan = plan_for(*players, dealing="balanced", **options)
-    await solve(await solving_jobs(runner, plan), 4)
+    await solve(runner, plan)
     return plan
 
 
 async def all_played(runner, plan, count):
-    matches = await new_matches(runner, plan, count)
-    await play_matches(matches, 8, lambda match: None)
-    return matches
+    return await asyncio.gather(*map(play_out, await new_matches(runner, plan, count)))
 
 
 def pattern(match, player=0):
@@ -48,11 +54,10 @@ async def test_small_pools_ask_for_a_solving_pass(runner, serve, monkeypatch):
     with pytest.raises(PoolsTooSmall, match="12 more attempts") as refusal:
         await new_match(runner, plan)
     assert (refusal.value.needed, refusal.value.unsolved) == (3, 12)
-    with pytest.raises(GameStopped, match="cap"):
-        await solve(await solving_jobs(runner, plan), 1, Cap(600, "tokens"))
-    jobs = await solving_jobs(runner, plan)
-    assert len(jobs) == 8
-    await solve(jobs, 4)
+    capped = await solve(runner, plan, concurrency=1, max_cost="600 tokens")
+    assert "cap of 600 tokens" in capped.stopped
+    rest = await solve(runner, plan)
+    assert (rest.jobs, rest.stopped) == (8, "")
     with pytest.raises(PoolsTooSmall, match=r"give 2 and 10\. Every task has been attempted"):
         await new_match(runner, plan)
 
@@ -151,11 +156,11 @@ async def test_pools_take_the_first_fair_attempt(bench, runner, serve):
     assert (await new_match(runner, plan)).offers == offers
 
     hotter = replace(plan, players=(replace(setup, condition=Condition(temperature=1)),))
-    assert len(await solving_jobs(runner, hotter)) == 12
+    assert await untried(runner, hotter) == 12
     unfair = ["steered = 1", "origin = 'imported'", "task_hash = 'old'"]
     for n, change in enumerate([*unfair, "purpose = 'fork'", "purpose = 'contract'"]):
         bench.rows(f"UPDATE episodes SET {change} WHERE task = 'q{n}'")
-        assert len(await solving_jobs(runner, plan)) == n + 1
+        assert await untried(runner, plan) == n + 1
 
 
 @pytest.fixture

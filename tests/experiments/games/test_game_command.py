@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from support.billing import fix_worst_case
@@ -79,6 +80,12 @@ def test_kill_in_an_attempt_then_resume(calibtui, serve):
     assert [contract["payoff"] for contract in game["contracts"]] == [1, -1, 0]
     assert [position_in(body) for body in server.bodies] == [1, None, 2, None, None, 3]
     assert rows("a.db", "SELECT count(*) FROM episodes") == [(2,)]
+
+
+def test_a_person_is_sent_to_the_app_and_nothing_is_stored(calibtui):
+    result = calibtui("game", "--model", "human/ada", "--tasks", "prints")
+    assert (result.exit_code, "only answer in the app" in result.stderr) == (2, True)
+    assert not Path("a.db").exists()
 
 
 @pytest.mark.parametrize(

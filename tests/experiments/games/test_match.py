@@ -26,8 +26,8 @@ from calibtui._core.events import Exchange
 from calibtui._core.games import Rules
 from calibtui._core.grades import Grade
 from calibtui._core.messages import Fragment, Message, Reply
-from calibtui._experiments.games.dealing import GameSetup, GameStopped, new_match, open_match
-from calibtui._experiments.games.signals import Attempting, Committed
+from calibtui._experiments.games.dealing import GameSetup, new_match, open_match
+from calibtui._experiments.games.match import Attempting, Committed, GameStopped
 from calibtui._forecasts.groups import group_by, select
 from calibtui._participants.base import Decision
 from calibtui._render.debrief import debrief
@@ -297,7 +297,6 @@ async def test_a_game_opens_without_its_key_or_tasks(bench, runner, serve, monke
         (["sim/expert"], {"pool_of": ("sim/novice",)}, "Only a balanced"),
         (["sim/nobody"], {}, "no simulation"),
         (["sim/expert"] * 3, {}, "3 players"),
-        (["human/ada"], {}, "only answer in the app"),
         (["human/ada"], {"dealing": "balanced"}, "would remember"),
         (["human/ada", "human/bo"], {}, "one keyboard"),
     ],

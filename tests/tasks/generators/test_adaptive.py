@@ -6,6 +6,7 @@ import pytest
 from msgspec.structs import replace
 from support.app import running_app
 from support.episodes import bench  # noqa: F401
+from support.games import play_out
 from support.host import ScriptedHost, sit_until_it_quits
 
 from calibtui._core.condition import Condition
@@ -114,7 +115,7 @@ async def test_a_game_is_dealt_at_each_players_edge_and_can_be_reopened(bench):
     tasks = [match.task_at(position) for match in matches for position in range(1, 5)]
     assert sum(task.level < 4 for task in tasks) == sum(task.level > 16 for task in tasks) == 4
     assert len({task.id for task in tasks} - set(tasks_run(bench))) == 8
-    await dealing.play_matches(matches[:1], 1, lambda match: None)
+    await play_out(matches[0])
     assert matches[0].profit(0) == 4
     with pytest.raises(InputError, match="adaptive set deals only new tasks"):
         await dealing.new_match(bench.runner, replace(plan, rules=Rules(4, dealing="balanced")))

@@ -34,5 +34,5 @@ async def test_a_broken_task_is_left_out_of_new_sittings_and_games(bench, tmp_pa
     assert len(said) == 1 and "q0" in said[0]
     (resumed,) = await dealing.resumed_matches(runner, plan, 1)
     assert broken in map(resumed.task_at, (1, 2, 3))
-    fresh = await dealing.new_matches(runner, dealing.GameSetup(plan.players, source, Rules(2)), 8)
+    fresh = await dealing.deal_matches(runner, dealing.GameSetup(plan.players, source, Rules(2)), 8)
     assert {offer.task for match in fresh for offer in match.offers} == {"q1", "q2"}

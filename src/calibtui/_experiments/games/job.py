@@ -3,9 +3,9 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
-from calibtui._core.messages import Fragment, Retry
-from calibtui._experiments.games.match import GameStopped, Match
-from calibtui._experiments.games.signals import Attempting, GameSignal
+from calibtui._core.messages import Fragment, Notice, Retry
+from calibtui._episodes.signals import Signal, Watcher
+from calibtui._experiments.games.match import Attempting, GameSignal, GameStopped, Match
 from calibtui._providers.base import ProviderError
 from calibtui._runs.scheduler import Job, JobResult, Slot, add_watcher
 
@@ -23,6 +23,7 @@ class MatchJob(Job):
     attempt_declined: bool = False
     on_start: Callable[[Match], None] = lambda match: None  # may set `match.show`
     on_end: Callable[[Match], None] = lambda match: None  # only of one that has finished
+    on_signal: Watcher = lambda signal: None  # of its decisions and attempts
     match: Match | None = field(default=None, init=False)
     error: Exception | None = field(default=None, init=False)
 
@@ -41,14 +42,18 @@ class MatchJob(Job):
         self.on_start(match)
         show = match.show
 
+        def pass_on(signal: Signal) -> None:
+            slot.hear(signal)
+            self.on_signal(signal)
+
         def hear(player: int, signal: GameSignal) -> None:
             show(player, signal)
-            if isinstance(signal, Fragment | Retry):
-                slot.hear(signal)
+            if isinstance(signal, Fragment | Retry | Notice):
+                pass_on(signal)
             elif isinstance(signal, Attempting):
-                add_watcher(signal.live, slot.hear)
+                add_watcher(signal.live, pass_on)
 
-        match.show, match.on_decision, match.failures = hear, slot.hear, slot.failures
+        match.show, match.on_decision, match.failures = hear, pass_on, slot.failures
         async with match.claimed():
             while not match.finished:
                 if not await slot.may_go_on():

@@ -16,14 +16,13 @@ from calibtui._core.errors import InputError
 from calibtui._core.games import Dealt, Game
 from calibtui._core.text import counted
 from calibtui._experiments.games import dealing
-from calibtui._experiments.games.match import Match
+from calibtui._experiments.games.match import Match, Side
 from calibtui._experiments.games.prompts import rules_prompt
-from calibtui._experiments.games.state import Side
 from calibtui._experiments.studies.layout import Cell, JobSpec
 from calibtui._experiments.studies.progress import StudyProgress, first_attempts
 from calibtui._runs.runner import Runner
 from calibtui._runs.task_checks import LeftOut
-from calibtui._store import game_writing, games
+from calibtui._store import games
 from calibtui._store.games import StoredAttempt
 from calibtui._tasks.task import Task
 
@@ -97,7 +96,7 @@ class Dealer:
         )
         cards = dealing.cards(hand, deck.digests, deck.attempts)
         deal = Dealt(system=rules_prompt(self._rules), cards=cards)
-        await runner.store.write_unsynced(game_writing.add_games, [(game, deal)], runner.kind)
+        await runner.store.write_unsynced(games.add_games, [(game, deal)], runner.kind)
         self._stored.add(job_id)
         return Match(runner, [Side(game, cell.setup, [deal])], deck.tasks)
 

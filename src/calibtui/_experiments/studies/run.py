@@ -16,12 +16,13 @@ from calibtui._core.timeline import spend_of, verdict
 from calibtui._episodes.live import LiveEpisode
 from calibtui._episodes.signals import Signal, Watcher
 from calibtui._experiments.games.job import MatchJob
-from calibtui._experiments.games.match import GameStopped, Match
-from calibtui._experiments.games.signals import (
+from calibtui._experiments.games.match import (
     Attempting,
     Deciding,
     GameSignal,
+    GameStopped,
     LedgerChanged,
+    Match,
 )
 from calibtui._experiments.studies.dealer import Dealer
 from calibtui._experiments.studies.layout import Cell, JobSpec

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
 from itertools import accumulate
 
 import msgspec
@@ -14,18 +12,14 @@ from textual.binding import Binding
 from textual.widgets import Static
 from textual.worker import Worker
 
-from calibtui._core.episode import HUMAN_PREFIX, is_human, is_simulated
+from calibtui._core.episode import is_human, is_simulated
 from calibtui._core.errors import CalibError
 from calibtui._core.games import Rules, money
 from calibtui._core.text import counted, local_time, one_line
 from calibtui._episodes.live import LiveEpisode
-from calibtui._experiments.games import dealing
-from calibtui._experiments.games.dealing import GameSetup
 from calibtui._experiments.people.ids import person_name
-from calibtui._runs.caps import Cap, cap_for, parse_limit
-from calibtui._runs.runner import Setup
-from calibtui._runs.scheduler import Job
-from calibtui._store.games import GameListing, list_games
+from calibtui._lab.games import GameListing, GameSetup, Match, PoolsTooSmall, Setup, SolvingPlan
+from calibtui._lab.plan import Listener, chosen_limit
 from calibtui._tui.base import STYLES, BaseApp, DatabaseScreen, in_background, key
 from calibtui._tui.game.cards import signed
 from calibtui._tui.game.debrief import open_debrief
@@ -52,6 +46,22 @@ _COLUMNS = ("player", "played", "profit", "against", "tasks", "terms", "when")
 _ALWAYS_SHOWN = 3
 _MOST_LISTED = 200
 _SOLVING_AT_ONCE = 4
+
+
+class _SolvingLine(Listener):
+    """Keeps a line up to date with a solving pass."""
+
+    def __init__(self, plan: SolvingPlan, line: Static) -> None:
+        self._plan, self._line, self._begun = plan, line, 0
+        plan.cap.on_spend = self._show
+
+    def episode_started(self, live: LiveEpisode) -> None:
+        self._begun += 1
+        self._show()
+
+    def _show(self) -> None:
+        plan = self._plan
+        self._line.update(f"Solving pass: attempt {self._begun} of {plan.jobs}… {plan.cap.status}")
 
 
 class LobbyScreen(DatabaseScreen):
@@ -90,7 +100,7 @@ model tasks that it is known to pass and to fail, half and half, and replays its
         yield KeyBar()
 
     async def load(self) -> None:
-        self._listings = await self.app.store.read(list_games, _MOST_LISTED)
+        self._listings = await self.app.lab.games.recent(_MOST_LISTED)
         self.show_instead(None if self._listings else f"{_RULES}\n\nPress n to play.")
         table, row = self._table, self._table.cursor_row
         table.border_title = "Games"
@@ -131,7 +141,7 @@ model tasks that it is known to pass and to fail, half and half, and replays its
 
     def action_open(self) -> None:
         async def opened(match_id: str) -> None:
-            self._sit_at(await dealing.open_match(self.app.runner, match_id))
+            self._open_table(await self.app.lab.games.open(match_id))
 
         self.app.spawn(opened(self._listings[self._table.cursor_row].match))
 
@@ -139,66 +149,55 @@ model tasks that it is known to pass and to fail, half and half, and replays its
         game = self._listings[self._table.cursor_row].id
         self.app.spawn(open_debrief(self.app, [game], series=True))
 
-    def _sit_at(self, match: dealing.Match) -> None:
+    def _open_table(self, match: Match) -> None:
         if self.is_active:
             self.app.push_screen(TableScreen(match))
 
     async def _set_up(self) -> None:
-        """A refusal brings the form back as it was typed."""
+        """Ask for a game and open it. A refusal brings the form back as it was typed."""
         while chosen := await self.app.answer_to(game_form(self.app, self._typed)):
-            plan, self._typed = chosen
+            setup, self._typed = chosen
             self.app.preferences.cap = self._typed["cap"]
             self.app.save_preferences()
             try:
-                if match := await self._deal(plan):
-                    self._sit_at(match)
+                if match := await self._deal(setup):
+                    self._open_table(match)
                     return
             except CalibError as error:
                 self.app.show_error(error)
 
-    async def _deal(self, plan: dealing.GameSetup) -> dealing.Match | None:
-        runner = self.app.runner
+    async def _deal(self, setup: GameSetup) -> Match | None:
+        """Deal a match, and offer a solving pass if its pools are too small."""
+        games, cap = self.app.lab.games, self.app.preferences.cap
         try:
-            return await dealing.new_match(runner, plan)
-        except dealing.PoolsTooSmall as shortfall:
-            jobs = await dealing.solving_jobs(runner, plan)
-            if not jobs:
+            return await games.deal(setup)
+        except PoolsTooSmall as shortfall:
+            if not shortfall.unsolved:
                 raise
-            about = f"{shortfall.cause}. Run {counted(len(jobs), 'attempt')} now, to fill them?"
-        limit = parse_limit(self.app.preferences.cap)
-        cap = cap_for(await dealing.estimate_solving(runner, plan), limit)
-        about += "" if cap.estimate.free else f" {cap.plan}"
+            cause = shortfall.cause
+        plan = await games.plan_solving(setup, max_cost=cap, concurrency=_SOLVING_AT_ONCE)
+        about = f"{cause}. Run {counted(plan.jobs, plan.noun)} now, to fill them?"
+        about += "" if plan.cap.estimate.free else f" {plan.cap.plan}"
         offer = Form("Solving pass", (), lambda values: True, about=about, verb="Run")
         if not await self.app.answer_to(offer):
             return None
-        await self._solve(jobs, cap)
-        return await dealing.new_match(runner, plan)
+        await self._solve(plan)
+        if plan.stopped:
+            raise CalibError(plan.stopped, "It goes on from here when it is run again.")
+        return await games.deal(setup)
 
-    async def _solve(self, jobs: list[Job], cap: Cap) -> None:
-        begun = 0
-
-        def report() -> None:
-            self._progress.update(f"Solving pass: attempt {begun} of {len(jobs)}… {cap.status}")
-
-        async def announced(number: int, job: Job) -> LiveEpisode:
-            nonlocal begun
-            begun = number
-            report()
-            return await job()
-
-        cap.on_spend = report
-        numbered: Iterable[Job] = (partial(announced, *pair) for pair in enumerate(jobs, 1))
+    async def _solve(self, plan: SolvingPlan) -> None:
         self._solving = self._progress.display = True
         self.refresh_bindings()
         try:
-            errors = await dealing.solve(numbered, _SOLVING_AT_ONCE, cap)
+            await plan.run(_SolvingLine(plan, self._progress))
         finally:
-            if not cap.estimate.free:
-                self.app.say(f"The solving pass spent {cap.total or 'nothing'}.")
+            if not plan.cap.estimate.free:
+                self.app.say(f"The solving pass spent {plan.cap.total or 'nothing'}.")
             self._solving = self._progress.display = False
             self.refresh_bindings()
-        if errors:
-            self.app.say(f"{counted(len(errors), 'attempt')} ended in an error: {errors[0]}")
+        if plan.warning:
+            self.app.say(plan.warning)
 
     def _cells(self, game: GameListing) -> list[Text]:
         palette, rules = self.palette, game.rules
@@ -220,13 +219,13 @@ _DEALING = ("live", "balanced")
 
 
 def game_form(app: BaseApp, last: Values) -> Form[tuple[GameSetup, Values]]:
-    """`last` is what was typed the time before."""
+    """Return the form that sets up a game. `last` is what was typed the time before."""
 
-    def seat(name: str) -> Setup:
+    def player(name: str) -> Setup:
         if name.lower() == "me":
             name = app.person
         elif is_human(name):
-            name = person_name(name.removeprefix(HUMAN_PREFIX))
+            name = person_name(name)
         return Setup(
             name, app.base_urls.get(name.partition("/")[0]) or None, app.preferences.condition
         )
@@ -240,8 +239,8 @@ def game_form(app: BaseApp, last: Values) -> Form[tuple[GameSetup, Values]]:
             "dealing": values["dealing"],
         }
         names = [required(values, "player", "The player"), values["opponent"]]
-        plan = GameSetup(
-            tuple(seat(name) for name in names if name),
+        setup = GameSetup(
+            tuple(player(name) for name in names if name),
             required(values, "tasks", "The task set"),
             msgspec.convert(
                 {name: rules[name] for name in rules if rules[name] is not None}, Rules
@@ -249,9 +248,9 @@ def game_form(app: BaseApp, last: Values) -> Form[tuple[GameSetup, Values]]:
             optional_count(values, "seed", "The seed", least=0),
             tuple(values["pools"].split()),
         )
-        plan.rules.check()
-        parse_limit(values["cap"])
-        return plan, values
+        setup.check()
+        chosen_limit(values["cap"])
+        return setup, values
 
     rival = next(iter(app.preferences.models), "sim/overconfident")
     fields = [

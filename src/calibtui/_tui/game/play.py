@@ -13,7 +13,7 @@ from textual.widgets import Static
 from calibtui._core.episode import is_human
 from calibtui._core.errors import CalibError
 from calibtui._core.events import Event, ToolRan
-from calibtui._experiments.games.dealing import Match
+from calibtui._experiments.games.match import Match
 from calibtui._experiments.people.items import brief_of
 from calibtui._participants.human import Prompt, Response
 from calibtui._tasks.prompt import task_prompt

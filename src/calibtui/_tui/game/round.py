@@ -3,7 +3,7 @@
 from calibtui._core.episode import Episode, is_simulated
 from calibtui._core.errors import InputError
 from calibtui._core.events import Event
-from calibtui._experiments.games.dealing import Match
+from calibtui._experiments.games.match import Match
 from calibtui._tasks.prompt import task_prompt
 from calibtui._tui.episode.entries import Entry, NoteEntry
 from calibtui._tui.episode.transcript import Viewport
@@ -52,7 +52,7 @@ class Round:
         contracts = [match.ledger(player)[position - 1] for player in range(len(self.choices))]
         for player, (card, contract) in enumerate(zip(self.choices, contracts, strict=True)):
             reply, trouble = match.reason(player, position), match.trouble(player, position)
-            if match.constrained(player, position):
+            if contract.constrained:
                 trouble = f"Forced by a schema, after replies that could not be read. {trouble}"
             if (reply or trouble) and (card.state, card.contract, card.trouble) != (
                 "",

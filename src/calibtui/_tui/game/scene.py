@@ -13,8 +13,7 @@ from calibtui._core.events import Event, Finished
 from calibtui._core.messages import Fragment, Notice, Retry
 from calibtui._core.text import one_line
 from calibtui._episodes.signals import Signal
-from calibtui._experiments.games.dealing import Match
-from calibtui._experiments.games.signals import Attempting, Committed, Deciding, GameSignal
+from calibtui._experiments.games.match import Attempting, Committed, Deciding, GameSignal, Match
 from calibtui._experiments.people.exposure import note_offered, note_seen
 from calibtui._participants.base import Reasked
 from calibtui._store import reading

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from calibtui._core.events import Event
 from calibtui._core.timeline import steps_taken
-from calibtui._experiments.games.dealing import Match
+from calibtui._experiments.games.match import Match
 from calibtui._experiments.people.host import Contracts
 from calibtui._participants.human import Prompt, Response
 from calibtui._tui.game.play import PlayScreen

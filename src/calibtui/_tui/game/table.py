@@ -5,8 +5,8 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from calibtui._core.errors import InputError
-from calibtui._experiments.games.dealing import GameStopped, Match
-from calibtui._runs.caps import Cap, cap_for, parse_limit
+from calibtui._experiments.games.match import GameStopped, Match
+from calibtui._runs.caps import Cap
 from calibtui._runs.scheduler import Failures
 from calibtui._tui.base import key, with_priority
 from calibtui._tui.game.debrief import open_debrief
@@ -96,10 +96,9 @@ class TableScreen(PlayScreen):
         """A new one at first, after it has stopped the game, and when the user has changed it."""
         cap, typed = self._cap, self.app.preferences.cap
         if cap is None or cap.stopped or typed != self._cap_typed:
-            spend, estimate = cap.spend if cap else None, self._match.estimate
-            cap = cap_for(estimate, parse_limit(typed), spend, afresh=True)
+            cap = self.app.lab.games.set_cap(self._match, typed)
             cap.on_spend = self._frames.want
-            self._match.cap, self._cap, self._cap_typed = cap, cap, typed
+            self._cap, self._cap_typed = cap, typed
         return cap
 
     async def _leave(self) -> None:
