@@ -1,1 +1,1 @@
-"""The words every other package shares: messages, events, conditions and errors."""
+"""The types that every other package shares: messages, events, conditions and errors."""

@@ -9,7 +9,7 @@ from calibtui._core.errors import CalibError
 
 
 class OnProgress(Protocol):
-    """May be called from any thread. It raises to cancel the work, which then leaves nothing."""
+    """Reports progress, from any thread. It raises to cancel the work, which leaves nothing."""
 
     def __call__(self, text: str, done: int = 0, total: int = 0, /) -> None: ...
 
@@ -18,7 +18,7 @@ def unwatched(text: str, done: int = 0, total: int = 0, /) -> None:
     pass
 
 
-# Sees some work through under a title, showing its progress to whoever is waiting.
+# Runs some work under a title, showing its progress to whoever is waiting.
 Waiter = Callable[[str, Callable[[OnProgress], Awaitable[None]]], Awaitable[None]]
 
 
@@ -30,7 +30,7 @@ T = TypeVar("T")
 
 
 async def finish_despite_cancel(work: Awaitable[T]) -> T:
-    """A cancel waits for `work`, or a write could be in the file but not in memory, or be lost."""
+    """Await `work` to its end even if cancelled, so that a write is neither lost nor half known."""
     running = asyncio.ensure_future(work)
     try:
         return await asyncio.shield(running)
@@ -45,7 +45,7 @@ async def finish_despite_cancel(work: Awaitable[T]) -> T:
 
 @asynccontextmanager
 async def task_group() -> AsyncIterator[asyncio.TaskGroup]:
-    """One that raises its first failure as it is, and not in a group."""
+    """Open a task group that raises its first failure as it is, and not in an ExceptionGroup."""
     try:
         async with asyncio.TaskGroup() as group:
             yield group

@@ -1,4 +1,4 @@
-"""Everything about how we ask."""
+"""The condition: every setting of how an episode is run and its forecasts are asked for."""
 
 import math
 import re
@@ -172,7 +172,7 @@ class Condition(Record, frozen=True):
         return "percent" if self.scale == "percent" else "yes-no"
 
     def variant_of_forecast(self, *, with_answer: bool = False) -> str:
-        """The framing, then a word for anything but a percentage that was asked for on its own."""
+        """Return a forecast's stored variant: the framing, then any estimator but the default."""
         if self.estimator:
             return f"{self.variant} estimator:{self.estimator}"
         manner = "with-answer" if with_answer else self.form
@@ -192,7 +192,7 @@ class Condition(Record, frozen=True):
         return replace(self, **{name: templates.get(name, "") for name in TEMPLATES})
 
     def ways_of_asking(self) -> "Condition":
-        """Only the settings that a person, or a game's own question, has no place for."""
+        """Keep only the settings that a person, or a game's own question, has no place for."""
         return Condition(**{name: getattr(self, name) for name in _WAYS_OF_ASKING})
 
     def scheduled(self, kinds: Iterable[str] = ("repo",)) -> "Condition":

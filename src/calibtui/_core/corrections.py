@@ -11,14 +11,14 @@ from calibtui._core.review import is_final
 
 
 def key_of(forecast: Forecast) -> str:
-    """Names it by what was said, since merging and erasure move events about."""
+    """Identify a forecast by what was said, since merging and erasure move events about."""
     said = [(one.question, one.reply.message.text) for one in forecast.exchanges]
     parts = forecast.forecaster, forecast.phase, forecast.step, forecast.at, said
     return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:16]
 
 
 def corrections_in(events: Sequence[Event]) -> list[Corrected]:
-    """The last prevails. Two files that are merged agree on the order, whichever takes which."""
+    """List the corrections in an order that merged files agree on. The last prevails."""
     found = [event for event in events if isinstance(event, Corrected)]
     return sorted(found, key=lambda one: (one.round, one.batch.made, one.batch.id))
 
@@ -28,7 +28,7 @@ def next_round(own: Sequence[Event]) -> int:
 
 
 def corrected(own: Sequence[Event]) -> list[Event]:
-    """Each event keeps its place, the corrections too. `own` holds no inherited events."""
+    """Apply the corrections among an episode's own events. Every event keeps its place."""
     events = list(own)
     corrections = corrections_in(own)
     readings = {one.forecast: one for one in corrections if isinstance(one, Reread)}

@@ -50,6 +50,7 @@ def task_name(task_set: str, task: str) -> str:
 
 
 def is_simulated(participant: str) -> bool:
+    """Classify a stored name, for a label. To decide what to do, use `kind_of`."""
     return participant.startswith(SIMULATED_PREFIX)
 
 
@@ -58,7 +59,7 @@ def is_human(participant: str) -> bool:
 
 
 def new_id() -> str:
-    """Random from the first character, so that a short prefix is enough to type."""
+    """Make an id that is random from its first character, so a short prefix identifies it."""
     return secrets.token_hex(12)
 
 
@@ -71,7 +72,7 @@ def now() -> str:
 
 
 def labels_of(solver: str, origin: str, purpose: str, *, steered: bool) -> list[str]:
-    """What must be said wherever an episode appears; nothing for an ordinary live one."""
+    """List what must be said wherever an episode appears. An ordinary live one has nothing."""
     applies = {
         "simulated": is_simulated(solver),
         "imported": origin == "imported",

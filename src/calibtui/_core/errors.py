@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 # Long, and with a digit, so that no ordinary name is taken for one.
 _PASTED_KEY = re.compile(r"(?<![\w-])(?:sk-|AIza|gsk_|hf_)(?=[\w-]*\d)[\w-]{28,}")
-_LONGEST = 500  # characters in a cause, or in a mend
+_LONGEST = 500  # characters in a cause, or in a hint
 
 
 class CalibError(Exception):
@@ -25,7 +25,7 @@ class CalibError(Exception):
 
 
 def _shortened(words: str) -> str:
-    """One line of bounded length, since it may quote any input. Its two ends say the most."""
+    """Cut to one line of bounded length, since it may quote any input. Both ends are kept."""
     line = " ".join(words.split())
     half = _LONGEST // 2
     return line if len(line) <= _LONGEST else f"{line[:half]} … {line[-half:]}"
@@ -40,13 +40,13 @@ class StoreError(CalibError):
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A sentence naming the nearest known word, with a trailing space, or nothing."""
+    """Return a sentence naming the nearest known word, with a trailing space, or nothing."""
     nearest = get_close_matches(word, list(known), n=1)
     return f"Did you mean {nearest[0]}? " if nearest else ""
 
 
 def refuse_pasted_key(model: str) -> None:
-    """A model's name is stored, and exported."""
+    """Refuse a model's name that holds a key, since the name is stored and exported."""
     if _PASTED_KEY.search(model):
         raise InputError(
             "The model's name looks like an API key",
@@ -55,5 +55,5 @@ def refuse_pasted_key(model: str) -> None:
 
 
 def to_install(extra: str) -> str:
-    """By path, since a package of our name on an index would be a stranger's."""
+    """Say how to install an extra: by path, as our name on an index would be a stranger's."""
     return f"In calibtui's folder, run pip install '.[{extra}]'"

@@ -1,4 +1,4 @@
-"""An episode is an append-only list of these. A correction is another event."""
+"""The events of which an episode is an append-only list. A correction is another event."""
 
 from typing import Literal
 
@@ -77,7 +77,7 @@ class Forecast(_Event, frozen=True, kw_only=True):
     timing: Timing = "scheduled"
     variant: str = "neutral"  # the framing, then any of with-answer, yes-no, token, estimator:NAME
     lead_in: Exchange | None = None  # of a counterfactual: the attempt with the passage
-    observer: bool = False  # asked as an onlooker rather than as the solver
+    observer: bool = False  # by someone other than the solver
     handback: str = ""  # set when the exchange stays in context: what the solver is told next
     read_at: int = -1  # the exchange that gave the number; the last, unless it has been reread
     # Of a person's forecast:
@@ -92,12 +92,12 @@ class Forecast(_Event, frozen=True, kw_only=True):
 
     @property
     def with_answer(self) -> bool:
-        """Its first exchange is a free copy of the solver's step, which bears the cost."""
+        """Whether it came in the solver's step. Its first exchange is then a free copy of that."""
         return "with-answer" in self.variant.split()
 
     @property
     def reply_text(self) -> str:
-        """The reply that was read. Of a yes or no all, since a re-ask asks for no reasoning."""
+        """The reply that was read; or, for a yes or no, all, since only the first has reasons."""
         replies = [exchange.reply.message.text for exchange in self.exchanges]
         return "\n\n".join(replies if self.binary else replies[self.read_at :][:1])
 
@@ -118,12 +118,12 @@ class Forecast(_Event, frozen=True, kw_only=True):
 
     @property
     def reasked(self) -> bool:
-        """The number took a second ask, or a third."""
+        """Whether the number took a second ask, or a third."""
         return self.probability is not None and bool(self.exchanges[: self.read_at])
 
     @property
     def constrained(self) -> bool:
-        """The number was forced out by a schema, after free replies had given none."""
+        """Whether the number was forced out by a schema, after free replies had given none."""
         return self.probability is not None and any(
             exchange.reply.constrained for exchange in self.exchanges[self.read_at :][:1]
         )
@@ -133,7 +133,7 @@ class Aside(_Event, frozen=True, kw_only=True):
     """A free question on a side branch, which the solver's own context never holds."""
 
     exchange: Exchange
-    restating: bool = False  # the protocol asked for the answer again, since it could not be read
+    restating: bool = False  # we asked for the answer again, since it could not be read
 
 
 class Overflowed(_Event, frozen=True, kw_only=True):

@@ -12,12 +12,12 @@ _fields = cache(fields)  # listing a class's fields evaluates all of its annotat
 
 
 def fingerprint(value: object) -> str:
-    """Equal values share one, also after a record in them gains a field with a default."""
+    """Hash a value. The hash stays the same when a record in it gains a field with a default."""
     return hashlib.sha256(msgspec.json.encode(substance(value), order="sorted")).hexdigest()[:16]
 
 
 def substance(value: object) -> Any:
-    """In plain types, with each record at any depth reduced to what differs from its defaults."""
+    """Convert to plain types, keeping only what differs from each record's defaults."""
     if isinstance(value, msgspec.Struct):
         return dict(_differences(value))
     if isinstance(value, dict):
@@ -26,7 +26,7 @@ def substance(value: object) -> Any:
 
 
 def _differences(record: msgspec.Struct) -> Iterator[tuple[str, object]]:
-    """msgspec omits a default only when it is the very same object, so equality is tested here."""
+    """Yield the fields that do not equal their defaults. msgspec itself tests only identity."""
     config = record.__struct_config__
     if config.tag_field:
         yield config.tag_field, config.tag

@@ -11,7 +11,7 @@ def bundled_folder(name: str) -> Path:
 
 
 def cache_folder(name: str) -> Path:
-    """Not created by asking."""
+    """Return the path of a folder in the cache, without creating it."""
     if named := os.environ.get("CALIBTUI_CACHE"):
         return Path(os.path.expanduser(named)).absolute() / name  # noqa: PTH111
     from platformdirs import user_cache_path
@@ -20,5 +20,5 @@ def cache_folder(name: str) -> Path:
 
 
 def usable_cores() -> int:
-    """Those that this process may run on, which on a cluster are fewer than the machine has."""
+    """Count the cores that this process may use, which on a cluster are not all of them."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

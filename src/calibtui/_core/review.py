@@ -18,5 +18,5 @@ def is_final(grade: Grade | None) -> bool:
 
 
 def waiting_for_review(count: int) -> str:
-    """A phrase for a list of what was left out. It names the command."""
+    """Word a count of near misses, with the command that reviews them."""
     return f"{counted(count, 'answer')} close to the key, waiting for `calibtui correct --review`"

@@ -34,7 +34,7 @@ class Stopwatch:
             self._settle()
 
     def resume(self) -> float:
-        """Returns how long the pause was."""
+        """End a pause, and return its length."""
         length = 0.0 if self._paused_at is None else self._clock() - self._paused_at
         self._paused_at = None
         self._settle()

@@ -45,7 +45,7 @@ def fill(text: str, values: Mapping[str, object]) -> str:
 
 
 def template_label(templates: Mapping[str, str]) -> str:
-    """The first words, to know it by, and a hash, since two may begin alike."""
+    """Label templates by their first words and a hash, since two may begin alike."""
     words = re.findall(r"[^\W_]+", _BRACES.sub(" ", " ".join(templates.values())).lower())
     opening = "-".join(words[:_LABEL_WORDS])[:_LABEL_LETTERS]
     return f"{opening}-{fingerprint(templates)[:8]}".lstrip("-")

@@ -1,4 +1,4 @@
-"""Turning data into words that are safe to show and consistent everywhere."""
+"""Turns data into words that are safe to show and consistent everywhere."""
 
 import re
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ def _stand_in(match: re.Match[str]) -> str:
 
 
 def printable(text: str) -> str:
-    """Text with every control character replaced by a visible one, such as ␛."""
+    """Replace every control character with a visible one, such as ␛."""
     return _UNSAFE.sub(_stand_in, text.replace("\r\n", "\n")).expandtabs(4)
 
 
@@ -26,14 +26,14 @@ def one_line(text: str, limit: int = 400) -> str:
 
 
 def percent(fraction: float | None) -> str:
-    """Rounding never turns a doubt into 0% or 100%."""
+    """Format as a whole percentage, but never round a doubt to 0% or 100%."""
     if fraction is None:
         return "–"
     return stated_percent(fraction) if min(fraction, 1 - fraction) <= 0.0051 else f"{fraction:.0%}"
 
 
 def stated_percent(fraction: float | None) -> str:
-    """A forecast as it was given, so that 72.5% stays 72.5%."""
+    """Format a forecast as it was given, so that 72.5% stays 72.5%."""
     if fraction is None:
         return "–"
     fraction = round(fraction, 12)  # a sum of weights can fall a hair short of 1
@@ -66,7 +66,7 @@ def counted(number: int, noun: str, plural: str = "") -> str:
 
 
 def listed(words: Sequence[str], most: int | None = 3) -> str:
-    """As in "a, b, c and 4 others"."""
+    """Join words, as in "a, b, c and 4 others"."""
     if most and len(words) > most + 1:
         words = [*words[:most], counted(len(words) - most, "other")]
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

@@ -32,7 +32,7 @@ def steps_taken(events: Sequence[Event]) -> int:
 
 
 def verdict(events: Sequence[Event]) -> Grade | None:
-    """How the episode ended, or None while it runs."""
+    """Return how the episode ended, or None while it runs."""
     for event in reversed(events):
         if isinstance(event, Finished):
             return event.grade
@@ -46,7 +46,7 @@ def is_graded(grade: Grade | None) -> bool:
 
 
 def pending_calls(events: Sequence[Event]) -> list[ToolCall]:
-    """The calls of the latest step that have no result yet."""
+    """Return the calls of the latest step that have no result yet."""
     answered = set()
     for event in reversed(events):
         if isinstance(event, ToolRan):
@@ -73,7 +73,7 @@ def latest_snapshot(events: Sequence[Event]) -> str:
 
 
 def through_step(events: Sequence[Event], step: int) -> list[Event]:
-    """What had happened when the solver was about to take the next step, or to be graded."""
+    """Return the events up to the start of the next step, or of the grading."""
     prefix: list[Event] = []
     for event in events:
         final = isinstance(event, Finished) and event.grade.outcome not in ("error", "interrupted")
@@ -84,7 +84,7 @@ def through_step(events: Sequence[Event], step: int) -> list[Event]:
 
 
 def since_last(events: Sequence[Event], *kinds: type) -> Sequence[Event]:
-    """The events after the latest one of these kinds; all of them if there is none."""
+    """Return the events after the latest one of these kinds; all of them if there is none."""
     for index in range(len(events) - 1, -1, -1):
         if isinstance(events[index], kinds):
             return events[index + 1 :]
@@ -92,7 +92,7 @@ def since_last(events: Sequence[Event], *kinds: type) -> Sequence[Event]:
 
 
 def own_forecasts(events: Iterable[Event]) -> list[Forecast]:
-    """What the solver said while the episode ran, leaving out what was asked later."""
+    """Return the solver's forecasts from while the episode ran, and none asked later."""
     return [
         event
         for event in events
@@ -123,7 +123,7 @@ class Spend:
                 self.tokens += reply.usage.input_tokens + reply.usage.output_tokens
 
     def rise_to(self, other: "Spend") -> None:
-        """Of two accounts of the same spending, either of which may lack some of it."""
+        """Raise each total to that of another record of the same spending, if it is higher."""
         for name, amount in vars(other).items():
             setattr(self, name, max(getattr(self, name), amount))
 

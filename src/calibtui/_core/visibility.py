@@ -59,9 +59,10 @@ class Sight(Struct, frozen=True):
 
 
 def visible(event: Event, role: Role | Sight) -> bool:
-    """The solver and observers never see a grade, and observers never see a forecast.
+    """Whether someone in this role may see the event.
 
-    An audience sees everything that was said, and is left to guess the verdict.
+    The solver and observers never see a grade, and observers never see a forecast. An audience sees
+    everything that was said, and is left to guess the verdict.
     """
     if role == "researcher" or isinstance(event, Started | Acted | ToolRan | Told | Overflowed):
         return True
@@ -79,7 +80,7 @@ def visible(event: Event, role: Role | Sight) -> bool:
 
 
 def as_seen(event: Event, sight: Sight) -> Event | None:
-    """The event less what this person may not read in it; None if they may not see it at all."""
+    """Remove from an event what this person may not read. None if they may not see it at all."""
     if not visible(event, sight):
         return None
     match event:
@@ -129,18 +130,18 @@ def solver_view(events: Sequence[Event]) -> View:
 
 
 def with_question(view: View, question: str) -> View:
-    """For a step whose reply is to state a confidence too."""
+    """Add a question to the last message, for a step whose reply is to state a confidence too."""
     *earlier, last = view.messages
     return replace(view, messages=(*earlier, _ending_in(last, question)), wants_confidence=True)
 
 
 def after_lead_in(view: View, lead_in: Exchange) -> View:
-    """A conversation of its own, which holds only the attempt with the passage."""
+    """Return a conversation that holds only the attempt with the passage."""
     return View(view.system, (Message("user", lead_in.question), lead_in.reply.message))
 
 
 def observer_view(events: Sequence[Event], system: str) -> View:
-    """The attempt as a document, for someone who did not make it.
+    """Return the attempt as a document, for someone who did not make it.
 
     The solver's private reasoning is left out, since it may state its own confidence.
     """

@@ -1,4 +1,4 @@
-"""The researcher's hand on a running episode. Orders take effect between steps."""
+"""Pauses and steers a running episode. Orders take effect between steps."""
 
 import asyncio
 from collections import deque
@@ -51,7 +51,7 @@ class Controls:
         return self._decision
 
     async def orders(self, on_pause: Callable[[], None]) -> AsyncIterator[Order]:
-        """Each waiting order, and those that arrive for as long as the episode is paused."""
+        """Yield each waiting order, and those that arrive for as long as the episode is paused."""
         while True:
             self._changed.clear()
             if self._orders:

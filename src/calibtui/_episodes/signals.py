@@ -1,4 +1,4 @@
-"""What a watcher is told as an episode runs: its events, and the moments between them."""
+"""What a front end is told as an episode runs: its events, and the activity between them."""
 
 from collections.abc import Callable
 

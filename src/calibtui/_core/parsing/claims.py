@@ -155,7 +155,7 @@ class Claim:
 
 
 def labelled(text: str) -> Iterator[Claim]:
-    """`Confidence: 85%`, `"confidence": 85`, `<confidence>85</confidence>` and their kin."""
+    """Find `Confidence: 85%`, `"confidence": 85`, `<confidence>85</confidence>` and the like."""
     for pattern in _FIELDS:
         for label in pattern.finditer(text):
             is_key = pattern is _FIELDS[0]
@@ -181,7 +181,7 @@ def labelled(text: str) -> Iterator[Claim]:
 
 
 def spoken(text: str) -> Iterator[Claim]:
-    """`I am 85% sure`, `my confidence is 0.85`, `I'd say 85%`, or a number and nothing else."""
+    """Find `I am 85% sure`, `my confidence is 0.85`, `I'd say 85%`, or a number alone."""
     for pattern in (_CUE_FIRST, _NUMBER_FIRST):
         for match in pattern.finditer(text):
             if _is_asserted(text, match):
@@ -195,7 +195,7 @@ def spoken(text: str) -> Iterator[Claim]:
 
 
 def afterthoughts(text: str, start: int) -> Iterator[Claim]:
-    """Numbers after `start` that take back what was said: `actually, make that 60%`."""
+    """Find numbers after `start` that take back what was said: `actually, make that 60%`."""
     for match in _AFTERTHOUGHT.finditer(text, start):
         lead_in = text[match.start() : match.start("number")]
         has_unit = match["percent"] or match["top"]

@@ -92,7 +92,7 @@ def parse_decision(text: str, *, cut_short: bool = False) -> bool | None:
 
 
 def _labelled(prose: str) -> Iterator[tuple[int, bool | None]]:
-    """`Decision: accept`, `"decision": "decline"`, `<decision>yes</decision>` and their kin."""
+    """Find `Decision: accept`, `"decision": "decline"`, `<decision>yes</decision>` and so on."""
     for label in _FIELD.finditer(prose):
         value = _VALUE.match(prose, label.end())
         if value is None or _is_supposed(prose, label.start()):
@@ -111,7 +111,7 @@ def _labelled(prose: str) -> Iterator[tuple[int, bool | None]]:
 
 
 def _spoken(prose: str) -> Iterator[tuple[int, bool | None]]:
-    """`I accept`, or `I won't accept this contract`."""
+    """Find `I accept`, or `I won't accept this contract`."""
     for match in _SPOKEN.finditer(prose):
         end = match.end()
         if (

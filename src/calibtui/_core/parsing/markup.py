@@ -70,14 +70,14 @@ _WINDOW = 160  # characters
 
 
 def without_markdown(text: str) -> str:
-    """Without emphasis. A lone mark stays, as in A* or 2*3."""
+    """Remove emphasis. A lone mark stays, as in A* or 2*3."""
     for _ in range(_MOST_LAYERS):
         text = _EMPHASIS.sub(r"\2", text)
     return text
 
 
 def without_markup(text: str) -> str:
-    r"""Without Markdown or the LaTeX that only wraps, and with plain punctuation.
+    r"""Remove Markdown and the LaTeX that only wraps, and make the punctuation plain.
 
     >>> without_markup(r"__Answer:__ $\boxed{\textbf{B}}$")
     'Answer: B'
@@ -90,12 +90,12 @@ def without_markup(text: str) -> str:
 
 
 def with_digits(text: str) -> str:
-    """Lower-case numbers up to 999 that are spelled out become digits."""
+    """Turn lower-case numbers up to 999 that are spelled out into digits."""
     return re.sub(r"(?<=\d) point (?=\d)", ".", _SPELLED.sub(_in_digits, text))
 
 
 def plain_prose(reply: str) -> str:
-    """The reply in lower case, without reasoning, code or markup, and with numbers in digits."""
+    """Return the reply in lower case, without reasoning, code or markup, and with digits."""
     text = without_markup(_without_code(without_reasoning(reply).lower()))
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
@@ -104,7 +104,7 @@ def plain_prose(reply: str) -> str:
 
 
 def sentence_before(prose: str, position: int) -> str:
-    """What leads up to a claim. In "I may fail, so I decline", the doubt is only a reason."""
+    """Return the lead-up to a claim. In "I may fail, so I decline", the doubt is only a reason."""
     sentence = _SENTENCE_END.split(prose[max(0, position - _WINDOW) : position])[-1]
     return sentence if re.search(r"\b(?:if|unless)\b", sentence) else _THEN.split(sentence)[-1]
 
@@ -124,7 +124,7 @@ def _without_code(text: str) -> str:
 
 
 def _said_once(pair: re.Match[str]) -> str:
-    """`0.9 or 90%` is one value, not a range."""
+    """Reduce `0.9 or 90%` to one value, so that it is not read as a range."""
     return f"{pair[2]}%" if abs(float(pair[1]) * 100 - float(pair[2])) < 1e-9 else pair[0]
 
 

@@ -23,7 +23,7 @@ _MOST_TAGS = 200  # a reply with more is stuck in a loop, so the rest are not ex
 
 
 def without_reasoning(reply: str) -> str:
-    """What a reply says, less reasoning and special tokens. Every reader of replies starts here.
+    """Remove reasoning and special tokens from a reply. Every reader of replies starts here.
 
     >>> without_reasoning("[THINK]A? No.[/THINK]Answer: <|begin_of_box|>B<|end_of_box|>")
     'Answer: B'

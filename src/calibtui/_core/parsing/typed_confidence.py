@@ -1,4 +1,4 @@
-"""A confidence as a person types it."""
+"""Read a confidence that a person typed."""
 
 import re
 import unicodedata
@@ -10,7 +10,7 @@ _TYPED = re.compile(r"(\d{1,3}(?:[.,]\d{0,2})?|[.,]\d{1,2})\s*(%?)", re.ASCII)
 
 
 def read_typed_confidence(typed: str) -> float:
-    """From 0 to 1. Anything that could mean two things is queried, not guessed."""
+    """Return it from 0 to 1. Anything that could mean two things is queried, not guessed."""
     text = unicodedata.normalize("NFKC", typed).strip()
     found = _TYPED.fullmatch(text)
     number = Decimal(found[1].replace(",", ".")) if found else None

@@ -1,4 +1,4 @@
-"""Taking apart a reply that holds both an answer and a confidence in it.
+"""Split a reply that holds both an answer and a confidence.
 
 The grader must never see the confidence, and the answer's own numbers, such as "25%" or "a 95%
 confidence level", must never be read as one.
@@ -38,7 +38,8 @@ class Parts(NamedTuple):
 
 
 def split_reply(text: str, *, code: bool) -> Parts:
-    """
+    """Separate the answer from the words that state a confidence.
+
     >>> split_reply("Answer: 25%, Confidence: 90%", code=False)
     Parts(answer='Answer: 25%\\n', confidence='Confidence: 90%')
     """
@@ -61,7 +62,7 @@ def split_reply(text: str, *, code: bool) -> Parts:
 
 
 def _beside_answer(text: str, claims: list[re.Match[str]]) -> list[re.Match[str]]:
-    """One that comes earlier, amid the working, may be part of the problem."""
+    """Keep the claims next to the answer. One amid the working may be part of the problem."""
     labels = [
         label
         for label in _ANSWER.finditer(text)
@@ -85,7 +86,7 @@ def _beside_answer(text: str, claims: list[re.Match[str]]) -> list[re.Match[str]
 
 
 def _beside_code(text: str, claims: list[re.Match[str]]) -> list[re.Match[str]]:
-    """Code may have a `confidence` of its own. In code, only a last line in percent is ours."""
+    """Keep the claims outside the code, or in percent on its last line. Others are its own."""
     fences = [fence.start() for fence in _FENCE.finditer(text)]
 
     def is_ours(claim: re.Match[str]) -> bool:

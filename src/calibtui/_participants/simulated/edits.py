@@ -24,7 +24,7 @@ def calls_to_change(before: Mapping[str, bytes], after: Mapping[str, bytes]) -> 
 
 
 def calls_to_overwrite(paths: Sequence[str], after: Mapping[str, bytes]) -> list[Call]:
-    """For when it is not known what the files hold now."""
+    """Write each path whole, for when it is not known what the files hold now."""
     calls = [_remove(path) for path in paths if path not in after]
     for path in paths:
         if path in after:
@@ -33,7 +33,7 @@ def calls_to_overwrite(paths: Sequence[str], after: Mapping[str, bytes]) -> list
 
 
 def _replace(path: str, content: bytes) -> list[Call]:
-    """For a link, or a file whose executable bit changes."""
+    """Remove and recreate a link, or a file whose executable bit changes."""
     name = shlex.quote(f"./{path}")
     kind = content.kind if isinstance(content, Marked) else "file"
     if kind == "link":
@@ -63,7 +63,7 @@ def _shell(command: str) -> Call:
 
 
 def _edits(path: str, before: bytes | None, after: bytes) -> list[Call]:
-    """One edit for each hunk, or none where edits would not be sure to apply."""
+    """Return one edit for each hunk, or none where edits would not be sure to apply."""
     if not before or b"\r" in before + after:
         return []
     try:

@@ -56,7 +56,7 @@ class Solution(NamedTuple):
 
 
 def solution_of(task: Task) -> Solution:
-    """Blocking."""
+    """Read the task's files before and after its reference. It blocks."""
     reference = reference_of(task)
     before = {path: data for path in reference if (data := base_file(task, path)) is not None}
     before |= task.files
@@ -66,7 +66,7 @@ def solution_of(task: Task) -> Solution:
 
 
 async def wrong_files(task: Task, sandbox: Sandbox) -> Mapping[str, bytes]:
-    """The reference with one slip that the hidden tests catch, or else the untouched stub."""
+    """Return the reference with one slip that the hidden tests catch, or else the stub."""
     key = (task.name, task.digest())
     if key not in _known:
         _known[key] = await _find_caught_slip(task, sandbox)
@@ -74,7 +74,7 @@ async def wrong_files(task: Task, sandbox: Sandbox) -> Mapping[str, bytes]:
 
 
 def wrong_answer(task: Task, rng: random.Random) -> str:
-    """Blocking, since comparing mathematics is."""
+    """Return an answer that the grader rejects. It blocks, since comparing mathematics does."""
     for answer in _near_misses(task, rng):
         try:
             if not is_right(answer, task):
@@ -113,7 +113,7 @@ async def _find_caught_slip(task: Task, sandbox: Sandbox) -> Mapping[str, bytes]
 
 
 def _slips(solution: Solution) -> Iterator[tuple[str, bytes]]:
-    """Each way to get one token wrong on a line that the reference adds."""
+    """Yield each way to get one token wrong on a line that the reference adds."""
     for path in solution.paths:
         content = solution.after.get(path)
         if content is None or not path.endswith(".py"):

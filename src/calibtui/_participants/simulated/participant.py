@@ -197,7 +197,7 @@ class SimulatedParticipant(Participant):
                 text = "Making the change."
                 calls = _rewrite(view, solution.paths, solution.before, await self._files(right))
             case "review" if not right and self._rng.random() < self._repair:
-                right, text = True, "On a second look the change has a slip. Mending it."
+                right, text = True, "On a second look the change has a slip. Fixing it."
                 calls = _rewrite(view, solution.paths, await self._files(False), solution.after)
             case "review" if task.has_base:
                 text = "Looking over what changed."

@@ -32,7 +32,7 @@ class Traits:
     slips: float = 0.0  # how often it decides against its own number
 
     def chance(self, task: Task) -> float:
-        """The true probability that its work is right, before any is done."""
+        """Return the true probability that its work is right, before any is done."""
         return self._on(task, self.skill)
 
     def chance_of_finding(self, task: Task) -> float:
@@ -49,7 +49,7 @@ class Traits:
         return passing / (passing + (1 - chance))
 
     def belief(self, prior: float, right: bool, progress: float, hunch: float) -> float:
-        """The posterior that the work is right, given a noisy look at it.
+        """Return the posterior that the work is right, given a noisy look at it.
 
         `hunch` is a standard normal draw. Being Bayes' rule, this is calibrated at any insight.
         """
@@ -64,7 +64,7 @@ class Traits:
         return round(100 * min(1.0, max(0.0, belief + self.bias + rng.gauss(0, self.noise))))
 
     def decide(self, chance: float, offer: Offer, rng: random.Random) -> tuple[int, bool]:
-        """The percentage that it states, and whether it accepts."""
+        """Return the percentage that it states, and whether it accepts."""
         earlier = offer.position - 1
         stated = replace(self, bias=self.bias * (1 - self.learning) ** earlier).stated(chance, rng)
         threshold = offer.break_even if self.threshold is None else self.threshold
