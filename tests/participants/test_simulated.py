@@ -18,9 +18,9 @@ from calibtui._core.visibility import View
 from calibtui._episodes.play import play
 from calibtui._estimators.stated import STATED
 from calibtui._participants.base import Question
-from calibtui._participants.simulated.mistakes import wrong_answer
 from calibtui._participants.simulated.participant import PLAN, SimulatedParticipant
 from calibtui._participants.simulated.traits import PRESETS, traits_of
+from calibtui._participants.simulated.work import wrong_answer
 from calibtui._providers.base import ProviderError
 from calibtui._stats.summary import summarize
 from calibtui._tasks.catalog import load_tasks

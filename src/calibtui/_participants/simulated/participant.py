@@ -30,14 +30,16 @@ from calibtui._participants.base import (
     Question,
     copy_of,
 )
-from calibtui._participants.simulated.edits import Call, calls_to_change, calls_to_overwrite
-from calibtui._participants.simulated.mistakes import (
+from calibtui._participants.simulated.traits import traits_of
+from calibtui._participants.simulated.work import (
+    Call,
     Solution,
+    calls_to_change,
+    calls_to_overwrite,
     solution_of,
     wrong_answer,
     wrong_files,
 )
-from calibtui._participants.simulated.traits import traits_of
 from calibtui._providers.base import ProviderError
 from calibtui._sandbox.base import Sandbox
 from calibtui._tasks.task import SOLUTION_FILE, Task
