@@ -12,7 +12,7 @@ from calibtui._core.errors import InputError
 from calibtui._participants.simulated.traits import PRESETS as SIMULATIONS
 from calibtui._providers import trust
 from calibtui._providers.base import ModelInfo
-from calibtui._providers.catalog import LOCAL, PRESETS, environment_without_keys
+from calibtui._providers.catalog import LOCAL, PRESETS, Preset, environment_without_keys
 from calibtui._providers.endpoint import without_credentials
 from calibtui._providers.trust import AskTrust, Question, Trusted
 
@@ -21,16 +21,17 @@ if TYPE_CHECKING:
 
 __all__ = [
     "LOCAL",
-    "PRESETS",
     "SIMULATIONS",
     "AskTrust",
     "ModelInfo",
     "Models",
+    "Preset",
     "Question",
     "add_trust",
     "environment_without_keys",
-    "has_server",
+    "installed_participants",
     "provider_of",
+    "providers",
     "remove_trust",
     "suggested_models",
     "trusted_addresses",
@@ -53,8 +54,17 @@ def provider_of(participant: str) -> str:
     return participant.partition("/")[0]
 
 
-def has_server(provider: str) -> bool:
-    return provider in PRESETS and provider != LOCAL
+def providers(*, installed: bool = True) -> dict[str, Preset]:
+    """Return the providers by name. Those of installed packages are slow to find."""
+    return dict(PRESETS if installed else PRESETS.data)
+
+
+def installed_participants() -> list[str]:
+    """Return the prefixes, other than sim, that select an installed kind of participant."""
+    from calibtui._participants.registry import PARTICIPANTS
+
+    kinds = PARTICIPANTS.all().items()
+    return [name for name, kind in kinds if not kind.simulated and name not in ("model", "human")]
 
 
 def suggested_models() -> list[str]:

@@ -7,20 +7,22 @@ into the database, so that the one file is whole whatever then happens to either
 from __future__ import annotations
 
 import os
-import sqlite3
 import tempfile
 import threading
 from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from platformdirs import user_data_path
-from sqlite_utils import Database
 
 from calibtui._core.errors import StoreError
 from calibtui._store import disk
-from calibtui._store.connection import empty_log
+
+if TYPE_CHECKING:
+    from sqlite_utils import Database
+
+T = TypeVar("T")
 
 
 def rescue(db: Database, opened: disk.OpenedFiles, lock_wait: float) -> disk.Moved:
@@ -28,6 +30,8 @@ def rescue(db: Database, opened: disk.OpenedFiles, lock_wait: float) -> disk.Mov
 
     Raises StoreError if that cannot be done, and then `db` must stay open.
     """
+    from calibtui._store.connection import empty_log
+
     emptied = empty_log(db, lock_wait)
     path, now = opened.path, opened.present_name()
     if now is None:
@@ -44,6 +48,8 @@ def rescue(db: Database, opened: disk.OpenedFiles, lock_wait: float) -> disk.Mov
 
 
 def _copy(db: Database, path: Path, happened: str) -> Path:
+    import sqlite3
+
     failure: Exception | None = None
     data_folder = user_data_path("calibtui")
     with suppress(OSError):
@@ -61,6 +67,8 @@ def _copy(db: Database, path: Path, happened: str) -> Path:
 
 
 def _copy_into(db: Database, folder: Path, prefix: str) -> Path:
+    import sqlite3
+
     descriptor, name = tempfile.mkstemp(".db", prefix, folder)
     os.close(descriptor)
     try:
@@ -70,9 +78,6 @@ def _copy_into(db: Database, folder: Path, prefix: str) -> Path:
         Path(name).unlink(missing_ok=True)
         raise
     return Path(name)
-
-
-T = TypeVar("T")
 
 
 class OpenFile:

@@ -16,11 +16,11 @@ from calibtui._core.events import Forecast
 from calibtui._core.text import counted
 from calibtui._episodes.live import LiveEpisode
 from calibtui._episodes.signals import Notice, Signal
+from calibtui._estimators.wording import BUG_HUNT
 from calibtui._lab.plan import Listener, Plan
 from calibtui._lab.runs import AskPlan, EpisodePlan, ForkPlan, outcome_of
 from calibtui._runs.forks import Change, check_forkable, last_changed_at
 from calibtui._runs.measured_chance import AT_ONCE, ROLLOUTS, UNFINISHED
-from calibtui._runs.retrospective import BUG_HUNT
 from calibtui._tui.episode.chance import ChanceDialog
 from calibtui._tui.episode.keys import TabScreen, command
 from calibtui._tui.episode.tab_state import TabState

@@ -6,6 +6,7 @@ from calibtui._core.episode import Episode, short_id
 from calibtui._core.events import (
     Acted,
     Aside,
+    Checkpoint,
     Event,
     Finished,
     Forecast,
@@ -167,6 +168,8 @@ class TranscriptBuilder:
                 answer = event.exchange.reply.message.text
                 heading = "Asked to restate its answer" if event.restating else "Side question"
                 return [QuestionCard(event.step, heading, event.exchange.question, answer)]
+            case Checkpoint():
+                return []
             case Overflowed():
                 entry = NoteEntry(event.step, "The context is full", event.detail, "warning")
             case Finished():

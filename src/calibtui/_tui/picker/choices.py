@@ -15,10 +15,12 @@ from calibtui._core.errors import to_install
 from calibtui._core.text import counted, one_line
 from calibtui._lab.models import (
     LOCAL,
-    PRESETS,
     SIMULATIONS,
     ModelInfo,
+    Preset,
+    installed_participants,
     provider_of,
+    providers,
     without_credentials,
 )
 from calibtui._render.palette import Palette
@@ -30,28 +32,36 @@ if TYPE_CHECKING:
     from calibtui._tasks.task import Task, TaskSet
 
 
-def is_provider_row(value: str) -> bool:
-    return value.removesuffix("/") in PRESETS
-
-
 @dataclass
 class ModelList:
     recent: list[str]
     base_urls: dict[str, str]
     listed: dict[str, list[ModelInfo]] = field(default_factory=dict)  # by the provider's API
+    providers: dict[str, Preset] = field(default_factory=lambda: providers(installed=False))
+    plugins: list[str] = field(default_factory=list)  # prefixes of other kinds of participant
+
+    def add_installed(self) -> None:
+        """Add what other packages provide. It is slow, so it waits for the first frame."""
+        self.providers, self.plugins = providers(), installed_participants()
+
+    def is_provider_row(self, value: str) -> bool:
+        return value.removesuffix("/") in self.providers
+
+    def has_server(self, provider: str) -> bool:
+        return provider in self.providers and provider != LOCAL
 
     def choices(self, typed: str) -> list[Choice[str]]:
         typed = typed.strip()
-        providers = sorted(PRESETS, key=lambda name: not self._is_set_up(name))
+        ranked = sorted(self.providers, key=lambda name: not self._is_set_up(name))
         names = [
             *self.recent,
-            *(f"{name}/" for name in providers if self._is_set_up(name)),
+            *(f"{name}/" for name in ranked if self._is_set_up(name)),
             *(SIMULATED_PREFIX + name for name in SIMULATIONS),
-            *(f"{name}/" for name in providers),
+            *(f"{name}/" for name in ranked),
         ]
         notes = {}
-        for provider in providers if typed else ():
-            suggested = [ModelInfo(model) for model in PRESETS[provider].suggested]
+        for provider in ranked if typed else ():
+            suggested = [ModelInfo(model) for model in self.providers[provider].suggested]
             for model in self.listed.get(provider, suggested):
                 names.append(f"{provider}/{model.id}")
                 notes[names[-1]] = model.note
@@ -67,9 +77,10 @@ class ModelList:
         provider = provider_of(participant)
         if is_simulated(participant):
             return True, "simulated"
-        if provider not in PRESETS:
-            return False, "unknown provider"
-        return PRESETS[provider].readiness(self.base_urls.get(provider))
+        if provider not in self.providers:
+            installed = provider in self.plugins
+            return installed, "plug-in" if installed else "unknown provider"
+        return self.providers[provider].readiness(self.base_urls.get(provider))
 
     def describe(self, participant: str) -> str:
         """Return a sentence about the highlighted row."""
@@ -82,13 +93,16 @@ class ModelList:
                 f"Simulated, with no key: skill {traits.skill:g}, bias {traits.bias:+g}, "
                 f"noise {traits.noise:g}."
             )
-        if provider not in PRESETS:
-            return f"Write a model as PROVIDER/ID, with one of sim, {', '.join(PRESETS)}."
-        preset = PRESETS[provider]
+        if provider not in self.providers:
+            if provider in self.plugins:
+                return f"{provider} is a kind of participant from an installed package."
+            known = ", ".join(["sim", *self.providers, *self.plugins])
+            return f"Write a model as PROVIDER/ID, with one of {known}."
+        preset = self.providers[provider]
         ready, note = self.readiness(participant)
         if provider == LOCAL:
             about = "Runs on this machine. Type local/OWNER/MODEL from the Hub, or local/./FOLDER."
-            if not is_provider_row(participant):
+            if not self.is_provider_row(participant):
                 about = f"{participant.partition('/')[2]} runs here, downloaded first if need be."
             return about if ready else f"Needs PyTorch. {to_install('local')}, and restart."
         url = preset.chosen_url(self.base_urls.get(provider))
@@ -96,25 +110,26 @@ class ModelList:
             return f"{preset.title}: press enter to give its address."
         if not ready:
             return f"{preset.title}: {note} in the environment or in .env, then start again."
-        action = " Enter lists its models." if is_provider_row(participant) else ""
+        action = " Enter lists its models." if self.is_provider_row(participant) else ""
         return f"{preset.title} at {without_credentials(url) or 'no valid address'}.{action}"
 
     def _is_set_up(self, provider: str) -> bool:
-        return self.readiness(f"{provider}/")[0] and not PRESETS[provider].local
+        return self.readiness(f"{provider}/")[0] and not self.providers[provider].local
 
     def _row(self, name: str, note: str) -> Choice[str]:
         ready, status = self.readiness(name)
-        label = f"{name}…" if is_provider_row(name) else name
-        if is_simulated(name):
-            return Choice(name, label, "✔ simulated", "good")
-        if provider_of(name) == LOCAL:
-            return Choice(name, label, *(("✔ no key", "good") if ready else ("○ to install",)))
-        if not ready:
-            return Choice(name, label, f"○ {status}")
-        if note or (provider_of(name) not in self.listed and PRESETS[provider_of(name)].local):
-            return Choice(name, label, note or "○ if running")
-        return Choice(
-            name, label, "✔ ready" if not is_provider_row(name) else f"✔ {status}", "good"
+        label = f"{name}…" if self.is_provider_row(name) else name
+        provider = provider_of(name)
+        if provider == LOCAL:
+            status = "no key" if ready else "to install"
+        elif ready and provider in self.providers:
+            if note or (provider not in self.listed and self.providers[provider].local):
+                return Choice(name, label, note or "○ if running")
+            status = status if self.is_provider_row(name) else "ready"
+        return (
+            Choice(name, label, f"✔ {status}", "good")
+            if ready
+            else Choice(name, label, f"○ {status}")
         )
 
 
@@ -169,8 +184,7 @@ class TaskList:
 
 
 def first_sets() -> tuple[list[TaskSet], list[str], list[Choice[TaskChoice]]]:
-    """Return the bundled sets, the names of others, and offers. Import what previews need."""
-    from calibtui._episodes import prompts  # noqa: F401
+    """Return the bundled sets, the names of others, and offers."""
     from calibtui._tasks import named_sets
     from calibtui._tasks.benchmarks import BENCHMARKS
     from calibtui._tasks.catalog import bundled_names, load_tasks
@@ -206,7 +220,7 @@ def rows_of(task_set: TaskSet, problems: Mapping[str, str]) -> list[Choice[TaskC
 
 
 def preview(pick: TaskChoice, width: int, palette: Palette) -> list[Text]:
-    from calibtui._episodes.prompts import task_prompt
+    from calibtui._tasks.prompt import task_prompt
 
     if isinstance(pick, UnopenedSet):
         return plain_lines(pick.about, width, palette.text)

@@ -16,7 +16,7 @@ from textual.worker import Worker
 
 from calibtui._core.errors import CalibError
 from calibtui._core.text import one_line
-from calibtui._lab.models import PRESETS, has_server, provider_of, without_credentials
+from calibtui._lab.models import provider_of, without_credentials
 from calibtui._tui.base import MainScreen, in_background, key, with_priority
 from calibtui._tui.picker.choices import (
     GUIDE_TITLE,
@@ -27,7 +27,6 @@ from calibtui._tui.picker.choices import (
     UnopenedSet,
     first_sets,
     guide,
-    is_provider_row,
     preview,
     rows_of,
 )
@@ -104,6 +103,7 @@ also opens any path that you type, and a name with options, such as \
         self._tasks.border_subtitle = "loading…"
         self._show_preview()
         self.app.spawn(self._load_tasks(), self)
+        self.app.spawn(self._load_installed(), self)
 
     def on_screen_resume(self) -> None:
         if not (self.app.locked or self.query_one("#picker").display):  # an unlocked sitting ended
@@ -160,9 +160,11 @@ also opens any path that you type, and a name with options, such as \
         if not (model := self._model):
             return
         provider = provider_of(model)
-        if has_server(provider) and not PRESETS[provider].chosen_url(self._base_url):
+        if self._model_list.has_server(provider) and not self._model_list.providers[
+            provider
+        ].chosen_url(self._base_url):
             self._ask_for_address(provider)
-        elif is_provider_row(model):
+        elif self._model_list.is_provider_row(model):
             self._models.type(model)
             self.app.spawn(self._list_models(provider), self)
         else:
@@ -172,7 +174,7 @@ also opens any path that you type, and a name with options, such as \
         pick = self._pick
         if isinstance(pick, UnopenedSet):
             self.app.spawn(self._open(pick.source), self)
-        elif not self._model or is_provider_row(self._model):
+        elif not self._model or self._model_list.is_provider_row(self._model):
             self._models.box.focus()
             self.app.say("Pick a model first.")
         elif pick and not self._starting:
@@ -192,13 +194,13 @@ also opens any path that you type, and a name with options, such as \
                 preferences.condition = settings.condition
                 preferences.forecasting, preferences.person = settings.forecasting, settings.person
                 preferences.cap = settings.cap
-                if has_server(provider):
+                if self._model_list.has_server(provider):
                     self._set_base_url(provider, settings.base_url)
                 self.app.save_preferences()
                 self._models.refill()
                 self._plan_changed()
 
-        base_url = (self._base_url or "") if has_server(provider) else None
+        base_url = (self._base_url or "") if self._model_list.has_server(provider) else None
         self.app.push_screen(settings_form(preferences, base_url), keep)
 
     @property
@@ -237,8 +239,8 @@ also opens any path that you type, and a name with options, such as \
         model, pick, preferences = self._model, self._pick, self.app.preferences
         if (
             not isinstance(pick, ListedTask)
-            or is_provider_row(model)
-            or provider_of(model) not in PRESETS
+            or self._model_list.is_provider_row(model)
+            or provider_of(model) not in self._model_list.providers
         ):
             return
         await self.app.load_engine()
@@ -283,7 +285,9 @@ also opens any path that you type, and a name with options, such as \
         fields = [Field("url", "Base URL", hint="http://127.0.0.1:8080/v1")]
         about = "Where is the server? Any that speaks OpenAI's Chat Completions will do."
         read = partial(required, name="url", label="The base URL")
-        self.app.push_screen(Form(PRESETS[provider].title, fields, read, about=about), go_on)
+        self.app.push_screen(
+            Form(self._model_list.providers[provider].title, fields, read, about=about), go_on
+        )
 
     async def _list_models(self, provider: str) -> None:
         await self.app.load_engine()
@@ -293,6 +297,12 @@ also opens any path that you type, and a name with options, such as \
             self._model_list.listed[provider] = await self.app.lab.models.list(provider, base_url)
         finally:
             self._models.refill()
+
+    async def _load_installed(self) -> None:
+        await self.app.first_frame.wait()
+        await self.app.load_engine()
+        await asyncio.to_thread(self._model_list.add_installed)
+        self._models.refill()
 
     async def _load_tasks(self) -> None:
         """List the bundled sets and then the others, since a benchmark can take seconds to read."""
