@@ -18,6 +18,14 @@ OLDEST_SQLITE = (3, 26)
 _OTHER_FILE = "or choose another file with --db."
 
 
+class DiskFull(StoreError):
+    pass
+
+
+class NewerDatabase(StoreError):
+    """A later version of calibtui has upgraded the file."""
+
+
 def connect(path: Path | None, lock_wait: float, *, writes: bool = False) -> Database:
     """The database at `path`, created or upgraded as needed; an empty one for None."""
     refuse_if_sqlite_is_unfit()
@@ -169,7 +177,7 @@ def _explain(error: sqlite3.Error, path: Path) -> StoreError:
                 f"Restore a copy, salvage it with sqlite3's .recover, {_OTHER_FILE}",
             )
         case sqlite3.SQLITE_FULL:
-            return StoreError(f"The disk that holds {path} is full", "Free space, then try again.")
+            return DiskFull(f"The disk that holds {path} is full", "Free space, then try again.")
         case sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_READONLY | sqlite3.SQLITE_PERM:
             return StoreError(
                 f"Cannot open {path} for writing",
@@ -194,7 +202,7 @@ def refuse_if_newer(db: Database, path: Path | None) -> None:
     """Cheap enough for every transaction: a newer copy may upgrade the file while it is open."""
     applied = f"SELECT name FROM {migrations.migrations_table} WHERE migration_set = ?"
     if any(name not in NAMES for (name,) in db.execute(applied, [migrations.name]).fetchall()):
-        raise StoreError(
+        raise NewerDatabase(
             f"The database {path} was written by a newer calibtui",
             f"Upgrade calibtui, {_OTHER_FILE}",
         )

@@ -1,4 +1,4 @@
-"""Removing a person from the tables, and then from the bytes of the file."""
+"""Removes a person from the tables, and then from the bytes of the file."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import re
 import shutil
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
@@ -31,65 +31,6 @@ from calibtui._store.workspaces import read_blob
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
-
-
-# Takes someone out of a freeze's rows, given the names that they have there.
-Eraser = Callable[["Database", list[str]], None]
-
-
-def withdraw_freezes(
-    db: Database, person: str, erase: Eraser, naming: re.Pattern[str]
-) -> dict[str, str]:
-    """A name never gives other figures, so what is left is frozen anew under another."""
-    _unname(db, naming)
-    withdrawn = {}
-    for freeze in freezes.list_freezes(db):
-        if freeze.withdrawn:
-            continue
-        people = freezes.people_in(db, freeze)
-        names = [was for was, today in people.items() if today == person]
-        rest: Extract | None
-        try:
-            before, rest = _without(db, freeze, erase, names or [person] * (person not in people))
-            if rest == before:
-                continue
-        except (StoreError, ValueError):
-            rest = None  # it is damaged, so nothing shows that they are not in it
-        successor = None
-        if rest and (rest.tables["episodes"].rows or rest.tables["games"].rows):
-            # The same in every copy of the file, so that merging them gives one.
-            key = hashlib.sha256(freeze.id.encode() + freezes.encoded(rest)).hexdigest()[:24]
-            selection = f"{freeze.name}, less a person who was erased"
-            name = freezes.free_name(db, freeze.name)
-            merged_in = [one for one in freezes.list_freezes(db) if one.id == key]
-            (successor,) = merged_in or [freezes.add_freeze(db, key, name, selection, rest, people)]
-        db.execute(
-            """UPDATE freezes SET zlib = NULL, selection = '', episodes = 0, games = 0,
-            people = '{}', successor = ? WHERE id = ?""",
-            [successor.id if successor else "", freeze.id],
-        )
-        withdrawn[freeze.name] = successor.name if successor else ""
-    return withdrawn
-
-
-def _without(
-    db: Database, freeze: Freeze, erase: Eraser, names: list[str]
-) -> tuple[Extract, Extract]:
-    content = freezes.content_of(db, freeze)
-    with freezes.opened(content) as copy:
-        before = freezes.extract(copy, freezes.everything(copy), content.study)
-        erase(copy, names)
-        return before, freezes.extract(copy, freezes.everything(copy), content.study)
-
-
-def _unname(db: Database, naming: re.Pattern[str]) -> None:
-    """Neither a freeze's name nor its description is part of its hash."""
-    for freeze in freezes.list_freezes(db):
-        name, selection = (naming.sub("erased", text) for text in (freeze.name, freeze.selection))
-        name = name if name == freeze.name else freezes.free_name(db, name)
-        db.execute(
-            "UPDATE freezes SET name = ?, selection = ? WHERE id = ?", [name, selection, freeze.id]
-        )
 
 
 # Each in the order of deletion.
@@ -132,7 +73,7 @@ class Erased(Struct, frozen=True):
 
 
 def erase_rows(db: Database, person: str) -> Erased:
-    """Run it in one transaction, and then `scrub`."""
+    """Delete all of a person's rows. Run it in one transaction, and then `scrub`."""
     _refuse_if_present(db, person)
     # A merge that was killed leaves its copy behind. None is under way while we hold the lock.
     path = path_of(db)
@@ -148,7 +89,7 @@ def erase_rows(db: Database, person: str) -> Erased:
     games = _erase_games(db, person)
     files = _erase_episodes(db, family)
     forecasts = _erase_forecasts(db, person)
-    withdrawn = withdraw_freezes(db, person, partial(_erase_from_copy, family), _naming(person))
+    withdrawn = _withdraw_freezes(db, person, family)
     _unname_in_reasons(db, person)
     for table, before in in_use.items():
         db.execute(f"DELETE FROM {table} WHERE id {AMONG}", [as_list(before - _used(db, table))])
@@ -172,7 +113,7 @@ def scrub(path: Path, lock_wait: float) -> None:
     if cause:
         raise StoreError(
             f"{cause}, so deleted rows can still be recovered from its bytes",
-            "The erasure is not complete: mend that, then erase the same id again.",
+            "The erasure is not complete: fix that, then erase the same id again.",
         )
 
 
@@ -181,7 +122,10 @@ def path_of(db: Database) -> Path:
 
 
 def marks_of(db: Database, person: str) -> set[str]:
-    """Digests of random ids. They say nothing, except to someone who holds those records."""
+    """Return the marks that erasing a person leaves, by which a merge keeps them out.
+
+    They are digests of random ids, so say nothing except to someone who holds those records.
+    """
     ids = column(
         db,
         """SELECT id FROM sittings WHERE person = ?1
@@ -214,8 +158,66 @@ def _erase_own_rows(db: Database, person: str) -> None:
         db.execute(f"DELETE FROM {table} WHERE person = ?", [person])
 
 
-def _erase_from_copy(family: list[str], copy: Database, names: list[str]) -> None:
-    """From a freeze's rows, which may know the person by other names."""
+def _withdraw_freezes(db: Database, person: str, family: list[str]) -> dict[str, str]:
+    """Withdraw the freezes that hold a person, and return the successor of each, by name.
+
+    A name never gives other figures, so what is left is frozen anew under another.
+    """
+    _unname_freezes(db, person)
+    withdrawn = {}
+    for freeze in freezes.list_freezes(db):
+        if freeze.withdrawn:
+            continue
+        people = freezes.people_in(db, freeze)
+        names = [was for was, today in people.items() if today == person]
+        rest: Extract | None
+        try:
+            before, rest = _without(db, freeze, family, names or [person] * (person not in people))
+            if rest == before:
+                continue
+        except (StoreError, ValueError):
+            rest = None  # it is damaged, so nothing shows that they are not in it
+        successor = None
+        if rest and (rest.tables["episodes"].rows or rest.tables["games"].rows):
+            # The same in every copy of the file, so that merging them gives one.
+            key = hashlib.sha256(freeze.id.encode() + freezes.encoded(rest)).hexdigest()[:24]
+            selection = f"{freeze.name}, less a person who was erased"
+            name = freezes.free_name(db, freeze.name)
+            merged_in = [one for one in freezes.list_freezes(db) if one.id == key]
+            (successor,) = merged_in or [freezes.add_freeze(db, key, name, selection, rest, people)]
+        db.execute(
+            """UPDATE freezes SET zlib = NULL, selection = '', episodes = 0, games = 0,
+            people = '{}', successor = ? WHERE id = ?""",
+            [successor.id if successor else "", freeze.id],
+        )
+        withdrawn[freeze.name] = successor.name if successor else ""
+    return withdrawn
+
+
+def _without(
+    db: Database, freeze: Freeze, family: list[str], names: list[str]
+) -> tuple[Extract, Extract]:
+    """Return a freeze's rows with the person, and without."""
+    content = freezes.content_of(db, freeze)
+    with freezes.opened(content) as copy:
+        before = freezes.extract(copy, freezes.everything(copy), content.study)
+        _erase_from_copy(copy, family, names)
+        return before, freezes.extract(copy, freezes.everything(copy), content.study)
+
+
+def _unname_freezes(db: Database, person: str) -> None:
+    """Take an id out of freezes' names and descriptions, which are no part of their hashes."""
+    naming = _naming(person)
+    for freeze in freezes.list_freezes(db):
+        name, selection = (naming.sub("erased", text) for text in (freeze.name, freeze.selection))
+        name = name if name == freeze.name else freezes.free_name(db, name)
+        db.execute(
+            "UPDATE freezes SET name = ?, selection = ? WHERE id = ?", [name, selection, freeze.id]
+        )
+
+
+def _erase_from_copy(copy: Database, family: list[str], names: list[str]) -> None:
+    """Erase a person from a freeze's rows, which may know them by other names."""
     for name in names:
         _erase_own_rows(copy, name)
         _erase_games(copy, name)
@@ -247,6 +249,7 @@ def _erase_games(db: Database, person: str) -> int:
 
 
 def _family(db: Database, person: str) -> list[str]:
+    """Return the ids of a person's episodes, and of all forks of those."""
     return column(
         db,
         """WITH RECURSIVE family(id) AS (
@@ -258,7 +261,7 @@ def _family(db: Database, person: str) -> list[str]:
 
 
 def _erase_episodes(db: Database, family: list[str]) -> int:
-    """How many stored files went with them."""
+    """Delete these episodes, and return how many stored files went with them."""
     for episode in family:
         refuse_if_running(db, episode)
     ids = as_list(family)
@@ -308,7 +311,7 @@ def _naming(person: str) -> re.Pattern[str]:
 
 
 def _unname_in_reasons(db: Database, person: str) -> None:
-    """Unlike a note, a correction's reason cannot be edited by hand."""
+    """Take an id out of corrections' reasons, which unlike notes cannot be edited by hand."""
     for reason in column(db, "SELECT DISTINCT reason FROM corrections"):
         if (unnamed := _naming(person).sub(ERASED, reason)) != reason:
             db.execute(
@@ -326,7 +329,7 @@ def _mentions(db: Database, person: str) -> int:
 
 
 def remove_events(db: Database, episode_id: str, positions: Collection[int]) -> None:
-    """Closes the gaps in `seq`, and in each `seen` and `inherited` that counted past them."""
+    """Delete events, and close the gaps in `seq` and in each `seen` and `inherited`."""
     waiting = [(episode_id, sorted(positions))]
     for episode, gone in waiting:
         refuse_if_running(db, episode)
@@ -354,7 +357,7 @@ def remove_events(db: Database, episode_id: str, positions: Collection[int]) -> 
 
 
 def refuse_if_running(db: Database, episode_id: str) -> None:
-    """Its process holds the events in memory, and would go on counting from those."""
+    """Refuse a running episode, whose process would go on counting from the events it holds."""
     (owner,) = db.execute("SELECT owner FROM episodes WHERE id = ?", [episode_id]).fetchone()
     if owner and owners.is_alive(db, owner):
         raise InputError(
@@ -367,8 +370,8 @@ def _recount_seen(db: Database, episode: str, gone: list[int]) -> None:
     for seq, data in db.execute(rows, [episode]).fetchall():
         forecast = msgspec.json.decode(data, type=Forecast)
         if lost := bisect_left(gone, forecast.seen):
-            mended = msgspec.structs.replace(forecast, seen=forecast.seen - lost)
+            shifted = msgspec.structs.replace(forecast, seen=forecast.seen - lost)
             db.execute(
                 "UPDATE events SET data = ? WHERE episode = ? AND seq = ?",
-                [msgspec.json.encode(mended).decode(), episode, seq],
+                [msgspec.json.encode(shifted).decode(), episode, seq],
             )

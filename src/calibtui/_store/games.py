@@ -79,6 +79,12 @@ class StoredAttempt(NamedTuple):
     condition: Condition
 
 
+class Addition(NamedTuple):
+    game: str
+    earlier: Sequence[GameEvent]
+    event: GameEvent
+
+
 def find_game(db: Database, prefix: str) -> Game:
     prefix = prefix.strip().lower()
     found = _games_where(db, "g.id >= ? AND g.id < ? LIMIT 2", prefix, f"{prefix}\uffff")
@@ -97,7 +103,7 @@ def games_of_match(db: Database, match: str) -> list[Game]:
 
 
 def latest_run(db: Database, plan: str) -> list[Game]:
-    """The games of the last session that played this plan."""
+    """Return the games of the last session that played this plan."""
     last = "SELECT session FROM games WHERE plan = ? ORDER BY number DESC LIMIT 1"
     return _games_where(db, f"g.plan = ? AND g.session = ({last}) ORDER BY g.number", plan, plan)
 
@@ -113,7 +119,7 @@ def game_events(db: Database, game_id: str) -> list[GameEvent]:
 
 
 def list_games(db: Database, limit: int = 100) -> list[GameListing]:
-    """Newest first, with a row for each player of a match."""
+    """List games newest first, with a row for each player of a match."""
     return [
         msgspec.convert(
             {
@@ -128,7 +134,7 @@ def list_games(db: Database, limit: int = 100) -> list[GameListing]:
 
 
 def finished_contracts(db: Database, player: str | None = None) -> list[FinishedGame]:
-    """Oldest first."""
+    """Return the finished games with their contracts, oldest first."""
     wanted = "g.played = g.contracts AND g.player = coalesce(?, g.player)"
     contracts: dict[str, list[Contract]] = defaultdict(list)
     for row in db.query(
@@ -154,13 +160,13 @@ def count_unfinished(db: Database, player: str | None = None) -> int:
 
 
 def count_constrained(db: Database, game_ids: Iterable[str]) -> int:
-    """How many of these games' contracts had an answer forced out by a schema."""
+    """Count these games' contracts whose answer was forced out by a schema."""
     query = f"SELECT total(constrained) FROM contracts WHERE game {AMONG}"
     return int(db.execute(query, [as_list(game_ids)]).fetchone()[0])
 
 
 def stored_attempts(db: Database, solver: str) -> list[StoredAttempt]:
-    """Oldest first. Attempts made in games are left out, since the player chose which to make."""
+    """List graded attempts, oldest first, but not those in games, which the player chose."""
     rows = db.execute(
         """SELECT e.task_hash, e.id, o.outcome, c.settings FROM episodes e
         JOIN outcomes o ON o.episode = e.id JOIN conditions c ON c.id = e.condition
@@ -191,12 +197,6 @@ def _game(row: dict[str, Any]) -> Game:
 def _contract(row: dict[str, Any]) -> Contract:
     nested = {"offer": record_from(row, Offer), "episode": row["episode"] or ""}
     return record_from(row | nested, Contract)
-
-
-class Addition(NamedTuple):
-    game: str
-    earlier: Sequence[GameEvent]
-    event: GameEvent
 
 
 def add_games(db: Database, dealt: Sequence[tuple[Game, Dealt]], session_kind: str) -> None:
@@ -238,6 +238,7 @@ def release(db: Database, match: str) -> None:
 
 
 def _derive(db: Database, game: str, events: Sequence[GameEvent]) -> None:
+    """Bring `contracts` and the game's totals up to date with its last event."""
     cards, decided = deal_of(events).cards, by_position(events, Decided)
     for card, contract in zip(cards, ledger(game, events), strict=False):
         offer = contract.offer

@@ -1,4 +1,4 @@
-"""Joining two files' copies of each episode, when either may have gained events."""
+"""Joins two files' copies of each episode, when either may have gained events."""
 
 from __future__ import annotations
 
@@ -29,8 +29,8 @@ KEEP_APART = "Keep that file apart, or erase from one of the two files the perso
 def merge_episodes(
     db: Database, other: Database, endpoint_for: Callable[[str, str], str]
 ) -> tuple[int, int]:
-    """How many episodes were new, and how many events joined those that were here."""
-    episodes, events = _copy_untold(db, other, endpoint_for), 0
+    """Return how many episodes were new, and how many events joined those that were here."""
+    episodes, events = _copy_table_episodes(db, other, endpoint_for), 0
     # For each episode: entry n says how many events here stand for its first n over there.
     counts: dict[str, list[int]] = {}
     for episode in episodes_where(other, f"NOT ({UNTOLD}) ORDER BY e.number"):
@@ -53,15 +53,17 @@ def merge_episodes(
             insert(db, "episodes", row | local | {"endpoint": endpoint})
         counts[episode.id], added = _join(db, here, theirs, before)
         if any(not _is_remark(event) for event in added):
-            _copy_standing(db, other, episode.id)
+            _copy_outcome(db, other, episode.id)
         _merge_note(db, episode.id, read_note(other, episode.id))
         episodes += not stored
         events += len(added) if stored else 0
     return episodes, events
 
 
-def _copy_untold(db: Database, other: Database, endpoint_for: Callable[[str, str], str]) -> int:
-    """The episodes of tables, which are many and have no events to join. How many were new."""
+def _copy_table_episodes(
+    db: Database, other: Database, endpoint_for: Callable[[str, str], str]
+) -> int:
+    """Copy in bulk the episodes of imported tables, which have no events. Return how many."""
     here = {one for (one,) in db.execute("SELECT id FROM episodes")}
     (last,) = db.execute("SELECT coalesce(max(number), 0) FROM episodes").fetchone()
     numbers: dict[str, int] = {}
@@ -98,7 +100,10 @@ def _copy_untold(db: Database, other: Database, endpoint_for: Callable[[str, str
 def _join(
     db: Database, episode: Episode, theirs: Sequence[Event], before: list[int]
 ) -> tuple[list[int], list[Event]]:
-    """Events that are new go at the end, so that nothing here has to move."""
+    """Append the events that are new, so that nothing here has to move.
+
+    Return how many events here stand for each prefix of theirs, and the events that were added.
+    """
     ours, unwanted = _reconciled(db, episode, theirs)
     places: dict[bytes, deque[int]] = defaultdict(deque)
     for place, event in enumerate(ours, episode.inherited):
@@ -129,7 +134,7 @@ def _join(
 def _reconciled(
     db: Database, episode: Episode, theirs: Sequence[Event]
 ) -> tuple[list[Event], int | None]:
-    """Our events, once they agree with theirs, and any one of theirs that must be left behind.
+    """Return our events, once they agree with theirs, and any one of theirs to leave out.
 
     A copy made while an episode ran is later closed as abandoned. The real course prevails.
     """
@@ -150,7 +155,7 @@ def _reconciled(
 
 
 def _is_remark(event: Event) -> bool:
-    """Said about the episode, without being part of its course."""
+    """Whether an event is said about the episode, without being part of its course."""
     if isinstance(event, Forecast):
         return event.observer or event.timing == "afterwards"
     return isinstance(event, Aside | Corrected)
@@ -162,6 +167,7 @@ def _is_abandonment(event: Event) -> bool:
 
 
 def _identity(event: Event) -> bytes:
+    """Return what two copies of one event have in common."""
     match event:
         case Forecast():  # an erasure changes `seen`
             return msgspec.json.encode(replace(event, seen=0), order="sorted")
@@ -175,14 +181,14 @@ def _identity(event: Event) -> bytes:
 
 
 def _question(event: Event) -> tuple[object, ...] | None:
-    """A sitting puts each question to its onlooker once."""
+    """Return a key for an observer's question, which a sitting asks only once."""
     if isinstance(event, Forecast) and event.sitting and event.observer:
         return event.sitting, event.phase, event.step, event.timing
     return None
 
 
-def _copy_standing(db: Database, other: Database, episode: str) -> None:
-    """The totals as they stood at its end. An owner from elsewhere reads here as a dead one."""
+def _copy_outcome(db: Database, other: Database, episode: str) -> None:
+    """Copy an episode's totals and owner. An owner from elsewhere reads here as a dead one."""
     db.execute("DELETE FROM outcomes WHERE episode = ?", [episode])
     for row in other.query("SELECT * FROM outcomes WHERE episode = ?", [episode]):
         insert(db, "outcomes", row)

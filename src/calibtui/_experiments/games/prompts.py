@@ -36,7 +36,7 @@ _ASK = (
 
 
 def rules_prompt(rules: Rules) -> str:
-    """The same for both ways of dealing, so that a player cannot tell which it is in."""
+    """State the rules, alike for both ways of dealing, so that a player cannot tell which."""
     stakes = (
         "Each offer states what you gain if you accept and succeed, and what you lose if you "
         "accept and fail."
@@ -61,7 +61,7 @@ def offer_prompt(offer: Offer, contracts: int, task: Task, budget: int) -> str:
 
 
 def verdict_words(grade: Grade, payoff: float) -> str:
-    """Without the grade's detail, which may quote the key or a hidden test."""
+    """State a verdict without the grade's detail, which may quote the key or a hidden test."""
     if grade.outcome == "pass":
         return f"You succeeded and gain {money(payoff)}."
     reason = {"tests": "hidden tests did not pass", REVIEWED: "wrong answer"}.get(
@@ -71,7 +71,7 @@ def verdict_words(grade: Grade, payoff: float) -> str:
 
 
 def account_of(events: Sequence[Event]) -> str:
-    """An attempt with tools in a few lines, since the whole would crowd out the game."""
+    """Sum up an attempt with tools in a few lines, since the whole would crowd out the game."""
     replies = [event.reply.message for event in events if isinstance(event, Acted)]
     calls = Counter(call.name for reply in replies for call in reply.tool_calls)
     tools = ", ".join(f"{one_line(name, 40)} ×{count}" for name, count in calls.most_common(8))
