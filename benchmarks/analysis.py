@@ -59,8 +59,8 @@ def measure(path: Path, *, panels: bool) -> None:
 
     from calibtui._analysis.catalog import VIEWS
     from calibtui._analysis.panel import Options
-    from calibtui._analysis.scope import load_frame
     from calibtui._analysis.selection import Selection, answer
+    from calibtui._forecasts.loading import load_frame
     from calibtui._store.store import Store
 
     def seconds(panel, *, intervals: bool) -> float:

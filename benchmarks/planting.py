@@ -16,7 +16,7 @@ from calibtui._analysis.selection import Selection, answer
 from calibtui._forecasts.frame import Frame
 from calibtui._store.columns import columns_from
 from calibtui._store.observations import Observation
-from calibtui._store.scoped import Background
+from calibtui._store.scopes import Background
 
 SIZES = (10, 30, 100, 500)
 _LARGEST_COST = 4  # studies of 500 take as long as all the rest, so there are fewer

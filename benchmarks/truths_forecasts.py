@@ -9,12 +9,11 @@ import numpy as np
 import worlds as w
 from planting import Truth, of_panel
 
-from calibtui._forecasts.groups import group_by
 from calibtui._forecasts.track_record import TrackRecord
 from calibtui._render.figures import reading
 from calibtui._store.corrections import CorrectionListing
 from calibtui._store.predictions import Prediction, Seal, Sealed
-from calibtui._store.scoped import Background
+from calibtui._store.scopes import Background
 
 OVER, UNDER = "(?i)overconfident", "(?i)underconfident"
 BIASED = "(?i)(over|under)confident"
@@ -27,7 +26,7 @@ MOVES = r"\b(rises|falls)\b"
 
 def of_stats(world, phase="pre", **more):
     def says(study):
-        return " ".join(map(reading, group_by(row for row in study.rows if row.phase == phase)))
+        return " ".join(reading(part.measured()) for part in study.frame.only(phase=phase).groups())
 
     return Truth("stats" if phase == "pre" else f"stats ({phase.upper()})", world, says, **more)
 
@@ -43,7 +42,7 @@ def panel(subject):
 def track_record(study):
     """The interval in "Says 60%, which has meant …"."""
     phase = "mid" if any(row.phase == "mid" for row in study.rows) else "pre"
-    found = TrackRecord({}, {phase: [row for row in study.rows if row.phase == phase]})
+    found = TrackRecord({}, {phase: study.frame.only(phase=phase)})
     return " ".join(map(str, (found.meaning(phase, 0.6) or (0, (0, 1)))[1]))
 
 

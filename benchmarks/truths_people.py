@@ -5,15 +5,15 @@ from planting import Study, Truth
 
 from calibtui._experiments.people.comparison import compare_rows
 from calibtui._experiments.people.conditions import Conditions
-from calibtui._forecasts.groups import measure_group
+from calibtui._forecasts.frame import Part
 from calibtui._render.people import baseline_reading, onlookers_reading, plain_reading
 
 PEOPLE = 5
 
 
 def _own(said, outcome, **columns):
-    rows = Study(said, outcome, participant="human/p1", **columns).rows
-    return plain_reading(measure_group({}, rows))
+    frame = Study(said, outcome, participant="human/p1", **columns).frame
+    return plain_reading(Part({}, "", frame).measured())
 
 
 def _attempts(rng, n):

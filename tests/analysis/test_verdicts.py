@@ -9,7 +9,6 @@ import pytest
 from calibtui._analysis.catalog import view_named
 from calibtui._analysis.panel import Options
 from calibtui._analysis.selection import Selection, answer
-from calibtui._forecasts.groups import group_by
 from calibtui._render.figures import group_record
 from calibtui._stats.influence import Finding
 from calibtui._stats.verdicts import AS_SCORED, UNFORCED, Case, combined, verdicts
@@ -35,8 +34,8 @@ def asked(subject, study, **selection):
 
 
 def stats(study, phase="pre"):
-    (group,) = group_by((row for row in study.rows if row.phase == phase), answers=study.answers)
-    return group_record(group)
+    (part,) = study.frame.only(phase=phase).groups()
+    return group_record(part.measured(m_ratio=True))
 
 
 def test_every_panel_has_a_planted_truth():
@@ -100,7 +99,8 @@ def test_errors_that_could_change_a_verdict_leave_a_range():
 def test_extremes_that_err_on_opposite_sides_give_no_verdict():
     sentence = asked("capability/Predictions", planted(truths_forecasts.predicted, 500)).sentence
     assert sentence == "No registered figure can be judged."
-    (group,) = group_by(planted(worlds.one_set_with_errors, 2000).rows)
+    (part,) = planted(worlds.one_set_with_errors, 2000).frame.groups()
+    group = part.measured()
     gaps = [group.findings["set_gap"].otherwise[Case(passed)] for passed in (False, True)]
     assert all(gap.p < 0.01 for gap in gaps) and group.verdict("set_gap") is None
     assert group.verdict("ece") is None

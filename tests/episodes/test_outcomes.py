@@ -25,7 +25,7 @@ from calibtui._core.visibility import solver_view
 from calibtui._episodes.grading import grade_answer
 from calibtui._episodes.play import play
 from calibtui._forecasts.export import tidy_rows
-from calibtui._store.observations import exported
+from calibtui._store.scopes import Scope, snapshot_of
 
 TOO_LONG = Turn(status=400, error="prompt is too long: 9000 tokens > 8192 maximum context length")
 CHOICE = replace(QUESTION, choices=("41", "42", "43"), answer="B")
@@ -156,7 +156,7 @@ async def test_no_other_reply_gets_a_second_attempt(bench, reply):
 
 async def test_second_asks_reach_the_export(bench):
     await bench.run(QUESTION, ["Hard to say.", "70%", f"{UNCLEAR}\n\n{UNCLEAR}", "60%", RIGHT])
-    rows = tidy_rows(await bench.store.read(exported))
+    rows = tidy_rows(await bench.store.read(snapshot_of, Scope()))
     assert [(row["correct"], row["reasked"], row["restated"]) for row in rows] == [
         (True, True, True),
         (True, False, True),

@@ -1,3 +1,4 @@
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,6 @@ from support.server import Server
 
 from calibtui._analysis.catalog import view_named
 from calibtui._analysis.panel import Options
-from calibtui._analysis.scope import load_frame
 from calibtui._analysis.selection import (
     Selection,
     answer,
@@ -18,16 +18,14 @@ from calibtui._analysis.selection import (
     overview,
     phase_of,
     select,
-    set_aside,
     values_of,
 )
 from calibtui._analysis.wording import decimal, rate_span, span
 from calibtui._core.errors import InputError
 from calibtui._core.text import listed
-from calibtui._forecasts import groups
 from calibtui._forecasts.frame import Frame
-from calibtui._forecasts.tally import tally_of
-from calibtui._store.observations import observations
+from calibtui._forecasts.loading import load_frame
+from calibtui._forecasts.tally import Tally
 from calibtui._store.store import Store
 
 # ruff: noqa: F811
@@ -35,20 +33,7 @@ from calibtui._store.store import Store
 RELIABILITY = view_named("calibration").panels[0]
 
 
-def assert_same_groups(frame, rows, keys=("task", "step")):
-    assert len(frame) == len(rows)
-    sizes = [(part.keys, len(part.frame)) for part in frame.groups(groups.KEYS)]
-    assert sizes == [(keys, len(members)) for keys, members in groups.split(rows, groups.KEYS)]
-    assert set_aside(frame, Selection()) == groups.set_aside(rows)
-    for include, by in [((), "participant"), *((groups.ON_REQUEST, key) for key in keys)]:
-        ours = select(frame, Selection(include=include)).groups([by])
-        theirs = groups.split(groups.select(rows, include), [by])
-        assert [part.measured(intervals=False) for part in ours] == [
-            groups.measure_group(*each, intervals=False) for each in theirs
-        ]
-
-
-async def test_a_database_gives_the_figures_that_the_other_statistics_give(bench):
+async def test_a_database_gives_a_row_for_each_forecast_and_each_question_never_asked(bench):
     await bench.run(QUESTION, ["80%", RIGHT, "90%"])
     await bench.run(QUESTION, ["10%"])
     await bench.run(QUESTION, [])
@@ -69,7 +54,18 @@ async def test_a_database_gives_the_figures_that_the_other_statistics_give(bench
         update = f"UPDATE episodes SET {change} WHERE id = '{live.episode.id}'"
         await bench.store.write(lambda db, update=update: db.execute(update))
     frame = await load_frame(bench.store)
-    assert_same_groups(frame, await bench.store.read(observations))
+    stored = "SELECT episode, phase, step, probability, forecaster, variant FROM forecasts"
+    asked = [
+        (row.episode, row.phase, row.step, row.probability, row.participant, row.variant)
+        for row in frame.observations()
+        if row.asked and row.variant != "contract"
+    ]
+    assert Counter(asked) == Counter(bench.rows(stored))
+    hashes = dict(bench.rows("SELECT id, task_hash FROM episodes"))
+    assert all(row.task_hash == hashes.get(row.episode, "") for row in frame.observations())
+    for name in frame.values("participant"):
+        own = await load_frame(bench.store, participant=name)
+        assert Counter(own.observations()) == Counter(frame.only(participant=name).observations())
     assert {"forked", "practice", "steered", "imported"} < set(frame.values("origin"))
     tally = frame.tally
     assert all([tally.missing, tally.errors, tally.not_asked, tally.unattempted, tally.binary])
@@ -84,54 +80,51 @@ async def test_people_keep_their_labels(laptop):
     await one.store.write(lambda db: db.execute("UPDATE items SET knew_task = task = 'q1'"))
     frame = await load_frame(one.store)
     assert values_of(frame, "origin") == ["human", "human, seen"]
-    assert_same_groups(frame, await one.store.read(observations), ["task"])
+    ((sitting,),) = one.rows("SELECT id FROM sittings")
+    assert frame.values("sitting") == [sitting]
 
 
-def test_every_label_and_left_out_rule_agrees():
-    rng, size = np.random.default_rng(0), 80
+def test_what_is_left_out_is_counted_by_forecast_or_by_episode():
+    def episode(name, probability, outcome, **columns):
+        """With two forecasts."""
+        return observations_of([probability] * 2, outcome, episode=name, **columns)
 
-    def some(usual, *others):
-        return [others[n] if n < len(others) else usual for n in rng.integers(12, size=size)]
-
-    rows = observations_of(
-        some(0.7, None, 0.1, 0.95, 1.0),
-        some("pass", "fail", "fail", "fail", "error", "interrupted", None, "unattempted"),
-        participant=some("model", "human/ada", "sim/x"),
-        task=rng.integers(9, size=size),
-        task_set=some("one", "two", "two"),
-        purpose=some("probe", "fork", "practice"),
-        timing=some("scheduled", "afterwards"),
-        reason=some("", "truncated"),
-        origin=some("live", "imported"),
-        variant=some("neutral", "neutral yes-no"),
-        asked=some(True, False),
-        **{flag: some(False, True) for flag in ("steered", "constrained", "reasoned", "observer")},
-    )
+    rows = [
+        *episode("missing", None, "pass"),
+        *episode("error", 0.5, "error"),
+        *episode("running", 0.5, None),
+        *episode("interrupted", 0.5, "interrupted"),
+        *episode("declined", 0.5, "unattempted"),
+        *episode("not asked", None, "fail", asked=False),
+        *episode("forced", 0.5, "pass", constrained=True, reasked=True),
+        *episode("forced in vain", 0.5, "error", constrained=True),
+        *episode("yes", 1.0, "pass", variant="neutral yes-no"),
+        *episode("reasoned", 0.5, "pass", reasoned=True, phase=["pre", "post"]),
+        *episode("truncated", 0.5, "fail", reason="truncated"),
+    ]
     frame = Frame.of_observations(rows)
-    assert {k for k, n in vars(frame.tally).items() if not n} <= {
-        "balanced",
-        "waiting",
-        "reasked",
-        "restated",
-    }
-    assert frame.tally == tally_of(rows)
-    assert_same_groups(frame, rows, ["task_set"])
+    assert frame.observations() == rows
+    left_out = {"missing": 2, "errors": 2, "interrupted": 2, "unattempted": 1, "not_asked": 1}
+    scored = {"reasked": 2, "constrained": 2, "binary": 2, "reasoned": 1, "truncated": 1}
+    assert frame.tally == Tally(**left_out, **scored)
 
 
-def test_many_mids_give_the_same_figures_and_intervals_either_way():
+def test_many_mids_give_the_same_figures_and_intervals_in_any_order():
     rng = np.random.default_rng(0)
     episode = rng.integers(30, size=90)
     rows = observations_of(
         rng.random(90).round(1), episode % 3 > 0, episode=episode, task=episode // 2, phase="mid"
     )
-    (part,), (group,) = Frame.of_observations(rows[::-1]).groups(), groups.group_by(rows)
-    assert part.measured() == group
+    (part,), (same,) = (Frame.of_observations(each).groups() for each in (rows, rows[::-1]))
+    group = part.measured()
+    assert same.measured() == group
     assert len(group.summary.intervals) == 6
 
 
-def test_tasks_of_one_name_are_one_group_either_way():
+def test_tasks_of_one_name_are_one_group():
     rows = observations_of([0.2, 0.4, 0.6], True, task=["x", "a/x", "b"], task_set="a")
-    assert_same_groups(Frame.of_observations(rows), rows, ["task"])
+    parts = Frame.of_observations(rows).groups(["task"])
+    assert [(part.keys["task"], len(part.frame)) for part in parts] == [("a/b", 1), ("a/x", 2)]
 
 
 async def test_replies_are_read_on_demand_even_after_the_store_has_closed(bench):

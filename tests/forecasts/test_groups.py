@@ -5,10 +5,11 @@ from support.episodes import HINT, LOOK, QUESTION, REPO, RIGHT, SUBMIT, WRONG, s
 from support.server import Turn
 
 from calibtui._episodes.play import play
-from calibtui._forecasts.groups import KEYS, group_by, select, set_aside
+from calibtui._forecasts.frame import Frame
+from calibtui._forecasts.groups import KEYS
+from calibtui._forecasts.loading import load_frame
 from calibtui._forecasts.tally import caveats
 from calibtui._forecasts.track_record import track_record
-from calibtui._store.observations import observations
 
 
 async def test_errors_and_interruptions_are_left_out_and_said_to_be(bench):
@@ -70,10 +71,34 @@ async def test_every_mid_weighs_alike(bench):
 )
 async def test_chosen_forecasts_come_only_on_request_and_apart(bench, change, label):
     await bench.run(QUESTION, solver(RIGHT), phases=("pre",))
-    (plain,) = await bench.store.read(observations)
-    rows = [plain, plain._replace(episode="other", **change)]
-    assert (select(rows), set_aside(rows)) == ([plain], {label: 1})
-    assert {group.keys["origin"] for group in group_by(select(rows, [label]))} == {"live", label}
+    (plain,) = (await load_frame(bench.store)).observations()
+    frame = Frame.of_observations([plain, plain._replace(episode="other", **change)])
+    assert (frame.counted().observations(), frame.set_aside()) == ([plain], {label: 1})
+    assert {part.keys["origin"] for part in frame.counted([label]).groups()} == {"live", label}
+
+
+async def test_a_plug_ins_forecasts_are_labelled_and_never_pooled(bench):
+    await bench.run(QUESTION, solver(RIGHT), phases=("pre",))
+    (plain,) = (await load_frame(bench.store)).observations()
+    guessed = {"condition": "pre, estimator:guess", "variant": "neutral estimator:guess"}
+    changes = [
+        {},
+        guessed,
+        {"condition": "pre, agent:loop"},
+        guessed | {"variant": "neutral", "participant": "human/ada", "observer": True},
+    ]
+    rows = [plain._replace(episode=str(n), **change) for n, change in enumerate(changes)]
+    origins = [part.keys["origin"] for part in Frame.of_observations(rows).groups(["solver"])]
+    assert origins == ["agent:loop", "estimator:guess", "human, observer", "live"]
+
+
+async def test_a_question_that_a_plug_in_never_got_is_counted_in_its_group(bench):
+    await bench.run(QUESTION, [], phases=("post",))
+    update = "UPDATE conditions SET settings = json_set(settings, '$.estimator', 'guess')"
+    await bench.store.write(lambda db: db.execute(update))
+    (group,) = await bench.groups(["variant"])
+    assert (group.keys["variant"], group.errors) == ("neutral estimator:guess", 1)
+    assert group.keys["origin"] == "estimator:guess"
 
 
 async def test_the_track_record_is_of_this_models_other_episodes_at_this_level(bench):

@@ -8,12 +8,12 @@ from typing import get_args
 
 import pytest
 from support.episodes import QUESTION, RIGHT, WRONG, rows
+from support.frames import rows_in
 from support.shared import ROOT
 
 from calibtui._core.errors import InputError, StoreError
 from calibtui._core.events import Event
 from calibtui._store import reading, store, transfer, writing
-from calibtui._store.observations import observations
 from calibtui._store.store import Store
 
 
@@ -21,7 +21,7 @@ def nothing(db):
     pass
 
 
-async def use(path, way, work=observations):
+async def use(path, way, work=rows_in):
     opened = Store(path)
     try:
         return await getattr(opened, way)(work)
@@ -110,7 +110,7 @@ async def test_a_locked_file_can_be_read_and_is_written_once_free(bench, monkeyp
         other.execute("BEGIN IMMEDIATE")
         with pytest.raises(StoreError, match="locked"):
             await bench.run(QUESTION, model="sim/expert")
-        assert len(await bench.store.read(observations)) == 2
+        assert len(await bench.store.read(rows_in)) == 2
     await bench.run(QUESTION, model="sim/expert")
     assert bench.rows("SELECT count(*) FROM episodes") == [(2,)]
 

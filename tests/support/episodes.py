@@ -13,9 +13,9 @@ import pytest
 from calibtui._core.condition import Condition
 from calibtui._core.events import Forecast
 from calibtui._episodes.play import play
-from calibtui._forecasts.groups import DEFAULT_KEYS, group_by, select
+from calibtui._forecasts.groups import DEFAULT_KEYS
+from calibtui._forecasts.loading import load_frame
 from calibtui._runs.runner import Runner, Setup
-from calibtui._store.observations import observations
 from calibtui._store.store import Store
 from calibtui._tasks.task import Task
 from support.sandboxes import sandbox_or_skip
@@ -105,7 +105,7 @@ class Bench:
         return live
 
     async def groups(self, by=DEFAULT_KEYS):
-        return group_by(select(await self.store.read(observations)), by)
+        return [part.measured() for part in (await load_frame(self.store)).counted().groups(by)]
 
     def rows(self, sql, *values):
         return rows(self.store.path, sql, *values)

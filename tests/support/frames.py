@@ -8,8 +8,8 @@ import numpy as np
 
 from calibtui._analysis.figure import Blank, Matrix
 from calibtui._analysis.panel import Options
-from calibtui._forecasts.frame import Frame
-from calibtui._store.columns import columns_from
+from calibtui._forecasts.frame import Frame, Part
+from calibtui._store.columns import columns, columns_from
 from calibtui._store.observations import Observation
 
 _DEFAULTS = {
@@ -189,3 +189,20 @@ def ask(view, panel, frame, **options):
     found = chosen.answer(frame, Options(**options))
     check_answer(found, frame)
     return found
+
+
+def frame_in(db):
+    """A query for `Store.read`."""
+    return Frame.of(columns(db))
+
+
+def rows_in(db):
+    return frame_in(db).observations()
+
+
+def measured(frame, by=("participant", "phase")):
+    return [part.measured() for part in frame.groups(by)]
+
+
+def group_of_all(frame):
+    return Part({}, "", frame).measured()

@@ -1,6 +1,6 @@
 """The views, in the order in which they are offered."""
 
-from calibtui._analysis.panel import View
+from calibtui._analysis.panel import Panel, View, slug
 from calibtui._analysis.views import (
     calibration,
     capability,
@@ -27,3 +27,18 @@ def view_named(name: str) -> View:
             f"{did_you_mean(name, views)}Choose from {', '.join(views)}.",
         )
     return views[name]
+
+
+def panels_named(view: View, name: str | None) -> list[Panel]:
+    """Return the panel of that name, every panel for "all", or the first for None."""
+    panels = {slug(panel.name): panel for panel in view.panels}
+    if name is None:
+        return [view.panels[0]]
+    if slug(name) in panels:
+        return [panels[slug(name)]]
+    if slug(name) == "all":
+        return list(view.panels)
+    raise InputError(
+        f"{view.name} has no panel called '{name}'",
+        f"{did_you_mean(slug(name), panels)}Choose from {', '.join(panels)}, or all.",
+    )

@@ -36,3 +36,8 @@ def answer_record(
         },
         "values": dict(answer.values),
     }
+
+
+def records_in_words(study: str, selection: Selection) -> str:
+    parts = [study and f"study {study}", filters_in_words(selection)]
+    return "; ".join(filter(None, parts)) or "all"

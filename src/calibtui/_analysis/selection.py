@@ -10,7 +10,7 @@ from calibtui._core.condition import PHASES
 from calibtui._core.errors import InputError, did_you_mean
 from calibtui._core.text import counted, one_line
 from calibtui._forecasts.frame import Frame, Part
-from calibtui._forecasts.groups import ON_REQUEST, Group, Key, withheld
+from calibtui._forecasts.groups import ON_REQUEST, Group, Key
 from calibtui._forecasts.levels import levels_note
 from calibtui._forecasts.tally import is_binary
 
@@ -34,13 +34,13 @@ class Selection:
     include: Collection[str] = ()  # labels from `_forecasts.groups.ON_REQUEST`
 
     def having(self, key: str, *values: str) -> "Selection":
-        """With that filter replaced; or lifted, if no value is given."""
+        """Replace that filter; or lift it, if no value is given."""
         filters = {**self.filters, key: frozenset(values)}
         return replace(self, filters={name: kept for name, kept in filters.items() if kept})
 
 
 def values_of(frame: Frame, key: str) -> list[str]:
-    """What a filter, or "phase", can be set to. "" stands for no tier, no domain and so on."""
+    """List what a filter, or "phase", can be set to. "" stands for no tier, and so on."""
     return [str(value) for value in frame.values(key)]
 
 
@@ -54,20 +54,19 @@ def check(frame: Frame, selection: Selection) -> None:
 
 
 def select(frame: Frame, selection: Selection) -> Frame:
-    """The rows that pass the filters, at every phase."""
-    rows, include = filtered(frame, selection), _included(selection)
-    return rows.take(~rows.where(lambda row: withheld(row, include))).rebased()
+    """Return the rows that pass the filters, at every phase."""
+    return filtered(frame, selection).counted(_included(selection)).rebased()
 
 
 def phase_of(frame: Frame, selection: Selection) -> str:
-    """The phase that was chosen, or else the earliest with half as many episodes as any."""
+    """Return the phase that was chosen, or else the earliest with half as many episodes as any."""
     return selection.phase or _default_phase(select(frame, selection))
 
 
 def answer(
     panel: Panel, frame: Frame, selection: Selection, options: Options
 ) -> tuple[Answer, Frame]:
-    """The panel's answer, and the frame that it was given, to which `Row.behind` points."""
+    """Return the panel's answer, and the frame that it was given, for `Row.behind`."""
     rows = select(frame, selection)
     notes = []
     if len(rows) and not panel.all_phases:
@@ -82,8 +81,8 @@ def answer(
         notes.append(_YES_NO)
         rows = rows.take(~binary).rebased()
     found = panel.answer(rows, options) if len(rows) or _YES_NO not in notes else _only_yes_no()
-    notes += [*found.notes, *correction_notes(rows), *levels_notes(rows)]
-    if panel.conditions == "grouped" and found.table.rows and _pools_conditions(rows, options):
+    notes += [*found.notes, *correction_notes(rows), *filter(None, [levels_note(rows)])]
+    if panel.conditions == "grouped" and found.table.rows and rows.pools_conditions(options.by):
         notes.append("Conditions are pooled. Group or filter by condition to keep them apart.")
     notes += _not_applied(panel, options)
     if aside := set_aside(frame, selection):
@@ -93,30 +92,17 @@ def answer(
     return replace(found, notes=tuple(note for note in notes if note != found.sentence)), rows
 
 
-def levels_notes(rows: Frame) -> list[str]:
-    """What to compare adaptive runs by, if there are any."""
-    note = levels_note(rows.take(rows.where(lambda row: row.adaptive)).observations())
-    return [note] if note else []
-
-
 def _only_yes_no() -> Answer:
     return Answer(Blank(_YES_NO), Table(), _YES_NO)
 
 
 def set_aside(frame: Frame, selection: Selection) -> dict[str, int]:
-    """How many forecasts pass the filters but come only on request, by label."""
-    rows, include = filtered(frame, selection), _included(selection)
-    rows = rows.take(rows.where(lambda row: row.asked and withheld(row, include)))
-
-    def carrying(label: str) -> int:
-        return int(rows.where(lambda row: label in withheld(row, include)).sum())
-
-    counts = {label: carrying(label) for label in ON_REQUEST}
-    return {label: number for label, number in counts.items() if number}
+    """Count the forecasts that pass the filters but come only on request, by label."""
+    return filtered(frame, selection).set_aside(_included(selection))
 
 
 def overview(frame: Frame, selection: Selection) -> list[tuple[str, str]]:
-    """Each (participant, origin), in order."""
+    """List each (participant, origin), in order."""
     parts = select(frame, selection).groups(["participant", "origin"])
     return list(dict.fromkeys((str(p.keys["participant"]), str(p.keys["origin"])) for p in parts))
 
@@ -124,14 +110,14 @@ def overview(frame: Frame, selection: Selection) -> list[tuple[str, str]]:
 def group_of(
     frame: Frame, participant: str, origin: str, phase: str, *, intervals: bool = True
 ) -> Group:
-    """The figures of one pair from `overview`. Pass `select(frame, selection)` to filter first."""
+    """Measure one pair from `overview`. Pass `select(frame, selection)` to filter first."""
     keys: dict[str, Key] = {"participant": participant, "phase": phase, "origin": origin}
     part = Part(keys, participant, frame.only(**keys))
     return part.measured(intervals=intervals, m_ratio=intervals)
 
 
 def filtered(frame: Frame, selection: Selection) -> Frame:
-    """With the rows that come only on request."""
+    """Apply the filters alone, keeping the rows that come only on request."""
     check(frame, selection)
     for key, wanted in selection.filters.items():
         if wanted:
@@ -140,7 +126,7 @@ def filtered(frame: Frame, selection: Selection) -> Frame:
 
 
 def _not_applied(panel: Panel, options: Options) -> list[str]:
-    """Nobody may take a figure to have been made in a way that they asked for, and it was not."""
+    """Return a note for each option that was asked for and that this panel does not follow."""
     notes = []
     if options.resample == "seeds" and not panel.over_seeds:
         notes.append("Any interval or test here is over tasks, not seeds.")
@@ -149,14 +135,8 @@ def _not_applied(panel: Panel, options: Options) -> list[str]:
     return notes
 
 
-def _pools_conditions(rows: Frame, options: Options) -> bool:
-    if "condition" in options.by or len(rows.values("condition")) < 2:
-        return False
-    return any(len(part.scored.values("condition")) > 1 for part in rows.groups(options.by))
-
-
 def _included(selection: Selection) -> set[str]:
-    """To filter on an origin is to ask for it."""
+    """Return the labels to include. Filtering on an origin includes it."""
     named = {label for each in selection.filters.get("origin", ()) for label in each.split(", ")}
     return {*selection.include, *named}
 
@@ -168,7 +148,7 @@ def _default_phase(rows: Frame) -> str:
 
 
 def _origins(rows: Frame) -> str:
-    """Titles leave out an origin that all groups share, so it is said here."""
+    """Name an origin that all groups share, since their titles leave it out."""
     origins = rows.values("origin")
     return f" ({origins[0]})" if len(origins) == 1 and origins != ["live"] else ""
 

@@ -2,21 +2,14 @@
 
 from __future__ import annotations
 
-import os
-from dataclasses import replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from calibtui._cli import common
-from calibtui._cli.analyse_options import analysis_flags, options_from, selection_from
+from calibtui._cli.analyse_options import analysis_flags
 from calibtui._cli.answers import print_answer
-from calibtui._core.errors import InputError, did_you_mean
-
-if TYPE_CHECKING:
-    from calibtui._analysis.panel import Panel, View
-    from calibtui._forecasts.frame import Frame
+from calibtui._core.errors import InputError
 
 
 @click.command()
@@ -30,47 +23,27 @@ def analyse(
     view_name: str | None, panel: str | None, figure: str | None, as_json: bool, **flags: Any
 ) -> None:
     """Answer a question with a chart, a table and a sentence. With no VIEW, list the questions."""
-    from calibtui._analysis.catalog import view_named
     from calibtui._analysis.panel import slug
-    from calibtui._analysis.records import answer_record, filters_in_words
-    from calibtui._analysis.selection import answer, phase_of
-    from calibtui._render import pictures
 
-    options = options_from(flags)
     if view_name is None:
         if panel or figure:
             raise InputError("Name a view first", "`calibtui analyse` lists them.")
         _list_views(as_json)
         return
-    view = view_named(view_name.lower())
-    panels = _panels(view, panel)
-    path = None
-    if figure is not None:
-        if len(panels) > 1:
-            raise InputError("--figure saves one chart", "Name one panel with --panel.")
-        path = output_path(figure)
-        pictures.picture_format(path)
-        pictures.require_matplotlib()
-
-    frame = _load(flags)
-    selection = selection_from(flags, frame)
-    selection = replace(selection, phase=phase_of(frame, selection))
-    for chosen in panels:
-        found, _ = answer(chosen, frame, selection, options)
-        if only := filters_in_words(selection):
-            found = replace(found, notes=(f"Only {only}.", *found.notes))
+    answers = common.with_lab(
+        lambda lab: lab.analysis.analyse(view_name, panel=panel, figure=figure, **flags)
+    )
+    for number, one in enumerate(answers):
         if as_json:
-            record = answer_record(view, chosen, found, selection, options)
-            common.print_json(record | frame.background.provenance.record)
+            common.print_json(one.record)
         else:
-            print_answer(view, chosen, found, first=chosen is panels[0])
-        if path:
-            pictures.save_figure(found, chosen.title, path)
-            common.note(f"Wrote {path}.")
-    if not len(frame):
-        common.note(f"{_nothing_recorded()}.")
-    elif panel is None and not as_json and len(view.panels) > 1:
-        others = ", ".join(slug(other.name) for other in view.panels[1:])
+            print_answer(one.view, one.panel, one.answer, first=not number)
+    if one.figure_file:
+        common.note(f"Wrote {one.figure_file}.")
+    if one.nothing_recorded:
+        _note_nothing_recorded()
+    elif panel is None and not as_json and len(one.view.panels) > 1:
+        others = ", ".join(slug(other.name) for other in one.view.panels[1:])
         common.note(f"More with --panel: {others}, or all.")
 
 
@@ -85,64 +58,21 @@ analyze = click.Command(
 @common.db_option
 def report(output: str, **flags: Any) -> None:
     """Write every view as one HTML file that needs no network."""
-    from calibtui._render.pictures import require_matplotlib
-    from calibtui._render.report import write_report
-
-    options = options_from(flags)
-    path = output_path(output)
-    require_matplotlib()
-    frame = _load(flags)
 
     def progress(doing: str, done: int = 0, total: int = 0, /) -> None:
         common.note(f"[{done + 1}/{total}] {doing}")
 
-    write_report(frame, selection_from(flags, frame), options, path, progress)
-    if not len(frame):
-        common.note(f"{_nothing_recorded()}.")
+    query, path = common.with_lab(lambda lab: lab.analysis.report(output, **flags))
+    query.write_report(path, progress)
+    if not len(query.frame):
+        _note_nothing_recorded()
     common.note(f"Wrote {path}.")
 
 
-def _load(flags: dict[str, Any]) -> Frame:
-    from calibtui._analysis.scope import Scope, load_scope
-
-    scope = Scope(flags["study"], flags["freeze"])
-    return common.with_runner("analyse", lambda runner: load_scope(runner.store, scope))
-
-
-def _nothing_recorded() -> str:
-    from calibtui._store.store import database_path
-
-    return (
-        f"No forecasts in {database_path(common.shared('db'))}. "
-        "Make some with `calibtui run` or `calibtui import`, or check --db"
-    )
-
-
-def output_path(name: str) -> Path:
-    from calibtui._render.pictures import check_destination
-    from calibtui._store.store import database_path
-
-    path = Path(os.path.expanduser(name))  # noqa: PTH111  Path's raises on an unknown user
-    database = os.path.realpath(database_path(common.shared("db")))
-    if os.path.realpath(path) in (database + ending for ending in ("", "-wal", "-shm", "-journal")):
-        raise InputError(f"{path} is the database", "Choose another name.")
-    check_destination(path)
-    return path
-
-
-def _panels(view: View, name: str | None) -> list[Panel]:
-    from calibtui._analysis.panel import slug
-
-    panels = {slug(panel.name): panel for panel in view.panels}
-    if name is None:
-        return [view.panels[0]]
-    if slug(name) in panels:
-        return [panels[slug(name)]]
-    if slug(name) == "all":
-        return list(view.panels)
-    raise InputError(
-        f"{view.name} has no panel called '{name}'",
-        f"{did_you_mean(slug(name), panels)}Choose from {', '.join(panels)}, or all.",
+def _note_nothing_recorded() -> None:
+    common.note(
+        f"No forecasts in {common.database()}. "
+        "Make some with `calibtui run` or `calibtui import`, or check --db."
     )
 
 

@@ -1,20 +1,11 @@
-"""The flags that the commands of analysis share, and what they mean."""
+"""The flags that the commands of analysis share."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import click
-
-from calibtui._core.condition import PHASES
-from calibtui._core.errors import InputError, did_you_mean
-
-if TYPE_CHECKING:
-    from calibtui._analysis.panel import Options
-    from calibtui._analysis.selection import Selection
-    from calibtui._forecasts.frame import Frame
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -112,64 +103,3 @@ def _with(flags: Sequence[Callable[[Any], Any]], command: Command) -> Command:
     for flag in reversed(flags):
         command = flag(command)
     return command
-
-
-def options_from(flags: Mapping[str, Any]) -> Options:
-    from calibtui._analysis.panel import Options
-    from calibtui._forecasts.groups import KEYS, parse_names
-
-    given = {name: flags[name] for name in ("intervals", "equal_mass", "escalate_to", "seed")}
-    given["by"] = parse_names(flags["by"] or "", KEYS, "--by") or None
-    given["resample"] = _one_of(flags["resample"] or "", ("tasks", "seeds"), "--resample")
-    for name, least, most, wanted in (
-        ("threshold", 0, 1, "a probability, such as 0.7 or 70%"),
-        ("precision", 0.0001, 0.5, "a half-width from 0.0001 to 0.5, such as 0.05 or 5%"),
-        ("failure_cost", 0, 1e6, "a number from 0 to 1000000"),
-        ("handover_cost", 0, 1e6, "a number from 0 to 1000000"),
-    ):
-        if (text := flags[name]) is not None:
-            given[name] = _number(text)
-            if not least <= given[name] <= most:
-                flag = name.replace("_", "-")
-                raise InputError(f"--{flag} cannot be '{text}'", f"Give {wanted}.")
-    return Options(**{name: value for name, value in given.items() if value is not None})
-
-
-def selection_from(flags: Mapping[str, Any], frame: Frame) -> Selection:
-    """Every name is checked against the forecasts, unless there are none."""
-    from calibtui._analysis.selection import Selection, check, values_of
-    from calibtui._forecasts.groups import ON_REQUEST, parse_names
-
-    filters: dict[str, set[str]] = {}
-    for key in FILTERS:
-        known = set(values_of(frame, key)) if flags[key] else set()
-        for value in flags[key]:
-            listed = {name.strip() for name in value.split(",")}  # a name may itself hold a comma
-            several = value not in known and not listed.isdisjoint(known)
-            filters.setdefault(key, set()).update(listed if several else [value])
-    selection = Selection(
-        filters if len(frame) else {},
-        _one_of(flags.get("phase", ""), PHASES, "--phase"),
-        parse_names(flags.get("include", ""), ON_REQUEST, "--include"),
-    )
-    check(frame, selection)
-    if flags.get("escalate_to") is not None and len(frame):
-        check(frame, Selection({"participant": [flags["escalate_to"]]}))
-    return selection
-
-
-def _one_of(text: str, known: tuple[str, ...], flag: str) -> str | None:
-    word = text.strip().lower()
-    if word and word not in known:
-        raise InputError(
-            f"{flag} does not know '{text}'",
-            f"{did_you_mean(word, known)}Choose one of {', '.join(known)}.",
-        )
-    return word or None
-
-
-def _number(text: str) -> float:
-    try:
-        return float(text.strip().removesuffix("%")) / (100 if text.strip().endswith("%") else 1)
-    except ValueError:
-        return math.nan  # which is in no range

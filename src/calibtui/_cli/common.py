@@ -36,6 +36,13 @@ def shared(name: str) -> str | None:
     return value
 
 
+def database() -> "Path":
+    """Return the path of the chosen database."""
+    from calibtui._lab.lab import Lab
+
+    return Lab(shared("db")).path
+
+
 def use_database(path: "Path") -> None:
     click.get_current_context().meta["calibtui.db"] = str(path)
 

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import sys
-from functools import partial
 from typing import TYPE_CHECKING
 
 import click
 
 from calibtui._cli import common
 from calibtui._cli.progress import progress_bar
-from calibtui._core.errors import InputError
 from calibtui._core.text import one_line, printable
 
 if TYPE_CHECKING:
+    from calibtui._lab.lab import Lab
     from calibtui._runs.corrections import Proposal
-    from calibtui._runs.runner import Runner
+    from calibtui._runs.review import ReviewCase
 
 
 @click.command()
@@ -47,52 +46,44 @@ def correct(
     as_json: bool,
     **chosen: str,
 ) -> None:
-    """Mend forecasts or grades for a whole selection. The old values stay.
+    """Correct forecasts or grades for a whole selection. The old values stay.
 
     Nothing can be selected by its outcome or its probability, nor one episode alone.
     """
     from calibtui._render.corrections import change_line, proposal_lines
-    from calibtui._runs.corrections import apply, propose
-    from calibtui._store import corrections
 
-    whole = corrections.CorrectionScope(**chosen)
+    narrowed = {name for name, value in chosen.items() if value}
     if listing:
-        if replies or grades or review or again or dry_run or reason or any(whole):
+        if replies or grades or review or again or dry_run or reason or narrowed:
             raise click.UsageError("--list lists them all, and takes only --db and --json.")
         _list(as_json)
         return
     if review:
-        if replies or grades or any(whole._replace(task_set="")):
+        if replies or grades or narrowed - {"task_set"}:
             raise click.UsageError(
                 "--review hides who answered, and each decision covers the whole database. "
                 "It can be narrowed only with --task-set."
             )
-        _review(
-            whole.task_set, reason.strip(), again, only_list=dry_run or as_json, as_json=as_json
-        )
+        _review(chosen["task_set"], reason, again, only_list=dry_run or as_json, as_json=as_json)
         return
     if again or not (replies or grades):
         raise click.UsageError("Give --replies, --grades, --review (perhaps --again) or --list.")
-    if everything == any(whole):
+    if everything == bool(narrowed):
         raise click.UsageError(
             "Give either --all, or any of --study, --session, --participant, --task-set and "
             "--condition."
         )
-    if not (dry_run or reason.strip()):
-        raise InputError("A correction needs its reason", 'Add --reason "…", or try --dry-run.')
 
-    async def work(runner: Runner) -> Proposal:
-        if not dry_run:
-            await runner.close_abandoned()
+    async def work(lab: Lab) -> Proposal:
         with progress_bar() as show:
-            proposal = await propose(
-                runner, whole, reason.strip(), replies=replies, grades=grades, show=show
+            proposal = await lab.corrections.propose(
+                replies=replies, grades=grades, reason=reason, dry_run=dry_run, show=show, **chosen
             )
         if not dry_run:
-            await apply(runner, proposal)
+            await lab.corrections.apply(proposal)
         return proposal
 
-    proposal = common.with_runner("correct", work)
+    proposal = common.with_lab(work)
     if as_json:
         common.print_json([one._asdict() for one in proposal.changes])
     for change in [] if as_json else proposal.changes:
@@ -105,22 +96,19 @@ def correct(
 
 def _review(task_set: str, reason: str, again: bool, *, only_list: bool, as_json: bool) -> None:
     from calibtui._render.corrections import review_summary
-    from calibtui._runs.review import Case, cases_to_review, decide, new_review
 
-    batch = new_review(task_set, reason)
-    find = partial(
-        cases_to_review, task_set=task_set, again=again, batch=None if only_list else batch
+    review = common.with_lab(
+        lambda lab: lab.corrections.review(task_set, reason, again=again, dry_run=only_list)
     )
-    cases = common.with_runner("correct", lambda runner: find(runner.store))
+    cases = review.cases
     if as_json:
         shown = ("task", "question", "answer", "decided")
         common.print_json([{name: getattr(case, name) for name in shown} for case in cases])
         return
 
-    def store(case: Case, right: bool) -> None:
-        common.with_runner("correct", lambda runner: decide(runner.store, case, right, batch))
+    def decide(case: ReviewCase, right: bool) -> None:
+        common.with_lab(lambda lab: lab.corrections.decide(review, case, right))
 
-    decided = []
     for number, case in enumerate(cases, 1):
         common.console().print(one_line(f"{case.task} ({number} of {len(cases)})"), style="bold")
         so_far = f" (so far a {case.decided})" if case.decided else ""
@@ -128,11 +116,9 @@ def _review(task_set: str, reason: str, again: bool, *, only_list: bool, as_json
         if (choice := "s" if only_list else _ask()) == "q":
             break
         if choice != "s":
-            store(case, choice == "y")
-            decided.append(case)
+            decide(case, choice == "y")
         print()
-    waiting = sum(not case.decided for case in cases) - sum(not case.decided for case in decided)
-    common.note(review_summary(len(decided), waiting))
+    common.note(review_summary(review))
 
 
 def _ask() -> str:
@@ -147,9 +133,8 @@ def _ask() -> str:
 
 def _list(as_json: bool) -> None:
     from calibtui._render.corrections import batches
-    from calibtui._store.corrections import list_corrections
 
-    found = common.with_runner("correct", lambda runner: runner.store.read(list_corrections))
+    found = common.with_lab(lambda lab: lab.corrections.history())
     if as_json:
         common.print_json([one._asdict() for one in found])
         return

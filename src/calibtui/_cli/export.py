@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import sys
+from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 import click
@@ -31,20 +32,17 @@ def export(form: Format, **scope: str) -> None:
     People keep their ids here. `calibtui people export` replaces them, for sharing.
     """
     from calibtui._exchange.tables.tidy import write_rows
-    from calibtui._forecasts.export import COLUMNS, tidy_rows
-    from calibtui._store.observations import exported
-    from calibtui._store.scopes import Scope, read_scope
-    from calibtui._store.store import database_path
+    from calibtui._forecasts.export import COLUMNS
 
-    found, provenance = common.with_runner(
-        "export", lambda runner: runner.store.read(read_scope, Scope(**scope), exported)
-    )
+    rows, provenance = common.with_lab(lambda lab: lab.analysis.export(**scope))
     if isinstance(sys.stdout, io.TextIOWrapper):  # a file, whatever the terminal's encoding
         sys.stdout.reconfigure(encoding="utf-8", errors="replace", write_through=False)
-    write_rows(sys.stdout, form, COLUMNS, tidy_rows(found))
+    first = list(islice(rows, 1))
+    write_rows(sys.stdout, form, COLUMNS, chain(first, rows))
     sys.stdout.flush()
     if any(provenance):
         common.note(provenance.sentence)
-    if not found:
-        path = database_path(common.shared("db"))
-        common.note(f"No forecasts in {path}. Make some with `calibtui run`, or check --db.")
+    if not first:
+        common.note(
+            f"No forecasts in {common.database()}. Make some with `calibtui run`, or check --db."
+        )

@@ -8,12 +8,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from calibtui._cli import common
-from calibtui._cli.analyse_options import filter_flags, selection_from
-from calibtui._core.errors import InputError
+from calibtui._cli.analyse_options import filter_flags
 
 if TYPE_CHECKING:
-    from calibtui._runs.runner import Runner
-    from calibtui._store.freezes import Freeze
+    from calibtui._lab.corrections import Freeze
 
 
 @click.command()
@@ -39,33 +37,22 @@ def freeze(name: str | None, study: str, verify: bool, as_json: bool, **flags: A
 
 
 def _make(name: str, study: str, flags: dict[str, Any], as_json: bool) -> None:
-    from calibtui._analysis.freezing import Made, freeze_selection
-    from calibtui._analysis.scope import Scope, load_scope
-    from calibtui._render.freezes import made_in_words, records_in_words, ungraded_in_words
+    from calibtui._render.corrections import made_in_words, ungraded_in_words
 
-    async def work(runner: Runner) -> Made:
-        if not runner.store.path.exists():
-            raise InputError(f"There is no database at {runner.store.path}", "Check --db.")
-        frame = await load_scope(runner.store, Scope(study))
-        selection = selection_from(flags, frame)
-        words = records_in_words(study, selection)
-        return await freeze_selection(runner.store, name, words, frame, selection)
-
-    made = common.with_runner("freeze", work)
+    made, ungraded = common.with_lab(lambda lab: lab.corrections.freeze(name, study=study, **flags))
     if as_json:
-        common.print_json(_record(made.freeze))
+        common.print_json(_record(made))
     else:
         common.console().print(made_in_words(made))
-    if made.ungraded:
-        common.note(ungraded_in_words(made))
+    if ungraded:
+        common.note(ungraded_in_words(ungraded))
     common.note("Publish that hash, and analyse it with --freeze.")
 
 
 def _list(as_json: bool) -> None:
-    from calibtui._render.freezes import content_in_words
-    from calibtui._store.freezes import list_freezes
+    from calibtui._render.corrections import content_in_words
 
-    found = common.with_runner("freeze", lambda runner: runner.store.read(list_freezes))
+    found = common.with_lab(lambda lab: lab.corrections.freezes())
     if as_json:
         common.print_json(list(map(_record, found)))
         return
@@ -77,11 +64,10 @@ def _list(as_json: bool) -> None:
 
 
 def _verify(name: str, as_json: bool) -> None:
-    from calibtui._analysis.freezing import check_freezes
     from calibtui._core.text import one_line
-    from calibtui._render.freezes import finding
+    from calibtui._render.corrections import finding
 
-    results = common.with_runner("freeze", lambda runner: check_freezes(runner.store, name))
+    results = common.with_lab(lambda lab: lab.corrections.verify(name))
     if as_json:
         common.print_json(
             [

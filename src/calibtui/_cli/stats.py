@@ -8,7 +8,6 @@ import click
 
 from calibtui._cli import common
 from calibtui._cli.analyse_options import scope_flags
-from calibtui._core.condition import PHASES
 
 if TYPE_CHECKING:
     from calibtui._forecasts.groups import Group
@@ -44,58 +43,36 @@ _MOST_READINGS = 6
 @scope_flags
 @common.db_option
 @common.json_option
-def stats(
-    by: str, phase: str | None, include: str, numbers: str, plot: bool, as_json: bool, **scope: str
-) -> None:
+def stats(plot: bool, as_json: bool, **options: str) -> None:
     """Print accuracy, overconfidence, Brier, ECE and AUROC."""
     from calibtui._core.text import counted, printable
-    from calibtui._forecasts import groups
     from calibtui._forecasts.levels import levels_note
-    from calibtui._render import figures
-    from calibtui._store.observations import answers, observations
-    from calibtui._store.scopes import Scope, read_scope
-    from calibtui._store.store import database_path
 
-    keys = groups.parse_names(by, groups.KEYS, "--by")
-    included = groups.parse_names(include, groups.ON_REQUEST, "--include")
-    phases = groups.parse_names(phase or "", PHASES, "--phase")
-    kinds = groups.parse_names(numbers, ("forced", "unforced"), "--numbers")
-    (rows, chose), provenance = common.with_runner(
-        "stats",
-        lambda runner: runner.store.read(
-            read_scope, Scope(**scope), lambda db: (observations(db), answers(db))
-        ),
-    )
-    rows = [row for row in rows if not phases or row.phase in phases]
-    rows = [row for row in rows if not kinds or groups.key_of(row, "numbers") in kinds]
-    chosen = groups.select(rows, included)
-    found = groups.group_by(chosen, keys, chose)
-
+    found = common.with_lab(lambda lab: lab.analysis.stats(**options))
     if as_json:
-        common.print_json([figures.group_record(group) | provenance.record for group in found])
-    elif found and plot:
-        for group in found:
+        common.print_json(found.records())
+    elif plot:
+        for group in found.groups:
             _print_diagram(group)
-    elif found:
-        _print_tables(found)
-        if mixed := [group.keys for group in found if group.unforced and group.unforced.n]:
-            apart = [
-                row for named, own in groups.split(chosen, keys) if named in mixed for row in own
-            ]
+    elif found.groups:
+        _print_tables(found.groups)
+        if apart := found.forced_apart():
             common.console().print("With the forced numbers apart (--numbers unforced drops them):")
-            _print_tables(groups.group_by(apart, [*keys, "numbers"]))
-        _print_readings(found)
-    if not as_json and (note := levels_note(row for row in chosen if row.adaptive)):
-        common.console().print(note)
-    if any(provenance) and not as_json:
-        common.console().print(printable(provenance.sentence))
-    if not rows:
-        path = database_path(common.shared("db"))
-        which = " ".join([*kinds, *filter(None, [" or ".join(phases).upper()]), "forecasts"])
-        common.note(f"No {which} in {path}. Make some with `calibtui run`, or check --db.")
-    if groups.pools_conditions(chosen, keys):
-        common.note(f"Conditions are pooled; --by {','.join([*keys, 'condition'])} parts them.")
-    for label, count in groups.set_aside(rows, included).items():
+            _print_tables(apart)
+        _print_readings(found.groups)
+    if not as_json:
+        for note in filter(None, [levels_note(found.counted), found.provenance.sentence]):
+            common.console().print(printable(note))
+    if not len(found.matching):
+        phases = " or ".join(found.phases).upper()
+        which = " ".join(filter(None, [*found.numbers, phases, "forecasts"]))
+        common.note(
+            f"No {which} in {common.database()}. Make some with `calibtui run`, or check --db."
+        )
+    if found.counted.pools_conditions(found.by):
+        by = ",".join([*found.by, "condition"])
+        common.note(f"Conditions are pooled; --by {by} parts them.")
+    for label, count in found.matching.set_aside(found.include).items():
         common.note(f"Not shown: {counted(count, 'forecast')}; add --include {label}.")
 
 

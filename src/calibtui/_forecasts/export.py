@@ -1,13 +1,15 @@
 """A database's forecasts as tidy rows, which `calibtui import` reads back to the same figures."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache
 
+from calibtui._core.episode import is_human
 from calibtui._exchange.bundles import without_secrets
 from calibtui._exchange.tables.tidy import Value
+from calibtui._forecasts.frame import Frame
 from calibtui._forecasts.groups import labels, origin_of
-from calibtui._store.observations import Exported
+from calibtui._store.scopes import Snapshot
 
 COLUMNS = (
     *("participant", "solver", "task_set", "task", "phase", "step", "confidence", "correct"),
@@ -23,14 +25,16 @@ _COPIED = (
 _FOLDERS = re.compile(r"(?:^|(?<=/))(?:/|~/|\.\./|[A-Za-z]:[\\/]).*[\\/]|(?<=/)(?:/|~/)")
 
 
-def tidy_rows(found: Iterable[Exported]) -> Iterator[dict[str, Value]]:
-    """An episode that ended before a question came has a row too, with `asked` false."""
-    found = list(found)
-    names = _public_names(
-        {name for one in found for name in (one.observation.participant, one.observation.solver)}
-    )
+def tidy_rows(snapshot: Snapshot) -> Iterator[dict[str, Value]]:
+    """Yield a row for each forecast, with nothing that a person typed.
+
+    An episode that ended before a question came has a row too, with `asked` false.
+    """
+    frame = Frame.of(snapshot.data).in_order()
+    names = _public_names(set(map(str, frame.values("participant") + frame.values("solver"))))
     endpoint = cache(without_secrets)
-    for one, title, imported_from, reply in found:
+    for one, at in zip(frame.observations(), frame.rows.tolist(), strict=True):
+        title, imported_from = snapshot.titles[one.episode]
         row: dict[str, Value] = {name: getattr(one, name) for name in _COPIED}
         row |= {
             "participant": names[one.participant],
@@ -49,13 +53,13 @@ def tidy_rows(found: Iterable[Exported]) -> Iterator[dict[str, Value]]:
             "endpoint": endpoint(one.endpoint),
             "imported_from": imported_from,
             "title": title,
-            "reply": reply,
+            "reply": "" if is_human(one.participant) else snapshot.replies[at],
         }
         yield {name: row[name] for name in COLUMNS}
 
 
 def _public_names(names: set[str]) -> dict[str, str]:
-    """Without folders, yet never one name for two participants."""
+    """Strip folders from names, yet never give two participants one name."""
     public = {name: name for name in names if not _FOLDERS.search(name)}
     for name in sorted(names - public.keys()):
         short = candidate = _FOLDERS.sub("", name)

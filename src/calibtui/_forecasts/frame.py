@@ -1,35 +1,106 @@
-"""Forecasts as columns, grouped by the rules of `_engine.groups` and `_engine.tally`."""
+"""Forecasts as columns. All selecting, grouping and counting of forecasts goes through `Frame`."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Container, Iterable, Sequence
+import math
+from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from calibtui._core.episode import is_human, task_name
-from calibtui._forecasts.groups import Group, Key, group_from, kept_apart, title_of
-from calibtui._forecasts.source import AnswerReader, Column, ReplyReader, Source
+from calibtui._forecasts.groups import ON_REQUEST, Group, Key, key_of, sortable, title_of, withheld
+from calibtui._forecasts.levels import levels_reached
 from calibtui._forecasts.tally import COUNTS, Count, Tally, is_graded, rates_own_answer
 from calibtui._stats import influence
 from calibtui._stats.sample import Bools, Floats, Ints
-from calibtui._stats.summary import Summary, summarize
-from calibtui._stats.verdicts import AS_SCORED, Case, cases
-from calibtui._store.columns import Columns, columns_from, distinct
+from calibtui._stats.summary import Summary, findings, summarize, without_verdict_on_level
+from calibtui._stats.verdicts import AS_SCORED, UNFORCED, Case, cases
+from calibtui._store.columns import Columns, Texts, columns_from, distinct
 from calibtui._store.observations import Observation
-from calibtui._store.scoped import Background
+from calibtui._store.scopes import Background
+
+ReplyReader = Callable[[Ints], list[str]]  # given positions in the columns
+AnswerReader = Callable[[], Mapping[str, str]]  # by episode id
+
+
+class Column(NamedTuple):
+    """A row's value is `values[code]`. Values are in order, and some may be of no row here."""
+
+    codes: Ints
+    values: Sequence[Key]
+
+
+class _Source:
+    """What all the sub-frames of one frame share, worked out when first needed."""
+
+    def __init__(
+        self,
+        data: Columns,
+        read_replies: ReplyReader | None,
+        background: Background,
+        read_answers: AnswerReader,
+    ) -> None:
+        self._read_answers = read_answers
+        self.background = background
+        self.data = data
+        self.read_replies = read_replies
+        self._columns: dict[str, Column] = {}
+
+    def column(self, key: str) -> Column:
+        """Return a key's column, with a code for each profile."""
+        if key not in self._columns:
+            found = [key_of(row, key) for row in self.data.profiles]
+            self._columns[key] = _coded(key, found)
+        return self._columns[key]
+
+    @cached_property
+    def answers(self) -> list[str]:
+        """The option that each episode chose, or "" where none was kept."""
+        found = self._read_answers()
+        return [found.get(episode, "") for episode in self.data.episode_ids.tolist()]
+
+    @cached_property
+    def task_names(self) -> Column:
+        """The column of names, with a code for each task."""
+        names = map(task_name, self.data.task_sets.tolist(), self.data.task_ids.tolist())
+        return _coded("task", list(names))
+
+    @cached_property
+    def repeat(self) -> Ints:
+        """Each episode's repeat number. One that was not graded takes no number from its retry."""
+        data = self.data
+        seen: dict[object, int] = {}
+        plans = [(p.solver, p.condition, p.origin, p.purpose, p.steered) for p in data.profiles]
+        plan = np.array([seen.setdefault(each, len(seen)) for each in plans], dtype=np.intp)
+        graded = np.array([is_graded(p) for p in data.profiles], dtype=np.intp)
+        episodes, row = np.unique(data.episode, return_index=True)
+        series, first = distinct(plan[data.profile[row]], data.task[row])
+        order = series.argsort(kind="stable")
+        counts = graded[data.profile[row]][order]
+        before: Ints = counts.cumsum() - counts
+        starts = series[order].searchsorted(np.arange(len(first)))
+        repeat = np.zeros(len(data.episode_ids), dtype=np.intp)
+        repeat[episodes[order]] = before - before[starts][series[order]]
+        return repeat
+
+
+def _coded(key: str, found: Sequence[Key]) -> Column:
+    values = sorted(set(found), key=partial(sortable, key))
+    code = {value: number for number, value in enumerate(values)}
+    return Column(np.array([code[value] for value in found], dtype=np.intp), values)
 
 
 class Frame:
-    """One row for each forecast, or want of one. Never changed: `take` gives a sub-frame.
+    """One row for each forecast, or question never asked. Immutable: `take` gives a sub-frame.
 
     Codes (`episode`, `task`, `column`) mean the same in every sub-frame, so they have gaps.
     """
 
     def __init__(
-        self, source: Source, index: Ints, rows: Ints, ungraded: bool | None = None
+        self, source: _Source, index: Ints, rows: Ints, ungraded: bool | None = None
     ) -> None:
         self._ungraded = ungraded  # the outcome that is supposed for them, if any
         self._source = source
@@ -45,7 +116,7 @@ class Frame:
         read_answers: AnswerReader = dict,
     ) -> Frame:
         everything = np.arange(len(data.profile))
-        source = Source(data, read_replies, background or Background(), read_answers)
+        source = _Source(data, read_replies, background or Background(), read_answers)
         return cls(source, everything, everything)
 
     @classmethod
@@ -56,15 +127,28 @@ class Frame:
         return len(self._index)
 
     def take(self, chosen: Bools | Ints) -> Frame:
-        """The rows of a mask, or at some positions."""
+        """Return the rows of a mask, or at some positions."""
         return Frame(self._source, self._index[chosen], self.rows[chosen], self._ungraded)
 
     def rebased(self) -> Frame:
-        """The same rows, with `rows` counting from 0 again."""
+        """Return the same rows, with `rows` counting from 0 again."""
         return Frame(self._source, self._index, np.arange(len(self)), self._ungraded)
 
+    def counted(self, include: Collection[str] = ()) -> Frame:
+        """Drop the rows that come only on request, unless their labels are included."""
+        return self.take(~self.where(lambda row: withheld(row, include)))
+
+    def set_aside(self, include: Collection[str] = ()) -> dict[str, int]:
+        """Count the forecasts that `counted` drops, by the label that would bring them back."""
+        rows = self.take(self.where(lambda row: row.asked and withheld(row, include)))
+
+        def carrying(label: str) -> int:
+            return int(rows.where(lambda row: label in withheld(row, include)).sum())
+
+        return {label: count for label in ON_REQUEST if (count := carrying(label))}
+
     def supposing(self, case: Case) -> Frame:
-        """These rows as they count in one of the cases that a verdict must survive."""
+        """Return these rows as they count in one of the cases that a verdict must survive."""
         if case == AS_SCORED:
             return self
         rows = self if case.forced else self.take(~self.where(lambda row: row.constrained))
@@ -72,7 +156,7 @@ class Frame:
 
     @cached_property
     def cases(self) -> list[Case]:
-        """Those that differ for these rows, beginning with the rows as they are scored."""
+        """The cases that differ for these rows, beginning with the rows as they are scored."""
         stated = ~np.isnan(self.probability)
         forced = self.is_scored & self.where(lambda row: row.constrained)
         return cases(ungraded=bool((stated & ~self.graded).any()), forced=bool(forced.any()))
@@ -89,7 +173,7 @@ class Frame:
 
     @cached_property
     def probability(self) -> Floats:
-        """NaN where there is none."""
+        """Each row's forecast, or NaN where there is none."""
         return self._source.data.probability[self._index]
 
     @cached_property
@@ -117,13 +201,18 @@ class Frame:
 
     @cached_property
     def episode(self) -> Ints:
-        """Rises in the order in which episodes began."""
+        """A code that rises in the order in which episodes began."""
         return self._source.data.episode[self._index]
 
     @cached_property
     def task(self) -> Ints:
         """One code for each set and id, whoever attempted it."""
         return self._source.data.task[self._index]
+
+    @cached_property
+    def task_hashes(self) -> Texts:
+        """The digest of each row's task. It is empty for a contract and for an import."""
+        return self._source.data.task_hashes[self.episode]
 
     @cached_property
     def step(self) -> Ints:
@@ -155,16 +244,22 @@ class Frame:
     def tasks(self) -> int:
         return influence.distinct(self.task)
 
-    def where(self, test: Callable[[Observation], object]) -> Bools:
-        """A mask, such as `where(lambda row: row.observer)`.
+    @property
+    def has_one_source(self) -> bool:
+        """Whether these are one participant's forecasts on one task set."""
+        return len(self.values("participant")) == len(self.values("task_set")) == 1
 
-        The test is run once for each kind of row, and sees no episode, task, step or probability.
+    def where(self, test: Callable[[Observation], object]) -> Bools:
+        """Return a mask, such as `where(lambda row: row.observer)`.
+
+        The test runs once for each profile, so it sees no episode, task, task hash, step,
+        probability or seconds.
         """
         kinds, kind = self._kinds
         return np.array([bool(test(row)) for row in kinds], dtype=np.bool_)[kind]
 
     def column(self, key: str) -> Column:
-        """For any of `_engine.groups.KEYS`."""
+        """Return the column for any of `groups.KEYS`, or for "sitting"."""
         if key == "task":
             codes, values = self._source.task_names
             return Column(codes[self.task], values)
@@ -175,7 +270,7 @@ class Frame:
         return Column(codes[self._source.data.profile[self._index]], values)
 
     def values(self, key: str) -> list[Key]:
-        """Those that some row here has, in order."""
+        """Return the values of a key that some row here has, in order."""
         codes, values = self.column(key)
         return [values[code] for code in np.flatnonzero(np.bincount(codes)).tolist()]
 
@@ -184,18 +279,25 @@ class Frame:
         return np.array([value in wanted for value in values], dtype=np.bool_)[codes]
 
     def only(self, **wanted: Key) -> Frame:
-        """As in `only(phase="pre", participant=name)`."""
+        """Return the rows with these values, as in `only(phase="pre", participant=name)`."""
         mask = np.ones(len(self), dtype=np.bool_)
         for key, value in wanted.items():
             mask &= self.has(key, [value])
         return self.take(mask)
 
     def groups(self, by: Iterable[str] = ("participant",)) -> list[Part]:
+        """Split by these keys. Phases and origins are never pooled, so they are always keys."""
         by = list(by)
-        return self.partition(kept_apart(by), titled=by[:1])
+        return self.partition(list(dict.fromkeys([*by, "phase", "origin"])), titled=by[:1])
+
+    def pools_conditions(self, by: Collection[str]) -> bool:
+        """Whether some group's figures rest on more than one condition."""
+        if "condition" in by or len(self.values("condition")) < 2:
+            return False
+        return any(len(part.scored.values("condition")) > 1 for part in self.groups(by))
 
     def partition(self, keys: Sequence[str], titled: Sequence[str] = ()) -> list[Part]:
-        """By these keys and no others. A title has those in `titled`, and any that varies."""
+        """Split by these keys alone. A title has those in `titled`, and any that varies."""
         found = [self.column(key) for key in keys]
         number, first = distinct(*(column.codes for column in found))
         members = np.split(number.argsort(kind="stable"), np.bincount(number).cumsum()[:-1])
@@ -220,47 +322,61 @@ class Frame:
         return task_name(data.task_sets[code], data.task_ids[code])
 
     def observations(self) -> list[Observation]:
-        """One for each episode, with its task's name, and no step or probability."""
-        kinds, kind = self._kinds
-        first = np.unique(self.episode, return_index=True)[1].tolist()
-        return [kinds[kind[row]]._replace(task=self.task_name(self.task[row])) for row in first]
+        """Return each row as a record, for export and for joins. It is slow on a large frame."""
+        data, index = self._source.data, self._index
+        own = {
+            "episode": data.episode_ids[self.episode].tolist(),
+            "task": data.task_ids[self.task].tolist(),
+            "task_hash": self.task_hashes.tolist(),
+            "step": [None if step < 0 else step for step in self.step.tolist()],
+            "probability": _optional(self.probability),
+            "seconds": _optional(data.seconds[index]),
+        }
+        profiles = [data.profiles[code] for code in data.profile[index].tolist()]
+        shared = zip(Observation._fields, zip(*profiles, strict=True), strict=False)
+        fields = (own.get(name, values) for name, values in shared)
+        return list(map(Observation._make, zip(*fields, strict=True)))
+
+    def in_order(self) -> Frame:
+        """Sort by when episodes began, then by when questions were asked. The unasked come last."""
+        seq = self._source.data.seq[self._index]
+        return self.take(np.lexsort((seq, seq < 0, self.episode)))
 
     def among(self, ids: Container[str]) -> Bools:
-        """A mask of the rows of these episodes and contracts, and of these games' contracts."""
+        """Return a mask of the rows of these episodes, contracts and games."""
         everyone = self._source.data.episode_ids.tolist()
         kept = [one in ids or one.partition(":")[0] in ids for one in everyone]
         return np.array(kept, dtype=np.bool_)[self.episode]
 
     def record_ids(self) -> set[str]:
-        """Of these rows' episodes, and of their contracts' games."""
+        """Return the ids of these rows' episodes, and of their contracts' games."""
         ids = self._source.data.episode_ids[np.unique(self.episode)]
         return {one.partition(":")[0] for one in ids.tolist()}
 
     def episode_ids(self, rows: Ints | None = None) -> list[str]:
-        """Of these rows' episodes, once each. A contract gives its attempt's, if it had one."""
+        """Return each episode's id once. A contract gives its attempt's, if it had one."""
         data = self._source.data
         codes = self.episode if rows is None else self.episode[rows]
         ids = data.episode_ids[np.array(list(dict.fromkeys(codes.tolist())), dtype=np.intp)]
         return list(dict.fromkeys(filter(None, (data.attempts.get(i, i) for i in ids.tolist()))))
 
     def replies(self, rows: Ints | None = None) -> list[str]:
-        """Each row's raw reply, or "" where none was kept. Reads the database, so it blocks."""
+        """Read each row's raw reply from the database, or "" where none was kept. Blocking."""
         index = self._index if rows is None else self._index[rows]
         read = self._source.read_replies
         return read(index) if read else [""] * len(index)
 
     def answers(self) -> list[str] | None:
-        """The option that each row's episode chose. Reads the database, so it blocks.
+        """Read the option that each row's episode chose. Blocking.
 
         None unless these are one participant's ratings of its own answers on one task set.
         """
-        one_source = len(self.values("participant")) == len(self.values("task_set")) == 1
-        if not one_source or not self.where(rates_own_answer).all():
+        if not self.has_one_source or not self.where(rates_own_answer).all():
             return None
         return [self._source.answers[episode] for episode in self.episode.tolist()]
 
     def summary(self, *, intervals: bool = True, **options: Any) -> Summary:
-        """Of the scored rows. Its noise floor is simulated, at up to 0.1 s a group."""
+        """Summarize the scored rows. The noise floor is simulated, at up to 0.1 s a group."""
         rows = self.scored
         codes, names = rows.column("task_set")
         return summarize(
@@ -311,15 +427,26 @@ class Part:
         return self.frame.scored
 
     def measured(self, *, intervals: bool = True, m_ratio: bool = False, **options: Any) -> Group:
-        answers = self.scored.answers() if m_ratio else None
-        summaries = {AS_SCORED: self.frame.summary(intervals=intervals, answers=answers, **options)}
-        for case in self.frame.cases[1:] if intervals else ():
-            summaries[case] = self.frame.supposing(case).summary(**options)
-        return group_from(self.keys, summaries, self.frame.tally)
+        """Work out its figures. With intervals, in every case that a verdict must survive."""
+        frame, scored = self.frame, self.scored
+        answers = scored.answers() if m_ratio else None
+        summaries = {AS_SCORED: frame.summary(intervals=intervals, answers=answers, **options)}
+        for case in frame.cases[1:] if intervals else ():
+            summaries[case] = frame.supposing(case).summary(**options)
+        if frame.tally.balanced:
+            summaries = {case: without_verdict_on_level(each) for case, each in summaries.items()}
+        levels = levels_reached(frame)
+        level = levels[0] if len(levels) == 1 and scored.has_one_source else None
+        found, unforced = findings(summaries), summaries.get(UNFORCED)
+        return Group(self.keys, summaries[AS_SCORED], found, unforced, level, **vars(frame.tally))
+
+
+def _optional(values: Floats) -> list[float | None]:
+    return [None if math.isnan(value) else value for value in values.tolist()]
 
 
 def _told_apart(labels: set[str]) -> dict[str, str]:
-    """Conditions' labels, less the settings that they all have."""
+    """Return conditions' labels, less the settings that they all have."""
     settings = {label: label.split(", ") for label in labels}
     shared = set.intersection(*map(set, settings.values())) if len(labels) > 1 else set()
     short = {

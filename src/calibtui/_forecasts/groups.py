@@ -1,34 +1,21 @@
-"""Which forecasts are counted together, which come only on request, and what each is labelled.
+"""The keys and labels by which `Frame` groups forecasts, and which come only on request."""
 
-These rules are applied here to rows, and by `_analysis.frame` to columns.
-"""
-
-from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import compress
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from calibtui._core.condition import PHASES
-from calibtui._core.episode import is_human, is_simulated, labels_of, task_name
+from calibtui._core.condition import PHASES, estimator_in, plugin_labels_in
+from calibtui._core.episode import is_human, is_simulated, labels_of
 from calibtui._core.errors import InputError, did_you_mean
 from calibtui._core.text import one_line
-from calibtui._forecasts.levels import Reached, levels_reached
-from calibtui._forecasts.tally import (
-    Tally,
-    is_binary,
-    is_graded,
-    is_scored,
-    rates_own_answer,
-    tally_of,
-)
+from calibtui._forecasts.levels import Reached
+from calibtui._forecasts.tally import Tally, is_binary
 from calibtui._store.observations import Observation
 
 if TYPE_CHECKING:
     from calibtui._stats.influence import Finding
-    from calibtui._stats.sample import Bools
     from calibtui._stats.summary import Summary
-    from calibtui._stats.verdicts import Case, Verdict
+    from calibtui._stats.verdicts import Verdict
 
 KEYS = (
     *("participant", "solver", "phase", "origin", "task_set", "task", "kind", "tier", "domain"),
@@ -43,10 +30,13 @@ ON_REQUEST = (
 )
 
 Key = str | int | None
+Names = str | Iterable[str]  # such as "pre,post" or ["pre", "post"]
 
 
 @dataclass(frozen=True)
 class Group(Tally):
+    """A group's figures, with the count of what they leave out."""
+
     keys: dict[str, Key]
     summary: "Summary"
     findings: Mapping[str, "Finding"] = field(default_factory=dict, compare=False)  # its TESTS
@@ -60,7 +50,8 @@ class Group(Tally):
         return verdicts_on(name, [self.findings])[0]
 
 
-def parse_names(text: str, known: Sequence[str], option: str) -> tuple[str, ...]:
+def parse_names(given: Names, known: Sequence[str], option: str) -> tuple[str, ...]:
+    text = given if isinstance(given, str) else ",".join(given)
     names = tuple(dict.fromkeys(text.lower().replace(",", " ").replace("-", "_").split()))
     for name in names:
         if name not in known:
@@ -72,9 +63,14 @@ def parse_names(text: str, known: Sequence[str], option: str) -> tuple[str, ...]
 
 
 def labels(row: Observation) -> list[str]:
+    """Return what sets a forecast apart from ordinary ones. Different labels are never pooled."""
     found = labels_of(row.solver, row.origin, row.purpose, steered=row.steered)
     if is_simulated(row.participant) and "simulated" not in found:
         found.insert(0, "simulated")
+    # An observer, or a later question, may forecast an episode without its condition's estimator.
+    found += [one for one in plugin_labels_in(row.condition) if not one.startswith("estimator:")]
+    if estimator := estimator_in(row.variant):
+        found.append(f"estimator:{estimator}")
     if row.balanced:
         found.append("balanced")
     if row.adaptive:
@@ -92,13 +88,8 @@ def labels(row: Observation) -> list[str]:
     return [*found, "observer"] if row.observer else found
 
 
-def own_labels(row: Observation) -> list[str]:
-    """The labels that part one solver's track records. How its tasks were chosen does not."""
-    return [label for label in labels(row) if label != "adaptive"]
-
-
 def origin_of(row: Observation) -> str:
-    """Also keeps people apart from models, whatever the keys."""
+    """Join a row's labels into one key, which also keeps people apart from models."""
     found = labels(row)
     if is_human(row.participant):
         found.insert(0, "human")
@@ -108,116 +99,8 @@ def origin_of(row: Observation) -> str:
 
 
 def withheld(row: Observation, include: Collection[str] = ()) -> list[str]:
-    """The labels that keep a row out until they are included."""
+    """Return the labels that keep a row out until they are included."""
     return [label for label in labels(row) if label in ON_REQUEST and label not in include]
-
-
-def select(rows: Iterable[Observation], include: Collection[str] = ()) -> list[Observation]:
-    return [row for row in rows if not withheld(row, include)]
-
-
-def set_aside(rows: Iterable[Observation], include: Collection[str] = ()) -> Counter[str]:
-    """How many forecasts `select` drops, by the label that would bring them back."""
-    return Counter(label for row in rows if row.asked for label in withheld(row, include))
-
-
-def kept_apart(by: Iterable[str]) -> list[str]:
-    """Phases and origins are never pooled, so they are keys whether asked for or not."""
-    return list(dict.fromkeys([*by, "phase", "origin"]))
-
-
-def split(
-    rows: Iterable[Observation], by: Sequence[str]
-) -> list[tuple[dict[str, Key], list[Observation]]]:
-    keys = kept_apart(by)
-    members: dict[tuple[Key, ...], list[Observation]] = defaultdict(list)
-    for row in rows:
-        members[tuple(key_of(row, key) for key in keys)].append(row)
-    ordered = sorted(members, key=lambda values: list(map(sortable, keys, values)))
-    return [(dict(zip(keys, values, strict=True)), members[values]) for values in ordered]
-
-
-def measure_group(
-    keys: dict[str, Key],
-    rows: Sequence[Observation],
-    *,
-    intervals: bool = True,
-    answers: Mapping[str, str] | None = None,
-) -> Group:
-    """`answers` has the option that each episode chose. Without it there is no M-ratio."""
-    from calibtui._stats.summary import summarize  # numpy is slow to import
-    from calibtui._stats.verdicts import AS_SCORED
-
-    tally, counted = tally_of(rows), in_each_case(rows)
-    scored = counted[AS_SCORED][0]
-    one_source = len({(row.participant, row.task_set) for row in scored}) == 1
-    chosen = None
-    if answers and one_source and all(map(rates_own_answer, scored)):
-        chosen = [answers.get(row.episode, "") for row in scored]
-    summaries = {
-        case: summarize(
-            [row.probability or 0.0 for row in kept],
-            passed,
-            episodes=[row.episode for row in kept],
-            tasks=[(row.task_set, row.task) for row in kept],
-            task_sets=[row.task_set for row in kept],
-            people=[row.participant for row in kept]
-            if all(is_human(row.participant) for row in kept)
-            else None,
-            yes_no=bool(tally.binary),
-            answers=chosen if case == AS_SCORED else None,
-            intervals=intervals,
-        )
-        for case, (kept, passed) in counted.items()
-        if intervals or case == AS_SCORED
-    }
-    levels = levels_reached(row for row in rows if row.adaptive)
-    level = levels[0] if one_source and len(levels) == 1 else None
-    return replace(group_from(keys, summaries, tally), level=level)
-
-
-def in_each_case(rows: Iterable[Observation]) -> dict["Case", tuple[list[Observation], "Bools"]]:
-    """For each case that a verdict must survive: the rows that count, and whether each passed."""
-    import numpy as np
-
-    from calibtui._stats.verdicts import cases
-
-    stated = [row for row in rows if row.probability is not None]
-    outcome = np.array([row.outcome == "pass" if is_graded(row) else np.nan for row in stated])
-    forced, ungraded = (
-        np.array([row.constrained for row in stated], dtype=np.bool_),
-        np.isnan(outcome),
-    )
-    found = {}
-    for case in cases(ungraded=bool(ungraded.any()), forced=bool((forced & ~ungraded).any())):
-        counted, passed = case.apply(outcome, forced)
-        found[case] = list(compress(stated, counted)), passed[counted]
-    return found
-
-
-def group_from(keys: dict[str, Key], summaries: Mapping["Case", "Summary"], tally: Tally) -> Group:
-    """A group from its summary in each case that a verdict must survive."""
-    from calibtui._stats.summary import findings, without_verdict_on_level
-    from calibtui._stats.verdicts import AS_SCORED, UNFORCED
-
-    if tally.balanced:
-        summaries = {case: without_verdict_on_level(each) for case, each in summaries.items()}
-    found = findings(summaries)
-    return Group(keys, summaries[AS_SCORED], found, summaries.get(UNFORCED), **vars(tally))
-
-
-def group_by(
-    rows: Iterable[Observation],
-    by: Sequence[str] = DEFAULT_KEYS,
-    answers: Mapping[str, str] | None = None,
-) -> list[Group]:
-    return [measure_group(keys, members, answers=answers) for keys, members in split(rows, by)]
-
-
-def pools_conditions(rows: Iterable[Observation], by: Sequence[str]) -> bool:
-    """Whether some group's figures rest on more than one way of asking."""
-    found = split(filter(is_scored, rows), by)
-    return any(len({row.condition for row in members}) > 1 for _, members in found)
 
 
 def key_of(row: Observation, key: str) -> Key:
@@ -225,8 +108,6 @@ def key_of(row: Observation, key: str) -> Key:
         return origin_of(row)
     if key == "numbers":
         return "forced" if row.constrained else "unforced"
-    if key == "task":
-        return task_name(row.task_set, row.task)
     value: Key = getattr(row, key)
     return value
 

@@ -5,18 +5,23 @@ of edges and steepnesses. Each result moves the estimate less than the last, unl
 whose see-saw would tell a person how they had done and what to expect next.
 """
 
+from __future__ import annotations
+
 import math
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import accumulate
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from calibtui._core.episode import is_simulated
 from calibtui._core.text import listed, one_line
 from calibtui._forecasts.tally import is_graded
 from calibtui._store.observations import Observation
+
+if TYPE_CHECKING:
+    from calibtui._forecasts.frame import Frame
 
 _STEEPNESSES = (0.3, 0.6, 1.2, 2.4)  # log-odds lost with each level
 _FLUKES = 0.02  # slips and lucky guesses, so that no one result counts for too much
@@ -52,7 +57,7 @@ class AbilityEstimate:
 
 
 def estimate_edge(results: Sequence[tuple[int, bool]], levels: int) -> AbilityEstimate:
-    """From each attempt's level and whether it passed."""
+    """Estimate ability from each attempt's level and whether it passed."""
     counts, curves = Counter(results), _curves(levels)
     logs = [
         -math.log1p(((edge - _USUAL_EDGE) / _USUAL_SPREAD) ** 2)
@@ -105,22 +110,25 @@ class Reached(NamedTuple):
     interval: tuple[float, float]  # 95%, however the ungraded episodes are counted
 
 
-def levels_reached(rows: Iterable[Observation]) -> list[Reached]:
-    """By set, highest first. Give it adaptive rows; each task counts once, by its first row."""
-    runs: dict[tuple[str, str, str], dict[str, Observation]] = defaultdict(dict)
-    for row in rows:
-        if row.outcome != "unattempted":
-            runs[row.task_set, row.solver, row.condition].setdefault(row.task, row)
-    found = [_reached(key, list(run.values())) for key, run in runs.items()]
+def levels_reached(frame: Frame) -> list[Reached]:
+    """Estimate each adaptive run's level, by set and highest first. A task counts once."""
+    rows = frame.take(frame.where(lambda row: row.adaptive and row.outcome != "unattempted"))
+    found = []
+    for run in rows.in_order().partition(["task_set", "solver", "condition"]):
+        first: dict[str, Observation] = {}
+        for row in run.frame.observations():
+            first.setdefault(row.task, row)
+        found.append(_reached(list(first.values())))
     enough = [one for one in found if one.tasks >= _FEWEST_TASKS]
     return sorted(enough, key=lambda one: (one.task_set, -one.level, one.solver))
 
 
-def levels_note(rows: Iterable[Observation]) -> str:
-    """Empty if there are no rows."""
-    rows = list(rows)
+def levels_note(frame: Frame) -> str:
+    """Say how the solvers of a frame's adaptive runs compare, or nothing if it has none."""
+    if not frame.where(lambda row: row.adaptive).any():
+        return ""
     said = ["Adaptive runs give each solver tasks of its own, so accuracy does not compare them."]
-    found = levels_reached(rows)
+    found = levels_reached(frame)
     for task_set in dict.fromkeys(one.task_set for one in found):
         own = [one for one in found if one.task_set == task_set]
         names = [_name(one, own) for one in own]
@@ -134,10 +142,10 @@ def levels_note(rows: Iterable[Observation]) -> str:
             said.append(f"{names[0]} is {'' if ahead else 'not '}clearly ahead of {names[1]}.")
     if not found:
         said.append(f"The level reached does, from {_FEWEST_TASKS} graded tasks.")
-    return one_line(" ".join(said), 4000) if rows else ""
+    return one_line(" ".join(said), 4000)
 
 
-def _reached(key: tuple[str, str, str], rows: list[Observation]) -> Reached:
+def _reached(rows: list[Observation]) -> Reached:
     from calibtui._tasks.generators.sets import LEVELS
 
     def level(row: Observation) -> int:
@@ -152,7 +160,8 @@ def _reached(key: tuple[str, str, str], rows: list[Observation]) -> Reached:
     )
     least, most = low.quantile(0.025) - _HALF_STEP, high.quantile(0.975) + _HALF_STEP
     interval = max(1, min(edge.level, least)), min(LEVELS, max(edge.level, most))
-    return Reached(*key, len(graded), edge.level, interval)
+    run = rows[0]
+    return Reached(run.task_set, run.solver, run.condition, len(graded), edge.level, interval)
 
 
 def _name(one: Reached, among: list[Reached]) -> str:

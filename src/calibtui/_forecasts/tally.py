@@ -1,6 +1,6 @@
-"""Which forecasts are scored, and how to count the rest. `groups` and the analysis share it."""
+"""Which forecasts are scored, and how the rest are counted and worded."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -15,10 +15,6 @@ MIDS_WEIGH_ALIKE = (
 
 def is_graded(row: Observation) -> bool:
     return row.outcome in ("pass", "fail")
-
-
-def is_scored(row: Observation) -> bool:
-    return is_graded(row) and row.probability is not None
 
 
 def is_binary(row: Observation) -> bool:
@@ -54,7 +50,7 @@ class Tally:
 
 
 class Count(NamedTuple):
-    """The test must not read a row's probability: a frame runs it once for each kind of row."""
+    """How to count one field of `Tally`. The test is one for `Frame.where`."""
 
     unit: Literal["forecasts", "episodes"]
     among: Literal["all", "unanswered", "scored"]
@@ -76,20 +72,6 @@ COUNTS = {
     "truncated": Count("episodes", "scored", lambda row: row.reason == "truncated"),
     "restated": Count("episodes", "scored", lambda row: row.restated),
 }
-
-
-def tally_of(rows: Sequence[Observation]) -> Tally:
-    pools = {
-        "all": rows,
-        "unanswered": [row for row in rows if row.probability is None],
-        "scored": list(filter(is_scored, rows)),
-    }
-
-    def number(count: Count) -> int:
-        episodes = [row.episode for row in pools[count.among] if count.test(row)]
-        return len(set(episodes) if count.unit == "episodes" else episodes)
-
-    return Tally(**{name: number(count) for name, count in COUNTS.items()})
 
 
 def caveats(tally: Tally) -> list[str]:

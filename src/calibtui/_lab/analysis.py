@@ -1,13 +1,241 @@
-"""Answers questions about the stored forecasts."""
+"""Answers questions about the stored forecasts. It only reads, so it needs no write access.
+
+Loading is async. Figures are worked out when they are first asked for, which blocks: the app asks
+from a thread, and a command can be interrupted.
+"""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import asyncio
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from calibtui._analysis import selection as selecting
+from calibtui._analysis.options import options_from, selection_from
+from calibtui._analysis.panel import Answer, Options, Panel, View
+from calibtui._analysis.records import answer_record, filters_in_words
+from calibtui._analysis.selection import Selection
+from calibtui._core.background import OnProgress, unwatched
+from calibtui._core.condition import PHASES
+from calibtui._core.errors import InputError
+from calibtui._forecasts.frame import Frame
+from calibtui._forecasts.groups import DEFAULT_KEYS, KEYS, ON_REQUEST, Group, Names, parse_names
+from calibtui._forecasts.levels import levels_note
+from calibtui._forecasts.loading import load_frame
+from calibtui._store.freezes import SHOWN_DIGITS
+from calibtui._store.scopes import Provenance, Scope, list_scopes, snapshot_of
 
 if TYPE_CHECKING:
+    from calibtui._exchange.tables.tidy import Value
     from calibtui._lab.lab import Lab
+
+__all__ = ["Analysis", "PanelAnswer", "Query", "Scope", "Stats", "Who", "output_path"]
+
+Who = tuple[str, str]  # a participant and an origin
+FileName = str | os.PathLike[str]
 
 
 class Analysis:
+    """`study` and `freeze` choose the records. `options` are those of `calibtui analyse`."""
+
     def __init__(self, lab: Lab) -> None:
         self._lab = lab
+
+    async def scopes(self) -> list[Scope]:
+        """List the studies and freezes that can be analysed."""
+        return await self._lab.store.read(list_scopes)
+
+    async def frame(self, study: str = "", freeze: str = "") -> Frame:
+        return await load_frame(self._lab.store, Scope(study, freeze))
+
+    async def stats(self, *, study: str = "", freeze: str = "", **options: Names | None) -> Stats:
+        """Group the forecasts for their headline figures. `options` are those of `Stats`."""
+        return Stats(await self.frame(study, freeze), "--{}", **options)
+
+    async def export(
+        self, *, study: str = "", freeze: str = ""
+    ) -> tuple[Iterator[dict[str, Value]], Provenance]:
+        """Return a tidy row for each forecast, and where they came from."""
+        from calibtui._forecasts.export import tidy_rows
+
+        snapshot = await self._lab.store.read(snapshot_of, Scope(study, freeze))
+        return tidy_rows(snapshot), snapshot.provenance
+
+    async def query(self, *, study: str = "", freeze: str = "", **options: Any) -> Query:
+        """Check the options, and load the forecasts that they choose among."""
+        how = options_from(options)
+        frame = await self.frame(study, freeze)
+        return Query(frame, await asyncio.to_thread(selection_from, options, frame), how)
+
+    async def analyse(
+        self, view: str, *, panel: str | None = None, figure: FileName | None = None, **options: Any
+    ) -> Iterator[PanelAnswer]:
+        """Answer a view's first panel, the one named, or "all", each as it is iterated over.
+
+        `figure` names a file for the chart.
+        """
+        from calibtui._analysis.catalog import panels_named, view_named
+        from calibtui._render import pictures
+
+        chosen = view_named(view.lower())
+        panels, path = panels_named(chosen, panel), None
+        if figure is not None:
+            if len(panels) > 1:
+                raise InputError("--figure saves one chart", "Name one panel with --panel.")
+            path = output_path(figure, self._lab.path)
+            pictures.picture_format(path)
+            pictures.require_matplotlib()
+        query = await self.query(**options)
+        return (query.published(chosen, one, path) for one in panels)
+
+    async def report(self, output: FileName, **options: Any) -> tuple[Query, Path]:
+        """Check that a report can be written. `query.write_report(path)` then writes it."""
+        from calibtui._render.pictures import require_matplotlib
+
+        path = output_path(output, self._lab.path)
+        require_matplotlib()
+        return await self.query(**options), path
+
+
+class Stats:
+    """What `calibtui stats` prints."""
+
+    def __init__(
+        self,
+        frame: Frame,
+        spelling: str,  # how an error names an option, such as "--{}"
+        *,
+        by: Names | None = DEFAULT_KEYS,
+        phase: Names | None = None,
+        include: Names | None = None,
+        numbers: Names | None = None,
+    ) -> None:
+        self.by = parse_names(by or "", KEYS, spelling.format("by"))
+        self.include = parse_names(include or "", ON_REQUEST, spelling.format("include"))
+        self.phases = parse_names(phase or "", PHASES, spelling.format("phase"))
+        self.numbers = parse_names(
+            numbers or "", ("forced", "unforced"), spelling.format("numbers")
+        )
+        for key, wanted in (("phase", self.phases), ("numbers", self.numbers)):
+            frame = frame.take(frame.has(key, wanted)) if wanted else frame
+        self.matching = frame  # with those that come only on request
+        self.counted = frame.counted(self.include).rebased()
+        self.provenance = frame.background.provenance
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        return [part.measured(m_ratio=True) for part in self.counted.groups(self.by)]
+
+    def records(self) -> list[dict[str, object]]:
+        from calibtui._render.figures import group_record
+
+        return [group_record(group) | self.provenance.record for group in self.groups]
+
+    def forced_apart(self) -> list[Group]:
+        """Split in two each group that has both forced and unforced numbers."""
+        parts = zip(self.counted.groups(self.by), self.groups, strict=True)
+        mixed = [part.frame.rows for part, group in parts if group.unforced and group.unforced.n]
+        rows = self.counted.take(np.concatenate(mixed)) if mixed else None
+        return [part.measured() for part in rows.groups([*self.by, "numbers"])] if rows else []
+
+
+class PanelAnswer(NamedTuple):
+    view: View
+    panel: Panel
+    answer: Answer
+    record: dict[str, object]  # what `--json` prints
+    figure_file: Path | None
+    nothing_recorded: bool
+
+
+@dataclass(frozen=True)
+class Query:
+    """Everything that an answer depends on. It is immutable, so any thread can use it."""
+
+    frame: Frame = field(default_factory=lambda: Frame.of_observations([]))
+    selection: Selection = field(default_factory=Selection)
+    options: Options = field(default_factory=Options)
+
+    def with_frame(self, frame: Frame) -> Query:
+        """Change the frame, dropping any chosen value that has gone, as an erased person has."""
+        selection = self.selection
+        for name, values in selection.filters.items():
+            selection = selection.having(name, *set(values) & set(selecting.values_of(frame, name)))
+        if selection.phase not in selecting.values_of(frame, "phase"):
+            selection = replace(selection, phase=None)
+        return Query(frame, selection, self.options)
+
+    def answer(self, panel: Panel, intervals: bool) -> tuple[Answer, Frame]:
+        options = replace(self.options, intervals=intervals)
+        return selecting.answer(panel, self.frame, self.selection, options)
+
+    def phase(self, who: Who | None) -> str:
+        """Return the chosen phase, or else one that this participant has."""
+        return selecting.phase_of(self.frame, self._of(who) if who else self.selection)
+
+    def figures(self, who: Who, intervals: bool) -> tuple[Group, str]:
+        """Return one participant's figures, and a sentence on the forecasts that they leave out."""
+        rows = selecting.select(self.frame, self._of(who))
+        counts = selecting.set_aside(self.frame, self._of(who))
+        aside = ", ".join(f"{count:,} {label}" for label, count in counts.items())
+        group = selecting.group_of(rows, *who, self.phase(who), intervals=intervals)
+        notes = [levels_note(rows.only(origin=who[1])), aside and f"Set aside: {aside}."]
+        return group, " ".join(filter(None, notes))
+
+    def episodes_of(self, who: Who) -> list[str]:
+        rows = selecting.select(self.frame, self.selection)
+        return rows.only(participant=who[0], origin=who[1]).episode_ids()
+
+    def narrowing(self, *, grouped: bool) -> list[str]:
+        """List each way in which this is not simply the whole database."""
+        study, freeze, digest = self.frame.background.provenance
+        named = {"study": study, "freeze": freeze, "hash": digest[:SHOWN_DIGITS]}
+        parts = [f"{name}: {value}" for name, value in named.items() if value]
+        for name, values in self.selection.filters.items():
+            chosen = ", ".join(sorted(values)) if len(values) <= 2 else f"{len(values)} chosen"
+            parts.append(f"{name}: {chosen}")
+        if self.selection.include:
+            parts.append(f"with {', '.join(self.selection.include)}")
+        if grouped and self.options.by != Options().by:
+            parts.append(f"by {', '.join(self.options.by)}")
+        return parts
+
+    def published(self, view: View, panel: Panel, figure: Path | None = None) -> PanelAnswer:
+        """Answer for a reader who cannot see the filters, and perhaps save the chart."""
+        selection = replace(self.selection, phase=self.phase(None))
+        found, _ = selecting.answer(panel, self.frame, selection, self.options)
+        if only := filters_in_words(selection):
+            found = replace(found, notes=(f"Only {only}.", *found.notes))
+        if figure:
+            from calibtui._render.pictures import save_figure
+
+            save_figure(found, panel.title, figure)
+        record = answer_record(view, panel, found, selection, self.options)
+        record |= self.frame.background.provenance.record
+        return PanelAnswer(view, panel, found, record, figure, not len(self.frame))
+
+    def write_report(self, path: Path, show: OnProgress = unwatched) -> None:
+        from calibtui._render.report import write_report
+
+        write_report(self.frame, self.selection, self.options, path, show)
+
+    def _of(self, who: Who) -> Selection:
+        return self.selection.having("participant", who[0])
+
+
+def output_path(name: FileName, database: Path) -> Path:
+    """Check that a figure or a report can be written there, and would not replace the database."""
+    from calibtui._render.pictures import check_destination
+
+    path = Path(os.path.expanduser(name))  # noqa: PTH111  Path's raises on an unknown user
+    stem = os.path.realpath(database)
+    if os.path.realpath(path) in (stem + ending for ending in ("", "-wal", "-shm", "-journal")):
+        raise InputError(f"{path} is the database", "Choose another name.")
+    check_destination(path)
+    return path

@@ -1,4 +1,4 @@
-"""Corrections in words."""
+"""Corrections and freezes in words."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,9 @@ from calibtui._core.episode import short_id
 from calibtui._core.review import waiting_for_review
 from calibtui._core.text import counted, one_line, stated_percent
 from calibtui._runs.corrections import Proposal
+from calibtui._runs.review import Review
 from calibtui._store.corrections import CorrectionListing
+from calibtui._store.freezes import CheckedFreeze, Freeze
 
 _MOST_TROUBLES = 20
 _AS_PLAYED = "since a game stays as it was played"
@@ -41,13 +43,14 @@ def proposal_lines(proposal: Proposal, *, applied: bool) -> Iterator[str]:
         yield f"And others, for {counted(more, 'more reason')}."
 
 
-def review_summary(decided: int, waiting: int) -> str:
+def review_summary(review: Review) -> str:
+    decided, waiting = len(review.decided), review.waiting
     done = f"Reviewed {counted(decided, 'answer')}. " if decided else ""
     return f"{done}{f'Still waiting: {waiting:,}' if waiting else 'No answer waits for a review'}."
 
 
 def batches(made: Sequence[CorrectionListing]) -> Iterator[tuple[str, list[str]]]:
-    """A heading for each correction that has been made, and its lines."""
+    """Yield a heading for each correction that has been made, and its lines."""
     for _, batch in groupby(made, lambda one: one.batch):
         first, *_ = changes = list(batch)
         heading = f"{first.made[:16].replace('T', ' ')} UTC · {first.selection} · {first.reason}"
@@ -84,3 +87,34 @@ def totals(changes: Sequence[CorrectionListing]) -> str:
         (len(grades) - flipped.total(), "episode", "with the same outcome"),
     ]
     return ", ".join(f"{counted(n, noun)} {what}" for n, noun, what in parts if n) or "nothing"
+
+
+def made_in_words(freeze: Freeze) -> str:
+    return f"Froze {_size(freeze)} as {freeze.name}.\n{freeze.digest}"
+
+
+def ungraded_in_words(ungraded: int) -> str:
+    held = f"It holds {counted(ungraded, 'episode')} with no grade, as they are now."
+    return held if ungraded else ""
+
+
+def content_in_words(freeze: Freeze) -> str:
+    return "withdrawn" if freeze.withdrawn else f"{_size(freeze)}: {freeze.selection}"
+
+
+def finding(checked: CheckedFreeze) -> str:
+    freeze, drift = checked.freeze, checked.drift
+    words = checked.refusal or f"{freeze.name} matches its hash, {freeze.digest}."
+    if drift.corrected:
+        words += f" Corrected since, outside it: {counted(len(drift.corrected), 'episode')}."
+    if drift.altered:
+        words += (
+            f" The database has been altered outside it, with no correction, in "
+            f"{counted(len(drift.altered), 'episode')}, such as {short_id(drift.altered[0])}."
+        )
+    return words
+
+
+def _size(freeze: Freeze) -> str:
+    games = f" and {counted(freeze.games, 'game')}" if freeze.games else ""
+    return counted(freeze.episodes, "episode") + games

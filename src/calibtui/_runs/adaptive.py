@@ -16,11 +16,11 @@ from calibtui._core.errors import InputError
 from calibtui._core.text import counted
 from calibtui._episodes.live import LiveEpisode
 from calibtui._forecasts.levels import AbilityEstimate, estimate_edge, levels_note
+from calibtui._forecasts.loading import load_frame
 from calibtui._runs.runner import Runner, Setup
 from calibtui._runs.scheduler import BuildEpisode
 from calibtui._store import level_history
 from calibtui._store.level_history import Given
-from calibtui._store.observations import observations
 from calibtui._store.store import Store
 from calibtui._tasks.generators import level_of
 from calibtui._tasks.generators.common import Draws
@@ -105,8 +105,8 @@ def adaptive_jobs(
 
 async def say_level(runner: Runner, participant: str, task_set: str) -> None:
     """Say which level a participant has settled at."""
-    rows = await runner.store.read(observations, participant)
-    if note := levels_note(row for row in rows if row.adaptive and row.task_set == task_set):
+    frame = await load_frame(runner.store, participant=participant)
+    if note := levels_note(frame.only(task_set=task_set)):
         runner.say(note)
 
 

@@ -1,5 +1,6 @@
 """Reviewing near misses. The reviewer sees the question, the key and the answer, and no more."""
 
+from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from calibtui._store import corrections, reading, writing
 from calibtui._store.store import Store
 
 
-class Case(NamedTuple):
+class ReviewCase(NamedTuple):
     """One answer to one task, whoever gave it and however often."""
 
     task: str
@@ -24,34 +25,45 @@ class Case(NamedTuple):
     episodes: tuple[Episode, ...]  # never shown
 
 
-def new_review(task_set: str, reason: str = "") -> Batch:
-    selection = f"near misses in {task_set}" if task_set else "near misses"
-    return Batch(new_id(), now(), selection, reason or "Reviewed blind")
+@dataclass
+class Review:
+    batch: Batch
+    cases: list[ReviewCase]
+    decided: list[ReviewCase] = field(default_factory=list)  # in this review
+
+    @property
+    def waiting(self) -> int:
+        undecided = [sum(not one.decided for one in each) for each in (self.cases, self.decided)]
+        return undecided[0] - undecided[1]
 
 
-async def cases_to_review(
-    store: Store, task_set: str = "", *, again: bool = False, batch: Batch | None = None
-) -> list[Case]:
-    """Those that wait, in an order that tells nothing of who gave them, or when.
+async def start_review(
+    store: Store, task_set: str, reason: str, *, again: bool, dry_run: bool
+) -> Review:
+    """Find the answers that wait, in an order that tells nothing of who gave them or when.
 
-    `again` adds those already decided. With a `batch`, an answer that waits though it has been
-    decided in another episode, as after a merge, is given that decision.
+    `again` adds those already decided. Except in a dry run, an answer that waits though it has
+    been decided in another episode, as after a merge, is given that decision.
     """
+    selection = f"near misses in {task_set}" if task_set else "near misses"
+    batch = Batch(new_id(), now(), selection, reason.strip() or "Reviewed blind")
     found = await store.read(corrections.near_misses, task_set)
     cases = []
     for (task, answer), group in groupby(found, lambda one: (one.episode.task_name, one.detail)):
         episodes, outcomes, _ = zip(*group, strict=True)
         decisions = set(outcomes) - {"ungraded"}
-        case = Case(task, "", answer, decisions.pop() if len(decisions) == 1 else "", episodes)
-        if batch and case.decided and "ungraded" in outcomes:
+        case = ReviewCase(
+            task, "", answer, decisions.pop() if len(decisions) == 1 else "", episodes
+        )
+        if not dry_run and case.decided and "ungraded" in outcomes:
             await decide(store, case, case.decided == "pass", batch)
         if again or not case.decided:
             start = opening(await store.read(reading.all_events, episodes[0]))
             cases.append(case._replace(question=start.prompt if start else ""))
-    return cases
+    return Review(batch, cases)
 
 
-async def decide(store: Store, case: Case, right: bool, batch: Batch) -> None:
+async def decide(store: Store, case: ReviewCase, right: bool, batch: Batch) -> None:
     """Store the decision at once, for every episode that gave this answer."""
     additions: list[tuple[Episode, int, list[Corrected]]] = []
     for episode in case.episodes:

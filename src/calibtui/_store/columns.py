@@ -1,4 +1,4 @@
-"""The same rows as `observations`, as arrays, for data too large for an object in each row.
+"""Reads forecasts beside their outcomes from the plain tables, as arrays.
 
 Each table is read once from end to end and joined here, which is several times quicker than
 looking up random ids in an index.
@@ -7,6 +7,7 @@ looking up random ids in an index.
 from __future__ import annotations
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -14,18 +15,13 @@ from itertools import count, islice
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from calibtui._core.condition import PHASES
+from calibtui._core.condition import PHASES, Condition
 from calibtui._stats.sample import Floats, Ints
-from calibtui._store.observations import (
-    BALANCED,
-    CONTRACTS,
-    NOT_ASKED,
-    Observation,
-    from_adaptive_set,
-)
+from calibtui._store.observations import BALANCED, Observation
 from calibtui._store.sql import AMONG, as_list
 
 if TYPE_CHECKING:
@@ -36,24 +32,29 @@ _Arrays = dict[str, NDArray[Any]]
 
 _CHUNK = 500  # rows alive at once; more would wake the garbage collector
 
+
+def _is_adaptive(source: str) -> str:
+    """Return SQL for whether a column names a generator with the option `adaptive`."""
+    return f"({source} GLOB '[a-z]*:*adaptive*')"
+
+
 # Each query gives the columns that differ from row to row, and then those that rows share, packed
 # into one value because Python pays for each.
 _EPISODES = f"""
-SELECT id, task, number, json_array(
+SELECT id, task, task_hash, number, json_array(
     task_set, condition, solver, task_kind, tier, domain, session, endpoint, origin, purpose,
-    steered, purpose = 'contract' AND task_source = '{BALANCED}',
-    {from_adaptive_set("task_source")}
+    steered, purpose = 'contract' AND task_source = '{BALANCED}', {_is_adaptive("task_source")}
 )
-FROM episodes ORDER BY number"""
+FROM episodes"""
 _EPISODE_FIELDS = (
     *("task_set", "condition", "solver", "kind", "tier", "domain", "session", "endpoint"),
     *("origin", "purpose", "steered", "balanced", "adaptive"),
 )
 _OUTCOMES = "SELECT episode, steps, json_array(outcome, reason, restated) FROM outcomes"
 _FORECASTS = """
-SELECT episode, seq, step, probability, json_array(
+SELECT episode, seq, step, probability, seconds, json_array(
     phase, timing, observer, forecaster, variant, constrained, reasoned, saw_task, saw_outcome,
-    saw_numbers, reasked, CASE WHEN sitting = '' THEN 0 ELSE EXISTS (
+    saw_numbers, reasked, sitting, CASE WHEN sitting = '' THEN 0 ELSE EXISTS (
         SELECT 1 FROM items INDEXED BY items_by_episode
         WHERE episode = f.episode AND sitting = f.sitting AND knew_task
     ) END
@@ -61,38 +62,107 @@ SELECT episode, seq, step, probability, json_array(
 FROM forecasts f"""
 _FORECAST_FIELDS = (
     *("phase", "timing", "observer", "participant", "variant", "constrained", "reasoned"),
-    *("saw_task", "saw_outcome", "saw_numbers", "reasked", "knew_task"),
+    *("saw_task", "saw_outcome", "saw_numbers", "reasked", "sitting", "knew_task"),
 )
-_OWN: dict[str, Any] = {"episode": "", "task": "", "step": None, "probability": None}
+_OF_PARTICIPANT = """IN (
+    SELECT id FROM episodes WHERE solver = ?1
+    UNION SELECT episode FROM forecasts WHERE forecaster = ?1
+)"""
+
+# The next two give the fields of `Observation`, in order.
+# An episode that ended before a question came must still be counted as left out.
+_NOT_ASKED = f"""
+WITH wanted AS (
+    SELECT json_extract(value, '$[0]') AS condition, json_extract(value, '$[1]') AS phase,
+        json_extract(value, '$[2]') AS variant
+    FROM json_each(?)
+    LIMIT -1  -- so that it is worked out once, and not for each episode
+)
+SELECT e.id, e.solver, e.solver, w.phase, NULL, NULL, 0, 'scheduled', 0, w.variant, 0, 0,
+    o.outcome, o.reason, e.task_set, e.task, e.task_kind, e.tier, e.domain, c.label,
+    e.session, e.endpoint, e.origin, e.purpose, e.steered, 0, e.task_hash,
+    coalesce(i.sitting, ''), NULL, coalesce(i.saw_task, 0), 0, 0, coalesce(i.knew_task, 0),
+    0, coalesce(o.restated, 0), {_is_adaptive("e.task_source")}
+FROM episodes e JOIN conditions c ON c.id = e.condition LEFT JOIN outcomes o ON o.episode = e.id
+JOIN wanted w ON w.condition = e.condition
+LEFT JOIN items i INDEXED BY items_by_episode ON i.episode = e.id AND i.person = e.solver
+WHERE e.purpose = 'probe' AND (w.phase != 'mid' OR e.task_kind = 'repo') AND NOT EXISTS (
+    SELECT 1 FROM forecasts
+    WHERE episode = e.id AND phase = w.phase AND timing = 'scheduled' AND NOT observer
+) AND e.number {AMONG} AND ? IN ('', e.solver)
+"""
+# A contract stands in for an episode: a declined one may have none, and a replayed one shares it.
+_CONTRACTS = f"""
+SELECT k.game || ':' || k.position, g.player, g.player, 'pre', 0, k.probability,
+    k.probability IS NOT NULL OR k.missing != '', 'scheduled', 0, 'contract', k.constrained,
+    k.reasoned, CASE k.outcome WHEN 'ungraded' THEN o.outcome ELSE k.outcome END,
+    o.reason, g.task_set, k.task, k.task_kind, k.tier, k.domain, c.label,
+    g.session, g.endpoint, CASE WHEN g.player GLOB 'sim/*' THEN 'simulated' ELSE 'live' END,
+    'contract', 0, g.dealing = 'balanced', '',
+    coalesce(i.sitting, ''), NULL, coalesce(i.saw_task, 0), 0, 0, 0,
+    k.asks > 1 AND k.probability IS NOT NULL, coalesce(o.restated, 0),
+    {_is_adaptive("g.task_source")}
+FROM contracts k JOIN games g ON g.id = k.game JOIN conditions c ON c.id = g.condition
+LEFT JOIN outcomes o ON o.episode = k.episode
+LEFT JOIN items i ON i.person = g.player AND i.match = g.match AND i.task = k.task
+WHERE ? IN ('', g.player) ORDER BY g.number, k.position
+"""
+# The fields that differ from row to row, which a profile leaves blank.
+_OWN: dict[str, Any] = dict.fromkeys(("episode", "task", "task_hash"), "")
+_OWN |= dict.fromkeys(("step", "probability", "seconds"))
 
 
 @dataclass(frozen=True, eq=False)
 class Columns:
-    """Every array but the last three has an entry for each row. An unknown number is -1."""
+    """Forecasts, and questions never asked, as arrays. An unknown integer is -1, a float NaN."""
 
-    profiles: list[Observation]  # what rows share: all but the episode, task, step and probability
+    profiles: list[Observation]  # each distinct combination of the fields that rows share
+    # For each row:
     profile: Ints
-    probability: Floats  # NaN where there is none
+    probability: Floats
+    seconds: Floats
     step: Ints
     steps: Ints
     seq: Ints  # of the forecast's event
-    episode: Ints  # counted in the order in which they began
+    episode: Ints  # counted in the order in which they began, and then contracts
     task: Ints  # counted in order of set and id
+    # For each episode:
     episode_ids: Texts
+    task_hashes: Texts
+    # For each task:
     task_sets: Texts
     task_ids: Texts
     attempts: dict[str, str | None] = field(default_factory=dict)  # each contract's episode
 
 
-def columns(db: Database) -> Columns:
-    conditions = {
-        name: (label, json.loads(settings).get("phases", PHASES))
-        for name, label, settings in db.execute("SELECT id, label, settings FROM conditions")
-    }
-    episodes, of_episode = _scan(db.execute(_EPISODES), id="text", task="text", number="int")
-    outcomes, of_outcome = _scan(db.execute(_OUTCOMES), episode="hash", steps="int")
+def columns(db: Database, participant: str = "") -> Columns:
+    """Read every forecast, or only one participant's."""
+
+    def table(query: str, test: str, order: str = "") -> Iterable[Sequence[Any]]:
+        if not participant:
+            return db.execute(f"{query} {order}")
+        return db.execute(f"{query} WHERE {test} {order}", [participant])
+
+    labels, conditions = {}, {}
+    for key, label, settings in db.execute("SELECT id, label, settings FROM conditions"):
+        labels[key], conditions[key] = label, msgspec.json.decode(settings, type=Condition)
+    episodes, of_episode = _scan(
+        table(_EPISODES, f"id {_OF_PARTICIPANT}", "ORDER BY number"),
+        id="key",
+        task="key",
+        task_hash="text",
+        number="int",
+    )
+    outcomes, of_outcome = _scan(
+        table(_OUTCOMES, f"episode {_OF_PARTICIPANT}"), episode="hash", steps="int"
+    )
     forecasts, of_forecast = _scan(
-        db.execute(_FORECASTS), episode="hash", seq="int", step="int", probability="float"
+        table(_FORECASTS, "forecaster = ?"),
+        episode="hash",
+        seq="int",
+        step="int",
+        probability="float",
+        seconds="float",
     )
     of_episode, of_outcome, of_forecast = (
         list(map(json.loads, packed)) for packed in (of_episode, of_outcome, of_forecast)
@@ -111,53 +181,89 @@ def columns(db: Database) -> Columns:
         fields = dict(zip(_EPISODE_FIELDS, of_episode[one], strict=True))
         fields |= dict(zip(_FORECAST_FIELDS, of_forecast[three], strict=True))
         fields["outcome"], fields["reason"], fields["restated"] = of_outcome[two]
-        fields["condition"] = conditions[fields["condition"]][0]
+        fields["condition"] = labels[fields["condition"]]
         profiles.append(Observation(**_OWN, asked=True, **fields))
-    rows = {name: forecasts[name] for name in ("probability", "step", "seq")}
+    rows = {name: forecasts[name] for name in ("probability", "seconds", "step", "seq")}
     rows |= {"profile": profile, "episode": episode, "steps": steps[episode]}
 
     # Only an episode short of some scheduled answer can have a question that was never asked.
     answered = np.zeros(len(steps), dtype=np.intp)
     bits = [_bits([f[0]]) if f[1] == "scheduled" and not f[2] else 0 for f in of_forecast]
     np.bitwise_or.at(answered, episode, np.array(bits, dtype=np.intp)[forecasts["shared"]])
-    wanted = np.array([_bits(conditions[e[1]][1]) for e in of_episode], dtype=np.intp)
+    wanted = np.array([_bits(conditions[e[1]].phases) for e in of_episode], dtype=np.intp)
     short = episodes["number"][wanted[episodes["shared"]] & ~answered != 0]
-    among = f"{NOT_ASKED} AND e.number {AMONG}"
-    unasked, more = _from_rows(db.execute(among, [as_list(short.tolist())]))
+    questions = [
+        (key, phase, one.variant_of_forecast(with_answer=one.with_answer and phase == "post"))
+        for key, one in conditions.items()
+        for phase in one.phases
+    ]
+    unasked, more = _from_rows(
+        db.execute(_NOT_ASKED, [json.dumps(questions), as_list(short.tolist()), participant])
+    )
     at = finder.find(unasked["id hash"])
     rows = _joined(rows, _rows(unasked, len(profiles), at, steps[at]))
     profiles += more
 
-    contracts, more = _from_rows(db.execute(f"{CONTRACTS} ORDER BY g.number, k.position"))
+    contracts, more = _from_rows(db.execute(_CONTRACTS, [participant]))
     at = np.arange(len(contracts["id"])) + len(steps)
     rows = _joined(rows, _rows(contracts, len(profiles), at, np.full(len(at), -1)))
-    sets = _joined_texts([e[0] for e in of_episode], [each.task_set for each in more])
-    names = {name: episodes[name] for name in ("id", "task", "task hash", "shared")}
-    names = _joined(names, contracts | {"shared": contracts["shared"] + len(of_episode)})
+    sets = _texts([*(e[0] for e in of_episode), *(each.task_set for each in more)])
+    del episodes["number"]
+    episodes = _joined(episodes, contracts | {"shared": contracts["shared"] + len(of_episode)})
     attempts = dict(db.execute("SELECT game || ':' || position, episode FROM contracts"))
-    return _assembled(profiles + more, rows, names, sets, attempts)
+    return _assembled(profiles + more, rows, episodes, sets, attempts)
 
 
 def columns_from(observations: Sequence[Observation]) -> Columns:
-    """For rows that are not in a database. An episode's steps are the most that any row gives."""
+    """Convert rows that are in no database. An episode's steps are the most that any row gives."""
     found, profiles = _from_rows(observations)
     first = np.sort(distinct(found["id hash"])[1])
     episode = _Finder(found["id hash"][first]).find(found["id hash"])
     steps = np.full(len(first), -1)
     np.maximum.at(steps, episode, found["step"])
     names = {name: values[first] for name, values in found.items()}
-    sets = _joined_texts([each.task_set for each in profiles])
+    sets = _texts([each.task_set for each in profiles])
     return _assembled(profiles, _rows(found, 0, episode, steps[episode]), names, sets, {})
 
 
-def replies(db: Database, forecasts: Iterable[tuple[str, int]]) -> list[str]:
-    """The last raw reply of each (episode, seq); empty if it is no longer there."""
+def replies(db: Database, data: Columns, index: Ints) -> list[str]:
+    """Return the last raw reply of each of these rows, or "" where none is stored."""
     query = "SELECT reply FROM forecasts WHERE episode = ? AND seq = ?"
-    return [(db.execute(query, list(key)).fetchone() or [""])[0] for key in forecasts]
+    ids, seqs = data.episode_ids[data.episode[index]].tolist(), data.seq[index].tolist()
+    keys = zip(ids, seqs, strict=True)
+    return [(db.execute(query, key).fetchone() or [""])[0] for key in keys]
+
+
+def all_replies(db: Database, data: Columns) -> list[str]:
+    """Return `replies` for every row, in one scan."""
+    rows = db.execute("SELECT episode, seq, reply FROM forecasts")
+    found = {(episode, seq): reply for episode, seq, reply in rows}
+    keys = zip(data.episode_ids[data.episode].tolist(), data.seq.tolist(), strict=True)
+    return [found.get(key, "") for key in keys]
+
+
+def titles(db: Database) -> dict[str, tuple[str, str]]:
+    """Return each episode's and contract's task title, and the file that it was imported from."""
+    rows = db.execute(
+        """SELECT id, title, imported_from FROM episodes
+        UNION ALL SELECT game || ':' || position, title, '' FROM contracts"""
+    )
+    return {one: (title, source) for one, title, source in rows}
+
+
+# As the grader writes it, "Answered B; the key is C", or an imported table, "Answered: B".
+_ANSWERED = re.compile(r"Answered:? ([^;]*)")
+
+
+def answers(db: Database) -> dict[str, str]:
+    """Return the option that each episode chose, where it was kept."""
+    rows = db.execute("SELECT episode, detail FROM outcomes WHERE detail LIKE 'Answered%'")
+    found = ((episode, _ANSWERED.match(detail)) for episode, detail in rows)
+    return {episode: match[1].strip().upper() for episode, match in found if match}
 
 
 def distinct(*codes: NDArray[Any]) -> tuple[Ints, Ints]:
-    """Numbers the combinations in rising order, and gives the first row of each."""
+    """Number the combinations in rising order, and return the first row of each."""
     combined = codes[0]
     for more in codes[1:]:
         if int(combined.max(initial=0)) >= 2**31 or combined.min(initial=0) < 0:
@@ -182,13 +288,16 @@ class _Finder:
 
 
 def _scan(rows: Iterable[Sequence[Any]], **own: str) -> tuple[_Arrays, list[Any]]:
-    """An array for each column but the last, and in "shared" a code for each value of that."""
+    """Return an array for each column but the last, and in "shared" a code for each value of that.
+
+    `own` gives each column's kind: one of _TYPES, or "hash". A "key" gets a "NAME hash" too.
+    """
     seen: defaultdict[Any, int] = defaultdict(count().__next__)
     parts: defaultdict[str, list[NDArray[Any]]] = defaultdict(list)
     for chunk in _chunks(rows):
         across = list(zip(*chunk, strict=True)) or [()] * (len(own) + 1)
         for (name, kind), values in zip(own.items(), across, strict=False):
-            if kind in ("text", "hash"):
+            if kind in ("key", "hash"):
                 hashes = np.fromiter(map(hash, values), np.intp, len(values))
                 parts[name if kind == "hash" else f"{name} hash"].append(hashes)
             if kind != "hash":
@@ -197,26 +306,26 @@ def _scan(rows: Iterable[Sequence[Any]], **own: str) -> tuple[_Arrays, list[Any]
     return {name: np.concatenate(arrays) for name, arrays in parts.items()}, list(seen)
 
 
-_TYPES: dict[str, Any] = {"text": np.dtypes.StringDType(), "int": np.intp, "float": np.float64}
+_TEXT = np.dtypes.StringDType()
+_TYPES: dict[str, Any] = {"text": _TEXT, "key": _TEXT, "int": np.intp, "float": np.float64}
 
 
 def _chunks(rows: Iterable[Sequence[Any]]) -> Iterator[list[Sequence[Any]]]:
-    """Ends with an empty one, so that there is always one."""
+    """Yield the rows in lists. The last is empty, so that there is always one."""
     remaining = iter(rows)
     while chunk := list(islice(remaining, _CHUNK)):
         yield chunk
     yield []
 
 
-_SHARED = [
-    name for name in Observation._fields if name not in (*_OWN, "task_hash", "sitting", "seconds")
-]
+_SHARED = [name for name in Observation._fields if name not in _OWN]
 
 
 def _from_rows(rows: Iterable[Sequence[Any]]) -> tuple[_Arrays, list[Observation]]:
     own, rest = (itemgetter(*map(Observation._fields.index, names)) for names in (_OWN, _SHARED))
     packed = ((*own(row), rest(row)) for row in rows)
-    found, shared = _scan(packed, id="text", task="text", step="float", probability="float")
+    numbers = dict.fromkeys(("step", "probability", "seconds"), "float")
+    found, shared = _scan(packed, id="key", task="key", task_hash="text", **numbers)
     found["step"] = np.nan_to_num(found["step"], nan=-1).astype(np.intp)
     return found, [Observation(**_OWN, **dict(zip(_SHARED, s, strict=True))) for s in shared]
 
@@ -224,6 +333,7 @@ def _from_rows(rows: Iterable[Sequence[Any]]) -> tuple[_Arrays, list[Observation
 def _rows(found: _Arrays, first_profile: int, episode: Ints, steps: Ints) -> _Arrays:
     return {
         "probability": found["probability"],
+        "seconds": found["seconds"],
         "step": found["step"],
         "seq": np.full(len(episode), -1),
         "profile": found["shared"] + first_profile,
@@ -239,8 +349,8 @@ def _joined(first: _Arrays, second: _Arrays) -> _Arrays:
     }
 
 
-def _joined_texts(*lists: list[str]) -> Texts:
-    return np.array([text for each in lists for text in each], dtype=np.dtypes.StringDType())
+def _texts(texts: list[str]) -> Texts:
+    return np.array(texts, dtype=_TEXT)
 
 
 def _bits(phases: Iterable[str]) -> int:
@@ -266,6 +376,7 @@ def _assembled(
         **rows,
         task=order.argsort()[task][rows["episode"]],
         episode_ids=episodes["id"],
+        task_hashes=episodes["task_hash"],
         task_sets=set_names[task_set[first][order]],
         task_ids=ids[order],
         attempts=attempts,

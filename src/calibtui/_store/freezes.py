@@ -73,7 +73,7 @@ def everything(db: Database) -> Records:
 
 
 def of_study(db: Database, study: str) -> Records:
-    """The jobs that its file asked for when it was last run."""
+    """Return the jobs that a study's file asked for when it was last run."""
     jobs = "IN (SELECT job FROM study_jobs WHERE study = ? AND current)"
     episodes = _ids(db, f"SELECT id FROM episodes WHERE id {jobs}", study)
     return Records(episodes, _ids(db, f"SELECT id FROM games WHERE id {jobs}", study), [study])
@@ -103,7 +103,7 @@ def extract(db: Database, records: Records, study: str = "") -> Extract:
 
 @contextmanager
 def opened(copy: Extract) -> Iterator[Database]:
-    """In memory, and upgraded if it is from an older calibtui."""
+    """Open an extract as a database in memory, upgraded if it is from an older calibtui."""
     import sqlite3  # slow to import
 
     from sqlite_utils import Database
@@ -163,10 +163,21 @@ class Freeze(NamedTuple):
 
 
 class Drift(NamedTuple):
-    """How a freeze's episodes stand in the database today."""
+    """Which of a freeze's episodes differ in the database today."""
 
     corrected: list[str]
     altered: list[str]  # different, or gone, with no correction to account for it
+
+
+class CheckedFreeze(NamedTuple):
+    freeze: Freeze
+    intact: bool | None  # None once it is withdrawn
+    drift: Drift
+    refusal: str = ""  # why it cannot be read
+
+    @property
+    def failed(self) -> bool:
+        return self.intact is False or bool(self.drift.altered)
 
 
 def list_freezes(db: Database) -> list[Freeze]:
@@ -176,7 +187,7 @@ def list_freezes(db: Database) -> list[Freeze]:
 
 
 def find_freeze(db: Database, name: str) -> Freeze:
-    """By its name, or by the start of its hash."""
+    """Find a freeze by its name, or by the start of its hash."""
     known = list_freezes(db)
     found = [one for one in known if one.name == name]
     if _HASH.fullmatch(name):
@@ -193,7 +204,7 @@ def find_freeze(db: Database, name: str) -> Freeze:
 def make_freeze(
     db: Database, name: str, selection: str, study: str = "", only: Collection[str] | None = None
 ) -> Freeze:
-    """`only` holds ids of episodes and games. Part of a study comes without its predictions."""
+    """Freeze the database or a study, or `only` these ids, which leaves out predictions."""
     if not name.strip() or not name.isprintable() or _HASH.fullmatch(name):
         raise InputError(f"A freeze cannot be called {name!r}", "Use words, such as paper-v1.")
     if _is_taken(db, name):
@@ -212,7 +223,7 @@ def make_freeze(
 def add_freeze(
     db: Database, key: str, name: str, selection: str, copy: Extract, renamed: dict[str, str]
 ) -> Freeze:
-    """`renamed` has today's id for any person who is in the copy under another."""
+    """Store an extract. `renamed` has today's id for anyone who is in it under another."""
     content, tables = encoded(copy), copy.tables
     named = {row[column] for table, column in _NAMING for row in tables[table].as_dicts()}
     named.update(one for row in tables["games"].as_dicts() for one in json.loads(row["pool_of"]))
@@ -237,14 +248,14 @@ def _is_taken(db: Database, name: str) -> bool:
 
 
 def free_name(db: Database, name: str, table: str = "freezes") -> str:
-    """`name`, or else the first of name-2, name-3 and so on that is not in use."""
+    """Return `name`, or else the first of name-2, name-3 and so on that is not in use."""
     taken = {one for (one,) in db.execute(f"SELECT name FROM {table}")}
     names = [name, *(f"{name}-{number}" for number in range(2, len(taken) + 3))]
     return next(one for one in names if one not in taken)
 
 
 def content_of(db: Database, freeze: Freeze) -> Extract:
-    """Never one that does not match its hash."""
+    """Unpack a freeze. Raises an error if it was withdrawn or does not match its hash."""
     if freeze.withdrawn:
         rest = [one.name for one in list_freezes(db) if one.id == freeze.successor]
         raise InputError(
@@ -265,14 +276,22 @@ def content_of(db: Database, freeze: Freeze) -> Extract:
 
 
 def people_in(db: Database, freeze: Freeze) -> dict[str, str]:
-    """Each one's id today, by their id in the freeze. A merge may have renamed them."""
+    """Map each person's id in the freeze to their id today, which a merge may have changed."""
     (people,) = db.execute("SELECT people FROM freezes WHERE id = ?", [freeze.id]).fetchone()
     return dict(json.loads(people))
 
 
-def drift_of(db: Database, freeze: Freeze) -> Drift:
-    """An episode that has only gone on since, or gained forecasts, is in neither list."""
-    then = content_of(db, freeze)
+def check_freeze(db: Database, freeze: Freeze) -> CheckedFreeze:
+    try:
+        content = content_of(db, freeze)
+    except (InputError, StoreError) as refusal:
+        intact = None if freeze.withdrawn else False
+        return CheckedFreeze(freeze, intact, Drift([], []), str(refusal))
+    return CheckedFreeze(freeze, True, _drift(db, content))
+
+
+def _drift(db: Database, then: Extract) -> Drift:
+    """Compare a freeze's episodes with today's. One that has only gone on is in neither list."""
     ids = [row["id"] for row in then.tables["episodes"].as_dicts()]
     today = extract(db, Records(ids, ()))
     before, after = _by_episode(then), _by_episode(today)

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from calibtui._core.errors import StoreError
 from calibtui._store import freezes, studies
+from calibtui._store.corrections import CorrectionListing, list_corrections, overruled_contracts
+from calibtui._store.predictions import Sealed, sealed_in
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
+
+    from calibtui._store.columns import Columns
 
 T = TypeVar("T")
 
@@ -44,14 +48,51 @@ class Provenance(NamedTuple):
         return {key: value for key, value in named.items() if value}
 
 
+class Background(NamedTuple):
+    """What is known of some records, beyond their forecasts and outcomes."""
+
+    provenance: Provenance = Provenance()
+    predictions: Sequence[Sealed] = ()  # only where the records are one study's
+    corrections: Sequence[CorrectionListing] = ()
+    overruled: Collection[str] = ()  # contracts settled on a grade that has since been reversed
+
+
+class Snapshot(NamedTuple):
+    """A scope's forecasts with all their texts, read at one moment."""
+
+    data: Columns
+    provenance: Provenance
+    replies: list[str]  # for each row
+    answers: dict[str, str]  # by episode
+    titles: dict[str, tuple[str, str]]
+
+
+def columns_in(whole: Database, scope: Scope, participant: str = "") -> tuple[Columns, Background]:
+    from calibtui._store.columns import columns  # numpy is slow to import
+
+    with narrowed(whole, scope) as (db, provenance):
+        predictions = sealed_in(db, provenance.study) if provenance.study else []
+        corrected = list_corrections(db), overruled_contracts(db)
+        return columns(db, participant), Background(provenance, predictions, *corrected)
+
+
+def snapshot_of(whole: Database, scope: Scope) -> Snapshot:
+    from calibtui._store.columns import all_replies, answers, columns, titles
+
+    with narrowed(whole, scope) as (db, provenance):
+        data = columns(db)
+        return Snapshot(data, provenance, all_replies(db, data), answers(db), titles(db))
+
+
 def read_scope(db: Database, scope: Scope, query: Callable[[Database], T]) -> tuple[T, Provenance]:
-    """`query` may read the plain tables, but no events."""
+    """Run a query on a scope. It may read the plain tables, but no events."""
     with narrowed(db, scope) as (records, provenance):
         return query(records), provenance
 
 
 @contextmanager
 def narrowed(db: Database, scope: Scope) -> Iterator[tuple[Database, Provenance]]:
+    """Yield a database that holds only the scope's records: `db` itself, or a copy in memory."""
     provenance = Provenance(scope.study)
     with ExitStack() as copies:
         if scope.freeze:

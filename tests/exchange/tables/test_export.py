@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 from sqlite_utils import Database
+from support.frames import frame_in, measured
 from support.games import riddles
 from support.shared import ROOT
 
@@ -22,10 +23,9 @@ from calibtui._core.events import Exchange, Finished, Forecast, Started, Told
 from calibtui._core.grades import Grade
 from calibtui._core.messages import Message, Reply
 from calibtui._exchange.checking import checked
-from calibtui._forecasts.groups import KEYS, ON_REQUEST, group_by
+from calibtui._forecasts.groups import KEYS, ON_REQUEST
 from calibtui._store import schema
 from calibtui._store.connection import connect, transaction
-from calibtui._store.observations import observations
 from calibtui._store.transfer import collect
 from calibtui._store.writing import add_episode, append
 
@@ -87,7 +87,7 @@ def fill(path, count=40):
 def figures(path):
     keys = [key for key in KEYS if key not in ("endpoint", "task", "step")]
     with connect(path, 1) as db:
-        groups = group_by(observations(db), keys)
+        groups = measured(frame_in(db), keys)
     found = {}
     for group in groups:
         origin = frozenset(group.keys["origin"].split(", ")) - {"live", "imported"}

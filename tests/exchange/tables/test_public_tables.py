@@ -2,12 +2,12 @@ import csv
 from collections import defaultdict
 
 import pytest
+from support.frames import rows_in
 from support.shared import DATA, needs_shared_data
 
 from calibtui._stats import summary
 from calibtui._stats.noise_floor import Floor
 from calibtui._stats.summary import summarize
-from calibtui._store.observations import observations
 from calibtui._store.readonly import read_only
 
 pytestmark = needs_shared_data
@@ -22,7 +22,7 @@ def test_the_atlas_gives_its_authors_aurocs(desk, monkeypatch):
     said = desk.run("import", *sorted(ATLAS.glob("raw/*_1[3-9].csv"))).stdout
     assert "; 598 already there." in said
     groups = defaultdict(lambda: defaultdict(list))
-    for row in read_only(desk.db, observations):
+    for row in read_only(desk.db, rows_in):
         for domain in ("", row.domain):
             groups[row.participant][domain].append((row.probability, row.outcome == "pass"))
     ours = {

@@ -3,12 +3,11 @@ import re
 
 import pytest
 from support.cohort import MODEL, TWO_CONDITIONS, Person, laptop, study  # noqa: F401
-from support.frames import observations_of
+from support.frames import frame_of, group_of_all, measured
 
 from calibtui._experiments.people.results import own_results
-from calibtui._forecasts.groups import group_by, measure_group, select, set_aside
+from calibtui._forecasts.loading import load_frame
 from calibtui._render.people import plain_reading
-from calibtui._store.observations import observations
 
 
 async def test_a_person_gets_a_group_for_each_role_and_phase(laptop):
@@ -56,18 +55,18 @@ async def test_statistics_keep_people_apart_and_the_doubtful_aside(laptop):
     await here.sit(study(practice=1, limit=1, phases="pre"), "p1")
     watch = study(name="watch", role="forecaster", model=MODEL, phases="pre", model_number="revise")
     await here.sit(watch, "p1")
-    rows = await here.store.read(observations)
+    frame = await load_frame(here.store)
 
     def sizes(*include):
-        return {g.keys["origin"]: g.summary.n for g in group_by(select(rows, include), ["kind"])}
+        return {g.keys["origin"]: g.summary.n for g in measured(frame.counted(include), ["kind"])}
 
     assert sizes() == {"live": 4, "human": 1, "human, observer": 2}
-    assert set_aside(rows) == {"practice": 1, "seen": 4, "revised": 4}
+    assert frame.set_aside() == {"practice": 1, "seen": 4, "revised": 4}
     assert sizes("practice")["human, practice"] == 1
 
     here.rows("DELETE FROM forecasts WHERE forecaster = ?", MODEL)
-    rows = await here.store.read(observations, MODEL)
-    assert [group.not_asked for group in group_by(rows)] == [4]
+    frame = await load_frame(here.store, participant=MODEL)
+    assert [group.not_asked for group in measured(frame)] == [4]
 
 
 @pytest.mark.parametrize(
@@ -84,14 +83,13 @@ async def test_statistics_keep_people_apart_and_the_doubtful_aside(laptop):
     ],
 )
 def test_the_plain_reading_is_short_and_claims_no_trait_from_little(said, passed, verdict):
-    reading = plain_reading(measure_group({}, observations_of(said, passed)))
+    reading = plain_reading(group_of_all(frame_of(said, passed)))
     assert verdict in reading
     assert len(re.findall(r"\.(?: |$)", reading)) in (2, 3)
 
 
 def test_yes_or_no_gets_hit_rates_and_no_verdict_on_overconfidence():
     said, passed = [1] * 45 + [0] * 15, [1] * 30 + [0] * 30
-    rows = observations_of(said, passed, variant="neutral yes-no")
-    reading = plain_reading(measure_group({}, rows))
+    reading = plain_reading(group_of_all(frame_of(said, passed, variant="neutral yes-no")))
     assert "yes to 100% of the right answers and 50% of the wrong, a gap that luck" in reading
     assert not re.search("sure|Brier", reading)

@@ -13,11 +13,12 @@ from support.studies import query, riddler, write_study
 import calibtui as api
 from calibtui._core.errors import InputError
 from calibtui._experiments.people.records import erase, merge
-from calibtui._runs.corrections import apply, propose
+from calibtui._forecasts.loading import load_frame
+from calibtui._runs.corrections import propose
 from calibtui._store import freezes
 from calibtui._store.corrections import CorrectionScope
-from calibtui._store.observations import observations
-from calibtui._store.scopes import Scope, read_scope
+from calibtui._store.scopes import Scope
+from calibtui._store.writing import append_corrections
 
 
 def change(sql, *values):
@@ -109,7 +110,7 @@ async def test_the_filter_dialog_turns_to_a_freeze(one_of_two_frozen):
 
 
 async def rows_in(here, freeze):
-    return (await here.store.read(read_scope, Scope(freeze=freeze), observations))[0]
+    return (await load_frame(here.store, Scope(freeze=freeze))).observations()
 
 
 def everything_in(here):
@@ -130,7 +131,8 @@ async def test_erasing_a_person_withdraws_only_the_freezes_that_held_them(laptop
     tasks = Path("riddles.toml")
     tasks.write_text(tasks.read_text().replace('answer = "', 'answer = "9'))
     options = {"replies": False, "grades": True, "show": lambda *_: None}
-    await apply(here.runner, await propose(here.runner, CorrectionScope(), "ZQX saw it", **options))
+    proposal = await propose(here.runner, CorrectionScope(), "ZQX saw it", **options)
+    await here.store.write(append_corrections, proposal.additions)
     await here.store.write(freezes.make_freeze, "with zqx", "all")
     before, models = await rows_in(here, "with zqx"), await rows_in(here, "models")
     sittings = here.rows("SELECT id FROM sittings WHERE person = 'human/zqx'")

@@ -23,7 +23,7 @@ from calibtui._experiments.people.sitting import sit
 from calibtui._experiments.people.study import Arm
 from calibtui._render.people import plain_reading
 from calibtui._render.sittings import bonus_reading
-from calibtui._runs.review import cases_to_review, decide, new_review
+from calibtui._runs.review import decide, start_review
 from calibtui._tasks.catalog import load_tasks
 from calibtui._tasks.grading.answers import grade_question
 
@@ -198,8 +198,9 @@ async def test_a_sitting_goes_on_and_its_bonus_waits(bench, quiz):
     (waiting,) = await bonuses(bench.store, 10, accuracy_share=1)
     assert waiting.amount is None and COMMAND in bonus_reading([waiting], 10, 1)
 
-    for case in await cases_to_review(bench.store):
-        await decide(bench.store, case, True, new_review(""))
+    review = await start_review(bench.store, "", "", again=False, dry_run=False)
+    for case in review.cases:
+        await decide(bench.store, case, True, review.batch)
     assert (await bonuses(bench.store, 10, accuracy_share=1))[0].amount == 8
 
 

@@ -16,7 +16,8 @@ from msgspec import Struct
 from calibtui._core.errors import InputError
 from calibtui._experiments.people.progress import sittings_in
 from calibtui._experiments.people.study import Arm
-from calibtui._store.observations import Observation, observations
+from calibtui._forecasts.loading import load_frame
+from calibtui._store.observations import Observation
 from calibtui._store.people_queries import ItemRow, SittingRow
 from calibtui._store.store import Store
 
@@ -52,9 +53,10 @@ async def bonuses(
         raise InputError(f"The accuracy share cannot be {accuracy_share:g}", "Use 0 to 1.")
     sittings = await sittings_in(store, study)
     rows = defaultdict(list)
-    for row in await store.read(observations):
-        if row.sitting and row.asked and row.timing == "scheduled":
-            rows[row.sitting, row.episode].append(row)
+    frame = await load_frame(store)
+    paid = frame.where(lambda row: row.sitting and row.asked and row.timing == "scheduled")
+    for row in frame.take(paid).observations():
+        rows[row.sitting, row.episode].append(row)
     return [_bonus(sitting, rows, maximum, accuracy_share) for sitting in sittings]
 
 

@@ -12,10 +12,11 @@ from calibtui._core.episode import is_human
 from calibtui._core.review import NEAR_MISS
 from calibtui._experiments.people.conditions import Asked, Conditions, settings_of
 from calibtui._experiments.people.progress import sittings_in
-from calibtui._forecasts.groups import labels, select
+from calibtui._forecasts.groups import labels, withheld
 from calibtui._forecasts.levels import levels_note
+from calibtui._forecasts.loading import load_frame
 from calibtui._forecasts.tally import is_binary, is_graded
-from calibtui._store.observations import Observation, observations
+from calibtui._store.observations import Observation
 from calibtui._store.people_queries import SittingRow
 from calibtui._store.store import Store
 
@@ -80,7 +81,7 @@ async def compare(
 ) -> Comparisons:
     """Each of people's conditions is compared apart, unless they are to be `pooled`."""
     sittings = await sittings_in(store, study)
-    rows = await store.read(observations)
+    rows = await asyncio.to_thread((await load_frame(store)).observations)
     if study is not None:
         ids = {one.id for one in sittings}
         rows = [row for row in rows if row.sitting in ids or not is_human(row.participant)]
@@ -92,6 +93,8 @@ def compare_rows(
     rows: Rows, conditions: Conditions, inattentive: Mapping[str, str] = {}, pooled: bool = False
 ) -> Comparisons:
     """Blocking. `inattentive` has the person in each sitting that is to be left out."""
+    from calibtui._forecasts.frame import Frame  # numpy is slow to import
+
     people, left_out = [], Counter[str]()
     for row in rows:
         if is_human(row.participant) and row.asked:
@@ -101,8 +104,9 @@ def compare_rows(
                 people.append(row)
     models = [
         row
-        for row in select(rows)
-        if not is_human(row.participant) and not row.observer and row.probability is not None
+        for row in rows
+        if not (is_human(row.participant) or row.observer or withheld(row))
+        and row.probability is not None
     ]
     apart: dict[tuple[str, ...], list[Observation]] = defaultdict(list)
     for row in people:
@@ -114,7 +118,8 @@ def compare_rows(
         onlookers += _onlookers([row for row in theirs if row.observer], models, conditions)
     adaptive = [row for row in people if row.adaptive and not row.observer]
     sets = {row.task_set for row in adaptive}
-    levels = levels_note([*adaptive, *(r for r in models if r.adaptive and r.task_set in sets)])
+    adaptive += [row for row in models if row.adaptive and row.task_set in sets]
+    levels = levels_note(Frame.of_observations(adaptive))
     people, models = list(filter(is_graded, people)), list(filter(is_graded, models))
     watching = [row for row in people if row.observer]
     paired = sum(one.forecasts for one in onlookers)
@@ -142,7 +147,7 @@ def _reason_to_leave_out(row: Observation, inattentive: Mapping[str, str]) -> st
         "inattentive": row.sitting in inattentive,
         "seen": "seen" in found,
         "contract": "contract" in found,
-        "irregular": not select([row], ("revised",)),
+        "irregular": withheld(row, ("revised",)),
         "missing": row.probability is None,
         "waiting": row.reason == NEAR_MISS,
         "ungraded": not is_graded(row),

@@ -12,8 +12,9 @@ from calibtui._exchange.tables.tidy import Format as Format
 from calibtui._exchange.tables.tidy import write_rows
 from calibtui._experiments.people.progress import sittings_in
 from calibtui._forecasts.groups import labels
+from calibtui._forecasts.loading import load_frame
 from calibtui._store import people_queries
-from calibtui._store.observations import Observation, observations
+from calibtui._store.observations import Observation
 from calibtui._store.people_queries import ItemRow, SittingRow
 from calibtui._store.store import Store
 
@@ -39,13 +40,14 @@ async def export_people(
 ) -> str:
     """`background` adds the answers that were picked from choices, and never a typed one."""
     sittings = await sittings_in(store, study)
-    found = await store.read(observations)
+    frame = await load_frame(store)
     decisions = await store.read(people_queries.contract_decisions)
     answers = await store.read(people_queries.closed_answers) if background else []
 
     def text() -> str:
         ids = {sitting.id for sitting in sittings}
-        chosen = [r for r in found if is_human(r.participant) and (not study or r.sitting in ids)]
+        wanted = frame.where(lambda r: is_human(r.participant) and (not study or r.sitting in ids))
+        chosen = frame.take(wanted).observations()
         extra, about = _background([answer for answer in answers if answer[0] in ids])
         rows = _rows(chosen, sittings, decisions, about, keep_ids=keep_ids)
         out = io.StringIO()

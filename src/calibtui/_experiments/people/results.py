@@ -3,15 +3,19 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from calibtui._experiments.people.conditions import Asked, Conditions
 from calibtui._experiments.people.ids import person_name
 from calibtui._experiments.people.progress import sittings_in
-from calibtui._forecasts.groups import Group, labels, measure_group, select, split
-from calibtui._store.observations import Observation, observations
+from calibtui._forecasts.groups import Group, labels
+from calibtui._forecasts.loading import load_frame
+from calibtui._store.observations import Observation
 from calibtui._store.people_queries import SittingRow
 from calibtui._store.store import Store
+
+if TYPE_CHECKING:
+    from calibtui._forecasts.frame import Frame
 
 _SOLVING = {"pre": "Before you answered", "mid": "While you worked", "post": "After you answered"}
 _WATCHING = {
@@ -44,31 +48,32 @@ async def own_results(
     name = person_name(person)
     sittings = [one for one in await sittings_in(store, study) if one.person == name]
     ids = {one.id for one in sittings}
-    rows = [one for one in await store.read(observations, name) if not study or one.sitting in ids]
-    counted = select(rows, ("contract", "revised", "seen"))
+    frame = await load_frame(store, participant=name)
+    frame = frame.take(frame.has("sitting", ids)) if study else frame
+    counted = frame.counted(("contract", "revised", "seen"))
     return await asyncio.to_thread(_results, counted, sittings, blind)
 
 
-def _results(rows: list[Observation], sittings: Sequence[SittingRow], blind: bool) -> list[Result]:
+def _results(frame: "Frame", sittings: Sequence[SittingRow], blind: bool) -> list[Result]:
+    import numpy as np
+
     conditions, under = Conditions(sittings), defaultdict(list)
-    for row in rows:
-        under[conditions.of(row)].append(row)
+    for at, row in enumerate(frame.observations()):
+        under[conditions.of(row)].append(at)
     met = [(one.study, item.condition) for one in sittings for item in one.items]
     order = sorted(under, key=lambda one: ([*met, ("", "")].index(one[:2]), one.settings))
     results = []
     for number, asked in enumerate(order, 1):
         which = "" if len(order) == 1 else f"Part {number} · " if blind else f"{asked.title} · "
-        found = [one for one in split(under[asked], ("participant",)) if _any_asked(one[1])]
-        found.sort(key=lambda one: (bool(one[1][0].observer), len(labels(one[1][0]))))
-        results += [
-            Result(which + _title(members[0]), asked, measure_group(keys, members))
-            for keys, members in found
-        ]
+        parts = frame.take(np.array(under[asked])).groups()
+        found = [(p.frame.observations()[0], p) for p in parts if p.frame.where(_asked).any()]
+        found.sort(key=lambda one: (bool(one[0].observer), len(labels(one[0]))))
+        results += [Result(which + _title(row), asked, part.measured()) for row, part in found]
     return results
 
 
-def _any_asked(rows: Sequence[Observation]) -> bool:
-    return any(row.asked for row in rows)
+def _asked(row: Observation) -> bool:
+    return row.asked
 
 
 def _title(row: Observation) -> str:

@@ -9,12 +9,12 @@ from textual.binding import Binding
 from textual.containers import Vertical
 
 from calibtui._analysis.panel import Options
-from calibtui._analysis.scope import Scope
 from calibtui._analysis.selection import FILTERS, Selection, values_of
 from calibtui._core.errors import InputError
 from calibtui._core.text import one_line
 from calibtui._forecasts.frame import Frame
 from calibtui._forecasts.groups import KEYS, ON_REQUEST, parse_names
+from calibtui._lab.analysis import Scope
 from calibtui._tui.base import Dialog, key, left_right_keys
 from calibtui._tui.widgets.bars import KeyBar
 from calibtui._tui.widgets.dialogs import Field, Form, Values, optional_number

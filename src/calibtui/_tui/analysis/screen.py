@@ -15,14 +15,12 @@ from textual.widgets import Static
 from calibtui._analysis import selection as selecting
 from calibtui._analysis.catalog import VIEWS
 from calibtui._analysis.panel import Answer, Options, Panel, View
-from calibtui._analysis.scope import Scope, load_scope
 from calibtui._analysis.selection import Selection
 from calibtui._core.background import OnProgress
 from calibtui._core.text import one_line
 from calibtui._forecasts.frame import Frame
-from calibtui._store.scopes import list_scopes
+from calibtui._lab.analysis import Query, Scope
 from calibtui._tui.analysis.forms import FilterDialog, options_form
-from calibtui._tui.analysis.inputs import Inputs
 from calibtui._tui.analysis.overview import Overview
 from calibtui._tui.analysis.passes import Passes
 from calibtui._tui.analysis.sheet import Sheet
@@ -86,7 +84,7 @@ pooled."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._inputs, self._passes = Inputs(), Passes(self)
+        self._query, self._passes = Query(), Passes(self)
         self._questions = Selector(["Overview", *(view.name.capitalize() for view in VIEWS)])
         self._overview, self._sheet, self._scope = Overview(), Sheet(), Static(id="scope")
         self._answer: tuple[Answer, Frame] | None = None
@@ -106,9 +104,9 @@ pooled."""
         yield KeyBar()
 
     async def load(self) -> None:
-        self._scopes = await self.app.store.read(list_scopes)
-        frame = await load_scope(self.app.store, self._records)
-        self._inputs = self._inputs.with_frame(frame)
+        self._scopes = await self.app.lab.analysis.scopes()
+        frame = await self.app.lab.analysis.frame(*self._records)
+        self._query = self._query.with_frame(frame)
         self._phases = selecting.values_of(frame, "phase")
         self.show_instead(None if len(frame) else _NOTHING_YET)
         await self._list_everyone()
@@ -120,7 +118,7 @@ pooled."""
 
     def action_keep_honest(self) -> None:
         app, (study, freeze) = self.app, self._records
-        deeds = [freeze_deed(app, study, self._inputs.selection), correct_deed(app, study)]
+        deeds = [freeze_deed(app, study, self._query.selection), correct_deed(app, study)]
         keep_honest(app, study, [] if freeze else deeds)
 
     def action_everything(self) -> None:
@@ -146,7 +144,7 @@ pooled."""
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "everything":
             return any(self._records)
-        if not len(self._inputs.frame):
+        if not len(self._query.frame):
             return False
         view, row = self._view, self._sheet.row
         return {
@@ -168,11 +166,9 @@ pooled."""
         self._sheet.panels.turn(direction)
 
     def action_phase(self, direction: int) -> None:
-        known, now = self._phases, self._inputs.phase(None if self._view else self._overview.who)
+        known, now = self._phases, self._query.phase(None if self._view else self._overview.who)
         wanted = known[(known.index(now) + direction) % len(known)] if now in known else known[0]
-        self._inputs = replace(
-            self._inputs, selection=replace(self._inputs.selection, phase=wanted)
-        )
+        self._query = replace(self._query, selection=replace(self._query.selection, phase=wanted))
         self._ask()
 
     def action_table(self) -> None:
@@ -186,28 +182,28 @@ pooled."""
     def action_filter(self) -> None:
         async def apply(chosen: tuple[Selection, Scope]) -> None:
             selection, records = chosen
-            self._inputs = replace(self._inputs, selection=selection)
+            self._query = replace(self._query, selection=selection)
             if records != self._records:
                 self.look_at(records)
                 return
             await self._list_everyone()
             self._ask()
 
-        frame, selection = self._inputs.frame, self._inputs.selection
+        frame, selection = self._query.frame, self._query.selection
         self.app.ask_then(FilterDialog(frame, selection, self._records, self._scopes), apply)
 
     def action_options(self) -> None:
         async def apply(options: Options) -> None:
-            self._inputs = replace(self._inputs, options=options)
+            self._query = replace(self._query, options=options)
             self._ask()
 
-        participants = selecting.values_of(self._inputs.frame, "participant")
-        self.app.ask_then(options_form(self._inputs.options, participants), apply)
+        participants = selecting.values_of(self._query.frame, "participant")
+        self.app.ask_then(options_form(self._query.options, participants), apply)
 
     def action_episodes(self) -> None:
         row, who = self._sheet.row, self._overview.who
         if self._view is None and who:
-            self.app.push_screen(HistoryScreen(self._inputs.episodes_of(who), who[0], "analysis"))
+            self.app.push_screen(HistoryScreen(self._query.episodes_of(who), who[0], "analysis"))
         elif self._answer and row and row.behind is not None:
             ids = self._answer[1].episode_ids(row.behind)
             self.app.push_screen(HistoryScreen(ids, " · ".join(row.cells[:2]), "analysis"))
@@ -219,12 +215,17 @@ pooled."""
             self.app.push_screen(plain_reader(panel.title, text, text))
 
     def action_save_figure(self) -> None:
-        name = f"{self._panel.name.lower().replace(' ', '-')}.svg"
-        save = partial(self._inputs.save_figure, self._panel)
+        query, view, panel = self._query, VIEWS[self._questions.index - 1], self._panel
+
+        def save(path: Path, show: OnProgress) -> None:
+            show(panel.title)
+            query.published(view, panel, path)
+
+        name = f"{panel.name.lower().replace(' ', '-')}.svg"
         self._offer_file("Save the figure", name, ".svg or .png", save)
 
     def action_report(self) -> None:
-        write = self._inputs.write_report
+        write = self._query.write_report
         self._offer_file("Write a report", "report.html", "one offline file", write)
 
     @property
@@ -251,8 +252,8 @@ pooled."""
         )
 
     async def _list_everyone(self) -> None:
-        inputs = self._inputs
-        everyone = await asyncio.to_thread(selecting.overview, inputs.frame, inputs.selection)
+        query = self._query
+        everyone = await asyncio.to_thread(selecting.overview, query.frame, query.selection)
         tab, turn_to = tabs_of(self.app).current, ""
         if tab and tab is not self._followed:  # whoever was watched last
             self._followed, turn_to = tab, tab.episode.solver
@@ -270,7 +271,7 @@ pooled."""
 
     def _ask(self, *, afresh: bool = True) -> None:
         """Without `afresh` it is the same question, so the old answer stands for now."""
-        inputs, who = self._inputs, self._overview.who
+        query, who = self._query, self._overview.who
         self._passes.drop()
         self._show_scope()
         self.call_after_refresh(self._settle_focus)
@@ -279,14 +280,14 @@ pooled."""
         if self._view:
             if afresh:
                 self._sheet.wait()
-            self._passes.start(partial(inputs.answer, self._panel), self._show, len(inputs.frame))
+            self._passes.start(partial(query.answer, self._panel), self._show, len(query.frame))
             return
         self._overview.set_class(who is None, "-nobody")
         if who:
             self._passes.start(
-                partial(inputs.figures, who),
+                partial(query.figures, who),
                 lambda found, _: self._overview.show(who, *found),
-                len(inputs.frame),
+                len(query.frame),
             )
 
     def _show(self, found: tuple[Answer, Frame], final: bool) -> None:
@@ -295,8 +296,8 @@ pooled."""
         self.refresh_bindings()
 
     def _show_scope(self) -> None:
-        parts = self._inputs.narrowing(grouped=self._view is not None)
-        if self._inputs.selection.filters and self._overview.who is None:
+        parts = self._query.narrowing(grouped=self._view is not None)
+        if self._query.selection.filters and self._overview.who is None:
             parts.insert(0, "Nothing passes these filters")
         self._scope.update(Text(one_line(" · ".join(parts)), self.palette.warning), layout=False)
         self._scope.display = bool(parts)
