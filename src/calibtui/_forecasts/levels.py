@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import accumulate
@@ -123,8 +123,12 @@ def levels_reached(frame: Frame) -> list[Reached]:
     return sorted(enough, key=lambda one: (one.task_set, -one.level, one.solver))
 
 
-def levels_note(frame: Frame) -> str:
+def levels_note(frame: Frame | Iterable[Observation]) -> str:
     """Say how the solvers of a frame's adaptive runs compare, or nothing if it has none."""
+    from calibtui._forecasts.frame import Frame
+
+    if not isinstance(frame, Frame):
+        frame = Frame.of_observations(list(frame))
     if not frame.where(lambda row: row.adaptive).any():
         return ""
     said = ["Adaptive runs give each solver tasks of its own, so accuracy does not compare them."]

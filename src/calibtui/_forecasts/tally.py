@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from calibtui._core.review import NEAR_MISS, waiting_for_review
 from calibtui._core.text import counted
@@ -97,3 +97,21 @@ def caveats(tally: Tally) -> list[str]:
         for heading, parts in (("Left out", left_out), ("Includes", counted_in))
         if any(parts)
     ]
+
+
+def is_scored(row: Observation) -> bool:
+    return is_graded(row) and row.probability is not None
+
+
+def tally_of(rows: "Any") -> Tally:
+    pools = {
+        "all": rows,
+        "unanswered": [row for row in rows if row.probability is None],
+        "scored": list(filter(is_scored, rows)),
+    }
+
+    def number(count: Count) -> int:
+        episodes = [row.episode for row in pools[count.among] if count.test(row)]
+        return len(set(episodes) if count.unit == "episodes" else episodes)
+
+    return Tally(**{name: number(count) for name, count in COUNTS.items()})

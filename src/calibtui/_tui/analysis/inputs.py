@@ -1,0 +1,1 @@
+Who = tuple[str, str]  # a participant and an origin
