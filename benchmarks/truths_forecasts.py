@@ -42,7 +42,7 @@ def panel(subject):
 def track_record(study):
     """The interval in "Says 60%, which has meant …"."""
     phase = "mid" if any(row.phase == "mid" for row in study.rows) else "pre"
-    found = TrackRecord({}, {phase: study.frame.only(phase=phase).observations()})
+    found = TrackRecord({}, {phase: study.frame.only(phase=phase)})
     return " ".join(map(str, (found.meaning(phase, 0.6) or (0, (0, 1)))[1]))
 
 

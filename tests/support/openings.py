@@ -20,7 +20,7 @@ _ANALYSIS = "f5 <AnalysisScreen> 0.7"
 _NEW_GAME = "f6 <LobbyScreen> 0.3 n <Form>"
 _PEOPLE = "f7 <PeopleScreen> ?results"
 _STUDIES = "f8 <StudiesScreen> ?open"
-_MENU = "k <HonestyMenu>"
+_MENU = "k <RecordsMenu>"
 
 
 def _board(file):

@@ -35,8 +35,8 @@ def options_from(given: Mapping[str, Any]) -> Options:
     found["resample"] = _one_of(found["resample"], ("tasks", "seeds"), "--resample")
     for name, (least, most, wanted) in _RANGES.items():
         if (value := found[name]) is not None:
-            found[name] = _number(str(value))
-            if not least <= found[name] <= most:
+            found[name] = number = _number(str(value))
+            if not least <= number <= most:
                 flag = name.replace("_", "-")
                 raise InputError(f"--{flag} cannot be '{value}'", f"Give {wanted}.")
     if (seed := found["seed"]) is not None and not (isinstance(seed, int) and 0 <= seed < 2**32):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Any
 
 import click
@@ -104,9 +103,3 @@ def _list_views(as_json: bool) -> None:
         table.add_row(view.name, Text.assemble(view.question, (f"\n{panels}", EITHER.muted)))
     common.console().print(table, soft_wrap=False)
     common.note("Ask one with `calibtui analyse VIEW [--panel NAME]`.")
-
-
-def output_path(name: str) -> Path:
-    from calibtui._lab import analysis
-
-    return analysis.output_path(name, common.database())

@@ -162,16 +162,11 @@ class Studies:
     async def levels_note(self, name: str) -> str:
         """Say which difficulty levels a study's adaptive sets came to."""
         from calibtui._forecasts.levels import levels_note
-        from calibtui._store.observations import observations
-        from calibtui._store.scopes import Scope, read_scope
 
-        rows, _ = await self._store.read(read_scope, Scope(study=name), observations)
-        return levels_note(row for row in rows if row.adaptive)
+        return levels_note(await self._lab.analysis.frame(name))
 
     async def frame(self, name: str) -> Frame:
-        from calibtui._analysis.scope import Scope, load_scope
-
-        return await load_scope(self._store, Scope(study=name))
+        return await self._lab.analysis.frame(name)
 
     async def finished_games(self, name: str, player: str | None = None) -> list[FinishedGame]:
         study = await self._store.read(studies.find_study, name)

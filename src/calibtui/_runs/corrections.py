@@ -29,7 +29,7 @@ from calibtui._episodes.solvers.registry import ending_of
 from calibtui._estimators.counterfactual import NOT_ASKED
 from calibtui._estimators.registry import reread_replies
 from calibtui._runs.runner import Runner
-from calibtui._store import corrections, reading, workspaces, writing
+from calibtui._store import corrections, reading, workspaces
 from calibtui._store.corrections import CorrectionListing, CorrectionScope
 from calibtui._tasks.catalog import find_task, load_tasks
 from calibtui._tasks.grading.grade import grade_reply
@@ -76,13 +76,13 @@ class Regrader:
     async def regrade(
         self, episode: Episode, events: Sequence[Event], round_: int
     ) -> Regraded | None:
-        """None if nothing differs. Raises CalibError where the old grade has to stand."""
+        """Grade again, or return None if nothing differs. Raises CalibError if it cannot."""
         task, start, old = await self._task(episode), opening(events), verdict(events)
         assert start is not None and old is not None
         digest = task.digest()
         if digest != episode.task_hash:
             await _require_same_showing(episode, events, start, task)
-        # One with no grade only moves to the mended task, on which resuming will grade it.
+        # One with no grade only moves to the fixed task, on which resuming will grade it.
         new = await self._grade(task, events) if is_final(old) else None
         if new and not is_final(new):
             raise CalibError(f"Grading {task.name} ended in an error. {new.detail}")
@@ -144,7 +144,7 @@ def _gist(grade: Grade) -> tuple[object, ...]:
 async def _require_same_showing(
     episode: Episode, events: Sequence[Event], start: Started, task: Task
 ) -> None:
-    """A forecast is of the task that was shown, so another grade needs the same problem."""
+    """Refuse a task that is no longer what the solver saw, since it forecast that one."""
     condition, is_repo = episode.condition, task.kind == "repo"
     lead_ins = [(e, e.lead_in) for e in events if isinstance(e, Forecast) and e.lead_in]
     alike = {
@@ -200,7 +200,7 @@ async def propose(
     grades: bool,
     show: OnProgress,
 ) -> Proposal:
-    """Only reads."""
+    """Find what a correction would change. It only reads."""
     episodes = await runner.store.read(corrections.episodes_of, whole)
     if not episodes:
         raise InputError("No episode is in that selection", "Check it, and --db.")
@@ -250,8 +250,3 @@ async def propose(
     counts["contracts"] = await runner.store.read(corrections.count_contracts_on, flipped)
     counts["games"] = await runner.store.read(corrections.count_games) if replies else 0
     return proposal
-
-
-async def apply(runner: Runner, proposal: Proposal) -> None:
-    if proposal.additions:
-        await runner.store.write(writing.append_corrections, proposal.additions)

@@ -26,9 +26,9 @@ from calibtui._tui.widgets.dialogs import TrustDialog, wait_in_dialog
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from calibtui._analysis.scope import Scope
     from calibtui._core.background import OnProgress
     from calibtui._experiments.people.study import Study
+    from calibtui._lab.analysis import Scope
 
 
 _SCREENS = {

@@ -39,8 +39,8 @@ from calibtui._tui.textual_fixes import Driver, Styles
 from calibtui._tui.theme import PALETTES, theme_of
 
 if TYPE_CHECKING:
-    from calibtui._analysis.scope import Scope
     from calibtui._experiments.people.study import Study
+    from calibtui._lab.analysis import Scope
     from calibtui._runs.frontend import Frontend
     from calibtui._runs.runner import Runner
 

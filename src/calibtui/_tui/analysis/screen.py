@@ -26,10 +26,10 @@ from calibtui._tui.analysis.passes import Passes
 from calibtui._tui.analysis.sheet import Sheet
 from calibtui._tui.base import STYLES, DatabaseScreen, key, left_right_keys, with_priority
 from calibtui._tui.episode.tabs import tabs_of
-from calibtui._tui.freezes_and_corrections.menu import (
+from calibtui._tui.freezes_and_corrections import (
     KEEP_HONEST,
-    correct_deed,
-    freeze_deed,
+    correct_item,
+    freeze_item,
     keep_honest,
 )
 from calibtui._tui.history import HistoryScreen
@@ -118,8 +118,8 @@ pooled."""
 
     def action_keep_honest(self) -> None:
         app, (study, freeze) = self.app, self._records
-        deeds = [freeze_deed(app, study, self._query.selection), correct_deed(app, study)]
-        keep_honest(app, study, [] if freeze else deeds)
+        items = [freeze_item(app, study, self._query.selection), correct_item(app, study)]
+        keep_honest(app, study, [] if freeze else items)
 
     def action_everything(self) -> None:
         self.look_at(Scope())

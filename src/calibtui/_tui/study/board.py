@@ -13,7 +13,6 @@ from textual.containers import Horizontal, Vertical
 from textual.widgets import Static
 from textual.widgets.option_list import Option
 
-from calibtui._analysis.scope import Scope
 from calibtui._analysis.study_figures import StudyFigure
 from calibtui._core.episode import is_simulated
 from calibtui._core.errors import CalibError
@@ -21,6 +20,7 @@ from calibtui._core.text import one_line
 from calibtui._experiments.games.dealing import open_match
 from calibtui._experiments.studies.design import ORIGINAL, Model
 from calibtui._experiments.studies.ready_made import design_named
+from calibtui._lab.analysis import Scope
 from calibtui._render import debrief
 from calibtui._render.palette import Palette
 from calibtui._render.study import debriefs, figures_of, scored_predictions
@@ -28,11 +28,11 @@ from calibtui._render.terminal import draw_figure
 from calibtui._tui.base import STYLES, DatabaseScreen, key, left_right_keys
 from calibtui._tui.episode.tab_state import TabState
 from calibtui._tui.episode.tabs import tabs_of
-from calibtui._tui.freezes_and_corrections.menu import (
+from calibtui._tui.freezes_and_corrections import (
     KEEP_HONEST,
-    Deed,
-    correct_deed,
-    freeze_deed,
+    MenuItem,
+    correct_item,
+    freeze_item,
     keep_honest,
 )
 from calibtui._tui.game.table import TableScreen
@@ -220,25 +220,25 @@ Before you start it, `k` registers a prediction. Afterwards it freezes or correc
 
     def action_keep_honest(self) -> None:
         app, study = self.app, self._study
-        name, deeds = study.plan.progress.name, []
+        name, items = study.plan.progress.name, []
         if study.begun:
-            deeds.append(freeze_deed(app, name))
+            items.append(freeze_item(app, name))
         if study.begun and not study.busy:
-            correcting = correct_deed(app, name, study.plan_again)
-            deeds.append(self._before_starting("the correction", correcting))
+            correcting = correct_item(app, name, study.plan_again)
+            items.append(self._before_starting("the correction", correcting))
         if not study.busy:
             late = "It counts as late for what has begun"
             about = late if study.begun else "Say what you expect, before it runs"
-            predicting = Deed("Predict", about, self._predict)
-            deeds.append(self._before_starting("the prediction", predicting))
-        keep_honest(app, name, deeds)
+            predicting = MenuItem("Predict", about, self._predict)
+            items.append(self._before_starting("the prediction", predicting))
+        keep_honest(app, name, items)
 
-    def _before_starting(self, change: str, deed: Deed) -> Deed:
+    def _before_starting(self, change: str, item: MenuItem) -> MenuItem:
         async def work() -> None:
             with self._study.held_for(change):
-                await deed.work()
+                await item.work()
 
-        return deed._replace(work=work)
+        return item._replace(work=work)
 
     async def _predict(self) -> None:
         progress = self._study.plan.progress

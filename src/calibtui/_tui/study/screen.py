@@ -11,16 +11,16 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Static
 
-from calibtui._analysis.scope import Scope
 from calibtui._core.text import local_time, one_line
 from calibtui._experiments.studies.design import ORIGINAL, Design, Model
 from calibtui._experiments.studies.ready_made import design_named, ready_made, stored_file
+from calibtui._lab.analysis import Scope
 from calibtui._render.study import figures_of
 from calibtui._tui.base import STYLES, DatabaseScreen, key
-from calibtui._tui.freezes_and_corrections.menu import (
+from calibtui._tui.freezes_and_corrections import (
     KEEP_HONEST,
-    correct_deed,
-    freeze_deed,
+    correct_item,
+    freeze_item,
     keep_honest,
 )
 from calibtui._tui.study.board import BoardScreen
@@ -153,7 +153,7 @@ ready-made study stay in its figures when you run it with others."""
         """Here too, since a study whose task has been mended opens only once it is corrected."""
         if row := self._row:
             app, name = self.app, row.name
-            keep_honest(app, name, [freeze_deed(app, name), correct_deed(app, name)])
+            keep_honest(app, name, [freeze_item(app, name), correct_item(app, name)])
 
     async def open_study(self, file: Path, name: str = "", models: tuple[Model, ...] = ()) -> None:
         """`name` is that of a stored study, which may differ from the one in its file.

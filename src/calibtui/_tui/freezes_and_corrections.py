@@ -51,26 +51,26 @@ from calibtui._tui.widgets.prose import plain_lines
 KEEP_HONEST = key("k", "keep_honest", "keep honest", "Predict, freeze, correct and review")
 
 
-class Deed(NamedTuple):
+class MenuItem(NamedTuple):
     name: str
     about: str
     work: Callable[[], Awaitable[object]]
 
 
-class HonestyMenu(Dialog[Deed]):
+class RecordsMenu(Dialog[MenuItem]):
     CSS = """
-    HonestyMenu OptionList { height: auto; }
-    HonestyMenu .form { padding: 1; }
+    RecordsMenu OptionList { height: auto; }
+    RecordsMenu .form { padding: 1; }
     """
 
-    def __init__(self, study: str, deeds: Sequence[Deed]) -> None:
+    def __init__(self, study: str, items: Sequence[MenuItem]) -> None:
         super().__init__()
-        self._study, self._deeds = study, deeds
+        self._study, self._items = study, items
 
     def compose(self) -> ComposeResult:
         muted = app_of(self).palette.muted
         entries = [
-            Text.assemble((f" {deed.name:18}", "bold"), (deed.about, muted)) for deed in self._deeds
+            Text.assemble((f" {item.name:18}", "bold"), (item.about, muted)) for item in self._items
         ]
         with Vertical(classes="dialog form") as box:
             box.border_title = Content(
@@ -80,32 +80,33 @@ class HonestyMenu(Dialog[Deed]):
             yield Menu(*entries, compact=True)
 
     def on_option_list_option_selected(self, chosen: OptionList.OptionSelected) -> None:
-        self.dismiss(self._deeds[chosen.option_index])
+        self.dismiss(self._items[chosen.option_index])
 
 
-def freeze_deed(app: BaseApp, study: str, selection: Selection | None = None) -> Deed:
+def freeze_item(app: BaseApp, study: str, selection: Selection | None = None) -> MenuItem:
     work = partial(freeze, app, study, selection or Selection())
-    return Deed("Freeze", "Fix these records by hash, for a paper", work)
+    return MenuItem("Freeze", "Fix these records by hash, for a paper", work)
 
 
-def correct_deed(
+def correct_item(
     app: BaseApp, study: str, afterwards: Callable[[], Awaitable[object]] | None = None
-) -> Deed:
+) -> MenuItem:
     async def work() -> None:
         if await correct(app, study) and afterwards:
             await afterwards()
 
-    return Deed("Correct", "Parse the replies or grade the work again", work)
+    return MenuItem("Correct", "Parse the replies or grade the work again", work)
 
 
-def keep_honest(app: BaseApp, study: str, deeds: Sequence[Deed]) -> None:
-    """`deeds` are those that suit the screen. The others are of the whole database."""
-    lists = [
-        Deed("Verify freezes", "Check each against its hash", partial(verify, app)),
-        Deed("List corrections", "Each change, with its reason", partial(list_corrections, app)),
-        Deed("Review answers", "Judge those close to the key, blind", partial(review_answers, app)),
-    ]
-    app.ask_then(HonestyMenu(study, [*deeds, *lists]), lambda deed: deed.work())
+def keep_honest(app: BaseApp, study: str, items: Sequence[MenuItem]) -> None:
+    """Open the menu: the screen's own `items`, then those that cover the whole database."""
+    always = (
+        ("Verify freezes", "Check each against its hash", verify),
+        ("List corrections", "Each change, with its reason", list_corrections),
+        ("Review answers", "Judge those close to the key, blind", review_answers),
+    )
+    lists = [MenuItem(name, about, partial(work, app)) for name, about, work in always]
+    app.ask_then(RecordsMenu(study, [*items, *lists]), lambda item: item.work())
 
 
 _WHAT_NEXT = (

@@ -1,1 +1,0 @@
-"""Keeping honest in the app: freezes and corrections, behind one key."""
