@@ -7,7 +7,6 @@ from contextlib import contextmanager
 
 from calibtui._cli import common
 from calibtui._core.background import OnProgress
-from calibtui._core.messages import Notice, Retry
 from calibtui._core.text import one_line
 
 _SECONDS_BETWEEN_LINES = 10.0
@@ -59,14 +58,6 @@ async def wait_with_bar(title: str, work: Callable[[OnProgress], Awaitable[None]
     common.note(f"Preparing {title}.")
     with progress_bar() as show:
         await work(show)
-
-
-def note_waiting(signal: object) -> None:
-    """Say why a request is taking long."""
-    if isinstance(signal, Retry):
-        common.note(f"  {one_line(signal.cause)}; trying again in {signal.wait:.0f} s")
-    elif isinstance(signal, Notice):
-        common.note(f"  {one_line(signal.text)}")
 
 
 class _Lines:
