@@ -16,10 +16,11 @@ from calibtui._core.parsing.reasoning import ThinkSplitter
 from calibtui._core.parsing.typed_confidence import read_typed_confidence
 from calibtui._core.parsing.with_answer import split_reply
 from calibtui._exchange.reading import read_file
-from calibtui._files.fields import read_toml
-from calibtui._files.grid import HeaderSpec
-from calibtui._files.separated import read_separated
-from calibtui._files.text import read_rows
+from calibtui._files.json_records import objects_in
+from calibtui._files.sheet import HeaderSpec
+from calibtui._files.table import read_separated
+from calibtui._files.text import read_text
+from calibtui._files.toml import read_toml
 from calibtui._providers import text_tools, transport
 from calibtui._providers.failures import Failure, from_body
 from calibtui._tasks.grading.answers import grade_question
@@ -29,9 +30,7 @@ from calibtui._tasks.grading.reports import READERS, read_junit
 from calibtui._tasks.options import Options
 from support.episodes import CODE, QUESTION
 
-SOUGHT = HeaderSpec(
-    "rows", lambda row: "task" in row, lambda row: "task" in row, lambda _: False, ""
-)
+SOUGHT = HeaderSpec("rows", lambda row: "task" in row, lambda row: "task" in row, "")
 COMMON = ["\n", " ", "a", "1", ".", ",", "-", "*", "`", '"', "(", "[", "{", "\\", "\t", "_", "\r"]
 ODD = ["٣", "²", "İ", "\0", "\u2028", "}", "]", ")", "'", ":", "%", "0"]
 
@@ -81,6 +80,10 @@ def _refusing(read, refusal=InputError):
 def _answering(**fields):
     task = replace(QUESTION, **fields)
     return lambda text: grade_question(task, text, cut_short=False)
+
+
+def read_rows(path):
+    return [(one.line, one.values) for one in objects_in(read_text(path), path)]
 
 
 def _reading(read):

@@ -134,7 +134,7 @@ def test_litter_is_ignored_but_real_dotfiles_are_kept(mine):
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r", "\r\r\n"])
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
 def test_any_unicode_and_line_end_gives_the_same_tasks(mine, encoding, ending):
     edit("mine/double.toml", "twice", "2 × 🙂")
     before = load_tasks(mine)
@@ -152,18 +152,18 @@ def test_toml_is_known_under_other_names(name):
 @pytest.mark.parametrize(
     ("file", "old", "new", "expected"),
     [
-        ("double", "tests =", "test =", "line 12: 'test' is not a field.*Did you mean tests"),
+        ("double", "tests =", "test =", "line 12: 'test' is not a key.*Did you mean tests"),
         ("double", "title", "timeout = '5'\ntitle", "line 1: 'timeout' cannot be '5'"),
         ("double", "title", "timeout = nan\ntitle", "'timeout' cannot be nan"),
         ("double", "title", "max_steps = true\ntitle", "'max_steps' cannot be True"),
         ("double", "title", "max_steps = 0\ntitle", "'max_steps' cannot be 0"),
         ("double", "title", "kind = 'cod'\ntitle", "'kind' cannot be.*Did you mean code"),
-        ("double", "title", "kind = 'question'\ntitle", "not a field of a question task"),
+        ("double", "title", "kind = 'question'\ntitle", "not a key of a question task"),
         ("double", "title", "id = 'FLOOR'\ntitle", "'id' repeats.*mine/set.toml, line 4"),
         ("double", "title", 'id = "a\\nb"\ntitle', "'id' cannot be"),
         ("double", '"Double it"', "“Double it”", "line 1: not valid TOML.*straight quotes"),
         ("double", "title = ", "title =\xa0", r"line 1: not valid TOML.*no-break space"),
-        ("double", '"Double it"', "[1]", "line 1: 'title' must be text"),
+        ("double", '"Double it"', "[1]", "line 1: 'title' cannot be .*Give text"),
         ("double", '"double"', '"duoble"', "line 3: 'entry_point'.*Did you mean double"),
         ("double", "def test_", "def check_", "line 12: 'tests' holds no test"),
         ("double", "== -8", "==", "line 12: 'tests' is not valid Python.*its line 4"),
@@ -172,13 +172,13 @@ def test_toml_is_known_under_other_names(name):
         ("set", "description", "descripton", "line 1: .*Did you mean description"),
         ("set", 'id = "frozen"\n', "", "line 9: 'id' is missing"),
         ("set", '"frozen"', '"floor"', "line 10: 'id' repeats 'floor'"),
-        ("set", '"-4"', "1.10", "line 7: 'answer' must be text.*quotes"),
+        ("set", '"-4"', "1.10", "line 7: 'answer' cannot be 1.1.*quotes"),
         ("set", '"-4"', '" "', "line 7: 'answer' is empty"),
         ("set", '"B"', '"D"', "line 13: 'answer' is 'D'.*A to C"),
         ("set", '"B"', "1", "line 13: 'answer' is '1', which is not a choice"),
         ("set", '"list"', '"B"', "line 13: .*letter of one choice and the text of another"),
         ("set", '"list"', '"set"', "line 12: 'choices'.*different"),
-        ("set", '"list"', "3", "line 12: 'choices' must be a list of text"),
+        ("set", '"list"', "3", "line 12: 'choices' cannot be.*a list of text"),
         ("greeting/task", "title", "delete = ['../task.toml']\ntitle", "not in the workspace"),
         ("greeting/task", "title", "delete = ['/hello.py']\ntitle", "not in the workspace"),
         ("greeting/task", "title", "delete = ['hello.py']\ntitle", "reference/ also holds"),
@@ -189,8 +189,8 @@ def test_a_bad_field_is_named_with_its_file_and_line(mine, file, old, new, expec
     assert re.match(f"mine/{file}.toml.*{expected}", error_of(mine))
 
 
-def test_a_file_copied_from_a_chat_with_its_fence():
-    (task,) = load_tasks(write("q.toml", f'```toml\n{QUESTION}kind = "Question"\n```\n')).tasks
+def test_a_choice_of_words_may_have_capitals():
+    (task,) = load_tasks(write("q.toml", QUESTION + 'kind = "Question"')).tasks
     assert (task.kind, task.answer) == ("question", "oui")
 
 
@@ -204,14 +204,15 @@ def test_lines_inside_strings_are_not_taken_for_fields():
     [
         ("", "no tasks"),
         ('description = "x"', "no tasks"),
-        (QUESTION.replace("[[task]]", "[task]"), "Start each task with [[task]]"),
+        (QUESTION.replace("[[task]]", "[task]"), "Start each with [[task]]"),
         (QUESTION.replace("[[task]]", "[[tasks]]"), "Did you mean task?"),
-        (QUESTION.encode("cp1252"), "line 3: not UTF-8"),
+        (QUESTION.encode("cp1252"), "not UTF-8"),
+        (f"```toml\n{QUESTION}```", "line 1: not valid TOML"),
         ('prompt = "x"\nkind = "repo"', "needs a folder"),
         ('prompt = "x"\nentry_point = "f"\nstub = "f = 1"', "'tests' is missing"),
         ("a = " + "[" * 5000, "not valid TOML"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_bad_file(content, expected):
     assert expected in error_of(write("bad.toml", content))

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import gc
+from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from calibtui._cli import common
-from calibtui._core.condition import PHASES, Phase
+from calibtui._core.condition import PHASES
+from calibtui._core.episode import short_id
+from calibtui._core.text import counted, one_line, printable
 
-if TYPE_CHECKING:
-    from calibtui._store.bulk import Stored
-    from calibtui._store.transfer import Added
+_SKIPS_NAMED = 3
+_MOST_LINES = 5  # of any one kind; --json has the rest
 
 
 @click.command("import")
@@ -44,64 +46,107 @@ if TYPE_CHECKING:
 @click.option("--sheet", default="", metavar="NAME", help="Which sheet of a workbook.")
 @common.db_option
 @common.json_option
-def import_files(
-    files: tuple[Path, ...],
-    columns: tuple[str, ...],
-    scale: str | None,
-    participant: str,
-    task_set: str,
-    condition: str,
-    phase: Phase | None,
-    sheet: str,
-    as_json: bool,
-) -> None:
+def import_files(files: tuple[Path, ...], as_json: bool, **options: Any) -> None:
     """Import tables of forecasts, bundles, Inspect logs and agents' trajectories.
 
     A table is CSV, TSV, JSON, JSONL or xlsx, with a confidence and an outcome in each row.
     Trajectories are mini-swe-agent's, ATIF or plain chat messages. A folder means the files in it.
     If any file is bad, nothing is imported.
     """
-    from calibtui._cli.import_reports import (
-        bundle_report,
-        print_reports,
-        table_report,
-        totals_of,
-        warnings_of,
-    )
-    from calibtui._exchange.gathering import gather
-    from calibtui._exchange.tables.columns import parse_choices
-    from calibtui._exchange.tables.reading import refuse_another_study
-    from calibtui._exchange.tables.rows import Options
-    from calibtui._exchange.tables.scales import parse_scale
-    from calibtui._store.bulk import add_files
-
-    names = (participant.strip(), task_set.strip(), condition.strip())
-    meaning = None if scale is None else parse_scale(scale)
-    options = Options(parse_choices(columns), meaning, *names, phase, sheet)
-    reports: list[dict[str, Any]] = []
-
-    def store(db: Any) -> tuple[list[Added], list[Stored]]:
-        batches = [table.batches for table in tables.values()]
-        added, stored = add_files(db, [*bundles.values()], batches)
-        for (path, table), one in zip(tables.items(), stored, strict=True):
-            if one.namesakes and "participant" not in options.columns:
-                refuse_another_study(path, table)
-        return added, stored
+    from calibtui._lab.files import read_files
 
     gc.disable()  # it would walk a large table's rows again and again, and find nothing to free
     try:
-        bundles, skipped, tables = gather(files, options)
-        if bundles or tables:
-            added, stored = common.with_runner("import", lambda runner: runner.store.write(store))
-            reports += map(bundle_report, bundles, bundles.values(), added)
-            reports += map(table_report, tables, tables.values(), stored)
+        found = read_files(files, **options)
+        report = common.with_lab(lambda lab: lab.files.add(found))
     finally:
         gc.freeze()
         gc.enable()
-    for warning in warnings_of(reports):
+    for warning in _warnings(report["files"]):
         common.note(warning)
     if as_json:
-        left_out = [{"file": str(path), "reason": why} for path, why in skipped.items()]
-        common.print_json({**totals_of(reports), "files": reports, "skipped": left_out})
+        common.print_json(report)
     else:
-        print_reports(reports, skipped)
+        _print_reports(report["files"], found.skipped)
+        print(f"Imported {counted(report['added'], 'episode')}{_known(report)}.")
+
+
+def _warnings(reports: list[dict[str, Any]]) -> list[str]:
+    """List each warning once, however many files it is true of."""
+    files: dict[str, list[str]] = {}
+    for report in reports:
+        for warning in report["warnings"]:
+            files.setdefault(warning, []).append(report["file"])
+    lines = [f"{_and_others(paths)}: {warning}" for warning, paths in files.items()]
+    return _few(lines, 2 * _MOST_LINES)
+
+
+def _print_reports(reports: list[dict[str, Any]], skipped: dict[Path, str]) -> None:
+    lines, told = [], ""
+    if len(reports) <= _MOST_LINES:
+        for report in reports:
+            lines.append(_summary([report]))
+            if "rows" in report and told != (told := _how_read(report)):
+                lines.append(told)
+    else:
+        for form in dict.fromkeys(report["format"] for report in reports):
+            alike = [report for report in reports if report["format"] == form]
+            ways = dict.fromkeys(_how_read(report) for report in alike if "rows" in report)
+            lines += [_summary(alike), *_few(list(ways), _MOST_LINES)]
+    skips = []
+    for why in dict.fromkeys(skipped.values()):
+        paths = [str(path) for path in skipped if skipped[path] == why]
+        if len(paths) <= _SKIPS_NAMED:
+            skips += [f"Skipped {path}: {why}." for path in paths]
+        else:
+            skips.append(f"Skipped {_and_others(paths)}: {why}.")
+    lines += _few(skips, 2 * _MOST_LINES)
+    print(printable("\n".join(lines)))
+
+
+def _summary(reports: list[dict[str, Any]]) -> str:
+    """Sum up files of one format in a line."""
+    episodes = [episode for report in reports for episode in report["episodes"]]
+    sums = {
+        key: sum(report.get(key, 0) for report in reports)
+        for key in ("rows", "missing", "no_outcome", "repeated", "graded")
+    }
+    which = counted(len(episodes), "episode")
+    if "rows" in reports[0]:
+        which = f"{counted(sums['rows'], 'row')}, {which}"
+    elif len(episodes) == 1:
+        which = f"episode {short_id(episodes[0])}"
+    outcomes = sum((Counter(report["outcomes"]) for report in reports), Counter[str]())
+    tally = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.most_common())
+    tally = f" ({tally})" if tally else ""
+    files = _and_others([report["file"] for report in reports])
+    return f"{files}: {reports[0]['format']}, {which}{tally}{_gaps(sums)}{_known(sums)}"
+
+
+def _and_others(paths: list[str]) -> str:
+    return paths[0] + (f" and {len(paths) - 1:,} like it" if paths[1:] else "")
+
+
+def _few(lines: list[str], most: int) -> list[str]:
+    rest = len(lines) - most
+    return lines if rest <= 1 else [*lines[:most], f"And {rest:,} more, which --json lists."]
+
+
+def _gaps(report: dict[str, Any]) -> str:
+    missing = f"; {report['missing']:,} with a missing confidence" if report["missing"] else ""
+    skipped = f"; {report['no_outcome']:,} left out with no outcome" if report["no_outcome"] else ""
+    return missing + skipped
+
+
+def _how_read(report: dict[str, Any]) -> str:
+    columns = [
+        field if field == name else f"{field}={one_line(name, 40)}"
+        for field, name in report["columns"].items()
+    ]
+    return f"  Read {', '.join(columns)}; scale {report['scale_as_read']}."
+
+
+def _known(counts: dict[str, Any]) -> str:
+    repeated = f"; {counts['repeated']:,} already there" if counts["repeated"] else ""
+    graded = f"; {counts['graded']:,} given the verdict it lacked" if counts["graded"] else ""
+    return repeated + graded

@@ -16,7 +16,7 @@ from calibtui._core.errors import InputError
 from calibtui._core.text import counted, one_line
 
 if TYPE_CHECKING:
-    from calibtui._runs.runner import Runner
+    from calibtui._lab.lab import Lab
     from calibtui._tasks.checking import TaskCheck
     from calibtui._tasks.task import Task, TaskSet
 
@@ -128,16 +128,16 @@ def check(
     found: dict[str, TaskCheck] = {}
     counts: Counter[str] = Counter()
 
-    async def work(runner: Runner) -> None:
+    async def work(lab: Lab) -> None:
         def on_checked(task: Task, result: TaskCheck, earlier: bool) -> None:
             found[task.id] = result
             counts.update(earlier=int(earlier), invalid=int(bool(result.problem)))
             show(f"{len(found)} checked, {counts['invalid']} invalid", len(found), len(chosen))
 
         with progress_bar() as show:
-            await runner.checker.check(chosen, on_checked, repeats=repeats, afresh=afresh)
+            await lab.files.check_tasks(chosen, on_checked, repeats=repeats, afresh=afresh)
 
-    common.with_runner("check", work)
+    common.with_lab(work)
     invalid = [(task, found[task.id]) for task in chosen if found[task.id].problem]
     valid = len(chosen) - len(invalid)
     unproven = [task.id for task in chosen if not (task.has_reference or found[task.id].problem)]
@@ -190,7 +190,7 @@ def _task_rows(source: str) -> list[dict[str, object]]:
     from calibtui._tasks.catalog import load_tasks
 
     task_set = load_tasks(source)
-    problems = common.with_runner("list", lambda run: run.checker.known_problems(task_set.tasks))
+    problems = common.with_lab(lambda lab: lab.files.known_problems(task_set.tasks))
     return [
         {
             "task": task.id,

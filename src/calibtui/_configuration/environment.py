@@ -15,7 +15,7 @@ from calibtui._files.text import read_text
 from calibtui._providers.variables import dotenv
 
 if TYPE_CHECKING:
-    from calibtui._files.toml import Table
+    from calibtui._files.toml import Section
 
 # All that `.env` may put in the environment. The folder may be a stranger's, so none of these
 # decides where a key goes or what is run, as a proxy, the configuration or the cache would.
@@ -28,7 +28,7 @@ _EXPECTED = re.compile(
 )
 
 
-def load_settings(say: Callable[[str], None] = lambda message: None) -> Table | None:
+def load_settings(say: Callable[[str], None] = lambda message: None) -> Section | None:
     """Read `.env` and the configuration, which is returned. The environment wins over both.
 
     `say` is told of the lines in `.env` that will not do what they seem to.

@@ -8,9 +8,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from calibtui._files.fields import MAX_TOML_BYTES, read_toml
-from calibtui._files.text import read_text
-from calibtui._files.toml import Places, Table
+from calibtui._files.fields import Labels
+from calibtui._files.toml import Section, read_toml
 from calibtui._providers.catalog import LOCAL, PRESETS, Dialect, Preset
 from calibtui._providers.endpoint import address_of
 
@@ -19,12 +18,12 @@ _RESERVED = ("sim", "human", LOCAL)
 _LIKE: dict[Dialect, str] = {"chat": "compat", "messages": "anthropic", "responses": "openai"}
 
 
-def apply_configuration(path: Path) -> Table:
+def apply_configuration(path: Path) -> Section:
     """Set up its providers and folders. Its tables of options are the command line's to read."""
-    top = Table(read_toml(path)[0].values, Places(path, read_text(path, MAX_TOML_BYTES)))
+    top = read_toml(path)
     top.allow_only([*_VARIABLES, "providers", "defaults", "run", "game"], "the configuration")
     for key, variable in _VARIABLES.items():
-        if value := top.text(key):
+        if value := top.get(key, str, ""):
             beside = value if key == "mirror" else str(path.parent / os.path.expanduser(value))  # noqa: PTH111
             os.environ.setdefault(variable, beside)
     providers = top.table("providers")
@@ -36,7 +35,7 @@ def apply_configuration(path: Path) -> Table:
     return top
 
 
-def _provider(name: str, table: Table, known: Mapping[str, Preset]) -> Preset:
+def _provider(name: str, table: Section, known: Mapping[str, Preset]) -> Preset:
     for secret in ("key", "api_key"):
         if secret in table:
             hint = "Put the key in the environment or in .env, and name it with key_variable."
@@ -45,16 +44,18 @@ def _provider(name: str, table: Table, known: Mapping[str, Preset]) -> Preset:
     table.allow_only(
         ["base_url", "key_variable", "models", *["api"] * (not built_in)], "a provider"
     )
-    variable, base_url = table.text("key_variable"), table.text("base_url")
+    variable, base_url = table.get("key_variable", str, ""), table.get("base_url", str, "")
     if variable and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", variable):
         # Not quoted: it may be the key itself.
         raise table.error("key_variable", "is not a variable's name", "Write one such as LAB_KEY.")
-    changes: dict[str, Any] = {"suggested": table.texts("models")} if "models" in table else {}
+    changes: dict[str, Any] = (
+        {"suggested": table.get("models", Labels, ())} if "models" in table else {}
+    )
     if variable:
         changes |= {"key_variables": (variable,), "needs_key": True}
     if built_in is None and not base_url:
         raise table.error("base_url", "is missing", 'Write base_url = "http://HOST:PORT/v1".')
-    api: Dialect = table.get("api", Dialect, "chat", '"chat", "messages" or "responses"')
+    api: Dialect = table.get("api", Dialect, "chat")
     usual = (f"{name.upper()}_API_KEY",)
     preset = built_in or Preset(name, name, api, "", usual, api != "chat", like=_LIKE[api])
     if base_url:

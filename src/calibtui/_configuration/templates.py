@@ -5,22 +5,20 @@ from pathlib import Path
 
 from calibtui._core.condition import TEMPLATES, Condition
 from calibtui._core.errors import InputError
-from calibtui._files.fields import MAX_TOML_BYTES, read_toml
-from calibtui._files.text import read_text, without_fence
-from calibtui._files.toml import Places, Table
+from calibtui._files.text import read_text
+from calibtui._files.toml import MAX_TOML_BYTES, Section, read_toml
 
 
 def read_templates(path: Path) -> dict[str, str]:
-    """By field of the condition. A .toml file has them as keys, and any other is the question."""
+    """Read templates by field of the condition. Any file but a .toml one is the question."""
     with suppress(RuntimeError):  # no such user
         path = path.expanduser()
-    text = without_fence(read_text(path, MAX_TOML_BYTES))
     if path.suffix.lower() == ".toml":
-        table = Table(read_toml(path)[0].values, Places(path, text))
+        table = read_toml(path)
         table.allow_only(TEMPLATES, "a template file")
-        templates = {name: table.text(name) for name in table.values}
     else:
-        table, templates = Table({}, Places(path, "")), {"question": text.strip()}
+        table = Section({"question": read_text(path, MAX_TOML_BYTES)}, path)
+    templates = table.given(dict.fromkeys(TEMPLATES, str))
     if not any(templates.values()):
         raise InputError(f"{path}: there is no template in it", "Write the question to ask.")
     for name, template in templates.items():

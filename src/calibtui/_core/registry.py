@@ -62,6 +62,11 @@ class Registry(Generic[T]):
         """Load every implementation, ours first, leaving out those that `failures` lists."""
         return self._everything[0]
 
+    def built_in(self) -> dict[str, T]:
+        """Load our own implementations, without looking at what is installed."""
+        found = {name: self._built_in(name) for name in self._modules}
+        return {name: one for name, one in found.items() if one is not None}
+
     def failures(self) -> list[CalibError]:
         """Say why each broken implementation could not be loaded."""
         return self._everything[1]

@@ -14,7 +14,7 @@ from calibtui._exchange.checking import require
 from calibtui._exchange.documents import field, list_at, text_at
 from calibtui._exchange.swe_reports import reported_grade, stem_of
 from calibtui._exchange.tables.columns import likeness
-from calibtui._exchange.tables.rows import DEFAULT_TASK_SET, Options
+from calibtui._exchange.tables.rows import DEFAULT_TASK_SET, ImportOptions
 from calibtui._exchange.transcript import Call, Transcript, content_id, headline, text_of
 from calibtui._store.transfer import Bundle
 
@@ -40,7 +40,7 @@ def runs_in(document: Any) -> list[Any]:
     return [] if likeness([*first, *nested], {}, "confidence") else runs
 
 
-def read_runs(runs: list[Any], path: Path, options: Options) -> Bundle:
+def read_runs(runs: list[Any], path: Path, options: ImportOptions) -> Bundle:
     """A file of many runs lends its name to their solver and task set, unless they are given."""
     require(len(runs) <= limits.MAX_EPISODES, f"it holds over {limits.MAX_EPISODES:,} episodes")
     name = stem_of(path) if len(runs) > 1 else ""

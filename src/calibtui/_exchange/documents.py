@@ -8,7 +8,8 @@ from typing import Any
 
 from calibtui._exchange import limits
 from calibtui._exchange.checking import Foreign, Unusable, require
-from calibtui._files.text import objects_in, read_text, without_fence
+from calibtui._files.json_records import objects_in
+from calibtui._files.text import read_text
 
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -16,15 +17,14 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 def load(path: Path) -> Any:
     """A JSON file in any Unicode encoding, gzipped or not. JSON Lines give a list."""
-    text = without_fence(read_text(path, limits.MAX_DOCUMENT_BYTES))
+    text = read_text(path, limits.MAX_DOCUMENT_BYTES)
     start = text[:4096].lstrip()
     require(text.strip(), "it is empty")
-    require(not start.startswith("version https://git-lfs"), "it is only a Git LFS pointer")
     if not start.startswith(("{", "[")):
         raise Foreign("it is not JSON")
     if is_named_as_lines(path):
         _refuse_too_many_values(text)
-        records = [row.fields for row in objects_in(text, path)]
+        records = [row.values for row in objects_in(text, path)]
         text = json.dumps(records[0] if len(records) == 1 else records)
     return parse(text)
 

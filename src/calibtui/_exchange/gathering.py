@@ -10,9 +10,9 @@ from calibtui._exchange.bundles import SUFFIX
 from calibtui._exchange.documents import is_named_as_lines
 from calibtui._exchange.reading import NoEpisodes, OnlyAReport, read_file
 from calibtui._exchange.tables.columns import NoForecasts
-from calibtui._exchange.tables.reading import Table, read_table
-from calibtui._exchange.tables.rows import Options
-from calibtui._files.grid import BadTable
+from calibtui._exchange.tables.reading import ForecastTable, read_forecasts
+from calibtui._exchange.tables.rows import ImportOptions
+from calibtui._files.sheet import BadTable
 from calibtui._files.text import unreadable
 from calibtui._store.transfer import Bundle
 
@@ -23,10 +23,10 @@ _TABLE_ENDINGS = (".csv", ".tsv", ".jsonl", ".ndjson", ".xlsx")
 class Gathered(NamedTuple):
     bundles: dict[Path, Bundle]
     skipped: dict[Path, str]  # with the reason
-    tables: dict[Path, Table]
+    tables: dict[Path, ForecastTable]
 
 
-def gather(paths: Sequence[Path], options: Options | None = None) -> Gathered:
+def gather(paths: Sequence[Path], options: ImportOptions | None = None) -> Gathered:
     """A foreign file is an error if it was named, and is skipped if it only lay in a folder."""
     found = Gathered({}, {}, {})
     for given in paths:
@@ -39,7 +39,7 @@ def gather(paths: Sequence[Path], options: Options | None = None) -> Gathered:
                 )
                 continue
             try:
-                _read_into(found, path, options or Options())
+                _read_into(found, path, options or ImportOptions())
             except (NoEpisodes, NoForecasts) as foreign:
                 if not (is_folder or isinstance(foreign, OnlyAReport)):
                     raise
@@ -68,12 +68,12 @@ def _named_as_table(path: Path) -> bool:
     return path.name.lower().removesuffix(".gz").endswith(_TABLE_ENDINGS)
 
 
-def _read_into(found: Gathered, path: Path, options: Options) -> None:
+def _read_into(found: Gathered, path: Path, options: ImportOptions) -> None:
     """Content decides. The name says which reader goes first, and whose complaint is heard."""
     as_table = _named_as_table(path)
     try:
         if as_table:
-            found.tables[path] = read_table(path, options)
+            found.tables[path] = read_forecasts(path, options)
         else:
             found.bundles[path] = read_file(path, options)
     except OnlyAReport:
@@ -87,7 +87,7 @@ def _read_into(found: Gathered, path: Path, options: Options) -> None:
                 raise (second if are_runs and isinstance(first, NoForecasts) else first) from None
             return
         try:
-            found.tables[path] = read_table(path, options)
+            found.tables[path] = read_forecasts(path, options)
         except InputError as second:
             is_table = isinstance(second, BadTable) and not isinstance(second, NoForecasts)
             is_text = isinstance(first, NoEpisodes) and not isinstance(second, NoForecasts)

@@ -18,7 +18,7 @@ from calibtui._exchange import (
     swe_reports,
 )
 from calibtui._exchange.checking import Foreign, Unusable, checked
-from calibtui._exchange.tables.rows import Options
+from calibtui._exchange.tables.rows import ImportOptions
 from calibtui._files.text import unreadable
 from calibtui._store.table_episodes import TABLE
 from calibtui._store.transfer import BUNDLE, Bundle, closing
@@ -40,10 +40,10 @@ class OnlyAReport(NoEpisodes):
     """A grading report, which is read along with its trajectory."""
 
 
-def read_file(path: Path, options: Options | None = None) -> Bundle:
+def read_file(path: Path, options: ImportOptions | None = None) -> Bundle:
     """Blocks. Raises InputError unless the whole file can be stored and shown."""
     try:
-        source, bundle = _read(path, options or Options())
+        source, bundle = _read(path, options or ImportOptions())
         return _as_imported(checked(bundle), source)
     except Foreign as problem:
         raise NoEpisodes(path, str(problem)) from None
@@ -56,7 +56,7 @@ def read_file(path: Path, options: Options | None = None) -> Bundle:
     raise InputError(f"{path}: {why}", "Copy or export it again, or leave it out.")
 
 
-def _read(path: Path, options: Options) -> tuple[str, Bundle]:
+def _read(path: Path, options: ImportOptions) -> tuple[str, Bundle]:
     if _is_zip(path):
         return inspect_logs.NAME, inspect_logs.read_archive(archives.Archive(path))
     document = documents.load(path)

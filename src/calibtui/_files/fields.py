@@ -1,194 +1,183 @@
-"""Typed access to a task's fields, with errors that name the file, the line and the mend."""
+"""Reads typed values from a record or a TOML table, with errors that name the file and line."""
 
-import ast
 import re
-import threading
-import tomllib
-import unicodedata
-import warnings
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, TypeVar, get_args, get_origin
 
-from calibtui._core.errors import InputError, did_you_mean
-from calibtui._files.text import MEGABYTE, read_text, without_fence
+import msgspec
+import msgspec.inspect as types
+from msgspec import Meta, Struct
 
-MAX_TOML_BYTES = 20 * MEGABYTE
+from calibtui._core.errors import CalibError, InputError, did_you_mean
 
-_parsing = threading.Lock()
+T = TypeVar("T")
+S = TypeVar("S", bound=Struct)
 
-# Comments and one-line strings are matched so that quotes inside them open nothing.
-_TOML_TEXT = re.compile(
-    r'''#.*|"""(?:[^\\]|\\[\s\S])*?"{3,5}|\'{3}[\s\S]*?\'{3,5}|"(?:[^"\\\n]|\\.)*"|'.*?\''''
-)
-_TOML_KEY = re.compile(r"""\s*\[{0,2}\s*["']?([\w -]+?)["']?\s*[=.\]]""")
-_TASK_HEADER = re.compile(r"\s*\[\[\s*task\s*\]\]")
+# Types for `Fields.get` and `Fields.convert`. Plain `str` is stripped.
+Verbatim = Annotated[str, Meta(title="verbatim")]  # is not stripped
+Label = Annotated[str, Meta(title="label")]  # may be written as a whole number
+Labels = Annotated[tuple[Label, ...], Meta(title="labels")]  # one alone need not be in a list
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-@dataclass(frozen=True)
-class Fields:
-    """One TOML table or JSON object, and where it was written."""
+class Fields(Struct, frozen=True):
+    """The named values of one JSON object, row or TOML table, and where it was written."""
 
     values: Mapping[str, Any]
     path: Path
-    line: int | None = None
-    key_lines: Mapping[str, int] = field(default_factory=dict)
-    nested: bool = False  # a [[task]] table rather than a whole file
+    line: int = 0
+    unit: str = "line"  # what `line` counts
+    separator: str = ""  # of the CSV or TSV file that it is a row of
+    from_spreadsheet: bool = False  # then every value is text, and may have been "corrected"
 
     def __contains__(self, key: str) -> bool:
         return self.values.get(key) is not None
 
-    def or_else(self, other: "Fields", key: str) -> "Fields":
-        """These if they give the key, and otherwise any that hand it down."""
-        return other if key in other and key not in self else self
-
-    def where(self, key: str = "") -> str:
-        line = self.key_lines.get(key, self.line)
-        return f"{self.path}, line {line}" if line else str(self.path)
+    def where(self, *keys: str | int) -> str:
+        """Name the file and line of these fields, or if it is known, of a value within them."""
+        return f"{self.path}, {self.unit} {self.line}" if self.line else str(self.path)
 
     def error(self, key: str, problem: str, hint: str) -> InputError:
         return InputError(f"{self.where(key)}: {key!r} {problem}", hint)
 
+    @contextmanager
+    def blaming(self, *keys: str | int) -> Iterator[None]:
+        """Put the file and line before any InputError that is raised inside."""
+        try:
+            yield
+        except InputError as error:
+            raise InputError(f"{self.where(*keys)}: {error.cause}", error.hint) from None
+
+    @contextmanager
+    def using(self, key: str) -> Iterator[None]:
+        """Blame a key for any CalibError that is raised while its value is put to use."""
+        try:
+            yield
+        except CalibError as error:
+            raise self.error(key, f"cannot be used: {error.cause}", error.hint) from None
+
+    def convert(self, schema: type[S], owner: str = "", others: Collection[str] = ()) -> S:
+        """Convert the values to a Struct. Given an `owner`, refuse keys beyond its and `others`."""
+        kinds = types_of(schema)
+        if owner:
+            self.allow_only([*kinds, *others], owner)
+        return schema(**self.given(kinds))
+
     def allow_only(self, known: Collection[str], owner: str) -> None:
         for key in self.values:
             if key not in known:
-                hint = f"{did_you_mean(key.lower(), known)}The fields are {', '.join(known)}."
-                raise self.error(key, f"is not a field of {owner}", hint)
+                near = did_you_mean(key.lower().replace("-", "_"), known)
+                raise self.error(
+                    key, f"is not a key of {owner}", f"{near}The keys are {', '.join(known)}."
+                )
 
-    def text(self, key: str, default: str = "") -> str:
+    def given(self, kinds: Mapping[str, Any]) -> dict[str, Any]:
+        """Convert the values that are present, each to the type that `kinds` has for its key."""
+        return {key: self.get(key, kind, None) for key, kind in kinds.items() if key in self}
+
+    def get(self, key: str, kind: Any, default: T) -> T:
+        """Convert one value to a type that msgspec knows, such as a Literal or a bounded int."""
         if key not in self:
             return default
         value = self.values[key]
-        if not isinstance(value, str):
-            raise self.error(key, f"must be text, not {brief(value)}", "Put it in quotes.")
-        if re.search("[\ud800-\udfff]", value):
-            raise self.error(key, "holds half of a Unicode surrogate pair", "Mend the \\u escape.")
+        try:
+            converted: T = msgspec.convert(_tidied(value, kind), kind)
+        except msgspec.ValidationError:
+            info = types.type_info(kind)
+            near = did_you_mean(str(value).strip().lower(), _choices(info))
+            hint = f"{near}Give {_described(info)}."
+            raise self.error(key, f"cannot be {brief(value)}", hint) from None
+        return converted
+
+    def text(self, key: str, default: str = "") -> str:
+        """Return text as it was written."""
+        value = self.get(key, Verbatim, default)
+        if not value.isascii() and _SURROGATE.search(value):
+            raise self.error(key, "holds half of a Unicode surrogate pair", "Fix the \\u escape.")
         return value
 
+    def texts(self, key: str) -> tuple[str, ...]:
+        return self.get(key, tuple[str, ...], ())
+
     def required(self, key: str, purpose: str) -> str:
+        """Return text that must not be blank. `purpose` ends the hint "Give …"."""
         value = self.text(key)
         if not value.strip():
             raise self.error(key, "is empty" if key in self else "is missing", f"Give {purpose}.")
         return value
 
     def label(self, key: str, purpose: str) -> str:
-        """Required text that people often write as a whole number."""
+        """Return required text that people often write as a whole number."""
         value = self.values.get(key)
         return str(value) if type(value) is int else self.required(key, purpose).strip()
 
     def name(self, key: str, value: str) -> str:
-        """An id or a set's name, which is printed and typed, and so must be plain."""
+        """Check an id or a set's name, which is printed and typed, and so must be plain."""
         if not value.isprintable():
             raise self.error(key, f"cannot be {brief(value)}", "Use one line of plain text.")
         return value
 
-    def texts(self, key: str) -> list[str]:
-        value = self.values.get(key, [])
-        if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
-            raise self.error(
-                key, f"must be a list of text, not {brief(value)}", f'Write {key} = ["a", "b"].'
-            )
-        return value
 
-    def whole_number(self, key: str, default: int, most: int) -> int:
-        value = self.values.get(key, default)
-        if type(value) is not int or not 0 < value <= most:
-            hint = f"Give a whole number from 1 to {most}, without quotes."
-            raise self.error(key, f"cannot be {brief(value)}", hint)
-        return value
-
-    def seconds(self, key: str, default: float, most: int) -> float:
-        value = self.values.get(key, default)
-        if type(value) not in (int, float) or not 0 < value <= most:
-            hint = f"Give a number of seconds above 0 and up to {most}, without quotes."
-            raise self.error(key, f"cannot be {brief(value)}", hint)
-        return float(value)
-
-    def python(self, key: str, source: str) -> ast.Module:
-        """Parse, and never run, the code that a field holds."""
-        try:
-            return parse_python(source)
-        except SyntaxError as error:
-            raise self.error(key, f"is {syntax_problem(error)}", "Mend the code.") from None
+def types_of(schema: type[Struct], but: Collection[str] = ()) -> dict[str, Any]:
+    """Return the type of each field of a Struct, except those named."""
+    return {name: kind for name, kind in _types_of(schema) if name not in but}
 
 
-def parse_python(source: str | bytes) -> ast.Module:
-    # A warning about an escape in somebody's docstring would be printed over the screen.
-    # Neither the warning filters nor, in Python 3.11, the parser is safe between threads.
-    with _parsing, warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        try:
-            return ast.parse(source)
-        except (ValueError, RecursionError, MemoryError) as error:
-            raise SyntaxError(str(error)) from None
-
-
-def has_a_test(module: ast.Module) -> bool:
-    return any(
-        isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name.startswith("test")
-        for node in ast.walk(module)
-    )
-
-
-def syntax_problem(error: SyntaxError) -> str:
-    return f"not valid Python ({error.msg}, on its line {error.lineno or 1})"
+@cache
+def _types_of(schema: type[Struct]) -> list[tuple[str, Any]]:
+    return [(field.name, field.type) for field in msgspec.structs.fields(schema)]
 
 
 def brief(value: object) -> str:
+    """Quote a value for a message, in at most 40 characters."""
     shown = repr(value)
     return shown if len(shown) <= 40 else f"{shown[:39]}…"
 
 
-def stem_of(path: Path) -> str:
-    """The name without any of the endings that saving and packing add."""
-    return re.sub(r"(?i)(?<=.)(\.(toml|jsonl?|ndjson|gz|txt))+$", "", path.name)
+def _tidied(value: Any, kind: Any) -> Any:
+    """Even out the ways in which people write one value: spaces, capitals, 7 for "7"."""
+    if kind is Verbatim:
+        return value
+    if kind is Labels:
+        return [_tidied(item, Label) for item in (value if isinstance(value, list) else [value])]
+    if isinstance(value, list):
+        item_kind = get_args(kind)[0] if get_origin(kind) is tuple else str
+        return [item if isinstance(item, list) else _tidied(item, item_kind) for item in value]
+    if kind is Label and type(value) is int:
+        return str(value)
+    if not isinstance(value, str):
+        return value
+    is_choice = kind not in (str, Label) and _choices(types.type_info(kind))
+    return value.strip().lower() if is_choice else value.strip()
 
 
-def fenced(code: str) -> str:
-    """Python as a Markdown block that no backticks inside it can close."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
-    body = code.lstrip("\n").rstrip()
-    return f"{fence}python\n{body}\n{fence}"
+def _choices(info: types.Type) -> list[str]:
+    if isinstance(info, types.UnionType):
+        return [choice for one in info.types for choice in _choices(one)]
+    return [str(one) for one in info.values if one] if isinstance(info, types.LiteralType) else []
 
 
-def read_toml(path: Path) -> tuple[Fields, list[Fields]]:
-    """The file's top level, and its [[task]] tables."""
-    text = without_fence(read_text(path, MAX_TOML_BYTES))
-    try:
-        values = tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        where, problem = str(path), str(error)
-        hint = "Give each field once, with text in straight quotes and code between ''' marks."
-        if found := re.fullmatch(r"(.*) \(at line (\d+), column (\d+)\)", problem):
-            rest = text.split("\n")[int(found[2]) - 1][int(found[3]) - 1 :]
-            where = f"{path}, line {found[2]}"
-            problem = f"{found[1]} at {brief(rest) if rest else 'the end of the line'}"
-            if not rest[:1].isascii() and not rest[0].isprintable():
-                name = unicodedata.name(rest[0], "character").lower()
-                problem = f"an invisible {name}, U+{ord(rest[0]):04X}, in column {found[3]}"
-                hint = "Delete it, or type an ordinary space. It comes with text that is pasted."
-        raise InputError(f"{where}: not valid TOML ({problem})", hint) from None
-    top_lines, *table_lines = _key_lines(text)
-    top = Fields(values, path, key_lines=top_lines)
-    tables = values.get("task", [])
-    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
-        raise top.error("task", "must be a list of tables", "Start each task with [[task]].")
-    if len(table_lines) != len(tables):  # written inline
-        table_lines = [{} for _ in tables]
-    return top, [
-        Fields(table, path, lines.get("task"), lines, nested=True)
-        for table, lines in zip(tables, table_lines, strict=True)
-    ]
-
-
-def _key_lines(text: str) -> list[dict[str, int]]:
-    """The line of each key, at the top level and then in each [[task]]: tomllib keeps none."""
-    bare = _TOML_TEXT.sub(lambda found: "\n" * found[0].count("\n") or found[0], text)
-    tables: list[dict[str, int]] = [{}]
-    for number, line in enumerate(bare.split("\n"), 1):
-        if _TASK_HEADER.match(line):
-            tables.append({})
-        if key := _TOML_KEY.match(line):
-            tables[-1].setdefault(key[1], number)
-    return tables
+def _described(info: types.Type) -> str:
+    """Say in words what a type accepts."""
+    match info:
+        case types.Metadata():
+            return _described(info.type)
+        case types.UnionType():
+            return ", or ".join(_described(one) for one in info.types if one != types.NoneType())
+        case types.LiteralType():
+            return " or ".join(f'"{choice}"' for choice in _choices(info))
+        case types.BoolType():
+            return "true or false, without quotes"
+        case types.IntType() | types.FloatType():
+            noun = "a whole number" if isinstance(info, types.IntType) else "a number"
+            upper = "to" if info.ge is not None else "and up to"
+            bounds = {"from": info.ge, "above": info.gt, upper: info.le}
+            words = [f"{word} {at:,.16g}" for word, at in bounds.items() if at is not None]
+            return f"{' '.join([noun, *words])}, without quotes"
+        case types.VarTupleType():
+            return 'a list of text, such as ["a", "b"]'
+    return "text, in quotes"

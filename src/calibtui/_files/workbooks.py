@@ -1,4 +1,4 @@
-"""The table in an Excel workbook."""
+"""Reads the table in an Excel workbook."""
 
 import io
 import re
@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from calibtui._core.errors import CalibError, InputError
-from calibtui._files.grid import HEADER_WITHIN, HeaderSpec, Line, Sheet, as_text, under_header
+from calibtui._files.sheet import HEADER_WITHIN, HeaderSpec, Line, Sheet, as_text, under_header
+from calibtui._files.text import MAX_DATASET_BYTES, read_bytes
 
 _MAX_UNPACKED_MEGABYTES = 200
 _LITERAL = re.compile(r'"[^"]*"|\\.')  # in a number format, where % is only a sign
@@ -27,16 +28,16 @@ def is_workbook(path: Path) -> bool:
         return False
 
 
-def read_workbook(path: Path, content: bytes, sought: HeaderSpec, only: str = "") -> Sheet:
+def read_workbook(path: Path, spec: HeaderSpec, only: str = "") -> Sheet:
     import openpyxl  # type: ignore[import-untyped]  # slow to import
 
-    data = io.BytesIO(content)
+    data = io.BytesIO(read_bytes(path, MAX_DATASET_BYTES))
     try:
         notes = _inspect(data, path)
         with warnings.catch_warnings(action="ignore"):  # of styles and extensions that it drops
             pages = openpyxl.load_workbook(data, read_only=True, data_only=True).worksheets
-            page = _page(pages, path, sought, only)
-            sheet = under_header(path, "xlsx", _rows(page), sought, "row")
+            page = _worksheet(pages, path, spec, only)
+            sheet = under_header(path, "xlsx", _rows(page), spec, "row")
     except CalibError:
         raise
     except Exception as error:  # openpyxl lets through whatever its zip and XML readers raise
@@ -63,18 +64,18 @@ def _inspect(data: io.BytesIO, path: Path) -> list[str]:
     return []
 
 
-def _page(pages: list[Any], path: Path, sought: HeaderSpec, only: str) -> Any:
+def _worksheet(pages: list[Any], path: Path, spec: HeaderSpec, only: str) -> Any:
     def holds_it(page: Any) -> bool:
-        return any(sought.is_header(cells) for _, cells in islice(_rows(page), HEADER_WITHIN))
+        return any(spec.is_header(cells) for _, cells in islice(_rows(page), HEADER_WITHIN))
 
     if only:
         found = [page for page in pages if page.title.casefold() == only.casefold()]
     else:
         found = [page for page in pages if holds_it(page)] or pages[:1]
     if len(found) != 1:
-        cause = f"it has no sheet '{only}'" if only else f"several sheets hold {sought.contents}"
+        cause = f"it has no sheet '{only}'" if only else f"several sheets hold {spec.contents}"
         titles = ", ".join(page.title for page in found or pages)
-        raise InputError(f"{path}: {cause}", f"Choose from {titles} with {sought.sheet_option}.")
+        raise InputError(f"{path}: {cause}", f"Choose from {titles} with {spec.sheet_option}.")
     return found[0]
 
 

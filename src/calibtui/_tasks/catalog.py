@@ -10,8 +10,7 @@ from platformdirs import user_data_path
 
 from calibtui._core.errors import CalibError, InputError, did_you_mean
 from calibtui._core.machine import bundled_folder
-from calibtui._files.fields import stem_of
-from calibtui._files.text import unreadable
+from calibtui._files.text import stem_of, unreadable
 from calibtui._files.writing import locked, write_whole
 from calibtui._tasks.benchmarks import BENCHMARKS, is_downloaded, path_of
 from calibtui._tasks.formats.native import load_native

@@ -1,5 +1,7 @@
 """What follows the colon in a set's name, as in `mbpp:easy,repo` or `trace:level=5`."""
 
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -36,6 +38,13 @@ class Options:
             raise InputError(f"The option {name} has no value", f"Write {name}=VALUE.")
         return self.given.get(name) or default
 
+    def choice(self, name: str, choices: Collection[str]) -> str:
+        value = self.text(name).lower()
+        if value and value not in choices:
+            listed = ", ".join(filter(None, choices))
+            raise InputError(f"The option {name} cannot be {value!r}", f"Choose from {listed}.")
+        return value
+
     def path(self, name: str) -> Path | None:
         if not (text := self.text(name)):
             return None
@@ -63,6 +72,16 @@ class Options:
                 f"Give a whole number from {least} to {most}.",
             )
         return int(text)
+
+    @contextmanager
+    def undone_on_error(self) -> Iterator[None]:
+        """Put back the options that a failed reader took, so that none is silently ignored."""
+        known = list(self._known)
+        try:
+            yield
+        except InputError:
+            self._known = known
+            raise
 
     def untaken_words(self) -> list[str]:
         return [

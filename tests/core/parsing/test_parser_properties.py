@@ -23,6 +23,7 @@ from support.parsers import (
     closed,
     from_file,
     read_events,
+    read_rows,
     split_thinking,
 )
 from support.shared import ROOT
@@ -34,9 +35,8 @@ from calibtui._core.parsing.judgement import parse_judgement
 from calibtui._core.parsing.typed_confidence import read_typed_confidence
 from calibtui._core.parsing.with_answer import split_reply
 from calibtui._exchange.reading import read_file
-from calibtui._files.fields import read_toml
-from calibtui._files.separated import read_separated
-from calibtui._files.text import read_rows
+from calibtui._files.table import read_separated
+from calibtui._files.toml import read_toml
 from calibtui._providers import text_tools
 from calibtui._tasks.grading.answers import extract_answer
 from calibtui._tasks.grading.extraction import extract_code
@@ -194,7 +194,8 @@ def test_a_field_is_placed_on_its_own_line_whatever_the_text_before_it_holds(pro
         text += f"[[task]]\nprompt = '''{prompt}'''\n"
         lines.append(text.count("\n") + 1)
         text += "id = 2\n"
-    assert [table.key_lines["id"] for table in from_file(read_toml, text)[1]] == lines
+    tables = from_file(read_toml, text).tables("task")
+    assert [int(table.where("id").split()[-1]) for table in tables] == lines
 
 
 @quick

@@ -310,8 +310,8 @@ def test_an_unused_column_of_text_is_named():
 @pytest.mark.parametrize(
     ("line", "words"),
     [
-        ('max_cost = "1.5"', "Write max_cost = 1.5, without quotes"),
-        ('repeats = "3"', "Write repeats = 3, without quotes"),
+        ('max_cost = "1.5"', "Give a number above 0, without quotes"),
+        ('repeats = "3"', "from 1 to 100,000, without quotes"),
         ("max_cost =\u00a01.5", "no-break space, U+00A0, in column 11"),
         ("\u200bmax_cost = 1.5", "zero width space"),
     ],

@@ -6,7 +6,7 @@ from pathlib import Path
 import openpyxl
 import pytest
 
-from calibtui._files import grid
+from calibtui._files import sheet
 
 HEAD = "model,task,confidence,correct\n"
 PLAIN = HEAD + "Zoé,a,85,true\nZoé,b,72.5,false\n"
@@ -186,5 +186,5 @@ def test_workbooks_that_need_a_word(desk):
 @pytest.mark.parametrize("name", ["bom.csv", "array.json", "book.xlsx"])
 @pytest.mark.parametrize("limit", ["MAX_ROWS", "MAX_CELLS"])
 def test_limits(desk, monkeypatch, name, limit):
-    monkeypatch.setattr(grid, limit, 1)
+    monkeypatch.setattr(sheet, limit, 1)
     assert "limit" in desk.refusal(COPIES[name], name=name)

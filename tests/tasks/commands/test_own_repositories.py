@@ -167,7 +167,7 @@ RUN = 'test_command = "pytest"\n'
         (f'{RUN}test_report = "../*.xml"', "'test_report' cannot be"),
         (f'{RUN}protected = ["../x"]', "'protected' cannot hold"),
         ('test_command = "pytest --junitxml=a.xml"', "a report of its own"),
-        (f"{RUN}python = 3.10", "'python' must be text"),
+        (f"{RUN}python = 3.10", "'python' cannot be 3.1. Give text"),
         (f'{RUN}python = "/bin/sh"', "'python' cannot be used"),
         (f'{RUN}packages = ["-e ."]', "'packages' cannot be used"),
         (f'{RUN}image = "--privileged"', "'image' cannot be"),
@@ -176,7 +176,7 @@ RUN = 'test_command = "pytest"\n'
         (f'{RUN}workdir = "/app"', "'workdir' is a folder of an image"),
         ('answer = "a"\nmatching = "maths"', "Did you mean math?"),
         ('matching = "number"\nanswer = "many"', "'answer' is 'many', which is not a number"),
-        ('answer = "a"\nalso_right = "b"', "'also_right' must be a list"),
+        ('answer = "a"\nalso_right = "b"', "'also_right' cannot be 'b'. Give a list"),
     ],
 )
 def test_a_bad_field_is_named_with_its_line(repository, text, expected):

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from calibtui._core.condition import PHASES
 from calibtui._core.errors import InputError, did_you_mean
-from calibtui._files.grid import BadTable, Sheet, listed
+from calibtui._files.sheet import BadTable, Sheet, listed
 
 Chosen = Mapping[str, str]  # the user's own column for a field; empty for none
 

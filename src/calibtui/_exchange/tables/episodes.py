@@ -8,7 +8,7 @@ from hashlib import sha256
 
 from calibtui._core.condition import PHASES
 from calibtui._exchange import limits
-from calibtui._files.grid import Sheet
+from calibtui._files.sheet import Sheet
 from calibtui._store.bulk import Attempt, Batch, Row
 from calibtui._store.table_episodes import TABLE
 

@@ -8,8 +8,13 @@ from hashlib import sha256
 from calibtui._core.condition import PHASES
 from calibtui._exchange.tables import values
 from calibtui._exchange.tables.columns import REQUIRED, Chosen, is_name_of, likeness
-from calibtui._files import grid
-from calibtui._files.grid import BadTable, Sheet
+from calibtui._files.sheet import (
+    HEADER_WITHIN,
+    BadTable,
+    Sheet,
+    check_size,
+    listed,
+)
 
 _SEPARATOR = re.compile(r"[ _.:/-]+")
 _MOST_GROUPS = 1_000
@@ -25,7 +30,7 @@ def column_groups(header: Sequence[str]) -> _Groups:
     """The sets of columns such as alpha_confidence and alpha_correct, or conf_1 and correct_1."""
     splits = [
         [(name[: gap.start()], name[gap.end() :]) for gap in _SEPARATOR.finditer(name[:200])]
-        for name in header[: grid.HEADER_WITHIN * _MOST_GROUPS]
+        for name in header[: HEADER_WITHIN * _MOST_GROUPS]
     ]
     for ways in (splits, [[pair[::-1] for pair in reversed(way)] for way in splits]):
         names = {
@@ -62,9 +67,7 @@ def lengthened(sheet: Sheet, chosen: Chosen) -> Sheet:
     else:
         return sheet
     names = list(dict.fromkeys(name for own in groups.values() for name in own.values()))
-    count = len(sheet.rows) * len(groups)
-    if count > grid.MAX_ROWS or count * (len(header) + len(names)) > grid.MAX_CELLS:
-        raise grid.too_large(sheet.path)
+    check_size(sheet.path, len(sheet.rows) * len(groups), len(header) + len(names))
     common = [[row[at] for at in shared] for row in sheet.rows]
     if field in ("participant", "phase") and not any(
         likeness(header, chosen, one) for one in ("task", "question")
@@ -79,7 +82,7 @@ def lengthened(sheet: Sheet, chosen: Chosen) -> Sheet:
             rows.append(
                 [*cells, *(row[place[one]] if one in place else "" for one in names), group]
             )
-    note = f"Took the {field.replace('_', ' ')} from the columns' names: {grid.listed(groups)}."
+    note = f"Took the {field.replace('_', ' ')} from the columns' names: {listed(groups)}."
     return sheet._replace(
         header=[*header, *names, field],
         rows=rows,

@@ -11,17 +11,17 @@ from calibtui._core.text import counted
 from calibtui._exchange.tables.columns import OWN, find_columns
 from calibtui._exchange.tables.episodes import attempts_in, batches_of
 from calibtui._exchange.tables.layouts import lengthened, options_in, with_outcomes
-from calibtui._exchange.tables.rows import Options, read_rows
+from calibtui._exchange.tables.rows import ImportOptions, read_rows
 from calibtui._exchange.tables.scales import Scale
 from calibtui._exchange.tables.sheets import read_sheet
-from calibtui._files.grid import Sheet
+from calibtui._files.sheet import Sheet
 from calibtui._store.bulk import Attempt, Batch, Row
 
 # lm-evaluation-harness numbers each task set from 0, and names it only in the file's name.
 _SAMPLES = re.compile(r"samples_(.+)_\d{4}-\d\d-\d\dT")
 
 
-class Table(NamedTuple):
+class ForecastTable(NamedTuple):
     format: str
     columns: dict[str, str]  # by field
     scale: Scale
@@ -31,9 +31,10 @@ class Table(NamedTuple):
     outcomes: dict[str, int]
     batches: list[Batch]
     warnings: list[str]
+    numbers_own_people: bool  # from 1, as every study in the Confidence Database does
 
 
-def read_table(path: Path, options: Options) -> Table:
+def read_forecasts(path: Path, options: ImportOptions) -> ForecastTable:
     """Blocks. Raises InputError unless every row can be read in only one way."""
     given = ("participant", "task_set", "condition", "phase")
     chosen = {**options.columns, **{field: "" for field in given if getattr(options, field)}}
@@ -59,9 +60,10 @@ def read_table(path: Path, options: Options) -> Table:
             f"Fill it in, or name another column with --column correct=NAME. {' '.join(notes)}",
         )
     notes += _doubts(attempts, kept)
-    return Table(
+    columns = {field: sheet.header[at] for field, at in found.items() if field not in (*OWN, "key")}
+    return ForecastTable(
         sheet.format,
-        {field: sheet.header[at] for field, at in found.items() if field not in (*OWN, "key")},
+        columns,
         scale,
         len(sheet.rows),
         sum(row.asked and row.confidence is None for row in kept),
@@ -69,21 +71,24 @@ def read_table(path: Path, options: Options) -> Table:
         dict(Counter(str(attempt[0].correct) for attempt in attempts).most_common()),
         batches_of(attempts, exported="purpose" in found, nameless=nameless),
         notes,
+        "participant" not in options.columns
+        and columns.get("participant", "").lower() == "subj_idx",
     )
 
 
-def refuse_another_study(path: Path, table: Table) -> None:
-    """For a table whose participants' numbers are taken. In the Confidence Database, every study
-    numbers its own people from 1."""
-    if (column := table.columns.get("participant", "")).lower() == "subj_idx":
+def refuse_another_study(path: Path, table: ForecastTable) -> None:
+    """Refuse a table whose participants' numbers are taken, if they mean other people."""
+    if table.numbers_own_people:
         raise InputError(
             f"{path}: its people have the same numbers as another table's, and would be pooled",
             "Import each study with its own --db. If they are the same people, pass "
-            f"--column participant={column}.",
+            f"--column participant={table.columns['participant']}.",
         )
 
 
-def _settle_names(sheet: Sheet, found: dict[str, int], options: Options, notes: list[str]) -> bool:
+def _settle_names(
+    sheet: Sheet, found: dict[str, int], options: ImportOptions, notes: list[str]
+) -> bool:
     """Fill in for a missing task or participant. True if the file's name must serve."""
     if "task" not in found and "question" in found and "task" not in options.columns:
         found["task"] = found["question"]

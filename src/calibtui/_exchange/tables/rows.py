@@ -16,7 +16,7 @@ from calibtui._exchange.tables import values
 from calibtui._exchange.tables.columns import is_own
 from calibtui._exchange.tables.scales import PROBABILITY, Scale, probabilities
 from calibtui._exchange.tables.tidy import unguarded
-from calibtui._files.grid import Sheet
+from calibtui._files.sheet import Sheet
 from calibtui._store.bulk import Row
 from calibtui._tasks.task import Kind
 
@@ -25,7 +25,7 @@ _TITLE_LENGTH = 160
 _PURPOSES = {"forked": "fork", **{name: name for name in ("continuation", "contract", "practice")}}
 
 
-class Options(NamedTuple):
+class ImportOptions(NamedTuple):
     """What the user said of every table in one import. A name given here replaces a column."""
 
     columns: Mapping[str, str] = {}
@@ -81,7 +81,7 @@ _READERS: dict[str, Callable[[str], object]] = {
 
 
 def read_rows(
-    sheet: Sheet, found: Mapping[str, int], options: Options, stimuli: int, notes: list[str]
+    sheet: Sheet, found: Mapping[str, int], options: ImportOptions, stimuli: int, notes: list[str]
 ) -> tuple[list[Row], Scale]:
     """Also the scale. `options.participant` is needed where no column has one."""
     if is_own(sheet.header) and sheet.format in ("CSV", "TSV", "xlsx"):

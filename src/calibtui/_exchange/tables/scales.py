@@ -9,7 +9,7 @@ from typing import NamedTuple
 from calibtui._core.errors import InputError
 from calibtui._core.text import one_line
 from calibtui._exchange.tables import values
-from calibtui._files.grid import Sheet
+from calibtui._files.sheet import Sheet
 
 _STATED_SCALE = re.compile(r"(%|pct|percent)|(?<!\d)0[ _–-]+(?:to[ _])?(100|10|1)(?!\d)")
 _LONGEST_USUAL_RATING, _LONG_RATING = 10, 21

@@ -1,44 +1,35 @@
 """A table of forecasts as text, whether it came as CSV, TSV, JSON, JSONL or xlsx."""
 
-import re
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from calibtui._core.errors import InputError
-from calibtui._exchange import limits
 from calibtui._exchange.tables.columns import Chosen, likeness
 from calibtui._exchange.tables.layouts import column_groups
-from calibtui._files import grid
-from calibtui._files.grid import HeaderSpec, Sheet, as_text, listed, too_large
-from calibtui._files.separated import decode_legacy, read_separated
-from calibtui._files.text import objects_in, read_bytes, read_text, without_fence
-from calibtui._files.workbooks import is_workbook, read_workbook
+from calibtui._files.sheet import (
+    HeaderSpec,
+    Sheet,
+    as_text,
+    check_size,
+    listed,
+)
+from calibtui._files.table import Objects, read_table
 
-_JSON = re.compile(r'(?:\s*(?:#|//).*\n)*\s*(?:\{\s*["}]|\[\s*[\[{\]])')
 _MANY_KEYS = 20  # more than this are ids, not the names of fields
 
 
 def read_sheet(path: Path, chosen: Chosen, only: str) -> Sheet:
-    sought = HeaderSpec(
+    spec = HeaderSpec(
         "forecasts",
         likeness=lambda cells: likeness(_ungrouped(cells), chosen),
         is_header=lambda cells: _is_header(_ungrouped(cells), chosen),
         holds_fractions=lambda name: likeness([name], {}, "confidence") > 0,
         sheet_option="--sheet NAME",
     )
-    if path.is_file() and is_workbook(path):
-        return read_workbook(path, read_bytes(path, limits.MAX_DOCUMENT_BYTES), sought, only)
-    legacy: list[str] = []
-    text = read_text(
-        path, limits.MAX_DOCUMENT_BYTES, lambda data: decode_legacy(data, path, legacy)
-    )
-    text = without_fence(text)
-    if not text.strip():
-        raise InputError(f"{path}: it is empty", "Copy or export it again, or leave it out.")
-    sheet = _records(path, text) if _JSON.match(text[:4096]) else read_separated(path, text, sought)
-    return sheet._replace(notes=(*legacy, *sheet.notes))
+    table = read_table(path, spec, only)
+    return _as_sheet(path, table) if isinstance(table, Objects) else table
 
 
 def _ungrouped(cells: Sequence[str]) -> list[str]:
@@ -50,22 +41,24 @@ def _is_header(cells: Sequence[str], chosen: Chosen) -> bool:
     return bool(has_outcome and likeness(cells, chosen, "confidence"))
 
 
-def _records(path: Path, text: str) -> Sheet:
-    if text.count("{") > limits.MAX_VALUES:
-        raise too_large(path)
-    found = objects_in(text, path)
-    form, unit = "JSON" if text.lstrip().startswith("[") else "JSONL", "line"
-    lines, records = [row.line for row in found], [row.fields for row in found]
+def _as_sheet(path: Path, table: Objects) -> Sheet:
+    """Flatten nested objects into columns with dotted names."""
+    if not table.records:
+        raise InputError(f"{path}: it is empty", "Copy or export it again, or leave it out.")
+    form, unit = table.format, table.records[0].unit
+    lines, records = (
+        [one.line for one in table.records],
+        [dict(one.values) for one in table.records],
+    )
     if len(records) == 1 and (inner := _unwrapped(records[0], path)) is not None:
         form, records = "JSON", inner
     if len(set(lines)) != len(records):
         unit, lines = "record", list(range(1, len(records) + 1))
     flat = [dict(_flattened(record)) for record in records]
     header = list(dict.fromkeys(name for record in flat for name in record))
-    if len(flat) > grid.MAX_ROWS or len(flat) * len(header) > grid.MAX_CELLS:
-        raise too_large(path)
+    check_size(path, len(flat), len(header))
     rows = [[record.get(name, "") for name in header] for record in flat]
-    return Sheet(path, form, header, lines, rows, unit)
+    return Sheet(path, form, header, lines, rows, unit, table.notes)
 
 
 def _unwrapped(document: dict[str, Any], path: Path) -> list[dict[str, Any]] | None:

@@ -10,7 +10,7 @@ from calibtui._core.condition import PHASES, Phase
 from calibtui._core.grades import Outcome
 from calibtui._core.text import one_line
 from calibtui._exchange import limits
-from calibtui._files.grid import Sheet
+from calibtui._files.sheet import Sheet
 
 T = TypeVar("T")
 

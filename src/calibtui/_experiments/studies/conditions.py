@@ -1,16 +1,16 @@
 """A study's conditions, in and out of its file. Each field of a Condition is a key."""
 
-from typing import Any, Literal, get_args, get_origin
+from typing import Any
 
 import msgspec
 from msgspec.structs import FieldInfo, fields, replace
 
-from calibtui._core.condition import SCHEDULES, Condition, parse_phases
-from calibtui._core.errors import did_you_mean
+from calibtui._core.condition import Condition, parse_phases
 from calibtui._experiments.studies.design import DEFAULT_CONDITION
-from calibtui._files.fields import brief
-from calibtui._files.toml import Table
+from calibtui._files.fields import Labels
+from calibtui._files.toml import Section
 
+_IN_GAMES = ("temperature", "top_p", "reasoning", "max_tokens", "max_steps", "tools")
 _OF_PEOPLE = ("feedback", "time_limit")
 # In a study, max_cost caps the whole of it, and seed chooses its sample of tasks.
 _RENAMED = {"max_cost": "max_episode_cost", "seed": "sampling_seed"}
@@ -19,11 +19,10 @@ KEYS: dict[str, FieldInfo] = {
     for field in fields(Condition)
     if field.name not in _OF_PEOPLE
 }
-_WANTED = {bool: "true or false", int: "a whole number", float: "a number", str: "text, in quotes"}
 
 
-def read_conditions(top: Table) -> dict[str, Condition]:
-    """Keys at the top of the file hold for every condition that does not say otherwise."""
+def read_conditions(top: Section) -> dict[str, Condition]:
+    """Read each condition. Keys at the top of the file hold for any that does not give its own."""
     shared = _condition(top, Condition())
     named = top.table("conditions")
     conditions: dict[str, Condition] = {}
@@ -42,7 +41,7 @@ def read_conditions(top: Table) -> dict[str, Condition]:
 
 
 def settings_of(condition: Condition) -> dict[str, Any]:
-    """The keys and values that a file needs in order to give this condition."""
+    """Return the keys and values that a file needs in order to give this condition."""
     default = Condition()
     return {
         key: msgspec.to_builtins(value)
@@ -51,23 +50,23 @@ def settings_of(condition: Condition) -> dict[str, Any]:
     }
 
 
-def _condition(table: Table, base: Condition) -> Condition:
-    given = {field.name: _value(table, key, field) for key, field in KEYS.items() if key in table}
+def _condition(table: Section, base: Condition) -> Condition:
+    kinds = {key: field.type for key, field in KEYS.items()} | {"phases": Labels}
+    given = {KEYS[key].name: value for key, value in table.given(kinds).items()}
+    if "phases" in given:
+        with table.blaming("phases"):
+            given["phases"] = parse_phases(",".join(given["phases"]) or "none")
     if given.keys() & {"mid", "mid_every"}:  # either takes the place of the other
         base = replace(base, mid=None, mid_every=0)
     return replace(base, **given)
 
 
-def _value(table: Table, key: str, field: FieldInfo) -> object:
-    if key == "phases":
-        words = ",".join(table.texts(key)) or "none"
-        with table.blaming(key):
-            return parse_phases(words)
-    if key == "mid" or get_origin(field.type) is Literal:
-        known, value = SCHEDULES if key == "mid" else get_args(field.type), table.values[key]
-        if value not in known:
-            hint = f"{did_you_mean(str(value).lower(), known)}Choose from {', '.join(known)}."
-            raise table.error(key, f"cannot be {brief(value)}", hint)
-    kinds = get_args(field.type) or (field.type,)
-    wanted = next((_WANTED[kind] for kind in kinds if kind in _WANTED), "another kind of value")
-    return table.get(key, field.type, None, wanted)
+def game_conditions(top: Section) -> dict[str, Condition]:
+    """Read the conditions of a game. It asks its own question, so keys about asking are refused."""
+    named = top.table("conditions")
+    for table in (top, *map(named.table, named.values)):
+        for key in table.values:
+            if key in KEYS and key not in _IN_GAMES:
+                hint = f"Leave it out. A game heeds {', '.join(_IN_GAMES)}."
+                raise table.error(key, "means nothing in a game", hint)
+    return {name: replace(one, phases=()) for name, one in read_conditions(top).items()}

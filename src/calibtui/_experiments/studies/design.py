@@ -60,11 +60,11 @@ class FigureChoice(NamedTuple):
 
 class Filed(NamedTuple):
     prediction: Prediction
-    trail: tuple[str, ...]  # the keys that lead to it in the file
+    trail: tuple[str | int, ...]  # the keys that lead to it in the file
     model_is_filed: bool  # the file's own models include it
 
 
-def _nowhere(*keys: str) -> str:
+def _nowhere(*keys: str | int) -> str:
     return ""
 
 
@@ -114,6 +114,6 @@ class Design:
     def concurrency_of(self, provider: str) -> int:
         return self.concurrency.get(provider) or self.concurrency.get("") or DEFAULT_CONCURRENCY
 
-    def blame(self, error: InputError, *keys: str) -> InputError:
+    def blame(self, error: InputError, *keys: str | int) -> InputError:
         where = self.place(*keys)
         return InputError(f"{where}: {error.cause}", error.hint) if where else error

@@ -8,7 +8,7 @@ from calibtui._core.text import counted
 from calibtui._experiments.studies.design import Design, Filed
 from calibtui._experiments.studies.layout import Cell, StudyLayout
 from calibtui._files.fields import brief
-from calibtui._files.toml import Table
+from calibtui._files.toml import Section
 from calibtui._store import predictions
 from calibtui._store.predictions import Prediction, Seal
 from calibtui._store.store import Store
@@ -17,16 +17,11 @@ _KEY = "predictions"
 _KEYS = ("model", "tasks", "tier", "condition", "phase", "pass_rate", "confidence")
 
 
-def read_predictions(top: Table, models: Collection[str]) -> tuple[Filed, ...]:
+def read_predictions(top: Section, models: Collection[str]) -> tuple[Filed, ...]:
     found = []
-    listed = top.values.get(_KEY, [])
-    for number, values in enumerate(listed if isinstance(listed, list) else [listed], 1):
-        if not isinstance(values, dict):
-            raise top.error(_KEY, "must hold tables", "Begin each with [[predictions]].")
-        # Each [[predictions]] is one more mention of the key, by which its line is found.
-        table = Table(values, top.places, (_KEY,) * number)
+    for at, table in enumerate(top.tables(_KEY)):
         table.allow_only(_KEYS, "a prediction")
-        model, tasks, tier, condition, phase = map(table.text, _KEYS[:5])
+        model, tasks, tier, condition, phase = (table.get(key, str, "") for key in _KEYS[:5])
         pass_rate, confidence = (_share(table, key) for key in _KEYS[5:])
         prediction = Prediction(model, tasks, tier, condition, phase.lower(), pass_rate, confidence)
         with table.blaming():
@@ -34,7 +29,7 @@ def read_predictions(top: Table, models: Collection[str]) -> tuple[Filed, ...]:
                 raise InputError("A prediction names no model", 'Add model = "PROVIDER/ID".')
             if prediction.pass_rate is None and prediction.confidence is None:
                 raise InputError("A prediction gives no figure", "Add pass_rate or confidence.")
-        found.append(Filed(prediction, table.trail, prediction.model in models))
+        found.append(Filed(prediction, (_KEY, at), prediction.model in models))
     return tuple(found)
 
 
@@ -44,7 +39,7 @@ def keys_of(prediction: Prediction) -> dict[str, str | float]:
     return {key: value for key, value in written if value is not None and value != ""}
 
 
-def _share(table: Table, key: str) -> float | None:
+def _share(table: Section, key: str) -> float | None:
     if key not in table:
         return None
     value = written = table.values[key]

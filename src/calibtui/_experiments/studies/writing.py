@@ -13,8 +13,8 @@ from calibtui._experiments.studies.conditions import settings_of
 from calibtui._experiments.studies.design import Design, Filed, Model, TaskChoice
 from calibtui._experiments.studies.layout import StudyLayout
 from calibtui._experiments.studies.predictions import keys_of, unsealed
-from calibtui._files.fields import MAX_TOML_BYTES
-from calibtui._files.text import read_bytes, read_text, without_fence
+from calibtui._files.text import read_bytes, read_text
+from calibtui._files.toml import MAX_TOML_BYTES
 from calibtui._files.writing import write_new, write_whole
 from calibtui._providers.endpoint import without_credentials
 from calibtui._store.predictions import Prediction
@@ -73,7 +73,7 @@ async def check_prediction(
 
 def add_prediction(path: Path, prediction: Prediction, *, on_original: bool) -> None:
     """Append a prediction to a study's file, so that the rest stays as it was written."""
-    text = without_fence(read_text(path, MAX_TOML_BYTES))
+    text = read_text(path, MAX_TOML_BYTES)
     try:
         before = tomllib.loads(text)
         # Predictions under [original] would displace any that it takes from the top.

@@ -1,1 +1,1 @@
-"""Other people's layouts of tasks. Each module here that has a `FORMAT` is one."""
+"""The formats that tasks are read from. Each module here that defines `FORMAT` is one."""

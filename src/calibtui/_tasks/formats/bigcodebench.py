@@ -6,16 +6,16 @@ docs/code-benchmarks.md lists the few pins that differ from the benchmark's, and
 
 import ast
 import textwrap
-from collections.abc import Sequence
 
-from calibtui._files.fields import Fields, fenced
+from calibtui._files.fields import Fields
 from calibtui._sandbox.base import Environment
-from calibtui._tasks.formats.base import RecordFormat
-from calibtui._tasks.formats.native import TEST_FILE
+from calibtui._tasks.formats.base import TEST_FILE, BuiltInFormat, TaskFile, unique
 from calibtui._tasks.grading.suite import CHECKS_FILE
-from calibtui._tasks.options import Options
+from calibtui._tasks.python_source import fenced, parse_field
 from calibtui._tasks.task import SOLUTION_FILE, Task
 
+# The benchmark's own Python and pins. Their dependencies are pinned too, as they stood on 1 July
+# 2024, so that a grade does not drift. docs/benchmarks/public.md lists where they differ.
 _PINS = """
     aniso8601==9.0.1 asgiref==3.8.1 attrs==23.2.0 beautifulsoup4==4.8.2 blake3==0.4.1
     blinker==1.8.2 branca==0.7.2 certifi==2024.6.2 cffi==1.16.0 chardet==5.2.0
@@ -146,17 +146,14 @@ def _report(name):
 _TEST = '\n\ndef {name}():\n    _report("{name}")\n'
 
 
-def _load(records: Sequence[Fields], set_name: str, options: Options) -> list[Task]:
-    instruct = options.flag("instruct")
-    name = f"{set_name}-instruct" if instruct else set_name
-    return [_task(fields, name, instruct) for fields in records]
+def _load(file: TaskFile) -> list[Task]:
+    instruct = file.options.flag("instruct")
+    name = f"{file.set_name}-instruct" if instruct else file.set_name
+    return unique([_task(one, name, instruct) for one in file.records], file.records, "task_id")
 
 
-FORMAT = RecordFormat(
-    "BigCodeBench",
-    ("task_id", "complete_prompt", "code_prompt", "entry_point", "test"),
-    _load,
-    "task_id",
+FORMAT = BuiltInFormat(
+    "BigCodeBench", _load, ("task_id", "complete_prompt", "code_prompt", "entry_point", "test")
 )
 
 
@@ -169,10 +166,10 @@ def _task(fields: Fields, set_name: str, instruct: bool) -> Task:
     solution = fields.text("canonical_solution").replace("\r\n", "\n")
 
     bare = f"{opening}    pass\n"
-    if getattr(fields.python("code_prompt", bare).body[-1], "name", "") != entry_point:
+    if getattr(parse_field(fields, "code_prompt", bare).body[-1], "name", "") != entry_point:
         problem = f"is {entry_point!r}, which is not the function that code_prompt ends with"
         raise fields.error("entry_point", problem, "Use the same name in both.")
-    title = _title(fields.python("complete_prompt", documented)) or entry_point
+    title = _title(parse_field(fields, "complete_prompt", documented)) or entry_point
     if instruct:
         prompt = _code(fields, "instruct_prompt", "the task in words").rstrip()
     else:
@@ -209,7 +206,7 @@ def _title(module: ast.Module) -> str:
 
 def _test_names(fields: Fields, checks: str) -> list[str]:
     """In the order in which unittest runs them. The benchmark runs no other class."""
-    module = fields.python("test", checks)
+    module = parse_field(fields, "test", checks)
     classes = {node.name: node for node in module.body if isinstance(node, ast.ClassDef)}
     methods = classes["TestCases"].body if "TestCases" in classes else []
     names = {node.name for node in methods if isinstance(node, ast.FunctionDef)}

@@ -1,16 +1,19 @@
 """Reads the cells of a question: text, choices and keys, and what a spreadsheet did to them."""
 
+import ast
+import json
 import math
 import re
+import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from decimal import Decimal
 from string import ascii_uppercase
+from typing import Any
 
-from calibtui._core.errors import InputError
 from calibtui._core.text import one_line
 from calibtui._files.fields import Fields, brief
-from calibtui._files.records import TableRow, list_in, plain_name
-from calibtui._tasks.options import Options
+from calibtui._tasks.formats.base import plain_name
 
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
 _MANGLED = re.compile(
@@ -27,17 +30,10 @@ _DAMAGE = {
 }
 # How people keep a spreadsheet from meddling.
 _PROTECTED = re.compile(r"'([=+@-].*|[\d/:.-]+)(?<!')" r'|="(.+)"')
+_QUOTED = re.compile(r"'(?:[^'\\]++|\\.)*+'" r'|"(?:[^"\\]++|\\.)*+"')
 _EITHER_MARK = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 _WITH_COMMA = re.compile(r"-?(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+),\d+ ?%?|-?[1-9]\d{0,2}(?:\.\d{3})+")
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
-
-
-def one_of(options: Options, name: str, values: tuple[str, ...]) -> str:
-    value = options.text(name).lower()
-    if value and value not in values:
-        listed = ", ".join(filter(None, values))
-        raise InputError(f"The option {name} cannot be {value!r}", f"Choose from {listed}.")
-    return value
 
 
 def title_of(question: str) -> str:
@@ -51,7 +47,7 @@ def cell(fields: Fields, column: str) -> str:
 def as_text(value: object, fields: Fields, column: str) -> str:
     if isinstance(value, str):
         if not value.isascii() and re.search("[\ud800-\udfff]", value):
-            raise fields.error(column, "holds half of a surrogate pair", "Mend the \\u escape.")
+            raise fields.error(column, "holds half of a surrogate pair", "Fix the \\u escape.")
         return value.strip()
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
@@ -62,7 +58,7 @@ def as_text(value: object, fields: Fields, column: str) -> str:
 
 def unmangled(text: str, fields: Fields, column: str) -> str:
     """A key or a choice. What was typed cannot be recovered, so damage is refused."""
-    if not (isinstance(fields, TableRow) and fields.from_spreadsheet):
+    if not fields.from_spreadsheet:
         return text
     if found := _MANGLED.fullmatch(text):
         raise fields.error(
@@ -80,7 +76,7 @@ def with_decimal_point(key: str, fields: Fields, column: str, decimal: str) -> s
     if decimal == "point" or not _WITH_COMMA.fullmatch(key):
         return key
     if not decimal:
-        if not (isinstance(fields, TableRow) and fields.separator):
+        if not fields.separator:
             return key
         semicolons = fields.separator == ";"
         if not semicolons and ("," not in key or _THOUSANDS.fullmatch(key)):
@@ -211,3 +207,25 @@ def _letter(key: str, choices: tuple[str, ...], kind: str) -> str:
         if found.re is _MARKED and choices[at : at + 1] != (found[2],):
             return ""
     return ascii_uppercase[at] if 0 <= at < len(choices) else ""
+
+
+def list_in(value: object) -> list[Any] | None:
+    """Return a list, or one that JSON, Python or numpy wrote into a cell. Otherwise None."""
+    if isinstance(value, list):
+        return value
+    text = value.strip() if isinstance(value, str) else ""
+    if not (text.startswith("[") and text.endswith("]")):
+        return None
+    with suppress(ValueError, RecursionError):
+        return list(json.loads(text))
+    with (
+        suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        # numpy leaves out the commas, and Python would join its items into one.
+        if not _QUOTED.sub("", text[1:-1]).strip(", \n"):
+            items = _QUOTED.findall(text)
+            return [ast.literal_eval(item) if "\\" in item else item[1:-1] for item in items]
+        if isinstance(found := ast.literal_eval(text), list):
+            return found
+    return None

@@ -1,28 +1,25 @@
 """GSM8K's records: a word problem, and a worked answer that ends with #### and a number."""
 
-from collections.abc import Sequence
-
 from calibtui._files.fields import Fields, brief
-from calibtui._tasks.formats.base import RecordFormat
+from calibtui._tasks.formats.base import BuiltInFormat, TaskFile
 from calibtui._tasks.formats.cells import title_of
 from calibtui._tasks.grading.matchings import plain_number
-from calibtui._tasks.options import Options
 from calibtui._tasks.task import Task
 
 _MARK = "####"
 
 
-def recognises(records: Sequence[Fields]) -> bool:
-    """Its fields' names are anybody's."""
-    answers = [str(one.values.get("answer")) for one in records[:20] if "question" in one]
+def _recognises(file: TaskFile) -> bool:
+    """Look for the mark in the answers, since any table of questions may have these columns."""
+    answers = [str(one.values.get("answer")) for one in file.records[:20] if "question" in one]
     return 2 * sum(f"{_MARK} " in answer for answer in answers) >= len(answers) > 0
 
 
-def _load(records: Sequence[Fields], set_name: str, options: Options) -> list[Task]:
-    return [_task(fields, set_name, number) for number, fields in enumerate(records)]
+def _load(file: TaskFile) -> list[Task]:
+    return [_task(fields, file.set_name, number) for number, fields in enumerate(file.records)]
 
 
-FORMAT = RecordFormat("GSM8K", ("question", "answer"), _load)
+FORMAT = BuiltInFormat("GSM8K", _load, ("question", "answer"), _recognises)
 
 
 def _task(fields: Fields, set_name: str, number: int) -> Task:

@@ -1,12 +1,10 @@
 """HumanEval's records: a prompt to complete, and a `check(candidate)` function."""
 
 import ast
-from collections.abc import Sequence
 
-from calibtui._files.fields import Fields, fenced, parse_python
-from calibtui._tasks.formats.base import RecordFormat
-from calibtui._tasks.formats.native import TEST_FILE
-from calibtui._tasks.options import Options
+from calibtui._files.fields import Fields
+from calibtui._tasks.formats.base import TEST_FILE, BuiltInFormat, TaskFile, unique
+from calibtui._tasks.python_source import fenced, parse_field, parse_python
 from calibtui._tasks.task import SOLUTION_FILE, Task
 
 # The benchmark's code has a module of its own, where pytest collects nothing. It starts with the
@@ -32,11 +30,11 @@ def test_check():
 """
 
 
-def _load(records: Sequence[Fields], set_name: str, options: Options) -> list[Task]:
-    return [_task(fields, set_name) for fields in records]
+def _load(file: TaskFile) -> list[Task]:
+    return unique([_task(one, file.set_name) for one in file.records], file.records, "task_id")
 
 
-FORMAT = RecordFormat("HumanEval", ("task_id", "prompt", "entry_point", "test"), _load, "task_id")
+FORMAT = BuiltInFormat("HumanEval", _load, ("task_id", "prompt", "entry_point", "test"))
 
 
 def _task(fields: Fields, set_name: str) -> Task:
@@ -49,10 +47,10 @@ def _task(fields: Fields, set_name: str) -> Task:
     if solution.startswith(" ") and prompt.rpartition("\n")[2].strip():
         prompt += "\n"  # stripped in some copies
     stub = _runnable(prompt)
-    if entry_point not in _defined(fields.python("prompt", stub)):
+    if entry_point not in _defined(parse_field(fields, "prompt", stub)):
         problem = f"is {entry_point!r}, which the prompt does not define"
         raise fields.error("entry_point", problem, "Use the same name in both.")
-    module = fields.python("test", checks)
+    module = parse_field(fields, "test", checks)
     if "check" not in _defined(module):
         raise fields.error("test", "does not define check", "Add def check(candidate).")
     return Task(

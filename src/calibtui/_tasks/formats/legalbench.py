@@ -8,13 +8,10 @@ from string import ascii_uppercase
 
 from calibtui._core.errors import InputError
 from calibtui._files.fields import Fields
-from calibtui._files.records import Noted, read_records
 from calibtui._files.text import MEGABYTE, read_text
-from calibtui._tasks.formats.base import PathFormat
+from calibtui._tasks.formats.base import BuiltInFormat, TaskFile, unique
 from calibtui._tasks.formats.cells import cell, title_of
 from calibtui._tasks.formats.folders import entries, refuse_link
-from calibtui._tasks.formats.native import refuse_duplicates
-from calibtui._tasks.options import Options
 from calibtui._tasks.task import Task
 
 _FIELD = re.compile(r"\{\{(.+?)\}\}")
@@ -22,7 +19,9 @@ _SHORTEST = 8  # words; fewer could be in any text by chance
 _REWORDED = 0.5  # of its runs of three words
 
 
-class Template:
+class FewShotPrompt:
+    """A prompt with worked examples and {{fields}}, filled so that no example is the question."""
+
     def __init__(self, text: str) -> None:
         self.text = text.strip()
         self.names = list(dict.fromkeys(_FIELD.findall(text)))
@@ -87,7 +86,8 @@ class _Unusable(InputError):
     """Refused when asked for alone, and left out of a folder of tasks."""
 
 
-def _recognises(path: Path) -> bool:
+def _recognises(file: TaskFile) -> bool:
+    path = file.path
     with suppress(OSError):
         if path.is_dir():
             return bool(_task_folders(path))
@@ -95,27 +95,27 @@ def _recognises(path: Path) -> bool:
     return False
 
 
-def _load(path: Path, set_name: str, options: Options) -> list[Task]:
-    prompts = options.path("prompts")
+def _load(file: TaskFile) -> list[Task]:
+    path, prompts = file.path, file.options.path("prompts")
     if not path.is_dir():
-        return _tasks(path.parent, path, prompts)
+        return _tasks(file, path.parent, path, prompts)
     if _is_task(path):
-        return _tasks(path, None, prompts)
-    tasks: Noted[Task] = Noted()
+        return _tasks(file, path, None, prompts)
+    tasks: list[Task] = []
     left_out: dict[str, _Unusable] = {}
     for folder in _task_folders(path):
         try:
-            tasks += _tasks(refuse_link(folder), None, prompts)
+            tasks += _tasks(file, refuse_link(folder), None, prompts)
         except _Unusable as error:
             left_out[folder.name] = error
     if left_out and not tasks:
         raise next(iter(left_out.values()))
     if left_out:
-        tasks.notes.append(f"Left out, as open-ended or without rows: {', '.join(left_out)}.")
+        file.notes.append(f"Left out, as open-ended or without rows: {', '.join(left_out)}.")
     return tasks
 
 
-FORMAT = PathFormat("LegalBench", _recognises, _load)
+FORMAT = BuiltInFormat("LegalBench", _load, test=_recognises)
 
 
 def _is_task(folder: Path) -> bool:
@@ -134,12 +134,12 @@ def _task_folders(path: Path) -> list[Path]:
     return []
 
 
-def _tasks(folder: Path, file: Path | None, prompts: Path | None) -> list[Task]:
+def _tasks(source: TaskFile, folder: Path, file: Path | None, prompts: Path | None) -> list[Task]:
     if _OPEN_ENDED.fullmatch(folder.name):
         raise _open_ended(folder)
     files = [one for one in (folder / _TEST, folder / _TRAIN) if refuse_link(one).is_file()]
     file = file or next(iter(files), None)
-    tables = {one: read_records(one, ("index", "answer")) for one in {*files, file} if one}
+    tables = {one: source.read_records(one) for one in {*files, file} if one}
     if file is None or not tables[file]:
         raise _Unusable(f"{file or folder}: there are no rows", f"Add the task's {_TEST}.")
     template = _template(prompts / folder.name if prompts else folder)
@@ -171,11 +171,10 @@ def _tasks(folder: Path, file: Path | None, prompts: Path | None) -> list[Task]:
                 answer=ascii_uppercase[list(labels).index(cell(fields, "answer").casefold())],
             )
         )
-    refuse_duplicates(tasks, tables[file], "index")
-    return tasks
+    return unique(tasks, tables[file], "index")
 
 
-def _template(folder: Path) -> Template:
+def _template(folder: Path) -> FewShotPrompt:
     file = refuse_link(folder / _PROMPT)
     if not file.is_file():
         raise InputError(
@@ -183,13 +182,13 @@ def _template(folder: Path) -> Template:
             "Copy it from LegalBench's repository, or name that one's tasks folder with "
             "the option prompts=FOLDER.",
         )
-    template = Template(read_text(file, MEGABYTE))
+    template = FewShotPrompt(read_text(file, MEGABYTE))
     if not template.names or "answer" in template.names:
         raise InputError(f"{file}: not a usable prompt", "Mark the question's place with {{text}}.")
     return template
 
 
-def _labels(rows: Sequence[Fields], template: Template, folder: Path) -> dict[str, str]:
+def _labels(rows: Sequence[Fields], template: FewShotPrompt, folder: Path) -> dict[str, str]:
     """The text of each choice, by its label in lower case. The order owes nothing to the rows'."""
     seen = {
         label.casefold(): label

@@ -2,13 +2,11 @@
 
 import ast
 import textwrap
-from collections.abc import Sequence
 
-from calibtui._files.fields import Fields, brief, fenced
-from calibtui._files.records import list_in
-from calibtui._tasks.formats.base import RecordFormat
-from calibtui._tasks.formats.native import TEST_FILE
-from calibtui._tasks.options import Options
+from calibtui._files.fields import Fields, brief
+from calibtui._tasks.formats.base import TEST_FILE, BuiltInFormat, TaskFile, unique
+from calibtui._tasks.formats.cells import list_in
+from calibtui._tasks.python_source import fenced, parse_field
 from calibtui._tasks.task import SOLUTION_FILE, Task
 
 _SECONDS = 60.0  # the slowest reference needs about 9
@@ -41,25 +39,25 @@ _STUB = "def {name}(*args):\n    raise NotImplementedError\n"
 _CLASS_STUB = "class {name}:\n    pass\n"
 
 
-def _load(records: Sequence[Fields], set_name: str, options: Options) -> list[Task]:
-    return [_task(fields, set_name) for fields in records]
+def _load(file: TaskFile) -> list[Task]:
+    return unique([_task(one, file.set_name) for one in file.records], file.records, "task_id")
 
 
-FORMAT = RecordFormat("MBPP", ("task_id", "code", "test_list"), _load, "task_id")
+FORMAT = BuiltInFormat("MBPP", _load, ("task_id", "code", "test_list"))
 
 
 def _task(fields: Fields, set_name: str) -> Task:
     task_id = fields.name("task_id", fields.label("task_id", "an id, such as 11"))
     text = fields.required("prompt" if "prompt" in fields else "text", "the task in words")
     code = _unix(fields.required("code", "a solution, which also tells the task's tier"))
-    reference = fields.python("code", code)
+    reference = parse_field(fields, "code", code)
     asserts = _lines(fields, "test_list")
     if not asserts:
         raise fields.error("test_list", "has no tests", "Give a list of assert statements.")
     setup = "\n".join(_lines(fields, "test_imports") + _lines(fields, "test_setup_code"))
     shown = "\n".join([setup, *asserts])
 
-    stubs = _stubs(reference, fields.python("test_list", shown))
+    stubs = _stubs(reference, parse_field(fields, "test_list", shown))
     if not stubs:
         hint = "Use the same function's name in both."
         raise fields.error("test_list", "uses nothing that 'code' defines", hint)
@@ -96,7 +94,7 @@ def _lines(fields: Fields, key: str) -> list[str]:
         raise fields.error(key, problem, "Put each statement in quotes, between [ and ].")
     lines = [textwrap.dedent(_unix(line)).strip() for line in given if line.strip()]
     for line in lines:
-        module = fields.python(key, line)
+        module = parse_field(fields, key, line)
         if key == "test_list" and not any(isinstance(n, ast.Assert) for n in ast.walk(module)):
             raise fields.error(key, f"has {brief(line)}, which asserts nothing", "Add assert.")
     return lines

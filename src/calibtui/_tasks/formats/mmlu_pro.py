@@ -1,27 +1,21 @@
 """MMLU-Pro's records: a question with up to ten options, and its category."""
 
-from collections.abc import Sequence
 from string import ascii_uppercase
 
 from calibtui._files.fields import Fields, brief
-from calibtui._files.records import list_in
-from calibtui._tasks.formats.base import RecordFormat
-from calibtui._tasks.formats.cells import as_text, cell, title_of, twins_of
-from calibtui._tasks.options import Options
+from calibtui._tasks.formats.base import BuiltInFormat, TaskFile, unique
+from calibtui._tasks.formats.cells import as_text, cell, list_in, title_of, twins_of
 from calibtui._tasks.task import Task
 
 _PADDING = "N/A"  # fills the options out to ten in some releases
 
 
-def _load(records: Sequence[Fields], set_name: str, options: Options) -> list[Task]:
-    return [_task(fields, set_name) for fields in records]
+def _load(file: TaskFile) -> list[Task]:
+    return unique([_task(one, file.set_name) for one in file.records], file.records, "question_id")
 
 
-FORMAT = RecordFormat(
-    "MMLU-Pro",
-    ("question_id", "question", "options", "answer", "answer_index", "category"),
-    _load,
-    "question_id",
+FORMAT = BuiltInFormat(
+    "MMLU-Pro", _load, ("question_id", "question", "options", "answer", "answer_index", "category")
 )
 
 

@@ -2,125 +2,128 @@
 
 import ast
 import re
-from collections.abc import Callable
+from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
 from string import ascii_uppercase
-from typing import cast, get_args
+from typing import Annotated
 
-from msgspec.structs import replace
+from msgspec import Meta, Struct
+from msgspec.structs import asdict, replace
 
 from calibtui._core.errors import InputError, did_you_mean
-from calibtui._files.fields import Fields, brief, fenced, has_a_test, read_toml, stem_of
+from calibtui._files.fields import Label, Verbatim, brief, types_of
+from calibtui._files.text import stem_of
+from calibtui._files.toml import Section, read_toml
 from calibtui._sandbox.base import Environment
 from calibtui._sandbox.environments import check_python, check_requirement
+from calibtui._tasks.formats.base import TEST_FILE, BuiltInFormat, TaskFile, unique
 from calibtui._tasks.formats.folders import entries, refuse_link
 from calibtui._tasks.formats.native_repos import (
-    COMMAND_FIELDS,
-    REFERENCE_FIELDS,
+    OWN_KEYS,
     REPO_FOLDERS,
+    TASK_FILE,
+    RepoKeys,
     repo_task,
 )
-from calibtui._tasks.formats.native_repos import TASK_FILE as TASK_FILE
 from calibtui._tasks.grading.answers import MATCHINGS
 from calibtui._tasks.grading.matchings import stated_number
+from calibtui._tasks.python_source import fenced, has_a_test, parse_field
 from calibtui._tasks.task import SOLUTION_FILE, Kind, Task, TaskSet
 
-ENVIRONMENT_FIELDS = ("python", "packages", "image")
+SET_FILE = "set.toml"
 
+_TABLE_SUFFIXES = {".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx", ".parquet"}
 _IMAGE = re.compile(r"[A-Za-z0-9][\w.:/@-]*", re.ASCII)
 _WORKDIR = re.compile(r"(/(?!\.\.?(/|$))[\w.+@-]+)+/?")
 
 
-def environment_of(fields: Fields, top: Fields, *, with_workdir: bool) -> Environment:
-    """A task's image takes the place of its set's packages, and the other way round."""
-    for level in (top, fields):
-        for key in ("python", "packages"):
-            if key in level and "image" in level:
-                raise level.error(key, "cannot go with an image", "Install it in the image.")
-    has_packages = "python" in fields or "packages" in fields
-    if not has_packages and "image" in (owner := fields.or_else(top, "image")):
-        workdir = _workdir(fields.or_else(top, "workdir")) if with_workdir else ""
-        return Environment(image=_image(owner), workdir=workdir)
-    for level in (fields, top):
-        if "workdir" in level and "image" not in level:
-            hint = "Name the image too, or remove it."
-            raise level.error("workdir", "is a folder of an image", hint)
-    return Environment(
-        python=_python(fields.or_else(top, "python")),
-        packages=_packages(fields.or_else(top, "packages")),
-    )
+class _CommonKeys(Struct):
+    kind: Kind = "code"
+    prompt: str = ""
+    tier: Label = ""
+    domain: str = ""
+    max_steps: Annotated[int, Meta(ge=1, le=10_000)] = 10
+    timeout: Annotated[float, Meta(gt=0, le=3600)] = 10.0
 
 
-def _python(fields: Fields) -> str:
-    version = fields.text("python").strip()  # never a number: 3.10 would be 3.1
-    _check(check_python, version, fields, "python")
-    return version
+class _EnvironmentKeys(Struct):
+    python: str = ""  # never a number: 3.10 would be 3.1
+    packages: tuple[str, ...] = ()
+    image: str = ""
 
 
-def _packages(fields: Fields) -> tuple[str, ...]:
-    packages = sorted({package.strip() for package in fields.texts("packages")})
-    for package in packages:
-        _check(check_requirement, package, fields, "packages")
-    return tuple(packages)
+class _CodeKeys(Struct):
+    entry_point: str = ""
+    stub: Verbatim = ""
+    reference: Verbatim = ""
+    tests: Verbatim = ""
 
 
-def _check(check: Callable[[str], None], text: str, fields: Fields, key: str) -> None:
-    try:
-        check(text)
-    except InputError as error:
-        raise fields.error(key, f"cannot be used: {error.cause}", error.hint) from None
+class _QuestionKeys(Struct):
+    answer: Label = ""
+    choices: tuple[str, ...] = ()
+    program: Verbatim = ""
+    context: str = ""
+    also_right: tuple[Label, ...] = ()
+    matching: str = ""
 
 
-def _image(fields: Fields) -> str:
-    image = fields.required("image", "a container image's name").strip()
-    if not _IMAGE.fullmatch(image):
-        raise fields.error("image", f"cannot be {brief(image)}", "Give a name such as mine:1.0.")
-    return image
-
-
-def _workdir(fields: Fields) -> str:
-    workdir = fields.text("workdir").strip()
-    if "workdir" in fields and not _WORKDIR.fullmatch(workdir):
-        hint = "Give a folder's full path in the image, such as /app."
-        raise fields.error("workdir", f"cannot be {brief(workdir)}", hint)
-    return workdir.rstrip("/")
-
-
-SET_FILE = "set.toml"
-TEST_FILE = "test_solution.py"
-MAX_STEPS = 10_000
-MAX_TIMEOUT = 3600
-
-_INHERITED = ("kind", "prompt", "tier", "domain", "max_steps", "timeout")
-_HANDED_DOWN = (*_INHERITED, *ENVIRONMENT_FIELDS, "workdir", *COMMAND_FIELDS, "matching")
-_SET_FIELDS = ("name", "description", *_HANDED_DOWN, "task")
-_TASK_FIELDS = ("id", "title", *_INHERITED)
-_KIND_FIELDS: dict[Kind, tuple[str, ...]] = {
-    "code": ("entry_point", "stub", "reference", "tests"),
-    "repo": ("delete", "workdir", *COMMAND_FIELDS, *REFERENCE_FIELDS),
-    "question": ("answer", "choices", "program", "context", "also_right", "matching"),
+_KEYS_OF: dict[Kind, dict[str, object]] = {
+    "code": types_of(_CodeKeys),
+    "repo": types_of(RepoKeys),
+    "question": types_of(_QuestionKeys),
 }
+# What a set may give for all of its tasks.
+_HANDED_DOWN = (
+    types_of(_CommonKeys)
+    | types_of(_EnvironmentKeys)
+    | types_of(RepoKeys, but=OWN_KEYS)
+    | {"matching": str}
+)
+
+
+def _recognises(file: TaskFile) -> bool:
+    suffixes = {suffix.lower() for suffix in file.path.suffixes}
+    if file.path.is_dir() or ".toml" in suffixes:
+        return True
+    if suffixes & _TABLE_SUFFIXES:
+        return False
+    with suppress(InputError):  # it may yet be a workbook, or a table in Windows-1252
+        return re.match(r"(?:\s|#.*)*+(\[\[\s*task|(?!sep=)[\w-]+\s*=)", file.text) is not None
+    return False
+
+
+def _load(file: TaskFile) -> list[Task]:
+    task_set = load_native(file.path)
+    file.description = task_set.description
+    return list(task_set.tasks)
+
+
+FORMAT = BuiltInFormat("calibtui", _load, test=_recognises)
+
+
+def has_main_file(folder: Path) -> bool:
+    return any((folder / name).exists() for name in (SET_FILE, TASK_FILE))
 
 
 def load_native(path: Path) -> TaskSet:
-    """A set, or one task alone, from an absolute path to its file or folder."""
+    """Load a set, or one task alone, from an absolute path to its file or folder."""
     file = _main_file(path) if path.is_dir() else path
-    top, tables = read_toml(file)
+    top = read_toml(file)
     if file.name == SET_FILE:
-        return _load_set(path, top, [*tables, *_tasks_in(file.parent)], file.parent.name)
-    if file.name != TASK_FILE and _is_a_set(top):
-        return _load_set(path, top, tables, stem_of(file))
+        return _load_set(
+            path, top, [*top.tables("task"), *_tasks_in(file.parent)], file.parent.name
+        )
+    is_set = not top.values or any(key in top for key in ("task", "tasks", "description"))
+    if is_set and file.name != TASK_FILE:
+        return _load_set(path, top, top.tables("task"), stem_of(file))
     # One task keeps the name and defaults of the set that it lies in, so that it is the same task.
     home = file.parent if file.name == TASK_FILE else file
     set_file = home.parent / SET_FILE
     if set_file.is_file():
-        return _load_set(path, read_toml(refuse_link(set_file))[0], [top], home.parent.name)
-    return _load_set(path, Fields({}, file), [top], _implied_id(file))
-
-
-def _is_a_set(top: Fields) -> bool:
-    return not top.values or any(key in top for key in ("task", "tasks", "description"))
+        return _load_set(path, read_toml(refuse_link(set_file)), [top], home.parent.name)
+    return _load_set(path, Section({}, file), [top], _implied_id(file))
 
 
 def _main_file(folder: Path) -> Path:
@@ -133,7 +136,7 @@ def _main_file(folder: Path) -> Path:
     )
 
 
-def _tasks_in(folder: Path) -> list[Fields]:
+def _tasks_in(folder: Path) -> list[Section]:
     files = []
     for path in entries(folder):
         if path.name.startswith(".") or path.name == SET_FILE:
@@ -147,101 +150,108 @@ def _tasks_in(folder: Path) -> list[Fields]:
             raise InputError(f"{path}: lies beside {SET_FILE}", "Rename it after the task's id.")
         elif path.suffix.lower() == ".toml":
             files.append(path)
-    return [read_toml(file)[0] for file in files]
+    return [read_toml(file) for file in files]
 
 
-def _load_set(source: Path, top: Fields, tables: list[Fields], implied_name: str) -> TaskSet:
-    top.allow_only(_SET_FIELDS, "a task set")
+def _load_set(source: Path, top: Section, tables: list[Section], implied_name: str) -> TaskSet:
+    top.allow_only(("name", "description", *_HANDED_DOWN, "task"), "a task set")
+    top.given(_HANDED_DOWN)  # a bad value is refused even if every task overrides it
     name = top.name("name", top.text("name").strip() or implied_name)
-    description = top.text("description").strip()
-    defaults = _with_settings(Task(set=name, id="", kind="code", title="", prompt=""), top)
     if not tables:
         raise InputError(f"{top.path}: the set has no tasks", "Add a [[task]] table.")
-    tasks = [_load_task(fields, top, defaults) for fields in tables]
-    refuse_duplicates(tasks, tables, "id")
+    tasks = unique([_load_task(table, top, name) for table in tables], tables, "id")
+    description = top.text("description").strip()
     return TaskSet(name=name, source=str(source), description=description, tasks=tuple(tasks))
 
 
-def refuse_duplicates(tasks: list[Task], origins: list[Fields], key: str) -> None:
-    first: dict[str, Fields] = {}
-    for task, fields in zip(tasks, origins, strict=True):
-        earlier = first.setdefault(task.name.casefold(), fields)
-        if earlier is not fields:
-            problem = f"repeats {task.id!r} from {earlier.where(key)}"
-            raise fields.error(key, problem, "Give each task its own id.")
-
-
-def _with_settings(task: Task, fields: Fields) -> Task:
-    """Apply the fields that a set hands down and a task may override."""
-    kind = fields.text("kind", task.kind).strip().lower()
-    if kind not in get_args(Kind):
-        hint = f"{did_you_mean(kind, get_args(Kind))}Use code, repo or question."
-        raise fields.error("kind", f"cannot be {brief(kind)}", hint)
-    return replace(
-        task,
-        kind=cast(Kind, kind),
-        prompt=fields.text("prompt", task.prompt).strip(),
-        tier=fields.label("tier", "a name") if "tier" in fields else task.tier,
-        domain=fields.text("domain", task.domain).strip(),
-        max_steps=fields.whole_number("max_steps", task.max_steps, MAX_STEPS),
-        timeout=fields.seconds("timeout", task.timeout, MAX_TIMEOUT),
-    )
-
-
-def _load_task(fields: Fields, top: Fields, defaults: Task) -> Task:
-    if "kind" not in top:
-        defaults = replace(defaults, kind=_implied_kind(fields, top))
-    task = _with_settings(defaults, fields)
-    of_code = () if task.kind == "question" else ENVIRONMENT_FIELDS
-    fields.allow_only((*_TASK_FIELDS, *_KIND_FIELDS[task.kind], *of_code), f"a {task.kind} task")
-    if not task.prompt:
-        fields.required("prompt", "what the solver is told")
-    if "id" in fields or fields.nested:
-        task_id = fields.label("id", "the task a short name")
+def _load_task(own: Section, top: Section, set_name: str) -> Task:
+    kind = own.get("kind", Kind, None) or top.get("kind", Kind, None) or _implied_kind(own, top)
+    keys = [*types_of(_CommonKeys), *_KEYS_OF[kind]]
+    keys += () if kind == "question" else types_of(_EnvironmentKeys)
+    own.allow_only(("id", "title", *keys), f"a {kind} task")
+    table = own.inheriting(_not_overridden(top, own), keys)
+    table.required("prompt", "what the solver is told")
+    if "id" in table or table.trail:
+        task_id = table.label("id", "the task a short name")
     else:
-        task_id = _implied_id(fields.path)
-    title = " ".join(fields.text("title").split()) or task_id
-    task = replace(task, id=fields.name("id", task_id), title=title)
-    if task.kind == "question":
-        return _question(task, fields, top)
-    task = replace(task, environment=environment_of(fields, top, with_workdir=task.kind == "repo"))
-    return _code(task, fields) if task.kind == "code" else repo_task(task, fields, top)
+        task_id = _implied_id(table.path)
+    task = Task(
+        set=set_name,
+        id=table.name("id", task_id),
+        title=" ".join(table.text("title").split()) or task_id,
+        **asdict(replace(table.convert(_CommonKeys), kind=kind)),
+    )
+    if kind == "question":
+        return _question(task, table)
+    task = replace(task, environment=_environment(table))
+    return _code(task, table) if kind == "code" else repo_task(task, table)
+
+
+def _not_overridden(top: Section, own: Section) -> Section:
+    """Drop the set's image for a task that names packages, and the other way round."""
+    if "python" in own or "packages" in own:
+        return top.without("image", "workdir")
+    return top.without("python", "packages") if "image" in own else top
 
 
 def _implied_id(file: Path) -> str:
     return file.parent.name if file.name == TASK_FILE else stem_of(file)
 
 
-def _implied_kind(fields: Fields, top: Fields) -> Kind:
-    given = [kind for kind, keys in _KIND_FIELDS.items() if any(key in fields for key in keys)]
-    if "repository" in fields or "test_command" in fields:
+def _implied_kind(own: Section, top: Section) -> Kind:
+    given = [kind for kind, keys in _KEYS_OF.items() if any(key in own for key in keys)]
+    if "repository" in own or "test_command" in own:
         return "repo"  # so that `tests` or `reference` gets the hint that fits
     if given:
         return given[0]
-    if get_close_matches("answer", list(fields.values), cutoff=0.8):
+    if get_close_matches("answer", list(own.values), cutoff=0.8):
         return "question"  # so that the misspelling gets its hint
-    return "repo" if fields.path.name == TASK_FILE or "test_command" in top else "code"
+    return "repo" if own.path.name == TASK_FILE or "test_command" in top else "code"
 
 
-def _code(task: Task, fields: Fields) -> Task:
-    entry_point = fields.required("entry_point", "the name that a solution must define").strip()
-    stub = fields.required("stub", "the signature that the solver starts from")
-    tests = fields.required("tests", "pytest tests that import from solution")
-    reference = fields.text("reference")
-    defined = _top_level_names(fields.python("stub", stub))
-    if entry_point not in defined:
-        hint = f"{did_you_mean(entry_point, defined)}Use the same name in both."
-        raise fields.error("entry_point", f"is {entry_point!r}, which the stub lacks", hint)
-    fields.python("reference", reference)
-    if not has_a_test(fields.python("tests", tests)):
-        raise fields.error("tests", "holds no test", "Put the checks in functions named test_*.")
+def _environment(table: Section) -> Environment:
+    keys, workdir = table.convert(_EnvironmentKeys), table.text("workdir").strip()
+    if "image" not in table:
+        if "workdir" in table:
+            hint = "Name the image too, or remove it."
+            raise table.error("workdir", "is a folder of an image", hint)
+        with table.using("python"):
+            check_python(keys.python)
+        with table.using("packages"):
+            for package in keys.packages:
+                check_requirement(package)
+        return Environment(python=keys.python, packages=tuple(sorted(set(keys.packages))))
+    for key in ("python", "packages"):
+        if key in table:
+            raise table.error(key, "cannot go with an image", "Install it in the image.")
+    if not _IMAGE.fullmatch(keys.image):
+        hint = "Give a name such as mine:1.0."
+        raise table.error("image", f"cannot be {brief(keys.image)}", hint)
+    if "workdir" in table and not _WORKDIR.fullmatch(workdir):
+        hint = "Give a folder's full path in the image, such as /app."
+        raise table.error("workdir", f"cannot be {brief(workdir)}", hint)
+    return Environment(image=keys.image, workdir=workdir.rstrip("/"))
+
+
+def _code(task: Task, table: Section) -> Task:
+    keys = table.convert(_CodeKeys)
+    table.required("entry_point", "the name that a solution must define")
+    table.required("stub", "the signature that the solver starts from")
+    table.required("tests", "pytest tests that import from solution")
+    defined = _top_level_names(parse_field(table, "stub", keys.stub))
+    if keys.entry_point not in defined:
+        hint = f"{did_you_mean(keys.entry_point, defined)}Use the same name in both."
+        raise table.error("entry_point", f"is {keys.entry_point!r}, which the stub lacks", hint)
+    parse_field(table, "reference", keys.reference)
+    if not has_a_test(parse_field(table, "tests", keys.tests)):
+        raise table.error("tests", "holds no test", "Put the checks in functions named test_*.")
     return replace(
         task,
-        prompt=f"{task.prompt}\n\n{fenced(stub)}",
-        entry_point=entry_point,
-        files={SOLUTION_FILE: stub.encode()},
-        hidden={TEST_FILE: tests.encode()},
-        reference={SOLUTION_FILE: reference.encode()} if reference.strip() else {},
+        prompt=f"{task.prompt}\n\n{fenced(keys.stub)}",
+        entry_point=keys.entry_point,
+        files={SOLUTION_FILE: keys.stub.encode()},
+        hidden={TEST_FILE: keys.tests.encode()},
+        reference={SOLUTION_FILE: keys.reference.encode()} if keys.reference.strip() else {},
     )
 
 
@@ -256,57 +266,43 @@ def _top_level_names(module: ast.Module) -> list[str]:
     return names
 
 
-def _question(task: Task, fields: Fields, top: Fields) -> Task:
-    answer = fields.label("answer", "the right answer")
-    also_right = _further_keys(fields)
-    choices = tuple(choice.strip() for choice in fields.texts("choices"))
-    matching = _matching(fields.or_else(top, "matching"))
-    if "choices" in fields:
+def _question(task: Task, table: Section) -> Task:
+    keys = table.convert(_QuestionKeys)
+    answer, also_right = table.label("answer", "the right answer"), keys.also_right
+    if not all(also_right):
+        raise table.error("also_right", "holds an empty answer", "Remove it.")
+    choices, matching = keys.choices, keys.matching.lower()
+    if matching not in MATCHINGS:
+        hint = f"{did_you_mean(matching, MATCHINGS)}Use {', '.join(filter(None, MATCHINGS))}."
+        raise table.error("matching", f"cannot be {brief(matching)}", hint)
+    is_prose = matching in ("", "text") and not (choices or keys.program.strip())
+    matching = "" if matching == "exact" else matching  # one digest for both
+    if "choices" in table:
         if not 2 <= len(set(choices)) == len(choices) <= 26 or not all(choices):
-            raise fields.error("choices", "cannot be used", "Give 2 to 26 different choices.")
-        if matching and "matching" in fields:
-            raise fields.error("matching", "does not apply to choices", "Remove it.")
+            raise table.error("choices", "cannot be used", "Give 2 to 26 different choices.")
+        if matching and "matching" not in table.sources:
+            raise table.error("matching", "does not apply to choices", "Remove it.")
         matching = ""
-        answer = _letter_of(answer, choices, fields, "answer")
-        also_right = [_letter_of(key, choices, fields, "also_right") for key in also_right]
+        answer = _letter_of(answer, choices, table, "answer")
+        also_right = tuple(_letter_of(key, choices, table, "also_right") for key in also_right)
     for key in (answer, *also_right) if matching == "number" else ():
         if stated_number(key) is None:  # no reply could ever match it
             problem = f"is {brief(key)}, which is not a number"
             name = "answer" if key == answer else "also_right"
-            raise fields.error(name, problem, "Give a number, or another matching.")
-    program = fields.text("program")
-    is_prose = fields.or_else(top, "matching").text("matching").strip().lower() in ("", "text")
+            raise table.error(name, problem, "Give a number, or another matching.")
     return replace(
         task,
-        prompt=f"{task.prompt}\n\n{fenced(program)}" if program.strip() else task.prompt,
-        context=fields.text("context").strip(),
+        prompt=f"{task.prompt}\n\n{fenced(keys.program)}" if keys.program.strip() else task.prompt,
+        context=keys.context,
         answer=answer,
         also_right=tuple(key for key in dict.fromkeys(also_right) if key != answer),
         choices=choices,
         matching=matching,
-        review_near_misses=is_prose and not (choices or program.strip()),
+        review_near_misses=is_prose,
     )
 
 
-def _further_keys(fields: Fields) -> list[str]:
-    keys = fields.values.get("also_right", [])
-    if not isinstance(keys, list) or not all(
-        type(key) in (str, int) and str(key).strip() for key in keys
-    ):
-        problem = f"must be a list of answers, not {brief(keys)}"
-        raise fields.error("also_right", problem, 'Write also_right = ["a", "b"].')
-    return [str(key).strip() for key in keys]
-
-
-def _matching(fields: Fields) -> str:
-    matching = fields.text("matching").strip().lower()
-    if matching not in MATCHINGS:
-        hint = f"{did_you_mean(matching, MATCHINGS)}Use {', '.join(filter(None, MATCHINGS))}."
-        raise fields.error("matching", f"cannot be {brief(matching)}", hint)
-    return "" if matching == "exact" else matching  # one digest for both
-
-
-def _letter_of(answer: str, choices: tuple[str, ...], fields: Fields, key: str) -> str:
+def _letter_of(answer: str, choices: tuple[str, ...], table: Section, key: str) -> str:
     letters = list(ascii_uppercase[: len(choices)])
     readings = {
         letter
@@ -314,12 +310,12 @@ def _letter_of(answer: str, choices: tuple[str, ...], fields: Fields, key: str) 
         if letter == answer.upper() or choice == answer
     }
     if len(readings) > 1:
-        raise fields.error(
+        raise table.error(
             key,
             f"is {brief(answer)}, the letter of one choice and the text of another",
             "Reorder or reword the choices.",
         )
     if not readings:
         hint = f"Give a letter from A to {letters[-1]}, or a choice's exact text."
-        raise fields.error(key, f"is {brief(answer)}, which is not a choice", hint)
+        raise table.error(key, f"is {brief(answer)}, which is not a choice", hint)
     return readings.pop()

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import replace as with_values
 from string import ascii_lowercase
 
 from msgspec.structs import replace
@@ -10,22 +9,20 @@ from msgspec.structs import replace
 from calibtui._core.errors import InputError, did_you_mean
 from calibtui._core.text import counted
 from calibtui._files.fields import Fields, brief
-from calibtui._files.grid import listed
-from calibtui._files.records import Noted, TableRow, list_in, plain_name
-from calibtui._tasks.formats.base import RecordFormat
+from calibtui._files.sheet import listed
+from calibtui._tasks.formats.base import BuiltInFormat, TaskFile, plain_name, unique
 from calibtui._tasks.formats.cells import (
     KEY_KINDS,
     as_text,
     cell,
     choices_of,
     letters_of,
-    one_of,
+    list_in,
     title_of,
     twins_of,
     unmangled,
     with_decimal_point,
 )
-from calibtui._tasks.formats.native import refuse_duplicates
 from calibtui._tasks.grading.answers import MATCHINGS, boxed
 from calibtui._tasks.grading.matchings import is_words, plain_number, stated_number
 from calibtui._tasks.options import Options
@@ -196,37 +193,40 @@ _Read = list[tuple[Fields, Task]]
 _WITH_UNIT = re.compile(r"(-?\d[\d.,]*) \([^\d()]+\)")  # ASDiv's 7 (pens)
 
 
-def recognises(records: Sequence[Fields]) -> bool:
-    header = header_of(_unwrapped(records)[:20])
+def _recognises(file: TaskFile) -> bool:
+    header = header_of(_unwrapped(file.records)[:20])
     return has_usual(header, "prompt") and has_usual(header, "answer")
 
 
-def _load(records: Sequence[Fields], set_name: str, options: Options) -> list[Task]:
-    records = _unwrapped(records)
+def _load(file: TaskFile) -> list[Task]:
+    file.description = f"Questions from {file.path.name}."
+    return read_questions(file, _unwrapped(file.records))
+
+
+def read_questions(file: TaskFile, records: Sequence[Fields]) -> list[Task]:
+    options = file.options
     columns, choice_columns = find_columns(records, options)
-    matching = one_of(options, "matching", MATCHINGS)
-    key_kind = one_of(options, "keys", KEY_KINDS)
-    decimal = one_of(options, "decimal", ("point", "comma"))
+    matching = options.choice("matching", MATCHINGS)
+    key_kind = options.choice("keys", KEY_KINDS)
+    decimal = options.choice("decimal", ("point", "comma"))
     if options.flag("verbatim"):
-        records = [
-            with_values(one, from_spreadsheet=False) if isinstance(one, TableRow) else one
-            for one in records
-        ]
+        records = [replace(one, from_spreadsheet=False) for one in records]
     read = [
-        (fields, _task(fields, columns, choice_columns, set_name, number))
+        (fields, _task(fields, columns, choice_columns, file.set_name, number))
         for number, fields in enumerate(records, 1)
     ]
     if "id" in columns:
-        refuse_duplicates([task for _, task in read], list(records), columns["id"])
+        unique([task for _, task in read], records, columns["id"])
     column = columns["answer"]
     finished = _multiple_choice([one for one in read if one[1].choices], column, key_kind)
-    short = _short_answer([one for one in read if not one[1].choices], column, matching, decimal)
+    without_choices = [one for one in read if not one[1].choices]
+    short = _short_answer(without_choices, column, matching, decimal, file.notes)
     by_id = {task.id: task for task in (*finished, *short)}
-    notes = short.notes + unused_text(records, [*columns.values(), *choice_columns])
-    return Noted((by_id[task.id] for _, task in read if task.id in by_id), notes)
+    file.notes += unused_text(records, [*columns.values(), *choice_columns])
+    return [by_id[task.id] for _, task in read if task.id in by_id]
 
 
-FORMAT = RecordFormat("a table of questions", ("question", "answer"), _load)
+FORMAT = BuiltInFormat("a table of questions", _load, test=_recognises)
 
 
 def _unwrapped(records: Sequence[Fields]) -> Sequence[Fields]:
@@ -241,7 +241,7 @@ def _unwrapped(records: Sequence[Fields]) -> Sequence[Fields]:
     if len(tables) != 1:
         return records
     path = records[0].path
-    return [TableRow(item, path, at, unit="record") for at, item in enumerate(tables[0], 1)]
+    return [Fields(item, path, at, unit="record") for at, item in enumerate(tables[0], 1)]
 
 
 def _task(
@@ -312,14 +312,16 @@ def _multiple_choice(read: _Read, column: str, key_kind: str) -> list[Task]:
     ]
 
 
-def _short_answer(read: _Read, column: str, matching: str, decimal: str) -> Noted[Task]:
+def _short_answer(
+    read: _Read, column: str, matching: str, decimal: str, notes: list[str]
+) -> list[Task]:
     worked = 2 * sum("\\boxed" in task.answer for _, task in read) > len(read)
     if worked:  # MATH gives only a solution, with the key in a box
         read = [(fields, replace(task, answer=boxed(task.answer) or "")) for fields, task in read]
     mathematical = is_mathematical([task.answer for _, task in read])
     if matching == "math" or (mathematical and not matching):
         decimal = decimal or "point"  # 3,5 is two roots
-    tasks: Noted[Task] = Noted()
+    tasks = []
     left_out = []
     for fields, task in read:
         keys = [" ".join(task.answer.split()), *task.also_right]
@@ -343,7 +345,7 @@ def _short_answer(read: _Read, column: str, matching: str, decimal: str) -> Note
         keyed = replace(task, answer=keys[0], also_right=tuple(keys[1:]))
         tasks.append(replace(keyed, matching=way, review_near_misses=reviewed))
     if left_out:
-        tasks.notes.append(
+        notes.append(
             f"Left out {counted(len(left_out), 'question')} whose key is missing or is a sentence, "
             f"which no rule could match: {', '.join(left_out[:5])}{'…' * (len(left_out) > 5)}."
         )
@@ -359,7 +361,7 @@ def _check_keys(keys: list[str], fields: Fields, column: str, matching: str) -> 
             raise fields.error(column, "has several lines", "Give an answer that fits on one.")
         if matching == "number" and stated_number(key) is None:
             problem = f"is {brief(key)}, which is not a number"
-            raise fields.error(column, problem, "Mend it, or choose another matching.")
+            raise fields.error(column, problem, "Fix it, or choose another matching.")
         if plain_name(column) == "solution" and not matching and is_prose(key):
             problem = "is a worked solution, with no \\boxed{} answer"
             raise fields.error(column, problem, "Name the column of answers with answer=COLUMN.")

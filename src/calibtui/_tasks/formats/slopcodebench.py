@@ -2,22 +2,26 @@
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
+
+from msgspec import Meta
 
 from calibtui._core.errors import InputError
 from calibtui._files.fields import Fields, brief
-from calibtui._files.text import MEGABYTE, read_bytes, read_text, without_fence
+from calibtui._files.text import MEGABYTE, read_bytes, read_text
+from calibtui._files.toml import Section, Trail
 from calibtui._sandbox.base import Environment
 from calibtui._sandbox.environments import check_requirement
 from calibtui._sandbox.snapshots import MAX_FILE_BYTES
-from calibtui._tasks.formats.base import PathFormat
+from calibtui._tasks.formats.base import BuiltInFormat, TaskFile
 from calibtui._tasks.formats.folders import entries, refuse_link
 from calibtui._tasks.grading.checkpoints import TESTS_FOLDER, CheckpointGrader
-from calibtui._tasks.options import Options
 from calibtui._tasks.task import Task
 
 CONFIG_FILE = "config.yaml"
+_Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 _MOST_ALIASES = 20  # nested, a few dozen stand for billions of values
 _PLAIN_NAME = re.compile(r"\w[\w-]*", re.ASCII)
 
@@ -28,43 +32,39 @@ class Checkpoint(NamedTuple):
     with_earlier_tests: bool
 
 
-class Config(NamedTuple):
+class ProblemConfig(NamedTuple):
     fields: Fields
     entry_file: str
     checkpoints: list[Checkpoint]  # in order
     assets: dict[str, str]  # paths within the problem's folder, by name
 
 
-def read_config(folder: Path) -> Config:
-    top, node = _read_yaml(refuse_link(folder / CONFIG_FILE))
+def read_config(folder: Path) -> ProblemConfig:
+    top = _read_yaml(refuse_link(folder / CONFIG_FILE))
     entry = _inner_path(top, "entry_file", "the program's name, such as main")
-    seconds = top.seconds("timeout", 0, 86_400) if "timeout" in top else 0.0
+    seconds = top.get("timeout", _Seconds, 0.0)
     ordered: dict[int, Checkpoint] = {}
-    for place, (name, fields) in enumerate(_tables(top, node, "checkpoints").items(), 1):
-        order = fields.whole_number("order", place, 1000)
+    for place, (name, fields) in enumerate(_tables(top, "checkpoints").items(), 1):
+        order = fields.get("order", Annotated[int, Meta(ge=1, le=1000)], place)
         if order in ordered:
             problem = f"is {order} for both {ordered[order].name} and {name}"
             raise fields.error("order", problem, "Give each checkpoint its own.")
-        earlier = fields.values.get("include_prior_tests", True)
-        if not isinstance(earlier, bool):
-            problem = f"cannot be {brief(earlier)}"
-            raise fields.error("include_prior_tests", problem, "Write true or false.")
-        own = fields.seconds("timeout", 0, 86_400) if "timeout" in fields else seconds
-        ordered[order] = Checkpoint(name, own, earlier)
+        earlier = fields.get("include_prior_tests", bool, True)
+        ordered[order] = Checkpoint(name, fields.get("timeout", _Seconds, seconds), earlier)
     if not ordered:
         raise top.error("checkpoints", "is missing or empty", "List checkpoint_1 under it.")
     assets = {
         name: _inner_path(fields, "path", "the asset's file or folder")
-        for name, fields in _tables(top, node, "static_assets").items()
+        for name, fields in _tables(top, "static_assets").items()
     }
     checkpoints = [ordered[order] for order in sorted(ordered)]
-    return Config(top, f"{entry.removesuffix('.py')}.py", checkpoints, assets)
+    return ProblemConfig(top, f"{entry.removesuffix('.py')}.py", checkpoints, assets)
 
 
-def _read_yaml(path: Path) -> tuple[Fields, Any]:
+def _read_yaml(path: Path) -> Section:
     import yaml
 
-    text = without_fence(read_text(path, MEGABYTE))
+    text = read_text(path, MEGABYTE)
     try:
         events = yaml.parse(text, yaml.SafeLoader) if "*" in text else ()
         if sum(isinstance(event, yaml.AliasEvent) for event in events) > _MOST_ALIASES:
@@ -84,7 +84,7 @@ def _read_yaml(path: Path) -> tuple[Fields, Any]:
         ) from None
     if not isinstance(values, dict):
         raise InputError(f"{path}: it holds no fields", "Give entry_file and checkpoints.")
-    return Fields(values, path, key_lines=_key_lines(node)), node
+    return Section(values, path, lines=lambda: dict(_lines_of(node)))
 
 
 def _refuse_repeats(node: Any, path: Path) -> None:
@@ -98,29 +98,23 @@ def _refuse_repeats(node: Any, path: Path) -> None:
         _refuse_repeats(value, path)
 
 
-def _children(node: Any) -> dict[str, tuple[int, Any]]:
-    pairs = node.value if node.id == "mapping" else ()
-    return {str(key.value): (key.start_mark.line + 1, value) for key, value in pairs}
+def _lines_of(node: Any, trail: Trail = ()) -> Iterator[tuple[Trail, int]]:
+    for key, value in node.value if node.id == "mapping" else ():
+        yield (*trail, str(key.value)), key.start_mark.line + 1
+        yield from _lines_of(value, (*trail, str(key.value)))
 
 
-def _key_lines(node: Any) -> dict[str, int]:
-    return {key: line for key, (line, _) in _children(node).items()}
-
-
-def _tables(top: Fields, node: Any, key: str) -> dict[str, Fields]:
-    """The named groups of fields that are indented under `key`."""
+def _tables(top: Section, key: str) -> dict[str, Section]:
+    """Return the named groups of fields that are indented under `key`."""
     tables = top.values.get(key) or {}
     if not isinstance(tables, dict):
         raise top.error(key, f"cannot be {brief(tables)}", "Indent each one's name under it.")
-    found = {}
     for name, values in tables.items():
         if not (isinstance(name, str) and _PLAIN_NAME.fullmatch(name)):
             raise top.error(key, f"cannot hold {brief(name)}", "Use letters, digits and _.")
         if not isinstance(values, dict | None):
             raise top.error(key, f"gives {name} no fields", "Indent its fields under its name.")
-        line, child = _children(_children(node)[key][1])[name]
-        found[name] = Fields(values or {}, top.path, line, _key_lines(child))
-    return found
+    return {name: top.table(key).table(name) for name in tables}
 
 
 def _inner_path(fields: Fields, key: str, purpose: str) -> str:
@@ -181,7 +175,7 @@ class ProblemFolder:
         content = read_bytes(path, size)
         return self._contents.setdefault(content, content)
 
-    def environment(self, config: Config) -> Environment:
+    def environment(self, config: ProblemConfig) -> Environment:
         """One for all checkpoints. Where solutions pin a package differently, the last decides."""
         wanted = [(text, "") for text in _ALWAYS]
         if "test_dependencies" in config.fields:
@@ -235,11 +229,11 @@ def _problems(path: Path) -> list[Path]:
     ]
 
 
-def load(path: Path, name: str, options: Options) -> list[Task]:
-    name = path.parent.name if path.name == CONFIG_FILE else name
+def _load(file: TaskFile) -> list[Task]:
+    name = file.path.parent.name if file.path.name == CONFIG_FILE else file.set_name
     return [
         task
-        for folder in _problems(path)
+        for folder in _problems(file.path)
         for task in _tasks_of(ProblemFolder(refuse_link(folder)), name)
     ]
 
@@ -303,7 +297,7 @@ def _solution(problem: ProblemFolder, checkpoint: Checkpoint) -> dict[str, bytes
     return {path: data for path, data in files.items() if not _SOLUTIONS_TEST.fullmatch(path)}
 
 
-def _specification(problem: ProblemFolder, config: Config, checkpoint: Checkpoint) -> str:
+def _specification(problem: ProblemFolder, config: ProblemConfig, checkpoint: Checkpoint) -> str:
     path = problem.locate(f"{checkpoint.name}.md")
     text = _CANARY.sub("", read_text(path, MEGABYTE)).strip()
     if not text:
@@ -313,7 +307,7 @@ def _specification(problem: ProblemFolder, config: Config, checkpoint: Checkpoin
 
 
 def _notes(
-    config: Config,
+    config: ProblemConfig,
     checkpoint: Checkpoint,
     environment: Environment,
     number: int,
@@ -349,4 +343,4 @@ def _prompt(notes: str, specifications: list[str]) -> str:
     return "\n\n---\n\n".join([notes, *parts]) + "\n"
 
 
-FORMAT = PathFormat("SlopCodeBench", lambda path: bool(_problems(path)), load)
+FORMAT = BuiltInFormat("SlopCodeBench", _load, test=lambda file: bool(_problems(file.path)))

@@ -2,18 +2,15 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
 from calibtui._core.text import counted
 from calibtui._files.fields import Fields, brief
-from calibtui._files.records import Noted, TableRow, list_in
-from calibtui._tasks.formats.base import RecordFormat
-from calibtui._tasks.formats.cells import title_of
-from calibtui._tasks.formats.native import refuse_duplicates
+from calibtui._tasks.formats.base import BuiltInFormat, TaskFile, unique
+from calibtui._tasks.formats.cells import list_in, title_of
 from calibtui._tasks.grading.matchings import squad_form
-from calibtui._tasks.options import Options
 from calibtui._tasks.task import Task
 
 NO_ANSWER = "unanswerable"
@@ -25,18 +22,20 @@ _PRINTED = re.compile(
 )
 
 
-def recognises(records: Sequence[Fields]) -> bool:
-    first = records[0]
+def _recognises(file: TaskFile) -> bool:
+    if not file.records:
+        return False
+    first = file.records[0]
     data = first.values.get("data")
     if isinstance(data, list) and data and isinstance(data[0], dict):
         return "paragraphs" in data[0] or "context" in data[0]
     return all(name in first for name in ("context", "question")) and _is_spans(first)
 
 
-def _load(records: Sequence[Fields], set_name: str, options: Options) -> list[Task]:
-    rows = [row for record in records for row in _questions(record)]
+def _load(file: TaskFile) -> list[Task]:
+    rows = [row for record in file.records for row in _questions(record)]
     keys = [_keys(row) for row in rows]
-    closed = options.flag("closed")
+    closed = file.options.flag("closed")
     aside = "" if closed or all(keys) else f"\n\n{MAY_HAVE_NONE}"
     tasks = []
     for number, (fields, right) in enumerate(zip(rows, keys, strict=True)):
@@ -45,7 +44,7 @@ def _load(records: Sequence[Fields], set_name: str, options: Options) -> list[Ta
         task_id = fields.label("id", "an id") if "id" in fields else str(number)
         tasks.append(
             Task(
-                set=f"{set_name}-closed" if closed else set_name,
+                set=f"{file.set_name}-closed" if closed else file.set_name,
                 id=fields.name("id", task_id),
                 kind="question",
                 title=title_of(question),
@@ -56,21 +55,21 @@ def _load(records: Sequence[Fields], set_name: str, options: Options) -> list[Ta
                 matching="squad",
             )
         )
-    refuse_duplicates(tasks, rows, "id")
+    unique(tasks, rows, "id")
     if not closed or all(keys):
         return tasks
-    note = (
+    file.notes.append(
         f"Left out {counted(keys.count([]), 'question')} that the passage does not answer, "
         "which have no key without it."
     )
-    return Noted((task for task, right in zip(tasks, keys, strict=True) if right), [note])
+    return [task for task, right in zip(tasks, keys, strict=True) if right]
 
 
-FORMAT = RecordFormat("SQuAD", ("context", "question", "answers"), _load)
+FORMAT = BuiltInFormat("SQuAD", _load, ("context", "question", "answers"), _recognises)
 
 
 def _is_spans(fields: Fields) -> bool:
-    """A plain list of answers is a user's own."""
+    """Whether the answers are spans of the passage. A plain list is a user's own."""
     answers = fields.values.get("answers")
     if isinstance(answers, list):
         return all(isinstance(one, dict) for one in answers)
@@ -82,16 +81,16 @@ def _questions(record: Fields) -> Iterator[Fields]:
         yield record
         return
     for at, article in enumerate(_objects(record, "data"), 1):
-        outer = TableRow(article, record.path, at, unit="article")
+        outer = Fields(article, record.path, at, unit="article")
         if "context" in article:  # rows, under a wrapper
             yield outer
             continue
         for number, paragraph in enumerate(_objects(outer, "paragraphs"), 1):
-            inner = TableRow(paragraph, record.path, number, unit=f"article {at}, paragraph")
+            inner = Fields(paragraph, record.path, number, unit=f"article {at}, paragraph")
             unit = f"article {at}, paragraph {number}, question"
             for place, asked in enumerate(_objects(inner, "qas"), 1):
                 values = {**asked, "context": paragraph.get("context")}
-                yield TableRow(values, record.path, place, unit=unit)
+                yield Fields(values, record.path, place, unit=unit)
 
 
 def _objects(fields: Fields, key: str) -> list[dict[str, Any]]:
@@ -102,7 +101,7 @@ def _objects(fields: Fields, key: str) -> list[dict[str, Any]]:
 
 
 def _keys(fields: Fields) -> list[str]:
-    """Empty for a question that has no answer."""
+    """Return the right answers, or none for a question that has no answer."""
     answers = fields.values.get("answers")
     if isinstance(answers, str):
         with suppress(ValueError, RecursionError):

@@ -3,7 +3,6 @@
 import glob
 import json
 import re
-from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,17 +11,16 @@ from msgspec.structs import replace
 from calibtui._core.errors import InputError, did_you_mean
 from calibtui._files.fields import Fields, brief
 from calibtui._sandbox.base import Environment
-from calibtui._tasks.formats.base import RecordFormat
+from calibtui._tasks.formats.base import BuiltInFormat, TaskFile, unique
 from calibtui._tasks.formats.patches import Change, checked_changes, patch_of
 from calibtui._tasks.grading.commands import ListedTests
 from calibtui._tasks.grading.protection import Protection
-from calibtui._tasks.options import Options
 from calibtui._tasks.task import Checkout, Task
 
 
 class Repository(NamedTuple):
     command: str
-    log: str  # a key of commands.logs.READERS
+    log: str  # a key of grading.reports.READERS
     protected: tuple[str, ...] = ()  # its test runner's own files
     rebuild: str = ""
 
@@ -135,22 +133,24 @@ changes to its tests and their settings are not used in grading.
 {issue}"""
 
 
-def _load(records: Sequence[Fields], set_name: str, options: Options) -> list[Task]:
+def _load(file: TaskFile) -> list[Task]:
+    records, options = file.records, file.options
+    tasks = unique([_task(one, file.set_name) for one in records], records, "instance_id")
     clones = options.path("repos")
     if not (options.flag("local") or clones):
-        return [_task(fields, set_name) for fields in records]
+        return tasks
     source = _clone_in(clones) if clones else f"https://github.com/{LOCAL_REPOSITORY}.git"
-    tasks = [_local_task(fields, f"{set_name}-local", source) for fields in records]
-    if not any(tasks):
+    local = [_local_task(*pair, source) for pair in zip(tasks, records, strict=True)]
+    if not any(local):
         raise InputError(
             f"{records[0].path}: none of its tasks can run without an image",
             f"The options local and repos are for {LOCAL_REPOSITORY}. Leave them out.",
         )
-    return [task for task in tasks if task]
+    return [task for task in local if task]
 
 
 _FIELDS = ("instance_id", "repo", "base_commit", "problem_statement", "patch", "test_patch")
-FORMAT = RecordFormat("SWE-bench", (*_FIELDS, "FAIL_TO_PASS", "PASS_TO_PASS"), _load, "instance_id")
+FORMAT = BuiltInFormat("SWE-bench", _load, (*_FIELDS, "FAIL_TO_PASS", "PASS_TO_PASS"))
 
 
 def _task(fields: Fields, set_name: str) -> Task:
@@ -185,8 +185,8 @@ def _task(fields: Fields, set_name: str) -> Task:
     )
 
 
-def _local_task(fields: Fields, set_name: str, source: str) -> Task | None:
-    task = _task(fields, set_name)
+def _local_task(task: Task, fields: Fields, source: str) -> Task | None:
+    """Make the task run without its image, if we know the packages that it needs."""
     name = fields.text("repo").strip()
     if name == LOCAL_REPOSITORY and not _version(fields):
         raise fields.error("version", "is missing", "Give it: it decides which packages are used.")
@@ -196,6 +196,7 @@ def _local_task(fields: Fields, set_name: str, source: str) -> Task | None:
     assert isinstance(task.grader, ListedTests)
     return replace(
         task,
+        set=f"{task.set}-local",
         environment=environment,
         checkout=Checkout(source, _commit(fields)),
         grader=replace(task.grader, command=LOCAL_COMMAND),

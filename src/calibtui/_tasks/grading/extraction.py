@@ -6,7 +6,7 @@ import textwrap
 from typing import NamedTuple
 
 from calibtui._core.parsing.reasoning import without_reasoning
-from calibtui._files.fields import parse_python
+from calibtui._tasks.python_source import parse_python
 from calibtui._tasks.task import SOLUTION_FILE, Task
 
 STARTS_CODE = re.compile(r"\s*(def \w|async def |class \w|import \w|from [\w.]+ import |@\w)")

@@ -11,9 +11,9 @@ from functools import lru_cache
 from pathlib import PurePosixPath
 
 from calibtui._core.errors import CalibError
-from calibtui._files.fields import parse_python
 from calibtui._sandbox.runtime import PYTEST_MODULES
 from calibtui._sandbox.snapshots import IGNORED, is_valid_path
+from calibtui._tasks.python_source import parse_python
 from calibtui._tasks.task import SOLUTION_FILE, Task
 
 # A benchmark's own tests, where the graded file runs them in the solution's module.

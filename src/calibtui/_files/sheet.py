@@ -1,4 +1,4 @@
-"""A table's cells as text, under its header."""
+"""Holds a table's cells as text, and finds its header among titles and notes."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from calibtui._core.errors import InputError
 from calibtui._core.text import one_line
+from calibtui._files.fields import Fields
 
 Line = tuple[int, list[str]]
 
@@ -32,8 +33,8 @@ class HeaderSpec(NamedTuple):
     contents: str  # such as "forecasts"
     likeness: Callable[[Sequence[str]], int]  # of a row to its header
     is_header: Callable[[Sequence[str]], bool]
-    holds_fractions: Callable[[str], bool]  # of a column, by name
     sheet_option: str  # how the user chooses a sheet
+    holds_fractions: Callable[[str], bool] = lambda name: False  # of a column, by name
 
 
 class Sheet(NamedTuple):
@@ -45,22 +46,36 @@ class Sheet(NamedTuple):
     unit: str = "line"
     notes: tuple[str, ...] = ()
     separator: str = ""
+    encoding: str = ""
 
     def column(self, index: int) -> list[str]:
         return list(map(str.strip, map(itemgetter(index), self.rows)))
+
+    def records(self) -> list[Fields]:
+        """Return each row's cells by the names of their columns."""
+        self.refuse_totals()
+        named = [(at, name) for at, name in enumerate(self.header) if name]
+        records = []
+        for row, (line, cells) in enumerate(zip(self.lines, self.rows, strict=True)):
+            values: dict[str, str] = {}
+            for at, name in named:
+                if values.setdefault(name, cells[at]) != cells[at]:
+                    raise self.refuse(row, f"two columns named {name!r} differ", "Rename one.")
+            records.append(Fields(values, self.path, line, self.unit, self.separator, True))
+        return records
 
     def place(self, row: int) -> str:
         return f"{self.unit} {self.lines[row]}"
 
     def refuse(self, row: int, cause: str, hint: str) -> InputError:
-        """In a row of totals, that is the cause, whichever cell gave it away."""
+        """Make the error for a row. If it looks like a row of totals, that is the cause."""
         if _PERHAPS_TOTAL.fullmatch(label := self._label(row)):
             cause = f"the row '{one_line(label, 20)}' looks like a total of the others"
             hint = "Remove that row."
         return BadTable(f"{self.path}, {self.place(row)}: {cause}", hint)
 
     def refuse_totals(self) -> None:
-        """One at the foot could otherwise be read as a record. `total` may be a task's id."""
+        """Refuse a row of totals at the foot. In lower case, `total` may be a task's id."""
         for row in range(max(1, len(self.rows) - 3), len(self.rows)):
             if _TOTAL.fullmatch(label := self._label(row)) and not label.islower():
                 raise self.refuse(row, "", "")
@@ -69,19 +84,19 @@ class Sheet(NamedTuple):
         return next(filter(None, map(str.strip, self.rows[row])), "")
 
 
-def find_header(rows: Sequence[Line], sought: HeaderSpec) -> tuple[int, int]:
-    """How much the best of these rows looks like a header, and which it is."""
-    scores = [sought.likeness(cells) for _, cells in rows]
+def find_header(rows: Sequence[Line], spec: HeaderSpec) -> tuple[int, int]:
+    """Return the score and position of the row that looks most like the header."""
+    scores = [spec.likeness(cells) for _, cells in rows]
     best = max(scores, default=0)
     return best, scores.index(best) if best else 0
 
 
 def under_header(
-    path: Path, form: str, rows: Iterator[Line], sought: HeaderSpec, unit: str = "line"
+    path: Path, form: str, rows: Iterator[Line], spec: HeaderSpec, unit: str = "line"
 ) -> Sheet:
-    """Titles above the header, empty rows and repeats of the header are passed over."""
+    """Make a sheet of the rows, less titles, empty rows, comments and repeats of the header."""
     top = list(islice(rows, HEADER_WITHIN))
-    _, start = find_header(top, sought)
+    _, start = find_header(top, spec)
     header = [name.strip() for name in top[start][1]] if top else []
     sheet = Sheet(path, form, header, [], [], unit)
     width, most = len(header), min(MAX_ROWS, MAX_CELLS // (len(header) or 1))
@@ -96,7 +111,7 @@ def under_header(
             if opening.startswith("#") and not any(cells[1:]):
                 continue
             if len(cells) != width:
-                cells = _fitted(sheet, line, cells, sought)
+                cells = _fitted(sheet, line, cells, spec)
             sheet.lines.append(line)
             sheet.rows.append(cells)
             if len(sheet.rows) > most:
@@ -104,14 +119,14 @@ def under_header(
     return sheet
 
 
-def _fitted(sheet: Sheet, line: int, cells: list[str], sought: HeaderSpec) -> list[str]:
+def _fitted(sheet: Sheet, line: int, cells: list[str], spec: HeaderSpec) -> list[str]:
     width = len(sheet.header)
     if len(cells) > width and sheet.unit == "line":
         # An empty last cell can be pushed out by a number that was split at its comma.
         split = sheet.format == "CSV" and any(
             cells[at].strip() == "0" and re.fullmatch(r"[2-9]|\d{2,}", cells[at + 1])
             for at in range(width)
-            if sought.holds_fractions(sheet.header[at])
+            if spec.holds_fractions(sheet.header[at])
         )
         if split or any(map(str.strip, cells[width:])):
             raise InputError(
@@ -122,10 +137,15 @@ def _fitted(sheet: Sheet, line: int, cells: list[str], sought: HeaderSpec) -> li
 
 
 def listed(names: Iterable[str], between: str = ", ") -> str:
-    """Names for a message, which stays short however many or long they are."""
+    """Join names for a message, which stays short however many or long they are."""
     every = list(names)
     more = f" and {len(every) - _MOST_LISTED:,} more" if len(every) > _MOST_LISTED else ""
     return between.join(one_line(name, 30) for name in every[:_MOST_LISTED]) + more
+
+
+def check_size(path: Path, rows: int, columns: int) -> None:
+    if rows > MAX_ROWS or rows * columns > MAX_CELLS:
+        raise too_large(path)
 
 
 def too_large(path: Path) -> InputError:
