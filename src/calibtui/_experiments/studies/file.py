@@ -7,7 +7,6 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct, structs
 
 from calibtui._core.condition import Phase
-from calibtui._core.episode import is_human, is_simulated
 from calibtui._core.errors import InputError, did_you_mean, refuse_pasted_key
 from calibtui._core.games import Rules
 from calibtui._experiments.studies import conditions
@@ -24,7 +23,7 @@ from calibtui._experiments.studies.predictions import read_predictions
 from calibtui._files.fields import Labels, types_of
 from calibtui._files.toml import Section, read_toml
 from calibtui._forecasts import groups
-from calibtui._participants.simulated.traits import traits_of
+from calibtui._participants.registry import kind_of
 from calibtui._providers.catalog import PRESETS
 from calibtui._tasks.catalog import exists, split_source
 from calibtui._tasks.named_sets import all_names
@@ -119,10 +118,11 @@ def check_participant(participant: str) -> None:
     """Refuse what is no model's name, as far as can be told without a connection."""
     refuse_pasted_key(participant)
     provider, _, model = participant.partition("/")
-    if is_human(participant):
+    kind = kind_of(participant)
+    if kind.interactive:
         raise InputError(f"{participant} is a person", "Measure people with `calibtui human`.")
-    if is_simulated(participant):
-        traits_of(participant)
+    if not kind.uses_provider:
+        kind.check_name(participant)
     elif provider not in PRESETS or not model.strip():
         suggested = [f"{name}/{one}" for name in PRESETS for one in PRESETS[name].suggested]
         near = did_you_mean(provider.lower(), _providers()) if model else ""
