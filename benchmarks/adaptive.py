@@ -27,7 +27,9 @@ async def settles(runner: Runner, solver: str, generator: str, count: int) -> bo
     ended: list[LiveEpisode] = []
     setup, task_set = Setup(solver, None, Condition(phases=())), load_tasks(f"{generator}:adaptive")
     builds = adaptive_jobs(runner, setup, task_set, WARM_UP + count)
-    await Scheduler().run(EpisodeJob(setup=setup, build=one, on_end=ended.append) for one in builds)
+    await Scheduler().run(
+        EpisodeJob(runner=runner, setup=setup, build=one, on_end=ended.append) for one in builds
+    )
     grades = [verdict(live.events) for live in ended[WARM_UP:]]
     share = statistics.mean(bool(grade and grade.outcome == "pass") for grade in grades)
     levels = [live.task.level for live in ended]

@@ -39,7 +39,7 @@ async def running(kind, db=DATABASE):
     try:
         yield runner
     finally:
-        await runner.connections.close()
+        await runner.executor.close()
         await runner.store.close()
 
 

@@ -42,7 +42,7 @@ async def test_a_forks_first_request_equals_the_originals(bench, api, inline):
     parent = await bench.run(REPO, script, model=f"{api}/scripted", mid_every=1, inline=inline)
     originals = [body for body in bench.server.bodies if not is_question(body)]
     parent.events = await bench.store.read(reading.all_events, parent.episode)
-    await bench.runner.connections.close()  # a fork must need nothing but the database
+    await bench.runner.executor.close()  # a fork must need nothing but the database
     for step in range(3):
         sent = len(bench.server.bodies)
         script.steps = [SUBMIT]

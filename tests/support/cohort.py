@@ -135,5 +135,5 @@ async def laptop(private_environment, tmp_path):
 
         yield named
         for one in made.values():
-            await one.runner.connections.close()
+            await one.runner.executor.close()
             await one.store.close()

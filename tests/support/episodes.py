@@ -119,5 +119,5 @@ async def bench(tmp_path, monkeypatch):
     with ExitStack() as servers:
         bench = Bench(tmp_path / "bench.db", servers)
         yield bench
-        await bench.runner.connections.close()
+        await bench.runner.executor.close()
         await bench.store.close()

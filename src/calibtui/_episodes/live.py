@@ -54,7 +54,6 @@ class LiveEpisode:
     onlooker: LiveObserver | None = None
     mark: Callable[[Forecast], Forecast] = _unmarked  # adds what a person solving had seen
     track_record: Mapping[Phase, str] = field(default_factory=dict)  # if the solver is shown it
-    elsewhere: Callable[["LiveEpisode"], Awaitable[Grade]] | None = None  # plays it on a cluster
     as_reviewed: Callable[[Grade], Awaitable[Grade]] | None = None  # applies an earlier review
     _unsaved: deque[tuple[Event, Blobs]] = field(default_factory=deque)
     _clock_zero: float = 0.0

@@ -28,8 +28,6 @@ async def play(live: LiveEpisode) -> Grade:
 
     Raises StoreError if events cannot be saved; they are kept for the next call.
     """
-    if live.elsewhere:
-        return await live.elsewhere(live)
     live.start_clock()
     live.fault = ""
     try:

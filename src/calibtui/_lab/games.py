@@ -344,5 +344,7 @@ async def _solving_jobs(runner: Runner, setup: GameSetup) -> list[EpisodeJob]:
         each = await estimate_episode(runner.store, member, tasks)
         for task in tasks:
             build = partial(runner.prepare, member, task, source)
-            jobs.append(EpisodeJob(setup=member, estimate=each, kind=member, build=build))
+            jobs.append(
+                EpisodeJob(runner=runner, setup=member, estimate=each, kind=member, build=build)
+            )
     return jobs

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
 from contextlib import AsyncExitStack
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from calibtui._providers import trust
@@ -23,8 +22,7 @@ if TYPE_CHECKING:
     from calibtui._lab.people import People
     from calibtui._lab.runs import Runs
     from calibtui._lab.studies import Studies
-    from calibtui._runs.cluster.pool import Pool
-    from calibtui._runs.runner import Connections, Runner
+    from calibtui._runs.runner import Executor, Runner
 
 
 class Lab:
@@ -55,19 +53,8 @@ class Lab:
         """Begin a session, which groups the episodes that its runner builds."""
         from calibtui._runs.runner import Runner
 
-        make: Callable[..., Runner] = Runner
-        if self.cluster is not None:
-            from calibtui._runs.cluster.runner import ClusterRunner
-
-            make = partial(ClusterRunner, pool=self._pool)
-        return make(
-            self.store,
-            kind,
-            self.frontend,
-            connections=self._connections,
-            sandbox_name=self.sandbox,
-            pace=self.pace if pace is None else pace,
-        )
+        pace = self.pace if pace is None else pace
+        return Runner(self.store, kind, self.frontend, executor=self._executor, pace=pace)
 
     def note_typed(self, base_url: str | None, provider: str = "") -> None:
         """Let keys go to an address that the user gave: as a flag, an argument or in the app.
@@ -82,21 +69,16 @@ class Lab:
         await self._closing.aclose()
 
     @cached_property
-    def _connections(self) -> Connections:
-        from calibtui._runs.runner import Connections
+    def _executor(self) -> Executor:
+        from calibtui._runs.runner import LocalExecutor
 
-        connections = Connections()
-        self._closing.push_async_callback(connections.close)
-        return connections
+        executor: Executor = LocalExecutor(self.sandbox)
+        if self.cluster is not None:
+            from calibtui._runs.cluster.executor import ClusterExecutor
 
-    @cached_property
-    def _pool(self) -> Pool:
-        from calibtui._runs.cluster.pool import Pool
-
-        assert self.cluster is not None
-        pool = Pool(self.cluster, self.sandbox, self.frontend.say)
-        self._closing.push_async_callback(pool.close)
-        return pool
+            executor = ClusterExecutor(self.cluster, self.sandbox, self.frontend.say)
+        self._closing.push_async_callback(executor.close)
+        return executor
 
     @cached_property
     def runs(self) -> Runs:

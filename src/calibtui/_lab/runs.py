@@ -309,7 +309,12 @@ class RunPlan(Plan[Counter[str]]):
         scheduler = Scheduler(self.cap, self.concurrency)
         await scheduler.run(
             EpisodeJob(
-                setup=batch.setup, build=build, on_start=started, on_end=ended, on_left_out=refused
+                runner=batch.runner,
+                setup=batch.setup,
+                build=build,
+                on_start=started,
+                on_end=ended,
+                on_left_out=refused,
             )
             for build in batch.builds
         )

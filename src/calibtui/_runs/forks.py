@@ -123,7 +123,7 @@ async def fork(
 ) -> LiveEpisode:
     """A stored, unplayed child of `parent`. `task` is from `Runner.task_of`."""
     check_fork(parent, events, step, change)
-    await runner.require(task, parent.task_source)
+    await runner.executor.require(task, parent.task_source)
     differences = change.differences(parent)
     if differences:
         prefix = before_questions(events, step)

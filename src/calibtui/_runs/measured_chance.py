@@ -167,6 +167,7 @@ class Measurement:
         scheduler = Scheduler(cap, self.concurrency)
         await scheduler.run(
             EpisodeJob(
+                runner=runner,
                 setup=setup,
                 build=partial(build, step, begun),
                 on_end=ended,

@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property, partial
@@ -10,12 +11,14 @@ from typing import Self, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
+from calibtui._core.background import Waiter
 from calibtui._core.condition import Condition
 from calibtui._core.episode import Episode, new_id, now
 from calibtui._core.errors import InputError
 from calibtui._core.events import Event, Finished, Forecast
+from calibtui._core.grades import Grade
 from calibtui._episodes.live import Blobs, LiveEpisode
-from calibtui._episodes.play import budget_for
+from calibtui._episodes.play import budget_for, play
 from calibtui._forecasts.track_record import shown_record
 from calibtui._participants.base import Participant, ParticipantContext
 from calibtui._participants.registry import kind_of
@@ -45,16 +48,77 @@ class Setup(Struct, frozen=True):
     trusted: bool = False  # set only by a cluster's coordinator: workers may send keys to base_url
 
 
-class Connections:
-    """The open providers. All of a Lab's runners share them, so each is connected to once."""
+class Executor(ABC):
+    """Where requests are sent from and episodes are played: this machine, or a cluster's workers.
+
+    All of a Lab's runners share one, so each provider is connected to once.
+    """
 
     def __init__(self) -> None:
         self.providers: dict[tuple[str, str | None, str], Provider] = {}
-        self.lock = asyncio.Lock()
+        self.connecting = asyncio.Lock()
 
     async def close(self) -> None:
         while self.providers:
             await self.providers.popitem()[1].close()
+
+    @abstractmethod
+    async def connect(self, setup: Setup, wait_on: Waiter) -> Provider: ...
+
+    @abstractmethod
+    def named_endpoint(self, setup: Setup) -> str:
+        """Return a model's address if that can be told with no key and no connection."""
+
+    @abstractmethod
+    async def list_models(self, setup: Setup) -> list[ModelInfo]: ...
+
+    @abstractmethod
+    async def sandbox(self, task: Task | None = None) -> Sandbox: ...
+
+    @abstractmethod
+    def new_checker(self) -> Checker: ...
+
+    @abstractmethod
+    async def require(self, task: Task, source: str) -> None:
+        """Raise CalibError, with the remedy, if an episode of this task could not be restored."""
+
+    @abstractmethod
+    async def play(self, live: LiveEpisode, setup: Setup, endpoint: str) -> Grade: ...
+
+
+class LocalExecutor(Executor):
+    def __init__(self, sandbox: str = "auto") -> None:
+        super().__init__()
+        self._sandbox = sandbox
+
+    async def connect(self, setup: Setup, wait_on: Waiter) -> Provider:
+        return await connect(
+            setup.participant,
+            base_url=setup.base_url,
+            tools=setup.condition.tools,
+            wait_on=wait_on,
+            trusted=setup.trusted,
+        )
+
+    def named_endpoint(self, setup: Setup) -> str:
+        return endpoint_of(setup.participant, setup.base_url)
+
+    async def list_models(self, setup: Setup) -> list[ModelInfo]:
+        provider = setup.participant.partition("/")[0]
+        return await list_models(provider, base_url=setup.base_url, trusted=setup.trusted)
+
+    async def sandbox(self, task: Task | None = None) -> Sandbox:
+        environment = task.environment if task else None
+        return await asyncio.to_thread(choose_sandbox, self._sandbox, environment)
+
+    def new_checker(self) -> Checker:
+        return Checker(self.sandbox)
+
+    async def require(self, task: Task, source: str) -> None:
+        await asyncio.to_thread(require_base, task)
+
+    async def play(self, live: LiveEpisode, setup: Setup, endpoint: str) -> Grade:
+        return await play(live)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +129,7 @@ class Runner:
     kind: str  # of the session, such as "run" or "study"
     frontend: Frontend = field(default_factory=Frontend)
     _: KW_ONLY
-    connections: Connections = field(default_factory=Connections)
-    sandbox_name: str = "auto"
+    executor: Executor = field(default_factory=LocalExecutor)
     pace: float = 0.0  # slows simulations down enough to be watched
     session: str = field(default_factory=new_id)
 
@@ -80,7 +143,7 @@ class Runner:
 
     @cached_property
     def checker(self) -> Checker:
-        return Checker(self.sandbox)
+        return self.executor.new_checker()
 
     def say(self, message: str) -> None:
         self.frontend.say(message)
@@ -126,7 +189,7 @@ class Runner:
         self, episode: Episode, setup: Setup, task: Task, events: list[Event]
     ) -> LiveEpisode:
         sandbox = None if task.kind == "question" else await self.sandbox(task)
-        setup = self.own_setup(episode, setup)
+        setup = self._own_setup(episode, setup)
         participant = await self.participant(
             setup, task, sandbox, paced=episode.purpose != "continuation"
         )
@@ -145,7 +208,12 @@ class Runner:
         live.track_record = await shown_record(self.store, episode, episode.condition)
         return live
 
-    def own_setup(self, episode: Episode, setup: Setup) -> Setup:
+    async def play(self, live: LiveEpisode, setup: Setup) -> Grade:
+        """Play an episode that was built with this setup, wherever the executor plays them."""
+        endpoint = await self.endpoint(setup)
+        return await self.executor.play(live, self._own_setup(live.episode, setup), endpoint)
+
+    def _own_setup(self, episode: Episode, setup: Setup) -> Setup:
         if self.kind == "study" or episode.purpose != "probe":
             return replace(setup, condition=with_own_seed(setup.condition, episode))
         return setup
@@ -177,30 +245,16 @@ class Runner:
             return ""
         return (await self.provider(setup)).endpoint
 
-    def named_endpoint(self, setup: Setup) -> str:
-        """What `endpoint` would give, if that can be told with no key and no connection."""
-        return endpoint_of(setup.participant, setup.base_url)
-
     async def provider(self, setup: Setup) -> Provider:
-        key = (setup.participant, setup.base_url, setup.condition.tools)
-        connecting = partial(
-            connect,
-            setup.participant,
-            base_url=setup.base_url,
-            tools=setup.condition.tools,
-            wait_on=self.frontend.wait_on,
-            trusted=setup.trusted,
-        )
-        providers = self.connections.providers
-        async with self.connections.lock:
-            if key not in providers:
-                providers[key] = await self._once_trusted(connecting)
-        return providers[key]
+        key, executor = (setup.participant, setup.base_url, setup.condition.tools), self.executor
+        async with executor.connecting:
+            if key not in executor.providers:
+                connecting = partial(executor.connect, setup, self.frontend.wait_on)
+                executor.providers[key] = await self._once_trusted(connecting)
+        return executor.providers[key]
 
     async def list_models(self, setup: Setup) -> list[ModelInfo]:
-        provider = setup.participant.partition("/")[0]
-        listing = partial(list_models, provider, base_url=setup.base_url, trusted=setup.trusted)
-        return await self._once_trusted(listing)
+        return await self._once_trusted(partial(self.executor.list_models, setup))
 
     async def _once_trusted(self, attempt: Callable[[], Awaitable[T]]) -> T:
         """Make the attempt. If a key is kept from its address, ask the user, and on yes retry."""
@@ -213,13 +267,8 @@ class Runner:
         await asyncio.to_thread(trust.add, question.provider, question.url)
         return await attempt()
 
-    async def require(self, task: Task, source: str) -> None:
-        """Raises CalibError, with the remedy, if an episode of this task could not be restored."""
-        await asyncio.to_thread(require_base, task)
-
     async def sandbox(self, task: Task | None = None) -> Sandbox:
-        environment = task.environment if task else None
-        return await asyncio.to_thread(choose_sandbox, self.sandbox_name, environment)
+        return await self.executor.sandbox(task)
 
     async def task_of(self, episode: Episode) -> Task:
         """The very task that an episode ran on, or a refusal that says why it cannot be had."""

@@ -12,7 +12,6 @@ from collections import defaultdict, deque
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import repeat
 from typing import NamedTuple
 
@@ -24,7 +23,6 @@ from calibtui._core.messages import Fragment, Retry
 from calibtui._core.review import is_final
 from calibtui._core.timeline import own_forecasts, spend_of, verdict
 from calibtui._episodes.live import LiveEpisode
-from calibtui._episodes.play import play
 from calibtui._episodes.signals import Grading, Signal, Watcher
 from calibtui._estimators.registry import needs_trial, trial_failure
 from calibtui._participants.registry import kind_of
@@ -33,8 +31,6 @@ from calibtui._providers.metering import SpendingStopped, metered
 from calibtui._runs.caps import UNKNOWN_COST, Cap, CostEstimate, Ticket
 from calibtui._runs.runner import Runner, Setup
 from calibtui._runs.task_checks import LeftOut
-from calibtui._store import reading, studies
-from calibtui._tasks.task import Task
 
 MOST_IN_A_ROW = 3  # each after the provider's own retries
 _LONGEST_HOLD = 60.0
@@ -407,6 +403,7 @@ def _ignore(live: LiveEpisode) -> None:
 class EpisodeJob(Job):
     """Plays an episode or a continuation, new or resumed, to its outcome."""
 
+    runner: Runner
     build: BuildEpisode
     on_start: Callable[[LiveEpisode], None] = _ignore  # may set `live.show`
     on_end: Callable[[LiveEpisode], None] = _ignore  # of an interrupted one too
@@ -433,8 +430,10 @@ class EpisodeJob(Job):
         paid_for, earlier = len(live.events), verdict(live.events)
         self.on_start(live)
         add_watcher(live, slot.hear)
-        grade = await play(live)
-        if finished := is_final(grade) and not is_final(earlier):
+        grade = await self.runner.play(live, self.setup)
+        if len(live.events) == paid_for:  # it had ended, or its agent cannot be resumed
+            return JobResult()
+        if finished := is_final(grade):
             slot.failures.succeeded()
         elif live.fault not in HOPELESS_FAULTS:  # which the scheduler acts on at once
             again = bool(earlier and earlier.outcome == "error")
@@ -469,121 +468,3 @@ def at_its_limit(live: LiveEpisode) -> bool:
     """Whether an episode has spent all that its condition allows one episode."""
     limit = live.episode.condition.max_cost
     return bool(limit and spend_of(live.events).cost >= limit)
-
-
-def fresh_jobs(
-    runner: Runner, setup: Setup, tasks: Sequence[Task], source: str
-) -> list[BuildEpisode]:
-    return [partial(runner.prepare, setup, task, source) for task in tasks]
-
-
-async def rejoin(runner: Runner, setup: Setup, source: str) -> Runner:
-    """Return a runner in the session of the last run like this one, if there was one."""
-    await runner.close_abandoned()
-    earlier = await runner.store.read(
-        reading.latest_run, setup.participant, source, setup.condition.id
-    )
-    if not earlier:
-        return runner
-    if await runner.store.read(reading.session_is_running, earlier[0].session):
-        raise InputError("That run is still going in another process", "Wait for it, or stop it.")
-    if (was := earlier[0].endpoint) and was != (await runner.provider(setup)).endpoint:
-        raise InputError(f"That run was on {was}", "Give that --base-url, or leave out --resume.")
-    return runner.in_session(earlier[0].session)
-
-
-async def resumed_jobs(
-    runner: Runner, setup: Setup, tasks: Sequence[Task], source: str
-) -> list[BuildEpisode]:
-    """Return jobs for a rejoined run. Its graded episodes cost nothing to play again."""
-    earlier = await runner.store.read(
-        reading.latest_run, setup.participant, source, setup.condition.id
-    )
-    by_task = {(episode.task, episode.task_hash): episode for episode in earlier}
-
-    async def job(task: Task) -> LiveEpisode:
-        episode = by_task.get((task.id, task.digest()))
-        if episode is None:
-            return await runner.prepare(setup, task, source)
-        events = await runner.store.read(reading.all_events, episode)
-        return await runner.build_episode(episode, setup, task, events)
-
-    return [partial(job, task) for task in tasks]
-
-
-async def finished_tasks(runner: Runner) -> set[str]:
-    """The ids of the tasks that the rejoined run has no more to spend on."""
-    begun = await runner.store.read(studies.begun, runner.session)
-    episodes = await runner.store.read(reading.session_episodes, runner.session)
-    return {one.task for one in episodes if begun[one.id].outcome in ("pass", "fail", "ungraded")}
-
-
-async def run_jobs(
-    jobs: Iterable[BuildEpisode],
-    concurrency: int,
-    on_end: Callable[[LiveEpisode], None],
-    on_left_out: Callable[[LeftOut], None] | None = None,
-    cap: Cap | None = None,
-    guesses: Iterable[tuple[Hashable, float]] | None = None,
-) -> str:
-    """Play each job and report it, interrupted ones too. Return why any were not begun.
-
-    That happens at the cap, or when the provider keeps failing. `guesses` gives each job's kind and
-    likely cost, for `Cap.admit`. Raises InputError if token probability is asked of a model that
-    gives none.
-    """
-    cap = cap or Cap(math.inf, "dollars")
-    trial, failures, one_ended = LogprobsCheck(), Failures(), asyncio.Event()
-    running, unkeepable = 0, ""
-
-    async def see_through(job: BuildEpisode, ticket: Ticket) -> None:
-        nonlocal running, unkeepable
-        finished = False
-        try:
-            live = await job()
-            paid_for, earlier = len(live.events), verdict(live.events)
-            try:
-                with metered(ticket):
-                    grade = await play(live)
-            except asyncio.CancelledError:
-                if live.events:
-                    on_end(live)
-                raise
-            on_end(live)
-            if live.episode.purpose == "probe":  # others are run for their outcome
-                trial.hear(live.events[paid_for:])
-            if live.episode.condition.max_cost and spend_of(live.events).unpriced:
-                unkeepable = grade.detail or "The limit on an episode's cost cannot be kept."
-            if finished := is_final(grade) and not is_final(earlier):
-                failures.succeeded()
-            again = bool(earlier and earlier.outcome == "error")
-            failures.failed(live.fault, grade.detail, again=again)
-        except LeftOut as refusal:
-            if on_left_out is None:
-                raise
-            on_left_out(refusal)
-        finally:
-            running -= 1
-            cap.release(ticket, finished=finished)
-            one_ended.set()
-
-    async def admitted(kind: Hashable, guess: float) -> Ticket | None:
-        while True:
-            held = failures.cause or trial.failure or unkeepable or running >= concurrency
-            ticket = None if held else cap.admit(kind, guess)
-            if ticket or not running:
-                return ticket
-            one_ended.clear()
-            await one_ended.wait()
-
-    stop = ""
-    async with task_group() as group:
-        for job, expected in zip(jobs, guesses or repeat((None, UNKNOWN_COST)), strict=False):
-            if not (ticket := await admitted(*expected)):
-                stop = failures.cause or unkeepable or cap.stopped
-                break
-            running += 1
-            group.create_task(see_through(job, ticket))
-    if trial.failure:
-        raise InputError("The model was stopped", trial.failure)
-    return stop

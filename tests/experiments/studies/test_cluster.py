@@ -5,20 +5,22 @@ import random
 import signal
 import socket
 import sys
+import tempfile
 import threading
 from pathlib import Path
 from unittest import mock
 
 import pytest
-from support.billing import fix_worst_case
+from support.billing import fix_worst_case, player
 from support.cluster import Cluster, wait_until
 from support.faults import Unreliable, audit, solver, write_tasks
 from support.server import Server, Turn, last_text
 from support.studies import outcomes, query, riddler, write_study
 
-from calibtui._runs import runner
-from calibtui._runs.cluster import pool, worker
+from calibtui._runs import runner, task_checks
+from calibtui._runs.cluster import executor, pool, wire, worker
 from calibtui._runs.scheduler import ProviderLimiter
+from calibtui._tasks.checking import TaskCheck
 
 KEY = "only-the-workers-have-this"
 
@@ -116,7 +118,7 @@ def test_ctrl_c_stops_the_request_and_keeps_what_was_recorded(study):
         assert query("SELECT spent_tokens, estimated_tokens > 0 FROM studies") == [(120, 1)]
         server.script = riddler
         assert study().exit_code == 0 and len(server.bodies) == 4
-    wait_until(lambda: not worker._hosts)
+    wait_until(lambda: not worker._sessions)
 
 
 def test_continuations_and_forks_go_on_from_the_stored_workspace(study, calibtui, address):
@@ -135,12 +137,93 @@ def test_continuations_and_forks_go_on_from_the_stored_workspace(study, calibtui
     assert query("SELECT step FROM forecasts WHERE timing = 'requested'") == [(2,)]
 
 
+@pytest.fixture
+def remote(calibtui, address, monkeypatch):
+    """Run a command on the cluster, and check that every request came from its worker."""
+    connect = runner.connect
+
+    async def only_on_a_worker(*arguments, **options):
+        assert threading.current_thread() is not threading.main_thread()
+        return await connect(*arguments, **options)
+
+    monkeypatch.setattr(runner, "connect", only_on_a_worker)
+    return lambda *words: calibtui(*words, "--cluster", address)
+
+
+def on(server, tasks="riddles.toml"):
+    return "--model", "compat/scripted", "--tasks", tasks, "--base-url", server.url
+
+
+def test_run_and_ask_use_the_workers_under_the_cap(remote, monkeypatch):
+    fix_worst_case(monkeypatch, 100, 20)
+    with Server(riddler) as server:
+        ran = remote("run", *on(server), "--limit", "2", "--concurrency", "2", "--json")
+        records = [json.loads(line) for line in ran.stdout.splitlines()]
+        assert [one["outcome"] for one in records] == ["pass", "pass"]
+        server.bodies.clear()
+        ask = "ask", records[0]["episode"], "--step", "1", "--times", "5", "--json"
+        stopped = remote(*ask, "--token-cap", "300")
+        assert len(server.bodies) == len(stopped.stdout.splitlines()) == 2
+        assert "has no room" in stopped.stderr
+        server.script = lambda body: Turn(status=401, error="Bad key")
+        assert "on the worker tcp://" in remote(*ask, "--resume").stderr
+        server.script = riddler
+        assert len(remote(*ask, "--resume").stdout.splitlines()) == 3
+
+
+def test_a_games_decisions_and_attempts_use_the_workers_under_the_cap(remote, monkeypatch):
+    fix_worst_case(monkeypatch, 100, 20)
+    monkeypatch.setattr(ProviderLimiter, "slow_down", slowed := mock.Mock())
+    with Server([Turn(status=429, error="Slow down"), Turn(status=401, error="No")]) as server:
+        game = "game", *on(server), "--contracts", "3", "--json"
+        assert remote(*game).exit_code == 1 and slowed.called
+        server.script, server.bodies[:] = player, []
+        assert "has no room" in remote(*game, "--resume", "--token-cap", "400").stderr
+        assert len(server.bodies) == 3
+        assert json.loads(remote(*game, "--resume").stdout)["profit"] == 3
+    assert len(server.bodies) == 6
+
+
+@pytest.mark.parametrize("name", ["game", "study"])
+def test_a_task_that_is_broken_on_the_workers_is_not_dealt(remote, monkeypatch, name):
+    async def check(task, sandbox, repeats):
+        assert threading.current_thread() is not threading.main_thread()
+        return TaskCheck("" if task.id in ("q0", "q1") else "broken", "it is")
+
+    monkeypatch.setattr(task_checks, "check_task", check)
+    for module in (task_checks, executor):
+        monkeypatch.setattr(module, "may_break_here", lambda task: True)
+    with Server(player) as server:
+        write_study("[game]\ncontracts = 2", models=["compat/scripted"], base_url=server.url)
+        game = "game", *on(server), "--contracts", "2"
+        ran = remote(*(game if name == "game" else ("study", "study.toml")))
+    assert ran.exit_code == 0, ran.stderr
+    assert query("SELECT task, outcome FROM contracts ORDER BY 1") == [
+        ("q0", "pass"),
+        ("q1", "pass"),
+    ]
+
+
+def test_any_new_moved_or_changed_module_makes_another_build(tmp_path):
+    def build_of(files):
+        root = Path(tempfile.mkdtemp(dir=tmp_path))
+        for name, text in files.items():
+            (root / name).parent.mkdir(exist_ok=True)
+            (root / name).write_text(text)
+        return wire.build(root)
+
+    first = {"_core/a.py": "A"}
+    others = [first | {"_new/b.py": "B"}, {"_moved/a.py": "A"}, {"_core/a.py": "B"}]
+    assert len({build_of(files) for files in (first, *others)}) == 4
+    assert build_of(first | {"_bundled/task.py": "T"}) == build_of(first)
+
+
 class NotInstalled:
     def __reduce__(self):
         return importlib.import_module, ("a_package_that_the_worker_lacks",)
 
 
-def test_what_a_worker_lacks_is_refused_with_the_mend(study, monkeypatch):
+def test_what_a_worker_lacks_is_refused_with_the_remedy(study, monkeypatch):
     write_study(models=["openai/gpt-6-luna"], base_url="http://127.0.0.1:1/v1")
     assert "On the worker" in (said := study().stderr) and "Set OPENAI_API_KEY" in said
 
@@ -154,7 +237,7 @@ def test_what_a_worker_lacks_is_refused_with_the_mend(study, monkeypatch):
     ran = study()
     assert ran.exit_code == 2 and "Install the same calibtui" in ran.stderr
     monkeypatch.setattr(worker, "calibtui_greet", NotInstalled())
-    monkeypatch.setattr(pool, "ROLL_CALL_SECONDS", 0)
+    monkeypatch.setattr(pool, "REFRESH_SECONDS", 0)
     assert "No module named" in (said := study().stderr) and "Install the same calibtui" in said
     assert query("SELECT count(*) FROM episodes") == [(0,)]
 

@@ -1,5 +1,6 @@
 import math
 import random
+from functools import partial
 from itertools import pairwise
 
 import pytest
@@ -37,7 +38,8 @@ SURE, HOPELESS = Setup("sim/skill=1", None, QUIET), Setup("sim/skill=0", None, Q
 
 async def run(runner, setup, count, concurrency=1, *, resume=False):
     batch, ended = await plan_batch(runner, setup, TRACE, limit=count, resume=resume), []
-    jobs = (EpisodeJob(setup=setup, build=one, on_end=ended.append) for one in batch.builds)
+    job = partial(EpisodeJob, runner=batch.runner, setup=setup, on_end=ended.append)
+    jobs = (job(build=one) for one in batch.builds)
     await Scheduler(None, concurrency).run(jobs)
     return ended
 

@@ -39,7 +39,7 @@ from calibtui._core.messages import Fragment, Notice, Retry
 from calibtui._core.review import awaits_review
 from calibtui._core.timeline import is_graded, verdict
 from calibtui._episodes.live import LiveEpisode
-from calibtui._episodes.play import budget_for, play
+from calibtui._episodes.play import budget_for
 from calibtui._experiments.games import prompts
 from calibtui._participants.base import Reasked
 from calibtui._participants.human import AskPerson, HumanParticipant
@@ -374,7 +374,7 @@ class Match(MatchState):
             self.show(player, Attempting(live, position))
             earlier = verdict(live.events)
             with metered(self.cap):
-                grade = await play(live)
+                grade = await self._runner.play(live, side.setup)
             if live.fault in HOPELESS_FAULTS or grade.outcome == "interrupted":
                 raise GameStopped(grade.detail, fault=live.fault)
             again = bool(earlier and earlier.outcome == "error")

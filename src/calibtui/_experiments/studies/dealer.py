@@ -114,6 +114,7 @@ class Dealer:
         for task in self._shuffled(self._decks[job.cell].tasks.values(), job.repeat):
             try:
                 await self._runner.checker.insist(task, task_set.source)
+                await self._runner.executor.require(task, task_set.source)
             except LeftOut:
                 continue
             chosen.append(task)

@@ -11,6 +11,7 @@ from calibtui._core.text import counted
 from calibtui._experiments.studies.design import Design, Model, Server
 from calibtui._experiments.studies.predictions import seal_lines
 from calibtui._experiments.studies.progress import StudyProgress
+from calibtui._participants.registry import kind_of
 from calibtui._providers.base import ProviderError
 from calibtui._providers.endpoint import without_credentials
 from calibtui._providers.metering import SpendingStopped, metered
@@ -48,14 +49,16 @@ async def refuse_changed_servers(runner: Runner, progress: StudyProgress) -> Non
     """Check the servers as `preflight` does, but with no key and no connection."""
     for model, setup in _real_models(progress).items():
         with _blaming(progress, model):
-            if endpoint := runner.named_endpoint(setup):
+            if endpoint := runner.executor.named_endpoint(setup):
                 await _refuse_other_server(runner, progress, model, endpoint)
 
 
 def _real_models(progress: StudyProgress) -> dict[Model, Setup]:
-    """Return the models, other than simulations, that have work left."""
+    """Return the models that have a provider and work left."""
     waiting = filter(progress.left_in, progress.layout.cells)
-    return {cell.model: cell.setup for cell in waiting if not is_simulated(cell.model.participant)}
+    return {
+        cell.model: cell.setup for cell in waiting if kind_of(cell.model.participant).uses_provider
+    }
 
 
 @contextmanager

@@ -192,6 +192,7 @@ class StudyRun:
             may_overlap=not must_wait,
             label=cell.model.participant
             + f" under {cell.condition}" * (len(stage.design.conditions) > 1),
+            runner=self._runner,
             build=partial(self._build_episode, stage, spec, job_id),
             on_start=on_start,
             on_played=on_played,

@@ -11,20 +11,28 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 from calibtui._core.episode import new_id
 from calibtui._core.errors import CalibError, InputError, to_install
 from calibtui._runs.cluster import worker
-from calibtui._runs.cluster.coordinator_callbacks import CoordinatorCallbacks
-from calibtui._runs.cluster.wire import SILENCE_SECONDS, Note, Unfit, WorkerLost, build
+from calibtui._runs.cluster.wire import (
+    SILENCE_SECONDS,
+    Callbacks,
+    Packet,
+    WorkerLacks,
+    WorkerLost,
+    build,
+)
 
 if TYPE_CHECKING:
     from distributed import Client
 
 
-ROLL_CALL_SECONDS = 1.0
+REFRESH_SECONDS = 1.0
 _GREETINGS = 3
 _PARTING_SECONDS = 3.0
 _SAME_BUILD = "Install the same calibtui on it as here, and start it again."
 
 
 class Link:
+    """The coordinator's connection to one worker."""
+
     def __init__(self, client: "Client", address: str, threads: int) -> None:
         self.address = address
         self.greeted = False
@@ -35,8 +43,8 @@ class Link:
         self._threads = max(threads, 1)
         self._id = new_id()
         self._numbers = count()
-        self._inboxes: dict[int, asyncio.Queue[Note | None]] = {}
-        self._outbox: list[Note] = []
+        self._inboxes: dict[int, asyncio.Queue[Packet | None]] = {}
+        self._outbox: list[Packet] = []
         self._has_post = asyncio.Event()
 
     @property
@@ -44,7 +52,7 @@ class Link:
         return len(self._inboxes) / self._threads
 
     async def serve(self, sandbox: str, on_change: Callable[[], None]) -> None:
-        """A message that may have been lost is never sent again: the line is cut instead."""
+        """Carry packets both ways. If one may have been lost, cut the link and never resend."""
         try:
             with suppress(Exception):
                 self.refusal, self.greeted = await self._greet(sandbox), True
@@ -67,41 +75,41 @@ class Link:
 
     async def call(
         self,
-        duty: Callable[..., Awaitable[Any]],
+        function: Callable[..., Awaitable[Any]],
         args: tuple[Any, ...],
-        desk: CoordinatorCallbacks | None,
+        callbacks: Callbacks | None,
     ) -> Any:
         if self.is_cut:
             raise WorkerLost
         number = next(self._numbers)
         inbox = self._inboxes[number] = asyncio.Queue()
-        self._post(Note(number, "start", (duty, args)))
-        note = None
+        self._post(Packet(number, "start", (function, args)))
+        packet = None
         try:
-            while note := await inbox.get():
-                if note.kind == "return":
-                    return note.content
-                if note.kind == "raise":
-                    raise note.content
-                assert desk is not None
-                method, given, named = note.content
-                result = method(desk, *given, **named)
-                if note.kind == "ask":
-                    self._post(Note(number, "answer", await result))
+            while packet := await inbox.get():
+                if packet.kind == "return":
+                    return packet.content
+                if packet.kind == "raise":
+                    raise packet.content
+                assert callbacks is not None
+                method, given, named = packet.content
+                result = method(callbacks, *given, **named)
+                if packet.kind == "ask":
+                    self._post(Packet(number, "answer", await result))
             raise WorkerLost
         finally:
             del self._inboxes[number]
-            if desk:
-                desk.settle(None)  # any request that the worker has not accounted for
-            if note is None or note.kind not in ("return", "raise"):
-                self._post(Note(number, "drop"))
+            if callbacks:
+                callbacks.settle(None)  # any request that the worker has not accounted for
+            if packet is None or packet.kind not in ("return", "raise"):
+                self._post(Packet(number, "drop"))
 
-    def _post(self, note: Note) -> None:
-        self._outbox.append(note)
+    def _post(self, packet: Packet) -> None:
+        self._outbox.append(packet)
         self._has_post.set()
 
     async def _greet(self, sandbox: str) -> CalibError | None:
-        """Why it cannot be used. One that is only dying leaves the roll between the tries."""
+        """Return why the worker cannot be used. One that is dying drops out between the tries."""
         for tries in count(1):
             try:
                 theirs = await self._run(worker.calibtui_greet, build(), sandbox)
@@ -113,7 +121,7 @@ class Link:
                     unreached = isinstance(error, OSError)
                     hint = "Let the scheduler connect to its port." if unreached else _SAME_BUILD
                     return InputError(f"calibtui cannot be run there ({error})", hint)
-            await asyncio.sleep(ROLL_CALL_SECONDS)
+            await asyncio.sleep(REFRESH_SECONDS)
         if theirs != build():
             return InputError(f"calibtui is {theirs} there, and {build()} here", _SAME_BUILD)
         return None
@@ -121,14 +129,14 @@ class Link:
     async def _send_all(self) -> None:
         while await self._has_post.wait():
             self._has_post.clear()
-            notes, self._outbox = self._outbox, []
-            await self._run(worker.calibtui_post, pickle.dumps(notes))
+            packets, self._outbox = self._outbox, []
+            await self._run(worker.calibtui_post, pickle.dumps(packets))
 
     async def _collect_all(self) -> None:
         while True:
-            for note in pickle.loads(await self._run(worker.calibtui_collect)):
-                if note.call in self._inboxes:
-                    self._inboxes[note.call].put_nowait(note)
+            for packet in pickle.loads(await self._run(worker.calibtui_collect)):
+                if packet.call in self._inboxes:
+                    self._inboxes[packet.call].put_nowait(packet)
 
     async def _run(self, function: Callable[..., Awaitable[Any]], *args: object) -> Any:
         async with asyncio.timeout(SILENCE_SECONDS):
@@ -178,7 +186,7 @@ class Pool:
                     connection_limit=2**16,  # each worker holds one open
                 )
                 await self._client
-                await self._call_roll()
+                await self._refresh_workers()
         except Exception as error:
             why = f" ({str(error)[:200]})" if str(error) else ""
             problem = f"No Dask scheduler answers at {self._address}{why}"
@@ -198,28 +206,28 @@ class Pool:
 
     async def call(
         self,
-        duty: Callable[..., Awaitable[T]],
+        function: Callable[..., Awaitable[T]],
         args: Callable[[], tuple[Any, ...]],
         needs: Collection[Hashable] = (),
-        desk: CoordinatorCallbacks | None = None,
+        callbacks: Callbacks | None = None,
     ) -> T:
-        """On the least busy worker that is fit for it, and on another if that one is lost."""
+        """Run a function on the least busy worker that can, and on another if that one is lost."""
         losses = 0
         while True:
             link = await self._choose(needs)
-            recorded = len(desk.live.events) if desk else 0
-            if desk:
-                desk.worker = link.address
+            recorded = callbacks.recorded if callbacks else 0
+            if callbacks:
+                callbacks.worker = link.address
             try:
-                return cast(T, await link.call(duty, args(), desk))
-            except Unfit as unfit:
-                link.lacks[unfit.need] = unfit.error
-                needs = [*needs, unfit.need]
+                return cast(T, await link.call(function, args(), callbacks))
+            except WorkerLacks as lack:
+                link.lacks[lack.need] = lack.error
+                needs = [*needs, lack.need]
             except WorkerLost:
-                if desk and desk.ending:
+                if callbacks and callbacks.ending:
                     return cast(T, None)
                 self._say_once(f"Lost the worker {link.address}. Its episodes go on elsewhere.")
-                losses = 1 if desk and len(desk.live.events) > recorded else losses + 1
+                losses = 1 if callbacks and callbacks.recorded > recorded else losses + 1
                 if losses == _MOST_LOSSES:
                     raise CalibError(
                         f"{losses} workers in a row were lost at the same step",
@@ -227,7 +235,7 @@ class Pool:
                     ) from None
 
     async def workers(self) -> list[Link]:
-        """Those that can run calibtui, of which there is at least one."""
+        """Return the workers that can run calibtui, waiting until there is one."""
         await self._choose(())
         await self._until(lambda: all(link.greeted for link in self._present()))
         return [link for link in self._present() if not link.refusal]
@@ -273,15 +281,15 @@ class Pool:
     async def _watch(self) -> None:
         with suppress(Exception):
             while True:
-                await asyncio.sleep(ROLL_CALL_SECONDS)
+                await asyncio.sleep(REFRESH_SECONDS)
                 async with asyncio.timeout(SILENCE_SECONDS):  # wait_for can swallow a cancel
-                    await self._call_roll()
+                    await self._refresh_workers()
         self._lost = True
         self._changed.set()
         for task in self._links.values():
             task.cancel()
 
-    async def _call_roll(self) -> None:
+    async def _refresh_workers(self) -> None:
         threads: dict[str, int] = await self._client.nthreads()
         for link, task in list(self._links.items()):
             if task.done():
