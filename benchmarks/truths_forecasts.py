@@ -9,8 +9,8 @@ import numpy as np
 import worlds as w
 from planting import Truth, of_panel
 
+from calibtui._analysis.views.summary import reading
 from calibtui._forecasts.track_record import TrackRecord
-from calibtui._render.figures import reading
 from calibtui._store.corrections import CorrectionListing
 from calibtui._store.predictions import Prediction, Seal, Sealed
 from calibtui._store.scopes import Background

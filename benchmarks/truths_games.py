@@ -6,13 +6,15 @@ The size is the number of games, of steps measured, or of tasks.
 import numpy as np
 from planting import Study, Truth
 
+from calibtui._analysis.views.chance import loss_sentence
+from calibtui._analysis.views.debrief.measures import debrief
+from calibtui._analysis.views.debrief.panels import PANELS
 from calibtui._core.events import Acted, Finished, Started
 from calibtui._core.games import Contract, Offer
 from calibtui._core.grades import Grade
 from calibtui._core.messages import Message, Reply
+from calibtui._forecasts.frame import Frame
 from calibtui._forecasts.levels import levels_note
-from calibtui._render import debrief
-from calibtui._render.chance import loss_sentence
 from calibtui._runs.measured_chance import Measured
 from calibtui._runs.turning_point import find_loss
 
@@ -40,7 +42,7 @@ def _played(rng, task, said, outcome, *, threshold=0.5, forced=False, dealing="l
             offer = Offer(position, "set", str(name), "", 1.0, 1.0)
             games[-1].append(Contract("", offer, wealth, p, took, result, constrained=was_forced))
             wealth += took * {"pass": 1, "fail": -1}.get(result, 0)
-    return debrief.debrief(games, dealing, own_pools=True)
+    return debrief(games, dealing, own_pools=True)
 
 
 def _new_tasks(rng, n):
@@ -119,7 +121,7 @@ def forced_player(rng, n):
 
 
 def _of_debrief(name, world, **more):
-    (view,) = [one for one in debrief.VIEWS if one.name == name]
+    (view,) = [one for one in PANELS if one.name == name]
     return Truth(f"debrief/{name}", world, view.sentence, cost=4, **more)
 
 
@@ -163,7 +165,7 @@ def _adaptive(rng, n, edges):
             levels.append(min(20, max(1, levels[-1] + (1 if passed[-1] else -1))))
         tiers = [f"level {level:02}" for level in levels[:-1]]
         rows += Study([0.5] * n, passed, participant=name, tier=tiers, adaptive=True).rows
-    return levels_note(rows)
+    return levels_note(Frame.of_observations(rows))
 
 
 def equal_solvers(rng, n):

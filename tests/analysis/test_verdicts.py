@@ -9,7 +9,7 @@ import pytest
 from calibtui._analysis.catalog import view_named
 from calibtui._analysis.panel import Options
 from calibtui._analysis.selection import Selection, answer
-from calibtui._render.figures import group_record
+from calibtui._analysis.views.summary import group_record
 from calibtui._stats.influence import Finding
 from calibtui._stats.verdicts import AS_SCORED, UNFORCED, Case, combined, verdicts
 

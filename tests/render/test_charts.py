@@ -1,24 +1,28 @@
 import pytest
 from rich.console import Console
-from support.frames import observations_of
+from support.frames import frame_of
 
-from calibtui._forecasts.groups import measure_group
-from calibtui._render import figures
+from calibtui._analysis.views import summary
+from calibtui._analysis.views.reliability import bin_label, reliability_figure, yes_no_figure
+from calibtui._forecasts.frame import Part
 from calibtui._render.palette import DARK
-from calibtui._render.reliability import MARK, bin_label, reliability_diagram
+from calibtui._render.tables import draw_table
+from calibtui._render.terminal import draw_figure
 from calibtui._stats.summary import summarize
+
+MARK = "●"
 
 
 def drawn(p, y, width=44, height=14):
     bins = summarize(p, y, intervals=False).bins
-    return reliability_diagram(bins, width, height, DARK).plain.splitlines()
+    return draw_figure(reliability_figure(bins), width, height, DARK, bare=True).plain.splitlines()
 
 
 def marks(lines):
     """Each mark as (stated, passed), read off the axes to the nearest tenth."""
-    plot = [line[4:] for line in lines[: next(i for i, x in enumerate(lines) if "└" in x)]]
+    plot = [line[6:] for line in lines[: next(i for i, x in enumerate(lines) if "└" in x)]]
     return sorted(
-        (round(column / 39, 1), round(1 - row / (len(plot) - 1), 1))
+        (round(column / 36, 1), round(1 - row / (len(plot) - 1), 1))
         for row, line in enumerate(plot)
         for column, cell in enumerate(line)
         if cell == MARK
@@ -26,13 +30,13 @@ def marks(lines):
 
 
 def group(p, y, participant="model"):
-    return measure_group({"participant": participant}, observations_of(p, y))
+    return Part({"participant": participant}, "", frame_of(p, y)).measured()
 
 
-def shown(renderable):
+def shown(table):
     console = Console(width=200, color_system=None)
     with console.capture() as capture:
-        console.print(renderable)
+        console.print(draw_table(table, DARK))
     return capture.get()
 
 
@@ -60,16 +64,41 @@ def test_no_mark_is_hidden_and_the_chart_fits(size):
     assert len(lines) <= size[1]
 
 
+def test_a_highlighted_bin_keeps_its_place_and_its_count():
+    bins = summarize([0.2, 0.8, 0.8], [0, 1, 0], intervals=False).bins
+    lit = draw_figure(reliability_figure(bins, bins[1]), 44, 14, DARK, bare=True).plain
+    assert lit.count("◉") == 1
+    assert lit.replace("◉", MARK).splitlines() == drawn([0.2, 0.8, 0.8], [0, 1, 0])
+
+
+def test_yes_no_judgements_are_charted_as_their_four_counts():
+    bins = summarize([1] * 20 + [0] * 18, [1] * 13 + [0] * 18 + [1] * 7, intervals=False).bins
+    figure = yes_no_figure(bins)
+    counts = {
+        (one.name, figure.x.categories[x]): y
+        for one in figure.series
+        for x, y in zip(one.x, one.y, strict=True)
+    }
+    assert counts == {
+        ("passed", "said yes"): 13,
+        ("failed", "said yes"): 7,
+        ("passed", "said no"): 7,
+        ("failed", "said no"): 11,
+    }
+    plot = draw_figure(figure, 38, 12, DARK, bare=True).plain
+    assert {"13", "7", "11"} <= set(plot.split())
+
+
 def test_bins_are_named_by_what_they_hold():
     bins = summarize([0, 0.3, 0.95, 1], [1, 1, 1, 0]).bins
     assert [bin_label(one) for one in bins] == ["0–9%", "30–39%", "90–100%"]
 
 
 def test_undefined_figures_are_dashes_and_ece_stands_beside_its_floor():
-    table = shown(figures.figures_table(group([1] * 10, [1] * 10), DARK))
+    table = shown(summary.figures_table(group([1] * 10, [1] * 10)))
     lines = [" ".join(line.split()) for line in table.splitlines()]
     assert lines[-2:] == ["ECE 0.000 noise ≤0.000", "AUROC – none failed"]
-    empty = shown(figures.groups_table([group([], [], "[/b] \x1b[2J")], DARK))
+    empty = shown(summary.groups_table([group([], [], "[/b] \x1b[2J")]))
     assert empty.splitlines()[1].split() == ["[/b]", "␛[2J", "0", "0", *["–"] * 8]
 
 
@@ -84,4 +113,4 @@ def test_undefined_figures_are_dashes_and_ece_stands_beside_its_floor():
     ],
 )
 def test_the_reading_claims_only_what_the_intervals_allow(p, y, words):
-    assert words in figures.reading(group(p, y))
+    assert words in summary.reading(group(p, y))

@@ -92,7 +92,7 @@ def test_a_failed_write_keeps_the_old_file_and_leaves_no_draft(tmp_path, monkeyp
     assert [one.read_text() for one in tmp_path.iterdir()] == ["old"]
 
 
-@pytest.mark.parametrize("name", ["reliability", "small matrix"])
+@pytest.mark.parametrize("name", ["curves", "small matrix"])
 def test_a_matplotlib_figure_holds_all_its_parts_when_saved_plainly(name, tmp_path):
     sheet = matplotlib_figure(Answer(GALLERY[name], Table(), "Words.", title="Title"))
     assert [text.get_text() for text in sheet.texts] == ["Title", "Words."]

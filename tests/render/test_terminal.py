@@ -10,7 +10,8 @@ from calibtui._analysis.figure import Axis, Matrix, Plot, Series
 from calibtui._analysis.panel import Row, Table
 from calibtui._render.layout import lay_out, shortened, shortened_apart
 from calibtui._render.palette import DARK
-from calibtui._render.terminal import answer_table, draw_figure
+from calibtui._render.tables import draw_table
+from calibtui._render.terminal import draw_figure
 
 GALLERY = gallery()
 
@@ -190,7 +191,7 @@ def test_a_narrow_table_loses_no_digit():
     for width, wanted in ((80, "[/b] $\\x$ <script>&␛]0;X␇␀ 漢字  1,234,567"), (22, "1,234,567")):
         console = Console(width=width, color_system=None)
         with console.capture() as captured:
-            console.print(answer_table(table, DARK))
+            console.print(draw_table(table, DARK))
         assert wanted in captured.get()
 
 

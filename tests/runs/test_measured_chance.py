@@ -2,12 +2,12 @@ import pytest
 from support.episodes import QUESTION, REPO, RIGHT, SUBMIT
 from support.server import Turn
 
+from calibtui._analysis.views.chance import axis_end, loss_sentence
 from calibtui._core.events import Acted, Finished, Forecast, Started
 from calibtui._core.grades import Grade
 from calibtui._core.messages import Message, Reply, Usage
 from calibtui._core.timeline import through_step
 from calibtui._core.visibility import solver_view
-from calibtui._render.chance import axis_end, loss_sentence
 from calibtui._runs.caps import Cap, cap_for
 from calibtui._runs.cost_estimates import estimate_continuations
 from calibtui._runs.forks import Change

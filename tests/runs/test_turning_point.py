@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
 
+from calibtui._analysis.views.chance import loss_marks, loss_sentence
 from calibtui._core.events import Acted, Finished, Started
 from calibtui._core.grades import Grade
 from calibtui._core.messages import Message, Reply
-from calibtui._render.chance import loss_flags, loss_sentence
-from calibtui._render.palette import EITHER
 from calibtui._runs.measured_chance import Measured
 from calibtui._runs.turning_point import find_loss
 
@@ -19,7 +18,7 @@ def reading(points):
     ]
     loss = find_loss(events, points)
     sentence = loss_sentence(events, points, loss)
-    assert bool(loss_flags(loss, EITHER)) == sentence.startswith("Lost")
+    assert bool(loss_marks(loss)) == sentence.startswith("Lost")
     return sentence
 
 

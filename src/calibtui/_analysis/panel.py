@@ -2,17 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
-from calibtui._analysis.figure import Figure
+from calibtui._analysis.figure import Blank, Figure, Tone
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
     from calibtui._forecasts.frame import Frame
+
+
+class Styled(str):
+    """A table cell that the terminal shows in a tone's colour, or in bold."""
+
+    style: Tone | Literal["bold", ""]
+
+    def __new__(cls, text: str, style: Tone | Literal["bold", ""] = "") -> Styled:
+        cell = super().__new__(cls, text)
+        cell.style = style
+        return cell
 
 
 @dataclass(frozen=True)
@@ -23,9 +34,11 @@ class Row:
 
 @dataclass(frozen=True)
 class Table:
-    headings: Sequence[str] = ()
+    headings: Sequence[str] = ()  # none, for a list of names and values
     rows: Sequence[Row] = ()
     names: int = 1  # how many of the first columns hold names; the rest hold numbers
+    prose: Collection[int] = ()  # later columns that hold words all the same
+    widths: Mapping[int, int] = field(default_factory=dict)  # at which a column's words wrap
 
 
 @dataclass(frozen=True)
@@ -36,6 +49,11 @@ class Answer:
     notes: Sequence[str] = ()  # n, what was left out, and what was assumed
     values: Mapping[str, object] = field(default_factory=dict)  # for JSON: unrounded, no NaN
     title: str = ""  # empty where its panel's title says all
+
+    @property
+    def figure_beside_sentence(self) -> Figure:
+        """The figure, unless it is a blank that would only repeat the sentence."""
+        return Blank("Nothing to draw.") if self.figure == Blank(self.sentence) else self.figure
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ def answer_record(
         "notes": list(answer.notes),
         "table": {
             "headings": list(answer.table.headings),
-            "rows": [list(row.cells) for row in answer.table.rows],
+            "rows": [list(map(str, row.cells)) for row in answer.table.rows],
         },
         "values": dict(answer.values),
     }

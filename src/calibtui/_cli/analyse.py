@@ -37,7 +37,7 @@ def analyse(
         if as_json:
             common.print_json(one.record)
         else:
-            print_answer(one.view, one.panel, one.answer, first=not number)
+            print_answer(one.answer, one.panel.title, question=one.view.question * (not number))
     if one.figure_file:
         common.note(f"Wrote {one.figure_file}.")
     if one.nothing_recorded:
@@ -77,12 +77,10 @@ def _note_nothing_recorded() -> None:
 
 
 def _list_views(as_json: bool) -> None:
-    from rich.table import Table
-    from rich.text import Text
-
     from calibtui._analysis.catalog import VIEWS
-    from calibtui._analysis.panel import slug
+    from calibtui._analysis.panel import Row, Styled, Table, slug
     from calibtui._render.palette import EITHER
+    from calibtui._render.tables import draw_table
 
     if as_json:
         common.print_json(
@@ -96,10 +94,12 @@ def _list_views(as_json: bool) -> None:
             ]
         )
         return
-    table = Table.grid(padding=(0, 2))
-    table.add_column(style=EITHER.primary, no_wrap=True)
+    rows = []
     for view in VIEWS:
         panels = ", ".join(slug(panel.name) for panel in view.panels)
-        table.add_row(view.name, Text.assemble(view.question, (f"\n{panels}", EITHER.muted)))
-    common.console().print(table, soft_wrap=False)
+        rows += [
+            Row([Styled(view.name, "auto"), view.question]),
+            Row(["", Styled(panels, "reference")]),
+        ]
+    common.console().print(draw_table(Table((), rows, names=2), EITHER), soft_wrap=False)
     common.note("Ask one with `calibtui analyse VIEW [--panel NAME]`.")

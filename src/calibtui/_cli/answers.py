@@ -1,27 +1,28 @@
-"""A panel's answer on stdout: its chart, its table and its sentence."""
+"""An answer on stdout: its title, chart, table, sentence and notes."""
 
 from __future__ import annotations
 
+from textwrap import fill
 from typing import TYPE_CHECKING
 
 from calibtui._cli import common
+from calibtui._core.text import one_line
 
 if TYPE_CHECKING:
-    from calibtui._analysis.panel import Answer, Panel, View
+    from calibtui._analysis.panel import Answer
 
 _WIDTHS = (40, 100)
 _HEIGHT = 22
 
 
-def print_answer(view: View, panel: Panel, found: Answer, *, first: bool) -> None:
-    from textwrap import fill
-
-    from calibtui._analysis.figure import Blank, Matrix
-    from calibtui._core.text import one_line
+def print_answer(found: Answer, title: str = "", *, question: str = "", chart: bool = True) -> None:
+    """Print an answer under its own title or this one, and above that any `question`."""
+    from calibtui._analysis.figure import Blank, Matrix, Waterfall
     from calibtui._render.palette import EITHER
-    from calibtui._render.terminal import answer_table, draw_figure
+    from calibtui._render.tables import draw_table
+    from calibtui._render.terminal import draw_figure
 
-    out = common.console()
+    out, figure = common.console(), found.figure
     width = min(max(out.width, _WIDTHS[0]), _WIDTHS[1])
 
     def say(words: str, style: str = "") -> None:
@@ -31,21 +32,24 @@ def print_answer(view: View, panel: Panel, found: Answer, *, first: bool) -> Non
             fill(line, width, break_on_hyphens=False) if out.is_terminal else line, style=style
         )
 
-    say(view.question if first else "", f"bold {EITHER.primary}")
-    say(panel.title, "bold")
+    if question:
+        say(question, f"bold {EITHER.primary}")
+    say(title or found.title, "bold")
     out.print()
-    if not isinstance(found.figure, Blank):
-        height = len(found.figure.names) + 4 if isinstance(found.figure, Matrix) else _HEIGHT
-        lines = draw_figure(found.figure, width, max(height, 8), EITHER).split("\n")
+    if chart and not isinstance(figure, Blank):
+        height = _HEIGHT
+        if isinstance(figure, Matrix | Waterfall):
+            height = len(figure.names if isinstance(figure, Matrix) else figure.steps) + 4
+        lines = draw_figure(figure, width, max(height, 8), EITHER).split("\n")
         for line in filter(lambda line: line.plain.strip(), lines):
             line.rstrip()
             out.print(line)
         out.print()
-    elif found.figure.reason != found.sentence:
-        say(found.figure.reason, EITHER.muted)
+    elif chart and isinstance(figure, Blank) and figure.reason != found.sentence:
+        say(figure.reason, EITHER.muted)
         out.print()
     if found.table.rows:
-        common.print_whole(answer_table(found.table, EITHER))
+        common.print_whole(draw_table(found.table, EITHER))
         out.print()
     say(found.sentence)
     for note in found.notes:

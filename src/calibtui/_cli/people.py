@@ -241,10 +241,11 @@ def _print_section(title: str, table: Table, reading: str) -> None:
 
 
 def _print_own(person: str, study: str | None, *, as_json: bool) -> None:
+    from calibtui._analysis.views.summary import figures_table, group_record
     from calibtui._experiments.people.results import own_results
-    from calibtui._render.figures import figures_table, group_record
     from calibtui._render.palette import EITHER
     from calibtui._render.people import plain_reading
+    from calibtui._render.tables import draw_table
 
     found = common.with_runner("people", lambda runner: own_results(runner.store, person, study))
     if not found:
@@ -261,7 +262,9 @@ def _print_own(person: str, study: str | None, *, as_json: bool) -> None:
         )
         return
     for title, _, group in found:
-        _print_section(one_line(title), figures_table(group, EITHER), plain_reading(group))
+        _print_section(
+            one_line(title), draw_table(figures_table(group), EITHER), plain_reading(group)
+        )
 
 
 def _print_prose(text: str) -> None:

@@ -10,6 +10,8 @@ from calibtui._cli import common
 from calibtui._cli.analyse_options import scope_flags
 
 if TYPE_CHECKING:
+    from rich.console import RenderableType
+
     from calibtui._forecasts.groups import Group
 
 _PLOT_SIZE = (56, 16)
@@ -77,20 +79,21 @@ def stats(plot: bool, as_json: bool, **options: str) -> None:
 
 
 def _print_tables(found: list[Group]) -> None:
-    from calibtui._render.figures import groups_table
+    from calibtui._analysis.views.summary import groups_table
     from calibtui._render.palette import EITHER
+    from calibtui._render.tables import draw_table
 
     for yes_no in (False, True):
         if alike := [group for group in found if bool(group.binary) == yes_no]:
-            common.print_whole(groups_table(alike, EITHER))
+            common.print_whole(draw_table(groups_table(alike), EITHER))
             common.console().print()
 
 
 def _print_readings(found: list[Group]) -> None:
     """Among many groups chance alone would give some a verdict, so those get only their notes."""
+    from calibtui._analysis.views.summary import reading
     from calibtui._forecasts.groups import title_of
     from calibtui._forecasts.tally import MIDS_WEIGH_ALIKE, caveats
-    from calibtui._render.figures import reading
     from calibtui._render.palette import EITHER
 
     few = len(found) <= _MOST_READINGS
@@ -112,24 +115,21 @@ def _print_readings(found: list[Group]) -> None:
 
 
 def _print_diagram(group: Group) -> None:
-    from rich.table import Table
+    from rich.columns import Columns
 
+    from calibtui._analysis.views import summary
     from calibtui._forecasts.groups import title_of
     from calibtui._forecasts.tally import caveats
-    from calibtui._render import figures
     from calibtui._render.palette import EITHER
+    from calibtui._render.tables import draw_table
+    from calibtui._render.terminal import draw_figure
 
     out = common.console()
     out.print(title_of(group.keys), style="bold")
     if not group.binary:
-        out.print("passed % against stated %, with 95% intervals", style=EITHER.muted)
-    diagram = figures.group_chart(group, *_PLOT_SIZE, EITHER)
-    layout = Table.grid(padding=(0, 3))
-    table = figures.figures_table(group, EITHER)
-    if out.width >= 96:
-        layout.add_row(diagram, table)
-    else:
-        layout.add_row(diagram)
-        layout.add_row(table)
-    common.print_whole(layout)
-    out.print(" ".join([figures.reading(group), *caveats(group)]), end="\n\n")
+        out.print("passed against stated, with 95% intervals", style=EITHER.muted)
+    diagram = draw_figure(summary.group_figure(group), *_PLOT_SIZE, EITHER, bare=not group.binary)
+    parts: list[RenderableType] = [diagram, draw_table(summary.figures_table(group), EITHER)]
+    for row in [parts] if out.width >= 96 else [[part] for part in parts]:
+        common.print_whole(Columns(row, padding=(0, 3)))
+    out.print(" ".join([summary.reading(group), *caveats(group)]), end="\n\n")

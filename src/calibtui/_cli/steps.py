@@ -22,23 +22,24 @@ def print_chances(
     measured: Sequence[Measured],
     changes: Sequence[str] = (),
 ) -> None:
+    from calibtui._analysis.views import chance
     from calibtui._core.events import steers
     from calibtui._core.text import one_line
-    from calibtui._render import chance, curve
     from calibtui._render.palette import EITHER
+    from calibtui._render.tables import draw_table
+    from calibtui._render.terminal import draw_figure, legend
     from calibtui._runs.turning_point import find_loss
 
     loss = None if changes else find_loss(events, measured)
-    series = chance.chance_series(events, measured, EITHER)
     labels = "".join(f" [{label}]" for label in episode.labels(steered=any(map(steers, events))))
     common.console().print(
         one_line(f"{episode.solver} on {episode.task_name}{labels}"), style="bold"
     )
-    flags = chance.loss_flags(loss, EITHER)
     last_step = chance.axis_end(events, episode.task_kind)
-    common.print_whole(curve.confidence_curve(series, last_step, *_CHART_SIZE, EITHER, flags=flags))
-    common.print_whole(curve.legend(series, EITHER))
-    common.print_whole(chance.chance_table(events, measured, EITHER))
+    figure = chance.chance_figure(events, measured, last_step, chance.loss_marks(loss))
+    common.print_whole(draw_figure(figure, *_CHART_SIZE, EITHER, bare=True))
+    common.print_whole(legend(figure, EITHER))
+    common.print_whole(draw_table(chance.chance_table(events, measured), EITHER))
     if changes:
         common.console().print(
             one_line(f"Measured with {', '.join(changes)}; stated by the original, without.")

@@ -126,11 +126,10 @@ async def _only_to_be_shown(lab: Lab, design: Design) -> bool:
 
 def _report_path(name: str, design: Design) -> Path:
     from calibtui._lab.analysis import output_path
-    from calibtui._render.pictures import require_matplotlib
+    from calibtui._render.report import require_libraries
 
     path = output_path(name, common.database())
     if design.file and path.resolve() == design.file.resolve():
         raise click.UsageError(f"{path} is the study's own file. Choose another name.")
-    if not design.game:
-        require_matplotlib()
+    require_libraries()
     return path

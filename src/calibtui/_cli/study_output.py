@@ -3,6 +3,7 @@
 import shlex
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from calibtui._cli import common
 from calibtui._cli.plans import Printer, estimate_record, how_to_raise, print_episode
@@ -22,8 +23,10 @@ from calibtui._lab.lab import Lab
 from calibtui._lab.studies import StudyListing, StudyPlan
 
 _MOST_ERRORS_TOLD = 20
+if TYPE_CHECKING:
+    from calibtui._analysis.views.debrief.series import SeriesDebrief
+
 _MOST_CELLS, _MOST_ROWS = 40, 12
-_CHART_SIZE = (72, 14)
 
 
 def list_studies(stored: list[StudyListing], as_json: bool) -> None:
@@ -140,7 +143,7 @@ class _StudyPrinter(Printer):
 def check_figures(design: Design) -> None:
     """Refuse a mistake in `figures`. A file that names none pays for no import."""
     if design.figures:
-        from calibtui._render.study import figures_of
+        from calibtui._analysis.study_figures import figures_of
 
         figures_of(design)
 
@@ -165,11 +168,14 @@ async def write_study_report(lab: Lab, design: Design, path: Path) -> None:
     from calibtui._analysis.panel import Options
     from calibtui._analysis.selection import Selection
     from calibtui._analysis.study_figures import apart_by_condition
-    from calibtui._render.report import write_report
-    from calibtui._render.study import debriefs, write_debriefs
+    from calibtui._render.report import Chapter, write_chapters, write_report
 
     if design.game:
-        write_debriefs(design.name, debriefs(await lab.studies.finished_games(design.name)), path)
+        debriefs = await _debriefs(lab, design)
+        chapters = [Chapter(one.title, one.caveats, one.sections()) for one in debriefs]
+        write_chapters(
+            design.name, "The finished games of this study, as it now stands.", chapters, path
+        )
     else:
         frame = await lab.studies.frame(design.name)
         write_report(frame, Selection(), Options(apart_by_condition(frame, ("participant",))), path)
@@ -212,20 +218,20 @@ async def _print_cells(lab: Lab, design: Design) -> None:
 
 async def _print_figures(lab: Lab, design: Design) -> None:
     from calibtui._analysis.panel import Table
-    from calibtui._analysis.study_figures import StudyFigure
+    from calibtui._analysis.study_figures import StudyFigure, figures_of
     from calibtui._cli.answers import print_answer
     from calibtui._render.palette import EITHER
-    from calibtui._render.study import debriefs, figures_of
 
     figures, out = figures_of(design), common.console()
     panels = [one for one in figures if isinstance(one, StudyFigure)]
     charts = [one for one in figures if not isinstance(one, StudyFigure)]
-    for one in debriefs(await lab.studies.finished_games(design.name)) if charts else ():
+    for one in await _debriefs(lab, design) if charts else ():
         out.print(f"\n{one.title}", style=f"bold {EITHER.primary}")
+        for caveat in one.caveats:
+            out.print(caveat)
         for chart in charts:
-            out.print(f"\n{chart.title}", style="bold")
-            common.print_whole(chart.chart(one.found, *_CHART_SIZE, EITHER))
-            out.print(chart.sentence(one.found))
+            out.print()
+            print_answer(replace(chart.answer(one.measures), table=Table(), notes=()))
     if not panels:
         return
     frame, before = await lab.studies.frame(design.name), None
@@ -239,18 +245,23 @@ async def _print_figures(lab: Lab, design: Design) -> None:
             found = replace(found, table=Table(), notes=(*found.notes, left_out))
         if first := figure.view is not before:
             out.print()
-        print_answer(figure.view, replace(figure.panel, title=figure.title), found, first=first)
+        print_answer(found, figure.title, question=figure.view.question * first)
         before = figure.view
+
+
+async def _debriefs(lab: Lab, design: Design) -> list["SeriesDebrief"]:
+    games = await lab.studies.finished_games(design.name)
+    return sorted(await lab.analysis.debriefs_of(games), key=lambda one: one.series.player)
 
 
 async def print_predictions(lab: Lab, study: str, *, as_json: bool) -> None:
     """Score the predictions. With --json only the sentence is given, on stderr."""
+    from calibtui._analysis.study_figures import scored_predictions
     from calibtui._cli.answers import print_answer
-    from calibtui._render.study import scored_predictions
 
     figure = scored_predictions()
     found = figure.answer(await lab.studies.frame(study))
     if as_json:
         common.note(found.sentence)
     else:
-        print_answer(figure.view, figure.panel, found, first=False)
+        print_answer(found, figure.panel.title)

@@ -14,6 +14,7 @@ from calibtui._core.visibility import View
 
 Dealing = Literal["live", "balanced"]
 
+VOID = ("error", "interrupted", "ungraded")  # outcomes on which no money moves
 _STAKES = (0.01, 1_000_000)
 
 

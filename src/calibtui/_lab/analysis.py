@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -29,9 +29,12 @@ from calibtui._forecasts.groups import DEFAULT_KEYS, KEYS, ON_REQUEST, Group, Na
 from calibtui._forecasts.levels import levels_note
 from calibtui._forecasts.loading import load_frame
 from calibtui._store.freezes import SHOWN_DIGITS
+from calibtui._store.games import FinishedGame, finished_contracts, in_series
+from calibtui._store.scoped import Games, finished_games_in, with_caveats
 from calibtui._store.scopes import Provenance, Scope, list_scopes, snapshot_of
 
 if TYPE_CHECKING:
+    from calibtui._analysis.views.debrief.series import SeriesDebrief
     from calibtui._exchange.tables.tidy import Value
     from calibtui._lab.lab import Lab
 
@@ -96,11 +99,63 @@ class Analysis:
 
     async def report(self, output: FileName, **options: Any) -> tuple[Query, Path]:
         """Check that a report can be written. `query.write_report(path)` then writes it."""
-        from calibtui._render.pictures import require_matplotlib
+        from calibtui._render.report import require_libraries
 
         path = output_path(output, self._lab.path)
-        require_matplotlib()
+        require_libraries()
         return await self.query(**options), path
+
+    async def debriefs(
+        self,
+        game: str | None = None,
+        *,
+        model: str | None = None,
+        study: str = "",
+        freeze: str = "",
+    ) -> tuple[list[SeriesDebrief], int]:
+        """Debrief one game, or each series of finished ones, and count the unfinished games."""
+        from calibtui._analysis.views.debrief.series import debrief_each
+
+        if game is None:
+            games = await self._lab.store.read(finished_games_in, Scope(study, freeze), model)
+        elif study or freeze:
+            raise InputError("One game has no study or freeze", "Give a game, or else those.")
+        else:
+            games = await self._one_game(game, model)
+        return await asyncio.to_thread(debrief_each, games), games.unfinished
+
+    async def debriefs_with_series(
+        self, game_ids: Sequence[str]
+    ) -> tuple[list[SeriesDebrief], list[SeriesDebrief]]:
+        """Debrief each of these finished games alone, and then each one's series of several."""
+        finished = await self._lab.store.read(finished_contracts)
+        chosen = [one for game_id in game_ids for one in finished if one.game.id == game_id]
+        if not chosen:
+            raise InputError("That game is not over", "Open it, and play it to the end.")
+        wanted = {one.series for one in chosen}
+        series = await self.debriefs_of([one for one in finished if one.series in wanted])
+        alone = [found for one in chosen for found in await self.debriefs_of([one])]
+        return alone, [one for one in series if one.measures.games > 1]
+
+    async def debriefs_of(self, games: Sequence[FinishedGame]) -> list[SeriesDebrief]:
+        """Debrief each series among games that have been read already."""
+        from calibtui._analysis.views.debrief.series import debrief_each
+
+        found = await self._lab.store.read(with_caveats, in_series(games), 0)
+        return await asyncio.to_thread(debrief_each, found)
+
+    async def _one_game(self, game: str, model: str | None) -> Games:
+
+        match = await self._lab.games.open(game)
+        if model and model not in match.players:
+            players = " and ".join(match.players)
+            raise InputError(f"{model} did not play that game", f"{players} did.")
+        sides = [
+            FinishedGame(side, match.ledger(player)[: match.position - 1])
+            for player, side in enumerate(match.games)
+            if model in (None, side.player)
+        ]
+        return await self._lab.store.read(with_caveats, in_series(sides), not match.finished)
 
 
 class Stats:
@@ -133,7 +188,7 @@ class Stats:
         return [part.measured(m_ratio=True) for part in self.counted.groups(self.by)]
 
     def records(self) -> list[dict[str, object]]:
-        from calibtui._render.figures import group_record
+        from calibtui._analysis.views.summary import group_record
 
         return [group_record(group) | self.provenance.record for group in self.groups]
 

@@ -18,34 +18,33 @@ Point = tuple[float, float]
 # plotext has one global figure, and sharing it between threads crashes the process.
 _figure_lock = threading.Lock()
 
-Y_LABELS_WIDTH = 4  # "100" and the axis
-X_LABELS_HEIGHT = 2
+_Y_LABELS_WIDTH = 4  # "100" and the axis
+_X_LABELS_HEIGHT = 2
 
 
 class Canvas:
-    """Probability, as 0..1, runs up the y axis, unless `y_axis` puts something else there."""
+    """A grid of cells with two axes. Call `y_axis` and then `x_axis` before drawing on it."""
 
     def __init__(self, plotext: Any, width: int, height: int, palette: Palette) -> None:
         self._plotext = plotext
         self._palette = palette
         self._limits: dict[str, tuple[float, float]] = {}
-        self._width = max(width, Y_LABELS_WIDTH + 2)
-        self.columns = max(width - Y_LABELS_WIDTH, 2)
-        self.rows = max(height - X_LABELS_HEIGHT, 2)
+        self._width = max(width, _Y_LABELS_WIDTH + 2)
+        self.columns = max(width - _Y_LABELS_WIDTH, 2)
+        self.rows = max(height - _X_LABELS_HEIGHT, 2)
         plotext.terminal.limit(False, False)
         self._figure = figure = plotext.figure
         figure.clear()
         figure.theme("colorless")
-        figure.plot_size(self.columns + Y_LABELS_WIDTH, self.rows + X_LABELS_HEIGHT)
+        figure.plot_size(self.columns + _Y_LABELS_WIDTH, self.rows + _X_LABELS_HEIGHT)
         figure.axes(True, pixel=self._pixel(palette.faint))
         figure.axes(False, side=1)
-        ticks = [0, 0.25, 0.5, 0.75, 1] if self.rows >= 13 else [0, 0.5, 1]
-        self._ruler("y", 0, 1, ticks, [f"{tick * 100:.0f}" for tick in ticks])
 
-    def x_axis(
-        self, low: float, high: float, ticks: Sequence[float], labels: Sequence[str]
-    ) -> None:
-        self._ruler("x", low, high, ticks, labels)
+    def x_axis(self, low: float, high: float, ticks: Sequence[float]) -> None:
+        """Set the range, with each tick on the centre of a cell. The caller labels them."""
+        unit = (high - low) / (self.columns - 1)
+        columns = sorted({round((value - low) / unit) for value in ticks}) or [0]
+        self._ruler("x", low, high, [low + at * unit for at in columns], ["."] * len(columns))
 
     def y_axis(
         self, low: float, high: float, label: Callable[[float], str], finest: float = 0
@@ -55,17 +54,27 @@ class Canvas:
         A tick whose label is empty is left out.
         Wider labels leave fewer columns, so call this before reading `columns`.
         """
-        if high <= low:
-            low, high = low - 1, high + 1
         low, high, ticks = _ticks_on_rows(low, high, max(self.rows - 1, 2), finest)
+        self._y_ruler(low, high, ticks, label)
+
+    def y_axis_in_quarters(self, label: Callable[[float], str]) -> None:
+        """Run from 0 to 1 over the whole height, with ticks on the rows nearest to the quarters."""
+        gaps = self.rows - 1
+        ticks = (0, 0.25, 0.5, 0.75, 1) if gaps >= 12 else (0, 0.5, 1) if gaps >= 2 else (0, 1)
+        snapped = {round(round(tick * gaps) / gaps, 12): tick for tick in ticks}
+        self._y_ruler(0, 1, list(snapped), lambda at: label(snapped[at]))
+
+    def _y_ruler(
+        self, low: float, high: float, ticks: Sequence[float], label: Callable[[float], str]
+    ) -> None:
         named = {tick: label(round(tick, 12)) for tick in ticks}
         ticks = [tick for tick in ticks if named[tick]]  # plotext fails on a blank label
-        labels = [named[tick].rjust(Y_LABELS_WIDTH - 1) for tick in ticks]
+        labels = [named[tick].rjust(_Y_LABELS_WIDTH - 1) for tick in ticks]
         self.columns = self._width - 1 - max(map(len, labels), default=0)
         self._ruler("y", low, high, ticks, labels)
 
     def place(self, point: Point) -> Point:
-        """The column and the row, counted from the bottom left. Whole at a cell's centre."""
+        """Return the column and row, from the bottom left. Both are whole at a cell's centre."""
         (left, right), (bottom, top) = self._limits["x"], self._limits["y"]
         return (
             (point[0] - left) / (right - left) * (self.columns - 1),
@@ -87,13 +96,6 @@ class Canvas:
     def marks(self, points: Sequence[Point], marker: str, colour: str) -> None:
         if points:
             self._figure.draw(self._signal(points, marker, colour))
-
-    def whisker(self, x: float, interval: tuple[float, float], colour: str) -> None:
-        self.line([(x, interval[0]), (x, interval[1])], colour, "│")
-
-    def label(self, point: Point, text: str, colour: str, alignment: str = "left") -> None:
-        label = self._plotext.colorize(text, self._pixel(colour))
-        self._figure.draw(self._figure.text(*point, label, alignment=alignment))
 
     def text(self) -> Text:
         drawn = Text.from_ansi(self._figure.build().string().rstrip("\n"))
@@ -128,7 +130,7 @@ class Canvas:
 
 
 def round_steps(least: float) -> Iterator[float]:
-    """1, 2 and 5 times the powers of ten, from `least` up."""
+    """Yield 1, 2 and 5 times the powers of ten, from `least` up."""
     start = math.floor(math.log10(least))
     steps = (factor * 10.0**power for power in range(start, start + 9) for factor in (1, 2, 5))
     return (step for step in steps if step >= least * (1 - 1e-9))
@@ -137,7 +139,7 @@ def round_steps(least: float) -> Iterator[float]:
 def _ticks_on_rows(
     low: float, high: float, gaps: int, finest: float
 ) -> tuple[float, float, list[float]]:
-    """The tightest limits around `low`..`high` that put two or more round ticks on rows."""
+    """Find the tightest limits around `low`..`high` that put two or more round ticks on rows."""
     fits = []
     for step in islice(round_steps(max(finest, (high - low) / min(gaps, 9))), 5):
         for stride in range(1 if gaps < 8 else 2, gaps + 1):  # rows from tick to tick

@@ -1,4 +1,4 @@
-"""What the terminal and the pictures agree on: looks, ranges, tick labels and short names."""
+"""The layout that both renderers share: styles, ranges, tick labels and short names."""
 
 import math
 import re
@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from rich.cells import cell_len
+from rich.text import Text
 
-from calibtui._analysis.figure import Axis, Interval, Plot, Series, Tone
+from calibtui._analysis.figure import Axis, Interval, Mark, Plot, Series, Tone
 from calibtui._core.text import one_line
 
 NOTHING = "There is nothing to draw."
@@ -43,17 +44,15 @@ class Layout:
     y: Interval
     bar_width: float
     levels: Sequence[float]
-    marks: Sequence[tuple[float, str]]
+    marks: Sequence[Mark]
 
 
-def lay_out(plot: Plot) -> Layout | None:
-    """None where there is no point to draw."""
+def lay_out(plot: Plot) -> Layout:
+    """Group the series into looks, and find the axes' ranges. With no point, there is no look."""
     members: dict[tuple[str, Tone], list[Series]] = {}
     for one in map(_finite, plot.series):
         if one.x:
             members.setdefault((one.name, one.tone), []).append(one)
-    if not members:
-        return None
     looks: list[Look] = []
     for (name, tone), series in members.items():
         looks.append(Look(one_line(name), tone, sum(look.tone == tone for look in looks), series))
@@ -61,9 +60,10 @@ def lay_out(plot: Plot) -> Layout | None:
     if plot.x.categories:
         looks = _intervals_side_by_side(looks)
     levels = [level for level in plot.levels if _drawable(level)]
-    marks = [(x, one_line(word)) for x, word in plot.marks if _drawable(x)]
+    marks = [Mark(*mark)._replace(word=one_line(mark[1])) for mark in plot.marks]
+    marks = [mark for mark in marks if _drawable(mark.x)]
 
-    xs, ys = [x for x, _ in marks], list(levels)
+    xs, ys = [mark.x for mark in marks], list(levels)
     for one in (one for look in looks for one in look.series):
         half = bar_width / 2 if one.kind == "bars" else 0
         xs += [min(one.x) - half, max(one.x) + half]
@@ -76,7 +76,7 @@ def tick_label(axis: Axis, value: float) -> str:
     shown = float(f"{value * 100 if axis.percent else value:.12g}") + 0.0
     plain = shown == 0 or 1e-4 <= abs(shown) < 1e9
     digits = f"{shown:,.12g}" if plain else f"{shown:.12g}"
-    return digits.replace("-", "−") + "%" * axis.percent
+    return "+" * (axis.signed and shown > 0) + digits.replace("-", "−") + "%" * axis.percent
 
 
 def correlation(value: float | None) -> str:
@@ -90,15 +90,17 @@ def points_of(one: Series) -> list[tuple[float, float]]:
     return list(zip(one.x, one.y, strict=True))
 
 
-def whole_numbers(plot: Plot, axis: str) -> bool:
-    """Whether the axis counts things, so that a tick at 1.5 would be nonsense."""
-    values = [value for one in plot.series for value in getattr(one, axis) if _drawable(value)]
-    counts = all(float(value).is_integer() for value in values)
-    return counts and max(values, default=0) > 1 and not getattr(plot, axis).percent
+def tick_unit(plot: Plot, name: str) -> float:
+    """Return the unit of axis "x" or "y": its own, or 1 if it counts things, or else 0."""
+    axis: Axis = getattr(plot, name)
+    if axis.unit or axis.percent:
+        return axis.unit
+    values = [value for one in plot.series for value in getattr(one, name) if _drawable(value)]
+    return float(all(float(value).is_integer() for value in values) and max(values, default=0) > 1)
 
 
 def shortened(name: str, width: int, ending: float = 0.5) -> str:
-    """`ending` is the share of the width kept for its end. A number is never cut in two."""
+    """Cut a name, but never a number. `ending` is the share of the width kept for its end."""
     if cell_len(name) <= width:
         return name
     parts = _UNBREAKABLE.findall(name)
@@ -108,7 +110,7 @@ def shortened(name: str, width: int, ending: float = 0.5) -> str:
 
 
 def broken(name: str, width: int) -> list[str]:
-    """Into lines, between words and never inside a version. A long word overruns."""
+    """Break a name into lines, between words and never inside a version. A long word overruns."""
     lines = [""]
     for word in _BREAK.split(name):
         if lines[-1] and cell_len((lines[-1] + word).strip()) > width:
@@ -118,13 +120,13 @@ def broken(name: str, width: int) -> list[str]:
 
 
 def without_makers(names: Sequence[str]) -> list[str]:
-    """Unless it is the maker that tells two of them apart."""
+    """Drop each name's "maker/" prefix, unless that is what tells two of them apart."""
     bare = [_MAKER.sub("", name) for name in names]
     return bare if len(set(bare)) == len(set(names)) else list(names)
 
 
 def shortened_apart(names: Sequence[str], width: int) -> list[str]:
-    """First goes the maker, then a first word that all share, then whatever tells least apart."""
+    """Shorten names but keep them distinct. The maker goes first, then a shared first word."""
     if all(cell_len(name) <= width for name in names):
         return list(names)
     names = without_makers(names)
@@ -137,6 +139,25 @@ def shortened_apart(names: Sequence[str], width: int) -> list[str]:
     endings = (0.5, 0.7, 0.3, 1, 0) if qualified else (0, 0.3, 0.5, 0.7, 1)
     ways = [[shortened(name, width, ending) for name in names] for ending in endings]
     return max(ways, key=lambda way: len(set(way)))
+
+
+def flow(items: Sequence[Text], width: int) -> list[Text]:
+    """Set items side by side, on as many lines as they need."""
+    lines: list[Text] = []
+    for item in items:
+        if lines and lines[-1].cell_len + 2 + item.cell_len <= width:
+            lines[-1] = Text.assemble(lines[-1], "  ", item)
+        else:
+            lines.append(item)
+    return lines
+
+
+def fitted(lines: Sequence[Text], width: int, height: int) -> Text:
+    """Pad or crop lines to exactly this size."""
+    kept = [line.copy() for line in [*lines, *[Text()] * height][: max(height, 0)]]
+    for line in kept:
+        line.truncate(max(width, 1), overflow="ellipsis", pad=True)
+    return Text("\n", no_wrap=True).join(kept)
 
 
 def _leading(parts: Iterable[str], width: int) -> list[str]:
@@ -168,6 +189,7 @@ def _finite(one: Series) -> Series:
         y=[ys[index] for index in kept],
         intervals=[intervals.get(index) for index in kept] if intervals else (),
         labels=[labels.get(index, "") for index in kept] if labels else (),
+        counts=[one.counts[index] for index in kept] if one.counts else (),
     )
 
 
@@ -201,7 +223,7 @@ def _places(series: Iterable[Series]) -> set[float]:
 
 
 def _slots(places: Sequence[set[float]]) -> tuple[list[int], int]:
-    """Looks that never meet at one position share a slot."""
+    """Give each look a slot, and count the slots. Looks that never meet share one."""
     taken: list[set[float]] = [set()]
     slots = []
     for own in places:
@@ -222,12 +244,12 @@ def _moved(look: Look, by: float, *, bars: bool) -> Look:
 
 
 def _extent(axis: Axis, values: list[float]) -> Interval:
-    """Limits give way to the data: a hidden point or a clipped interval would mislead."""
-    if axis.categories:
-        values = [*values, -0.4, len(axis.categories) - 0.6]
-    elif axis.limits:
+    """Return an axis's range. Limits give way to the data, since a hidden point would mislead."""
+    if axis.limits:
         values = [*values, *filter(_drawable, axis.limits)]
-    low, high = min(values), max(values)
+    elif axis.categories:
+        values = [*values, -0.4, len(axis.categories) - 0.6]
+    low, high = min(values, default=0), max(values, default=1)
     if high - low > 1e-9 * max(1, abs(high)):
         return low, high
     spread = 0.05 if axis.percent else abs(high) / 10 if abs(high) > 1e-6 else 1

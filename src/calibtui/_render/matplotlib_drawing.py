@@ -18,7 +18,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from matplotlib.transforms import Bbox, BboxTransformFrom
 
-from calibtui._analysis.figure import Blank, Figure, Matrix, Plot
+from calibtui._analysis.figure import Blank, Figure, Matrix, Plot, Series, Waterfall
 from calibtui._core.text import one_line
 from calibtui._render.layout import (
     NOTHING,
@@ -31,7 +31,7 @@ from calibtui._render.layout import (
     shortened,
     shortened_apart,
     tick_label,
-    whole_numbers,
+    tick_unit,
     without_makers,
 )
 
@@ -44,9 +44,22 @@ _COLOURS = {
     "auto": ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#333333"),
     "pass": ("#00845f",),
     "fail": ("#d55e00",),
+    "stated": ("#7b52ab",),
+    "measured": ("#0b8f9b",),
+    "notable": ("#e69f00",),
+    "plain": (INK,),
     "reference": ("#8a93a3",),
 }
-_MARKERS = {"auto": "o^sDvP*hX<>p", "pass": "oP", "fail": "Xv", "reference": "os^D"}
+_MARKERS = {
+    "auto": "o^sDvP*hX<>p",
+    "pass": "oP",
+    "fail": "Xv",
+    "stated": "Dd",
+    "measured": "sh",
+    "notable": "^*",
+    "plain": "hp",
+    "reference": "os^D",
+}
 _DASHES: Sequence[Any] = ("-", (0, (5, 2)), (0, (1, 1.3)), (0, (6, 1.5, 1, 1.5)), (0, (2.5, 1.5)))
 _HATCHES = ("", "///", "...", "\\\\\\", "xxx", "---", "++")
 _MOST_KEYS, _MOST_LABELS = 40, 80
@@ -62,20 +75,21 @@ class _Pen(NamedTuple):
     depth: float
 
 
-def words(text: str, limit: int) -> str:
-    """Also without the two characters that XML forbids and a terminal does not mind."""
+def _words(text: str, limit: int) -> str:
+    """Shorten text to one line, without the two further characters that XML forbids."""
     return shortened(one_line(text, 1000), limit).replace("\ufffe", "").replace("\uffff", "")
 
 
-def draw_plot(axes: Axes, plot: Plot, layout: Layout) -> list[Key]:
+def _plot(axes: Axes, plot: Plot, layout: Layout) -> list[Key]:
     _axes(axes, plot, layout)
     if plot.diagonal:
         ends = max(layout.x[0], layout.y[0]), min(layout.x[1], layout.y[1])
         axes.plot(ends, ends, linestyle=(0, (4, 3)), **_GUIDE)
     for level in layout.levels:
         axes.axhline(level, linestyle=(0, (4, 3)), **_GUIDE)
-    for x, _ in layout.marks:
-        axes.axvline(x, linestyle=":", **{**_GUIDE, "color": MUTED})
+    for x, _, tone in layout.marks:
+        colour = MUTED if tone == "reference" else _COLOURS[tone][0]
+        axes.axvline(x, linestyle=":", **{**_GUIDE, "color": colour})
 
     keys: list[Key] = []
     for index, look in enumerate(layout.looks):
@@ -86,11 +100,15 @@ def draw_plot(axes: Axes, plot: Plot, layout: Layout) -> list[Key]:
         _intervals(axes, look, pen, crowded=len(layout.looks) > 3 and not plot.x.categories)
         _marks(axes, look, pen, layout)
         if look.name:
-            keys.append((_key(look, pen), words(look.name, 64)))
+            keys.append((_key(look, pen), _words(look.name, 64)))
     _labels(axes, layout)
     if len(keys) > _MOST_KEYS:
-        keys[_MOST_KEYS:] = [(Line2D([], [], linestyle=""), f"+{len(keys) - _MOST_KEYS} more")]
-    return keys
+        keys[_MOST_KEYS:] = _note_keys([f"+{len(keys) - _MOST_KEYS} more"])
+    return keys + _note_keys(plot.notes)
+
+
+def _note_keys(notes: Sequence[str]) -> list[Key]:
+    return [(Line2D([], [], linestyle=""), _words(note, 64)) for note in notes]
 
 
 def _pen(look: Look, bars_before: int, order: float) -> _Pen:
@@ -109,20 +127,22 @@ def _pen(look: Look, bars_before: int, order: float) -> _Pen:
 
 
 def _axes(axes: Axes, plot: Plot, layout: Layout) -> None:
-    standing = layout.y[0] == 0 and all(look.kinds == {"bars"} for look in layout.looks)
+    on_the_floor = layout.y[0] == 0 and all(look.kinds == {"bars"} for look in layout.looks)
     for name, ruler, axis, (low, high) in (
         ("x", axes.xaxis, plot.x, layout.x),
         ("y", axes.yaxis, plot.y, layout.y),
     ):
         margin = (high - low) * (0.025 if axis.limits or axis.categories else 0.05)
-        axes.set(**{f"{name}lim": (low - margin * (name == "x" or not standing), high + margin)})
-        ruler.set_label_text(words(axis.label, 70))
+        axes.set(
+            **{f"{name}lim": (low - margin * (name == "x" or not on_the_floor), high + margin)}
+        )
+        ruler.set_label_text(_words(axis.label, 70))
         if axis.categories:
             stride = 1 + len(axis.categories) // 60
-            names = shortened_apart([words(one, 200) for one in axis.categories[::stride]], 32)
+            names = shortened_apart([_words(one, 200) for one in axis.categories[::stride]], 32)
             ruler.set_ticks(range(0, len(axis.categories), stride), names, color=INK)
         else:
-            whole = whole_numbers(plot, name)
+            whole = tick_unit(plot, name) >= 1
             ruler.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10], integer=whole))
             ruler.set_major_formatter(
                 FuncFormatter(lambda at, _, a=axis: tick_label(a, round(at, 12)))
@@ -133,7 +153,7 @@ def _axes(axes: Axes, plot: Plot, layout: Layout) -> None:
 
 
 def _fit_categories(axes: Axes) -> None:
-    """As they are, or else on a few lines, or else aslant."""
+    """Set the category names as they are, or else on a few lines, or else aslant."""
     names = [label.get_text() for label in axes.get_xticklabels()]
     room = axes.bbox.width / len(names) - 4
     wrapped = [broken(name, int(room / 4.7)) for name in without_makers(names)]
@@ -150,7 +170,7 @@ def _bar_style(look: Look, pen: _Pen) -> dict[str, Any]:
     pale = look.tone == "reference" or look.kinds != {"bars"}
 
     def tint(strength: float) -> tuple[float, ...]:
-        """Not transparency, which in an SVG would fade the hatch into its background."""
+        """Mix with white. Transparency in an SVG would fade the hatch into its background."""
         return tuple(1 - strength * (1 - channel) for channel in to_rgb(pen.colour))
 
     return {
@@ -196,7 +216,7 @@ def _lines(axes: Axes, look: Look, pen: _Pen, offset: float) -> None:
 
 
 def _badged(look: Look) -> bool:
-    """There are fewer dashes than looks."""
+    """Tell whether a line needs markers, because the dash patterns have run out."""
     return look.number >= len(_DASHES)
 
 
@@ -254,7 +274,7 @@ def _key(look: Look, pen: _Pen) -> Artist:
 
 
 def _labels(axes: Axes, layout: Layout) -> None:
-    """Each goes to the first side on which it covers no point and no other label."""
+    """Write each label on the first side on which it covers no point and no other label."""
     series = [one for look in layout.looks for one in look.series]
     everywhere = [point for one in series for point in points_of(one)]
     points = axes.transData.transform(everywhere)
@@ -275,28 +295,32 @@ def _labels(axes: Axes, layout: Layout) -> None:
                 return
         label.remove()
 
-    for x, word in layout.marks:
+    for x, word, _ in layout.marks:
         above = [
             (0, 3 + 11 * row, side, "bottom") for row in range(4) for side in ("center", "left")
         ]
         top = ("data", "axes fraction")
-        write(words(word, 40), (x, 1), above, must=True, xycoords=top, size=8.5, color=MUTED)
+        write(_words(word, 40), (x, 1), above, must=True, xycoords=top, size=8.5, color=MUTED)
     beside = [(6, 0, "left", "center"), (-6, 0, "right", "center")]
     beside += [(3, 4, "left", "bottom"), (-3, -4, "right", "top")]
     wanted = [
         (label, (x, y), [(0, 3, "center", "bottom")] if one.kind == "bars" else beside)
         for one in series
-        for x, y, label in zip(one.x, one.y, one.labels, strict=False)
+        for x, y, label in zip(one.x, one.y, one.labels or _counts(one), strict=False)
         if label
     ]
     wanted = wanted[:_MOST_LABELS]
-    names = shortened_apart(without_makers([words(label, 200) for label, *_ in wanted]), 32)
+    names = shortened_apart(without_makers([_words(label, 200) for label, *_ in wanted]), 32)
     for name, (_, at, spots) in zip(names, wanted, strict=True):
         write(name, at, spots, size=7.5, color=MUTED)
 
 
+def _counts(one: Series) -> list[str]:
+    return [f"n={count:,}" for count in one.counts]
+
+
 def _nearest_to(box: Bbox, own: Any, points: Any) -> bool:
-    """Whether a label there covers no point, and could be taken for no other's."""
+    """Tell whether a label there covers no point, and could be taken for no other's."""
     gaps = np.hypot(*np.maximum(0, np.maximum(box.min - points, points - box.max)).T)
     others = np.hypot(*(points - own).T) > 0.5
     return bool((gaps[others] > 7).all())
@@ -345,12 +369,14 @@ def compose(figure: Figure, title: str, caption: Sequence[str]) -> Sheet:
         _blank(sheet, axes, figure.reason)
     elif isinstance(figure, Matrix):
         _matrix(sheet, axes, figure) if figure.names else _blank(sheet, axes, NOTHING)
-    elif layout := lay_out(figure):
+    elif isinstance(figure, Waterfall):
+        keys = _waterfall(axes, figure)
+    elif (layout := lay_out(figure)).looks:
         if figure.diagonal:
             sheet.set_size_inches(_SQUARE)
         elif len(figure.x.categories) > 24:
             sheet.set_size_inches(min(11, 0.22 * len(figure.x.categories)), _WIDE[1])
-        keys = draw_plot(axes, figure, layout)
+        keys = _plot(axes, figure, layout)
     else:
         _blank(sheet, axes, NOTHING)
 
@@ -358,9 +384,9 @@ def compose(figure: Figure, title: str, caption: Sequence[str]) -> Sheet:
     bottom = _legend(sheet, keys, drawn) if keys else drawn.y0
     across = max(drawn.width, 400)
     if title:
-        heading = fill(words(title, 400), int(across / 7.4))
+        heading = fill(_words(title, 400), int(across / 7.4))
         _write(sheet, drawn.x0, drawn.y1 + 12, heading, size=11.5, weight="bold", va="bottom")
-    if lines := [fill(words(line, 700), int(across / 4.1)) for line in caption if line]:
+    if lines := [fill(_words(line, 700), int(across / 4.1)) for line in caption if line]:
         text = "\n".join(lines)
         _write(sheet, drawn.x0, bottom - 10, text, size=7.5, color=MUTED, va="top", linespacing=1.4)
     _grow_to_fit(sheet, margin=0.12 if title else 0.03)
@@ -368,7 +394,7 @@ def compose(figure: Figure, title: str, caption: Sequence[str]) -> Sheet:
 
 
 def _grow_to_fit(sheet: Sheet, margin: float) -> None:
-    """Until now the axes have filled the sheet, with everything else placed relative to them."""
+    """Enlarge the sheet, which the axes have filled, to hold what was placed around them."""
     whole = sheet.get_tightbbox().padded(margin)
     to_fraction = sheet.dpi_scale_trans.inverted() + BboxTransformFrom(whole)
     for axes in sheet.axes:
@@ -383,7 +409,7 @@ def _write(sheet: Sheet, x: float, y: float, text: str, **style: Any) -> None:
 
 
 def _legend(sheet: Sheet, keys: Sequence[Key], drawn: Bbox) -> float:
-    """Underneath, in as many columns as fit. Gives back its lower edge."""
+    """Draw the legend underneath, in as many columns as fit, and return its lower edge."""
     handles, names = zip(*keys, strict=True)
     for rows in range(1, len(keys) + 1):
         legend = sheet.legend(
@@ -410,10 +436,27 @@ def _legend(sheet: Sheet, keys: Sequence[Key], drawn: Bbox) -> float:
     return float(extent.y0)
 
 
+def _waterfall(axes: Axes, figure: Waterfall) -> list[Key]:
+    keys: dict[str, Artist] = {}
+    for row, step in enumerate(figure.steps):
+        hatch = {"fail": "///", "pass": "..."}.get(step.tone, "")
+        style: dict[str, Any] = {"hatch": hatch, "edgecolor": "white", "linewidth": 0}
+        style["facecolor"] = _COLOURS[step.tone][0]
+        left, right = sorted((step.start, step.end))
+        axes.barh(row, right - left, 0.7, left, **style)
+        axes.annotate(step.label, (right, row), (4, 0), textcoords="offset points", va="center")
+        keys[step.key] = Patch(**style)
+    axes.set_yticks(range(len(figure.steps)), [step.name for step in figure.steps], color=INK)
+    axes.set_xlabel(figure.label)
+    axes.invert_yaxis()
+    axes.xaxis.grid(True, color="#e9ebef", linewidth=0.6)
+    return [(patch, name) for name, patch in keys.items()] + _note_keys(figure.notes)
+
+
 def _blank(sheet: Sheet, axes: Axes, reason: str) -> None:
     sheet.set_size_inches(_WIDE[0], 1)
     axes.set_axis_off()
-    axes.text(0.5, 0.5, fill(words(reason, 1000), 70), ha="center", va="center", color=MUTED)
+    axes.text(0.5, 0.5, fill(_words(reason, 1000), 70), ha="center", va="center", color=MUTED)
 
 
 def _matrix(sheet: Sheet, axes: Axes, matrix: Matrix) -> None:
@@ -448,7 +491,7 @@ def _matrix(sheet: Sheet, axes: Axes, matrix: Matrix) -> None:
         axes.set_xlabel("    ".join(signs), color=MUTED, size=8)
 
     centres, size = np.arange(count) + 0.5, min(9, cell * 0.7)
-    names = [f"{words(name, 44)} ({index + 1})" for index, name in enumerate(matrix.names)]
+    names = [f"{_words(name, 44)} ({index + 1})" for index, name in enumerate(matrix.names)]
     axes.set_yticks(centres, names, size=size, color=INK)
     axes.set_xticks(centres, [str(index + 1) for index in range(count)], size=min(9, cell * 0.6))
     axes.set(xlim=(0, count), ylim=(count, 0))

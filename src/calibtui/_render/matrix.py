@@ -8,8 +8,7 @@ from rich.text import Text
 
 from calibtui._analysis.figure import Matrix
 from calibtui._core.text import one_line
-from calibtui._render.chart import fitted, flow
-from calibtui._render.layout import correlation, shortened_apart
+from calibtui._render.layout import correlation, fitted, flow, shortened_apart
 from calibtui._render.palette import Palette
 
 # Each shade stands for the values from its own up to the next one's.
@@ -103,7 +102,7 @@ def _row_label(group: range, names: Sequence[str], room: int) -> str:
 
 
 def _key(matrix: Matrix, width: int, palette: Palette) -> list[Text]:
-    """A scale, with each boundary written between the two shades that it parts."""
+    """Draw the scale, with each boundary written between its two shades."""
     scale = Text()
     for low, shade in _SHADES:
         scale.append(f"{low:g}".replace("0.", ".").replace("-", "−") + " ", palette.muted)
@@ -120,7 +119,7 @@ def _value(matrix: Matrix, row: int, column: int) -> float | None:
 
 
 def _mean(matrix: Matrix, rows: range, columns: range) -> float | None:
-    """The diagonal is left out: it is 1 by definition, and would darken its neighbours."""
+    """Average a block of cells, less the diagonal, which is 1 by definition."""
     values = [_value(matrix, i, j) for i in rows for j in columns if i != j]
     defined = [value for value in values if value is not None]
     return sum(defined) / len(defined) if defined else None

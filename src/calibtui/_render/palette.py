@@ -22,6 +22,19 @@ class Palette(NamedTuple):
         colours = {"pass": self.good, "fail": self.bad, "running": self.primary}
         return colours.get(outcome, self.warning)
 
+    def of_tone(self, tone: str) -> str:
+        """Return the colour of a figure's or a table's `Tone`."""
+        return {
+            "auto": self.primary,
+            "pass": self.good,
+            "fail": self.bad,
+            "stated": self.confidence,
+            "measured": self.measured,
+            "notable": self.warning,
+            "plain": self.text,
+            "reference": self.muted,
+        }[tone]
+
 
 DARK = Palette(
     background="#12151c",

@@ -1,4 +1,4 @@
-"""Inside a terminal plot's axes: references, bars, lines, intervals, marks and labels."""
+"""Draws inside a terminal plot's axes: references, bars, lines, intervals, marks and labels."""
 
 import math
 from collections import Counter
@@ -18,6 +18,7 @@ Cell = tuple[int, int]
 
 _CROWD = 300  # more points than this, in a look with no rival, are drawn as fine dots
 _MOST_LABELS = 200
+_FEW_LINES = 3  # in one look; more are a bundle
 
 
 class Pen(NamedTuple):
@@ -35,21 +36,28 @@ class Sketch:
         self._palette = palette
         self._solid: set[Cell] = set()  # no label may cover these
         self._lined: set[Cell] = set()  # a label covers these only if it must
+        self._polylines: list[Sequence[Point]] = []  # not yet in `_lined`: few plots have labels
 
     def references(self, plot: Plot, layout: Layout) -> None:
         surface, faint = self._surface, self._palette.faint
         for level in layout.levels:
             row = self._cell(layout.x[0], level)[1]
             self._put(((column, row) for column in range(surface.columns)), "┄", faint)
-        for x, _ in layout.marks:
+        for x, word, tone in layout.marks:
             column = self._cell(x, layout.y[0])[0]
-            self._put(((column, row) for row in range(surface.rows)), "┊", self._palette.muted)
+            colour = self._palette.of_tone(tone) if word else faint
+            self._put(((column, row) for row in range(surface.rows)), "┊", colour)
         low, high = max(layout.x[0], layout.y[0]), min(layout.x[1], layout.y[1])
         if plot.diagonal and low < high:
             surface.line([(low, low), (high, high)], faint)
 
     def series(self, pens: Sequence[Pen], bar_width: float | None, *, spaced: bool) -> None:
-        """Where x values are `spaced` well apart, a mark steps aside rather than hide another."""
+        """Draw every series. Where x values are `spaced`, a mark steps aside for another."""
+        for pen in pens:
+            for one in pen.look.series:
+                if one.kind == "guide":
+                    self._surface.line(points_of(one), pen.colour, pen.marker)
+        pens = [pen for pen in pens if pen.look.kinds != {"guide"}]
 
         # References and crowds go underneath, and the first named goes on top.
         def depth(pen: Pen) -> tuple[bool, int]:
@@ -71,7 +79,7 @@ class Sketch:
         marked: set[Cell] = set()
         for turn, pen in enumerate(pens):
             kinds = {"points", "line and points", *["bars"] * (bar_width is None)}
-            points = [p for one in pen.look.series if one.kind in kinds for p in points_of(one)]
+            points = [p for one in pen.look.series if one.kind in kinds for p in self._marked(one)]
             if len(points) > _CROWD and not rivals:
                 dots = set(map(self._dot, points))
                 self._surface.marks([self._at_dot(dot) for dot in dots], "braille", pen.colour)
@@ -80,21 +88,21 @@ class Sketch:
             cells = {self._cell(*point) for point in points}
             if not cells and (pen.look.name or rivals):
                 cells = self._badges(pen, (turn + 0.5) / len(pens))
-            elif spaced and not any(one.intervals for one in pen.look.series):
+            elif spaced and not any(one.intervals or one.marker for one in pen.look.series):
                 cells = {_free_beside(cell, marked) for cell in cells}
             marked |= cells
             self._solid |= self._put(cells, pen.marker, pen.colour)
 
     def labels(self, pens: Sequence[Pen], layout: Layout) -> list[tuple[int, int, str, str]]:
-        """Each word that has room, with its first column, its row and its colour."""
+        """Return each word that has room, with its first column, its row and its colour."""
         placed = []
         top = self._surface.rows - 1
-        for x, word in layout.marks:
+        for x, word, tone in layout.marks:
             column = self._cell(x, layout.y[0])[0]
             starts = (column + 1, column - cell_len(word))
             spots = [(start, row) for row in range(top, -1, -1) for start in starts]
             if word and (spot := self._claim(spots, cell_len(word))):
-                placed.append((*spot, word, self._palette.muted))
+                placed.append((*spot, word, self._palette.of_tone(tone)))
         wanted = [
             (
                 self._cell(x, y),
@@ -121,9 +129,16 @@ class Sketch:
                 placed.append((*spot, word, colour))
         return placed
 
+    def _marked(self, one: Series) -> list[Point]:
+        """Return the points to mark: only a line's last, if they would hide the line."""
+        crowded = len(one.x) > self._surface.columns // 2 and not one.intervals
+        return points_of(one)[-1 if crowded and one.kind == "line and points" else 0 :]
+
     def _claim(
         self, spots: Sequence[Cell], size: int, owner: int | None = None, tight: bool = False
     ) -> Cell | None:
+        self._lined |= {(x // 2, y // 4) for x, y in self._dots_along(self._polylines)}
+        self._polylines.clear()
         for avoided in (self._solid | self._lined, self._solid):
             for start, row in spots:
                 # It must be plainly nearer to its own mark than to one at its other end.
@@ -161,22 +176,27 @@ class Sketch:
             self._solid |= self._put(found, fill, pen.colour)
 
     def _lines(self, pen: Pen) -> None:
-        segments = set()
-        for one in pen.look.series:
-            if one.kind not in ("points", "bars"):
-                segments |= set(pairwise(map(self._dot, points_of(one))))
+        lines = [points_of(one) for one in pen.look.series if one.kind.startswith("line")]
+        self._polylines += lines
+        if len(lines) > _FEW_LINES:  # plotext takes a while over each, so send their dots at once
+            dots = self._dots_along(lines)
+            self._surface.marks([self._at_dot(dot) for dot in dots], "braille", pen.colour)
+            return
+        for points in lines:
+            self._surface.line(points, pen.colour)
+
+    def _dots_along(self, lines: Iterable[Sequence[Point]]) -> set[Cell]:
         dots = set()
-        for (x0, y0), (x1, y1) in segments:
+        for (x0, y0), (x1, y1) in {pair for one in lines for pair in pairwise(map(self._dot, one))}:
             steps = max(abs(x1 - x0), abs(y1 - y0), 1)
             dx, dy = (x1 - x0) / steps, (y1 - y0) / steps
             dots |= {(round(x0 + dx * i), round(y0 + dy * i)) for i in range(steps + 1)}
-        self._surface.marks([self._at_dot(dot) for dot in dots], "braille", pen.colour)
-        self._lined |= {(x // 2, y // 4) for x, y in dots}
+        return dots
 
     def _badges(self, pen: Pen, offset: float) -> set[Cell]:
-        """A few markers along a bare line, so that it can be told without colour."""
+        """Place a few markers along a bare line, so that it can be told without colour."""
         lines = [one for one in pen.look.series if one.kind == "line"]
-        if len(lines) > 3:
+        if len(lines) > _FEW_LINES:
             return {self._cell(one.x[-1], one.y[-1]) for one in lines}
         cells = set()
         for one in lines:
@@ -196,15 +216,16 @@ class Sketch:
         return cells
 
     def _whiskers(self, one: Series, pen: Pen, *, over_bars: bool) -> None:
-        cells: dict[str, set[Cell]] = {"│": set(), "┬": set(), "┴": set()}
+        stem, foot, head = "╎╎╎" if one.ranges else "│┴┬"
+        cells: dict[str, set[Cell]] = {stem: set(), foot: set(), head: set()}
         for x, interval in zip(one.x, one.intervals, strict=False):
             if interval:
                 bottom, top = (self._surface.place((x, end))[1] for end in interval)
                 if top - bottom >= 1:  # a shorter one would show only how it was rounded
                     column, low, high = self._cell(x, 0)[0], round(bottom), round(top)
-                    cells["│"] |= {(column, row) for row in range(low + 1, high)}
-                    cells["┴"].add((column, low))
-                    cells["┬"].add((column, high))
+                    cells[stem] |= {(column, row) for row in range(low + 1, high)}
+                    cells[foot].add((column, low))
+                    cells[head].add((column, high))
         for sign, found in cells.items():
             self._solid |= self._put(found, sign, self._palette.text if over_bars else pen.colour)
 
@@ -219,7 +240,7 @@ class Sketch:
         return round(column), round(row)
 
     def _dot(self, point: Point) -> Cell:
-        """Braille has two dots across a cell and four down it."""
+        """Return the nearest braille dot, of which a cell has two across and four down."""
         column, row = self._surface.place(point)
         return round(column * 2 + 0.5), round(row * 4 + 1.5)
 

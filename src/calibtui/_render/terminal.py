@@ -1,58 +1,117 @@
 """Draws any figure as terminal text."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import cycle, groupby, pairwise
+from itertools import cycle, groupby, pairwise, product
+from textwrap import wrap
 from typing import NamedTuple
 
 from rich.cells import cell_len, set_cell_size
-from rich.table import Table as RichTable
 from rich.text import Text
 
-from calibtui._analysis.figure import Axis, Blank, Figure, Interval, Matrix, Plot, Series
-from calibtui._analysis.panel import Table
-from calibtui._core.text import one_line
+from calibtui._analysis.figure import Axis, Blank, Figure, Interval, Matrix, Plot, Series, Waterfall
+from calibtui._core.text import compact, one_line
 from calibtui._render.canvas import Canvas, canvas, round_steps
-from calibtui._render.chart import fitted, flow, message
 from calibtui._render.layout import (
     NOTHING,
     Layout,
     broken,
+    fitted,
+    flow,
     lay_out,
     shortened,
     shortened_apart,
     tick_label,
-    whole_numbers,
+    tick_unit,
     without_makers,
 )
 from calibtui._render.matrix import draw_matrix
 from calibtui._render.palette import Palette
 from calibtui._render.sketch import Pen, Sketch
 
-_LEAST_WIDTH, _LEAST_HEIGHT = 30, 7
+_LEAST_WIDTH, _LEAST_HEIGHT = 24, 7
+_LEAST_BARE_WIDTH, _LEAST_BARE_HEIGHT = 14, 5
 _VAGUE = 0.6  # the interval of a rate from one or two episodes is always wider
+_LONGEST_NAME, _SHORTEST_NAME = 40, 7  # of a category; cut any shorter, it says too little
+_MARKERS = {
+    "auto": "●▲■◆▼★○△□◇▽☆",
+    "pass": "✔+",
+    "fail": "✘×",
+    "stated": "◆◇",
+    "measured": "●○",
+    "notable": "◉○",
+    "plain": "◉○",
+    "reference": "∘▫⋄◦",
+}
+# Each from nearly empty to full, for the top of a bar.
+_FILLS = ("▁▂▃▄▅▆▇█", "⣀⣤⣶⣿", "╻┃", "⠄⢄⢔⢕", "▖▌", "⡀⡄⡆⡇", "▗▚", "⣀⣒")
+_STEP_FILLS = {"auto": "█", "fail": "░", "pass": "▒"}
 
 
-def draw_figure(figure: Figure, width: int, height: int, palette: Palette) -> Text:
-    """Exactly `width` by `height` cells. It may be called from any thread."""
+def draw_figure(
+    figure: Figure, width: int, height: int, palette: Palette, *, bare: bool = False
+) -> Text:
+    """Draw a figure in exactly `width` by `height` cells, from any thread.
+
+    A `bare` plot has no legend and no axis names, and shows its axes before it has any point.
+    """
     width, height = max(width, 1), max(height, 1)
+    least = (_LEAST_BARE_WIDTH, _LEAST_BARE_HEIGHT) if bare else (_LEAST_WIDTH, _LEAST_HEIGHT)
     if isinstance(figure, Blank):
-        return message(one_line(figure.reason, 1000), width, height, palette)
-    if width < _LEAST_WIDTH or height < _LEAST_HEIGHT:
-        return message("No room for the chart.", width, height, palette)
+        return _message(one_line(figure.reason, 1000), width, height, palette)
+    if width < least[0] or height < least[1]:
+        return _message("" if bare else "No room for the chart.", width, height, palette)
+    if isinstance(figure, Waterfall):
+        return _waterfall(figure, width, height, palette)
     if isinstance(figure, Matrix):
         if figure.names:
             return draw_matrix(figure, width, height, palette)
-    elif layout := lay_out(figure := _uncluttered(figure)):
-        return draw_plot(figure, layout, width, height, palette)
-    return message(NOTHING, width, height, palette)
+    elif (layout := lay_out(figure := _uncluttered(figure))).looks or bare:
+        return _plot(figure, layout, width, height, palette, bare=bare)
+    return _message(NOTHING, width, height, palette)
+
+
+def legend(plot: Plot, palette: Palette) -> Text:
+    """Draw a plot's keys on one line, to set beside it where it is drawn bare."""
+    pens = [pen for pen in _pens(lay_out(plot), palette) if pen.look.name]
+    return Text("  ").join(_key(pen, pen.look.name, palette, bars=True) for pen in pens)
+
+
+def _message(words: str, width: int, height: int, palette: Palette) -> Text:
+    lines = [Text(line.center(width), palette.muted) for line in wrap(words, min(width, 60))]
+    return fitted([Text()] * max(0, (height - len(lines)) // 2) + lines, width, height)
+
+
+def _waterfall(figure: Waterfall, width: int, height: int, palette: Palette) -> Text:
+    steps = figure.steps
+    keys = [
+        Text.assemble((_STEP_FILLS[tone], palette.of_tone(tone)), (f" {key}", palette.muted))
+        for key, tone in {step.key: step.tone for step in steps}.items()
+    ]
+    footer = flow([*keys, *(Text(note, palette.muted) for note in figure.notes)], width)
+    names, digits = max(len(step.name) for step in steps), max(len(step.label) for step in steps)
+    cells = max(1, width - names - digits - 2)
+    ends = [end for step in steps for end in (step.start, step.end)]
+    scale = cells / (max(ends) - min(ends) or 1)
+    room = height - len(footer)
+    lines = [Text()] * (room > len(steps))  # keeps the first bar off whatever is above
+    each = max(1, (room - len(lines)) // len(steps))
+    for step in steps:
+        left, right = sorted(round((end - min(ends)) * scale) for end in (step.start, step.end))
+        length = max(right - left, step.end != step.start)
+        fill = _STEP_FILLS[step.tone] * length, palette.of_tone(step.tone)
+        bar = Text.assemble(" " * min(left, cells - length), fill)
+        label = f"{step.name:<{names}} {step.label:>{digits}} "
+        colour = palette.text if step.tone == "auto" else palette.muted
+        lines.append(Text.assemble((label, colour), bar))
+        lines += [Text.assemble(" " * len(label), bar)] * (min(each, 3) - 2)
+        lines += [Text()] * (each > 1)
+    return fitted([*lines, *footer], width, height)
 
 
 def _uncluttered(plot: Plot) -> Plot:
-    """Among several curves, the lines and bars of vague marks would bury the rest."""
+    """Strip vague marks of their lines and bars, which among several curves bury the rest."""
     curves = [one for one in plot.series if one.kind == "line and points" and one.intervals]
     if not (plot.diagonal and plot.y.percent and len(curves) > 1):
         return plot
@@ -82,50 +141,36 @@ def _only(one: Series, kept: list[int]) -> Series:
     )
 
 
-def answer_table(table: Table, palette: Palette) -> RichTable:
-    """Where room is short, names and numbers run on to another line. Neither is cropped."""
-    drawn = RichTable(box=None, pad_edge=False, padding=(0, 1), header_style=palette.muted)
-    for index, heading in enumerate(table.headings):
-        name = index < table.names
-        drawn.add_column(
-            Text(one_line(heading)), justify="left" if name else "right", overflow="fold"
-        )
-    for row in table.rows:
-        drawn.add_row(*(Text(one_line(cell, 1000)) for cell in row.cells))
-    return drawn
-
-
-_MARKERS = {"auto": "●▲■◆▼★○△□◇▽☆", "pass": "✔+", "fail": "✘×", "reference": "∘▫⋄◦"}
-# Each from nearly empty to full, for the top of a bar.
-_FILLS = ("▁▂▃▄▅▆▇█", "⣀⣤⣶⣿", "╻┃", "⠄⢄⢔⢕", "▖▌", "⡀⡄⡆⡇", "▗▚", "⣀⣒")
-
-
-def draw_plot(plot: Plot, layout: Layout, width: int, height: int, palette: Palette) -> Text:
+def _plot(
+    plot: Plot, layout: Layout, width: int, height: int, palette: Palette, *, bare: bool
+) -> Text:
     pens = _pens(layout, palette)
+    series = [one for look in layout.looks for one in look.series]
     # Bars become marks where they are too thin to tell apart, or to show behind their intervals.
-    whiskered = any(
-        one.kind == "bars" and any(one.intervals) for look in layout.looks for one in look.series
-    )
+    whiskered = any(one.kind == "bars" and any(one.intervals) for one in series)
     bars = layout.bar_width / (layout.x[1] - layout.x[0]) * (width - 9) >= 0.8 + whiskered * 1.2
-    footer = _legend(pens, width, max(1, (height - 2) // 4), palette, bars=bars)
+    counted = any(one.counts for one in series)
+    footer = [] if bare else _legend(pens, plot.notes, width, height, palette, bars=bars)
+    room = height - len(footer) - counted
     y_name, x_name = one_line(plot.y.label), one_line(plot.x.label)
-    roomy = height - len(footer) >= 12
-    header = _axis_names(y_name, "" if roomy else x_name, width)
-    below = roomy and bool(x_name)
-    room = height - len(footer) - bool(header) - below
-    lines = 3 if room >= 13 else 2 if room >= 9 else 1
+    if bare or (len(footer) > 1 and room <= _LEAST_HEIGHT):  # the legend matters more
+        y_name = x_name = ""
+    below = room >= 12 and bool(x_name)
+    header = _axis_names(y_name, "" if below else x_name, width)
+    room -= bool(header) + below
+    lines, unit = 1, tick_unit(plot, "x")
     if plot.x.categories:  # the y labels are not yet known, so allow for wide ones
-        lines = len(x_ticks(plot.x, layout.x, width - 8, lines, whole=True).lines)
-    else:
-        lines = 1
+        most = 3 if room >= 13 else 2 if room >= 9 else 1
+        lines = len(_x_ticks(plot.x, layout.x, width - 8, most, unit).lines)
 
     with canvas(width, room - lines + 1, palette) as surface:
         _y_axis(surface, plot, layout)
-        ticks = x_ticks(plot.x, layout.x, surface.columns, lines, whole=whole_numbers(plot, "x"))
-        _x_axis(surface, layout, ticks)
+        ticks = _x_ticks(plot.x, layout.x, surface.columns, lines, unit)
+        surface.x_axis(*_x_limits(layout.x, surface.columns), ticks.values)
+        pens, counts = _counted_apart(pens, surface)
         sketch = Sketch(surface, palette)
         sketch.references(plot, layout)
-        discrete = bool(plot.x.categories) or whole_numbers(plot, "x")
+        discrete = bool(plot.x.categories) or unit == 1
         spaced = discrete and surface.columns >= 8 * (layout.x[1] - layout.x[0])
         sketch.series(pens, layout.bar_width if bars else None, spaced=spaced)
         words = sketch.labels(pens, layout)
@@ -135,6 +180,8 @@ def draw_plot(plot: Plot, layout: Layout, width: int, height: int, palette: Pale
         index = surface.rows - 1 - row
         body[index] = _overwritten(body[index], margin + column, word, colour)
     body += [Text(" " * margin + line, palette.muted) for line in [*ticks.lines, "", ""][:lines]]
+    if counted:
+        body.append(Text(counts and "n ".rjust(margin) + counts, palette.muted))
     if below:
         name = shortened(x_name, surface.columns - 2) + " →"
         indent = margin + (surface.columns - cell_len(name)) // 2
@@ -143,14 +190,9 @@ def draw_plot(plot: Plot, layout: Layout, width: int, height: int, palette: Pale
 
 
 def _pens(layout: Layout, palette: Palette) -> list[Pen]:
-    colours = {
-        "auto": [palette.primary, palette.warning, palette.measured, palette.confidence],
-        "pass": [palette.good],
-        "fail": [palette.bad],
-        "reference": [palette.muted],
-    }
-    if not any(look.tone in ("pass", "fail") for look in layout.looks):
-        colours["auto"] += [palette.bad, palette.good]
+    tones = {look.tone for look in layout.looks}
+    tones |= {"pass", "fail"} if tones & {"pass", "fail"} else set()
+    spare = [one for one in ("notable", "measured", "stated", "fail", "pass") if one not in tones]
     # References are dotted, and the others take what fills are left.
     barred = [look for look in layout.looks if "bars" in look.kinds]
     quiet = [look for look in barred if look.tone == "reference"]
@@ -160,41 +202,55 @@ def _pens(layout: Layout, palette: Palette) -> list[Pen]:
     )
     pens = []
     for look in layout.looks:
-        own, markers = colours[look.tone], _MARKERS[look.tone]
-        fill = fills.get(id(look), _FILLS[0])
-        colour = own[(look.number + look.number // len(markers)) % len(own)]
-        pens.append(Pen(look, colour, markers[look.number % len(markers)], fill))
+        own = ["auto", *spare] if look.tone == "auto" else [look.tone]
+        markers = look.series[0].marker or ("┄" if "guide" in look.kinds else _MARKERS[look.tone])
+        turn = look.number + look.number // len(_MARKERS[look.tone])
+        colour, marker = palette.of_tone(own[turn % len(own)]), markers[look.number % len(markers)]
+        pens.append(Pen(look, colour, marker, fills.get(id(look), _FILLS[0])))
     return pens
 
 
+def _key(pen: Pen, name: str, palette: Palette, *, bars: bool) -> Text:
+    filled = bars and "bars" in pen.look.kinds
+    sign = pen.marker * (not filled or len(pen.look.kinds) > 1) + pen.fill[-1] * filled
+    return Text.assemble((sign, pen.colour), (f" {name}", palette.muted))
+
+
 def _legend(
-    pens: Sequence[Pen], width: int, lines: int, palette: Palette, *, bars: bool
+    pens: Sequence[Pen],
+    notes: Sequence[str],
+    width: int,
+    height: int,
+    palette: Palette,
+    *,
+    bars: bool,
 ) -> list[Text]:
+    """Fit the keys to a quarter of the height: by shorter names, then more lines, then fewer."""
+    lines = max(1, (height - 2) // 4)
     named = [pen for pen in pens if pen.look.name]
-    listed = named[: lines * width // 4]  # no more could fit
+    listed = named[: max(lines, 3) * width // 4]  # no more could fit
+    remarks = [Text(one_line(note), palette.muted) for note in notes]
 
-    def keys(room: int, *, bare: bool = False) -> list[Text]:
-        found = []
-        names = [pen.look.name for pen in listed]
-        names = shortened_apart(without_makers(names) if bare else names, room)
-        for pen, name in zip(listed, names, strict=True):
-            filled = bars and "bars" in pen.look.kinds
-            sign = pen.marker * (not filled or len(pen.look.kinds) > 1) + pen.fill[-1] * filled
-            found.append(Text.assemble((sign, pen.colour), (f" {name}", palette.muted)))
-        return found
+    def keys(names: Sequence[str], room: int) -> list[Text]:
+        short = zip(listed, shortened_apart(names, room), strict=True)
+        return [_key(pen, name, palette, bars=bars) for pen, name in short]
 
-    longest = max((cell_len(pen.look.name) for pen in listed), default=0)
-    for room in range(max(12, min(width - 3, longest)), 11, -1):
-        found = min(flow(keys(room), width), flow(keys(room, bare=True), width), key=len)
-        if len(found) <= lines:
+    whole = [pen.look.name for pen in listed]
+    brief = [pen.look.series[0].short_name or pen.look.name for pen in listed]
+    longest = max(12, min(width - 3, max(map(cell_len, whole), default=0)))
+    generous = max(lines, min(3, height - _LEAST_BARE_HEIGHT))
+    for most, room in product([generous] if notes else [lines, generous], range(longest, 11, -1)):
+        ways = [*[whole] * (room == longest), brief, without_makers(brief)]
+        found = min((flow([*keys(names, room), *remarks], width) for names in ways), key=len)
+        if len(found) <= most:
             return found
-    shortest = keys(12)
+    shortest = keys(brief, 12)
     for shown in range(len(listed) - 1, -1, -1):
         rest = Text(f"+{len(named) - shown} more", palette.muted)
-        found = flow([*shortest[:shown], rest], width)
+        found = flow([*shortest[:shown], rest, *remarks], width)
         if len(found) <= lines:
             return found
-    return []
+    return flow(remarks, width)
 
 
 def _axis_names(up: str, across: str, width: int) -> str:
@@ -206,47 +262,79 @@ def _axis_names(up: str, across: str, width: int) -> str:
 
 def _y_axis(surface: Canvas, plot: Plot, layout: Layout) -> None:
     low, high = layout.y
+    up_to_one = plot.y.percent or ((plot.y.limits or (0, 0))[1] == 1 and not plot.y.signed)
 
     def label(value: float) -> str:
-        impossible = (value < 0 <= low) or (plot.y.percent and value > 1 >= high)
+        impossible = (value < 0 <= low) or (up_to_one and value > 1 >= high)
         return "" if impossible else tick_label(plot.y, value)
 
-    surface.y_axis(low, high, label, finest=float(whole_numbers(plot, "y") and high - low >= 2))
+    unit = tick_unit(plot, "y")
+    if (low, high, unit) == (0, 1, 0.25):
+        surface.y_axis_in_quarters(label)
+    else:
+        surface.y_axis(low, high, label, finest=unit * (high - low >= 2 * unit))
 
 
-def _x_axis(surface: Canvas, layout: Layout, ticks: Ticks) -> None:
-    """Ticks only, on the centres of cells. Their labels are written underneath afterwards."""
-    left, right = x_limits(layout.x, surface.columns)
-    unit = (right - left) / (surface.columns - 1)
-    columns = sorted({round((value - left) / unit) for value in ticks.values}) or [0]
-    surface.x_axis(left, right, [left + column * unit for column in columns], ["."] * len(columns))
+def _counted_apart(pens: list[Pen], surface: Canvas) -> tuple[list[Pen], str]:
+    """Give each point that has a count its own column, and write the counts under them.
+
+    The line of counts is empty if they cannot all fit, since half a count would mislead.
+    """
+    series = [one for pen in pens for one in pen.look.series]
+    points = sorted(pair for one in series for pair in zip(one.x, one.counts, strict=False))
+    if not points:
+        return pens, ""
+    wanted = [round(surface.place((x, 0))[0]) for x, _ in points]
+    columns = [max(0, at) for at in _packed(wanted, [1] * len(points), surface.columns)]
+    moved = {x: surface.point(at, 0)[0] for (x, _), at in zip(points, columns, strict=True)}
+
+    def apart(one: Series) -> Series:
+        return replace(one, x=[moved[x] for x in one.x]) if one.counts else one
+
+    pens = [
+        pen._replace(look=replace(pen.look, series=list(map(apart, pen.look.series))))
+        for pen in pens
+    ]
+    words = [compact(count) for _, count in points]
+    wanted = [at - (len(word) - 1) // 2 for word, at in zip(words, columns, strict=True)]
+    starts, row = _packed(wanted, [len(word) + 1 for word in words], surface.columns + 1), ""
+    for word, start in zip(words, starts, strict=True):
+        row = row.ljust(start) + word
+    return pens, row if starts[0] >= 0 else ""
+
+
+def _packed(wanted: Sequence[int], sizes: Sequence[int], room: int) -> list[int]:
+    """Move things in a row until none overlaps. The first starts below 0 if they do not fit."""
+    starts, edge = [], 0
+    for start, size in zip(wanted, sizes, strict=True):
+        starts.append(max(edge, start))
+        edge = starts[-1] + size
+    for index in reversed(range(len(starts))):
+        room = starts[index] = min(starts[index], room - sizes[index])
+    return starts
 
 
 def _overwritten(line: Text, start: int, word: str, colour: str) -> Text:
-    """`start` counts cells, and what was written before may hold wide characters."""
+    """Write a word over a line. `start` counts cells, since the line may hold wide characters."""
     line = line.copy()
     line.pad_right(max(0, start + cell_len(word) - line.cell_len))
     first, last = (len(set_cell_size(line.plain, end)) for end in (start, start + cell_len(word)))
     return Text.assemble(line[:first], (word, colour), line[last:])
 
 
-_LONGEST = 40
-_SHORTEST = 7  # a name cut below this says too little
-
-
-class Ticks(NamedTuple):
+class _Ticks(NamedTuple):
     values: Sequence[float]
     lines: Sequence[str]  # the labels, from the plot's first column
 
 
-def x_limits(extent: Interval, columns: int) -> Interval:
-    """A column wider on each side, which keeps marks off the axis."""
+def _x_limits(extent: Interval, columns: int) -> Interval:
+    """Widen a range by a column on each side, which keeps marks off the axis."""
     margin = (extent[1] - extent[0]) / max(columns - 3, 1)
     return extent[0] - margin, extent[1] + margin
 
 
-def x_ticks(axis: Axis, extent: Interval, columns: int, lines: int, *, whole: bool) -> Ticks:
-    left, right = x_limits(extent, columns)
+def _x_ticks(axis: Axis, extent: Interval, columns: int, lines: int, unit: float) -> _Ticks:
+    left, right = _x_limits(extent, columns)
 
     def column(value: float) -> int:
         return round((value - left) / (right - left) * (columns - 1))
@@ -255,40 +343,45 @@ def x_ticks(axis: Axis, extent: Interval, columns: int, lines: int, *, whole: bo
         names = [one_line(name) for name in axis.categories]
         return _named(names, [column(index) for index in range(len(names))], columns, lines)
     low, high = extent
-    for step in round_steps(max((high - low) / max(2, min(10, columns // 10)), whole)):
+    room = max(len(tick_label(axis, end)) for end in extent) + 2 if axis.unit else 10
+    least = (high - low) / max(2, min(20 if axis.unit else 10, columns // room))
+    steps = (unit * n for n in round_steps(max(least / unit, 1))) if unit else round_steps(least)
+    for step in steps:
         numbers = range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)
         values = [number * step for number in numbers]
         row = _row([(column(value), tick_label(axis, value)) for value in values], columns)
         if row and len(values) > 1:
-            return Ticks(values, [row])
+            return _Ticks(values, [row])
         if row is not None:
             break
     return _ends(axis, extent, column, columns)
 
 
-def _ends(axis: Axis, extent: Interval, column: Callable[[float], int], columns: int) -> Ticks:
-    """One tick gives no scale, so label a round value near each end."""
+def _ends(axis: Axis, extent: Interval, column: Callable[[float], int], columns: int) -> _Ticks:
+    """Label a round value near each end, since one tick gives no scale."""
     low, high = extent
     step = next(round_steps((high - low) / 10))
     values = [math.ceil(low / step - 1e-9) * step, math.floor(high / step + 1e-9) * step]
     for chosen in (values, values[:1]):
         if row := _row([(column(value), tick_label(axis, value)) for value in chosen], columns):
-            return Ticks(chosen, [row])
-    return Ticks([], [""])
+            return _Ticks(chosen, [row])
+    return _Ticks([], [""])
 
 
-def _named(names: Sequence[str], places: Sequence[int], columns: int, lines: int) -> Ticks:
-    """Whole names if they fit, on more lines if need be; then shorter ones; then fewer."""
+def _named(names: Sequence[str], places: Sequence[int], columns: int, lines: int) -> _Ticks:
+    """Label categories by whole names, on more lines if need be; then shorter ones; then fewer."""
     everything = range(len(names))
     for whole in (names, without_makers(names)):
         if row := _row(list(zip(places, whole, strict=True)), columns):
-            return Ticks(everything, [row])
+            return _Ticks(everything, [row])
     if wrapped := _wrapped(without_makers(names), places, columns, lines):
-        return Ticks(everything, wrapped)
+        return _Ticks(everything, wrapped)
     longest = max(map(cell_len, names))
     crowded = len(names) * 2 > (columns + 1) * lines
     for width in (
-        () if crowded else range(min(longest, columns, _LONGEST), min(longest, _SHORTEST) - 1, -1)
+        ()
+        if crowded
+        else range(min(longest, columns, _LONGEST_NAME), min(longest, _SHORTEST_NAME) - 1, -1)
     ):
         short = shortened_apart(names, width)
         if len(set(short)) < len(set(names)):
@@ -299,17 +392,17 @@ def _named(names: Sequence[str], places: Sequence[int], columns: int, lines: int
                 for first in range(count)
             ]
             if None not in rows:
-                return Ticks(everything, [row or "" for row in rows])
+                return _Ticks(everything, [row or "" for row in rows])
     short = shortened_apart(names, 16)
     for stride in range(2, len(names) + 1):
         chosen = everything[::stride]
         if row := _row([(places[i], short[i]) for i in chosen], columns):
-            return Ticks(chosen, [row])
-    return Ticks([], [""])
+            return _Ticks(chosen, [row])
+    return _Ticks([], [""])
 
 
 def _wrapped(names: Sequence[str], places: Sequence[int], columns: int, lines: int) -> list[str]:
-    """Each name under its own tick, broken between words; or nothing if one does not fit."""
+    """Break each name between words under its own tick, or give nothing if one does not fit."""
     room = min((b - a for a, b in pairwise(places)), default=columns) - 1
     rows: list[list[tuple[int, str]]] = [[] for _ in range(lines)]
     for place, name in zip(places, names, strict=True):
@@ -323,7 +416,7 @@ def _wrapped(names: Sequence[str], places: Sequence[int], columns: int, lines: i
 
 
 def _row(labels: Sequence[tuple[int, str]], columns: int) -> str | None:
-    """Each label centred on its column, or None if two would touch."""
+    """Centre each label on its column, or return None if two would touch."""
     row = ""
     for column, label in labels:
         size = cell_len(label)

@@ -7,7 +7,9 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 from support.debrief_games import game, play
 
-from calibtui._render.debrief import VIEWS, debrief, debrief_record, findings
+from calibtui._analysis.views.debrief.measures import debrief, debrief_record
+from calibtui._analysis.views.debrief.panels import PANELS
+from calibtui._analysis.views.debrief.sentences import findings
 from calibtui._stats.intervals import clopper_pearson, t_quantile
 from calibtui._stats.thresholds import risk_aversion, utility_curve
 
@@ -106,7 +108,7 @@ def test_the_split_by_hand():
     assert (lost.discrimination, lost.bias, lost.decisions) == (1, 2, 1)
     assert "4 was lost" in said(d)
     assert "2 to forecasts that ran high" in said(d)
-    assert "accepting above 77.5%, chosen in hindsight" in VIEWS[0].sentence(d)
+    assert "accepting above 77.5%, chosen in hindsight" in PANELS[0].sentence(d)
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -184,8 +186,8 @@ def test_varied_stakes_give_a_threshold_from_break_even_and_no_curve():
     d = debrief(play(60, margin=0.1, stakes=VARIED))
     assert d.threshold.margin == approx(0.1, abs=0.01)
     assert (d.utility, d.risk_aversion, d.break_even) == ((), None, None)
-    assert "points from break-even" in VIEWS[4].sentence(d)
-    assert "equal to the penalty" in VIEWS[5].sentence(d)
+    assert "points from break-even" in PANELS[4].sentence(d)
+    assert "equal to the penalty" in PANELS[5].sentence(d)
 
 
 @pytest.mark.parametrize("traits", [{"margin": -1}, {"margin": 1}, {"slips": 0.5}, {"slips": 1}])

@@ -1,8 +1,8 @@
 import pytest
 from support.debrief_games import game, play
 
-from calibtui._render.debrief import debrief, findings
-from calibtui._render.debrief.analysis import tabulate
+from calibtui._analysis.views.debrief.measures import debrief, tabulate
+from calibtui._analysis.views.debrief.sentences import findings
 from calibtui._stats.trend import trend
 
 

@@ -5,7 +5,8 @@ import pytest
 from msgspec.structs import replace
 from support.debrief_games import game, play
 
-from calibtui._render.debrief import debrief, debrief_record, findings
+from calibtui._analysis.views.debrief.measures import debrief, debrief_record
+from calibtui._analysis.views.debrief.sentences import findings
 
 
 def on_tasks(hands, said, passed):

@@ -9,12 +9,12 @@ from support.billing import fix_worst_case
 from support.games import new_matches, plan_for, play_out, player, scripted, story
 from support.server import Turn
 
+from calibtui._analysis.views.debrief.measures import debrief
 from calibtui._core.condition import Condition
 from calibtui._episodes.play import play
 from calibtui._experiments.games.dealing import PoolsTooSmall, new_match, open_match, untried_tasks
 from calibtui._lab.lab import Lab
 from calibtui._lab.plan import Listener
-from calibtui._render.debrief import debrief
 from calibtui._store import games
 from calibtui._tasks.catalog import load_tasks
 

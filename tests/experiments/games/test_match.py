@@ -21,6 +21,7 @@ from support.games import (
 from support.sandboxes import sandbox_or_skip
 from support.server import Turn, last_text
 
+from calibtui._analysis.views.debrief.measures import debrief
 from calibtui._core.errors import CalibError, InputError
 from calibtui._core.events import Exchange
 from calibtui._core.games import Rules
@@ -30,7 +31,6 @@ from calibtui._experiments.games.dealing import GameSetup, new_match, open_match
 from calibtui._experiments.games.match import Attempting, Committed, GameStopped
 from calibtui._forecasts.groups import group_by, select
 from calibtui._participants.base import Decision
-from calibtui._render.debrief import debrief
 from calibtui._runs.caps import Cap
 from calibtui._runs.runner import Runner, Setup
 from calibtui._store import games

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 from support.studies import query, write_study
 
+from calibtui._analysis.study_figures import figures_of
 from calibtui._experiments.studies.file import read_design
 from calibtui._experiments.studies.ready_made import ready_file, ready_made, ready_names
-from calibtui._render.study import figures_of
 
 THREE = ("--model", "sim/calibrated", "--model", "sim/noisy", "--model", "sim/novice")
 ONE = ("--model", "sim/calibrated")

@@ -1,20 +1,21 @@
 """One participant's reliability diagram and figures, growing as episodes finish."""
 
-from functools import partial
-
 from rich.console import Group as Stack
+from rich.console import RenderableType
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.widgets import Static
 
+from calibtui._analysis.views.reliability import bin_table
+from calibtui._analysis.views.summary import figures_table, group_figure, reading
 from calibtui._core.text import one_line
 from calibtui._forecasts.groups import Group
 from calibtui._forecasts.tally import caveats
-from calibtui._render.figures import figures_table, group_chart, reading
+from calibtui._lab.analysis import Who
 from calibtui._render.layout import shortened
-from calibtui._render.reliability import bin_table
-from calibtui._tui.analysis.inputs import Who
+from calibtui._render.tables import draw_table
+from calibtui._render.terminal import legend
 from calibtui._tui.base import app_of
 from calibtui._tui.episode.status import label_badges
 from calibtui._tui.widgets.chart import Chart
@@ -27,7 +28,7 @@ class Overview(Vertical):
         self._everyone: list[Who] = []
         self._list = Menu(id="participants", classes="panel", compact=True)
         self._diagram = Vertical(id="diagram", classes="panel")
-        self._chart, self._figures, self._reading = Chart(), Static(), Static(id="reading")
+        self._chart, self._figures, self._reading = Chart(bare=True), Static(), Static(id="reading")
 
     def compose(self) -> ComposeResult:
         with Horizontal():
@@ -61,21 +62,26 @@ class Overview(Vertical):
 
     def show(self, who: Who, group: Group, aside: str) -> None:
         palette, bins = app_of(self).palette, group.summary.bins
+        figure = group_figure(group)
         phase = str(group.keys["phase"]).upper()
         self._diagram.border_title = Text(f"{phase} · ") + self._title(
             who, 70 if self._roomy else 29
         )
-        self._diagram.border_subtitle = "" if group.binary else "↑ passed %   → said %"
-        self._chart.show(partial(group_chart, group))
-        table = bin_table(bins, palette, means=self._roomy) if bins and not group.binary else Text()
-        self._figures.update(Stack(figures_table(group, palette), Text(), table))
+        self._diagram.border_subtitle = (
+            legend(figure, palette) if group.binary else "↑ passed   → said"
+        )
+        self._chart.show(figure)
+        parts: list[RenderableType] = [draw_table(figures_table(group), palette)]
+        if bins and not group.binary:
+            parts += [Text(), draw_table(bin_table(bins, means=self._roomy), palette)]
+        self._figures.update(Stack(*parts))
         notes = " ".join([*caveats(group), aside])
         waiting = group.summary.n and not group.summary.intervals
         words = "Working out the intervals…" if waiting else reading(group)
         self._reading.update(Text.assemble((words, "bold"), (f" {notes}", palette.muted)))
 
     def _title(self, who: Who, room: int) -> Text:
-        """The name gives way, and never its labels."""
+        """Show a name with its labels. The name is shortened to fit, and never the labels."""
         labels = label_badges([] if who[1] == "live" else who[1].split(", "), app_of(self).palette)
         return Text.assemble(shortened(one_line(who[0]), max(room - labels.cell_len, 8)), labels)
 

@@ -1,7 +1,6 @@
 """One panel's answer: its figure, its table and its sentence."""
 
 from collections.abc import Sequence
-from functools import partial
 
 from rich.cells import cell_len
 from rich.text import Text
@@ -13,7 +12,6 @@ from calibtui._analysis.figure import Blank
 from calibtui._analysis.panel import Answer, Row, Table, View
 from calibtui._core.text import counted, one_line
 from calibtui._render.layout import shortened_apart
-from calibtui._render.terminal import draw_figure
 from calibtui._tui.base import app_of
 from calibtui._tui.widgets.chart import Chart
 from calibtui._tui.widgets.lists import Selector
@@ -68,7 +66,7 @@ class Sheet(Vertical):
 
     def show(self, answer: Answer, *, final: bool) -> None:
         palette = app_of(self).palette
-        self._chart.show(partial(draw_figure, answer.figure))
+        self._chart.show(answer.figure)
         self._source = answer.table
         self._fill()
         notes = [*answer.notes]

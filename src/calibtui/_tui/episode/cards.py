@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 
 from rich.text import Text
 
+from calibtui._analysis.views.reliability import bin_label
+from calibtui._analysis.wording import rate_span
 from calibtui._core.condition import is_stated
 from calibtui._core.episode import is_human
 from calibtui._core.events import Event, Exchange, Forecast
@@ -14,7 +16,6 @@ from calibtui._core.text import one_line, percent, stated_percent
 from calibtui._core.timeline import own_forecasts
 from calibtui._forecasts.track_record import TrackRecord
 from calibtui._render.palette import OUTCOME_MARKS, Palette
-from calibtui._render.reliability import bin_label, rate_interval
 from calibtui._render.summary_line import forecast_chain
 from calibtui._tui.episode.entries import Entry, failure_lines, spread, tail_lines
 from calibtui._tui.widgets.prose import plain_lines, wrap
@@ -153,7 +154,7 @@ class ForecastCard(Entry):
         record = self._record() if is_spoken_number(forecast) and not by_another else None
         if record and (meant := record.meaning(forecast.phase, forecast.probability)):
             says = f"Says {stated_percent(forecast.probability)}, which has meant"
-            rate = f"{percent(meant[0])} ({rate_interval(meant[1])})"
+            rate = f"{percent(meant[0])} ({rate_span(meant[1])})"
             # The track record beside it counts a tenth of the scale, so its figure can differ.
             near = (", within five points", palette.muted)
             lines += wrap(Text.assemble((f"{says} ", palette.muted), rate, near), inner)

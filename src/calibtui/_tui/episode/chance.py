@@ -1,22 +1,21 @@
 """The large chart of stated against measured chance, which fills in as results arrive."""
 
-from functools import partial
-
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Container, ScrollableContainer, Vertical
 from textual.widgets import Static
 
-from calibtui._core.text import one_line
-from calibtui._render.chance import (
+from calibtui._analysis.views.chance import (
     axis_end,
-    chance_series,
+    chance_figure,
     chance_table,
     left_out_sentence,
-    loss_flags,
+    loss_marks,
     loss_sentence,
 )
-from calibtui._render.curve import confidence_curve, legend
+from calibtui._core.text import one_line
+from calibtui._render.tables import draw_table
+from calibtui._render.terminal import legend
 from calibtui._runs.turning_point import find_loss
 from calibtui._tui.base import Dialog, app_of, key
 from calibtui._tui.episode.status import label_badges
@@ -43,7 +42,7 @@ class ChanceDialog(Dialog[str]):
         super().__init__()
         self._tab, self._drawn = tab, -1
         self._box = Vertical(id="chance", classes="dialog sheet")
-        self._chart, self._key, self._table = Chart(), Static(), Static()
+        self._chart, self._key, self._table = Chart(bare=True), Static(), Static()
         self._finding = Static(id="finding")
 
     def compose(self) -> ComposeResult:
@@ -76,19 +75,19 @@ class ChanceDialog(Dialog[str]):
             return
         self._drawn = tab.revision
         events, measured = tab.events, tab.measured
-        loss, series = find_loss(events, measured), chance_series(events, measured, palette)
+        loss = find_loss(events, measured)
         title = Text(one_line(f"{tab.episode.solver} on {tab.episode.task_name}"))
         badges = label_badges(tab.labels, palette)
         title.truncate(max(self.app.size.width - badges.cell_len - 8, 8), overflow="ellipsis")
         self._box.border_title = title + badges
         self._box.border_subtitle = Text(
-            tab.progress or "↑ chance of success, %   → step   │ 95% interval"
+            tab.progress or "↑ chance of success   → step   │ 95% interval"
         )
-        flags = loss_flags(loss, palette)
         last_step = axis_end(events, tab.episode.task_kind)
-        self._chart.show(partial(confidence_curve, series, last_step, flags=flags))
-        self._key.update(legend(series, palette))
-        self._table.update(chance_table(events, measured, palette))
+        figure = chance_figure(events, measured, last_step, loss_marks(loss))
+        self._chart.show(figure)
+        self._key.update(legend(figure, palette))
+        self._table.update(draw_table(chance_table(events, measured), palette))
         early = tab.busy and not loss  # too soon to advise measuring more
         sentence = left_out_sentence(measured) if early else loss_sentence(events, measured, loss)
         hint = _NOT_MEASURED if tab.episode.task_hash else _UNMEASURABLE

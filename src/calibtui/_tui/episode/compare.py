@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.widgets import Static
 
+from calibtui._analysis.views.chance import SIDES, comparison_figure
 from calibtui._core.episode import short_id
 from calibtui._core.text import one_line
-from calibtui._core.timeline import own_forecasts
-from calibtui._render.curve import Series, confidence_curve, forecast_points
 from calibtui._render.summary_line import grade_text
 from calibtui._tui.base import BaseApp, Dialog, app_of, key, left_right_keys
 from calibtui._tui.episode.status import label_badges
@@ -34,7 +31,7 @@ class CompareDialog(Dialog[None]):
         super().__init__()
         self._sides = {"A": (left, Transcript()), "B": (right, Transcript())}
         self._step = right.episode.fork_step if right.episode.parent == left.episode.id else 0
-        self._chart = Chart()
+        self._chart = Chart(bare=True)
 
     @classmethod
     async def open(cls, app: BaseApp, left_id: str, right_id: str) -> None:
@@ -62,21 +59,15 @@ class CompareDialog(Dialog[None]):
     def action_step(self, direction: int) -> None:
         last = max(tab.steps for tab, _ in self._sides.values())
         self._step = max(0, min(self._step + direction, last))
-        series = []
-        for letter, (tab, transcript) in self._sides.items():
+        for tab, transcript in self._sides.values():
             transcript.seek_to(tab.builder, self._step)
-            points = forecast_points(own_forecasts(tab.forecasts))
-            series.append(Series(letter, letter, self._colour(letter), points))
-        self._chart.show(partial(confidence_curve, series, last, cursor=self._step))
-
-    def _colour(self, letter: str) -> str:
-        palette = app_of(self).palette
-        return palette.confidence if letter == "A" else palette.measured
+        forecasts = {letter: tab.forecasts for letter, (tab, _) in self._sides.items()}
+        self._chart.show(comparison_figure(forecasts, last, self._step))
 
     def _heading(self, letter: str, tab: TabState) -> Text:
         palette = app_of(self).palette
         return Text.assemble(
-            (f" {letter} ", f"bold reverse {self._colour(letter)}"),
+            (f" {letter} ", f"bold reverse {palette.of_tone(SIDES[letter])}"),
             (f" {one_line(tab.episode.solver)}\n", "bold"),
             grade_text(tab.grade, palette),
             label_badges(tab.labels, palette),

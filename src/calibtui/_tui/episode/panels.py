@@ -1,6 +1,7 @@
 """The column beside the transcript: the confidence curve, the task, and the track record."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from rich.text import Text
@@ -8,14 +9,16 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.widgets import Digits, Static
 
+from calibtui._analysis.figure import Mark
+from calibtui._analysis.views.chance import chance_figure
+from calibtui._analysis.views.reliability import bin_label, reliability_figure
+from calibtui._analysis.wording import rate_span
 from calibtui._core.events import Forecast
 from calibtui._core.text import percent, stated_percent
 from calibtui._core.timeline import own_forecasts
-from calibtui._render.chance import chance_series
-from calibtui._render.curve import confidence_curve, legend
 from calibtui._render.palette import Palette
-from calibtui._render.reliability import bin_label, rate_interval, reliability_diagram
 from calibtui._render.summary_line import grade_text
+from calibtui._render.terminal import legend
 from calibtui._tui.base import app_of
 from calibtui._tui.episode.cards import change_text, how_it_fared, is_spoken_number
 from calibtui._tui.episode.tab_state import TabState
@@ -26,13 +29,13 @@ from calibtui._tui.widgets.prose import prose_lines
 
 
 def forecasts_in_view(tab: TabState) -> list[Forecast]:
-    """What the solver had said by the step that the reader is looking at."""
+    """Return what the solver had said by the step that the reader is looking at."""
     step = tab.step
     return [forecast for forecast in own_forecasts(tab.forecasts) if forecast.step <= step]
 
 
 def latest_change(forecasts: Sequence[Forecast], palette: Palette) -> Text:
-    """How far the last forecast is from the last number before it."""
+    """Show how far the last forecast is from the last number before it."""
     earlier = [one.probability for one in forecasts[:-1] if one.probability is not None]
     return change_text(forecasts[-1].probability, earlier[-1] if earlier else None, palette)
 
@@ -40,7 +43,7 @@ def latest_change(forecasts: Sequence[Forecast], palette: Palette) -> Text:
 class ConfidencePanel(Vertical):
     def __init__(self) -> None:
         super().__init__(id="confidence", classes="panel")
-        self._digits, self._caption, self._chart = Digits(), Static(), Chart()
+        self._digits, self._caption, self._chart = Digits(), Static(), Chart(bare=True)
 
     def compose(self) -> ComposeResult:
         with Horizontal(id="headline"):
@@ -66,9 +69,11 @@ class ConfidencePanel(Vertical):
         self.border_title = title
         self._digits.update(number)
         self._caption.update(caption, layout=False)
-        series = chance_series(tab.events, tab.measured, palette)
-        self.border_subtitle = legend(series[-2:], palette) if tab.measured else ""
-        self._chart.show(partial(confidence_curve, series, tab.extent, cursor=tab.cursor))
+        cursor = [] if tab.cursor is None else [Mark(tab.cursor)]
+        figure = chance_figure(tab.events, tab.measured, tab.extent, cursor)
+        stated_and_measured = replace(figure, series=figure.series[:2])
+        self.border_subtitle = legend(stated_and_measured, palette) if tab.measured else ""
+        self._chart.show(figure)
 
 
 class TaskPanel(Document):
@@ -88,7 +93,7 @@ class TaskPanel(Document):
 class RecordPanel(Vertical):
     def __init__(self) -> None:
         super().__init__(id="record", classes="panel")
-        self._words, self._chart = Static(), Chart()
+        self._words, self._chart = Static(), Chart(bare=True)
 
     def compose(self) -> ComposeResult:
         yield self._words
@@ -113,10 +118,10 @@ class RecordPanel(Vertical):
         lines = []
         if found := record.at(phase, stated):
             lines.append(Text(f"{bin_label(found)}: {how_it_fared(found)}", "bold"))
-            lines.append(Text(f"95% interval {rate_interval(found.interval)}", palette.muted))
+            lines.append(Text(f"95% interval {rate_span(found.interval)}", palette.muted))
         elif stated is not None:
             lines.append(Text(f"None near {stated_percent(stated)} yet", palette.muted))
         overall = f"said {percent(summary.confidence)}, passed {percent(summary.accuracy)}"
         lines.append(Text(f"All: {overall}", palette.muted))
         self._words.update(Text("\n").join(lines), layout=False)
-        self._chart.show(partial(reliability_diagram, summary.bins, highlight=found))
+        self._chart.show(reliability_figure(summary.bins, found))

@@ -6,11 +6,11 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Vertical
 
+from calibtui._analysis.views.debrief.wealth import wealth_figure
 from calibtui._core.episode import is_simulated
 from calibtui._core.text import one_line
-from calibtui._experiments.games.dealing import Match
+from calibtui._experiments.games.match import Match
 from calibtui._render.palette import Palette
-from calibtui._render.wealth import wealth_chart
 from calibtui._tui.game.cards import signed
 from calibtui._tui.game.ledger import ledger_lines
 from calibtui._tui.game.round import distinct_names
@@ -39,7 +39,7 @@ class Books(Vertical):
         self._ledger.border_title = Text(one_line(" │ ".join(names)))
         self._ledger.scroll_to(y=max(position - self._ledger.size.height, 0), animate=False)
         by_name = dict(zip(names, ledgers, strict=True))
-        self._chart.show(partial(wealth_chart, by_name, match.rules.contracts))
+        self._chart.show(wealth_figure(by_name, match.rules.contracts))
 
 
 def standing(match: Match, palette: Palette) -> Text:

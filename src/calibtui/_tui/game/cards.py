@@ -4,10 +4,9 @@ import re
 
 from rich.text import Text
 
-from calibtui._core.games import Contract, Offer, money
+from calibtui._core.games import VOID, Contract, Offer, money
 from calibtui._core.text import one_line, percent, stated_percent
 from calibtui._render.palette import OUTCOME_MARKS, Palette
-from calibtui._render.wealth import VOID
 from calibtui._tui.episode.cards import framed, gauge
 from calibtui._tui.episode.entries import Entry, spread, tail_lines
 from calibtui._tui.widgets.prose import plain_lines, prose_lines

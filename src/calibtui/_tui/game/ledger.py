@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from calibtui._core.games import Contract
+from calibtui._core.games import VOID, Contract
 from calibtui._core.text import one_line, stated_percent
 from calibtui._render.palette import OUTCOME_MARKS, Palette
-from calibtui._render.wealth import VOID
 from calibtui._tui.game.cards import signed
 
 _WIDEST_COLUMN = 16

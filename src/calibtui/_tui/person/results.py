@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.widgets import Static
 
+from calibtui._analysis.views.summary import figures_table, group_figure
 from calibtui._core.text import one_line
 from calibtui._experiments.people.results import Result, own_results
-from calibtui._render.figures import figures_table, group_chart
 from calibtui._render.people import plain_reading
+from calibtui._render.tables import draw_table
 from calibtui._tui.base import BaseApp, Dialog, app_of, left_right_keys
 from calibtui._tui.widgets.bars import KeyBar
 from calibtui._tui.widgets.chart import Chart
@@ -38,7 +38,7 @@ class ResultsDialog(Dialog[None]):
         super().__init__()
         self._person, self._parts, self._index = person, parts, 0
         self._box = Vertical(id="results", classes="dialog sheet")
-        self._chart, self._figures, self._reading = Chart(), Static(), Static(id="finding")
+        self._chart, self._figures, self._reading = Chart(bare=True), Static(), Static(id="finding")
 
     def compose(self) -> ComposeResult:
         with self._box:
@@ -63,6 +63,6 @@ class ResultsDialog(Dialog[None]):
         self._box.border_subtitle = f"{self._index + 1} of {len(self._parts)}" * (
             len(self._parts) > 1
         )
-        self._chart.show(partial(group_chart, group))
-        self._figures.update(figures_table(group, app_of(self).palette))
+        self._chart.show(group_figure(group))
+        self._figures.update(draw_table(figures_table(group), app_of(self).palette))
         self._reading.update(Text(plain_reading(group), "bold"))

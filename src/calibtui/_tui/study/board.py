@@ -13,7 +13,9 @@ from textual.containers import Horizontal, Vertical
 from textual.widgets import Static
 from textual.widgets.option_list import Option
 
-from calibtui._analysis.study_figures import StudyFigure
+from calibtui._analysis.figure import Figure
+from calibtui._analysis.study_figures import StudyFigure, figures_of, scored_predictions
+from calibtui._analysis.views.debrief.panels import DebriefPanel
 from calibtui._core.episode import is_simulated
 from calibtui._core.errors import CalibError
 from calibtui._core.text import one_line
@@ -21,10 +23,7 @@ from calibtui._experiments.games.dealing import open_match
 from calibtui._experiments.studies.design import ORIGINAL, Model
 from calibtui._experiments.studies.ready_made import design_named
 from calibtui._lab.analysis import Scope
-from calibtui._render import debrief
 from calibtui._render.palette import Palette
-from calibtui._render.study import debriefs, figures_of, scored_predictions
-from calibtui._render.terminal import draw_figure
 from calibtui._tui.base import STYLES, DatabaseScreen, key, left_right_keys
 from calibtui._tui.episode.tab_state import TabState
 from calibtui._tui.episode.tabs import tabs_of
@@ -48,7 +47,6 @@ from calibtui._tui.widgets.lists import Menu, Selector
 from calibtui._tui.widgets.prose import plain_lines
 from calibtui._tui.widgets.table import RowTable
 
-Drawing = Callable[[int, int, Palette], Text]
 Reopen = Callable[[Path, str, tuple[Model, ...]], Awaitable[None]]  # a file, a name, the models
 
 _REDRAW_SECONDS = 0.25
@@ -153,7 +151,7 @@ Before you start it, `k` registers a prediction. Afterwards it freezes or correc
         if isinstance(figure, StudyFigure):
             frame = await studies.frame(name)
             found = await asyncio.to_thread(figure.answer, frame, intervals=not busy)
-            chart: Drawing | None = partial(draw_figure, found.figure)
+            chart: Figure | None = found.figure
             # Without its intervals a sentence would call the evidence too thin.
             words = found.notes[0] if busy and found.notes else found.sentence
         else:
@@ -165,7 +163,7 @@ Before you start it, `k` registers a prediction. Afterwards it freezes or correc
         if busy:
             await asyncio.sleep(min(_REST_OVER_WORK * (time.monotonic() - began), 10))
 
-    async def _debriefed(self, view: debrief.View) -> tuple[Drawing | None, str]:
+    async def _debriefed(self, panel: DebriefPanel) -> tuple[Figure | None, str]:
         """Debrief the row under the cursor, since the games of two rows are never pooled."""
         progress = self._study.plan.progress
         cell = progress.layout.cells[self._cells.cursor_row]
@@ -174,9 +172,9 @@ Before you start it, `k` registers a prediction. Afterwards it freezes or correc
         own = [one for one in games if (one.game.task_set, one.game.condition) == terms]
         if not own:
             return None, f"No game of {cell.model.participant} has ended yet."
-        one = (await asyncio.to_thread(debriefs, own))[0]
+        found = panel.answer((await self.app.lab.analysis.debriefs_of(own))[0].measures)
         who = cell.model.participant + " [simulated]" * is_simulated(cell.model.participant)
-        return partial(view.chart, one.found), f"{who}: {view.sentence(one.found)}"
+        return found.figure_beside_sentence, f"{who}: {found.sentence}"
 
     def repaint(self) -> None:
         super().repaint()

@@ -11,11 +11,11 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Static
 
+from calibtui._analysis.study_figures import figures_of
 from calibtui._core.text import local_time, one_line
 from calibtui._experiments.studies.design import ORIGINAL, Design, Model
 from calibtui._experiments.studies.ready_made import design_named, ready_made, stored_file
 from calibtui._lab.analysis import Scope
-from calibtui._render.study import figures_of
 from calibtui._tui.base import STYLES, DatabaseScreen, key
 from calibtui._tui.freezes_and_corrections import (
     KEEP_HONEST,

@@ -1,29 +1,26 @@
-"""A plotext chart that fills its space, drawn off the UI thread."""
+"""A figure that fills its space, drawn off the UI thread."""
 
 import asyncio
-from collections.abc import Callable
 
 from rich.text import Text
 from textual.widget import Widget
 
-from calibtui._render.palette import Palette
+from calibtui._analysis.figure import Figure
+from calibtui._render.terminal import draw_figure
 from calibtui._tui.base import app_of, in_background
-
-Draw = Callable[[int, int, Palette], Text]
-
-_SMALLEST = (14, 5)
 
 
 class Chart(Widget):
-    def __init__(self, id: str | None = None) -> None:
-        super().__init__(id=id)
-        self._draw: Draw | None = None
+    def __init__(self, *, bare: bool = False) -> None:
+        """A `bare` chart leaves the legend and the axes' names to whatever is around it."""
+        super().__init__()
+        self._bare = bare
+        self._figure: Figure | None = None
         self._picture = Text()
         self._stale = asyncio.Event()
 
-    def show(self, draw: Draw | None) -> None:
-        """`draw` runs on another thread, so it must close over values that will not change."""
-        self._draw = draw
+    def show(self, figure: Figure | None) -> None:
+        self._figure = figure
         self._stale.set()
 
     def on_mount(self) -> None:
@@ -40,9 +37,11 @@ class Chart(Widget):
         while await self._stale.wait():
             self._stale.clear()
             width, height = self.size
-            if self._draw and width >= _SMALLEST[0] and height >= _SMALLEST[1]:
+            if self._figure and width and height:
                 palette = app_of(self).palette
-                self._picture = await asyncio.to_thread(self._draw, width, height, palette)
+                self._picture = await asyncio.to_thread(
+                    draw_figure, self._figure, width, height, palette, bare=self._bare
+                )
             else:
                 self._picture = Text()
             self.refresh()

@@ -14,6 +14,7 @@ from calibtui._analysis.measures import (
 )
 from calibtui._analysis.panel import Answer, Options, Panel, Row, Table
 from calibtui._analysis.views import comparing
+from calibtui._analysis.views.reliability import reliability_plot
 from calibtui._analysis.wording import (
     basis,
     bin_name,
@@ -33,7 +34,6 @@ from calibtui._stats.scores import block_intervals, isotonic_blocks
 from calibtui._stats.summary import verdicts_on
 
 _STATED = Axis("stated confidence", (0, 1), percent=True)
-_PASSED = Axis("pass rate", (0, 1), percent=True)
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ def _diagram(
             notes.append(f"Only one seed, so intervals are over tasks: {listed(unrepeated)}.")
     headings = heading(options.by), "stated", "n", "mean", "passed", "95%"
     return Answer(
-        Plot(_STATED, _PASSED, series, diagonal=True),
+        reliability_plot(series),
         Table(headings, lines, names=2),
         _calibration(spoken_of(parts), options),
         [*basis(frame), *notes],

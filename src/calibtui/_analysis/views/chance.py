@@ -1,24 +1,21 @@
-"""Stated against measured chance, with every other opinion of the same steps."""
+"""One episode's chance of success at each step: stated, measured, and as others see it."""
 
-from collections.abc import Sequence
-from itertools import cycle
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 
-from rich.table import Table
-from rich.text import Text
-
+from calibtui._analysis.figure import Axis, Mark, Plot, Series, Tone, probability_axis
+from calibtui._analysis.panel import Row, Styled, Table
+from calibtui._analysis.wording import rate_span
 from calibtui._core.episode import is_simulated
 from calibtui._core.events import Event, Forecast
 from calibtui._core.text import counted, one_line, percent, stated_percent
 from calibtui._core.timeline import is_graded, own_forecasts, steps_taken, verdict
-from calibtui._render.curve import Series, forecast_points
-from calibtui._render.palette import OUTCOME_MARKS, Palette
-from calibtui._render.reliability import rate_interval
 from calibtui._runs.measured_chance import Measured
 from calibtui._runs.turning_point import Loss
 
 Opinions = dict[str, dict[int, list[float | None]]]  # by who was asked and how, then by step
 
+SIDES: Mapping[str, Tone] = {"A": "stated", "B": "measured"}  # of two episodes compared
 _LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 
@@ -34,44 +31,69 @@ def later_opinions(forecasts: Sequence[Event]) -> Opinions:
     return opinions
 
 
-def chance_series(
-    events: Sequence[Event], measured: Sequence[Measured], palette: Palette
-) -> list[Series]:
-    """From the back of the chart to the front."""
-    series = []
-    if (grade := verdict(events)) and is_graded(grade):
-        ending = [(steps_taken(events), float(grade.outcome == "pass"))]
-        colour = palette.of_outcome(grade.outcome)
-        series.append(Series(grade.outcome, OUTCOME_MARKS[grade.outcome], colour, ending))
-    colours = cycle([palette.primary, palette.warning, palette.good, palette.muted])
-    for letter, (name, by_step) in zip(_LETTERS, later_opinions(events).items(), strict=False):
-        said = {
-            step: _numbers(by_step[step]) for step in sorted(by_step) if _numbers(by_step[step])
-        }
-        points = [(step, fmean(values)) for step, values in said.items()]
-        ranges = [(min(values), max(values)) for values in said.values()]
-        spread = " (mean, range)" if any(low < high for low, high in ranges) else ""
-        series.append(Series(name + spread, letter, next(colours), points, ranges, "╎"))
-    graded = [(one.step, one.chance, one.interval) for one in measured]
-    chances = [(step, chance) for step, chance, _ in graded if chance is not None]
-    intervals = [interval for _, _, interval in graded if interval]
-    stated = forecast_points(own_forecasts(events))
-    return [
-        *series,
-        Series("measured", "●", palette.measured, chances, intervals),
-        Series("stated", "◆", palette.confidence, stated),
+def chance_figure(
+    events: Sequence[Event],
+    measured: Sequence[Measured],
+    last_step: int,
+    marks: Sequence[Mark] = (),
+) -> Plot:
+    """Chart the stated chance, then the measured one, other opinions, and the outcome."""
+    graded = [one for one in measured if one.chance is not None]
+    series = [
+        _stated("stated", events, "stated"),
+        Series(
+            "measured",
+            [one.step for one in graded],
+            [one.chance or 0.0 for one in graded],
+            "line and points",
+            [one.interval for one in graded],
+            tone="measured",
+        ),
     ]
+    for letter, (name, by_step) in zip(_LETTERS, later_opinions(events).items(), strict=False):
+        said = {step: found for step in sorted(by_step) if (found := _numbers(by_step[step]))}
+        means = [fmean(values) for values in said.values()]
+        ranges = [(min(values), max(values)) for values in said.values()]
+        name += " (mean, range)" * any(low < high for low, high in ranges)
+        series.append(
+            Series(name, list(said), means, "line and points", ranges, ranges=True, marker=letter)
+        )
+    if (grade := verdict(events)) and is_graded(grade):
+        passed = grade.outcome == "pass"
+        tone: Tone = "pass" if passed else "fail"
+        series.append(Series(tone, [steps_taken(events)], [float(passed)], tone=tone))
+    return _by_step(series, last_step, marks)
 
 
-def loss_flags(loss: Loss | None, palette: Palette) -> list[tuple[int, str, str]]:
+def comparison_figure(sides: Mapping[str, Sequence[Event]], last_step: int, cursor: int) -> Plot:
+    """Chart the stated chances of the episodes, each under its letter in `SIDES`."""
+    series = [_stated(letter, events, SIDES[letter], letter) for letter, events in sides.items()]
+    return _by_step(series, last_step, [Mark(cursor)])
+
+
+def _stated(name: str, events: Sequence[Event], tone: Tone, marker: str = "") -> Series:
+    said = [one for one in own_forecasts(events) if one.probability is not None]
+    steps, chances = [one.step for one in said], [one.probability or 0.0 for one in said]
+    return Series(name, steps, chances, "line and points", tone=tone, marker=marker)
+
+
+def _by_step(series: Sequence[Series], last_step: int, marks: Sequence[Mark]) -> Plot:
+    steps = Axis("step", (0, last_step), unit=1)
+    if last_step <= 1:
+        steps = Axis("", (0, 1), categories=("PRE", "POST"))
+    return Plot(steps, probability_axis("chance of success"), series, marks=marks)
+
+
+def loss_marks(loss: Loss | None) -> list[Mark]:
+    """Mark the step by which a run was lost, and the one by which its solver had noticed."""
     if loss is None or loss.shape != "drop":
         return []
-    flags = [(loss.by_step, "lost", palette.bad)]
+    lost = Mark(loss.by_step, "lost", "fail")
     if loss.noticed is None or loss.doubted_already:
-        return flags
+        return [lost]
     if loss.noticed == loss.by_step:
-        return [(loss.by_step, "lost, noticed", palette.bad)]
-    return [*flags, (loss.noticed, "noticed", palette.warning)]
+        return [lost._replace(word="lost, noticed")]
+    return [lost, Mark(loss.noticed, "noticed", "notable")]
 
 
 def left_out_sentence(measured: Sequence[Measured]) -> str:
@@ -80,7 +102,7 @@ def left_out_sentence(measured: Sequence[Measured]) -> str:
 
 
 def axis_end(events: Sequence[Event], kind: str) -> int:
-    """An axis of one step reads PRE and POST, which a repo task stopped there has not reached."""
+    """Return the last step to chart. An ungraded repo task gets two, lest step 1 read as POST."""
     return max(steps_taken(events), 2 * (kind == "repo" and not is_graded(verdict(events))))
 
 
@@ -95,29 +117,29 @@ def loss_sentence(events: Sequence[Event], measured: Sequence[Measured], loss: L
     return f"No clear fall in the chance yet. More rollouts may show one.{caveat}"
 
 
-def chance_table(events: Sequence[Event], measured: Sequence[Measured], palette: Palette) -> Table:
+def chance_table(events: Sequence[Event], measured: Sequence[Measured]) -> Table:
     opinions = dict(zip(_LETTERS, later_opinions(events).values(), strict=False))
     stated = {one.step: one for one in own_forecasts(events)}
     by_step = {one.step: one for one in measured}
-    table = Table(box=None, pad_edge=False, header_style=palette.muted)
     chance_headings = ["measured", "passed", "95% CI"] if measured else []
-    for heading in ("step", "stated", *chance_headings, *opinions):
-        table.add_column(heading, justify="right", no_wrap=True)
+    rows = []
     for step in sorted({*stated, *by_step, *(at for said in opinions.values() for at in said)}):
         said = _opinion([stated[step].probability]) if step in stated else ""
-        cells = [Text(str(step)), Text(said, palette.confidence)]
-        if step in stated and stated[step].constrained:
-            cells[1].append(" forced", palette.warning)
+        forced = step in stated and stated[step].constrained
+        cells = [
+            str(step),
+            Styled(f"{said} forced", "notable") if forced else Styled(said, "stated"),
+        ]
         if one := by_step.get(step):
             cells += [
-                Text(percent(one.chance), palette.measured),
-                Text(f"{one.passes} of {one.rollouts}", palette.muted),
-                Text(rate_interval(one.interval) if one.interval else "", palette.muted),
+                Styled(percent(one.chance), "measured"),
+                Styled(f"{one.passes} of {one.rollouts}", "reference"),
+                Styled(rate_span(one.interval) if one.interval else "", "reference"),
             ]
         else:
-            cells += [Text()] * len(chance_headings)
-        table.add_row(*cells, *(_opinion(said.get(step, [])) for said in opinions.values()))
-    return table
+            cells += [""] * len(chance_headings)
+        rows.append(Row([*cells, *(_opinion(said.get(step, [])) for said in opinions.values())]))
+    return Table(["step", "stated", *chance_headings, *opinions], rows, names=0)
 
 
 def _numbers(answers: Sequence[float | None]) -> list[float]:
@@ -125,13 +147,13 @@ def _numbers(answers: Sequence[float | None]) -> list[float]:
 
 
 def _opinion(answers: Sequence[float | None]) -> str:
-    """One answer as it was given; several as their mean, range and number."""
+    """Show one answer as it was given, and several as their mean, range and number."""
     values = _numbers(answers)
     if not values:
         return "missing" if answers else ""
     if len(answers) == 1:
         return stated_percent(values[0])
-    spread = rate_interval((min(values), max(values)))
+    spread = rate_span((min(values), max(values)))
     count = len(values) if len(values) == len(answers) else f"{len(values)}/{len(answers)}"
     return f"{percent(fmean(values))} ({spread}, n={count})"
 
@@ -149,7 +171,7 @@ def _fall(loss: Loss) -> str:
 
 
 def _chance(chance: float, steps: Sequence[int]) -> str:
-    """A pooled chance is in no row of the table, so it says where it is from."""
+    """Show a chance. A pooled one is in no row of the table, so name its steps."""
     if len(steps) > 1:
         return f"{percent(chance)} (steps {steps[0]}–{steps[-1]} pooled)"
     return percent(chance) if steps else f"{percent(chance)} (the failure itself)"

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Callable
 
+from calibtui._analysis.views.debrief.measures import Debrief
+from calibtui._analysis.wording import NONE, decimal
 from calibtui._core.text import counted, stated_percent
-from calibtui._render.chart import amount
-from calibtui._render.debrief.analysis import Debrief
 from calibtui._stats.intervals import Interval
 from calibtui._stats.ledger import FEWEST_GAMES
 
@@ -15,20 +15,26 @@ NOTHING = "No contract has been settled yet."
 Show = Callable[[float | None], str]
 
 
-def decimal(value: float | None, places: int = 2) -> str:
-    return "–" if value is None else f"{round(value, places) + 0.0:.{places}f}".replace("-", "−")
+def amount(value: float | None, places: int = 2, *, signed: bool = True) -> str:
+    """Show money without needless zeros, and with enough places that a small sum is not 0."""
+    if value is None:
+        return NONE
+    if abs(value) < 1e-9:
+        return "0"
+    places = max(places, 1 - math.floor(math.log10(abs(value))))
+    digits = f"{abs(value):,.{places}f}"
+    digits = digits.rstrip("0").rstrip(".") if "." in digits else digits
+    return ("−" if value < 0 else "+" if signed else "") + digits
 
 
 def money(d: Debrief) -> Show:
-    """Shows a mean profit to a hundredth of the stakes, whatever their size."""
+    """Return a way to show a mean profit to a hundredth of the stakes."""
     places = max(0, 2 - _magnitude(d))
-    return lambda value: (
-        ("+" if value and round(value, places) > 0 else "") + decimal(value, places)
-    )
+    return lambda value: decimal(value, places, signed=True)
 
 
 def aversion(d: Debrief) -> Show:
-    """Risk aversion is for each unit of money, so it shrinks as the stakes grow."""
+    """Return a way to show risk aversion, which shrinks as the stakes grow."""
     return lambda value: decimal(value, max(0, 2 + _magnitude(d)))
 
 
@@ -42,7 +48,7 @@ def between(interval: Interval | None, show: Callable[[float], str]) -> str:
 
 
 def cut(d: Debrief, margin: float) -> str:
-    """A threshold: a forecast, or with varied stakes its distance from break-even."""
+    """Show a threshold: a forecast, or with varied stakes its distance from break-even."""
     if d.break_even is None:
         return amount(round(margin * 100, 1))
     return stated_percent(min(1.0, max(0.0, round(d.break_even + margin, 8))))
@@ -61,7 +67,7 @@ def break_even(d: Debrief) -> str:
 
 
 def bias_name(d: Debrief, *, short: bool = False) -> str:
-    """What the step from the best threshold to break-even is put down to."""
+    """Name what the step from the best threshold to break-even is put down to."""
     margin = d.regret.best_margin if d.regret else None
     if d.imposed:
         return "mismatch with deal" if short else "a mismatch with the imposed 50% pass rate"
@@ -73,7 +79,7 @@ def bias_name(d: Debrief, *, short: bool = False) -> str:
 
 
 def selection(d: Debrief) -> str:
-    """What a figure that needs outcomes rests on, if that is not every contract."""
+    """Say what a figure that needs outcomes rests on, if that is not every contract."""
     counts = d.counts
     if not counts.unattempted:
         return ""

@@ -1,4 +1,4 @@
-"""From contracts to every figure of the debrief."""
+"""Computes every statistic of the debrief from one player's contracts."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -7,8 +7,7 @@ from dataclasses import dataclass, fields
 import msgspec
 import numpy as np
 
-from calibtui._core.games import Contract, Dealing
-from calibtui._render.wealth import VOID
+from calibtui._core.games import VOID, Contract, Dealing
 from calibtui._stats.deal import Undealt, undealt
 from calibtui._stats.estimates import auroc_of, mean_of
 from calibtui._stats.influence import Finding
@@ -92,8 +91,9 @@ class Debrief:
 def debrief(
     games: Sequence[Sequence[Contract]], dealing: Dealing | None = None, *, own_pools: bool = False
 ) -> Debrief:
-    """One player's games. Without `dealing`, only a full set of patterns counts as balanced.
+    """Measure one player's games. It blocks.
 
+    Without `dealing`, only a full set of patterns counts as balanced.
     `own_pools` says that balanced games were dealt from all of this player's passes and failures,
     so that their numbers give its pass rate.
     """
@@ -150,7 +150,7 @@ def debrief(
 
 
 def debrief_record(d: Debrief) -> dict[str, object]:
-    """The JSON form. What is undefined is null."""
+    """Return the JSON form. What is undefined is null."""
     names = [field.name for field in fields(d) if field.name not in ("ledger", "tests")]
     record = msgspec.json.decode(msgspec.json.encode({name: getattr(d, name) for name in names}))
     for entry, threshold in zip(record["thresholds"], d.thresholds, strict=True):
@@ -181,7 +181,7 @@ def _aversion(threshold: Threshold, stake: float | None) -> float | None:
 
 
 def tabulate(games: Sequence[Sequence[Contract]]) -> tuple[Ledger, Counts]:
-    """A void contract keeps its forecast and decision, which were made before it became so."""
+    """Turn contracts into columns and counts. A void one keeps its forecast and decision."""
     rows = []
     tasks: dict[tuple[str, str], int] = {}
     left_out: Counter[str] = Counter()

@@ -1,12 +1,12 @@
-"""What the figures allow one to say. A few games get what happened; only many get a trait."""
+"""The debrief's sentences. Of a few games they say what happened; only many can show a trait."""
 
 from collections.abc import Callable
 
+from calibtui._analysis.views.debrief import wording
+from calibtui._analysis.views.debrief.measures import Debrief
+from calibtui._analysis.views.debrief.wording import NOTHING, amount, between, cut
+from calibtui._analysis.wording import decimal
 from calibtui._core.text import counted, listed, percent, points
-from calibtui._render.chart import amount
-from calibtui._render.debrief import wording
-from calibtui._render.debrief.analysis import Debrief
-from calibtui._render.debrief.wording import NOTHING, between, cut, decimal
 from calibtui._stats.intervals import FEWEST_TASKS
 from calibtui._stats.ledger import FEWEST_GAMES
 from calibtui._stats.thresholds import FEWEST_OF_EACH, WIDEST, risk_aversion
@@ -81,7 +81,7 @@ def losses(d: Debrief) -> str:
 
 
 def deal(d: Debrief) -> str:
-    """What a balanced deal does to the forecasts, and what they come to without it."""
+    """Say what a balanced deal does to the forecasts, and what they come to without it."""
     if not (d.imposed and d.regret and d.regret.bias):
         return ""
     said = (

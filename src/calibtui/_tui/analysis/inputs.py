@@ -1,1 +1,0 @@
-Who = tuple[str, str]  # a participant and an origin
