@@ -7,6 +7,7 @@ import asyncio
 import os
 import random
 import resource
+import socket
 import tempfile
 import time
 from pathlib import Path
@@ -47,7 +48,10 @@ async def main(folder: Path) -> None:
         await app.load_engine()
         tabs = tabs_of(app)
         # Real use has an SDK loaded. This sends no request.
-        await (await connect("anthropic/any", base_url="http://127.0.0.1:9")).close()
+        with socket.create_server(("127.0.0.1", 0)) as server:
+            url = f"http://127.0.0.1:{server.getsockname()[1]}"
+            app.lab.note_typed(url)
+            await (await connect("anthropic/any", base_url=url)).close()
         first = None
         for steps in (1, 1, 70, 1000):  # the first warms the caches
             episode_id = await store_episode(app, steps)
