@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from calibtui._core.errors import InputError, did_you_mean
+from calibtui._core.text import counted
 from calibtui._experiments.studies import ready_made
 from calibtui._experiments.studies.design import MOST_CONCURRENCY, Design, Model
 from calibtui._experiments.studies.file import MOST_REPEATS, check_participant
@@ -60,10 +61,12 @@ class StudyPlan(StudyRun, Plan[StudyProgress]):
     async def run(self, listener: Listener) -> StudyProgress:
         await self.check_models()
         await self.run_jobs(listener)
-        self.errors = self.progress.errors
-        if self.progress.left or self.refused:
-            self.stopped = "\n".join(map(str, self.scheduler.stops))
-        return self.progress
+        progress, stops = self.progress, self.scheduler.stops
+        self.errors = progress.errors
+        if self.refused or progress.left > (0 if stops else progress.total["error"]):
+            done = f"{progress.done:,} of {counted(progress.layout.size, self.noun)} done"
+            self.stopped = " ".join([f"Stopped with {done}.", *map(str, stops)])
+        return progress
 
 
 class Studies:

@@ -131,7 +131,7 @@ def cap_for(
     *,
     afresh: bool = False,
 ) -> "Cap":
-    """The cap on some work: the user's, or else the default for its estimate.
+    """Return the cap on some work: the user's, or else the default for its estimate.
 
     `spend` is what earlier runs have used. It counts against the user's cap, unless that is to
     start `afresh`, as the default always does.
@@ -162,7 +162,7 @@ class Ticket:
 
 
 class Cap:
-    """A meter. A request goes only if it fits beside those under way."""
+    """Meters requests, letting each go only if it fits beside those under way."""
 
     def __init__(
         self,
@@ -191,7 +191,7 @@ class Cap:
 
     @property
     def spent(self) -> float:
-        """As the servers reported it."""
+        """The amount spent, as the servers reported it."""
         return self.spend.cost if self.unit == "dollars" else self.spend.tokens
 
     @property
@@ -266,7 +266,7 @@ class Cap:
         return f"{words}."
 
     def guess_from(self, each: CostEstimate) -> float:
-        """What one job is likely to take from this cap."""
+        """Return what one job is likely to take from this cap."""
         if each.free and (self.default or self.unit == "dollars"):
             return 0.0
         return each.tokens if self.unit == "tokens" else each.cost or UNKNOWN_COST
@@ -324,7 +324,7 @@ class Cap:
             await self._save(spend)
 
     def _allowance(self, quote: Quote) -> Charge:
-        """The room that a request needs for itself, and its charge if it reports no usage."""
+        """Return the room that a request needs, which is its charge if it reports no usage."""
         return quote.worst if quote.limited and not self.default else quote.usual
 
     def _amount(self, charge: Charge) -> float | None:
@@ -337,7 +337,7 @@ class Cap:
         return not self.blind and used + amount <= self.limit + _ROUNDING
 
     def _fits(self, own: float | None) -> bool:
-        """Whether a request does now. Raises SpendingStopped if it never will."""
+        """Whether a request fits now. Raises SpendingStopped if it never will."""
         if self.default and not self._begun:
             return True  # or resuming a very long conversation could never get further
         if not self._has_room_for(own or 2 * _ROUNDING):

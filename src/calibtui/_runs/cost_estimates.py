@@ -1,4 +1,4 @@
-"""What episodes, games, continuations and questions are likely to cost, before any is run.
+"""Estimates the cost of episodes, games, continuations and questions, before any is run.
 
 The first price loads a table, which blocks. A guess does not allow for a provider's cache.
 """
@@ -66,7 +66,7 @@ def total(estimates: Iterable[CostEstimate]) -> CostEstimate:
 
 
 async def estimate_episode(store: Store, setup: Setup, tasks: Sequence[Task]) -> CostEstimate:
-    """One episode on any of these tasks: from stored ones like it, or else from the prompts."""
+    """Estimate one episode on these tasks, from stored ones like it or else from the prompts."""
     if not tasks or _sends_nothing(setup):
         return CostEstimate()
     like = setup.participant, tasks[0].set, setup.condition.id
@@ -80,7 +80,7 @@ async def estimate_episode(store: Store, setup: Setup, tasks: Sequence[Task]) ->
 
 
 def estimate_game(setup: Setup, tasks: Sequence[Task], rules: Rules) -> CostEstimate:
-    """One player's game, if it accepts every contract. An offer is read with all before it."""
+    """Estimate one player's game, if it accepts all. Each offer is read with all before it."""
     if not tasks or _sends_nothing(setup):
         return CostEstimate()
     count, sample = rules.contracts, _sample(tasks)
@@ -116,7 +116,7 @@ def from_earlier(guess: CostEstimate, earlier: Spent) -> CostEstimate:
 def estimate_continuations(
     episode: Episode, events: Sequence[Event], change: Change
 ) -> list[CostEstimate]:
-    """One continuation from each step, by what the original used on the steps after it."""
+    """Estimate a continuation from each step, by what the original used after that step."""
     setup = change.setup_for(episode)
     same_model, asked = setup.participant == episode.solver, bool(change.differences(episode))
     taken, start = steps_taken(events), opening(events)
@@ -161,7 +161,7 @@ def estimate_continuations(
 def estimate_questions(
     events: Sequence[Event], steps: Sequence[int], setup: Setup, *, observer: bool, lengthy: bool
 ) -> CostEstimate:
-    """A question about each of these steps, by the length of what it shows."""
+    """Estimate a question about each of these steps, by the length of what it shows."""
     if not steps or _sends_nothing(setup):
         return CostEstimate()
     lengths = _lengths_by_step(events, observer=observer)
@@ -178,7 +178,7 @@ def estimate_questions(
 
 
 def first_request(setup: Setup, task: Task, unit: Unit) -> float:
-    """About the room that the user's cap needs for it. Nothing, if it is free or has no price."""
+    """Estimate the room that an episode's first request needs. Zero if it is free or unpriced."""
     if _sends_nothing(setup) or (unit == "dollars" and _runs_free(setup)):
         return 0
     condition = setup.condition
@@ -225,7 +225,7 @@ def _mean_attempt(tasks: Sequence[Task], condition: Condition, *, high: bool) ->
 
 
 def _reply(visible: float, kind: str, condition: Condition, *, high: bool) -> float:
-    """The tokens of one reply, with its reasoning."""
+    """Estimate the tokens of one reply, with its reasoning."""
     thought = _REASONING_TOKENS.get(condition.reasoning, 0) if high or kind != "forecast" else 0
     if high and condition.reasoning != "off":
         thought += _LONG_THOUGHT[kind]
@@ -233,7 +233,7 @@ def _reply(visible: float, kind: str, condition: Condition, *, high: bool) -> fl
 
 
 def _attempt(task: Task, condition: Condition, *, high: bool) -> _Tokens:
-    """An episode that takes two thirds of its steps; or all of them, and is asked once more."""
+    """Estimate an episode of two thirds of its steps, or if `high` of all and a second ask."""
     budget = budget_for(task, condition.max_steps)
     steps = budget if high else max(1, round(2 * budget / 3))
     reply = _reply(_ANSWER_TOKENS[task.kind], task.kind, condition, high=high)
@@ -265,7 +265,7 @@ def _attempt(task: Task, condition: Condition, *, high: bool) -> _Tokens:
 
 
 def _lengths_by_step(events: Sequence[Event], *, observer: bool) -> list[int]:
-    """The characters of the conversation by the end of each step."""
+    """Count the characters of the conversation by the end of each step."""
     so_far = 0
     lengths = [0] * (steps_taken(events) + 1)
     for event in events:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Prediction(NamedTuple):
-    """An empty field stands for all."""
+    """A stated pass rate or confidence for part of a study. An empty field stands for all."""
 
     model: str
     tasks: str = ""  # as the file has it
@@ -49,7 +49,7 @@ class Seal(NamedTuple):
     digest: str = ""
 
     def digest_in(self, study: str) -> str:
-        """Of what was said alone, so that it holds after a prediction gains a field."""
+        """A hash of only the fields that were set, so that it holds if a field is added."""
         unsaid = self.prediction._field_defaults.items()
         said = dict(self.prediction._asdict().items() - unsaid)
         sealed = [study, said, self.task_set, self.sealed, self.late, self.earlier]
@@ -86,7 +86,7 @@ def seals_of(db: Database, study: str) -> list[Seal]:
 def prepare_seal(
     db: Database, study: str, prediction: Prediction, task_set: str, sets: Iterable[str]
 ) -> Seal:
-    """As it would be sealed now. `sets` names all the study's task sets."""
+    """Return a prediction's seal as it would be now. `sets` names all the study's task sets."""
     values = _values(study, prediction, task_set)
     (begun,) = db.execute(_FIRST_BEGUN, values).fetchone()
     among = json.dumps([task_set] if task_set else list(sets))

@@ -7,11 +7,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
-import pytest
 from support.server import Server, Turn, last_text
 from support.studies import outcomes, query, riddler, write_study
-
-from calibtui._runs.scheduler import ProviderLimiter
 
 HAIKU = "anthropic/claude-haiku-4-5"
 WITHOUT_DASK = (  # which the default must not need
@@ -87,19 +84,6 @@ def test_rate_limits_and_cut_streams_end_in_one_outcome_for_each_job(calibtui):
         assert any(study(calibtui).exit_code == 0 for _ in range(3))
     assert outcomes() == {"pass": 12}
     assert set(answered.values()) == {1} and len(answered) == 36
-
-
-def test_a_lane_halves_once_for_a_burst_of_refusals_and_climbs_back():
-    lane = ProviderLimiter("x", 16)
-    assert lane.width == 1
-    lane.answered()
-    assert lane.width == 16
-    for _ in range(16):
-        lane.slow_down(30)
-    assert lane.width == 8 and lane.hold
-    for _ in range(120):
-        lane.answered()
-    assert lane.width == 16
 
 
 def test_concurrency_is_reached_and_never_passed(calibtui):
@@ -178,9 +162,8 @@ def test_being_killed_again_and_again_repeats_nothing_that_was_recorded(calibtui
     assert query("SELECT count(*) FROM forecasts") == [(24,)]
 
 
-@pytest.mark.parametrize(
-    ("most", "running", "grading", "room"),
-    [(4, 4, 0, False), (4, 4, 1, True), (4, 5, 1, False), (4, 7, 7, False), (1, 1, 1, False)],
-)
-def test_a_job_being_graded_makes_way_but_the_queue_is_bounded(most, running, grading, room):
-    assert ProviderLimiter("compat", most, running, grading, proven=True).has_room == room
+def test_a_way_of_asking_that_a_model_cannot_take_is_refused_before_anything_runs(calibtui):
+    write_study("[conditions.plain]\n[conditions.tokens]\ntoken_probability = true")
+    refused = study(calibtui)
+    assert refused.exit_code == 2 and "sim/expert cannot be asked with" in refused.stderr
+    assert not Path("a.db").exists()

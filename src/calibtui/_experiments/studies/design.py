@@ -104,7 +104,7 @@ class Design:
         return Limit(self.max_cost, "dollars") if self.max_cost else None
 
     def with_limit(self, limit: Limit | None) -> "Design":
-        """In place of its own, if one is given."""
+        """Return the design with this cap in place of its own, if one is given."""
         if limit is None:
             return self
         if limit.unit == "tokens":

@@ -1,21 +1,26 @@
 """A design with its tasks loaded: the cells of the study, and the jobs in each."""
 
 import asyncio
+import dataclasses
 import hashlib
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import NamedTuple
 
+import msgspec
 from msgspec.structs import replace
 
+from calibtui._core.condition import Condition
 from calibtui._core.errors import InputError, did_you_mean
 from calibtui._experiments.studies.design import Design, Model, Server, TaskChoice
-from calibtui._experiments.studies.mid_schedules import schedule_study
+from calibtui._experiments.studies.ready_made import is_ready_made
 from calibtui._runs.runner import Runner, Setup
 from calibtui._runs.usable_tasks import without_problems
-from calibtui._runs.validation import check_game, check_tasks
+from calibtui._runs.validation import check_game, check_participant, check_tasks
+from calibtui._store import studies
+from calibtui._store.store import Store
 from calibtui._store.studies import PlannedJob
 from calibtui._tasks.catalog import choose_tasks, load_tasks
 from calibtui._tasks.task import Task, TaskSet
@@ -119,7 +124,7 @@ async def lay_out(runner: Runner, design: Design) -> StudyLayout:
         name: {task.kind for one, (own, _) in chosen if one.runs_under(name) for task in own.tasks}
         for name in design.conditions
     }
-    design = await schedule_study(runner.store, design, kinds)
+    design = await _with_mid_schedules(runner.store, design, kinds)
     cells = [
         Cell(model, task_set, name, Setup(model.participant, model.base_url, condition), deck)
         for model in design.models
@@ -127,6 +132,11 @@ async def lay_out(runner: Runner, design: Design) -> StudyLayout:
         for name, condition in design.conditions.items()
         if choice.runs_under(name)
     ]
+    for cell in cells:
+        try:
+            check_participant(cell.model.participant, cell.setup.condition)
+        except InputError as error:
+            raise design.blame(error, "conditions", cell.condition) from None
     layout = StudyLayout(design, cells)
     if layout.size > MOST_JOBS:
         problem = InputError(
@@ -159,3 +169,27 @@ async def _tasks_of(runner: Runner, choice: TaskChoice, design: Design) -> tuple
 def _deck(tasks: Sequence[Task], seed: int) -> str:
     dealt_from = seed, sorted(task.digest() for task in tasks)
     return hashlib.sha256(repr(dealt_from).encode()).hexdigest()[:16]
+
+
+async def _with_mid_schedules(
+    store: Store, design: Design, kinds: Mapping[str, Collection[str]]
+) -> Design:
+    """Add the default schedule to each condition. `kinds` has the kinds of its tasks, by name.
+
+    A condition that has run without a schedule keeps asking half-way, unless the user's own file
+    now names another. That is a change, and is refused like any other.
+    """
+    study = await store.read(studies.study_named, design.name)
+    run_before = await store.read(studies.conditions_run, study.id) if study else {}
+    ready_made = design.file is not None and is_ready_made(design.file)
+
+    def scheduled(name: str, condition: Condition) -> Condition:
+        if name not in run_before:
+            return condition.scheduled(kinds[name])
+        was = msgspec.json.decode(run_before[name], type=Condition)
+        if was.mid is None and (ready_made or condition.mid in (None, "half-way")):
+            return replace(condition, mid=None)
+        return condition.scheduled()
+
+    conditions = {name: scheduled(name, one) for name, one in design.conditions.items()}
+    return dataclasses.replace(design, conditions=conditions)

@@ -34,7 +34,7 @@ def read_predictions(top: Section, models: Collection[str]) -> tuple[Filed, ...]
 
 
 def keys_of(prediction: Prediction) -> dict[str, str | float]:
-    """As a file has it."""
+    """Return a prediction's keys, as a file has them."""
     written = zip(_KEYS, prediction, strict=True)
     return {key: value for key, value in written if value is not None and value != ""}
 
@@ -53,20 +53,20 @@ def _share(table: Section, key: str) -> float | None:
     return float(value)
 
 
-async def unsealed(store: Store, plan: StudyLayout, study: str) -> list[Seal]:
-    """The file's new predictions, as they would be sealed now. Refuses any change to the others."""
-    design = plan.design
+async def unsealed(store: Store, layout: StudyLayout, study: str) -> list[Seal]:
+    """Return the file's new predictions as they would be sealed. Refuse changes to the others."""
+    design = layout.design
     seals = await store.read(predictions.seals_of, study)
     _refuse_changes(design, seals)
     sealed = {seal.prediction.subject for seal in seals}
     about = {(seal.task_set, seal.prediction._replace(tasks="").subject) for seal in seals}
-    sets, new = {cell.task_set.name for cell in plan.cells}, []
+    sets, new = {cell.task_set.name for cell in layout.cells}, []
     for filed in design.predictions:
         prediction = filed.prediction
         if prediction.subject in sealed:
             sealed.remove(prediction.subject)
             continue
-        task_set = _checked_set(plan, filed)
+        task_set = _checked_set(layout, filed)
         subject = task_set, prediction._replace(tasks="").subject
         if subject in about:
             problem = InputError(f"{prediction.title} is predicted twice", "Keep one of them.")
@@ -76,9 +76,9 @@ async def unsealed(store: Store, plan: StudyLayout, study: str) -> list[Seal]:
     return new
 
 
-async def seal(store: Store, plan: StudyLayout, study: str) -> None:
-    """Once the study is claimed, and before any job, so that no result can come in between."""
-    if new := await unsealed(store, plan, study):
+async def seal(store: Store, layout: StudyLayout, study: str) -> None:
+    """Seal the new predictions. Call it after claiming the study and before any job starts."""
+    if new := await unsealed(store, layout, study):
         await store.write(predictions.add_seals, study, new)
 
 
@@ -113,9 +113,9 @@ def _refuse_changes(design: Design, seals: Sequence[Seal]) -> None:
         raise design.blame(problem, *(alike[0].trail if alike else [_KEY]))
 
 
-def _checked_set(plan: StudyLayout, filed: Filed) -> str:
-    """The name of the set that it is about, once it is known to be about something."""
-    design, prediction = plan.design, filed.prediction
+def _checked_set(layout: StudyLayout, filed: Filed) -> str:
+    """Check that a prediction is about something in the study, and return its set's name."""
+    design, prediction = layout.design, filed.prediction
 
     def require(key: str, value: str, known: Collection[str]) -> None:
         if value and value not in known:
@@ -132,7 +132,7 @@ def _checked_set(plan: StudyLayout, filed: Filed) -> str:
         raise design.blame(problem, *filed.trail, "pass_rate")
     if not filed.model_is_filed:  # or else --model has left it for another day
         require("model", prediction.model, [model.participant for model in design.models])
-    loaded = {id(cell.task_set): cell.task_set.name for cell in plan.cells}.values()
+    loaded = {id(cell.task_set): cell.task_set.name for cell in layout.cells}.values()
     names = {choice.written: name for choice, name in zip(design.task_sets, loaded, strict=True)}
     names |= {name: name for name in loaded}
     require("tasks", prediction.tasks, names)
@@ -140,7 +140,7 @@ def _checked_set(plan: StudyLayout, filed: Filed) -> str:
     task_set = names.get(prediction.tasks, "")
     cells = [
         cell
-        for cell in plan.cells
+        for cell in layout.cells
         if task_set in ("", cell.task_set.name)
         and prediction.condition_name in ("", cell.condition)
     ]

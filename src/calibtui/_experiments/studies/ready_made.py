@@ -27,14 +27,14 @@ def is_ready_made(file: Path) -> bool:
 
 
 def stored_file(file: str) -> Path:
-    """A stored study's file. A ready-made one is found even if the package has moved."""
+    """Return a stored study's file, finding a ready-made one even if the package has moved."""
     path = Path(file)
     same = [one for one in _files().values() if one.parts[-2:] == path.parts[-2:]]
     return same[0] if same and "_bundled" in path.parts else path
 
 
 def design_named(file: Path, name: str = "", *, original: bool = False) -> Design:
-    """To be kept under `name`, if one is given. A name's ending tells of the original tasks."""
+    """Read a study, to be kept under `name` if given. The ending -original selects those tasks."""
     design = read_design(file)
     if original or (design.original and name.endswith(ORIGINAL)):
         design = read_design(file, original=True)
@@ -43,7 +43,7 @@ def design_named(file: Path, name: str = "", *, original: bool = False) -> Desig
 
 
 def copy_ready(file: Path, destination: Path) -> None:
-    """Nothing is overwritten. The copy has a name of its own, so its results are kept apart."""
+    """Copy a study to a new file, under a name of its own so that its results are kept apart."""
     name = read_design(file).name
     own = "".join(one if one.isalnum() else "-" for one in destination.stem).strip("-") or name
     own = f"my-{own}" if ready_file(own) else own
@@ -57,6 +57,6 @@ def copy_ready(file: Path, destination: Path) -> None:
 
 
 def _files() -> dict[str, Path]:
-    """Each is called NUMBER-NAME.toml."""
+    """Return the ready-made studies' files by name. Each is called NUMBER-NAME.toml."""
     paths = sorted(bundled_folder("studies").glob("*.toml"))
     return {path.stem.partition("-")[2]: path for path in paths}

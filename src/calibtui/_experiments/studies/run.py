@@ -10,7 +10,6 @@ from typing import Protocol
 
 from calibtui._core.background import finish_despite_cancel
 from calibtui._core.errors import InputError
-from calibtui._core.messages import Notice, Retry
 from calibtui._core.text import counted
 from calibtui._core.timeline import spend_of, verdict
 from calibtui._episodes.live import LiveEpisode
@@ -144,11 +143,11 @@ class StudyRun:
         stages = [self.progress, *([solving] if solving else [])]
         listener.progress(sum(one.done for one in stages), sum(one.layout.size for one in stages))
 
-    def _track(self, live: LiveEpisode, listener: StudyListener) -> RunningEpisode:
+    def _track(self, live: LiveEpisode) -> RunningEpisode:
         running = self.episodes[live.episode.id] = RunningEpisode(live)
 
         def tell_watchers(signal: Signal) -> None:
-            for watcher in (listener.signal, *running.watchers):
+            for watcher in running.watchers:
                 watcher(signal)
 
         add_watcher(live, tell_watchers)
@@ -165,7 +164,8 @@ class StudyRun:
 
         def on_start(live: LiveEpisode) -> None:
             listener.episode_started(live)
-            self._track(live, listener)
+            add_watcher(live, listener.signal)
+            self._track(live)
 
         def on_played(live: LiveEpisode) -> None:
             self._untrack(live)
@@ -269,10 +269,8 @@ class StudyRun:
 
             def follow(player: int, signal: GameSignal) -> None:
                 show(player, signal)
-                if isinstance(signal, Retry | Notice):
-                    listener.signal(signal)
-                elif isinstance(signal, Attempting):
-                    game.attempt = self._track(signal.live, listener)
+                if isinstance(signal, Attempting):
+                    game.attempt = self._track(signal.live)
                 elif isinstance(signal, Deciding | LedgerChanged):
                     self._end_attempt(game)
 
@@ -296,6 +294,7 @@ class StudyRun:
             attempt_declined=progress.design.attempt_declined,
             spent=total_spent([earlier.decisions, earlier.attempts] if earlier else []),
             scheduler=self.scheduler,
+            on_signal=listener.signal,
             on_start=on_start,
             on_played=on_played,
         )

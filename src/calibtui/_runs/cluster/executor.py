@@ -56,7 +56,7 @@ class ClusterExecutor(Executor):
         return _WorkersProvider(self._pool, vouched, endpoint)
 
     def named_endpoint(self, setup: Setup) -> str:
-        """Without a base URL only the workers can say."""
+        """Return the address, or nothing if there is no base URL and only the workers know it."""
         return endpoint_of(setup.participant, setup.base_url) if setup.base_url else ""
 
     async def list_models(self, setup: Setup) -> list[ModelInfo]:
@@ -199,7 +199,7 @@ class _WorkersProvider:
             raise ProviderError("key", callbacks.naming_worker(error.cause), error.hint) from None
 
     async def close(self) -> None:
-        """The workers close their own."""
+        """Do nothing, since the workers close their own connections."""
 
 
 def _show_stream(on_stream: OnStream, signal: Signal) -> None:

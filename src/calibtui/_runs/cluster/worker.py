@@ -115,7 +115,7 @@ class Channel:
         *args: P.args,
         **kwargs: P.kwargs,
     ) -> None:
-        """As `ask`, without waiting."""
+        """Have the coordinator run a method of its Callbacks, and do not wait."""
         self._send(Packet(self._call, "tell", (news, args, kwargs)))
 
     def answer(self, value: object) -> None:

@@ -19,7 +19,6 @@ from calibtui._analysis.views.debrief.panels import DebriefPanel
 from calibtui._core.episode import is_simulated
 from calibtui._core.errors import CalibError
 from calibtui._core.text import one_line
-from calibtui._experiments.games.dealing import open_match
 from calibtui._experiments.studies.design import ORIGINAL, Model
 from calibtui._experiments.studies.ready_made import design_named
 from calibtui._lab.analysis import Scope
@@ -263,7 +262,7 @@ Before you start it, `k` registers a prediction. Afterwards it freezes or correc
         if episode_id in self._drawn_games:
             playing = plan.games.get(episode_id)
             if not (playing and playing.attempt):
-                self.app.push_screen(WatchedTable(await open_match(tabs.runner, episode_id)))
+                self.app.push_screen(WatchedTable(await self.app.lab.games.open(episode_id)))
                 return
             episode_id = playing.attempt.live.episode.id
         running = plan.episodes.get(episode_id)

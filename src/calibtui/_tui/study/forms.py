@@ -72,7 +72,7 @@ def probe_form(app: BaseApp, episode: Episode) -> Form[tuple[Design, Path]]:
 
 
 def models_form(app: BaseApp, design: Design, earlier: list[str]) -> Form[tuple[Model, ...]]:
-    """For a study whose file leaves the models open."""
+    """Return the form that asks for models, for a study whose file names none."""
 
     def read(values: Values) -> tuple[Model, ...]:
         urls = app.base_urls

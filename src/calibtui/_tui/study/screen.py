@@ -150,13 +150,13 @@ ready-made study stay in its figures when you run it with others."""
             self.app.spawn(self.app.analyse(Scope(study=row.name)))
 
     def action_keep_honest(self) -> None:
-        """Here too, since a study whose task has been mended opens only once it is corrected."""
+        """Offer the menu here too, since a study with a fixed task opens only once corrected."""
         if row := self._row:
             app, name = self.app, row.name
             keep_honest(app, name, [freeze_item(app, name), correct_item(app, name)])
 
     async def open_study(self, file: Path, name: str = "", models: tuple[Model, ...] = ()) -> None:
-        """`name` is that of a stored study, which may differ from the one in its file.
+        """Plan a study and show its board. `name` is a stored study's, if not the file's.
 
         `models` are for a file that names none. Without them the user is asked.
         """
