@@ -4,7 +4,7 @@ from sklearn.metrics import roc_auc_score
 from support.frames import ask, frame_of
 
 from calibtui._analysis.views.checks import VIEW
-from calibtui._stats.roc import without_each_task
+from calibtui._stats.discrimination import without_each_task
 
 
 def test_what_was_left_out_is_counted_and_bounds_the_pass_rate():

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 from calibtui._stats import influence, regression
+from calibtui._stats.discrimination import auroc, gamma
 from calibtui._stats.influence import Finding, Units
 from calibtui._stats.summary import summarize
+from calibtui._stats.verdicts import directions, holm
 
 
 def alone(task):
@@ -29,8 +31,8 @@ FIGURES = {
     "confidence": lambda p, y, units: influence.mean(p, units),
     "gap": lambda p, y, units: influence.mean(p - y, units, 1.0),
     "ece": influence.ece,
-    "gamma": influence.gamma,
-    "auroc": influence.auroc,
+    "gamma": gamma,
+    "auroc": auroc,
 }
 
 
@@ -88,12 +90,12 @@ def test_values_agree_with_the_summary(seed):
 
 
 @pytest.mark.parametrize("name", ["gap", "gamma", "auroc"])
-def test_a_pull_is_the_derivative_by_that_rows_weight(name):
+def test_an_influence_is_the_derivative_by_that_rows_weight(name):
     [(p, y), _], task = prompted(np.random.default_rng(0), 30)
     found = FIGURES[name](p, y, alone(task))
     for row in range(30):
         nudged = FIGURES[name](p, y, Units(1 + 1e-6 * (task == row), task))
-        assert (nudged.value - found.value) / 1e-6 == pytest.approx(found.pull[row], abs=1e-5)
+        assert (nudged.value - found.value) / 1e-6 == pytest.approx(found.influence[row], abs=1e-5)
 
 
 def test_a_contrast_of_means_is_the_paired_t_test():
@@ -118,8 +120,8 @@ def test_holm_matches_statsmodels():
     multitest = pytest.importorskip("statsmodels.stats.multitest")
     ps = [0.01, 0.04, 0.03, 0.005, 0.5]
     expected = multitest.multipletests(ps, method="holm")[1]
-    assert influence.holm([None, *ps])[1:] == pytest.approx(expected)
-    assert influence.directions([Finding(-1, None, p) for p in ps]) == [-1, 0, 0, -1, 0]
+    assert holm([None, *ps])[1:] == pytest.approx(expected)
+    assert directions([Finding(-1, None, p) for p in ps]) == [-1, 0, 0, -1, 0]
 
 
 def test_regression_and_interactions_match_statsmodels():

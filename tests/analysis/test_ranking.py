@@ -5,7 +5,8 @@ from sklearn import metrics
 from support.frames import ask, frame_of
 
 from calibtui._analysis.views.ranking import VIEW
-from calibtui._stats.influence import Units, auroc
+from calibtui._stats.discrimination import auroc
+from calibtui._stats.influence import Units
 
 
 def world(rng, tasks, repeats=1, separation=1.0, rate=0.7):

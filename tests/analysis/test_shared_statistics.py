@@ -6,9 +6,9 @@ from sklearn.metrics import roc_auc_score
 from support.populations import KINDS, population
 
 from calibtui._stats.crossed import centred, consensus, split
+from calibtui._stats.discrimination import auroc_with_influence
 from calibtui._stats.hedging import hedging, logistic
 from calibtui._stats.pairwise_tau import pair_taus
-from calibtui._stats.placements import auroc_and_pulls
 from calibtui._stats.private_signal import private_signal
 from calibtui._stats.rival_forecasts import rivals
 from calibtui._stats.sample import dense
@@ -122,7 +122,7 @@ def test_the_error_of_a_mean_lead_is_its_spread_over_samples():
 def test_shares_count_as_the_attempts_that_they_stand_for():
     rng = np.random.default_rng(0)
     said, attempts = rng.integers(5, size=40), rng.random((2, 40)) < 0.5
-    found, _ = auroc_and_pulls(dense(said), attempts.mean(0))
+    found, _ = auroc_with_influence(dense(said), attempts.mean(0))
     assert found == pytest.approx(roc_auc_score(attempts.ravel(), np.tile(said, 2)))
 
 

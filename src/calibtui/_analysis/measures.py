@@ -12,8 +12,9 @@ from calibtui._analysis.panel import Options
 from calibtui._core.text import listed
 from calibtui._forecasts.frame import Frame, Part
 from calibtui._stats.bootstrap import RANKING, bootstrap_intervals, seeded
+from calibtui._stats.discrimination import auroc
 from calibtui._stats.headline import figure_of, headline
-from calibtui._stats.influence import Finding, InfluenceEstimate, Units, auroc, mean
+from calibtui._stats.influence import Finding, InfluenceEstimate, Units, mean
 from calibtui._stats.sample import Floats, Sample, dense, make_sample
 from calibtui._stats.verdicts import AS_SCORED, BALANCED, Case, cases, combined, large_enough
 

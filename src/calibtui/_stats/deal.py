@@ -31,7 +31,8 @@ def undealt(ledger: Ledger) -> tuple[Undealt, Finding] | None:
         weight[pool] = len(offers) / seen / pool.sum()
     share, error = weight / weight.sum(), rows.probability - rows.passed
     gap = float(share @ error)
-    # A task weighs alike however often chance dealt it, so its pull is shared among its offers.
-    pull = (error - gap) / np.bincount(rows.task)[rows.task] / rows.tasks
-    found = Figure(gap, pull, rows.games, rows.tasks, 1 / rows.tasks).finding(rows, limits=(-1, 1))
+    # A task weighs alike however often it was dealt, so its offers share its influence.
+    influence = (error - gap) / np.bincount(rows.task)[rows.task] / rows.tasks
+    estimate = Figure(gap, influence, rows.games, rows.tasks, 1 / rows.tasks)
+    found = estimate.finding(rows, limits=(-1, 1))
     return Undealt(float(share @ rows.passed), float(share @ rows.probability)), found

@@ -87,12 +87,12 @@ def fit_rule(
     worth, always = float(gains[kept].sum()), float(gains.sum())
     # The folds share most of their training tasks, so their luck in the fit does not average out.
     # How far the fit flatters itself measures that luck.
-    flattery = abs(float(share @ (line * (level >= cut))) - worth)
+    optimism = abs(float(share @ (line * (level >= cut))) - worth)
     findings = []
     for rival in (0.0, 1.0):
         gain = mean((kept - rival) * advantage, units, swing)
         findings.append(
-            replace(gain, unseen=math.hypot(gain.unseen, flattery / 2)).finding(intervals)
+            replace(gain, unseen=math.hypot(gain.unseen, optimism / 2)).finding(intervals)
         )
     return Rule(threshold, kept, worth, always, _smaller(*findings))
 

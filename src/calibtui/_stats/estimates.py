@@ -8,13 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calibtui._stats import influence
-from calibtui._stats.influence import Finding, Units
+from calibtui._stats.discrimination import auroc
+from calibtui._stats.influence import UNBOUNDED, Finding, Units, student_finding, variance
 from calibtui._stats.intervals import FEWEST_TASKS, Interval, effective_size, wilson
 from calibtui._stats.ledger import FEWEST_GAMES, Ledger
 from calibtui._stats.sample import Bools, Floats
-
-_ANY = -math.inf, math.inf
 
 
 @dataclass(frozen=True)
@@ -26,10 +24,10 @@ class Estimate:
 
 @dataclass(frozen=True, eq=False)
 class Figure:
-    """A figure of some of a ledger's rows, with each row's pull on it (see `influence`)."""
+    """A figure of some of a ledger's rows, with each row's influence on it."""
 
     value: float
-    pull: Floats  # for every row of the ledger
+    influence: Floats  # for every row of the ledger
     games: int  # the fewest that any part of it rests on
     tasks: int
     unseen: float = 0.0  # how far one contract unlike any seen could move it
@@ -37,32 +35,27 @@ class Figure:
     def plus(self, other: "Figure", times: float = 1.0) -> "Figure":
         return Figure(
             self.value + times * other.value,
-            self.pull + times * other.pull,
+            self.influence + times * other.influence,
             min(self.games, other.games),
             min(self.tasks, other.tasks),
             math.hypot(self.unseen, times * other.unseen),
         )
 
     def halved(self) -> "Figure":
-        return Figure(self.value / 2, self.pull / 2, self.games, self.tasks, self.unseen / 2)
+        return Figure(self.value / 2, self.influence / 2, self.games, self.tasks, self.unseen / 2)
 
-    def finding(self, ledger: Ledger, null: float = 0.0, limits: Interval = _ANY) -> Finding:
+    def finding(self, ledger: Ledger, null: float = 0.0, limits: Interval = UNBOUNDED) -> Finding:
         """Student's interval, clustered by game and by task (Cameron, Gelbach and Miller)."""
         if self.games < FEWEST_GAMES or self.tasks < FEWEST_TASKS:
             return Finding(self.value)
-        from scipy.special import stdtr, stdtrit
-
-        by_game = influence.variance(self.pull, ledger.game, self.games)
-        by_task = influence.variance(self.pull, ledger.task, self.tasks)
-        by_row = influence.variance(self.pull, np.arange(len(ledger)), max(self.games, self.tasks))
+        by_game = variance(self.influence, ledger.game, self.games)
+        by_task = variance(self.influence, ledger.task, self.tasks)
+        by_row = variance(self.influence, np.arange(len(ledger)), max(self.games, self.tasks))
         both = max(by_game + by_task - by_row, by_game, by_task)
         error, degrees = math.sqrt(both + self.unseen**2), min(self.games, self.tasks) - 1
         if error < 1e-9:
             return Finding(self.value)
-        half = float(stdtrit(degrees, 0.975)) * error
-        interval = max(limits[0], self.value - half), min(limits[1], self.value + half)
-        p = 2 * float(stdtr(degrees, -abs(self.value - null) / error))
-        return Finding(self.value, interval, p)
+        return student_finding(self.value, error, degrees, null, limits)
 
 
 def mean_of(values: Floats, ledger: Ledger, chosen: Bools, swing: float = 0.0) -> Figure | None:
@@ -71,8 +64,8 @@ def mean_of(values: Floats, ledger: Ledger, chosen: Bools, swing: float = 0.0) -
     if not chosen.any():
         return None
     value, rows = float(values[chosen].mean()), ledger.where(chosen)
-    pull = np.where(chosen, values - value, 0.0) / len(rows)
-    return Figure(value, pull, rows.games, rows.tasks, swing / rows.tasks)
+    influence = np.where(chosen, values - value, 0.0) / len(rows)
+    return Figure(value, influence, rows.games, rows.tasks, swing / rows.tasks)
 
 
 def auroc_of(ledger: Ledger, chosen: Bools) -> Figure | None:
@@ -80,14 +73,12 @@ def auroc_of(ledger: Ledger, chosen: Bools) -> Figure | None:
     if not chosen.any():
         return None
     rows = ledger.where(chosen)
-    found = influence.auroc(
-        rows.probability, rows.passed == 1, Units(np.ones(len(rows)), rows.task)
-    )
+    found = auroc(rows.probability, rows.passed == 1, Units(np.ones(len(rows)), rows.task))
     if found is None:
         return None
-    pull = np.zeros(len(ledger))
-    pull[chosen] = found.pull
-    return Figure(found.value, pull, rows.games, found.tasks, found.unseen)
+    influence = np.zeros(len(ledger))
+    influence[chosen] = found.influence
+    return Figure(found.value, influence, rows.games, found.tasks, found.unseen)
 
 
 def estimate(figure: Figure | None, ledger: Ledger, n: int, limits: Interval) -> Estimate:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibtui._stats.crossed import midranks
-from calibtui._stats.placements import auroc_and_pulls
+from calibtui._stats.discrimination import auroc_with_influence
 from calibtui._stats.sample import Floats, Ints, dense
 
 FOLDS = 5
@@ -47,10 +47,10 @@ def hedging(
     words = np.log1p(counts)
     both = np.column_stack([words, midranks(stated)])
     scores = stated, held_out(words, passed, fold), held_out(both, passed, fold)
-    found = [auroc_and_pulls(dense(score), passed) for score in scores]
-    found += [(auroc - found[0][0], pulls - found[0][1]) for auroc, pulls in found[1:]]
-    found[1:] = [(value, pulls * WIDENING) for value, pulls in found[1:]]
-    figures = [Figure(v, float(np.linalg.norm(np.bincount(task, pulls)))) for v, pulls in found]
+    found = [auroc_with_influence(dense(score), passed) for score in scores]
+    found += [(auroc - found[0][0], influence - found[0][1]) for auroc, influence in found[1:]]
+    found[1:] = [(value, influence * WIDENING) for value, influence in found[1:]]
+    figures = [Figure(v, float(np.linalg.norm(np.bincount(task, each)))) for v, each in found]
     weights = logistic(_standard(words), passed)
     return Hedging(figures[0], figures[1], figures[2], figures[3], figures[4], weights)
 

@@ -52,7 +52,7 @@ def effective_size(passed: Bools, weight: Floats, episode: Ints, task: Ints) -> 
     tasks = int(np.count_nonzero(task_weight))
     n = total**2 / (task_weight**2).sum()
     most = total**2 / (np.bincount(episode, weight) ** 2).sum()
-    if tasks > 1 and 0 < rate < 1:
+    if tasks > 1 and 0 < rate < 1 and n != most:  # without repeats, SciPy is not imported
         residuals = np.bincount(task, weight * (passed - rate))
         variance = (residuals**2).sum() / total**2 * tasks / (tasks - 1)
         # A variance estimated from few tasks is itself uncertain, hence Student's t.
@@ -61,21 +61,18 @@ def effective_size(passed: Bools, weight: Floats, episode: Ints, task: Ints) -> 
     return float(n)
 
 
-def student_t(degrees: int) -> float:
-    """The 97.5th percentile of Student's t, to within 0.1%, without the wait for SciPy's import."""
-    if degrees <= 5:
-        return (12.7062, 4.3027, 3.1824, 2.7764, 2.5706)[degrees - 1]
-    return t_quantile(Z, degrees)
+def student_t(degrees: float, tail: float = 0.025) -> float:
+    """Return the value that Student's t exceeds with the probability `tail`."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(degrees, 1 - tail))
 
 
-def t_quantile(z: float, degrees: int) -> float:
-    """Student's t at the percentile where the normal has `z`. Close from six degrees up."""
-    return (
-        z
-        + (z**3 + z) / (4 * degrees)
-        + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * degrees**2)
-        + (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / (384 * degrees**3)
-    )
+def student_p(t: float, degrees: float) -> float:
+    """Return the two-sided p-value of a t statistic."""
+    from scipy.special import stdtr
+
+    return 2 * float(stdtr(degrees, -abs(t)))
 
 
 def clopper_pearson(successes: int, n: int) -> Interval:

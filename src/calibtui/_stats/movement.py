@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from calibtui._stats.calibration import tenths
-from calibtui._stats.influence import InfluenceEstimate, Units, distinct, mean, pulled
+from calibtui._stats.influence import InfluenceEstimate, Units, distinct, from_influence, mean
 from calibtui._stats.intervals import FEWEST_OF_EACH_OUTCOME
 from calibtui._stats.sample import Bools, Floats
 
@@ -54,7 +54,7 @@ def _parting(
     # A row that bears on its own fit shows too small a residual, so each is left out of it.
     leverage = share * (1 / mass + offset**2 / spread + outcome**2 / information)
     residual = (moved - value * outcome) / np.maximum(1 - leverage, 0.05)
-    found = pulled(value, share * outcome * residual / information, units)
+    found = from_influence(value, share * outcome * residual / information, units)
     telling = np.abs(outcome) > 1e-6
     rarer = min(distinct(units.task[telling & y]) for y in (passed, ~passed))
     if rarer < FEWEST_OF_EACH_OUTCOME:

@@ -11,14 +11,14 @@ def half_width(figure: InfluenceEstimate, growth: float = 1.0) -> float | None:
     """Of the 95% interval over tasks, were there `growth` times as many tasks like these."""
     if figure.tasks < FEWEST_TASKS:
         return None
-    return _half_width(figure, variance(figure.pull, figure.task, figure.tasks), growth)
+    return _half_width(figure, variance(figure.influence, figure.task, figure.tasks), growth)
 
 
 def growth_needed(figure: InfluenceEstimate, wanted: float) -> float | None:
     """The least growth, from 1 up, that brings the half-width down to `wanted`."""
     if figure.tasks < FEWEST_TASKS or not wanted > 1e-9:
         return None
-    by_task = variance(figure.pull, figure.task, figure.tasks)
+    by_task = variance(figure.influence, figure.task, figure.tasks)
     now = _half_width(figure, by_task, 1.0)
     low, high = 1.0, max(1.0, (now / wanted) ** 2)
     for _ in range(50):
@@ -33,18 +33,18 @@ def allowing_for_people(
 ) -> Interval:
     """An interval over tasks for the mean of `values`, with the variance between people added."""
     mean = float(values.mean())
-    pull = (values - mean) / len(values)
-    return widened_for_people(interval, mean, pull, person, limits)
+    influence = (values - mean) / len(values)
+    return widened_for_people(interval, mean, influence, person, limits)
 
 
 def widened_for_people(
-    interval: Interval, value: float, pull: Floats, person: Ints, limits: Interval
+    interval: Interval, value: float, influence: Floats, person: Ints, limits: Interval
 ) -> Interval:
-    """The same for any figure, given each row's pull on it."""
+    """The same for any figure, given each row's influence on it."""
     people = distinct(person)
     if people < FEWEST_PEOPLE:
         return interval
-    half = student_t(people - 1) * math.sqrt(variance(pull, person, people))
+    half = student_t(people - 1) * math.sqrt(variance(influence, person, people))
     low, high = (math.hypot(end - value, half) for end in interval)
     return max(limits[0], value - low), min(limits[1], value + high)
 

@@ -69,12 +69,12 @@ def recalibrate(
     gain = mean(raw - error, units, swing)
     # As for a threshold: how far the fit flatters itself measures the luck that the folds share.
     fitted = float(share @ (np.interp(probability, stated, meant) - passed) ** 2)
-    flattery = float(share @ error) - fitted
+    optimism = float(share @ error) - fitted
     return replace(
         found,
         held_out=float(share @ error),
         base_rate=float(share @ (rates[fold] - passed) ** 2),
-        gain=replace(gain, unseen=float(np.hypot(gain.unseen, flattery / 2))).finding(intervals),
+        gain=replace(gain, unseen=float(np.hypot(gain.unseen, optimism / 2))).finding(intervals),
     )
 
 

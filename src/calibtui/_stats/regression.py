@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from calibtui._stats.influence import Finding, distinct
+from calibtui._stats.influence import Finding, distinct, student_finding
 from calibtui._stats.intervals import FEWEST_TASKS
 from calibtui._stats.sample import Floats, Ints
 
@@ -53,11 +53,7 @@ def prompt_effects(data: Data, *, intervals: bool = True) -> list[Effect]:
         if not intervals or tasks < FEWEST_TASKS or error < _TINY:
             effects.append(Effect(Finding(value, tasks=tasks)))
             continue
-        from scipy.special import stdtr, stdtrit
-
-        half = float(stdtrit(tasks - 1, 0.975)) * error
-        p = 2 * float(stdtr(tasks - 1, -abs(value) / error))
-        effects.append(Effect(Finding(value, (value - half, value + half), p), error))
+        effects.append(Effect(student_finding(value, error, tasks - 1), error))
     return effects
 
 
@@ -116,9 +112,9 @@ def _fit(data: Data, factor: Ints | None) -> tuple[Floats, Floats] | None:
     bread = np.linalg.pinv(weighted.T @ weighted, rcond=1e-11, hermitian=True)
     coefficients = bread @ (design.T @ np.bincount(cell, data.weight * data.value))
     scores = data.weight * (data.value - (design @ coefficients)[cell])
-    pulls = np.array(
+    influence = np.array(
         [np.bincount(data.task, scores * line[cell]) for line in bread[-len(last) :] @ design.T]
     )
     rows, tasks = len(cell), distinct(data.task)
     correction = tasks / max(1, tasks - 1) * (rows - 1) / max(1, rows - rank)
-    return coefficients[-len(last) :], pulls @ pulls.T * correction
+    return coefficients[-len(last) :], influence @ influence.T * correction

@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 
 from calibtui._stats.crossed import consensus, known_mean
-from calibtui._stats.placements import auroc_and_pulls
+from calibtui._stats.discrimination import auroc_with_influence
 from calibtui._stats.sample import Floats, dense
 
 FEWEST_SHARED = 20
 FEWEST_OF_A_KIND = 5  # passes, and failures
-_auroc = partial(auroc_and_pulls, fewest=FEWEST_OF_A_KIND)
+_auroc = partial(auroc_with_influence, fewest=FEWEST_OF_A_KIND)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,32 +38,32 @@ def rivals(confidence: Floats, passed: Floats) -> Rivals:
     known = ~np.isnan(passed) & ~np.isnan(others)
     levels = [dense(np.nan_to_num(row)) for row in confidence]
     own, crowd, another = np.full((3, len(passed)), np.nan)
-    crowd_pulls, another_pulls = np.zeros((2, *passed.shape))
+    crowd_influence, another_influence = np.zeros((2, *passed.shape))
     for who, mine in enumerate(known):
         if mine.sum() < FEWEST_SHARED:
             continue
-        own[who], pulls = _auroc(levels[who][mine], passed[who, mine])
+        own[who], influence = _auroc(levels[who][mine], passed[who, mine])
         crowd[who], against = _auroc(dense(others[who, mine]), passed[who, mine])
-        crowd_pulls[who, mine] = pulls - against
+        crowd_influence[who, mine] = influence - against
         leads = []
         for other, theirs in enumerate(known):
             shared = np.flatnonzero(mine & theirs)
             if other == who or len(shared) < FEWEST_SHARED:
                 continue
-            ours, pulls = _auroc(levels[who][shared], passed[who, shared])
+            ours, influence = _auroc(levels[who][shared], passed[who, shared])
             rival, against = _auroc(levels[other][shared], passed[who, shared])
             if not np.isnan(ours):
                 leads.append(ours - rival)
-                another_pulls[who, shared] += pulls - against
+                another_influence[who, shared] += influence - against
         if leads:
             another[who] = np.mean(leads)
-            another_pulls[who] /= len(leads)
-    over = _lead(own - crowd, crowd_pulls), _lead(another, another_pulls)
+            another_influence[who] /= len(leads)
+    over = _lead(own - crowd, crowd_influence), _lead(another, another_influence)
     return Rivals(known.sum(1) * 1.0, own, crowd, *over)
 
 
-def _lead(each: Floats, pulls: Floats) -> Lead:
+def _lead(each: Floats, influence: Floats) -> Lead:
     defined = ~np.isnan(each)
-    errors = np.where(defined, np.linalg.norm(pulls, axis=1), np.nan)
-    mean_error = np.linalg.norm(pulls[defined].mean(0)) if defined.any() else np.nan
+    errors = np.where(defined, np.linalg.norm(influence, axis=1), np.nan)
+    mean_error = np.linalg.norm(influence[defined].mean(0)) if defined.any() else np.nan
     return Lead(each, errors, float(known_mean(each)), float(mean_error))

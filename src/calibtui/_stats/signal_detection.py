@@ -1,6 +1,6 @@
 """Signal-detection figures: for yes/no judgements, and for confidence in a choice.
 
-Each figure carries its tasks' pulls, so `.finding()` gives its interval and `.minus()` a paired
+Each figure carries its tasks' influence, so `.finding()` gives its interval and `.minus()` a paired
 difference. All assume normal evidence of equal variance, and one participant: pooling people with
 different criteria lowers every d′.
 """
@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from calibtui._stats.influence import Finding, InfluenceEstimate, Units, distinct, pulled
+from calibtui._stats.influence import Finding, InfluenceEstimate, Units, distinct, from_influence
 from calibtui._stats.intervals import FEWEST_OF_EACH_OUTCOME, rate_interval
 from calibtui._stats.sample import Bools, Floats, Ints
 
@@ -92,13 +92,13 @@ def metacognition(
     else:
         side, d_prime = np.zeros_like(answer), _forced_choice(correct, options, units)
         starts = np.zeros(1)
-    if d_prime.value < _CLEAR * math.sqrt((np.bincount(units.task, d_prime.pull) ** 2).sum()):
+    if d_prime.value < _CLEAR * math.sqrt((np.bincount(units.task, d_prime.influence) ** 2).sum()):
         return "the accuracy is too near chance"
 
     meta = _meta_d_prime(side, correct, level, units, options, d_prime.value, starts)
     ratio = meta.value / d_prime.value
-    m_ratio = pulled(ratio, (meta.pull - ratio * d_prime.pull) / d_prime.value, units)
-    return Metacognition(options, d_prime, meta, m_ratio)
+    influence = (meta.influence - ratio * d_prime.influence) / d_prime.value
+    return Metacognition(options, d_prime, meta, from_influence(ratio, influence, units))
 
 
 def _rate(yes: Bools, units: Units) -> Finding:
@@ -114,18 +114,20 @@ def _sensitivity(
     """d′ and the criterion."""
     from scipy.special import ndtri
 
-    z, pulls, unseen = [], [], 0.0
+    z, influence, unseen = [], [], 0.0
     for rows in (signal, ~signal):
         weight = units.weight * rows
         total = float(weight.sum()) + 2 * pad
         rate = (float(weight @ yes) + pad) / total
         z.append(float(ndtri(rate)))
         slope = 1 / (total * _density(z[-1]))
-        pulls.append(weight * (yes - np.average(yes, weights=weight)) * slope)
+        influence.append(weight * (yes - np.average(yes, weights=weight)) * slope)
         # The padding is as uncertain as a real count, which matters where a cell is empty.
         unseen = math.hypot(unseen, slope * math.sqrt(pad * (rate**2 + (1 - rate) ** 2)))
-    d_prime = pulled(z[0] - z[1], pulls[0] - pulls[1], units, unseen)
-    criterion = pulled(-(z[0] + z[1]) / 2, -(pulls[0] + pulls[1]) / 2, units, unseen / 2)
+    d_prime = from_influence(z[0] - z[1], influence[0] - influence[1], units, unseen)
+    criterion = from_influence(
+        -(z[0] + z[1]) / 2, -(influence[0] + influence[1]) / 2, units, unseen / 2
+    )
     if min(distinct(units.task[rows]) for rows in (signal, ~signal)) < FEWEST_OF_EACH_OUTCOME:
         return replace(d_prime, tasks=0), replace(criterion, tasks=0)
     return d_prime, criterion
@@ -164,7 +166,7 @@ def _forced_choice(correct: Bools, options: int, units: Units) -> InfluenceEstim
     seen = float(units.share @ correct)
     value = float(brentq(lambda d_prime: accuracy(d_prime) - max(seen, 1e-6), -12, 12))
     slope = (accuracy(value + 1e-4) - accuracy(value - 1e-4)) / 2e-4
-    return pulled(value, units.share * (correct - seen) / slope, units)
+    return from_influence(value, units.share * (correct - seen) / slope, units)
 
 
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(48)
@@ -212,8 +214,8 @@ def _meta_d_prime(
         return logs
 
     guess = np.append(d_prime, np.full(len(starts) * (levels - 1), math.log(2 / levels)))
-    value, pulls = _maximum_likelihood(log_chances, counts + 1 / (2 * levels), guess)
-    return pulled(value, units.weight * pulls[cell], units)
+    value, influence = _maximum_likelihood(log_chances, counts + 1 / (2 * levels), guess)
+    return from_influence(value, units.weight * influence[cell], units)
 
 
 def _maximum_likelihood(

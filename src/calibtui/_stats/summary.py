@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from calibtui._stats.bootstrap import bootstrap_intervals, seeded
 from calibtui._stats.calibration import Bin, assign_bins, ece, make_bins
-from calibtui._stats.discrimination import PairCounter
+from calibtui._stats.discrimination import PairCounter, against_chance, auroc_within
 from calibtui._stats.headline import figure_of, headline
 from calibtui._stats.influence import Finding, Units
 from calibtui._stats.intervals import Interval, pass_rate_interval
@@ -16,7 +16,7 @@ from calibtui._stats.noise_floor import noise_floor
 from calibtui._stats.precision import allowing_for_people
 from calibtui._stats.sample import Bools, Floats, Labels, defined, make_sample, numbered
 from calibtui._stats.signal_detection import detection, metacognition
-from calibtui._stats.task_sets import against_chance, auroc_within, bias_by_set, widest_gap
+from calibtui._stats.task_sets import bias_by_set, widest_gap
 from calibtui._stats.verdicts import AS_SCORED, BALANCED, Case, Verdict, combined, extent, verdicts
 
 # Each test's value under no effect, and its level. "Is it calibrated?" is answered by the first

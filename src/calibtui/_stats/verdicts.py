@@ -12,8 +12,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from calibtui._stats.influence import Finding, directions
-from calibtui._stats.intervals import FEWEST_TASKS, Interval
+from calibtui._stats.influence import Finding
+from calibtui._stats.intervals import FEWEST_TASKS, Interval, student_p, student_t
 from calibtui._stats.sample import Bools, Floats
 
 Verdict = Literal[1, -1, 0] | None  # above, below or not clearly either; None if it is withheld
@@ -52,6 +52,27 @@ def tested(outcome: Floats, forced: Bools, measure: Callable[[Bools, Bools], Fin
     """Runs `measure(counted, passed)` in every case. Give it only rows that have a forecast."""
     every = cases(ungraded=bool(np.isnan(outcome).any()), forced=bool(forced.any()))
     return combined({case: measure(*case.apply(outcome, forced)) for case in every})
+
+
+def holm(ps: Sequence[float | None]) -> list[float | None]:
+    """Adjust p-values for being one of several. Those that are None were not tests."""
+    tested = sorted((p, index) for index, p in enumerate(ps) if p is not None)
+    adjusted: list[float | None] = [None] * len(ps)
+    highest = 0.0
+    for rank, (p, index) in enumerate(tested):
+        adjusted[index] = highest = min(1.0, max(highest, p * (len(tested) - rank)))
+    return adjusted
+
+
+def directions(findings: Sequence[Finding], null: float = 0.0, level: float = 0.05) -> list[int]:
+    """Return 1 or -1 for each that is clear of `null` at `level` over them all, and else 0.
+
+    A sentence must ask `verdicts` instead, which also allows for what was left out.
+    """
+    return [
+        0 if p is None or p >= level or each.value is None else int(np.sign(each.value - null))
+        for each, p in zip(findings, holm([each.p for each in findings]), strict=True)
+    ]
 
 
 def verdicts(findings: Sequence[Finding], null: float = 0.0, level: float = 0.05) -> list[Verdict]:
@@ -112,10 +133,8 @@ def from_interval(value: float, interval: Interval, units: int, null: float = 0.
     Holm's correction needs smaller p-values than a bootstrap can show, so the arm of the interval
     that faces `null` is read as Student's, over this many independent units.
     """
-    from scipy.special import stdtr, stdtrit
-
     if math.isclose(value, null, abs_tol=1e-9):
         return Finding(value, interval, 1.0)
     arm = value - interval[0] if value > null else interval[1] - value
-    t = float(stdtrit(units - 1, 0.975)) * abs(value - null) / max(arm + 1e-9, 1e-9)
-    return Finding(value, interval, 2 * float(stdtr(units - 1, -t)))
+    t = student_t(units - 1) * abs(value - null) / max(arm + 1e-9, 1e-9)
+    return Finding(value, interval, student_p(t, units - 1))

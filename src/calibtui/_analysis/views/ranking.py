@@ -34,10 +34,15 @@ from calibtui._analysis.wording import (
 )
 from calibtui._core.text import counted, percent
 from calibtui._forecasts.frame import Frame, Part
-from calibtui._stats.influence import Finding, InfluenceEstimate, holm
-from calibtui._stats.roc import delong_error, roc_curve, tied_share
-from calibtui._stats.task_sets import against_chance, auroc_within
-from calibtui._stats.verdicts import Verdict, verdict, verdicts
+from calibtui._stats.discrimination import (
+    against_chance,
+    auroc_within,
+    delong_error,
+    roc_curve,
+    tied_share,
+)
+from calibtui._stats.influence import Finding, InfluenceEstimate
+from calibtui._stats.verdicts import Verdict, holm, verdict, verdicts
 
 _MOST_PAIRED = 8  # groups; with more, each is set against the best alone
 _MOST_CORNERS = 200
@@ -64,7 +69,7 @@ def _roc(frame: Frame, options: Options) -> Answer:
             | {"interval": finding.interval}
             | ({"within_sets": within[part].record()} if part in within else {})
             | {
-                "delong_se": delong_error(found.pull, rows.passed)
+                "delong_se": delong_error(found.influence, rows.passed)
                 if found and independent
                 else None
             }

@@ -20,7 +20,7 @@ from calibtui._analysis.wording import (
 )
 from calibtui._core.text import counted
 from calibtui._forecasts.frame import Frame
-from calibtui._stats.roc import without_each_task
+from calibtui._stats.discrimination import without_each_task
 from calibtui._stats.sample import dense
 
 _FEW = 10  # tasks with the rarer outcome

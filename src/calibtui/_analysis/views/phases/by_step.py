@@ -13,7 +13,7 @@ from calibtui._analysis.views.phases.slopes import MOST_SPLIT, OUTCOMES, by_outc
 from calibtui._analysis.wording import basis, decimal, gap, heading, nothing, plotted
 from calibtui._core.text import counted, percent
 from calibtui._forecasts.frame import Frame, Part
-from calibtui._stats import influence
+from calibtui._stats import discrimination
 from calibtui._stats.influence import Finding, mean
 from calibtui._stats.intervals import FEWEST_TASKS
 
@@ -119,7 +119,7 @@ def _last(course: Course) -> Moment:
 def _ranking(course: Course, moment: Moment, options: Options) -> dict[str, Finding]:
     rows, start = moment.counted, course.moments[0]
     now, first = (
-        influence.auroc(each.stated[rows], course.passed[rows], course.units[rows])
+        discrimination.auroc(each.stated[rows], course.passed[rows], course.units[rows])
         for each in (moment, start)
     )
     if now is None or first is None:

@@ -25,8 +25,10 @@ from calibtui._analysis.wording import (
 from calibtui._core.text import counted, listed, percent
 from calibtui._forecasts.frame import Frame, Part
 from calibtui._stats import influence
+from calibtui._stats.discrimination import gamma
 from calibtui._stats.influence import Finding, InfluenceEstimate, Units
 from calibtui._stats.sample import Bools, Floats
+from calibtui._stats.verdicts import holm
 
 
 class Measure(NamedTuple):
@@ -71,7 +73,7 @@ MEASURES = (
         "gamma",
         "gamma",
         "Goodman and Kruskal's gamma between confidence and correctness.",
-        influence.gamma,
+        gamma,
         decimal,
         2.0,
     ),
@@ -100,7 +102,7 @@ def answer(measure: Measure, frame: Frame, options: Options) -> Answer:
     mixed = len({each.baseline for each in found}) > 1
     names = {each: each.condition + f" vs {each.baseline}" * mixed for each in found}
     table, values = [], []
-    for each, p in zip(found, influence.holm([change.p for change in changes]), strict=True):
+    for each, p in zip(found, holm([change.p for change in changes]), strict=True):
         ends = (NONE if end is None else measure.show(end) for end in (each.before, each.after))
         cells = [each.part.title, names[each], f"{each.rows.tasks:,}", "→".join(ends)]
         cells += [*comparing.cells(each.change, show_change), p_value(p)]

@@ -1,7 +1,5 @@
 """The one test here that shared difficulty and unequal ability cannot pass by themselves."""
 
-from statistics import NormalDist
-
 import numpy as np
 
 from calibtui._analysis.figure import Axis, Interval, Plot, Series
@@ -10,7 +8,7 @@ from calibtui._analysis.views.shared.grid import Claim, Grid, on_grid
 from calibtui._analysis.views.shared.numbers import around, cell, with_interval
 from calibtui._analysis.wording import span
 from calibtui._core.text import counted, listed
-from calibtui._stats.intervals import student_t, t_quantile
+from calibtui._stats.intervals import student_t
 from calibtui._stats.private_signal import (
     BLOCKS,
     FEWEST_ITEMS,
@@ -24,7 +22,6 @@ from calibtui._stats.sample import defined
 MARGIN = 0.02  # outcomes that are not quite logistic in one difficulty can leave this much
 SMALL = 0.1
 _FOUND: dict[str | None, str] = {"some": "private"}  # either says that there is self-knowledge
-_T = student_t(BLOCKS - 1)
 _NEEDS = (
     f"{FEWEST_ITEMS} tasks that {FEWEST_PARTICIPANTS} or more participants met, with "
     f"{FEWEST_OF_A_KIND} passes, {FEWEST_OF_A_KIND} failures and {FEWEST_OF_A_KIND} confidences "
@@ -38,8 +35,8 @@ def _answer(grid: Grid) -> Answer | str:
     if not usable.any():
         return f"Too little to tell. A participant needs {_NEEDS}."
     order = np.argsort(-found.private, kind="stable")[: usable.sum()].tolist()
-    interval = around(found.mean_private, found.mean_error, _T)
-    spans = [around(*each, _T) for each in zip(found.private, found.errors, strict=True)]
+    interval = _interval(found.mean_private, found.mean_error)
+    spans = [_interval(*each) for each in zip(found.private, found.errors, strict=True)]
     verdict, sentence = _verdict(grid, found, interval)
     claim = Claim(_FOUND.get(verdict, verdict), found.mean_private)
     if why := grid.why_withheld(claim, _claim, "the correlation with difficulty held fixed"):
@@ -83,11 +80,15 @@ def _answer(grid: Grid) -> Answer | str:
     return Answer(Plot(*axes, [points], levels=[0]), table, sentence, notes, values)
 
 
+def _interval(value: float, error: float) -> Interval | None:
+    return around(value, error, student_t(BLOCKS - 1))
+
+
 def _claim(grid: Grid) -> Claim | None:
     found = private_signal(grid.confidence, grid.passed, grid.rng())
     if np.isnan(found.mean_private):
         return None
-    verdict, _ = _verdict(grid, found, around(found.mean_private, found.mean_error, _T))
+    verdict, _ = _verdict(grid, found, _interval(found.mean_private, found.mean_error))
     return Claim(_FOUND.get(verdict, verdict), found.mean_private)
 
 
@@ -114,7 +115,7 @@ def _verdict(grid: Grid, found: PrivateSignal, interval: Interval | None) -> tup
 def _standing_out(grid: Grid, found: PrivateSignal) -> list[str]:
     """A mean can hide one who knows. Misfit does not cancel for one alone, so the bar is higher."""
     tested = np.count_nonzero(~np.isnan(found.private))
-    t = t_quantile(NormalDist().inv_cdf(1 - 0.025 / tested), BLOCKS - 1)
+    t = student_t(BLOCKS - 1, 0.025 / tested)
     return [grid.names[who] for who in np.flatnonzero(found.private - t * found.errors > SMALL)]
 
 
