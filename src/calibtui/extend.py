@@ -28,6 +28,7 @@ from calibtui._participants.base import (
 from calibtui._providers.base import ModelClient, ProviderError
 from calibtui._providers.catalog import Preset
 from calibtui._providers.endpoint import Endpoint
+from calibtui._tasks.formats.base import TaskFile, TaskFormat
 from calibtui._tasks.task import Task
 
 __all__ = [  # noqa: RUF022
@@ -41,7 +42,7 @@ __all__ = [  # noqa: RUF022
     # Providers
     "Endpoint", "ModelClient", "Preset", "ProviderError",
     # Task formats
-    "Task",
+    "Task", "TaskFile", "TaskFormat",
     # Conversations and their events
     "Acted", "Exchange", "Fragment", "Message", "Reply", "Request", "Told", "ToolCall",
     "ToolOutput", "ToolRan", "Usage",

@@ -58,6 +58,14 @@ async def test_it_does_not_see_whether_a_simulation_was_right(bench, register):
     assert views[0].reply == live.events[1].reply.message.text
 
 
+async def test_an_episode_that_ends_unasked_is_counted_with_its_estimator(bench, register):
+    register(lambda view: 0.5)
+    await bench.run(QUESTION, [Turn(status=400, error="No")], estimator="mine", phases=("post",))
+    assert [(one.keys["origin"], one.errors) for one in await bench.groups()] == [
+        ("estimator:mine", 1)
+    ]
+
+
 async def slowly(view):
     await asyncio.sleep(0)
     return 1

@@ -4,17 +4,15 @@ import json
 
 import pytest
 from click.testing import CliRunner
-from support.plugins import install
+from support.plugins import install, use
 from support.server import Server
 
 from calibtui._cli.main import main
-from calibtui._core.registry import Registry
-from calibtui._providers.catalog import Presets, environment_without_keys
+from calibtui._providers.catalog import environment_without_keys
 
 KEY = "made-up-key-1234"
 CODE = """
-from calibtui._core.messages import Message, Reply, Usage
-from calibtui._providers.catalog import Preset
+from calibtui.extend import Message, Preset, Reply, Usage
 
 class Client:
     def __init__(self, model, endpoint):
@@ -38,8 +36,7 @@ OWN = Preset("own", "Own API", default_url="http://127.0.0.1:1", key_variables=(
 def run(tmp_path, monkeypatch):
     entries = {"my-lab": "labs:COMPATIBLE", "own": "labs:OWN", "broken": "labs:ABSENT"}
     install(tmp_path, "lab-providers", {"calibtui.providers": entries}, {"labs": CODE})
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(Presets, "installed", Registry("provider", group="calibtui.providers"))
+    use(tmp_path, monkeypatch)
     monkeypatch.setenv("LAB_PASS", KEY)
     words = ["run", "--tasks", "prints", "--phases", "pre", "--db", "a.db", "--json"]
     return lambda *more: CliRunner().invoke(main, [*words, *more], catch_exceptions=False)

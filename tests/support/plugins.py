@@ -23,8 +23,23 @@ def install(folder, name, entry_points, modules=()):
 
 
 def install_project(folder, project):
-    """Install the flat modules of a project's folder, with its pyproject.toml's entry points."""
+    """Install the package in a project's folder, with the entry points of its pyproject.toml."""
     declared = tomllib.loads(Path(project, "pyproject.toml").read_text())["project"]
     install(folder, declared["name"], declared["entry-points"])
-    for module in Path(project).glob("*.py"):
-        shutil.copy(module, folder)
+    package = declared["name"].replace("-", "_")
+    shutil.copytree(Path(project, package), Path(folder, package))
+
+
+def use(folder, monkeypatch):
+    """Put what is installed in `folder` in reach of the registries, until the test ends."""
+    from calibtui._episodes.solvers.registry import SOLVERS
+    from calibtui._estimators.registry import ESTIMATORS
+    from calibtui._participants.registry import PARTICIPANTS
+    from calibtui._providers.catalog import PRESETS
+    from calibtui._tasks.reading import FORMATS
+
+    monkeypatch.syspath_prepend(folder)
+    for registry in (ESTIMATORS, SOLVERS, PARTICIPANTS, PRESETS.installed, FORMATS):
+        cached = ("_everything", "_entry_points")
+        kept = {name: value for name, value in vars(registry).items() if name not in cached}
+        monkeypatch.setattr(registry, "__dict__", kept | {"_loaded": {}})

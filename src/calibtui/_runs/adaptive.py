@@ -11,12 +11,12 @@ from collections.abc import Collection, Sequence
 from msgspec.structs import replace
 
 from calibtui._core.condition import Condition, solving_condition
-from calibtui._core.episode import is_human
 from calibtui._core.errors import InputError
 from calibtui._core.text import counted
 from calibtui._episodes.live import LiveEpisode
 from calibtui._forecasts.levels import AbilityEstimate, estimate_edge, levels_note
 from calibtui._forecasts.loading import load_frame
+from calibtui._participants.registry import kind_of
 from calibtui._runs.runner import Runner, Setup
 from calibtui._runs.scheduler import BuildEpisode
 from calibtui._store import level_history
@@ -71,7 +71,7 @@ async def edge_of(
 async def pinned_notice(store: Store, task_set: TaskSet, setup: Setup) -> str:
     """Nothing unless the dial is at an end. A person is never told, since it is feedback."""
     edge = await edge_of(store, task_set, setup.participant, setup.condition)
-    if not edge.pinned or is_human(setup.participant):
+    if not edge.pinned or kind_of(setup.participant).interactive:
         return ""
     level = round(edge.level)
     end = "easiest" if level == 1 else "hardest"
@@ -128,7 +128,7 @@ async def game_tasks(
     for setup, edge in zip(players, edges, strict=True):
         if notice := await pinned_notice(store, task_set, setup):
             runner.say(notice)
-        elif edge.results < _SETTLED_AFTER and not is_human(setup.participant):
+        elif edge.results < _SETTLED_AFTER and not kind_of(setup.participant).interactive:
             runner.say(
                 f"The dial has {counted(edge.results, 'result')} of {setup.participant} to go by, "
                 f"so the levels are spread widely. `calibtui run --tasks {task_set.source}` "

@@ -1,7 +1,7 @@
 """Runs jobs: episodes, continuations, questions and games.
 
 The scheduler decides when a job may start. It limits concurrency, backs off when a provider limits
-the rate, admits jobs under the cap, and stops a model that keeps failing or gives no logprobs.
+the rate, admits jobs under the cap, and stops a model that keeps failing or fails its trial.
 """
 
 import asyncio
@@ -44,7 +44,7 @@ class JobResult(NamedTuple):
     finished: bool = False  # it ran to its end, so its cost is a guide to others of its kind
     fault: str = ""  # the kind of provider error that ended it
     why: str = ""  # with no fault, a reason to start nothing more on this provider
-    events: Sequence[Event] = ()  # new ones, for the logprobs check
+    events: Sequence[Event] = ()  # new ones, for the estimator's trial
 
 
 @dataclass(eq=False, kw_only=True)
@@ -56,7 +56,7 @@ class Job(ABC):
     estimate: CostEstimate | None = None  # None if unknown; the cap admits an empty one always
     kind: Hashable = None  # shared by jobs that are expected to cost alike
     may_overlap: bool = False  # the next job may start while this one is being graded
-    label: str = ""  # names its model and condition if the logprobs check stops them
+    label: str = ""  # names its model and condition if the estimator's trial stops them
 
     @abstractmethod
     async def run(self, slot: "Slot") -> JobResult:
@@ -113,10 +113,10 @@ class Failures:
 
 
 @dataclass
-class LogprobsCheck:
-    """Whether one model gives the log-probabilities that one condition asks for."""
+class EstimatorTrial:
+    """Whether one model gives what one condition's estimator reads, such as log-probabilities."""
 
-    passed: bool = False  # from then on, a reply without them is only a missing forecast
+    passed: bool = False  # from then on, a reply without it is only a missing forecast
     failure: str = ""  # with the remedy
 
     def hear(self, events: Sequence[Event]) -> None:
@@ -190,7 +190,7 @@ class Scheduler:
         """`concurrency` is the most jobs at once, or a function that gives it for each provider.
 
         A job that ends in a fault which may pass gets `tries` in all. With `first_alone`, one job
-        tests each server's key, and each logprobs check, before others join it. With `keep_going`,
+        tests each server's key, and each model's trial, before others join it. With `keep_going`,
         a stop affects only the model or the server that caused it.
         """
         self.cap = cap or Cap(math.inf, "dollars")
@@ -201,7 +201,7 @@ class Scheduler:
         self._first_alone, self._keep_going = first_alone, keep_going
         self._failures: dict[str, Failures] = defaultdict(Failures)  # by model
         self._dropped: set[str] = set()  # models
-        self._checks: dict[Setup, LogprobsCheck] = defaultdict(LogprobsCheck)
+        self._checks: dict[Setup, EstimatorTrial] = defaultdict(EstimatorTrial)
         self._being_checked: set[Setup] = set()
         self._changed = asyncio.Event()
 
@@ -214,7 +214,7 @@ class Scheduler:
         """Start each queue's jobs in order, with the queues side by side, and wait for them all.
 
         A queue ends at the first job whose server has been stopped. Without `keep_going`, a failed
-        logprobs check raises InputError.
+        trial of an estimator raises InputError.
         """
         async with task_group() as group:
             for jobs in queues:

@@ -241,7 +241,7 @@ _GAMES = """SELECT g.id, g.player, g.plan, g.condition, g.pool_of, g.played = g.
 # Forecasts weigh alike. A yes or a no is not a probability, so it gives no confidence.
 _CELLS = """WITH job AS (SELECT * FROM study_jobs WHERE study = ? AND current), scored AS (
     SELECT j.model, j.task_set, j.condition_name, f.phase, o.outcome, e.id,
-        f.probability AS stated, f.variant LIKE '%yes-no%' AS yes_no
+        f.probability AS stated, f.variant LIKE '% yes-no' AS yes_no
     FROM job j JOIN episodes e ON e.id = j.job JOIN outcomes o ON o.episode = e.id
     JOIN forecasts f ON f.episode = e.id
     WHERE f.timing = 'scheduled' AND NOT f.observer AND NOT e.steered
