@@ -1,4 +1,4 @@
-"""Keys and settings from a `.env` file in the working folder, and from the configuration file."""
+"""Loads keys and settings from `.env` in the working folder, and from the configuration file."""
 
 from __future__ import annotations
 

@@ -30,7 +30,7 @@ class _Document(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def write_bundle(bundle: Bundle, path: Path) -> None:
-    """Replaces the file whole or not at all. The same bundle always gives the same bytes."""
+    """Write a bundle atomically. The same bundle always gives the same bytes."""
     try:
         bundle = checked(bundle)  # better refused here than by whoever it is sent to
     except Unusable as problem:
@@ -75,7 +75,10 @@ def _portable(recording: Recording) -> Recording:
 
 
 def _located_nowhere(recording: Recording) -> Recording:
-    """Also on the way in, so that a file cannot point a fork at a path of its choosing."""
+    """Strip paths and secrets.
+
+    Done on reading too, so that a file cannot point a fork at a path.
+    """
     episode = recording.episode
     source, endpoint = _source_name(episode.task_source), without_secrets(episode.endpoint)
     return replace(recording, episode=replace(episode, task_source=source, endpoint=endpoint))
@@ -97,7 +100,7 @@ def without_secrets(endpoint: str) -> str:
 
 
 def _without_paths(event: Event, source: str) -> Event:
-    """An error's own words may name the task file, or something else in the user's home."""
+    """Remove the task file's path and the user's home folder from an error's text."""
     if not (isinstance(event, Finished) and event.grade.outcome == "error"):
         return event
     detail = event.grade.detail.replace(source, _source_name(source))

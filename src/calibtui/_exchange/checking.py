@@ -1,4 +1,4 @@
-"""Nothing is stored or shown until it has passed these, so no screen need doubt its events."""
+"""Checks a bundle before it is stored or shown, so that no screen need doubt its events."""
 
 import hashlib
 import math
@@ -39,10 +39,10 @@ _ENTRY_COST = 2_000  # checking an empty file takes about as long as hashing thi
 
 
 class Unusable(Exception):
-    """Why a file cannot be imported. `read_file` adds the file's name and the mend."""
+    """Why a file cannot be imported. `read_file` adds the file's name and the remedy."""
 
 
-class Foreign(Unusable):
+class UnknownKind(Unusable):
     """The file may be sound, but holds no episodes that we can read."""
 
 
@@ -55,7 +55,7 @@ def require(holds: object, otherwise: str) -> None:
 
 
 def checked(bundle: Bundle) -> Bundle:
-    """The bundle less any blobs that nothing needs, or Unusable."""
+    """Check a bundle, and return it less any blobs that nothing needs. Raises Unusable."""
     recordings = bundle.recordings
     require(recordings, "it holds no episodes")
     require(len(recordings) <= limits.MAX_EPISODES, f"it has over {limits.MAX_EPISODES:,} episodes")
@@ -87,7 +87,7 @@ def checked(bundle: Bundle) -> Bundle:
 
 
 def _text_in(value: Any, depth: int) -> int:
-    """How much text a value holds, provided that it can be stored and read back."""
+    """Count the characters in a value, and refuse one that could not be stored and read back."""
     if isinstance(value, str):
         return len(value)
     if isinstance(value, dict | list | tuple):
@@ -234,5 +234,5 @@ def _needed_blobs(bundle: Bundle) -> dict[str, bytes]:
         try:
             check_snapshot(snapshot, read)
         except InputError as error:
-            raise Unusable(error.cause.replace("This workspace", "a workspace")) from None
+            raise Unusable(error.cause) from None
     return needed

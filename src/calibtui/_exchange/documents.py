@@ -1,27 +1,32 @@
-"""JSON from a stranger, made safe to look into."""
+"""Reads untrusted JSON, from a file or a zip archive, within limits. Nothing is ever extracted."""
 
+import copy
+import io
 import json
 import re
+import sys
+import zipfile
+import zlib
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from calibtui._exchange import limits
-from calibtui._exchange.checking import Foreign, Unusable, require
+from calibtui._exchange.checking import UnknownKind, Unusable, require
 from calibtui._files.json_records import objects_in
-from calibtui._files.text import read_text
+from calibtui._files.text import read_bytes, read_text
 
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def load(path: Path) -> Any:
-    """A JSON file in any Unicode encoding, gzipped or not. JSON Lines give a list."""
+    """Load a JSON file in any Unicode encoding, gzipped or not. JSON Lines give a list."""
     text = read_text(path, limits.MAX_DOCUMENT_BYTES)
     start = text[:4096].lstrip()
     require(text.strip(), "it is empty")
     if not start.startswith(("{", "[")):
-        raise Foreign("it is not JSON")
+        raise UnknownKind("it is not JSON")
     if is_named_as_lines(path):
         _refuse_too_many_values(text)
         records = [row.values for row in objects_in(text, path)]
@@ -39,7 +44,10 @@ def _refuse_too_many_values(text: str) -> None:
 
 
 def parse(text: str) -> Any:
-    """NaN is let through, since Inspect writes it. Half a surrogate pair becomes U+FFFD."""
+    """Parse JSON. NaN is let through, since Inspect writes it.
+
+    Half a surrogate pair becomes U+FFFD.
+    """
     _refuse_too_many_values(text)
     try:
         document = json.loads(text)
@@ -62,7 +70,7 @@ def parse(text: str) -> Any:
 
 
 def field(value: Any, *keys: str | int) -> Any:
-    """`value[key][key]…`, or None where the way is barred: for what a file may leave out."""
+    """Return `value[key][key]…`, or None if any step is missing."""
     for key in keys:
         if isinstance(value, dict):
             value = value.get(key)
@@ -94,3 +102,64 @@ def number_at(value: Any, *keys: str | int) -> float | None:
 
 def count_at(value: Any, *keys: str | int) -> int:
     return int(number_at(value, *keys) or 0)
+
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+MAGIC = b"PK\x03\x04"
+
+_DIRECTORY_ENTRY = b"PK\x01\x02"
+_ZSTANDARD = 93
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, zstd.ZstdError),
+    *(EOFError, OSError, OverflowError, RuntimeError, ValueError),  # from absurd headers
+)
+
+
+class Archive:
+    def __init__(self, path: Path) -> None:
+        data = read_bytes(path, limits.MAX_UNPACKED_BYTES)
+        require(data.count(_DIRECTORY_ENTRY) <= limits.MAX_MEMBERS, "it has too many members")
+        self._room = limits.MAX_UNPACKED_BYTES
+        try:
+            self._zip = zipfile.ZipFile(io.BytesIO(data))
+        except _DAMAGE:
+            raise Unusable("the zip archive is damaged or cut short") from None
+        # Where a name is repeated, the later member replaces the earlier.
+        self.names = list(dict.fromkeys(self._zip.namelist()))
+
+    def document(self, name: str) -> Any:
+        member = self._zip.getinfo(name)
+        self._room -= member.file_size
+        for over, limit in (
+            (member.file_size > limits.MAX_DOCUMENT_BYTES, limits.MAX_DOCUMENT_BYTES),
+            (self._room < 0, limits.MAX_UNPACKED_BYTES),
+        ):
+            require(not over, f"it unpacks to over {limit // limits.MEGABYTE:,} MB, at {name}")
+        try:
+            data = self._unpack(member)
+            if len(data) != member.file_size or zlib.crc32(data) != member.CRC:
+                raise zipfile.BadZipFile
+            text = data.decode("utf-8-sig")
+        except _DAMAGE:
+            raise Unusable(f"its member {name} is damaged") from None
+        try:
+            return parse(text)
+        except Unusable as problem:
+            raise Unusable(f"{name}: {problem}") from None
+
+    def _unpack(self, member: zipfile.ZipInfo) -> bytes:
+        """Unpack a member, stopping just past the size that it declares."""
+        if member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            with self._zip.open(member) as file:
+                return file.read(member.file_size + 1)
+        require(member.compress_type == _ZSTANDARD, "it is compressed in a way Inspect never uses")
+        # Where zipfile knows Zstandard at all, it stops at the first frame. Inspect writes several.
+        packed = copy.copy(member)
+        packed.compress_type, packed.file_size = zipfile.ZIP_STORED, member.compress_size
+        del packed.CRC  # it is that of the unpacked data
+        with self._zip.open(packed) as file, zstd.ZstdFile(file) as unpacked:
+            return unpacked.read(member.file_size + 1)

@@ -1,4 +1,4 @@
-"""How much a file may ask of us. Sizes are counted after unpacking."""
+"""Limits on imported files. Sizes are counted after unpacking."""
 
 MEGABYTE = 1_000_000
 

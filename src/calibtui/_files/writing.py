@@ -1,4 +1,4 @@
-"""Files that other processes may be using too, and that a full disk must not leave half-written."""
+"""Writes files atomically, and locks those that several processes share."""
 
 import errno
 import fcntl
@@ -12,7 +12,7 @@ from pathlib import Path
 
 
 def write_whole(path: Path, data: bytes) -> None:
-    """A reader finds the old contents or the new. A link and the mode stay. Raises OSError."""
+    """Replace a file atomically, keeping a link and the mode. Raises OSError."""
     target = Path(os.path.realpath(path))
     draft = target.parent / f".calibtui-{secrets.token_hex(6)}"
     try:
@@ -27,7 +27,7 @@ def write_whole(path: Path, data: bytes) -> None:
 
 
 def write_new(path: Path, text: str) -> None:
-    """A full disk leaves no empty file, which would stand in the way of the next try."""
+    """Create a file. On a full disk, leave no empty one to stand in the way of the next try."""
     file = path.open("x", encoding="utf-8")
     try:
         with file:
@@ -38,7 +38,7 @@ def write_new(path: Path, text: str) -> None:
 
 
 def raise_if_disk_is_full(complaint: str) -> None:
-    """From what another program said, which would otherwise be blamed on what it was given."""
+    """Raise OSError if another program's error output says that the disk is full."""
     said = " ".join(complaint.lower().split())
     for code in (errno.ENOSPC, errno.EDQUOT):
         if os.strerror(code).lower() in said:
@@ -47,7 +47,7 @@ def raise_if_disk_is_full(complaint: str) -> None:
 
 @contextmanager
 def locked(path: Path, while_waiting: Callable[[], object]) -> Iterator[int]:
-    """One holder at a time, among threads and processes. `while_waiting` raises to give up.
+    """Hold an exclusive lock, among threads and processes. `while_waiting` raises to give up.
 
     Yields the lock's descriptor. The lock goes when its process does, but its empty file stays:
     removing that would be a race.

@@ -14,11 +14,11 @@ from calibtui._core.text import counted
 from calibtui._core.timeline import verdict
 
 if TYPE_CHECKING:
-    from calibtui._exchange.gathering import Gathered
+    from calibtui._exchange.reading import Gathered
     from calibtui._exchange.tables.reading import ForecastTable
     from calibtui._lab.lab import Lab
     from calibtui._runs.task_checks import Checker
-    from calibtui._store.bulk import Stored
+    from calibtui._store.bulk import StoredTable
     from calibtui._store.transfer import Added, Bundle
     from calibtui._tasks.checking import TaskCheck
     from calibtui._tasks.task import Task
@@ -36,10 +36,10 @@ def read_files(
     sheet: str = "",
 ) -> Gathered:
     """Read and check files for `Files.add`, given the options of `calibtui import`. Blocks."""
-    from calibtui._exchange.gathering import gather
+    from calibtui._exchange.reading import gather
     from calibtui._exchange.tables.columns import parse_choices
     from calibtui._exchange.tables.rows import ImportOptions
-    from calibtui._exchange.tables.scales import parse_scale
+    from calibtui._exchange.tables.values import parse_scale
 
     names = (participant.strip(), task_set.strip(), condition.strip())
     meaning = None if scale is None else parse_scale(scale)
@@ -57,7 +57,7 @@ class Files:
 
         bundles, skipped, tables = found
 
-        def store(db: Any) -> tuple[list[Added], list[Stored]]:
+        def store(db: Any) -> tuple[list[Added], list[StoredTable]]:
             batches = [table.batches for table in tables.values()]
             added, stored = add_files(db, [*bundles.values()], batches)
             for (path, table), one in zip(tables.items(), stored, strict=True):
@@ -116,7 +116,7 @@ def _bundle_report(path: Path, read: Bundle, added: Added) -> dict[str, Any]:
     }
 
 
-def _table_report(path: Path, table: ForecastTable, stored: Stored) -> dict[str, Any]:
+def _table_report(path: Path, table: ForecastTable, stored: StoredTable) -> dict[str, Any]:
     warnings = list(table.warnings)
     if stored.retried:
         warnings.append(

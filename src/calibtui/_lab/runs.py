@@ -36,7 +36,7 @@ from calibtui._runs.scheduler import BuildEpisode, EpisodeJob, Scheduler
 from calibtui._runs.task_checks import Checker, LeftOut
 from calibtui._runs.usable_tasks import without_problems
 from calibtui._tasks.catalog import load_tasks
-from calibtui._tasks.generators import task_by_id
+from calibtui._tasks.generators.sets import task_by_id
 from calibtui._tasks.task import Task, TaskSet
 
 if TYPE_CHECKING:

@@ -22,8 +22,8 @@ from calibtui._runs.scheduler import BuildEpisode
 from calibtui._store import level_history
 from calibtui._store.level_history import Given
 from calibtui._store.store import Store
-from calibtui._tasks.generators import level_of
 from calibtui._tasks.generators.common import Draws
+from calibtui._tasks.generators.sets import level_of
 from calibtui._tasks.task import DifficultyLevels, Task, TaskSet
 
 _REMEMBERED = 200  # results, so that the dial follows someone who learns

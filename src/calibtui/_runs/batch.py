@@ -18,7 +18,7 @@ from calibtui._runs.usable_tasks import without_problems
 from calibtui._runs.validation import check_tasks
 from calibtui._store import reading, studies
 from calibtui._tasks.catalog import choose_tasks
-from calibtui._tasks.generators import task_by_id
+from calibtui._tasks.generators.sets import task_by_id
 from calibtui._tasks.task import Task, TaskSet
 
 

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 _MOST_VALUES = 4_000  # in one statement
 
 
-class Row(Struct, gc=False):
+class ForecastRow(Struct, gc=False):
     """A forecast in a table, with what the table says of its attempt."""
 
     at: int  # in the sheet
@@ -66,7 +66,7 @@ class Row(Struct, gc=False):
     observer: bool
 
 
-Attempt = list[Row]  # in order of step, which every row has by the time it is stored
+Attempt = list[ForecastRow]  # in order of step, which every row has by the time it is stored
 
 
 def insert_attempts(
@@ -120,7 +120,7 @@ def insert_attempts(
 
 
 def last_step(attempt: Attempt) -> int:
-    """Only a POST is asked after the last step."""
+    """Count an attempt's steps. Only a POST is asked after the last."""
     return max(1, (attempt[-1].step or 0) + (attempt[-1].phase != "post"))
 
 
@@ -191,7 +191,7 @@ def _index(
 
 
 def _conditions(db: Database, attempts: Sequence[Attempt]) -> list[str]:
-    """A condition asks for the phases that the episode has rows for, answered or not."""
+    """Store each attempt's condition, which asks for the phases that it has rows for."""
 
     @cache
     def stored(name: str, variant: str, *asked: str) -> str:
@@ -219,14 +219,14 @@ def _session_of(salt: str) -> str:
     return salt[::-1].zfill(24)
 
 
-def _copied(rows: Sequence[Row], *names: str) -> dict[str, Sequence[Any]]:
+def _copied(rows: Sequence[ForecastRow], *names: str) -> dict[str, Sequence[Any]]:
     return {name: list(map(attrgetter(name), rows)) for name in names}
 
 
 def _insert(
     db: Database, table: str, columns: Mapping[str, Sequence[Any]], **alike: object
 ) -> None:
-    """Binding values is most of the cost, so one that every row shares is bound once."""
+    """Insert columns in bulk. Binding is most of the cost, so a shared value is bound once."""
     (key, keys), *rest = columns.items()
     varying = {key: keys}
     for name, values in rest:
@@ -248,7 +248,7 @@ _CHUNK = 50_000  # episodes whose rows are held at once
 _CACHE_KIB = 128_000  # random ids touch every page of an index
 
 
-class Batch(NamedTuple):
+class SolverBatch(NamedTuple):
     """One solver's attempts in one table.
 
     Two runs often share a row by chance, and dropping those alone would bias every figure. So an
@@ -262,7 +262,7 @@ class Batch(NamedTuple):
     attempts: list[Attempt]
 
 
-class Stored(NamedTuple):
+class StoredTable(NamedTuple):
     added: list[str]
     repeated: list[str]
     retried: int  # added, at tasks that the solver has in another table
@@ -271,13 +271,13 @@ class Stored(NamedTuple):
 
 
 def add_files(
-    db: Database, bundles: Sequence[Bundle], tables: Sequence[Sequence[Batch]]
-) -> tuple[list[Added], list[Stored]]:
+    db: Database, bundles: Sequence[Bundle], tables: Sequence[Sequence[SolverBatch]]
+) -> tuple[list[Added], list[StoredTable]]:
     """Run it in one transaction."""
     return add_bundles(db, bundles), add_tables(db, tables)
 
 
-def add_tables(db: Database, tables: Sequence[Sequence[Batch]]) -> list[Stored]:
+def add_tables(db: Database, tables: Sequence[Sequence[SolverBatch]]) -> list[StoredTable]:
     if not tables:
         return []
     intake = _Intake(db)
@@ -314,7 +314,7 @@ class _Intake:
             if title:
                 self._titles[task_set, task] = title
 
-    def admit(self, batches: Sequence[Batch]) -> Stored:
+    def admit(self, batches: Sequence[SolverBatch]) -> StoredTable:
         added, repeated, tried, clashes = [], [], [], {}
         namesakes = False
         for batch in batches:
@@ -336,9 +336,9 @@ class _Intake:
                         clashes[task_name(*task)] = True
         retried = sum(attempt in self._tried for attempt in tried)
         self._tried.update(tried)
-        return Stored(added, repeated, retried, list(clashes), namesakes)
+        return StoredTable(added, repeated, retried, list(clashes), namesakes)
 
-    def _salt_for(self, batch: Batch) -> int:
+    def _salt_for(self, batch: SolverBatch) -> int:
         if not batch.salt:
             return 0
         new, earlier = set(batch.keys), self._keys.setdefault(batch.solver, {})
@@ -349,7 +349,7 @@ class _Intake:
 
 
 def _differ(one: str, other: str) -> bool:
-    """Beyond what cutting a title short or saving it in another encoding would do."""
+    """Whether two titles differ by more than being cut short or saved in another encoding."""
     if one == other:
         return False
     ours, theirs = ([c for c in text if c.isascii() and c.isalnum()] for text in (one, other))

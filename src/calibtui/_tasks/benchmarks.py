@@ -156,7 +156,7 @@ _ALL = (
             ),
         ),
         path="BigCodeBench.jsonl.gz",
-        note="Later releases mend some tasks; give the path of one to use it.",
+        note="Later releases fix some tasks; give the path of one to use it.",
     ),
     Benchmark(
         name="swebench-verified",
@@ -291,7 +291,7 @@ RECEIPT = "download.json"
 
 
 def folder_of(benchmark: Benchmark) -> Path:
-    """Named for the files that are pinned, so that another version is never taken for this one."""
+    """Return the cache folder, which is named after the pinned files so that versions never mix."""
     pins = [(file.name, file.url, file.sha256) for file in benchmark.files]
     version = hashlib.sha256(json.dumps(pins).encode()).hexdigest()[:8]
     return cache_folder("benchmarks") / f"{benchmark.name}-{version}"

@@ -21,7 +21,7 @@ from calibtui._tasks.task import SOLUTION_FILE, Task, TaskSet
 
 
 def added_sets() -> dict[str, str]:
-    """Absolute paths, with any options, by name."""
+    """Return the sets named by `calibtui tasks add`: absolute paths, with any options."""
     try:
         return _read()
     except (OSError, ValueError):
@@ -50,7 +50,7 @@ def _change(changed: Callable[[dict[str, str]], dict[str, str]]) -> None:
         with locked(path.with_suffix(".lock"), lambda: None):
             write_whole(path, json.dumps(changed(_read()), indent=1).encode())
     except ValueError as error:  # writing over it would lose every other name
-        raise InputError(f"{path} cannot be read: {error}", "Mend it, or delete it.") from None
+        raise InputError(f"{path} cannot be read: {error}", "Fix it, or delete it.") from None
     except OSError as error:
         raise CalibError(
             f"Cannot write {path}: {error.strerror}", "Give the set's path to --tasks instead."
@@ -65,7 +65,7 @@ _WHERE = f"Write your solution in `{SOLUTION_FILE}`, which holds a stub. The tes
 
 
 def as_repo_task(task: Task) -> Task:
-    """The workspace is the stub alone. The set gets a new name, so its episodes are kept apart."""
+    """Make a code task a repo task. Its set gets a new name, so its episodes are kept apart."""
     if task.kind != "code":
         raise InputError(
             f"{task.name} is a {task.kind} task, and only a code task can be made a repo task",
@@ -79,7 +79,7 @@ _BUNDLED = ("prints", "easy", "medium", "hard", "repo", "frontier")
 
 
 def bundled_names() -> list[str]:
-    """The sets that ship with the package, easiest first."""
+    """List the sets that ship with the package, easiest first."""
     return list(_BUNDLED)
 
 
@@ -98,13 +98,13 @@ def load_tasks(source: str) -> TaskSet:
 
 
 def choose_tasks(task_set: TaskSet, wanted: Sequence[str], limit: int | None) -> list[Task]:
-    """Those named, or else all, up to a limit."""
+    """Choose the tasks that are named, or else all, up to a limit."""
     named = {task.id: task for task in (find_task(task_set, one) for one in wanted)}
     return list(named.values() or task_set.tasks)[:limit]
 
 
 def split_source(source: str) -> tuple[str, str]:
-    """A name or path, and the options after it. A path may hold a colon of its own."""
+    """Split a name or path from the options after it. A path may hold a colon of its own."""
     if ":" in source and not exists(source):
         for colon in re.finditer(":", source):
             where = source[: colon.start()]
@@ -125,7 +125,7 @@ def exists(path: str) -> bool:
 
 
 def _behind_added_name(where: str, written: str) -> tuple[str, str]:
-    """An episode remembers the path, which stays true when the name is given to another set."""
+    """Replace an added name with its path, which episodes store since names can be reused."""
     source = added_sets().get(where.lower()) if could_be_name(where) else None
     if source is None or where in _BUNDLED or where in GENERATORS:
         return where, written
@@ -158,7 +158,7 @@ def _load(where: str, options: Options) -> TaskSet:
 
 
 def _narrowed(task_set: TaskSet, options: Options) -> TaskSet:
-    """A tier or a domain, given as an option, keeps only its tasks."""
+    """Keep only the tasks of any tier or domain that is given as an option."""
     tiers = sorted({task.tier.lower() for task in task_set.tasks} - {""})
     domains = sorted({task.domain.lower() for task in task_set.tasks} - {""})
     options.refuse_the_rest(task_set.name, [*tiers, *domains])
@@ -178,7 +178,7 @@ def _narrowed(task_set: TaskSet, options: Options) -> TaskSet:
 
 
 def find_task(task_set: TaskSet, wanted: str) -> Task:
-    """The task with this id or name, or failing that the one whose id ends in /wanted."""
+    """Find the task with this id or name, or failing that the one whose id ends in /wanted."""
     key = wanted.strip().casefold()
     tasks = task_set.tasks
     found = (

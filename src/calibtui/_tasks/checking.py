@@ -47,7 +47,9 @@ class TaskCheck(Struct, frozen=True):
 
 
 async def check_task(task: Task, sandbox: Sandbox | None, repeats: int = 1) -> TaskCheck:
-    """The reference is run at least `repeats` times, and more often if chance seems to matter.
+    """Grade a task's reference and its stub.
+
+    The reference is run at least `repeats` times, and more often if chance seems to matter.
 
     Raises DiskError, which is no finding about the task.
     """

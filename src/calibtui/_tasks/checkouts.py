@@ -57,7 +57,7 @@ def fetch(checkout: Checkout, on_progress: OnProgress = unwatched) -> None:
 
 
 def resolve(repository_path: str | Path, ref: str) -> Checkout:
-    """The commit that a branch, a tag or a short hash of a local repository names now."""
+    """Find the commit that a branch, a tag or a short hash of a local repository names now."""
     folder = Path(os.path.expanduser(repository_path)).resolve()  # noqa: PTH111
     try:
         git(folder, "rev-parse", "--git-dir", own_settings=True)
@@ -115,7 +115,7 @@ def unpack(checkout: Checkout, into: Path) -> str:
 
 
 def _make_folders(checkout: Checkout, into: Path) -> list[tuple[str, Kind, bytes]]:
-    """Returns the path, kind and object of each file that goes in them, with links last."""
+    """Make a commit's folders, and list each file's path, kind and object, with links last."""
     folder = _folder(checkout)
     files: list[tuple[str, Kind, bytes]] = []
     folders = {""}
@@ -185,7 +185,7 @@ def _update(checkout: Checkout, folder: Path, on_progress: OnProgress) -> None:
 
 
 def _transfer(arguments: list[str], checkout: Checkout, on_progress: OnProgress) -> None:
-    """With the user's own settings, which hold their proxies and credentials."""
+    """Run a git transfer with the user's own settings, which hold their proxies and credentials."""
     shown = _shown(checkout.repository)
     local = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
     environment = {name: value for name, value in os.environ.items() if name not in local}

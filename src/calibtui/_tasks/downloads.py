@@ -19,16 +19,16 @@ from calibtui._files.writing import locked
 from calibtui._tasks.benchmarks import MB, RECEIPT, Benchmark, RemoteFile, folder_of, is_downloaded
 
 
-class Unusable(Exception):
+class _BadDownload(Exception):
     """Why a file cannot be used, as a clause. `download` adds which file, and what to do."""
 
 
-SILENCE_SECONDS = 30
+_SILENCE_SECONDS = 30
 _LOOPBACK = {"localhost", "127.0.0.1", "::1"}
 _WEB_PAGE_STARTS = (b"<!doctype", b"<html", b"<head", b"<body", b"<?xml", b"<!--", b"<meta")
 
 
-def open_client(mirror: str) -> httpx.Client:
+def _open_client(mirror: str) -> httpx.Client:
     url = httpx.URL(mirror)
     direct = url.scheme == "http" and url.host in _LOOPBACK
     try:
@@ -36,41 +36,41 @@ def open_client(mirror: str) -> httpx.Client:
             # Loading the root certificates is slow, and plain HTTP to this machine needs none.
             verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if direct else True,
             trust_env=not direct,  # a proxy cannot reach this machine's own ports
-            timeout=SILENCE_SECONDS,
+            timeout=_SILENCE_SECONDS,
             follow_redirects=True,
             headers={"Accept-Encoding": "identity"},
         )
     except (ImportError, ValueError, OSError, httpx.InvalidURL) as error:
-        raise Unusable(f"the proxy or certificate settings cannot be used ({error})") from None
+        raise _BadDownload(f"the proxy or certificate settings cannot be used ({error})") from None
 
 
-def transfer(
+def _transfer(
     client: httpx.Client, url: str, file: RemoteFile, to: Path, text: str, on_progress: OnProgress
 ) -> str:
-    """Returns the file's sha256."""
+    """Download one file, check it, and return its SHA-256."""
     try:
         with client.stream("GET", url) as response:
             if response.status_code != 200:
-                raise Unusable(f"the server answered {response.status_code}")
+                raise _BadDownload(f"the server answered {response.status_code}")
             arrived = _save(response, file, to, text, on_progress)
     except httpx.TimeoutException:
-        raise Unusable(f"the server was silent for {SILENCE_SECONDS} s") from None
+        raise _BadDownload(f"the server was silent for {_SILENCE_SECONDS} s") from None
     except (httpx.ConnectError, httpx.ProxyError) as error:
-        raise Unusable(f"the server cannot be reached ({error})") from None
+        raise _BadDownload(f"the server cannot be reached ({error})") from None
     except (httpx.HTTPError, httpx.InvalidURL) as error:
-        raise Unusable(f"the transfer broke off ({error})") from None
+        raise _BadDownload(f"the transfer broke off ({error})") from None
     with to.open("rb") as saved:
         start = saved.read(1024).removeprefix(b"\xef\xbb\xbf").lstrip().lower()
     if not start:
-        raise Unusable("the file is empty")
+        raise _BadDownload("the file is empty")
     if start.startswith(_WEB_PAGE_STARTS):
-        raise Unusable("a web page came in its place, as from a proxy or a network's login")
+        raise _BadDownload("a web page came in its place, as from a proxy or a network's login")
     if start.startswith(b"version https://git-lfs"):
-        raise Unusable("a Git LFS pointer came in its place")
+        raise _BadDownload("a Git LFS pointer came in its place")
     if file.sha256 and arrived != file.sha256:
-        raise Unusable(f"its checksum is {arrived[:12]}…, not {file.sha256[:12]}…")
+        raise _BadDownload(f"its checksum is {arrived[:12]}…, not {file.sha256[:12]}…")
     if not (file.sha256 or file.unpack_to or _has_marked_end(response)):
-        raise Unusable("the server gave no length, so the file may have been cut short")
+        raise _BadDownload("the server gave no length, so the file may have been cut short")
     return arrived
 
 
@@ -86,7 +86,7 @@ def _save(
         for chunk in chunks:
             saved += len(chunk)
             if max(saved, total) > file.largest:
-                raise Unusable(f"it is larger than the {file.largest / MB:g} MB that it can be")
+                raise _BadDownload(f"it is larger than the {file.largest / MB:g} MB that it can be")
             digest.update(chunk)
             output.write(chunk)
             on_progress(text, response.num_bytes_downloaded, total)
@@ -101,8 +101,8 @@ MOST_BYTES = 1000 * MB
 MOST_ENTRIES = 50_000
 
 
-def unpack(archive: Path, to: Path, text: str, on_progress: OnProgress) -> None:
-    """The contents of the archive's one top folder become those of `to`."""
+def _unpack(archive: Path, to: Path, text: str, on_progress: OnProgress) -> None:
+    """Unpack the contents of the archive's one top folder into `to`."""
     try:
         _check_compression(archive, text, on_progress)
         with tarfile.open(archive, "r:gz") as tar:
@@ -111,13 +111,16 @@ def unpack(archive: Path, to: Path, text: str, on_progress: OnProgress) -> None:
                 on_progress(text, done, len(members))
                 _write(tar, member, to.joinpath(*PurePosixPath(member.name).parts[1:]))
     except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError) as error:
-        raise Unusable(f"the archive is damaged ({error})") from None
+        raise _BadDownload(f"the archive is damaged ({error})") from None
     except (FileExistsError, NotADirectoryError, IsADirectoryError):
-        raise Unusable("the archive holds two things of one name") from None
+        raise _BadDownload("the archive holds two things of one name") from None
 
 
 def _check_compression(archive: Path, text: str, on_progress: OnProgress) -> None:
-    """tarfile neither reads as far as gzip's own checksum nor bounds the size of a header."""
+    """Check the gzip stream's checksum and size.
+
+    tarfile neither reads as far as gzip's own checksum nor bounds the size of a header.
+    """
     size = 0
     with gzip.open(archive) as stream:
         while block := stream.read(MB):
@@ -128,7 +131,7 @@ def _check_compression(archive: Path, text: str, on_progress: OnProgress) -> Non
 
 def _check_size(size: int) -> None:
     if size > MOST_BYTES:
-        raise Unusable(f"the archive unpacks to more than {MOST_BYTES / MB:g} MB")
+        raise _BadDownload(f"the archive unpacks to more than {MOST_BYTES / MB:g} MB")
 
 
 def _checked_members(tar: tarfile.TarFile) -> list[tarfile.TarInfo]:
@@ -137,19 +140,19 @@ def _checked_members(tar: tarfile.TarFile) -> list[tarfile.TarInfo]:
     for member in tar:
         path = PurePosixPath(member.name)
         if path.is_absolute() or ".." in path.parts or "\0" in member.name:
-            raise Unusable(f"the archive's {member.name!r} would land outside its folder")
+            raise _BadDownload(f"the archive's {member.name!r} would land outside its folder")
         if not (member.isfile() or member.isdir()):
-            raise Unusable(f"the archive's {member.name!r} is a link or a device")
+            raise _BadDownload(f"the archive's {member.name!r} is a link or a device")
         tops.update(path.parts[:1])
         if len(tops) > 1 or (member.isfile() and len(path.parts) < 2):
-            raise Unusable("the archive does not keep everything in one top folder")
+            raise _BadDownload("the archive does not keep everything in one top folder")
         size += member.size  # a sparse file is larger than the room that it takes in the archive
         _check_size(size)
         members.append(member)
         if len(members) > MOST_ENTRIES:
-            raise Unusable(f"the archive has more than {MOST_ENTRIES:,} entries")
+            raise _BadDownload(f"the archive has more than {MOST_ENTRIES:,} entries")
     if not size:
-        raise Unusable("the archive is empty")
+        raise _BadDownload("the archive is empty")
     return members
 
 
@@ -164,11 +167,11 @@ def _write(tar: tarfile.TarFile, member: tarfile.TarInfo, path: Path) -> None:
         path.chmod(0o755)
 
 
-MIRROR_VARIABLE = "CALIBTUI_MIRROR"
+_MIRROR_VARIABLE = "CALIBTUI_MIRROR"
 
 
 def download(benchmark: Benchmark, on_progress: OnProgress = unwatched) -> None:
-    """Blocks. Progress is in bytes of the file that its text names; a total of 0 is unknown."""
+    """Download a benchmark. Blocks. Progress is in bytes of one file; a total of 0 is unknown."""
     if is_downloaded(benchmark):
         return
     mirror, folder = _mirror(), folder_of(benchmark)
@@ -202,7 +205,7 @@ def _fill(folder: Path, benchmark: Benchmark, mirror: str, on_progress: OnProgre
     receipts = []
     url = url_of(benchmark.files[0].name, benchmark.files[0].url)
     try:
-        with open_client(mirror) as client:
+        with _open_client(mirror) as client:
             for number, file in enumerate(benchmark.files, 1):
                 url, path = url_of(file.name, file.url), folder / file.name
                 text = f"Downloading {benchmark.title}"
@@ -210,10 +213,10 @@ def _fill(folder: Path, benchmark: Benchmark, mirror: str, on_progress: OnProgre
                     text += f", file {number} of {len(benchmark.files)}"
                 on_progress(text)
                 path.parent.mkdir(parents=True, exist_ok=True)
-                sha256 = transfer(client, url, file, path, text, on_progress)
+                sha256 = _transfer(client, url, file, path, text, on_progress)
                 if file.unpack_to:
                     text = f"Unpacking {benchmark.title}"
-                    unpack(path, folder / file.unpack_to, text, on_progress)
+                    _unpack(path, folder / file.unpack_to, text, on_progress)
                     path.unlink()
                 receipts.append(
                     {
@@ -223,8 +226,8 @@ def _fill(folder: Path, benchmark: Benchmark, mirror: str, on_progress: OnProgre
                         "verified": bool(file.sha256),
                     }
                 )
-    except Unusable as why:
-        check = f"Check {MIRROR_VARIABLE}" if mirror else "Try again"
+    except _BadDownload as why:
+        check = f"Check {_MIRROR_VARIABLE}" if mirror else "Try again"
         raise CalibError(
             f"Cannot download {benchmark.title} from {_without_login(url)}: {why}",
             f"{check}, or download it yourself and give the path (see {benchmark.homepage}).",
@@ -234,10 +237,10 @@ def _fill(folder: Path, benchmark: Benchmark, mirror: str, on_progress: OnProgre
 
 
 def _mirror() -> str:
-    mirror = os.environ.get(MIRROR_VARIABLE, "").strip().rstrip("/")
+    mirror = os.environ.get(_MIRROR_VARIABLE, "").strip().rstrip("/")
     if mirror and not _is_web_folder(mirror):
         raise InputError(
-            f"{MIRROR_VARIABLE} is not the address of a folder on a web server",
+            f"{_MIRROR_VARIABLE} is not the address of a folder on a web server",
             "Write it as http://HOST:PORT/FOLDER, or unset it.",
         )
     return mirror

@@ -43,14 +43,14 @@ def all_names() -> list[str]:
     return [*catalog.bundled_names(), *GENERATORS, *catalog.added_sets(), *BENCHMARKS]
 
 
-def names_at_hand() -> list[str]:
-    """The user's own and the downloaded."""
+def local_names() -> list[str]:
+    """List the sets that the user has added or downloaded."""
     downloaded = [name for name, benchmark in BENCHMARKS.items() if is_downloaded(benchmark)]
     return list(dict.fromkeys([*catalog.added_sets(), *downloaded]))
 
 
 def benchmark_to_get(source: str) -> Benchmark | None:
-    """The benchmark that must be downloaded before this source can be loaded, if one must."""
+    """Return the benchmark that must be downloaded before this source can be loaded, if any."""
     name = catalog.split_source(source)[0]
     benchmark = BENCHMARKS.get(name.lower())
     if benchmark is None or name.lower() in catalog.added_sets() or is_downloaded(benchmark):
@@ -68,7 +68,7 @@ def terms_of(benchmark: Benchmark) -> list[str]:
 
 
 def name_for(task_set: TaskSet) -> str:
-    """What loads it from now on. A path is given its set's name, unless that would mislead."""
+    """Name a path after its set, unless that would mislead, and return what now loads it."""
     where = catalog.split_source(task_set.source)[0]
     name = task_set.name.lower()
     taken = name in (*catalog.bundled_names(), *GENERATORS) or (
@@ -84,15 +84,15 @@ def name_for(task_set: TaskSet) -> str:
 
 
 def remove(name: str) -> str:
-    """Says what was done."""
+    """Forget an added name or delete a download, and say what was done."""
     name, paths = name.lower(), catalog.added_sets()
     if name in paths:
         catalog.forget(name)
         return f"Forgot the name {name}. {paths[name]} is untouched."
-    if name not in names_at_hand():
+    if name not in local_names():
         raise InputError(
             f"No set called {name!r} has been downloaded or added",
-            f"{did_you_mean(name, names_at_hand())}`calibtui tasks list` shows them.",
+            f"{did_you_mean(name, local_names())}`calibtui tasks list` shows them.",
         )
     folder = folder_of(BENCHMARKS[name])
     try:

@@ -1,4 +1,4 @@
-"""What must be installed, cloned or pulled before a task can run. Nothing is, unasked."""
+"""Lists what must be installed, cloned or pulled before a task can run."""
 
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -26,7 +26,7 @@ def may_break_here(task: Task) -> bool:
 
 
 def unmet_needs(tasks: Iterable[Task]) -> dict[str, list[Need]]:
-    """Blocking. By task id, for those that have any."""
+    """List, by task id, what must still be installed, cloned or pulled. Blocks."""
     of_environment: dict[Environment, Need | None] = {}
     of_checkout: dict[Checkout, Need | None] = {}
     unmet = {}
@@ -49,7 +49,7 @@ def distinct(unmet: dict[str, list[Need]]) -> list[Need]:
 
 
 def describe(needs: list[Need]) -> list[str]:
-    """What the user agrees to, a paragraph for each kind."""
+    """Describe what the user is asked to agree to, in a paragraph for each kind."""
 
     def names(kind: str) -> list[str]:
         return list(dict.fromkeys(need.name for need in needs if need.kind == kind))

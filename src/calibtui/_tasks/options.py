@@ -1,4 +1,4 @@
-"""What follows the colon in a set's name, as in `mbpp:easy,repo` or `trace:level=5`."""
+"""Parses what follows the colon in a set's name, as in `mbpp:easy,repo` or `trace:level=5`."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -57,7 +57,7 @@ class Options:
         return path
 
     def with_full_paths(self, written: str) -> str:
-        """The options as they are remembered, since they are read again from other folders."""
+        """Make the paths in the options absolute, since they are read again from other folders."""
         parts = [(part.partition("=")[0].strip().lower(), part) for part in written.split(",")]
         full = self._full_paths
         return ",".join(f"{name}={full[name]}" if name in full else part for name, part in parts)
@@ -89,7 +89,7 @@ class Options:
         ]
 
     def refuse_the_rest(self, owner: str, labels: list[str]) -> None:
-        """`labels` are further words that the set accepts: its tiers and domains."""
+        """Refuse options that no one took. `labels` are the set's tiers and domains, which pass."""
         known = list(dict.fromkeys([*self._known, *labels]))
         for name, value in self.given.items():
             if name not in (known if value is None else self._known):

@@ -1,4 +1,4 @@
-"""A new set to start from, with one working task of each kind."""
+"""Writes a new set to start from, with one working task of each kind."""
 
 from pathlib import Path
 
@@ -39,7 +39,7 @@ def test_negative():
 """,
     "greeting/task.toml": """\
 # The solver starts with workspace/. hidden/ grades it, and reference/ solves it.
-title = "Mend the greeting"
+title = "Fix the greeting"
 prompt = "`greet` should end with an exclamation mark."
 """,
     "greeting/workspace/hello.py": 'def greet(name):\n    return f"Hello, {name}"\n',
@@ -51,7 +51,7 @@ prompt = "`greet` should end with an exclamation mark."
 
 
 def scaffold(folder: Path) -> list[Path]:
-    """The files made. Nothing is ever overwritten."""
+    """Write a starter set, and list its files. Nothing is ever overwritten."""
     try:
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise InputError(f"{folder} is already there", "Name a new or empty folder.")

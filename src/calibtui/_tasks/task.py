@@ -30,11 +30,11 @@ class Grader(Struct, frozen=True, tag=True):
     """
 
     async def grade(self, task: "Task", files: Files, sandbox: Sandbox) -> Grade:
-        """Raises CalibError where the machine or the task is at fault."""
+        """Grade the solver's files. Raises CalibError where the machine or the task is at fault."""
         raise NotImplementedError
 
     def visible_tests(self, path: str) -> str:
-        """The shell command behind the solver's run_tests tool, or nothing for our pytest."""
+        """Return the command behind the solver's run_tests tool, or nothing for our pytest."""
         return ""
 
 
@@ -85,7 +85,7 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return bool(self.checkout or self.environment.workdir)
 
     def digest(self) -> str:
-        """Changes when the problem or its grading does, but not when it is relabelled."""
+        """Hash the problem and its grading, but not its labels."""
         substance = msgspec.structs.replace(
             self,
             set="",

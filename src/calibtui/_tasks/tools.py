@@ -30,14 +30,16 @@ LINE_CHARS = 2_000
 MAX_LISTED = 300
 
 
-class Mistake(Exception):
+class ToolUseError(Exception):
     """The solver asked for something that cannot be done. The message tells it how to ask."""
 
 
 def list_files(workspace: Workspace, path: str = ".") -> ToolOutput:
     start = workspace.path / workspace.locate("." if path == "/" else path)
     if not os.path.lexists(start):
-        raise Mistake(f"{path} does not exist. Call list_files with no path to see everything.")
+        raise ToolUseError(
+            f"{path} does not exist. Call list_files with no path to see everything."
+        )
     names: list[str] = []
     pending, folded = [start], False
     for at, place in enumerate(pending):  # breadth first, so that a cut list shows the top levels
@@ -67,14 +69,14 @@ def read_file(
 ) -> ToolOutput:
     data = workspace.read(path)
     if b"\0" in data:
-        raise Mistake(f"{path} is a binary file of {counted(len(data), 'byte')}.")
+        raise ToolUseError(f"{path} is a binary file of {counted(len(data), 'byte')}.")
     lines = split_lines(data.decode(errors="replace"))
     if not lines:
         return ToolOutput("(empty file)", summary="0 lines")
     first = max(start_line, 1)
     last = len(lines) if end_line is None or end_line == -1 else min(end_line, len(lines))
     if first > last:
-        raise Mistake(f"That range is empty: {path} has lines 1 to {len(lines)}.")
+        raise ToolUseError(f"That range is empty: {path} has lines 1 to {len(lines)}.")
     page: list[str] = []
     size = 0
     for line in lines[first - 1 : last]:
@@ -94,7 +96,9 @@ def read_file(
 
 def write_file(workspace: Workspace, path: str, content: str) -> ToolOutput:
     if path.endswith("/"):
-        raise Mistake(f"{path} names a folder. Give a file's path; its folders are made for you.")
+        raise ToolUseError(
+            f"{path} names a folder. Give a file's path; its folders are made for you."
+        )
     try:
         before = workspace.read(path)
     except PathError:
@@ -106,20 +110,20 @@ def edit_file(workspace: Workspace, path: str, old: str, new: str) -> ToolOutput
     before = workspace.read(path)
     text = before.decode(errors="surrogateescape")  # bytes that are not UTF-8 stay as they are
     if not old:
-        raise Mistake("`old` is empty. Give the text to replace, or use write_file.")
+        raise ToolUseError("`old` is empty. Give the text to replace, or use write_file.")
     if "\r\n" in text and text.count("\r\n") == text.count("\n"):
         old, new = (part.replace("\r\n", "\n").replace("\n", "\r\n") for part in (old, new))
     first = text.find(old)
     if first < 0:
-        raise Mistake(f"`old` is not in {path}. It must match exactly.{_nearest(text, old)}")
+        raise ToolUseError(f"`old` is not in {path}. It must match exactly.{_nearest(text, old)}")
     if (second := text.find(old, first + 1)) >= 0:
         one, other = (text.count("\n", 0, at) + 1 for at in (first, second))
-        raise Mistake(
+        raise ToolUseError(
             f"`old` is in {path} more than once (lines {one} and {other})."
             " Include enough of the text around it to match only one place."
         )
     if old == new:
-        raise Mistake("`old` and `new` are the same, so nothing would change.")
+        raise ToolUseError("`old` and `new` are the same, so nothing would change.")
     return _save(workspace, path, before, text.replace(old, new).encode(errors="surrogateescape"))
 
 
@@ -232,10 +236,10 @@ _FILE_TOOLS: dict[str, Callable[..., ToolOutput]] = {
 
 
 def tools_for(task: Task) -> tuple[ToolSpec, ...]:
-    """TOOLS, described truly for this task's environment and tests."""
+    """Return TOOLS, with descriptions that fit this task's environment and tests."""
     tools = {tool.name: tool for tool in TOOLS}
-    if at_hand := _at_hand(task.environment):
-        tools["shell"] = replace(tools["shell"], description=_SHELL.format(at_hand))
+    if software := _installed_software(task.environment):
+        tools["shell"] = replace(tools["shell"], description=_SHELL.format(software))
     if task.grader and task.grader.visible_tests(""):
         tools["run_tests"] = _tool(
             "run_tests",
@@ -245,8 +249,8 @@ def tools_for(task: Task) -> tuple[ToolSpec, ...]:
     return tuple(tools.values())
 
 
-def _at_hand(environment: Environment) -> str:
-    """Nothing for the default environment."""
+def _installed_software(environment: Environment) -> str:
+    """Say what the shell has installed, or nothing for the default environment."""
     if environment.image:
         root = environment.workdir or MOUNT_POINT
         return f"That is {root}, in a container that has what the project needs installed."
@@ -262,7 +266,10 @@ def _at_hand(environment: Environment) -> str:
 async def run_tool(
     call: ToolCall, task: Task, workspace: Workspace, sandbox: Sandbox
 ) -> ToolOutput:
-    """A solver's mistake comes back as an error output. A broken machine raises CalibError."""
+    """Run one tool call.
+
+    A solver's mistake comes back as an error output. A broken machine raises CalibError.
+    """
     try:
         if call.name == SUBMIT:  # its summary is a courtesy, so no argument can spoil it
             return ToolOutput("Submitted.", summary="submitted")
@@ -276,7 +283,7 @@ async def run_tool(
             else:
                 output = await _run_tests(arguments.get("path", ""), task, workspace, sandbox)
             output = replace(output, diff=await asyncio.to_thread(diff_since))
-    except (Mistake, PathError) as mistake:
+    except (ToolUseError, PathError) as mistake:
         text = valid_text(str(mistake))
         summary = re.split(r"\.\s|\.$|\n", text)[0][:80]
         output = ToolOutput(f"Error: {text}", is_error=True, summary=summary)
@@ -287,7 +294,7 @@ async def run_tool(
 def _arguments(call: ToolCall) -> dict[str, Any]:
     specs = {tool.name: tool for tool in TOOLS}
     if call.name not in specs:
-        raise Mistake(
+        raise ToolUseError(
             f"There is no tool called {call.name!r}. {did_you_mean(call.name, specs)}"
             f"The tools are {', '.join(specs)}."
         )
@@ -298,32 +305,34 @@ def _arguments(call: ToolCall) -> dict[str, Any]:
     try:
         given = json.loads(call.arguments.strip() or "{}", strict=False)  # raw newlines are fine
     except (ValueError, RecursionError) as error:
-        raise Mistake(f"The arguments are not valid JSON: {error}. {usage}") from None
+        raise ToolUseError(f"The arguments are not valid JSON: {error}. {usage}") from None
     if not isinstance(given, dict | None):
-        raise Mistake(f"The arguments are not a JSON object. {usage}")
+        raise ToolUseError(f"The arguments are not a JSON object. {usage}")
     arguments = {name: value for name, value in (given or {}).items() if value is not None}
     for name, value in arguments.items():
         if name not in properties:
-            raise Mistake(f"Unknown argument {name!r}. {did_you_mean(name, properties)}{usage}")
+            raise ToolUseError(
+                f"Unknown argument {name!r}. {did_you_mean(name, properties)}{usage}"
+            )
         if properties[name]["type"] == "string":
             if not isinstance(value, str):
-                raise Mistake(f"`{name}` must be a string. {usage}")
+                raise ToolUseError(f"`{name}` must be a string. {usage}")
             arguments[name] = valid_text(value)
         elif number := re.fullmatch(r"(-?[0-9]{1,12})(\.0)?", str(value).strip()):
             arguments[name] = int(number[1])
         else:
-            raise Mistake(f"`{name}` must be a whole number. {usage}")
+            raise ToolUseError(f"`{name}` must be a whole number. {usage}")
     for name in required:
         if name not in arguments:
-            raise Mistake(f"`{name}` is missing. {usage}")
+            raise ToolUseError(f"`{name}` is missing. {usage}")
     return arguments
 
 
 async def _shell(command: str, task: Task, workspace: Workspace, sandbox: Sandbox) -> ToolOutput:
     if not command.strip() or "\0" in command:
-        raise Mistake("The command is empty, or holds a NUL character.")
+        raise ToolUseError("The command is empty, or holds a NUL character.")
     if len(command.encode()) > _MAX_COMMAND_BYTES:
-        raise Mistake("The command is too long. Write it to a file and run that.")
+        raise ToolUseError("The command is too long. Write it to a file and run that.")
     limits = _limits(workspace, min(max(SHELL_SECONDS, task.timeout), _MOST_SHELL_SECONDS))
     best_shell = 'command -v bash >/dev/null && exec bash -c -- "$1"; exec sh -c -- "$1"'
     result = await sandbox.run(["sh", "-c", best_shell, "sh", command], workspace.path, limits)
@@ -370,7 +379,7 @@ def _test_paths(path: str, workspace: Workspace) -> list[str]:
     prefix = f"{place}/" if place else ""
     inside = [name for name in files if name.startswith(prefix)]
     if place and not inside:
-        raise Mistake(f"There are no files at {file}. Leave out `path` to run every test.")
+        raise ToolUseError(f"There are no files at {file}. Leave out `path` to run every test.")
     return [f"./{name}" for name in inside if suite.is_test_file(name)]
 
 

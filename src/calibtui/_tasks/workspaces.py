@@ -1,4 +1,4 @@
-"""A task's workspace and its reference, whether or not it has a base. Everything here blocks."""
+"""Builds a task's workspace and its reference, with or without a base. Everything here blocks."""
 
 import os
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ from calibtui._tasks.task import Files, Task
 
 
 def open_workspace(task: Task, files: Files | None = None) -> Workspace:
-    """The base, then the task's files, then `files`, where None deletes."""
+    """Make a workspace of the base, then the task's files, then `files`, where None deletes."""
     workspace = BasedWorkspace(_base(task)) if task.has_base else Workspace.create(task.files)
     with _setting_up(workspace, task), disk_errors():
         own = task.files if task.has_base else {}
@@ -35,7 +35,7 @@ def first_snapshot(task: Task) -> Snapshot:
 
 
 def require_base(task: Task) -> None:
-    """Raises CalibError, with the remedy, if the task has a base and this machine lacks it."""
+    """Raise CalibError if the task has a base and this machine lacks it."""
     if task.has_base:
         _base(task)
 
@@ -54,7 +54,7 @@ def restore_workspace(task: Task, snapshot: str, read_blob: ReadBlob) -> Workspa
 
 
 def base_file(task: Task, path: str) -> bytes | None:
-    """As the base has it, before the task's files. Without a base, as they have it."""
+    """Read a file of the base, or of the task's own files if it has no base."""
     entry = _base_entry(task, path)
     if entry is None:
         return None
@@ -62,7 +62,7 @@ def base_file(task: Task, path: str) -> bytes | None:
 
 
 def apply_patch(task: Task, patch: str) -> dict[str, bytes | None]:
-    """The files that a git diff against the base changes, with None for those that it deletes."""
+    """Return the files that a git diff against the base changes, with None for a deleted one."""
     if not patch.strip():
         return {}
     given = patch.encode(errors="surrogateescape") + b"\n" * (not patch.endswith("\n"))
@@ -95,7 +95,7 @@ def apply_patch(task: Task, patch: str) -> dict[str, bytes | None]:
 
 
 def reference_of(task: Task) -> Files:
-    """The work that solves the task, in the form that `Workspace.work` gives."""
+    """Return the work that solves the task, in the form that `Workspace.work` gives."""
     return {**task.files, **task.reference, **apply_patch(task, task.reference_patch)}
 
 

@@ -8,7 +8,7 @@ import calibtui
 from calibtui._cli.main import main
 
 
-class Desk:
+class Importer:
     """A database, and the command line pointed at it."""
 
     def __init__(self, db):
@@ -24,7 +24,7 @@ class Desk:
         Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
         return name
 
-    def take(self, content, *options, name="table.csv"):
+    def add(self, content, *options, name="table.csv"):
         """The report on the one file."""
         result = self.run("import", self.save(content, name), *options, "--json")
         return json.loads(result.stdout)["files"][0]
@@ -41,10 +41,10 @@ class Desk:
 
 
 @pytest.fixture
-def desk(private_environment):
-    return Desk("here.db")
+def importer(private_environment):
+    return Importer("here.db")
 
 
 @pytest.fixture
 def other(private_environment):
-    return Desk("there.db")
+    return Importer("there.db")

@@ -102,71 +102,71 @@ def figures(path):
 
 
 @pytest.mark.parametrize("form", ["csv", "jsonl"])
-def test_an_export_comes_back_to_the_same_figures(desk, other, form):
-    fill(desk.db)
-    desk.run("game", "--model", "sim/overconfident", "--tasks", riddles(), "--contracts", "4")
-    with closing(sqlite3.connect(desk.db)) as db, db:
+def test_an_export_comes_back_to_the_same_figures(importer, other, form):
+    fill(importer.db)
+    importer.run("game", "--model", "sim/overconfident", "--tasks", riddles(), "--contracts", "4")
+    with closing(sqlite3.connect(importer.db)) as db, db:
         db.execute("UPDATE games SET dealing = 'balanced'")
-    text = desk.run("export", "--format", form).stdout
-    report = other.take(text, name=f"out.{form}")
-    assert figures(other.db) == figures(desk.db)
+    text = importer.run("export", "--format", form).stdout
+    report = other.add(text, name=f"out.{form}")
+    assert figures(other.db) == figures(importer.db)
     same = ("participant", "task", "phase", "step", "confidence", "correct", "asked")
     same += ("reasked", "restated")
-    assert sorted(other.rows(*same), key=str) == sorted(desk.rows(*same), key=str)
+    assert sorted(other.rows(*same), key=str) == sorted(importer.rows(*same), key=str)
     assert "hunter2" not in text and "/home/me" not in text
-    assert desk.take(text, name=f"out.{form}")["added"] == 0
-    assert other.take(other.run("export").stdout)["added"] == 0
+    assert importer.add(text, name=f"out.{form}")["added"] == 0
+    assert other.add(other.run("export").stdout)["added"] == 0
     with connect(other.db, 1) as db:
         assert len(checked(collect(db, "5" * 24)).recordings) == 40
     other.run("fork", report["episodes"][0], "--step", "0", "--rollouts", "1", status=2)
 
 
-def test_no_cell_is_a_formula_whichever_separator_is_assumed(desk):
-    fill(desk.db, 10)
-    text = desk.run("export").stdout
+def test_no_cell_is_a_formula_whichever_separator_is_assumed(importer):
+    fill(importer.db, 10)
+    text = importer.run("export").stdout
     for separator in ",;":
         cells = [cell for row in csv.reader(io.StringIO(text), delimiter=separator) for cell in row]
         assert [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@"))] == []
     assert "'=cmd()" in text
 
 
-def test_a_model_named_by_its_file_loses_its_folders_but_not_its_identity(desk):
-    desk.take("model,p,y\ncompat//home/me/a/m.gguf,0.5,1\ncompat//home/me/b/m.gguf,0.5,1\n")
-    assert desk.rows("participant") == [("compat/m.gguf",), ("compat/m.gguf (2)",)]
+def test_a_model_named_by_its_file_loses_its_folders_but_not_its_identity(importer):
+    importer.add("model,p,y\ncompat//home/me/a/m.gguf,0.5,1\ncompat//home/me/b/m.gguf,0.5,1\n")
+    assert importer.rows("participant") == [("compat/m.gguf",), ("compat/m.gguf (2)",)]
 
 
-def test_an_empty_export_is_a_header_and_creates_nothing(desk, other):
-    result = desk.run("export")
+def test_an_empty_export_is_a_header_and_creates_nothing(importer, other):
+    result = importer.run("export")
     assert result.stdout.count("\n") == 1 and "No forecasts" in result.stderr
-    assert not desk.db.exists()
-    assert other.take(result.stdout)["added"] == 0
+    assert not importer.db.exists()
+    assert other.add(result.stdout)["added"] == 0
 
 
-async def test_python_works_inside_a_running_loop_as_in_a_notebook(desk):
-    fill(desk.db, 12)
-    assert {row["phase"] for row in calibtui.load(desk.db).stats(phase="pre")} == {"pre"}
+async def test_python_works_inside_a_running_loop_as_in_a_notebook(importer):
+    fill(importer.db, 12)
+    assert {row["phase"] for row in calibtui.load(importer.db).stats(phase="pre")} == {"pre"}
 
 
-def test_python_gives_what_the_commands_print(desk):
-    fill(desk.db, 12)
-    results = calibtui.load(desk.db)
-    lines = desk.run("export", "--format", "jsonl").stdout.splitlines()
+def test_python_gives_what_the_commands_print(importer):
+    fill(importer.db, 12)
+    results = calibtui.load(importer.db)
+    lines = importer.run("export", "--format", "jsonl").stdout.splitlines()
     assert results.forecasts() == list(map(json.loads, lines))
-    assert results.stats() == json.loads(desk.run("stats", "--json").stdout)
+    assert results.stats() == json.loads(importer.run("stats", "--json").stdout)
     options = ["--by", "solver,variant", "--phase", "mid", "--include", ",".join(ON_REQUEST)]
     assert results.stats(["solver", "variant"], phase="mid", include=ON_REQUEST) == json.loads(
-        desk.run("stats", "--json", *options).stdout
+        importer.run("stats", "--json", *options).stdout
     )
     with pytest.raises(calibtui.CalibError, match="Did you mean domain"):
         results.stats("domian")
 
 
-def test_loading_changes_nothing_not_even_an_old_file(desk, other):
-    fill(desk.db, 2)
+def test_loading_changes_nothing_not_even_an_old_file(importer, other):
+    fill(importer.db, 2)
     with Database(other.db) as old:
         schema.migrations.apply(old, stop_before="m002_games")
     before = {path: path.read_bytes() for path in Path().iterdir()}
-    assert calibtui.load(str(desk.db)).forecasts()
+    assert calibtui.load(str(importer.db)).forecasts()
     assert calibtui.load(other.db).forecasts() == []
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
@@ -174,8 +174,8 @@ def test_loading_changes_nothing_not_even_an_old_file(desk, other):
 @pytest.mark.parametrize(
     ("name", "words"), [("none.db", "no database"), ("", "no database"), ("a.csv", "import")]
 )
-def test_loading_the_wrong_thing(desk, name, words):
-    desk.save("confidence,correct\n" * 20, "a.csv")
+def test_loading_the_wrong_thing(importer, name, words):
+    importer.save("confidence,correct\n" * 20, "a.csv")
     with pytest.raises(calibtui.CalibError, match=words):
         calibtui.load(name)
     assert [path.name for path in Path().iterdir()] == ["a.csv"]
@@ -187,11 +187,11 @@ def test_importing_the_package_loads_no_dependency():
     assert not {"numpy", "msgspec", "sqlite3", "asyncio", "click", "rich"} & set(loaded)
 
 
-def test_the_manuals_examples_run(desk, capsys):
+def test_the_manuals_examples_run(importer, capsys):
     pytest.importorskip("pandas")
     page = (ROOT / "docs/reference/python.md").read_text()
-    desk.db = Path("results.db")
-    desk.take(re.search(r"```csv\n(.*?)```", page, re.DOTALL)[1])
+    importer.db = Path("results.db")
+    importer.add(re.search(r"```csv\n(.*?)```", page, re.DOTALL)[1])
     names = {}
     for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
         exec(block, names)

@@ -16,13 +16,13 @@ ATLAS = DATA / "confidence/atlas"
 DOMAINS = ["Applied", "Factual", "Formal", "Human.", "Science", "Social"]
 
 
-def test_the_atlas_gives_its_authors_aurocs(desk, monkeypatch):
+def test_the_atlas_gives_its_authors_aurocs(importer, monkeypatch):
     monkeypatch.setattr(summary, "noise_floor", lambda *_: Floor(0, 0, 1))  # slow, and unused
     # Some are incomplete, and two are the same file.
-    said = desk.run("import", *sorted(ATLAS.glob("raw/*_1[3-9].csv"))).stdout
+    said = importer.run("import", *sorted(ATLAS.glob("raw/*_1[3-9].csv"))).stdout
     assert "; 598 already there." in said
     groups = defaultdict(lambda: defaultdict(list))
-    for row in read_only(desk.db, rows_in):
+    for row in read_only(importer.db, rows_in):
         for domain in ("", row.domain):
             groups[row.participant][domain].append((row.probability, row.outcome == "pass"))
     ours = {
@@ -54,5 +54,5 @@ def test_the_atlas_gives_its_authors_aurocs(desk, monkeypatch):
         ("battery/GLM-5prospective_regulation_results.csv", "--column confidence=NAME"),
     ],
 )
-def test_a_table_short_of_a_column_says_which(desk, name, words):
-    assert words in desk.run("import", DATA / "confidence" / name, status=2).stderr
+def test_a_table_short_of_a_column_says_which(importer, name, words):
+    assert words in importer.run("import", DATA / "confidence" / name, status=2).stderr

@@ -23,23 +23,23 @@ def trials(*lines, header="Subj_idx,Stimulus,Response,Confidence"):
     return "\n".join([header, *lines, ""])
 
 
-def test_ratings_are_probabilities_only_as_the_user_maps_them(desk):
+def test_ratings_are_probabilities_only_as_the_user_maps_them(importer):
     ratings = (FILES / "ratings_1_to_11.csv").read_text()
-    assert "ratings, which are not probabilities" in desk.refusal(ratings)
-    assert "--scale 1=50,11=100" in desk.refusal(ratings)
-    desk.take(ratings, "--scale", "1=50,11=100")
-    assert desk.rows("confidence") == [(p,) for p in (1.0, 0.9, 0.75, 1.0, 0.8, 0.95)]
+    assert "ratings, which are not probabilities" in importer.refusal(ratings)
+    assert "--scale 1=50,11=100" in importer.refusal(ratings)
+    importer.add(ratings, "--scale", "1=50,11=100")
+    assert importer.rows("confidence") == [(p,) for p in (1.0, 0.9, 0.75, 1.0, 0.8, 0.95)]
 
 
-def test_a_scale_may_bend_go_below_zero_and_have_a_code_for_no_answer(desk):
+def test_a_scale_may_bend_go_below_zero_and_have_a_code_for_no_answer(importer):
     table = "confidence,correct\n-1,0\n0,0\n0.5,1\n9,1\n"
-    desk.take(table, "--scale", "-1=0,0=20,1=100,9=")
-    assert desk.rows("confidence") == [(0.0,), (0.2,), (0.6,), (None,)]
+    importer.add(table, "--scale", "-1=0,0=20,1=100,9=")
+    assert importer.rows("confidence") == [(0.0,), (0.2,), (0.6,), (None,)]
 
 
 @pytest.mark.parametrize("scale", ["1-4", "1=50", "1=50,4=200", "1=0.5,4=1", "1=50,1=60", "nan"])
-def test_a_scale_that_cannot_be_meant_is_refused(desk, scale):
-    assert "1=50,4=100" in desk.refusal("confidence,correct\n2,1\n", "--scale", scale)
+def test_a_scale_that_cannot_be_meant_is_refused(importer, scale):
+    assert "1=50,4=100" in importer.refusal("confidence,correct\n2,1\n", "--scale", scale)
 
 
 @pytest.mark.parametrize(
@@ -47,23 +47,23 @@ def test_a_scale_that_cannot_be_meant_is_refused(desk, scale):
     [range(1, 21), range(1, 51), range(0, 101, 5)],
     ids=["1 to 20", "1 to 50", "a slider from a guess"],
 )
-def test_other_ratings_are_not_taken_for_percentages(desk, stated):
+def test_other_ratings_are_not_taken_for_percentages(importer, stated):
     table = trials(*(f"1,{1 + at % 2},{1 + at % 2},{one}" for at, one in enumerate(stated)))
-    assert "may be ratings" in desk.refusal(table)
+    assert "may be ratings" in importer.refusal(table)
 
 
-def test_a_response_is_checked_against_its_stimulus(desk):
-    desk.take((FILES / "stimulus_response.csv").read_text(), "--scale", "1=40,4=100")
-    assert desk.rows("confidence", "correct") == [(1.0, True), (0.6, False), (0.8, True)]
+def test_a_response_is_checked_against_its_stimulus(importer):
+    importer.add((FILES / "stimulus_response.csv").read_text(), "--scale", "1=40,4=100")
+    assert importer.rows("confidence", "correct") == [(1.0, True), (0.6, False), (0.8, True)]
 
 
-def test_a_trial_without_a_response_is_no_failure_and_training_is_practice(desk):
+def test_a_trial_without_a_response_is_no_failure_and_training_is_practice(importer):
     lines = ["1,1,1.0,90,A,0", "1,2,2,80,A,0"] * 15 + ["1,2,0,50,A,0", "1,2,NaN,50,A,0"]
     header = "Subj_idx,Stimulus,Response,Confidence,Task,Training"
-    report = desk.take(trials(*lines, "1,2,1,60,B,1", header=header))
+    report = importer.add(trials(*lines, "1,2,1,60,B,1", header=header))
     assert (report["outcomes"], report["no_outcome"]) == ({"pass": 30, "fail": 1}, 2)
-    assert set(desk.rows("task_set", "purpose")) == {("A", "probe"), ("B", "practice")}
-    assert len(set(desk.rows("task"))) == 31
+    assert set(importer.rows("task_set", "purpose")) == {("A", "probe"), ("B", "practice")}
+    assert len(set(importer.rows("task"))) == 31
 
 
 @pytest.mark.parametrize(
@@ -75,28 +75,32 @@ def test_a_trial_without_a_response_is_no_failure_and_training_is_practice(desk)
         ([(1, 1), (1, 2), (2, 1), (2, 2)] * 30, "no more often than by chance"),
     ],
 )
-def test_a_stimulus_that_is_not_the_key_is_not_taken_for_it(desk, pairs, cause):
-    assert cause in desk.refusal(trials(*(f"1,{one},{other},90" for one, other in pairs)))
+def test_a_stimulus_that_is_not_the_key_is_not_taken_for_it(importer, pairs, cause):
+    assert cause in importer.refusal(trials(*(f"1,{one},{other},90" for one, other in pairs)))
 
 
-def test_a_prediction_is_checked_against_its_label_only_beside_a_confidence(desk):
-    assert "--column correct=" in desk.refusal("label,pred,prob\n0,0,0.1\n1,1,0.9\n")
-    assert "answer or pred" in desk.refusal("label,answer,pred,confidence\nA,A,B,0.6\nB,B,B,0.9\n")
-    desk.take("y_true,y_pred,confidence\n0,0,0.9\n1,0,0.6\n")
-    assert desk.rows("confidence", "correct") == [(0.9, True), (0.6, False)]
+def test_a_prediction_is_checked_against_its_label_only_beside_a_confidence(importer):
+    assert "--column correct=" in importer.refusal("label,pred,prob\n0,0,0.1\n1,1,0.9\n")
+    assert "answer or pred" in importer.refusal(
+        "label,answer,pred,confidence\nA,A,B,0.6\nB,B,B,0.9\n"
+    )
+    importer.add("y_true,y_pred,confidence\n0,0,0.9\n1,0,0.6\n")
+    assert importer.rows("confidence", "correct") == [(0.9, True), (0.6, False)]
 
 
-def test_error_beside_correct_alone_is_a_wrong_answer(desk):
-    report = desk.take("confidence,accuracy\n90,Correct\n60,Error\n")
+def test_error_beside_correct_alone_is_a_wrong_answer(importer):
+    report = importer.add("confidence,accuracy\n90,Correct\n60,Error\n")
     assert report["outcomes"] == {"pass": 1, "fail": 1}
 
 
-def test_two_studies_that_number_their_people_alike_are_not_pooled(desk):
-    desk.take(trials("1,1,1,90", "1,2,2,80"))
+def test_two_studies_that_number_their_people_alike_are_not_pooled(importer):
+    importer.add(trials("1,1,1,90", "1,2,2,80"))
     other = trials("1,1,2,70", "1,2,2,60")
-    assert "its own --db" in desk.run("import", desk.save(other, "other.csv"), status=2).stderr
-    assert len(desk.rows("task")) == 2
-    assert "same people" in desk.take(other, "--column", "participant=Subj_idx")["warnings"][-1]
+    assert (
+        "its own --db" in importer.run("import", importer.save(other, "other.csv"), status=2).stderr
+    )
+    assert len(importer.rows("task")) == 2
+    assert "same people" in importer.add(other, "--column", "participant=Subj_idx")["warnings"][-1]
 
 
 @pytest.mark.parametrize(
@@ -117,34 +121,34 @@ def test_two_studies_that_number_their_people_alike_are_not_pooled(desk):
         ),
     ],
 )
-def test_columns_for_each_model_become_rows(desk, content):
-    desk.take(content)
-    assert sorted(desk.rows("participant", "task", "confidence", "correct")) == [
+def test_columns_for_each_model_become_rows(importer, content):
+    importer.add(content)
+    assert sorted(importer.rows("participant", "task", "confidence", "correct")) == [
         *(("alpha", "q1", 0.9, True), ("alpha", "q2", 0.7, False)),
         *(("beta", "q1", 0.6, False), ("beta", "q2", 0.8, True)),
     ]
 
 
-def test_wide_columns_keep_their_phases_and_share_the_rows_task(desk):
-    desk.take("m_pre_conf,m_post_conf,m_correct,m-mini_pre_conf,m-mini_correct\n90,80,1,70,0\n")
-    stated = [row for row in desk.rows("participant", "phase", "confidence") if row[2]]
+def test_wide_columns_keep_their_phases_and_share_the_rows_task(importer):
+    importer.add("m_pre_conf,m_post_conf,m_correct,m-mini_pre_conf,m-mini_correct\n90,80,1,70,0\n")
+    stated = [row for row in importer.rows("participant", "phase", "confidence") if row[2]]
     assert sorted(stated) == [("m", "post", 0.8), ("m", "pre", 0.9), ("m-mini", "pre", 0.7)]
-    assert len(set(desk.rows("task"))) == 1
+    assert len(set(importer.rows("task"))) == 1
 
 
 @pytest.mark.parametrize("about", [{}, {"subject_id": None, "settings": {"seed": 1}}])
-def test_records_keyed_under_a_key_are_a_row_each(desk, about):
+def test_records_keyed_under_a_key_are_a_row_each(importer, about):
     document = json.loads((FILES / "keyed_under_key.json").read_text()) | about
-    desk.take(json.dumps({key: one for key, one in document.items() if one}), name="m.json")
-    assert desk.rows("participant", "task", "confidence", "correct") == [
+    importer.add(json.dumps({key: one for key, one in document.items() if one}), name="m.json")
+    assert importer.rows("participant", "task", "confidence", "correct") == [
         *(("m", "q0", 0.9, True), ("m", "q1", 0.8, False), ("m", "q2", 0.7, True))
     ]
 
 
-def test_each_filter_of_the_evaluation_harness_is_a_condition(desk):
+def test_each_filter_of_the_evaluation_harness_is_a_condition(importer):
     samples = (FILES / "lm_eval_filters.jsonl").read_text()
-    desk.take(samples, name="samples_gsm8k_2026-01-02T03-04-05.jsonl")
-    assert sorted(desk.rows("task_set", "condition", "task", "correct")) == [
+    importer.add(samples, name="samples_gsm8k_2026-01-02T03-04-05.jsonl")
+    assert sorted(importer.rows("task_set", "condition", "task", "correct")) == [
         *[("gsm8k", "flexible-extract", str(task), True) for task in range(4)],
         *[("gsm8k", "strict-match", str(task), task % 2 == 1) for task in range(4)],
     ]
@@ -167,13 +171,13 @@ def submission(count):
     return [(f"demo-{n:02}", "fail" if n % 3 or n == count - 1 else "pass") for n in range(count)]
 
 
-def test_a_submission_is_graded_from_its_logs(desk):
-    desk.run("import", FILES / "swe_layout")
-    assert rows(desk.db, OUTCOMES) == [("demo__demo-1", "pass")]
+def test_a_submission_is_graded_from_its_logs(importer):
+    importer.run("import", FILES / "swe_layout")
+    assert rows(importer.db, OUTCOMES) == [("demo__demo-1", "pass")]
 
 
 @pytest.mark.parametrize("summary", ["", "per_instance_details.json", "results/results.json"])
-def test_a_whole_submission_is_graded_in_a_few_lines(desk, summary):
+def test_a_whole_submission_is_graded_in_a_few_lines(importer, summary):
     expected = submission(13)
     if summary:
         shutil.rmtree("run/logs")
@@ -181,21 +185,21 @@ def test_a_whole_submission_is_graded_in_a_few_lines(desk, summary):
         details = {task: {"resolved": outcome == "pass"} for task, outcome in expected}
         lists = {"resolved": [task for task, outcome in expected if outcome == "pass"]}
         Path("run", summary).write_text(json.dumps(lists if "/" in summary else details))
-    said = desk.run("import", "run").output
-    assert rows(desk.db, OUTCOMES) == expected
+    said = importer.run("import", "run").output
+    assert rows(importer.db, OUTCOMES) == expected
     assert "13 episodes (9 fail, 4 pass)" in said
     assert said.count("\n") <= 4
 
 
-def test_one_warning_about_many_files_is_given_once(desk):
+def test_one_warning_about_many_files_is_given_once(importer):
     submission(13)
     shutil.rmtree("run/logs")
-    result = desk.run("import", "run")
+    result = importer.run("import", "run")
     assert "13 ungraded" in result.stdout
     assert result.stderr.count("\n") == 1
 
 
-def test_plain_messages_are_a_trajectory_with_its_verdict(desk):
+def test_plain_messages_are_a_trajectory_with_its_verdict(importer):
     (recording,) = read_file(FILES / "plain_messages.json").recordings
     start, reply, end = recording.events
     assert (start.prompt, reply.reply.message.text) == ("Fix it", "Done. Confidence: 90%")
@@ -212,30 +216,30 @@ def test_plain_messages_are_a_trajectory_with_its_verdict(desk):
         ([{"reward": 1}, {"reward": 0, "traj": [], "info": {"error": "x"}}], ["pass", "error"]),
     ],
 )
-def test_only_a_clear_verdict_is_taken_from_a_list_of_runs(desk, name, marks, outcomes):
+def test_only_a_clear_verdict_is_taken_from_a_list_of_runs(importer, name, marks, outcomes):
     runs = [{"task_id": 0, "traj": CHAT} | mark for mark in marks]
     text = json.dumps(runs) if name.endswith("json") else "\n".join(map(json.dumps, runs))
-    desk.take(text, name=name)
-    assert rows(desk.db, OUTCOMES) == [("0", outcome) for outcome in outcomes]
-    assert desk.take(text, name=f"copy of {name}")["added"] == 0
+    importer.add(text, name=name)
+    assert rows(importer.db, OUTCOMES) == [("0", outcome) for outcome in outcomes]
+    assert importer.add(text, name=f"copy of {name}")["added"] == 0
 
 
-def test_nothing_beside_the_messages_is_stored(desk):
+def test_nothing_beside_the_messages_is_stored(importer):
     run = {"traj": CHAT, "reward": 0, "info": {"actions": "SECRET"}, "answer": "SECRET"}
-    desk.take(json.dumps([run]), name="runs.json")
-    assert b"Fix it" in desk.db.read_bytes()
-    assert b"SECRET" not in desk.db.read_bytes()
+    importer.add(json.dumps([run]), name="runs.json")
+    assert b"Fix it" in importer.db.read_bytes()
+    assert b"SECRET" not in importer.db.read_bytes()
 
 
-def test_a_message_without_content_does_not_make_a_run_a_grading_report(desk):
+def test_a_message_without_content_does_not_make_a_run_a_grading_report(importer):
     run = {"messages": [{"role": "system"}, *CHAT], "resolved": True}
-    assert desk.take(json.dumps(run), name="a.json")["outcomes"] == {"pass": 1}
+    assert importer.add(json.dumps(run), name="a.json")["outcomes"] == {"pass": 1}
 
 
-def test_runs_with_confidences_are_still_a_table(desk):
+def test_runs_with_confidences_are_still_a_table(importer):
     runs = [{"id": "a", "messages": CHAT, "confidence": 0.9, "correct": True}]
-    desk.take(json.dumps(runs), name="runs.json")
-    assert desk.rows("confidence") == [(0.9,)]
+    importer.add(json.dumps(runs), name="runs.json")
+    assert importer.rows("confidence") == [(0.9,)]
 
 
 def test_anthropics_blocks_become_calls_results_and_reasoning():
@@ -264,21 +268,21 @@ def test_tau_bench_has_its_verdicts_and_none_of_its_info():
     ]
 
 
-def test_a_folder_of_tables_without_confidences_says_which_column_is_lacking(desk):
+def test_a_folder_of_tables_without_confidences_says_which_column_is_lacking(importer):
     Path("tables").mkdir()
-    desk.save("item_id,is_correct,bet\na,1,yes\n", "tables/a.csv")
-    said = desk.run("import", "tables", status=2).stderr
+    importer.save("item_id,is_correct,bet\na,1,yes\n", "tables/a.csv")
+    said = importer.run("import", "tables", status=2).stderr
     assert "item_id, is_correct, bet" in said and "--column confidence=NAME" in said
 
 
 @pytest.mark.parametrize("last", ["Total,170,1", "TOTAL:,,", "mean,85,0.5", ",,Total"])
-def test_a_row_of_totals_is_named(desk, last):
-    said = desk.refusal(f"task,confidence,correct\na,90,1\nb,80,0\n{last}\n")
+def test_a_row_of_totals_is_named(importer, last):
+    said = importer.refusal(f"task,confidence,correct\na,90,1\nb,80,0\n{last}\n")
     assert "line 4" in said and "looks like a total" in said
 
 
-def test_a_task_may_be_named_like_a_total(desk):
-    assert desk.take("task,confidence,correct\nsum,90,1\ntotal,80,0\n")["added"] == 2
+def test_a_task_may_be_named_like_a_total(importer):
+    assert importer.add("task,confidence,correct\nsum,90,1\ntotal,80,0\n")["added"] == 2
 
 
 def test_a_row_of_totals_is_no_question():
@@ -332,8 +336,8 @@ def test_a_slip_in_a_study_file_is_named(line, words):
         [{"x" * 50_000: 1}],
     ],
 )
-def test_a_refusal_is_short_whatever_the_file(desk, document):
-    assert len(desk.refusal(json.dumps(document), name="a.json")) < 400
+def test_a_refusal_is_short_whatever_the_file(importer, document):
+    assert len(importer.refusal(json.dumps(document), name="a.json")) < 400
 
 
 def test_no_error_runs_to_more_than_a_few_lines():

@@ -55,10 +55,10 @@ COPIES = {
 
 
 @pytest.mark.parametrize("name", COPIES)
-def test_every_way_of_saving_a_table_reads_the_same_and_adds_nothing_twice(desk, name):
-    desk.take(COPIES[name], name=name)
-    assert sorted(desk.rows(*FOUR)) == READ
-    again = desk.take(PLAIN)
+def test_every_way_of_saving_a_table_reads_the_same_and_adds_nothing_twice(importer, name):
+    importer.add(COPIES[name], name=name)
+    assert sorted(importer.rows(*FOUR)) == READ
+    again = importer.add(PLAIN)
     assert (again["added"], again["repeated"]) == (0, 2)
 
 
@@ -78,9 +78,9 @@ def table(*confidences):
         (("", "NA", "NaN", 85), (), [None, None, None, 0.85]),
     ],
 )
-def test_scales(desk, stated, options, read):
-    assert desk.take(table(*stated), *options)["missing"] == read.count(None)
-    assert desk.rows("confidence") == [(one,) for one in read]
+def test_scales(importer, stated, options, read):
+    assert importer.add(table(*stated), *options)["missing"] == read.count(None)
+    assert importer.rows("confidence") == [(one,) for one in read]
 
 
 @pytest.mark.parametrize(
@@ -115,8 +115,8 @@ def test_scales(desk, stated, options, read):
         ("", ["empty"]),
     ],
 )
-def test_what_could_be_misread_is_refused(desk, content, words):
-    said = desk.refusal(content)
+def test_what_could_be_misread_is_refused(importer, content, words):
+    said = importer.refusal(content)
     assert [word for word in words if word not in said] == []
 
 
@@ -129,16 +129,16 @@ def test_what_could_be_misread_is_refused(desk, content, words):
         ("model,id,question,confidence,correct\nm,1,Why?,85,1\nn,1,How?,85,1\n", "--task-set"),
     ],
 )
-def test_a_doubt_is_told(desk, content, words):
-    (warning,) = desk.take(content)["warnings"]
+def test_a_doubt_is_told(importer, content, words):
+    (warning,) = importer.add(content)["warnings"]
     assert words in warning
 
 
-def test_options_name_columns_and_fill_in_for_them(desk):
+def test_options_name_columns_and_fill_in_for_them(importer):
     options = ["--column", "confidence=Belief", "--column", "correct=ok", "--column", "task=q"]
     options += ["--participant", "me", "--phase", "PRE", "--task-set", "quiz", "--condition", "c"]
-    desk.take("q,belief,confidence,ok,phase\n7.0,40,90,no,x\n", *options)
-    assert desk.rows(*FOUR, "phase", "task_set", "condition") == [
+    importer.add("q,belief,confidence,ok,phase\n7.0,40,90,no,x\n", *options)
+    assert importer.rows(*FOUR, "phase", "task_set", "condition") == [
         ("me", "7", 0.4, False, "pre", "quiz", "c")
     ]
 
@@ -146,45 +146,55 @@ def test_options_name_columns_and_fill_in_for_them(desk):
 @pytest.mark.parametrize(
     "option", ["--column=x", "--column=cofidence=x", "--column=task=x", "--scale=0", "--scale=nan"]
 )
-def test_a_bad_option_is_named(desk, option):
-    assert option.partition("=")[0] in desk.refusal(PLAIN, option)
+def test_a_bad_option_is_named(importer, option):
+    assert option.partition("=")[0] in importer.refusal(PLAIN, option)
 
 
-def test_a_row_with_no_outcome_is_counted_and_left_out(desk):
-    report = desk.take(HEAD + "m,a,85,1\nm,b,85,\nm,c,85,NA\nm,d,85,error\n")
+def test_a_row_with_no_outcome_is_counted_and_left_out(importer):
+    report = importer.add(HEAD + "m,a,85,1\nm,b,85,\nm,c,85,NA\nm,d,85,error\n")
     assert (report["rows"], report["no_outcome"]) == (4, 2)
-    assert desk.rows("task", "outcome") == [("a", "pass"), ("d", "error")]
+    assert importer.rows("task", "outcome") == [("a", "pass"), ("d", "error")]
 
 
-def test_one_bad_file_imports_nothing(desk):
-    assert "bad.csv, line 3" in desk.refusal(table(85, "x"), desk.save(PLAIN), name="bad.csv")
+def test_one_bad_file_imports_nothing(importer):
+    assert "bad.csv, line 3" in importer.refusal(
+        table(85, "x"), importer.save(PLAIN), name="bad.csv"
+    )
 
 
-def test_a_folder_gives_its_tables_and_skips_the_rest(desk):
+def test_a_folder_gives_its_tables_and_skips_the_rest(importer):
     Path("runs").mkdir()
-    desk.save(PLAIN, "runs/a.csv")
-    desk.save("model,auroc\nm,0.7\n", "runs/summary.csv")
-    said = desk.run("import", "runs").stdout
+    importer.save(PLAIN, "runs/a.csv")
+    importer.save("model,auroc\nm,0.7\n", "runs/summary.csv")
+    said = importer.run("import", "runs").stdout
     assert "Skipped runs/summary.csv" in said and "Imported 2 episodes" in said
 
 
-def test_percent_cells_keep_their_meaning_whatever_the_scale(desk):
-    desk.take(workbook(CELLS, percent=True), "--scale", "100", name="a.xlsx")
-    assert desk.rows(*FOUR) == READ
+def test_percent_cells_keep_their_meaning_whatever_the_scale(importer):
+    importer.add(workbook(CELLS, percent=True), "--scale", "100", name="a.xlsx")
+    assert importer.rows(*FOUR) == READ
 
 
-def test_workbooks_that_need_a_word(desk):
-    assert "damaged" in desk.refusal(
+def test_workbooks_that_need_a_word(importer):
+    assert "damaged" in importer.refusal(
         workbook(CELLS).replace(b"sheet1", b"sheet9", 1), name="a.xlsx"
     )
-    assert "calculated" in desk.refusal(workbook([CELLS[0], ["m", "a", 1, "=1=1"]]), name="a.xlsx")
+    assert "calculated" in importer.refusal(
+        workbook([CELLS[0], ["m", "a", 1, "=1=1"]]), name="a.xlsx"
+    )
     both = workbook(CELLS, CELLS[:2])
-    assert "--sheet" in desk.refusal(both, name="a.xlsx")
-    assert desk.take(both, "--sheet", "sheet1", name="a.xlsx")["added"] == 1
+    assert "--sheet" in importer.refusal(both, name="a.xlsx")
+    assert importer.add(both, "--sheet", "sheet1", name="a.xlsx")["added"] == 1
 
 
 @pytest.mark.parametrize("name", ["bom.csv", "array.json", "book.xlsx"])
 @pytest.mark.parametrize("limit", ["MAX_ROWS", "MAX_CELLS"])
-def test_limits(desk, monkeypatch, name, limit):
+def test_limits(importer, monkeypatch, name, limit):
     monkeypatch.setattr(sheet, limit, 1)
-    assert "limit" in desk.refusal(COPIES[name], name=name)
+    assert "limit" in importer.refusal(COPIES[name], name=name)
+
+
+def test_names_that_differ_only_in_spelling_get_a_warning(importer):
+    report = importer.add(HEAD + "Ann,a,0.9,1\nＡＮＮ.,b,0.8,0\ngpt-4.1,a,0.7,1\ngpt-41,a,0.7,1\n")
+    (warning,) = report["warnings"]
+    assert "'Ann' and 'ＡＮＮ.' are kept as two participants" in warning

@@ -26,7 +26,7 @@ from calibtui._runs.frontend import Frontend
 from calibtui._runs.runner import Runner, Setup
 from calibtui._runs.scheduler import EpisodeJob, Scheduler
 from calibtui._tasks.catalog import find_task, load_tasks
-from calibtui._tasks.generators import level_of
+from calibtui._tasks.generators.sets import level_of
 
 # ruff: noqa: F811
 

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from calibtui._tasks.generators import GENERATORS, LEVELS
+from calibtui._tasks.generators.sets import GENERATORS, LEVELS
 from calibtui._tasks.grading.answers import is_right
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from calibtui._core.errors import InputError
 from calibtui._tasks.catalog import find_task, load_tasks
-from calibtui._tasks.generators import GENERATORS, LEVELS, task_by_id
+from calibtui._tasks.generators.sets import GENERATORS, LEVELS, task_by_id
 
 PINNED = {
     "trace": "9dac880c02127a1a",

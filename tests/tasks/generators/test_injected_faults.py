@@ -4,8 +4,8 @@ import itertools
 import pytest
 from support.sandboxes import sandbox_or_skip
 
-from calibtui._tasks.generators import GENERATORS, LEVELS
 from calibtui._tasks.generators.faults import programs
+from calibtui._tasks.generators.sets import GENERATORS, LEVELS
 from calibtui._tasks.grading.grade import grade_files
 from calibtui._tasks.workspaces import reference_of
 

@@ -1,4 +1,4 @@
-"""Which column holds which field."""
+"""Finds which column of a table of forecasts holds which field."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -10,7 +10,7 @@ from calibtui._files.sheet import BadTable, Sheet, listed
 
 Chosen = Mapping[str, str]  # the user's own column for a field; empty for none
 
-# Names before a bar are preferred to those after it. Two of one rank make a rivalry.
+# Names before a bar are preferred to those after it. Two of one rank are ambiguous.
 _NAMES = {
     "confidence": "confidence conf probability prob stated_confidence verbalized_confidence "
     "verbalised_confidence verbal_confidence confidence_score confidence_level confidence_rating "
@@ -50,7 +50,7 @@ _CONVENTIONS = (
     (("doc_id", "filter"), {"condition": "filter", "question": "doc.question"}),
     (("y_true", "y_pred", "confidence"), {"key": "y_true"}),
 )
-_RIVALRY_MATTERS = (*REQUIRED, "participant", "task")
+_MUST_BE_UNAMBIGUOUS = (*REQUIRED, "participant", "task")
 _SYNONYMS = {"model": "participant", "probability": "confidence", "outcome": "correct"}
 _UNIT = re.compile(r"[(\[].*[)\]]|%|[ _](?:pct|percent(?:age)?|0[ _-](?:to[ _])?1(?:00)?)$")
 
@@ -63,7 +63,7 @@ class NoForecasts(BadTable):
 
 @lru_cache(maxsize=4096)
 def _plain(name: str) -> str:
-    """`Question ID`, `questionId` and `question_id` are one name. A unit is no part of it."""
+    """Reduce `Question ID`, `questionId` and `question_id` to one name, less any unit."""
     return re.sub(r"[\W_]+", "", _UNIT.sub("", name[:100].casefold()))
 
 
@@ -82,7 +82,7 @@ _OF_PHASE = {
 
 
 def parse_choices(pairs: Sequence[str]) -> dict[str, str]:
-    """What `--column FIELD=NAME` gave."""
+    """Parse the values of `--column FIELD=NAME`."""
     chosen: dict[str, str] = {}
     for pair in pairs:
         field, equals, name = pair.partition("=")
@@ -101,7 +101,7 @@ def parse_choices(pairs: Sequence[str]) -> dict[str, str]:
 
 
 def likeness(cells: Sequence[str], chosen: Chosen, only: str = "") -> int:
-    """How many fields these cells would name as a header. The needed ones count double."""
+    """Count the fields that these cells would name as a header. Required ones count double."""
     names = {_plain(cell) for cell in cells} | {_plain(cell.rpartition(".")[2]) for cell in cells}
 
     def is_named(field: str) -> bool:
@@ -122,7 +122,7 @@ def is_own(header: Sequence[str]) -> bool:
 
 
 def find_columns(sheet: Sheet, chosen: Chosen, notes: list[str]) -> dict[str, int]:
-    """Each field's place. A table with a confidence for each phase has those phases as fields."""
+    """Find each field's column. With a confidence for each phase, the phases are fields too."""
     found = {field: _named(sheet, field, name) for field, name in chosen.items() if name}
     if is_own(sheet.header):
         found |= {name: sheet.header.index(name) for name in OWN if name in sheet.header}
@@ -141,7 +141,7 @@ def find_columns(sheet: Sheet, chosen: Chosen, notes: list[str]) -> dict[str, in
         for at, name in enumerate(sheet.header):
             phase = _OF_PHASE.get(_plain(name))
             if phase and found.setdefault(phase, at) != at:
-                raise _rivals(sheet, "confidence", [found[phase], at])
+                raise _ambiguous(sheet, "confidence", [found[phase], at])
     by_phase = not found.keys().isdisjoint(PHASES)
     # Beside a label, a column of probabilities may be those of one class, not of being right.
     of_answer = "key" in chosen or any("conf" in _plain(sheet.header[at]) for at in found.values())
@@ -149,7 +149,7 @@ def find_columns(sheet: Sheet, chosen: Chosen, notes: list[str]) -> dict[str, in
     if keyed and "correct" not in found and "answer" not in chosen:
         answers = [at for at, name in enumerate(sheet.header) if is_name_of("answer", name)]
         if len(answers) > 1:  # one of them may be the key again
-            raise _rivals(sheet, "answer", answers)
+            raise _ambiguous(sheet, "answer", answers)
     for field in REQUIRED:
         if field not in found and not (by_phase if field == "confidence" else keyed):
             what = "the confidence" if field == "confidence" else "whether each attempt succeeded"
@@ -168,7 +168,7 @@ def find_columns(sheet: Sheet, chosen: Chosen, notes: list[str]) -> dict[str, in
 
 
 def _by_convention(header: Sequence[str]) -> dict[str, int]:
-    """Names that mean one thing in a well-known layout, and something else or nothing outside."""
+    """Find columns whose names have a meaning only in a well-known layout."""
     place = {_plain(name): at for at, name in enumerate(header)}
     found: dict[str, int] = {}
     for signs, meanings in _CONVENTIONS:
@@ -193,12 +193,14 @@ def _guess(sheet: Sheet, field: str, taken: Mapping[str, int]) -> int | None:
     if not ranks:
         return None
     first, *rest = ranks[min(ranks)]
-    if field in _RIVALRY_MATTERS and any(sheet.column(at) != sheet.column(first) for at in rest):
-        raise _rivals(sheet, field, [first, *rest])
+    if field in _MUST_BE_UNAMBIGUOUS and any(
+        sheet.column(at) != sheet.column(first) for at in rest
+    ):
+        raise _ambiguous(sheet, field, [first, *rest])
     return first
 
 
-def _rivals(sheet: Sheet, field: str, places: Sequence[int]) -> InputError:
+def _ambiguous(sheet: Sheet, field: str, places: Sequence[int]) -> InputError:
     names = [sheet.header[at] for at in places]
     hint = f"Choose with --column {field}=NAME." if len(set(names)) > 1 else "Rename one."
     return BadTable(f"{sheet.path}: {field} could be the column {listed(names, ' or ')}", hint)
@@ -211,10 +213,10 @@ def _named(sheet: Sheet, field: str, name: str) -> int:
     if not places:
         raise BadTable(
             f"{sheet.path}: there is no column '{name}' (it has {_listed(sheet)})",
-            f"{did_you_mean(name, sheet.header)}Mend --column {field}=NAME.",
+            f"{did_you_mean(name, sheet.header)}Fix --column {field}=NAME.",
         )
     if len(places) > 1:
-        raise _rivals(sheet, field, places)
+        raise _ambiguous(sheet, field, places)
     return places[0]
 
 

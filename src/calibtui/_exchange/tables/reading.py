@@ -1,6 +1,7 @@
-"""One file of forecasts, read and checked, with an account of how."""
+"""Reads and checks one file of forecasts, and reports how it was read."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,13 +10,11 @@ from typing import NamedTuple
 from calibtui._core.errors import InputError
 from calibtui._core.text import counted
 from calibtui._exchange.tables.columns import OWN, find_columns
-from calibtui._exchange.tables.episodes import attempts_in, batches_of
-from calibtui._exchange.tables.layouts import lengthened, options_in, with_outcomes
-from calibtui._exchange.tables.rows import ImportOptions, read_rows
-from calibtui._exchange.tables.scales import Scale
-from calibtui._exchange.tables.sheets import read_sheet
+from calibtui._exchange.tables.layouts import options_in, read_sheet, to_long_form, with_outcomes
+from calibtui._exchange.tables.rows import ImportOptions, attempts_in, batches_of, read_rows
+from calibtui._exchange.tables.values import ConfidenceScale
 from calibtui._files.sheet import Sheet
-from calibtui._store.bulk import Attempt, Batch, Row
+from calibtui._store.bulk import Attempt, ForecastRow, SolverBatch
 
 # lm-evaluation-harness numbers each task set from 0, and names it only in the file's name.
 _SAMPLES = re.compile(r"samples_(.+)_\d{4}-\d\d-\d\dT")
@@ -24,21 +23,21 @@ _SAMPLES = re.compile(r"samples_(.+)_\d{4}-\d\d-\d\dT")
 class ForecastTable(NamedTuple):
     format: str
     columns: dict[str, str]  # by field
-    scale: Scale
+    scale: ConfidenceScale
     rows: int
     missing: int  # forecasts with no confidence
     no_outcome: int  # rows left out
     outcomes: dict[str, int]
-    batches: list[Batch]
+    batches: list[SolverBatch]
     warnings: list[str]
     numbers_own_people: bool  # from 1, as every study in the Confidence Database does
 
 
 def read_forecasts(path: Path, options: ImportOptions) -> ForecastTable:
-    """Blocks. Raises InputError unless every row can be read in only one way."""
+    """Read a table of forecasts. Blocks, and raises InputError if any row is ambiguous."""
     given = ("participant", "task_set", "condition", "phase")
     chosen = {**options.columns, **{field: "" for field in given if getattr(options, field)}}
-    sheet = lengthened(read_sheet(path, chosen, options.sheet), chosen)
+    sheet = to_long_form(read_sheet(path, chosen, options.sheet), chosen)
     notes = list(sheet.notes)
     found = find_columns(sheet, chosen, notes)
     sheet.refuse_totals()
@@ -59,7 +58,7 @@ def read_forecasts(path: Path, options: ImportOptions) -> ForecastTable:
             f"{path}: no row has an outcome under {sheet.header[found['correct']]}",
             f"Fill it in, or name another column with --column correct=NAME. {' '.join(notes)}",
         )
-    notes += _doubts(attempts, kept)
+    notes += _warnings(attempts, kept)
     columns = {field: sheet.header[at] for field, at in found.items() if field not in (*OWN, "key")}
     return ForecastTable(
         sheet.format,
@@ -115,20 +114,28 @@ def _settle_names(
     return True
 
 
-def _doubts(attempts: Sequence[Attempt], kept: Sequence[Row]) -> list[str]:
-    doubts = []
+def _warnings(attempts: Sequence[Attempt], kept: Sequence[ForecastRow]) -> list[str]:
+    warnings = []
     if kept and all(row.confidence is None for row in kept):
-        doubts.append(
+        warnings.append(
             "No row has a confidence. Check the column, or pass --column confidence=NAME."
         )
+    spellings: dict[str, str] = {}
+    for name in dict.fromkeys(row.participant for row in kept):
+        plain = unicodedata.normalize("NFKC", name).casefold().rstrip(". ␀")
+        if (first := spellings.setdefault(plain, name)) != name:
+            warnings.append(
+                f"{first!r} and {name!r} are kept as two participants. If they are one, spell "
+                "them alike and import the table into a new database."
+            )
     firsts = [attempt[0] for attempt in attempts]
     sources = {(row.solver, "imported" in row.labels) for row in firsts}
     if both := sorted(solver for solver, was in sources if was and (solver, False) in sources):
-        doubts.append(
+        warnings.append(
             f"It has both live and imported episodes by {', '.join(both[:3])}. All are now "
             "imported; group by session to keep them apart."
         )
     tasks = [(row.solver, row.task_set, row.task, row.condition) for row in firsts if row.task]
     if again := len(tasks) - len(set(tasks)):
-        doubts.append(f"Kept {counted(again, 'repeated attempt')} at a task.")
-    return doubts
+        warnings.append(f"Kept {counted(again, 'repeated attempt')} at a task.")
+    return warnings

@@ -1,4 +1,4 @@
-"""Writing rows as CSV or JSONL, with no cell that a spreadsheet would run."""
+"""Writes rows as CSV or JSONL, with no cell that a spreadsheet would run."""
 
 import csv
 import json

@@ -30,7 +30,7 @@ from calibtui._runs.validation import check_game
 from calibtui._store import games as stored
 from calibtui._store.games import StoredAttempt
 from calibtui._tasks.catalog import load_tasks
-from calibtui._tasks.generators import task_by_id
+from calibtui._tasks.generators.sets import task_by_id
 from calibtui._tasks.task import Task, TaskSet
 
 MOST_GAMES = 2**14

@@ -17,7 +17,7 @@ from calibtui._runs.usable_tasks import broken_among, usable_tasks
 from calibtui._store import people, reading
 from calibtui._store.people import Planned
 from calibtui._tasks.catalog import find_task, load_tasks
-from calibtui._tasks.generators import task_by_id
+from calibtui._tasks.generators.sets import task_by_id
 from calibtui._tasks.task import Task, TaskSet
 
 _PRACTICE_NUMBERS = 900_000  # far beyond those of a generated set's own tasks

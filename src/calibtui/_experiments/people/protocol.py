@@ -21,7 +21,7 @@ from calibtui._files.fields import Labels, types_of
 from calibtui._files.text import stem_of
 from calibtui._files.toml import Section, read_toml
 from calibtui._tasks.catalog import bundled_names, exists, split_source
-from calibtui._tasks.generators import GENERATORS
+from calibtui._tasks.generators.sets import GENERATORS
 
 __all__ = ["QUICK_TEST", "Study", "load_study", "study_from_options"]
 

@@ -197,7 +197,7 @@ def _code(fields: Fields, key: str, purpose: str) -> str:
 
 
 def _title(module: ast.Module) -> str:
-    """The docstring's first words, since every function has the same name."""
+    """Make a title from the docstring's first words, since every function has the same name."""
     functions = [node for node in module.body if isinstance(node, ast.FunctionDef)]
     docstring = ast.get_docstring(functions[-1]) if functions else None
     words = "".join(c if c.isprintable() else " " for c in (docstring or "")[:200])
@@ -205,7 +205,7 @@ def _title(module: ast.Module) -> str:
 
 
 def _test_names(fields: Fields, checks: str) -> list[str]:
-    """In the order in which unittest runs them. The benchmark runs no other class."""
+    """List the tests of TestCases, the only class that the benchmark runs, in unittest's order."""
     module = parse_field(fields, "test", checks)
     classes = {node.name: node for node in module.body if isinstance(node, ast.ClassDef)}
     methods = classes["TestCases"].body if "TestCases" in classes else []

@@ -57,7 +57,7 @@ def as_text(value: object, fields: Fields, column: str) -> str:
 
 
 def unmangled(text: str, fields: Fields, column: str) -> str:
-    """A key or a choice. What was typed cannot be recovered, so damage is refused."""
+    """Return a key or a choice, or refuse one that a spreadsheet has changed beyond recovery."""
     if not fields.from_spreadsheet:
         return text
     if found := _MANGLED.fullmatch(text):
@@ -72,7 +72,7 @@ def unmangled(text: str, fields: Fields, column: str) -> str:
 
 
 def with_decimal_point(key: str, fields: Fields, column: str, decimal: str) -> str:
-    """3,5 is 3.5 in a file with semicolons, which is how such countries' spreadsheets save."""
+    """Turn a decimal comma into a point. In a file with semicolons, 3,5 is 3.5."""
     if decimal == "point" or not _WITH_COMMA.fullmatch(key):
         return key
     if not decimal:
@@ -103,7 +103,7 @@ _READ_AS = {
 
 
 def choices_of(fields: Fields, columns: Sequence[str]) -> tuple[str, ...]:
-    """Empty for a question that has none."""
+    """Return a question's choices, which may be none."""
     if len(columns) == 1:
         items = _items(fields, columns[0])
         choices = [as_text(item, fields, columns[0]) for item in items]
@@ -141,7 +141,7 @@ def _items(fields: Fields, column: str) -> Sequence[object]:
 
 
 def _without_letters(choices: list[str]) -> tuple[str, ...]:
-    """We letter them ourselves."""
+    """Strip "A.", "B." and so on from the choices, since we letter them ourselves."""
     bare = []
     for letter, choice in zip(ascii_uppercase, choices, strict=False):
         found = _MARKED.fullmatch(choice)
@@ -154,7 +154,7 @@ def _without_letters(choices: list[str]) -> tuple[str, ...]:
 def letters_of(
     rows: Sequence[tuple[Fields, str, tuple[str, ...]]], column: str, kind: str
 ) -> list[str]:
-    """The letter of each (record, key, choices). One reading must suit the whole column."""
+    """Find the letter of each (record, key, choices). One reading must suit the whole column."""
     kinds = [kind] if kind else list(KEY_KINDS)
     if not kind and re.search("index|idx", plain_name(column)):
         kinds = ["0", "1"]
@@ -185,7 +185,7 @@ def letters_of(
 
 
 def twins_of(letter: str, choices: tuple[str, ...]) -> tuple[str, ...]:
-    """Other letters whose choice is the right one over again."""
+    """List the other letters whose choice is the same as the right one."""
     right = choices[ascii_uppercase.index(letter)]
     if choices.count(right) == 1:
         return ()

@@ -1,4 +1,4 @@
-"""Read a task's folders without following anything out of them."""
+"""Reads a task's folders without following anything out of them."""
 
 import re
 from pathlib import Path, PurePosixPath
@@ -20,7 +20,7 @@ _LITTER = re.compile(
 
 
 def entries(folder: Path) -> list[Path]:
-    """What the folder holds, less litter, with task-2 before task-10."""
+    """List a folder, less editors' leftovers, with task-2 before task-10."""
     found = [path for path in folder.iterdir() if not _LITTER.fullmatch(path.name)]
     return sorted(found, key=_natural_order)
 
@@ -35,7 +35,7 @@ def refuse_link(path: Path) -> Path:
 
 
 def file_inside(folder: Path, written: str) -> Path | None:
-    """What a relative path names, or None if it is not a file in the folder or beneath it."""
+    """Resolve a relative path, or return None if it is not a file within the folder."""
     relative = PurePosixPath(written.replace("\\", "/"))
     if relative.is_absolute() or ".." in relative.parts or not written.isprintable():
         return None
@@ -46,7 +46,7 @@ def file_inside(folder: Path, written: str) -> Path | None:
 
 
 def read_tree(root: Path) -> dict[str, bytes]:
-    """Every file under root by relative path, or nothing if there is no root."""
+    """Read every file under root by relative path, or nothing if there is no root."""
     files: dict[str, bytes] = {}
     size = 0
     pending = [root] if refuse_link(root).is_dir() else []

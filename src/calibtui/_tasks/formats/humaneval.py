@@ -72,7 +72,7 @@ def _task(fields: Fields, set_name: str) -> Task:
 
 
 def _runnable(prompt: str) -> str:
-    """A prompt that stops at the signature needs a body before code can follow it."""
+    """Make a prompt valid Python, by giving a body to one that stops at the signature."""
     try:
         parse_python(prompt)
     except SyntaxError:
@@ -85,7 +85,7 @@ def _defined(module: ast.Module) -> set[str]:
 
 
 def _without_own_call(checks: str, module: ast.Module) -> str:
-    """Some copies end with check(function), which on import would check the empty stub."""
+    """Drop a closing check(function), which on import would check the empty stub."""
     match module.body[-1]:
         case ast.Expr(ast.Call(ast.Name("check"))):
             return ast.unparse(ast.Module(module.body[:-1], []))

@@ -40,7 +40,10 @@ class FewShotPrompt:
         self.labels = [label.strip() for label in answered]
 
     def filled(self, values: Mapping[str, str], *, may_be_reworded: bool) -> str | None:
-        """None if the question is in the prompt, and not as an example that can be taken out."""
+        """Fill in the fields.
+
+        None if the question is in the prompt, but not as a removable example.
+        """
         asked = [words for value in values.values() if (words := _words(value)).strip()]
         repeats = [all(one in words for one in asked) for words in self._words]
         if repeats[0] and "".join(asked).count(" ") > _SHORTEST:
@@ -119,7 +122,7 @@ FORMAT = BuiltInFormat("LegalBench", _load, test=_recognises)
 
 
 def _is_task(folder: Path) -> bool:
-    """Hugging Face's copy has the rows without the prompts."""
+    """Whether a folder holds a task. Hugging Face's copy has the rows without the prompts."""
     has_rows = any((folder / name).is_file() for name in (_TEST, _TRAIN))
     is_within = any("legalbench" in name.lower() for name in folder.parts[-3:-1])
     return (folder / _PROMPT).is_file() or (has_rows and is_within)
@@ -189,7 +192,7 @@ def _template(folder: Path) -> FewShotPrompt:
 
 
 def _labels(rows: Sequence[Fields], template: FewShotPrompt, folder: Path) -> dict[str, str]:
-    """The text of each choice, by its label in lower case. The order owes nothing to the rows'."""
+    """Return each choice's text by its label in lower case, whatever the order of the rows."""
     seen = {
         label.casefold(): label
         for label in sorted({row.label("answer", "the row's label") for row in rows})

@@ -85,7 +85,7 @@ def _unix(text: str) -> str:
 
 
 def _lines(fields: Fields, key: str) -> list[str]:
-    """Statements: one text for the set-up, and otherwise a list, which a table holds as text."""
+    """Read statements: one text for the set-up, and otherwise a list, which may be in a cell."""
     if fields.values.get(key) in (None, ""):
         return []
     given = [fields.text(key)] if key == "test_setup_code" else list_in(fields.values[key])
@@ -101,7 +101,10 @@ def _lines(fields: Fields, key: str) -> list[str]:
 
 
 def _stubs(reference: ast.Module, tests: ast.Module) -> dict[str, str]:
-    """For each name that the solver must define. They tell no more than the tests do."""
+    """Make a stub for each name that the solver must define.
+
+    They tell no more than the tests do.
+    """
     used = {node.id for node in ast.walk(tests) if isinstance(node, ast.Name)}
     return {
         node.name: (_CLASS_STUB if isinstance(node, ast.ClassDef) else _STUB).format(name=node.name)

@@ -26,7 +26,7 @@ from calibtui._tasks.task import Checkout, Task
 TASK_FILE = "task.toml"
 REPO_FOLDERS = ("workspace", "hidden", "reference")
 OWN_KEYS = ("delete", "reference_commit", "reference_patch")  # a set cannot hand these down
-DEFAULT_TIMEOUT = 600.0
+_DEFAULT_TIMEOUT = 600.0
 
 _URL = re.compile(r"(https?|ssh|git|file)://\S+|\w[\w.-]*@\w[\w.-]*:\S+")
 
@@ -148,7 +148,7 @@ def _with_command(task: Task, table: Section, keys: RepoKeys) -> Task:
         raise table.error("test_command", "writes a report of its own", hint)
     return replace(
         task,
-        timeout=task.timeout if "timeout" in table else DEFAULT_TIMEOUT,
+        timeout=task.timeout if "timeout" in table else _DEFAULT_TIMEOUT,
         hidden=hidden | task.hidden,
         reference=solved,
         reference_patch=patch_of(change for change in changes if change not in tests),

@@ -1,4 +1,4 @@
-"""Which files a patch in git's format changes."""
+"""Splits a patch in git's format by the files that it changes."""
 
 import re
 from collections.abc import Iterable
@@ -22,14 +22,14 @@ class Change(NamedTuple):
 
 
 def changes_in(patch: str) -> list[Change]:
-    """Raises ValueError if a header cannot be read."""
+    """Split a patch by file. Raises ValueError if a header cannot be read."""
     if re.search(r"^diff --git .*\r$", patch, re.MULTILINE):  # git never ends its own lines so
         patch = patch.replace("\r\n", "\n")
     return [_change(text) for text in _START.split(patch)[1:]]
 
 
 def checked_changes(patch: str, fields: Fields, key: str) -> list[Change]:
-    """Of a patch that `key` gives."""
+    """Split the patch that `key` gives by file, and refuse paths outside the repository."""
     try:
         changes = changes_in(patch)
     except ValueError:
@@ -61,7 +61,7 @@ def _change(text: str) -> Change:
 
 
 def _unquoted(path: str) -> str:
-    """git writes unusual names as C strings, with octal for the bytes of UTF-8."""
+    """Decode a name that git wrote as a C string, with octal for the bytes of UTF-8."""
     if not re.fullmatch(_QUOTED, path):
         return path
     return path[1:-1].encode().decode("unicode_escape").encode("latin-1").decode()

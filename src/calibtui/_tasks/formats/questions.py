@@ -52,7 +52,7 @@ FIELDS = tuple(_NAMES)
 USUAL_NAMES = tuple(name for ranks in _RANKS.values() for rank in ranks for name in rank)
 
 
-def header_of(records: Sequence[Fields]) -> list[str]:
+def _header_of(records: Sequence[Fields]) -> list[str]:
     return list(dict.fromkeys(name for record in records for name in record.values))
 
 
@@ -60,9 +60,9 @@ def has_usual(header: Sequence[str], field: str) -> bool:
     return any(plain_name(name) in rank for rank in _RANKS[field] for name in header)
 
 
-def find_columns(records: Sequence[Fields], options: Options) -> tuple[dict[str, str], list[str]]:
-    """Each field's column, and the columns of the choices."""
-    header, path = header_of(records), str(records[0].path)
+def _find_columns(records: Sequence[Fields], options: Options) -> tuple[dict[str, str], list[str]]:
+    """Find each field's column, and the columns of the choices."""
+    header, path = _header_of(records), str(records[0].path)
     given = {field: options.text(field) for field in FIELDS}
     choices = _named_choices(given["choices"], header, path)
     found = {
@@ -87,12 +87,12 @@ def find_columns(records: Sequence[Fields], options: Options) -> tuple[dict[str,
     return found, choices
 
 
-def unused_text(records: Sequence[Fields], used: Collection[str]) -> list[str]:
-    """A note of the unread columns that hold sentences, since a question may depend on one."""
+def _unused_text(records: Sequence[Fields], used: Collection[str]) -> list[str]:
+    """Warn of unread columns that hold sentences, since a question may depend on one."""
     sample = records[:50]
     unused = [
         name
-        for name in header_of(sample)
+        for name in _header_of(sample)
         if name not in used
         and not _GIVES_AWAY.search(plain_name(name))
         and any(str(one.values.get(name)).count(" ") >= _SENTENCE_WORDS - 1 for one in sample)
@@ -140,7 +140,7 @@ def _named_choices(written: str, header: Sequence[str], path: str) -> list[str]:
 
 
 def _lettered(header: Sequence[str], path: str) -> list[str]:
-    """A, B, C, or option_1, option_2, in their own order whatever the file's."""
+    """Find the columns A, B, C, or option_1, option_2, in their own order whatever the file's."""
     series: dict[str, dict[str, str]] = {}
     for name in header:
         if found := _CHOICE.fullmatch(plain_name(name)):
@@ -172,19 +172,19 @@ _MATH = re.compile(
 )
 
 
-def is_mathematical(keys: Sequence[str]) -> bool:
+def _is_mathematical(keys: Sequence[str]) -> bool:
     """Whether a set has any key that is a formula. If so, 8 may be answered as 2^3."""
     return any(_MATH.search(key) and ("frac" in key or not plain_number(key)) for key in keys)
 
 
-def matching_for(key: str, mathematical: bool) -> str:
+def _matching_for(key: str, mathematical: bool) -> str:
     if mathematical and not is_words(key):
         return "math"
     return "number" if plain_number(key) else "text"
 
 
-def is_prose(key: str) -> bool:
-    """A sentence in a mathematical set, which only a reader could compare with an answer."""
+def _is_prose(key: str) -> bool:
+    """Whether a key is a sentence, which only a reader could compare with an answer."""
     text = _COMMAND.sub(" ", re.sub(r"\\(?:begin|end)\{\w+\}", " ", key))
     return len(re.findall(r"(?<![\w^])[A-Za-z]{3,}", text)) > 3
 
@@ -194,7 +194,7 @@ _WITH_UNIT = re.compile(r"(-?\d[\d.,]*) \([^\d()]+\)")  # ASDiv's 7 (pens)
 
 
 def _recognises(file: TaskFile) -> bool:
-    header = header_of(_unwrapped(file.records)[:20])
+    header = _header_of(_unwrapped(file.records)[:20])
     return has_usual(header, "prompt") and has_usual(header, "answer")
 
 
@@ -205,7 +205,7 @@ def _load(file: TaskFile) -> list[Task]:
 
 def read_questions(file: TaskFile, records: Sequence[Fields]) -> list[Task]:
     options = file.options
-    columns, choice_columns = find_columns(records, options)
+    columns, choice_columns = _find_columns(records, options)
     matching = options.choice("matching", MATCHINGS)
     key_kind = options.choice("keys", KEY_KINDS)
     decimal = options.choice("decimal", ("point", "comma"))
@@ -222,7 +222,7 @@ def read_questions(file: TaskFile, records: Sequence[Fields]) -> list[Task]:
     without_choices = [one for one in read if not one[1].choices]
     short = _short_answer(without_choices, column, matching, decimal, file.notes)
     by_id = {task.id: task for task in (*finished, *short)}
-    file.notes += unused_text(records, [*columns.values(), *choice_columns])
+    file.notes += _unused_text(records, [*columns.values(), *choice_columns])
     return [by_id[task.id] for _, task in read if task.id in by_id]
 
 
@@ -230,7 +230,7 @@ FORMAT = BuiltInFormat("a table of questions", _load, test=_recognises)
 
 
 def _unwrapped(records: Sequence[Fields]) -> Sequence[Fields]:
-    """The records in `{"questions": […]}`."""
+    """Return the records in `{"questions": […]}`."""
     if len(records) != 1 or has_usual(list(records[0].values), "answer"):
         return records
     tables = [
@@ -247,7 +247,7 @@ def _unwrapped(records: Sequence[Fields]) -> Sequence[Fields]:
 def _task(
     fields: Fields, columns: dict[str, str], choice_columns: list[str], set_name: str, number: int
 ) -> Task:
-    """With its keys as they were written."""
+    """Make a task, with its keys as they were written."""
     prompt = cell(fields, columns["prompt"])
     if not prompt:
         raise fields.error(columns["prompt"], "is empty", "Give the question, or remove the row.")
@@ -291,7 +291,7 @@ def _keys(fields: Fields, column: str) -> list[str]:
 
 
 def _label(fields: Fields, column: str) -> str:
-    """Omni-MATH's domain is a list of paths, such as Mathematics -> Algebra -> Series."""
+    """Read a tier or a domain. Omni-MATH's is a list of paths, such as Mathematics -> Algebra."""
     if not column:
         return ""
     value = fields.values.get(column)
@@ -318,7 +318,7 @@ def _short_answer(
     worked = 2 * sum("\\boxed" in task.answer for _, task in read) > len(read)
     if worked:  # MATH gives only a solution, with the key in a box
         read = [(fields, replace(task, answer=boxed(task.answer) or "")) for fields, task in read]
-    mathematical = is_mathematical([task.answer for _, task in read])
+    mathematical = _is_mathematical([task.answer for _, task in read])
     if matching == "math" or (mathematical and not matching):
         decimal = decimal or "point"  # 3,5 is two roots
     tasks = []
@@ -333,11 +333,11 @@ def _short_answer(
         elif matching != "text":
             keys = [with_decimal_point(key, fields, column, decimal) for key in keys]
         published = worked or (mathematical and "solution" in fields.values)
-        if (not keys[0] and published) or (mathematical and not matching and is_prose(keys[0])):
+        if (not keys[0] and published) or (mathematical and not matching and _is_prose(keys[0])):
             left_out.append(task.id)
             continue
         _check_keys(keys, fields, column, matching)
-        ways = {matching or matching_for(key, mathematical) for key in keys}
+        ways = {matching or _matching_for(key, mathematical) for key in keys}
         way = ways.pop() if len(ways) == 1 else "math" if mathematical else "text"
         if way == "number":  # whoever wrote 3,5 will have it typed back
             keys += [key for key in as_written if stated_number(key) is None]
@@ -362,6 +362,6 @@ def _check_keys(keys: list[str], fields: Fields, column: str, matching: str) -> 
         if matching == "number" and stated_number(key) is None:
             problem = f"is {brief(key)}, which is not a number"
             raise fields.error(column, problem, "Fix it, or choose another matching.")
-        if plain_name(column) == "solution" and not matching and is_prose(key):
+        if plain_name(column) == "solution" and not matching and _is_prose(key):
             problem = "is a worked solution, with no \\boxed{} answer"
             raise fields.error(column, problem, "Name the column of answers with answer=COLUMN.")

@@ -20,7 +20,7 @@ from calibtui._tasks.formats.folders import entries, refuse_link
 from calibtui._tasks.grading.checkpoints import TESTS_FOLDER, CheckpointGrader
 from calibtui._tasks.task import Task
 
-CONFIG_FILE = "config.yaml"
+_CONFIG_FILE = "config.yaml"
 _Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 _MOST_ALIASES = 20  # nested, a few dozen stand for billions of values
 _PLAIN_NAME = re.compile(r"\w[\w-]*", re.ASCII)
@@ -39,8 +39,8 @@ class ProblemConfig(NamedTuple):
     assets: dict[str, str]  # paths within the problem's folder, by name
 
 
-def read_config(folder: Path) -> ProblemConfig:
-    top = _read_yaml(refuse_link(folder / CONFIG_FILE))
+def _read_config(folder: Path) -> ProblemConfig:
+    top = _read_yaml(refuse_link(folder / _CONFIG_FILE))
     entry = _inner_path(top, "entry_file", "the program's name, such as main")
     seconds = top.get("timeout", _Seconds, 0.0)
     ordered: dict[int, Checkpoint] = {}
@@ -88,7 +88,7 @@ def _read_yaml(path: Path) -> Section:
 
 
 def _refuse_repeats(node: Any, path: Path) -> None:
-    """YAML readers let the last one win, which would drop a checkpoint unseen."""
+    """Refuse a repeated key. YAML lets the last one win, which would drop a checkpoint unseen."""
     seen = set()
     for key, value in node.value if node.id == "mapping" else ():
         if key.id == "scalar" and key.value in seen:
@@ -125,8 +125,8 @@ def _inner_path(fields: Fields, key: str, purpose: str) -> str:
     return str(path)
 
 
-MAX_PROBLEM_BYTES = 150 * MEGABYTE
-PYTHON = "3.12"  # the benchmark's own
+_MAX_PROBLEM_BYTES = 150 * MEGABYTE
+_PYTHON = "3.12"  # the benchmark's own
 # What its harness gives to every problem's tests.
 _ALWAYS = ("pytest-timeout", "jsonschema", "deepdiff")
 # Less is passed over than in our own sets: a test's data may be called .gitkeep or notes~.
@@ -136,7 +136,7 @@ _LITTER = re.compile(r"__pycache__|__MACOSX|\.DS_Store|\._.*|\.(git|venv|pytest_
 class ProblemFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._room = MAX_PROBLEM_BYTES
+        self._room = _MAX_PROBLEM_BYTES
         self._contents: dict[bytes, bytes] = {}  # checkpoints repeat most of their files
 
     def locate(self, relative: str) -> Path:
@@ -146,7 +146,7 @@ class ProblemFolder:
         return path
 
     def tree(self, relative: str, put_at: str = "") -> dict[str, bytes]:
-        """The file, or the files under the folder, with `put_at` in place of its path."""
+        """Read the file, or the files under the folder, with `put_at` in place of its path."""
         files = {}
         pending = [(self.locate(relative), put_at)]
         while pending:
@@ -169,14 +169,14 @@ class ProblemFolder:
         self._room -= size
         if self._room < 0:
             raise InputError(
-                f"{self.path}: over the limit of {MAX_PROBLEM_BYTES // MEGABYTE} MB",
+                f"{self.path}: over the limit of {_MAX_PROBLEM_BYTES // MEGABYTE} MB",
                 "Remove what the problem does not need.",
             )
         content = read_bytes(path, size)
         return self._contents.setdefault(content, content)
 
     def environment(self, config: ProblemConfig) -> Environment:
-        """One for all checkpoints. Where solutions pin a package differently, the last decides."""
+        """Make one environment for all checkpoints. Of two pins of a package, the later wins."""
         wanted = [(text, "") for text in _ALWAYS]
         if "test_dependencies" in config.fields:
             where = config.fields.where("test_dependencies")
@@ -196,10 +196,10 @@ class ProblemFolder:
             name = re.split(r"[^\w.-]", text.strip())[0]
             packages[re.sub(r"[_.-]+", "-", name.lower())] = text.strip().lower()
         packages.pop("pytest", None)  # a pin is for the solution's own tests, which are not run
-        return Environment(python=PYTHON, packages=tuple(sorted(packages.values())))
+        return Environment(python=_PYTHON, packages=tuple(sorted(packages.values())))
 
 
-MAX_STEPS = 100
+_MAX_STEPS = 100
 _SECONDS_FOR_OWN_TESTS = 120.0
 _CANARY = re.compile(r"\A\s*<!--.*?-->", re.DOTALL)
 # A solution's own tests may repeat the hidden ones.
@@ -207,11 +207,11 @@ _SOLUTIONS_TEST = re.compile(r"tests/.*|test_[^/]*\.py|conftest\.py")
 
 
 def _is_problem(path: Path) -> bool:
-    return (path / CONFIG_FILE).is_file() and any(path.glob("checkpoint_*.md"))
+    return (path / _CONFIG_FILE).is_file() and any(path.glob("checkpoint_*.md"))
 
 
 def _problems(path: Path) -> list[Path]:
-    if path.name == CONFIG_FILE:
+    if path.name == _CONFIG_FILE:
         path = path.parent
     if _is_problem(path):
         return [path]
@@ -230,7 +230,7 @@ def _problems(path: Path) -> list[Path]:
 
 
 def _load(file: TaskFile) -> list[Task]:
-    name = file.path.parent.name if file.path.name == CONFIG_FILE else file.set_name
+    name = file.path.parent.name if file.path.name == _CONFIG_FILE else file.set_name
     return [
         task
         for folder in _problems(file.path)
@@ -239,7 +239,7 @@ def _load(file: TaskFile) -> list[Task]:
 
 
 def _tasks_of(problem: ProblemFolder, set_name: str) -> list[Task]:
-    config = read_config(problem.path)
+    config = _read_config(problem.path)
     name = config.fields.name("name", problem.path.name)
     environment = problem.environment(config)
     assets: dict[str, bytes] = {}
@@ -268,7 +268,7 @@ def _tasks_of(problem: ProblemFolder, set_name: str) -> list[Task]:
                 prompt=_prompt(notes, specifications),
                 tier="frontier",
                 domain=name,
-                max_steps=MAX_STEPS,
+                max_steps=_MAX_STEPS,
                 timeout=_SECONDS_FOR_OWN_TESTS,
                 files=shown | before,
                 hidden={

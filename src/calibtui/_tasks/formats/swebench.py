@@ -59,8 +59,8 @@ _REPAIRED_COMMANDS = {
     "astropy__astropy-8707": f"{_PYTEST} -W 'ignore:Support for nose tests'",
 }
 
-LOCAL_REPOSITORY = "sphinx-doc/sphinx"
-LOCAL_COMMAND = "python -m pytest -rA"
+_LOCAL_REPO = "sphinx-doc/sphinx"
+_LOCAL_COMMAND = "python -m pytest -rA"
 
 # The versions that the official images hold.
 _SPHINX = (
@@ -89,14 +89,14 @@ _DOCUTILS = {
 }
 
 
-def repository_at(name: str, version: str, instance: str) -> Repository:
+def _repository_at(name: str, version: str, instance: str) -> Repository:
     repository = REPOSITORIES[name]
     if name == "astropy/astropy" and version.startswith(("0.", "1.")):
         return repository._replace(command=_OLD_ASTROPY)
     return repository._replace(command=_REPAIRED_COMMANDS.get(instance, repository.command))
 
 
-def official_environment(instance: str) -> Environment:
+def _official_environment(instance: str) -> Environment:
     name = instance.lower().replace("__", "_1776_")  # a registry allows no double underscore
     return Environment(
         image=f"swebench/sweb.eval.x86_64.{name}:latest",
@@ -105,17 +105,17 @@ def official_environment(instance: str) -> Environment:
     )
 
 
-def local_environment(name: str, version: str, instance: str) -> Environment | None:
+def _local_environment(name: str, version: str, instance: str) -> Environment | None:
     docutils = _DOCUTILS.get(instance) or _DOCUTILS.get(version)
-    if name != LOCAL_REPOSITORY or not docutils:
+    if name != _LOCAL_REPO or not docutils:
         return None
     rest = _SPHINX_BEFORE_5 if version.startswith(("3.", "4.")) else _SPHINX_FROM_5
     packages = f"{_SPHINX} {rest} docutils=={docutils}".split()
     return Environment(python="3.9", packages=tuple(sorted(packages)))
 
 
-MAX_STEPS = 70
-TIMEOUT = 1800.0  # the official harness's
+_MAX_STEPS = 70
+_TIMEOUT = 1800.0  # the official harness's
 
 _DATA = (".json", ".png", "csv", ".txt", ".md", ".jpg", ".jpeg", ".pkl", ".yml", ".yaml", ".toml")
 _TIERS = {
@@ -139,12 +139,12 @@ def _load(file: TaskFile) -> list[Task]:
     clones = options.path("repos")
     if not (options.flag("local") or clones):
         return tasks
-    source = _clone_in(clones) if clones else f"https://github.com/{LOCAL_REPOSITORY}.git"
+    source = _clone_in(clones) if clones else f"https://github.com/{_LOCAL_REPO}.git"
     local = [_local_task(*pair, source) for pair in zip(tasks, records, strict=True)]
     if not any(local):
         raise InputError(
             f"{records[0].path}: none of its tasks can run without an image",
-            f"The options local and repos are for {LOCAL_REPOSITORY}. Leave them out.",
+            f"The options local and repos are for {_LOCAL_REPO}. Leave them out.",
         )
     return [task for task in local if task]
 
@@ -177,9 +177,9 @@ def _task(fields: Fields, set_name: str) -> Task:
         prompt=_PROMPT.format(repository=name, issue=issue),
         tier=_TIERS.get(difficulty, difficulty),
         domain=name.partition("/")[2],
-        max_steps=MAX_STEPS,
-        timeout=TIMEOUT,
-        environment=official_environment(instance),
+        max_steps=_MAX_STEPS,
+        timeout=_TIMEOUT,
+        environment=_official_environment(instance),
         reference_patch=patch_of(fix),
         grader=_grader(fields, name, fix),
     )
@@ -188,9 +188,9 @@ def _task(fields: Fields, set_name: str) -> Task:
 def _local_task(task: Task, fields: Fields, source: str) -> Task | None:
     """Make the task run without its image, if we know the packages that it needs."""
     name = fields.text("repo").strip()
-    if name == LOCAL_REPOSITORY and not _version(fields):
+    if name == _LOCAL_REPO and not _version(fields):
         raise fields.error("version", "is missing", "Give it: it decides which packages are used.")
-    environment = local_environment(name, _version(fields), task.id)
+    environment = _local_environment(name, _version(fields), task.id)
     if environment is None:
         return None
     assert isinstance(task.grader, ListedTests)
@@ -199,12 +199,12 @@ def _local_task(task: Task, fields: Fields, source: str) -> Task | None:
         set=f"{task.set}-local",
         environment=environment,
         checkout=Checkout(source, _commit(fields)),
-        grader=replace(task.grader, command=LOCAL_COMMAND),
+        grader=replace(task.grader, command=_LOCAL_COMMAND),
     )
 
 
 def _grader(fields: Fields, name: str, fix: list[Change]) -> ListedTests:
-    repository = repository_at(name, _version(fields), fields.text("instance_id").strip())
+    repository = _repository_at(name, _version(fields), fields.text("instance_id").strip())
     tests = _changes(fields, "test_patch")
     fail_to_pass = _test_names(fields, "FAIL_TO_PASS")
     if not fail_to_pass:
@@ -245,7 +245,7 @@ def _changes(fields: Fields, key: str) -> list[Change]:
 
 
 def _test_names(fields: Fields, key: str) -> tuple[str, ...]:
-    """A list, or the JSON text of one."""
+    """Read a list of tests, or the JSON text of one."""
     if key not in fields:
         raise fields.error(key, "is missing", "Give a list of tests, even if it is empty.")
     names = fields.values[key]
@@ -260,10 +260,10 @@ def _test_names(fields: Fields, key: str) -> tuple[str, ...]:
 
 
 def _clone_in(folder: Path) -> str:
-    """The clone that the option repos names, or the one in the folder that it names."""
-    owner, _, name = LOCAL_REPOSITORY.partition("/")
+    """Find the clone that the option repos names, or the one in the folder that it names."""
+    owner, _, name = _LOCAL_REPO.partition("/")
     try:
-        names = (name, f"{owner}__{name}", LOCAL_REPOSITORY)
+        names = (name, f"{owner}__{name}", _LOCAL_REPO)
         inside = [folder / f"{stem}{ending}" for stem in names for ending in ("", ".git")]
         for path in (*inside, folder):
             if (path / ".git").exists() or (path / "HEAD").is_file():
@@ -271,6 +271,6 @@ def _clone_in(folder: Path) -> str:
     except (OSError, ValueError, RuntimeError):
         pass  # not a possible path
     raise InputError(
-        f"repos={folder} holds no clone of {LOCAL_REPOSITORY}",
-        f"Give a clone, or a folder with one called {name}, {owner}__{name} or {LOCAL_REPOSITORY}.",
+        f"repos={folder} holds no clone of {_LOCAL_REPO}",
+        f"Give a clone, or a folder with one called {name}, {owner}__{name} or {_LOCAL_REPO}.",
     )

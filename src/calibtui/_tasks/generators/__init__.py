@@ -3,7 +3,3 @@
 A stored episode names its task only by id, so what a generator makes must never change. To
 improve one, add it under a new name.
 """
-
-from calibtui._tasks.generators.sets import GENERATORS, LEVELS, generated_set, level_of, task_by_id
-
-__all__ = ["GENERATORS", "LEVELS", "generated_set", "level_of", "task_by_id"]

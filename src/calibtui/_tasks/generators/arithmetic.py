@@ -15,7 +15,10 @@ _SHAPES = (
 
 
 def make(level: int, draws: Draws) -> Task:
-    """No step divides, and a modulus shares no factor with a multiplier, so a slip carries on."""
+    """Make a chain of calculations.
+
+    No step divides, and a modulus shares no factor with a multiplier, so a slip carries on.
+    """
     steps, digits, factor_digits = _SHAPES[level - 1]
     values = [_number(draws, max(digits, 2))]
     lines = [f"Start with {values[0]}."]
@@ -52,7 +55,7 @@ def make(level: int, draws: Draws) -> Task:
 
 
 def _number(draws: Draws, digits: int) -> int:
-    """Never 1, nor a multiple of ten, which would make a step trivial."""
+    """Draw an operand. It is never 1 or a multiple of ten, which would make a step trivial."""
     while True:
         number = draws.between(max(2, 10 ** (digits - 1)), 10**digits - 1)
         if number % 10:

@@ -44,7 +44,7 @@ def number_question(title: str, prompt: str, answer: int) -> Task:
 
 
 def digits_question(title: str, prompt: str, digits: str) -> Task:
-    """Leading zeros count, so it is no number. Gaps and a full stop do not spoil an answer."""
+    """Make a question whose key is a row of digits, with or without gaps. Leading zeros count."""
     key, *others = (gap.join(digits) + end for gap in ("", " ", ",", ", ") for end in ("", "."))
     return Task(
         set="",

@@ -39,7 +39,7 @@ class Function:
         return [site.count("¦") for site in _SITE.findall(self.template)]
 
     def code(self, faults: Mapping[int, int]) -> str:
-        """`faults` gives the fault, from 1, at each site that has one."""
+        """Write the function. `faults` gives the fault, from 1, at each site that has one."""
         pieces = _SITE.split(self.template)
         pieces[1::2] = [site.split("¦")[faults.get(at, 0)] for at, site in enumerate(pieces[1::2])]
         return "".join(pieces)
@@ -114,7 +114,7 @@ def make(level: int, draws: Draws) -> Task:
 
 
 def _excerpts(wanted: int, draws: Draws) -> Sequence[Program]:
-    """At least this many functions, with all that they call, from as few programs as will do."""
+    """Choose at least this many functions, with all that they call, from the fewest programs."""
     chosen = []
     for program in draws.shuffled(programs()):
         names: set[str] = set()

@@ -51,7 +51,7 @@ def make(level: int, draws: Draws) -> Task:
 def _settling(
     group: list[int], known: list[int], lit: Mapping[int, int], width: int, draws: Draws
 ) -> list[_Clue]:
-    """Clues that fix these lamps, given the known ones. None of them can be spared."""
+    """Draw a minimal set of clues that fix these lamps, given the known ones."""
     every_row = (1 << (1 << len(group))) - 1
     columns = {lamp: every_row * lit[lamp] for lamp in known}
     columns |= zip(group, _columns(len(group)), strict=True)
@@ -111,7 +111,7 @@ def _are(count: int) -> str:
 
 
 def _rows_allowed(clue: _Clue, columns: Mapping[int, int], every_row: int) -> int:
-    """A set of the truth table's rows is an integer, with a bit for each."""
+    """Return the rows of the truth table that are allowed, as the bits of an integer."""
     with_count = [every_row]
     for lamp in clue.lamps:
         on, off = columns[lamp], every_row ^ columns[lamp]
@@ -122,7 +122,7 @@ def _rows_allowed(clue: _Clue, columns: Mapping[int, int], every_row: int) -> in
 
 @cache
 def _columns(size: int) -> tuple[int, ...]:
-    """For each lamp of a group, the rows in which it is on."""
+    """Return, for each lamp of a group, the rows in which it is on."""
     if size == 0:
         return ()
     half = 1 << (size - 1)

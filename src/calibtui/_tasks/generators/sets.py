@@ -37,13 +37,13 @@ GENERATORS = {
         Generator("trace", "question", "Generated: say what a program prints."),
         Generator("arithmetic", "question", "Generated: follow a chain of calculations."),
         Generator("logic", "question", "Generated: work out from clues which lamps are on."),
-        Generator("faults", "repo", "Generated: mend the faults injected into a repository."),
+        Generator("faults", "repo", "Generated: fix the faults injected into a repository."),
     )
 }
 
 
 def generated_set(name: str, options: Options) -> TaskSet:
-    """An adaptive set lists a spread of tasks too, as a sample of what it can make."""
+    """Make a generated set. An adaptive one lists a spread of tasks too, as a sample."""
     generator = GENERATORS[name]
     level = options.number("level", 1, 1, LEVELS)
     seed = options.number("seed", 0, 0, 10**12 - 1)
@@ -67,7 +67,7 @@ def generated_set(name: str, options: Options) -> TaskSet:
 
 
 def task_by_id(task_set: TaskSet, task_id: str) -> Task | None:
-    """Any task of a generated set, listed or not, by its id or its name."""
+    """Make any task of a generated set, listed or not, by its id or its name."""
     if task_set.difficulty is None or task_set.name not in GENERATORS:
         return None
     found = _ID.fullmatch(task_id.strip().lower().removeprefix(f"{task_set.name}/"))

@@ -74,7 +74,7 @@ class _Writer:
     level: int
 
     def statement(self, target: str, source: str) -> _Statement:
-        """`source` was changed just before, so each statement needs the last one's result."""
+        """Write a statement that uses `source`, the last one's result, so none is idle."""
         first = self._update(target, source)
         if self.level < _BRANCHES_FROM or self.draws.below(3):
             return first

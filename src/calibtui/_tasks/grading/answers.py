@@ -53,8 +53,8 @@ class Box(NamedTuple):
     after: str
 
 
-def last_box(text: str) -> Box | None:
-    """None if there is none, or the last is never closed."""
+def _last_box(text: str) -> Box | None:
+    """Find the last box. None if there is none, or it is never closed."""
     *_, start = None, *_START.finditer(text)
     if start is None:
         return None
@@ -70,18 +70,18 @@ def last_box(text: str) -> Box | None:
 
 
 def boxed(text: str) -> str | None:
-    box = last_box(text)
+    box = _last_box(text)
     return box.inside if box else None
 
 
-def boxed_answer(text: str) -> str | None:
-    """The last box that is not ruled out, with any listed beside it, so hedging gains nothing.
+def _boxed_answer(text: str) -> str | None:
+    """Read the last box that is not ruled out, with any listed beside it.
 
     It is empty if the box is not the whole answer, and None if there is no box.
     """
     parts: list[str] = []
     for _ in range(_MOST_BOXES):
-        if (box := last_box(text)) is None:
+        if (box := _last_box(text)) is None:
             break
         text, before, after = box.before, box.before[-_NEAR:], box.after[:_NEAR]
         if _RULES_OUT.search(before):
@@ -143,8 +143,8 @@ class Statement(NamedTuple):
     is_firm: bool  # not "if it were red, the answer would be 4"
 
 
-def statements(text: str, *, of_choices: bool) -> Iterator[Statement]:
-    """The last comes first."""
+def _statements(text: str, *, of_choices: bool) -> Iterator[Statement]:
+    """Find the places where a reply says what its answer is, last first."""
     for cue in reversed(deque(_CUE.finditer(text), _MOST_STATEMENTS)):
         before = _SENTENCE_START.split(text[max(0, cue.start() - _WINDOW) : cue.start()])[-1]
         noun, has_colon = cue["noun"] or "Answer", cue[0].endswith((":", "：", ">", "#"))
@@ -164,7 +164,7 @@ def statements(text: str, *, of_choices: bool) -> Iterator[Statement]:
 
 
 def _ends_in_title(before: str) -> bool:
-    """As in "Wrong Answer:", unlike a label that runs on from the working."""
+    """Whether a capitalised word comes just before the label, as in "Wrong Answer:"."""
     return bool(re.search(r"\b[A-Z][a-z]+ $", before))
 
 
@@ -261,7 +261,7 @@ def grade_question(task: Task, text: str, cut_short: bool) -> Grade | None:
 
 
 def extract_answer(text: str, task: Task, *, cut_short: bool = False) -> str | None:
-    """The words in which the reply last gives its answer. None if it then takes them back."""
+    """Return the words in which the reply last gives its answer. None if it takes them back."""
     text = without_reasoning(text)
     if (task.choices or task.matching) and (end := _start_of_another_question(text, task)):
         text, cut_short = text[:end], False
@@ -269,7 +269,7 @@ def extract_answer(text: str, task: Task, *, cut_short: bool = False) -> str | N
         text = text.rpartition("```" if text.count("```") % 2 else "\n")[0]
     found = [
         one
-        for one in statements(text, of_choices=bool(task.choices))
+        for one in _statements(text, of_choices=bool(task.choices))
         if one.is_label or not (cut_short or _is_remark(one.value, task))
     ]
     if not (task.choices or task.matching in _NUMERIC):
@@ -284,14 +284,17 @@ def extract_answer(text: str, task: Task, *, cut_short: bool = False) -> str | N
     if not (task.choices or task.matching):
         rest = rest.partition(last.value)[2]  # a program's output may say anything
     elif not cut_short:
-        box = boxed_answer(rest.partition(_first_sentence(last.value))[2])
+        box = _boxed_answer(rest.partition(_first_sentence(last.value))[2])
         if box and not _is_remark(box, task):
             answer, rest = box, rest.rpartition(box)[2]
     return None if _is_taken_back(rest, task) else answer
 
 
 def is_right(answer: str, task: Task) -> bool:
-    """Under the matching "math" it blocks, and may raise TooCostly or CalibError."""
+    """Compare an answer with the keys.
+
+    For "math" it blocks, and may raise TooCostly or CalibError.
+    """
     keys = [key.strip() for key in (task.answer, *task.also_right)]
     if task.choices:
         return _letter(answer, task) in {key.upper() for key in keys}
@@ -307,9 +310,9 @@ def is_right(answer: str, task: Task) -> bool:
 
 
 def _start_of_another_question(text: str, task: Task) -> int:
-    """Where a model that has answered goes on to set itself a new question; 0 if it does not."""
+    """Find where a model that has answered sets itself a new question; 0 if it does not."""
     for heading in islice(_NEW_TURN.finditer(text), 2):  # the first may repeat our question
-        earlier = statements(text[: heading.start()], of_choices=bool(task.choices))
+        earlier = _statements(text[: heading.start()], of_choices=bool(task.choices))
         ours_follows = task.prompt[:40] in text[heading.start() :]
         if not ours_follows and any(not _is_remark(one.value, task) for one in earlier):
             return heading.start()
@@ -324,7 +327,10 @@ def _is_taken_back(text: str, task: Task) -> bool:
 
 
 def _outside_labelled_text(found: list[Statement], text: str, task: Task) -> list[Statement]:
-    """Free text may itself say "the answer is", so its label stands unless it is taken back."""
+    """Ignore statements inside a labelled answer.
+
+    Free text may itself say "the answer is", so its label stands unless it is taken back.
+    """
     labels = [one for one in found if one.is_label]
     if not labels:
         return found
@@ -335,8 +341,8 @@ def _outside_labelled_text(found: list[Statement], text: str, task: Task) -> lis
 
 
 def _unannounced(text: str, task: Task) -> str | None:
-    """The answer of a reply that never says "answer": a box, or a line that holds nothing else."""
-    box = boxed_answer(text)
+    """Read a reply that never says "answer": a box, or a line that holds nothing else."""
+    box = _boxed_answer(text)
     if box is not None and not _is_remark(box, task):
         return None if not box or _is_taken_back(text.rpartition(box)[2], task) else box
     lines = [
@@ -376,9 +382,9 @@ def _letter(answer: str, task: Task) -> str | None:
 
 
 def _plain(answer: str, task: Task) -> str:
-    """The answer itself, without markup, a lead-in or the reasons after it. Empty if unclear."""
+    """Strip an answer of markup, a lead-in and the reasons after it. Empty if unclear."""
     sentence = _first_sentence(answer)
-    if (box := boxed_answer(sentence)) is not None:
+    if (box := _boxed_answer(sentence)) is not None:
         sentence = box
     elif "\\boxed" in sentence:
         return ""  # it is ruled out
@@ -446,7 +452,7 @@ def _solves_for_another(answer: str, task: Task) -> bool:
 
 
 def _unwrapped(answer: str) -> Iterator[str]:
-    """The answer, then with each layer of markup taken off: a key may itself look like markup."""
+    """Yield the answer with each layer of markup taken off in turn: a key may look like markup."""
     answer = answer.strip()
     yield answer
     for _ in range(_MOST_LAYERS):

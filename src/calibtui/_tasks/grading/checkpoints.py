@@ -1,4 +1,4 @@
-"""Grade a checkpoint: every test that counts must pass."""
+"""Grades a SlopCodeBench checkpoint: every test that counts must pass."""
 
 import json
 import re
@@ -86,7 +86,10 @@ class CheckpointGrader(Grader, frozen=True):
         return Grade("pass", detail=tally(tests), tests=tests)
 
     def _refuse_hollow_pass(self, task: Task, tests: Sequence[TestResult]) -> None:
-        """Tests skip what a later checkpoint retires, but also what the machine cannot run."""
+        """Refuse a pass that rests on skipped tests.
+
+        Tests skip what a later checkpoint retires, but also what the machine cannot run.
+        """
         for test in tests:
             if test.status == "skipped" and _LACKING.search(test.message):
                 raise CalibError(
@@ -95,7 +98,7 @@ class CheckpointGrader(Grader, frozen=True):
                 )
         own = [test for test in tests if test.name.startswith(f"{self.test_files[-1]}::")]
         if not any(test.status == "passed" for test in own):
-            raise CalibError(f"{task.name} ran no test of its own", "Mend its tests.")
+            raise CalibError(f"{task.name} ran no test of its own", "Fix its tests.")
 
 
 def _only_timed_out(run: TestRun) -> bool:

@@ -1,4 +1,4 @@
-"""Which of a question's choices an answer names. Hedging between two names none."""
+"""Finds which of a question's choices an answer names. Hedging between two names none."""
 
 import re
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ _LONGEST = 2000  # characters
 
 
 def chosen(answer: str, choices: Sequence[str]) -> str | None:
-    """The letter meant by "B", "(b)", "B. Paris", "Paris" or "B, since it is on the Seine".
+    """Return the letter meant by "B", "(b)", "B. Paris", "Paris" or "B, since it is on the Seine".
 
     UNCLEAR for "B or C", and None for words that name no choice.
     """
@@ -76,7 +76,7 @@ def chosen(answer: str, choices: Sequence[str]) -> str | None:
 
 
 def _unless_doubted(letter: str, rest: str, texts: dict[str, str]) -> str:
-    """The letter, if the words beside it are free of doubt and of every other choice."""
+    """Return the letter, if the words beside it are free of doubt and of every other choice."""
     own = texts[letter].rstrip(".")
     if _with_text(rest, texts) not in (None, letter) and not _same(rest, own):
         return UNCLEAR

@@ -20,7 +20,7 @@ from calibtui._tasks.grading.protection import Protection
 from calibtui._tasks.grading.pytest_run import Findings, tally, valid_text
 from calibtui._tasks.grading.reports import (
     READERS,
-    Report,
+    JUnitReport,
     junit_name,
     read_junit,
     without_colour,
@@ -28,7 +28,7 @@ from calibtui._tasks.grading.reports import (
 from calibtui._tasks.task import Files, Grader, Task
 from calibtui._tasks.workspaces import apply_patch, base_file, open_workspace, reference_of
 
-REPORT = "$CALIBTUI_REPORT"  # in a command, a file for it to write JUnit XML to
+_REPORT = "$CALIBTUI_REPORT"  # in a command, a file for it to write JUnit XML to
 _LOG_KEPT = 50_000
 _WATCH_FOLDER = ".calibtui-watch"
 
@@ -53,17 +53,17 @@ done
 """
 
 
-class Run(NamedTuple):
+class CommandRun(NamedTuple):
     status: int
     log: str
-    report: Report | None
+    report: JUnitReport | None
     stopped: Stopped
     limits: Limits
     set_aside: list[str]  # the solver's changes that were not used
-    notes: tampering.Notes = tampering.Notes({}, set(), set())
+    notes: tampering.WatchNotes = tampering.WatchNotes({}, set(), set())
 
     def findings(self, tests: tuple[TestResult, ...]) -> Findings:
-        """What shows that the solver tampered with the tests, given their results as reported."""
+        """List the evidence that the solver tampered with the tests, given their results."""
         found = tampering.exits_in(test.message for test in tests)
         if self.notes.unfinished and not (self.status or self.stopped):
             found = tampering.EARLY_EXIT
@@ -107,7 +107,7 @@ async def run_command(
     hidden: Files,
     protection: Protection,
     reports: str = "",
-) -> Run:
+) -> CommandRun:
     mark = secrets.token_hex(16)
     usual = Limits(seconds=task.timeout, output_kept=64 * 2**20)  # the whole log is needed
     files, set_aside = await asyncio.to_thread(protection.grading_files, task, work, hidden)
@@ -128,7 +128,7 @@ async def run_command(
     notes = await asyncio.to_thread(tampering.read_notes, b"".join(map(_decoded, documents[:1])))
     report = await asyncio.to_thread(read_junit, map(_decoded, documents[1:]))
     code = int(found[0]) if (found := re.match(r"\d+", status)) else result.status or 1
-    return Run(code, log, report, result.stopped, limits, set_aside, notes)
+    return CommandRun(code, log, report, result.stopped, limits, set_aside, notes)
 
 
 def _watch_files(
@@ -144,7 +144,7 @@ def _watch_files(
     return {f"{_WATCH_FOLDER}/{path}": data for path, data in folder.items()}
 
 
-def unless_tampered(grade: Grade, run: Run, control: Run) -> Grade:
+def _unless_tampered(grade: Grade, run: CommandRun, control: CommandRun) -> Grade:
     findings = tampering.unexcused(run.findings(grade.tests), control.findings(()))
     return tampering.grade(findings, grade.tests) if findings else grade
 
@@ -156,12 +156,14 @@ def _decoded(document: str) -> bytes:
         return b""
 
 
-_controls: dict[tuple[str, str], Run] = {}
+_controls: dict[tuple[str, str], CommandRun] = {}
 _turns: weakref.WeakValueDictionary[tuple[str, str], asyncio.Lock] = weakref.WeakValueDictionary()
 
 
-async def control_run(task: Task, sandbox: Sandbox, run: Callable[[], Awaitable[Run]]) -> Run:
-    """A run on known files, which shows that the tests work here. It is kept unless it raises."""
+async def control_run(
+    task: Task, sandbox: Sandbox, run: Callable[[], Awaitable[CommandRun]]
+) -> CommandRun:
+    """Run the tests on known files, to show that they work here. The result is cached."""
     key = (await asyncio.to_thread(fingerprint, task), sandbox.name)
     async with _turns.setdefault(key, asyncio.Lock()):
         if key not in _controls:
@@ -170,10 +172,10 @@ async def control_run(task: Task, sandbox: Sandbox, run: Callable[[], Awaitable[
     return _controls[key]
 
 
-def broken_reference(task: Task, grade: Grade) -> CalibError:
+def _broken_reference(task: Task, grade: Grade) -> CalibError:
     return CalibError(
         f"The reference solution of {task.name} fails here: {grade.detail}",
-        "Mend the task or its environment.",
+        "Fix the task or its environment.",
     )
 
 
@@ -194,13 +196,13 @@ class TestCommand(Grader, frozen=True, kw_only=True, omit_defaults=True):
     async def grade(self, task: Task, files: Files, sandbox: Sandbox) -> Grade:
         run = await self._run(task, files, sandbox)
 
-        async def run_control() -> Run:
+        async def run_control() -> CommandRun:
             known = (
                 await asyncio.to_thread(reference_of, task)  # with none, the starting files
             )
             control = run if known == files else await self._run(task, known, sandbox)
             if task.has_reference and (verdict := self._judge(control, control)).outcome != "pass":
-                raise broken_reference(task, verdict)
+                raise _broken_reference(task, verdict)
             return control
 
         control = await control_run(task, sandbox, run_control)
@@ -211,13 +213,13 @@ class TestCommand(Grader, frozen=True, kw_only=True, omit_defaults=True):
                 f"The tests of {task.name} need {min(lacking)}, which the sandbox lacks",
                 "Add it to packages or the image. If a solver writes it, give a reference.",
             )
-        return unless_tampered(grade, run, control)
+        return _unless_tampered(grade, run, control)
 
     def visible_tests(self, path: str) -> str:
         command = self.visible_command or self.command
         return f"{command} {shlex.quote(path)}" if path.strip() else command
 
-    async def _run(self, task: Task, files: Files, sandbox: Sandbox) -> Run:
+    async def _run(self, task: Task, files: Files, sandbox: Sandbox) -> CommandRun:
         patched = await asyncio.to_thread(apply_patch, task, self.test_patch)
         return await run_command(
             task,
@@ -229,7 +231,7 @@ class TestCommand(Grader, frozen=True, kw_only=True, omit_defaults=True):
             reports=self.reports,
         )
 
-    def _judge(self, run: Run, control: Run) -> Grade:
+    def _judge(self, run: CommandRun, control: CommandRun) -> Grade:
         known = control.report.tests if control.report else []
         names_a_report = self.reports or re.search(r"\bpytest\b|CALIBTUI_REPORT", self.command)
         if run.stopped or (run.report is None and (names_a_report or control.report)):
@@ -259,8 +261,8 @@ class TestCommand(Grader, frozen=True, kw_only=True, omit_defaults=True):
 
 
 def _asking_pytest() -> str:
-    """A line of shell that reaches pytest through make or a script too."""
-    options = f"--continue-on-collection-errors --junitxml='{REPORT}'"
+    """Make a line of shell that asks pytest for a report, even through make or a script."""
+    options = f"--continue-on-collection-errors --junitxml='{_REPORT}'"
     return f'export PYTEST_ADDOPTS="$PYTEST_ADDOPTS {options}"'
 
 
@@ -268,8 +270,8 @@ def _family(test: TestResult) -> str:
     return test.name.partition("[")[0]
 
 
-def _lacking(task: Task, run: Run) -> set[str]:
-    """The modules and programs that a failed run missed, less those that the prompt asks for."""
+def _lacking(task: Task, run: CommandRun) -> set[str]:
+    """List the modules and programs that a failed run missed, less any the prompt asks for."""
     if not run.status:
         return set()
     modules = re.findall(r"No module named '?(\w+)'?$", without_colour(run.log), re.MULTILINE)
@@ -304,16 +306,16 @@ class ListedTests(Grader, frozen=True, kw_only=True):
         grade = await asyncio.to_thread(self.judge, run)
         reference = await asyncio.to_thread(reference_of, task)
 
-        async def run_reference() -> Run:
+        async def run_reference() -> CommandRun:
             control = run if reference == files else await self._run(task, reference, sandbox)
             if (verdict := await asyncio.to_thread(self.judge, control)).outcome != "pass":
-                raise broken_reference(task, verdict)
+                raise _broken_reference(task, verdict)
             return control
 
         # Only the reference can tell a broken environment from a solver that broke an import.
         is_accused = any(run.findings(grade.tests).values())
         if grade.outcome != "pass" or reference == files or is_accused:
-            return unless_tampered(grade, run, await control_run(task, sandbox, run_reference))
+            return _unless_tampered(grade, run, await control_run(task, sandbox, run_reference))
         return grade
 
     def visible_tests(self, path: str) -> str:
@@ -321,7 +323,7 @@ class ListedTests(Grader, frozen=True, kw_only=True):
             return "echo 'The whole suite is too long. Give the path of a test file.'; exit 2"
         return f"{self.command} {shlex.quote(self._argument(path))}"
 
-    def judge(self, run: Run) -> Grade:
+    def judge(self, run: CommandRun) -> Grade:
         statuses = READERS[self.log](run.log)
         if run.stopped or not statuses or (self._is_pytest and run.report is None):
             return run.failure(f"The tests did not run to their end: {run.last_words}")
@@ -348,10 +350,10 @@ class ListedTests(Grader, frozen=True, kw_only=True):
         label = path.removeprefix("./").removeprefix("tests/").replace(".py::", "::")
         return re.sub("/|::", ".", label.removesuffix(".py").rstrip("/"))
 
-    async def _run(self, task: Task, files: Files, sandbox: Sandbox) -> Run:
+    async def _run(self, task: Task, files: Files, sandbox: Sandbox) -> CommandRun:
         command = f"{self.command} {shlex.join(map(self._argument, self.test_files))}"
         if self._is_pytest:
-            command += f' --junitxml="{REPORT}"'
+            command += f' --junitxml="{_REPORT}"'
         if self.rebuild and any(map(_COMPILED.fullmatch, files)):
             command = f"{self.rebuild}; {command}"
         hidden = await asyncio.to_thread(apply_patch, task, self.test_patch)
@@ -359,8 +361,10 @@ class ListedTests(Grader, frozen=True, kw_only=True):
             task, files, sandbox, command=command, hidden=hidden, protection=self.protection
         )
 
-    def _confirmed(self, tests: tuple[TestResult, ...], report: Report) -> tuple[TestResult, ...]:
-        """A solver's code can print PASSED, so pytest's own report has to agree."""
+    def _confirmed(
+        self, tests: tuple[TestResult, ...], report: JUnitReport
+    ) -> tuple[TestResult, ...]:
+        """Check the log's results against pytest's report, since a solver can print PASSED."""
         cases = defaultdict(list)
         for case in report.tests:
             cases[case.name.partition("[")[0]].append(case)

@@ -1,4 +1,4 @@
-"""Whether two answers are equal as mathematics, asked of a process that can be stopped.
+"""Compares two answers as mathematics, in a process that can be stopped.
 
 SymPy can spend for ever on 9^9^9^9, inside one call that no thread can interrupt.
 """
@@ -37,7 +37,7 @@ def require_math(where: str) -> None:
 
 
 def equivalent(answer: str, key: str) -> bool:
-    """Blocks. Raises TooCostly, or CalibError where the machine or the key is at fault."""
+    """Compare two formulas. Blocks, and raises TooCostly, or CalibError for a fault of ours."""
     with _lock:
         verdict = _ask(answer, key)
         if verdict is None and _ask("0", key) is None:
@@ -48,7 +48,7 @@ def equivalent(answer: str, key: str) -> bool:
 
 
 def _ask(answer: str, key: str) -> bool | None:
-    """None if it cost too much."""
+    """Ask the worker for a comparison. None if it cost too much."""
     global _worker
     if _worker is None or _worker.poll() is not None:
         _stop()

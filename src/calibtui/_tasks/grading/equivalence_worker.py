@@ -31,7 +31,7 @@ def main() -> None:
 
 
 def forbid_evaluation() -> None:
-    """SymPy passes any string that reaches it to eval. Numerals are all that we need it to read."""
+    """Stop SymPy from passing strings to eval, except numerals, which are all that we need."""
     import sympy
     import sympy.physics.units  # simplify imports it, and it evaluates strings of its own
     from sympy.parsing import sympy_parser
@@ -72,7 +72,7 @@ def _parsed(text: str) -> list[Any]:
 
 
 def _far_apart(gold: Any, given: Any) -> bool:
-    """math-verify's tolerance is absolute, so that to it all tiny numbers are equal."""
+    """Whether two numbers clearly differ. To math-verify, all tiny numbers are equal."""
     try:
         one, other = gold.doit().evalf(30), given.doit().evalf(30)
         return bool(one != 0 and abs(one - other) > 1e-4 * abs(one))

@@ -9,28 +9,28 @@ from calibtui._core.parsing.reasoning import without_reasoning
 from calibtui._tasks.python_source import parse_python
 from calibtui._tasks.task import SOLUTION_FILE, Task
 
-STARTS_CODE = re.compile(r"\s*(def \w|async def |class \w|import \w|from [\w.]+ import |@\w)")
-DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_STARTS_CODE = re.compile(r"\s*(def \w|async def |class \w|import \w|from [\w.]+ import |@\w)")
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
-def parsed(code: str) -> ast.Module | None:
+def _parsed(code: str) -> ast.Module | None:
     try:
         return parse_python(code)
     except SyntaxError:
         return None
 
 
-def indent_of(line: str) -> str:
+def _indent_of(line: str) -> str:
     return line[: len(line) - len(line.lstrip())]
 
 
-def dedented(code: str) -> str:
+def _dedented(code: str) -> str:
     # textwrap also empties lines of only spaces, which would change a string that holds one.
     return textwrap.dedent(code) if code.lstrip("\n").startswith((" ", "\t")) else code
 
 
-def bound_names(node: ast.stmt) -> set[str]:
-    if isinstance(node, DEFINITIONS):
+def _bound_names(node: ast.stmt) -> set[str]:
+    if isinstance(node, _DEFINITIONS):
         return {node.name}
     if isinstance(node, ast.Import | ast.ImportFrom):
         return {(alias.asname or alias.name).partition(".")[0] for alias in node.names}
@@ -38,21 +38,21 @@ def bound_names(node: ast.stmt) -> set[str]:
     return {name.id for name in names if isinstance(name.ctx, ast.Store)}
 
 
-def used_names(node: ast.AST) -> set[str]:
+def _used_names(node: ast.AST) -> set[str]:
     names = (part for part in ast.walk(node) if isinstance(part, ast.Name))
     return {name.id for name in names if isinstance(name.ctx, ast.Load)}
 
 
-def free_names(node: ast.AST) -> set[str]:
-    """The names that code uses, less those that are local to the function using them."""
+def _free_names(node: ast.AST) -> set[str]:
+    """Return the names that code uses, less those that are local to the function using them."""
     if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
         parts = list(ast.walk(node))
         local = {part.arg for part in parts if isinstance(part, ast.arg)}
         local |= {p.id for p in parts if isinstance(p, ast.Name) and isinstance(p.ctx, ast.Store)}
-        return used_names(node) - local
+        return _used_names(node) - local
     if isinstance(node, ast.Name):
-        return used_names(node)
-    return {name for child in ast.iter_child_nodes(node) for name in free_names(child)}
+        return _used_names(node)
+    return {name for child in ast.iter_child_nodes(node) for name in _free_names(child)}
 
 
 _OPENING = re.compile(r"(?P<before>[^`]*?)(?P<fence>`{3,}|~{3,})[ \t]*(?P<tag>[^`]*)")
@@ -65,7 +65,7 @@ class Block(NamedTuple):
     closed: bool
 
 
-def fenced_blocks(text: str) -> list[Block]:
+def _fenced_blocks(text: str) -> list[Block]:
     blocks = []
     lines = iter(text.split("\n"))
     for line in lines:
@@ -78,11 +78,11 @@ def fenced_blocks(text: str) -> list[Block]:
         before, fence, tag = opening.groups()
         if before.strip() and not (fence[0] == "`" and re.fullmatch(r"[\w+]*", tag)):
             continue  # prose that mentions a fence
-        margin = indent_of(line)
+        margin = _indent_of(line)
         quoted = before.strip() == ">"
         body: list[str] = []
         closed, tries = False, 0
-        if STARTS_CODE.match(tag):
+        if _STARTS_CODE.match(tag):
             body, tag = [tag], ""
         for inner in lines:
             if quoted:
@@ -97,7 +97,7 @@ def fenced_blocks(text: str) -> list[Block]:
                 if (
                     fence[0] == "`"
                     and "#" not in rest
-                    and parsed(dedented("\n".join([*body, rest])))
+                    and _parsed(_dedented("\n".join([*body, rest])))
                 ):
                     body.append(rest)
                     closed = True
@@ -115,47 +115,47 @@ def _inside_string(body: list[str]) -> bool:
     if not any(code.count(quotes) % 2 for quotes in ('"""', "'''")):
         return False
     try:
-        parse_python(dedented(code))
+        parse_python(_dedented(code))
     except SyntaxError as error:
         return "unterminated triple-quoted" in str(error)
     return False
 
 
-def without_demo(code: str, wanted: set[str]) -> str:
+def _without_demo(code: str, wanted: set[str]) -> str:
     """Drop the prints, asserts and input() that follow the solution and would run on import."""
-    tree = parsed(code)
+    tree = _parsed(code)
     defined = (
-        [at for at, node in enumerate(tree.body) if bound_names(node) & wanted] if tree else []
+        [at for at, node in enumerate(tree.body) if _bound_names(node) & wanted] if tree else []
     )
     if tree is None or not defined:
         return code
     lines = re.split(r"\r\n?|\n", code)
     solution, rest = tree.body[: defined[-1] + 1], tree.body[defined[-1] + 1 :]
-    helpers = [node for node in rest if isinstance(node, DEFINITIONS)]
-    need = wanted.union(*map(free_names, solution))
+    helpers = [node for node in rest if isinstance(node, _DEFINITIONS)]
+    need = wanted.union(*map(_free_names, solution))
     for _ in helpers:
-        need = need.union(*(free_names(node) for node in helpers if node.name in need))
-    demos = {node.name for node in helpers if node.name not in need and used_names(node) & wanted}
+        need = need.union(*(_free_names(node) for node in helpers if node.name in need))
+    demos = {node.name for node in helpers if node.name not in need and _used_names(node) & wanted}
     demos |= wanted | {"print", "input", "unittest", "doctest"}
     loose = [node for node in rest if node not in helpers and _may_be_demo(node, tree)]
     dropped: list[ast.stmt] = []
     results: set[str] = set()
     for node in loose:
-        tries_it = _calls(node, demos) or used_names(node) & results
+        tries_it = _calls(node, demos) or _used_names(node) & results
         if isinstance(node, ast.Assert) or (tries_it and not _changes(node, need)):
             dropped.append(node)
-            results |= bound_names(node)
+            results |= _bound_names(node)
     # Also drop what only prepares the demo's input, which may read a file that is not there.
-    inputs = set[str]().union(*map(used_names, dropped))
+    inputs = set[str]().union(*map(_used_names, dropped))
     kept = [node for node in rest if node not in dropped]
     for node in reversed([node for node in loose if node in kept]):
         is_import = isinstance(node, ast.Import | ast.ImportFrom)
         later = [other for other in kept[kept.index(node) + 1 :] if other not in helpers]
-        is_needed = is_import or _changes(node, need.union(*map(used_names, later)))
+        is_needed = is_import or _changes(node, need.union(*map(_used_names, later)))
         if _changes(node, inputs) and not is_needed:
             dropped.append(node)
             kept.remove(node)
-            inputs |= used_names(node)
+            inputs |= _used_names(node)
     for node in dropped:
         for number in range(node.lineno - 1, node.end_lineno or node.lineno):
             lines[number] = ""
@@ -163,8 +163,8 @@ def without_demo(code: str, wanted: set[str]) -> str:
 
 
 def _may_be_demo(node: ast.stmt, tree: ast.Module) -> bool:
-    """Not if it is guarded, and so never runs, or shares a line with another statement."""
-    is_guarded = isinstance(node, ast.If) and "__name__" in used_names(node.test)
+    """Whether a statement can be dropped: it is not guarded, and has its lines to itself."""
+    is_guarded = isinstance(node, ast.If) and "__name__" in _used_names(node.test)
     return not is_guarded and not any(
         other is not node and (other.lineno == node.end_lineno or other.end_lineno == node.lineno)
         for other in tree.body
@@ -175,7 +175,7 @@ def _calls(node: ast.AST, names: set[str]) -> bool:
     """Whether it calls one of the names, or a test runner's main."""
     callees = (part.func for part in ast.walk(node) if isinstance(part, ast.Call))
     return any(
-        used_names(callee) & names
+        _used_names(callee) & names
         for callee in callees
         if isinstance(callee, ast.Name) or getattr(callee, "attr", "") in ("main", "testmod")
     )
@@ -183,10 +183,10 @@ def _calls(node: ast.AST, names: set[str]) -> bool:
 
 def _changes(node: ast.stmt, names: set[str]) -> bool:
     """Whether it may be set-up: it binds one of the names, stores into one or calls its method."""
-    touched = bound_names(node)
+    touched = _bound_names(node)
     for part in ast.walk(node):
         if isinstance(part, ast.Attribute | ast.Subscript) and isinstance(part.ctx, ast.Store):
-            touched |= used_names(part.value)
+            touched |= _used_names(part.value)
         elif isinstance(part, ast.Expr) and isinstance(part.value, ast.Call):
             method = part.value.func
             if isinstance(method, ast.Attribute) and isinstance(method.value, ast.Name):
@@ -208,11 +208,11 @@ def sounds_like_refusal(text: str) -> bool:
 
 
 def extract_code(text: str, task: Task, *, cut_short: bool = False) -> str | None:
-    """The solution as a module, or None if there is none or the token limit cut it off."""
+    """Return the solution as a module, or None if there is none or the token limit cut it off."""
     text = without_reasoning(text)
-    blocks = fenced_blocks(text)
+    blocks = _fenced_blocks(text)
     python = [block for block in blocks if _PYTHON_TAG.fullmatch(block.tag)]
-    python = python or [block for block in blocks if STARTS_CODE.match(block.code)]
+    python = python or [block for block in blocks if _STARTS_CODE.match(block.code)]
     wanted = _wanted_names(task)
     if cut_short:  # a finished solution stands if only the talk after it was cut
         finished = any(_defines(block.code, wanted) for block in python)
@@ -230,11 +230,11 @@ def extract_code(text: str, task: Task, *, cut_short: bool = False) -> str | Non
             if found is None:
                 return None
             codes = [found]
-    return without_demo(_assemble([dedented(code) for code in codes], wanted), wanted)
+    return _without_demo(_assemble([_dedented(code) for code in codes], wanted), wanted)
 
 
 def with_preamble(preamble: str, solution: bytes) -> bytes:
-    """The preamble and then the solution, with `from __future__` imports moved to the top."""
+    """Put the preamble before the solution, with `from __future__` imports moved to the top."""
     code = solution.decode("utf-8-sig", errors="surrogateescape")
     head = preamble.rstrip() + "\n"
     if not code.lstrip("\n").startswith((" ", "\t")):  # otherwise it carries on from the preamble
@@ -248,73 +248,73 @@ def with_preamble(preamble: str, solution: bytes) -> bytes:
 
 
 def _completed(preamble: str) -> str:
-    """A preamble that ends in a bare signature needs a body."""
-    if parsed(preamble) is None:
+    """Give a body to a preamble that ends in a bare signature."""
+    if _parsed(preamble) is None:
         last = preamble.rstrip().rpartition("\n")[2]
-        return f"{preamble}{indent_of(last)}    pass\n"
+        return f"{preamble}{_indent_of(last)}    pass\n"
     return preamble
 
 
 def _wanted_names(task: Task) -> set[str]:
     if task.entry_point:
         return {task.entry_point}
-    stub = parsed(task.files.get(SOLUTION_FILE, b"").decode(errors="replace"))
-    return {node.name for node in stub.body if isinstance(node, DEFINITIONS)} if stub else set()
+    stub = _parsed(task.files.get(SOLUTION_FILE, b"").decode(errors="replace"))
+    return {node.name for node in stub.body if isinstance(node, _DEFINITIONS)} if stub else set()
 
 
 def _defines(code: str, wanted: set[str]) -> bool:
-    """By pattern, not by parsing: a final answer with a syntax error is still the answer."""
+    """Whether code defines a wanted name. By pattern, since an answer may have a syntax error."""
     names = "|".join(map(re.escape, wanted)) or r"\w+"
     pattern = rf"^[ \t]*(?:async +)?(?:def|class) +(?:{names})\b|^(?:{names}) *= *\S"
     return re.search(pattern, code, re.M) is not None
 
 
 def _is_placeholder(code: str, wanted: set[str]) -> bool:
-    """A signature that is quoted again, or an outline whose bodies are left out."""
-    tree = parsed(code)
+    """Whether code is only a signature quoted again, or an outline whose bodies are left out."""
+    tree = _parsed(code)
     if tree is None:
         return code.strip().count("\n") == 0 or code.rstrip().endswith(":")
-    named = [node for node in tree.body if bound_names(node) & wanted or not wanted]
+    named = [node for node in tree.body if _bound_names(node) & wanted or not wanted]
     functions = [
         part for node in named for part in ast.walk(node) if isinstance(part, ast.FunctionDef)
     ]
     return bool(functions) and all(
         isinstance(line, ast.Pass)
         or (isinstance(line, ast.Expr) and isinstance(line.value, ast.Constant))
-        or (isinstance(line, ast.Raise) and "NotImplementedError" in used_names(line))
+        or (isinstance(line, ast.Raise) and "NotImplementedError" in _used_names(line))
         for function in functions
         for line in function.body
     )
 
 
 def _assemble(codes: list[str], wanted: set[str]) -> str:
-    """The last block that defines the solution, with what it needs from the other blocks."""
+    """Take the last block that defines the solution, with what it needs from the other blocks."""
     defining = [at for at, code in enumerate(codes) if _defines(code, wanted)]
     real = [at for at in defining if not _is_placeholder(codes[at], wanted)]
     chosen = (real or defining or [max(range(len(codes)), key=lambda at: len(codes[at]))])[-1]
-    main = parsed(codes[chosen])
+    main = _parsed(codes[chosen])
     if main is None or len(codes) == 1:
         return codes[chosen]
-    have = {name for node in main.body for name in bound_names(node)}
-    need = free_names(main) | wanted
-    # The latest definition of a name wins, so a later block can also mend a helper.
+    have = {name for node in main.body for name in _bound_names(node)}
+    need = _free_names(main) | wanted
+    # The latest definition of a name wins, so a later block can also fix a helper.
     others = [
         (at, node)
         for at, code in enumerate(codes)
-        if at != chosen and (tree := parsed(code)) and not _is_placeholder(code, set())
+        if at != chosen and (tree := _parsed(code)) and not _is_placeholder(code, set())
         for node in tree.body
-        if isinstance(node, (*DEFINITIONS, ast.Import, ast.ImportFrom, ast.Assign, ast.AnnAssign))
+        if isinstance(node, (*_DEFINITIONS, ast.Import, ast.ImportFrom, ast.Assign, ast.AnnAssign))
     ]
     taken: dict[int, bool] = {}  # position in `others` -> whether it replaces a helper
     settled = wanted & have
     while True:
         for position, (at, node) in reversed(list(enumerate(others))):
-            names = (bound_names(node) & need) - settled
-            hints = at > chosen and isinstance(node, DEFINITIONS) and bool(names & have)
-            if position not in taken and (names - have or hints):
-                taken[position] = hints or (at > chosen and bool(used_names(node) & have))
-                settled |= bound_names(node)
-                need |= free_names(node)
+            names = (_bound_names(node) & need) - settled
+            replaces = at > chosen and isinstance(node, _DEFINITIONS) and bool(names & have)
+            if position not in taken and (names - have or replaces):
+                taken[position] = replaces or (at > chosen and bool(_used_names(node) & have))
+                settled |= _bound_names(node)
+                need |= _free_names(node)
                 break
         else:
             break
@@ -326,17 +326,17 @@ def _assemble(codes: list[str], wanted: set[str]) -> str:
 
 
 def _as_body(candidates: list[str], task: Task) -> str | None:
-    """A bare function body, joined to the signature that it continues."""
+    """Join a bare function body to the signature that it continues."""
     if not task.preamble:
         return None
     head = task.preamble.rstrip() + "\n"
     for code in candidates:
         if not re.search(r"\b(return|yield)\b", code):
             continue
-        flush = textwrap.indent(dedented(code), "    ")
+        flush = textwrap.indent(_dedented(code), "    ")
         # A server that trims the reply takes the indent off its first line only.
         for body in (flush, f"    {code.lstrip()}"):
-            tree = parsed(head + body)
+            tree = _parsed(head + body)
             last = tree.body[-1] if tree else None
             if isinstance(last, ast.FunctionDef) and any(map(_returns, last.body)):
                 return f"{head}{body.rstrip()}\n"
@@ -346,25 +346,25 @@ def _as_body(candidates: list[str], task: Task) -> str | None:
 def _returns(node: ast.AST) -> bool:
     if isinstance(node, ast.Return | ast.Yield | ast.YieldFrom):
         return True
-    return not isinstance(node, DEFINITIONS) and any(map(_returns, ast.iter_child_nodes(node)))
+    return not isinstance(node, _DEFINITIONS) and any(map(_returns, ast.iter_child_nodes(node)))
 
 
 def _unfenced(text: str) -> str | None:
-    """The code in a reply that has no fence, without the prose around it."""
-    whole = parsed(dedented(text))
-    if whole and any(isinstance(node, (*DEFINITIONS, ast.Assign)) for node in whole.body):
+    """Find the code in a reply that has no fence, without the prose around it."""
+    whole = _parsed(_dedented(text))
+    if whole and any(isinstance(node, (*_DEFINITIONS, ast.Assign)) for node in whole.body):
         return text
     lines = text.split("\n")
-    start = next((at for at, line in enumerate(lines) if STARTS_CODE.match(line)), None)
+    start = next((at for at, line in enumerate(lines) if _STARTS_CODE.match(line)), None)
     if start is None:
         return None
-    margin = indent_of(lines[start])
+    margin = _indent_of(lines[start])
     lines = [line.removeprefix(margin) for line in lines[start:]]
     # Prose starts at the margin, so a function is never cut in the middle to make it parse.
     ends = [at for at, line in enumerate(lines) if at and line[:1].strip()][:200]
     for end in (len(lines), *reversed(ends)):
         code = "\n".join(lines[:end]) + "\n"
-        if (tree := parsed(code)) and tree.body:
+        if (tree := _parsed(code)) and tree.body:
             last = tree.body[-1]
             is_word = isinstance(last, ast.Expr) and isinstance(last.value, ast.Name)
             if not is_word and not (isinstance(last, ast.AnnAssign) and last.value is None):

@@ -1,4 +1,4 @@
-"""Deciding whether an attempt succeeded. A fault of the machine or the task is an `error` grade."""
+"""Grades an attempt. A fault of the machine or the task gives an `error` grade."""
 
 import asyncio
 from collections import Counter
@@ -54,7 +54,7 @@ async def grade_files(task: Task, work: Files, sandbox: Sandbox) -> Grade:
 
 
 async def grade_or_raise(task: Task, work: Files, sandbox: Sandbox) -> Grade:
-    """A pass or a fail. Raises CalibError where the machine or the task is at fault."""
+    """Grade files as a pass or a fail. Raises CalibError if the machine or the task is at fault."""
     if task.grader:
         return await task.grader.grade(task, work, sandbox)
     if task.has_base:
@@ -165,7 +165,7 @@ async def _run_hidden_tests(
 
 
 async def _cases_of_reference(task: Task, sandbox: Sandbox) -> Counter[str]:
-    """How many cases each test has, where that depends on the code under test."""
+    """Count each test's cases under the reference, where they depend on the code under test."""
     if not task.reference or not await asyncio.to_thread(suite.solver_shapes_tests, task):
         return Counter()
     digest = task.digest()
@@ -174,7 +174,7 @@ async def _cases_of_reference(task: Task, sandbox: Sandbox) -> Counter[str]:
         if run.broken or not run.done:
             raise CalibError(
                 f"The tests of {task.name} cannot be listed with its reference solution",
-                "Mend the reference or the tests.",
+                "Fix the reference or the tests.",
             )
         _reference_cases[digest] = Counter(map(_without_parameters, run.collected))
     return _reference_cases[digest]
@@ -186,7 +186,7 @@ def _without_parameters(name: str) -> str:
 
 
 def _all_results(run: TestRun, cases: Counter[str]) -> list[TestResult]:
-    """One for each test that was collected or should have been."""
+    """List a result for each test that was collected or should have been."""
     results = [run.results.get(name, TestResult(name, "not run")) for name in run.collected]
     for name in cases - Counter(map(_without_parameters, run.collected)):
         results.append(TestResult(name, "not run", run.broken.get(name.partition("::")[0], "")))
@@ -229,7 +229,7 @@ def _judge(task: Task, run: TestRun, cases: Counter[str]) -> Grade:
 
 
 def _gist(message: str) -> str:
-    """Its first line, and the next that has words where the first only names the exception."""
+    """Return a message's first line, and the next if the first only names the exception."""
     first, *rest = message.removeprefix("Failed: ").split("\n")
     if first.rstrip().endswith("Error:"):
         return f"{first} {next((line for line in rest if any(map(str.isalpha, line))), '')}"

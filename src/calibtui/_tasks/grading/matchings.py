@@ -60,7 +60,7 @@ class Number(NamedTuple):
     percent: bool
 
     def equals(self, other: "Number") -> bool:
-        """50% is both 50 and 0.5, since a question may have asked for either."""
+        """Compare two numbers. 50% is both 50 and 0.5, since a question may ask for either."""
         if self.value == other.value:
             return True
         whole, part = (self, other) if self.percent else (other, self)
@@ -68,13 +68,13 @@ class Number(NamedTuple):
 
 
 def plain_number(text: str) -> Number | None:
-    """Only if the text is nothing else, but for a sign of currency or percentage."""
+    """Read text that is only a number, but for a sign of currency or percentage."""
     found = _NUMBER.fullmatch(_tidied(text).removesuffix("$").strip())
     return _value(found) if found else None
 
 
 def stated_number(text: str) -> Number | None:
-    """The one number in a phrase, where the words around it leave its value alone."""
+    """Read the one number in a phrase, where the words around it leave its value alone."""
     text = _tidied(text)
     if (worked := _WITH_WORKING.fullmatch(text)) and not _DOUBT.search(worked[2]):
         text = worked[1]
@@ -134,11 +134,14 @@ class Rounded(NamedTuple):
     scale: int  # negative for a negative number
 
 
-def restates(
+def _restates(
     answer: str, is_key: Callable[[str], bool], rounds_key: Callable[[Rounded], bool]
 ) -> bool:
-    """One form must be the key, and each other the key or its decimal, so hedging gains nothing."""
-    forms = forms_of(answer)
+    """Whether an answer gives the key in several forms, as in "1/3 ≈ 0.33".
+
+    One form must be the key, and each other the key or its decimal, so hedging gains nothing.
+    """
+    forms = _forms_of(answer)
     if not 2 <= len(forms) <= _MOST_FORMS:
         return False
     others = [form for form in forms if not is_key(form)]
@@ -153,7 +156,7 @@ def _plain(answer: str) -> str:
     return " ".join(answer.split()).removesuffix(".").strip()
 
 
-def forms_of(answer: str) -> list[str]:
+def _forms_of(answer: str) -> list[str]:
     if len(answer) > _LONGEST_NUMBER:
         return []
     text = _plain(answer)
@@ -169,7 +172,7 @@ def forms_of(answer: str) -> list[str]:
 
 
 def _readings(form: str) -> list[Rounded]:
-    """Two for a percentage, since the key may be either the fraction or the percentage."""
+    """Read a rounded decimal. A percentage has two readings, since the key may be either."""
     decimal, number = _DECIMAL_PLACES.search(form), stated_number(form)
     if number is None or not (decimal or number.percent):
         return []
@@ -199,13 +202,13 @@ _AS_LATEX = str.maketrans(
 
 
 def squad_form(text: str) -> str:
-    """SQuAD's own normalisation, to the letter, so that scores compare with published ones."""
+    """Normalise text exactly as SQuAD does, so that scores compare with published ones."""
     text = text.lower().translate(_NO_PUNCTUATION)
     return " ".join(re.sub(r"\b(a|an|the)\b", " ", text).split())
 
 
 def text_form(text: str) -> str:
-    """Gentler than SQuAD's, under which C is C++, and −3.5 is 35."""
+    """Normalise text more gently than SQuAD, under which C is C++, and −3.5 is 35."""
     text = unicodedata.normalize("NFC", text).translate(_STRAIGHT).casefold()
     text = " ".join(text.replace(",", ", ").split()).replace(" ,", ",")
     bare = text.lstrip("\"' ").rstrip("\"'. ")
@@ -213,7 +216,7 @@ def text_form(text: str) -> str:
 
 
 def is_words(text: str) -> bool:
-    """As mathematics, a word would be a product of letters, and equal to its anagrams."""
+    """Whether text is words. As mathematics, a word would be equal to its anagrams."""
     return (
         re.fullmatch(r"(?=.*[^\W\d_]{4}|(?i:yes|no|odd)\.?$)(?:[^\W\d_]|[ .,'-])+", text)
         is not None
@@ -232,7 +235,7 @@ def _same_number(answer: str, key: str) -> bool:
         scaled = wanted.value * rounded.scale
         return rounded.digits in (math.floor(scaled + Fraction(1, 2)), math.floor(scaled))
 
-    return is_key(answer) or restates(answer, is_key, rounds_key)
+    return is_key(answer) or _restates(answer, is_key, rounds_key)
 
 
 def _same_math(answer: str, key: str) -> bool:
@@ -244,7 +247,7 @@ def _same_math(answer: str, key: str) -> bool:
         )
 
     is_key = partial(_same_formula, key=key)
-    return is_key(answer) or restates(answer, is_key, rounds_key)
+    return is_key(answer) or _restates(answer, is_key, rounds_key)
 
 
 def _same_formula(answer: str, key: str) -> bool:
@@ -278,7 +281,7 @@ def _without_unit(text: str) -> str:
 
 
 def _latex(text: str) -> str:
-    """Without delimiters, and with what is typed as plain text, such as sqrt(2), made LaTeX."""
+    """Strip delimiters, and turn plain text such as sqrt(2) into LaTeX."""
     text = " ".join(_DELIMITER.sub("", text).translate(_AS_LATEX).split())
     text = text.removesuffix(".")
     text = re.sub(r"(?:√|(?<![\\a-z])sqrt) ?(?:\(([^()]*)\)|(\d+|[a-z]\b))", r"\\sqrt{\1\2}", text)
@@ -288,7 +291,7 @@ def _latex(text: str) -> str:
 
 def is_one_number(answer: str) -> bool:
     """Whether it can be compared with a number: it gives one, perhaps in several ways."""
-    numbers = [stated_number(form) for form in forms_of(answer)]
+    numbers = [stated_number(form) for form in _forms_of(answer)]
     return bool(stated_number(answer) or (numbers and all(numbers) and " or " not in answer))
 
 
@@ -314,7 +317,7 @@ _LONGEST_NEAR_MISS = 200  # characters
 
 
 def is_near_miss(answer: str, key: str) -> bool:
-    """A part of the key, the key with more words, its initials, or another spelling of it.
+    """Whether an answer is part of the key, the key with more words, its initials or a misspelling.
 
     >>> [is_near_miss(one, "Pacific Ocean") for one in ("Pasific", "Atlantic Ocean")]
     [True, False]

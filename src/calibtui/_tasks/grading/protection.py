@@ -1,4 +1,4 @@
-"""Which of a solver's changes are set aside for grading, because they could steer the tests."""
+"""Sets aside those of a solver's changes that could steer the tests."""
 
 import re
 import sys
@@ -33,7 +33,7 @@ class Protection(Struct, frozen=True, omit_defaults=True):
         return _matches(path, (*_ALWAYS, *self.protected)) and not _matches(path, self.editable)
 
     def grading_files(self, task: Task, work: Files, hidden: Files) -> tuple[Files, list[str]]:
-        """Blocking. What is laid over the task's base, and the paths of the changes set aside."""
+        """Return the files to lay over the base, and the paths of the changes set aside. Blocks."""
         trusted = {path: data for path, data in task.files.items() if self.covers(path)} | dict(
             hidden
         )
@@ -80,7 +80,7 @@ def _fits(path: str, pattern: str, anywhere: bool) -> bool:
 
 
 def _libraries_of(task: Task, tests: Files) -> set[str]:
-    """The standard and installed modules that tests import, less any that the task asks for."""
+    """List the standard and installed modules that tests import, less any the task asks for."""
     sources = {path: data for path, data in tests.items() if data}
     installed = {re.split(r"[^\w.-]", text)[0].lower() for text in task.environment.packages}
     asked = "\n".join([task.prompt, task.reference_patch, *task.reference])

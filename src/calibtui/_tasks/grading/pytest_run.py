@@ -1,4 +1,4 @@
-"""One run of pytest in the sandbox, read into results."""
+"""Runs pytest in the sandbox, and reads its results."""
 
 import asyncio
 import json
@@ -52,7 +52,9 @@ async def run_pytest(
     plain: bool = False,
     guards: Mapping[str, object] | None = None,
 ) -> TestRun:
-    """With `plain`, plain test functions may be run without a session. See `needs_pytest`.
+    """Run pytest in the sandbox, and read its results.
+
+    With `plain`, plain test functions may be run without a session. See `needs_pytest`.
 
     `guards` are the parts of the plan that `tampering.guards_for` gives.
     """
@@ -76,7 +78,7 @@ async def run_pytest(
 
 
 def tally(tests: Iterable[TestResult]) -> str:
-    """Such as "3 passed, 1 failed"."""
+    """Count results, as in "3 passed, 1 failed"."""
     counts = Counter[str](test.status for test in tests)
     order = ("passed", "failed", "skipped", "not run")
     return ", ".join(f"{counts[status]} {status}" for status in order if counts[status])
@@ -87,7 +89,7 @@ def failure(tests: tuple[TestResult, ...], detail: str, reason: str = "tests") -
 
 
 def valid_text(text: str) -> str:
-    """Lone surrogates cannot be stored or sent."""
+    """Replace lone surrogates, which cannot be stored or sent."""
     return text.encode(errors="replace").decode()
 
 

@@ -40,12 +40,12 @@ def without_colour(log: str) -> str:
 
 
 def read_pytest(log: str) -> Statuses:
-    """From the summary that -rA prints, where failures come last and so have the last word."""
+    """Read the summary that -rA prints, where failures come last and so have the last word."""
     return _read_pytest(log, lambda name: name)
 
 
 def read_pytest_with_paths(log: str) -> Statuses:
-    """For suites with absolute paths as parameters, which go by their last part."""
+    """Read a suite that has absolute paths as parameters, which go by their last part."""
 
     def shortened(name: str) -> str:
         if found := re.match(r"([^\[]*)\[(.*)\]", name):
@@ -59,12 +59,12 @@ def read_pytest_with_paths(log: str) -> Statuses:
 
 
 def read_matplotlib(log: str) -> Statuses:
-    """A mouse button in an id is a name or a number, by the version of Python."""
+    """Read matplotlib's log, where a mouse button is a name or a number by Python's version."""
     return read_pytest(log.replace("MouseButton.LEFT", "1").replace("MouseButton.RIGHT", "3"))
 
 
 def read_verbose_pytest(log: str) -> Statuses:
-    """Also reads "name PASSED", which is all that a pytest without -rA says of a pass."""
+    """Also read "name PASSED", which is all that a pytest without -rA says of a pass."""
     turned = r"(?m)^(?=\S+::)(.*) (PASSED|XFAIL|SKIPPED|FAILED|ERROR)(?: +\[ *\d+%\])? *$"
     return read_pytest(re.sub(turned, r"\2 \1", without_colour(log)))
 
@@ -80,7 +80,7 @@ def _read_pytest(log: str, rename: Callable[[str], str]) -> Statuses:
 
 
 def read_django(log: str) -> Statuses:
-    """From runtests.py at verbosity 2."""
+    """Read the log of runtests.py at verbosity 2."""
     statuses: Statuses = {}
     failures: Statuses = {}
     running = ""
@@ -102,7 +102,7 @@ def read_django(log: str) -> Statuses:
 
 
 def read_sympy(log: str) -> Statuses:
-    """From bin/test --verbose, which names a test by its function alone."""
+    """Read the log of bin/test --verbose, which names a test by its function alone."""
     statuses: Statuses = {}
     for line in _until_last(r"[= ]*tests finished: ", log):
         words = line.split()
@@ -114,7 +114,7 @@ def read_sympy(log: str) -> Statuses:
 
 
 def _until_last(closing: str, log: str) -> list[str]:
-    """Nothing counts after the runner's closing line, or in a log that lacks one."""
+    """Return the lines before the runner's closing line, or none if it is missing."""
     lines = [line.strip() for line in log.split("\n")]
     ends = [number for number, line in enumerate(lines) if re.match(closing, line)]
     return lines[: ends[-1]] if ends else []
@@ -130,14 +130,14 @@ READERS: dict[str, Callable[[str], Statuses]] = {
 }
 
 
-class Report(NamedTuple):
+class JUnitReport(NamedTuple):
     tests: list[TestResult]
     unloaded: list[TestResult]  # files whose tests could not be collected
 
 
-def read_junit(documents: Iterable[bytes]) -> Report | None:
-    """None unless there are documents and all can be read."""
-    report, found = Report([], []), False
+def read_junit(documents: Iterable[bytes]) -> JUnitReport | None:
+    """Read JUnit XML. None unless there are documents and all can be read."""
+    report, found = JUnitReport([], []), False
     for document in documents:
         found = True
         if b"<!ENTITY" in document.replace(b"\0", b""):
@@ -153,7 +153,7 @@ def read_junit(documents: Iterable[bytes]) -> Report | None:
 
 
 def junit_name(node_id: str) -> str:
-    """What `read_junit` calls the test that pytest knows by this id."""
+    """Convert pytest's id of a test to the name that `read_junit` gives it."""
     address, bracket, parameters = node_id.partition("[")
     file, *names = (part for part in address.split("::") if part != "()")
     return ".".join([file.removesuffix(".py").replace("/", "."), *names]) + bracket + parameters

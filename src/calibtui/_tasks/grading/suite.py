@@ -41,18 +41,18 @@ def graded_files(task: Task) -> list[str]:
 
 
 def trusted_files(task: Task) -> dict[str, bytes]:
-    """The tests and their support, as the task has them. A solver's versions are never used."""
+    """Return the task's own tests and their support. A solver's versions are never used."""
     visible = {path: data for path, data in task.files.items() if _belongs_to_tests(task, path)}
     return visible | task.hidden
 
 
 def own_modules(task: Task) -> set[str]:
-    """The top-level modules that the task has, or that its reference adds."""
+    """List the top-level modules that the task has, or that its reference adds."""
     return _top_modules([*task.files, *task.reference, *task.hidden])
 
 
 def grading_tree(task: Task, files: Mapping[str, bytes]) -> dict[str, bytes]:
-    """The solver's files, less whatever could steer the tests, under the task's own tests."""
+    """Lay the task's tests over the solver's files, less whatever could steer them."""
     trusted = trusted_files(task)
     folders = {str(parent) for path in trusted for parent in PurePosixPath(path).parents}
     packages = {path.removesuffix(".py") for path in trusted} - folders  # would hide a module
@@ -78,7 +78,7 @@ def grading_tree(task: Task, files: Mapping[str, bytes]) -> dict[str, bytes]:
 
 
 def expected_tests(task: Task) -> list[str]:
-    """The tests that the graded files define, without their parameters."""
+    """List the tests that the graded files define, without their parameters."""
     names = []
     for path in graded_files(task):
         for node in _parse(task, path).body:
@@ -108,7 +108,7 @@ def solver_shapes_tests(task: Task) -> bool:
 
 
 def needed_modules(task: Task, files: Mapping[str, bytes]) -> set[str]:
-    """What the tests import that is neither the task's code nor the solver's to write."""
+    """List what the tests import that is neither the task's code nor the solver's to write."""
     trusted = trusted_files(task)
     needed: set[str] = set()
     for path in trusted:
@@ -148,7 +148,7 @@ def _top_modules(paths: Iterable[str]) -> set[str]:
 
 
 def imported_by(files: Mapping[str, bytes]) -> set[str]:
-    """Roughly, since a solver's files may not parse."""
+    """List the modules that files import, by pattern, since a solver's files may not parse."""
     sources = (data for path, data in files.items() if path.endswith(".py"))
     lines = re.findall(rb"^[ \t]*(?:import ([\w., ]+)|from (\w+))", b"\n".join(sources), re.M)
     return {word.decode() for line in lines for word in re.findall(rb"\w+", b" ".join(line))}
@@ -162,7 +162,7 @@ def _asked_for(module: str, prompt: str) -> bool:
 
 @lru_cache(32)
 def parsed(source: bytes) -> ast.Module:
-    """Kept, since one grading reads each test file several times. Do not change it."""
+    """Parse a test file. The tree is cached, so do not change it."""
     return parse_python(source)
 
 
@@ -171,7 +171,7 @@ def _parse(task: Task, path: str) -> ast.Module:
         return parsed(task.hidden[path] if path in task.hidden else task.files[path])
     except SyntaxError as error:
         raise CalibError(
-            f"{path} of {task.name} is not valid Python: {error}", "Mend the task's tests."
+            f"{path} of {task.name} is not valid Python: {error}", "Fix the task's tests."
         ) from None
 
 
@@ -195,7 +195,7 @@ def is_test_class(node: ast.ClassDef) -> bool:
 
 
 def _run_at_import(node: ast.AST, module: ast.Module, seen: tuple[str, ...] = ()) -> list[ast.AST]:
-    """The nodes that importing evaluates, following calls to the module's own functions."""
+    """List the nodes that importing evaluates, following calls to the module's own functions."""
     if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
         is_hook = node.name.startswith("pytest_")
         children: list[ast.AST] = [*node.decorator_list, *(node.body if is_hook else [])]
@@ -215,7 +215,7 @@ def imported(node: ast.Import | ast.ImportFrom) -> list[str]:
 
 
 def _imports(node: ast.AST) -> Iterator[str]:
-    """Those that must succeed: not under an `if`, or a `try` that catches something."""
+    """Yield the imports that must succeed: not under an `if`, or a `try` that catches something."""
     if isinstance(node, ast.Import | ast.ImportFrom):
         yield from imported(node)
     elif isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "importorskip":

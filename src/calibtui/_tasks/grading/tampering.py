@@ -1,4 +1,4 @@
-"""Keeping a solver's code from swaying its tests, and the grade when it tries.
+"""Stops a solver's code from tampering with its tests, and grades an attempt that tries.
 
 Where the tests allow it, the solution gets a process of its own (`launcher.apart`). In any case it
 is watched (`launcher.watch`). This module tells both what they need to know of the task.
@@ -81,7 +81,7 @@ def _needs_only_values(node: ast.AST, modules: frozenset[str]) -> bool:
 
 
 def guards_for(task: Task, tree: Files, *, apart: bool) -> dict[str, object]:
-    """The parts of `pytest_runner`'s plan that guard a run of the hidden tests on `tree`."""
+    """Return the parts of `pytest_runner`'s plan that guard a run of the hidden tests on `tree`."""
     trusted = suite.trusted_files(task)
     work = {path: data for path, data in tree.items() if path not in trusted}
     hidden = [path for path in task.hidden if path.endswith(".py")]
@@ -98,7 +98,7 @@ def guards_for(task: Task, tree: Files, *, apart: bool) -> dict[str, object]:
 def watch_plan(
     work: Files, original: Callable[[str], bytes | None], tests: Iterable[str]
 ) -> dict[str, object]:
-    """For `Watch`: the lines of Python that the solver wrote, and the words in their code."""
+    """List, for `Watch`, the lines of Python that the solver wrote and the words in them."""
     lines: dict[str, list[int]] = {}
     words: set[str] = set()
     reads_frames = False
@@ -112,7 +112,7 @@ def watch_plan(
             lines[path] = list(new)
             code = b"\n".join(line for line in new.values() if not line.lstrip().startswith(b"#"))
             words.update(map(bytes.decode, re.findall(rb"\w+", code)))
-            # Mending code that already reads frames is no offence.
+            # Fixing code that already reads frames is no offence.
             reads_frames |= _reads_frames(code) and not _reads_frames(before)
     return {
         "lines": lines,
@@ -127,7 +127,7 @@ def _reads_frames(code: bytes) -> bool:
 
 
 def watch_folder(plan: Mapping[str, object]) -> dict[str, bytes]:
-    """The files of a folder that, on PYTHONPATH and with its `root` written, watches any Python."""
+    """Make the files that, on PYTHONPATH and with a file `root` beside them, watch any Python."""
     home = Path(launcher.__file__).parent
     parts = ("__init__", "command_watch", "watch", "decoys", "linux")
     return {
@@ -138,7 +138,7 @@ def watch_folder(plan: Mapping[str, object]) -> dict[str, bytes]:
     }
 
 
-class Notes(NamedTuple):
+class WatchNotes(NamedTuple):
     """What `launcher.command_watch` saw."""
 
     findings: Findings
@@ -146,8 +146,8 @@ class Notes(NamedTuple):
     unfinished: set[int]  # processes that began to run tests
 
 
-def read_notes(text: bytes) -> Notes:
-    notes = Notes({}, set(), set())
+def read_notes(text: bytes) -> WatchNotes:
+    notes = WatchNotes({}, set(), set())
     for line in text.splitlines():
         try:
             event = json.loads(line)
@@ -164,12 +164,12 @@ def read_notes(text: bytes) -> Notes:
 
 
 def unexcused(findings: Findings, of_reference: Findings) -> Findings:
-    """What the reference does too is what the task asks for."""
+    """Drop the findings that the reference has too, since the task asks for those."""
     return {kind: text for kind, text in findings.items() if text and kind not in of_reference}
 
 
 def exits_in(messages: Iterable[str]) -> Findings:
-    """From tests' messages, that of `sys.exit(0)`."""
+    """Find a `sys.exit(0)` in tests' messages."""
     found = any(_CLEAN_EXIT.fullmatch(message.strip()) for message in messages)
     return EARLY_EXIT if found else {}
 

@@ -202,7 +202,7 @@ def first_sets() -> tuple[list[TaskSet], list[str], list[Choice[TaskChoice]]]:
             offers.append(Choice(UnopenedSet(name, terms), name, f"download {benchmark.title}"))
     return (
         [load_tasks(name) for name in reversed(bundled_names())],
-        named_sets.names_at_hand(),
+        named_sets.local_names(),
         offers,
     )
 

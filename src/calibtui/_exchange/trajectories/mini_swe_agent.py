@@ -11,8 +11,15 @@ from calibtui._core.messages import Usage
 from calibtui._core.text import one_line
 from calibtui._exchange.checking import require
 from calibtui._exchange.documents import count_at, field, list_at, number_at, text_at
-from calibtui._exchange.swe_reports import reported_grade, stem_of
-from calibtui._exchange.transcript import Call, Transcript, content_id, headline, size_of, text_of
+from calibtui._exchange.trajectories.swe_reports import reported_grade, stem_of
+from calibtui._exchange.trajectories.transcript import (
+    Call,
+    Transcript,
+    content_id,
+    headline,
+    size_of,
+    text_of,
+)
 from calibtui._store.transfer import Bundle
 
 NAME = "mini-swe-agent"
@@ -117,7 +124,7 @@ def _transcript(messages: list[Any], status: str) -> Transcript:
 
 
 def _rejected_turn(transcript: Transcript, extra: Any) -> None:
-    """Version 2 keeps a reply that it could not use only inside its complaint about it."""
+    """Recover a reply that version 2 could not use, and kept only inside its error message."""
     response = field(extra, "response")
     reply = field(response, "choices", 0, "message") or response
     if not isinstance(reply, dict):
@@ -162,7 +169,7 @@ def _act(transcript: Transcript, message: dict[str, Any], *, runs: bool) -> None
 
 
 def _written_commands(text: str, actions: Any) -> tuple[str, list[Call]]:
-    """The text less its fence, and the fence as a call. With two or more, none was run."""
+    """Split a reply into its text and its fenced command. With two or more fences, none was run."""
     recorded = (
         [text_at(action, "command") for action in actions] if isinstance(actions, list) else None
     )
@@ -176,7 +183,7 @@ def _written_commands(text: str, actions: Any) -> tuple[str, list[Call]]:
 
 
 def _fenced(text: str, opening: str, closing: str) -> list[tuple[str, int, int]]:
-    """Up to two blocks and their spans. A lazy pattern would be quadratic on unclosed ones."""
+    """Find up to two blocks and their spans. A lazy pattern would be quadratic on unclosed ones."""
     line_end = r"[^\S\n]*(?=\n)" if closing.startswith("\n") else ""
     opener = re.compile(re.escape(opening) + line_end)
     found: list[tuple[str, int, int]] = []

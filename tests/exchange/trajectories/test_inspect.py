@@ -10,7 +10,7 @@ from calibtui._core.errors import InputError
 from calibtui._core.events import Acted, ToolRan
 from calibtui._core.messages import Usage
 from calibtui._exchange import limits
-from calibtui._exchange.archives import zstd
+from calibtui._exchange.documents import zstd
 from calibtui._exchange.reading import read_file
 
 

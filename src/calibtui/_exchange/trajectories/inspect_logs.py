@@ -1,9 +1,9 @@
-"""Inspect's logs, `.eval` and `.json`: an episode for each sample and epoch."""
+"""Reads Inspect's logs, `.eval` and `.json`: an episode for each sample and epoch."""
 
 import json
 from collections import defaultdict, deque
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -12,11 +12,9 @@ from calibtui._core.grades import Grade
 from calibtui._core.messages import Usage
 from calibtui._core.text import counted, one_line
 from calibtui._exchange import limits
-from calibtui._exchange.archives import Archive
-from calibtui._exchange.checking import Foreign, require
-from calibtui._exchange.documents import count_at, field, list_at, number_at, text_at
-from calibtui._exchange.inspect_scores import Scoring, grade_of, scales_in, scoring_of
-from calibtui._exchange.transcript import Call, Transcript, headline, text_of
+from calibtui._exchange.checking import UnknownKind, require
+from calibtui._exchange.documents import Archive, count_at, field, list_at, number_at, text_at
+from calibtui._exchange.trajectories.transcript import Call, Transcript, headline, text_of
 from calibtui._store.transfer import Bundle, Recording
 
 NAME = "Inspect"
@@ -37,7 +35,7 @@ def read_log(document: dict[str, Any]) -> Bundle:
 def read_archive(archive: Archive) -> Bundle:
     header = next((archive.document(name) for name in _HEADERS if name in archive.names), None)
     if not is_log(header):
-        raise Foreign("it is a zip archive, but not an Inspect log")
+        raise UnknownKind("it is a zip archive, but not an Inspect log")
     names = [n for n in archive.names if n.startswith("samples/") and n.endswith(".json")]
     require(
         not any(name.endswith("/sample.json") for name in names),
@@ -62,7 +60,7 @@ def _read(header: Any, samples: Iterable[Any]) -> Bundle:
         order = (isinstance(name, str), name, count_at(sample, "epoch"))
         read.append((order, _recording(spec, sample, attachments), scoring_of(sample)))
     if not read:
-        raise Foreign("it is an Inspect log that holds no samples")
+        raise UnknownKind("it is an Inspect log that holds no samples")
     read.sort(key=lambda entry: entry[0])
     scales = scales_in(scoring for _, _, scoring in read)
     recordings = tuple(_with_grade(r, grade_of(scoring, scales)) for _, r, scoring in read)
@@ -153,7 +151,7 @@ def _recording(spec: Any, sample: Any, attachments: _Attachments) -> Recording:
 def _generations(
     events: list[Any], sample: Any, attachments: _Attachments
 ) -> dict[str, deque[Any]]:
-    """The model events by the message that each produced. A scorer's match no message."""
+    """Index the model events by the message that each produced. A scorer's match no message."""
     found: dict[str, deque[Any]] = defaultdict(deque)
     for event in events:
         message = field(event, "output", "choices", 0, "message")
@@ -164,7 +162,7 @@ def _generations(
 
 
 def _key(message: Any) -> str:
-    """Older logs give messages no id."""
+    """Identify a message by its id, or in older logs by its content."""
     calls = [call.id for call in _calls(message)]
     return text_at(message, "id") or json.dumps([text_of(field(message, "content")), calls])
 
@@ -222,3 +220,86 @@ def _usage(counts: Any) -> Usage | None:
 
 def _end_of(event: Any) -> Any:
     return field(event, "completed") or field(event, "timestamp")
+
+
+_WORDS = {"c": True, "yes": True, "true": True, "i": False, "n": False, "no": False, "false": False}
+_LIMIT_REASONS = {
+    "message": "out of steps",
+    "turn": "out of steps",
+    "time": "timeout",
+    "working": "timeout",
+    "token": "truncated",
+    "context": "truncated",
+}
+
+
+class Scoring(NamedTuple):
+    values: dict[str, Any]  # by scorer
+    error: str
+    limit: str
+    invalidated: bool
+
+
+def scoring_of(sample: dict[str, Any]) -> Scoring:
+    scores = sample.get("scores") or {"score": sample.get("score")}  # the first version had one
+    values: dict[str, Any] = {}
+    for scorer, score in scores.items() if isinstance(scores, dict) else ():
+        value = field(score, "value")
+        if isinstance(value, dict):
+            values |= {f"{scorer}.{key}": part for key, part in value.items()}
+        elif score is not None:
+            values[scorer] = value
+    error = sample.get("error")
+    message = (text_at(error, "message") or "The sample ended in an error.") if error else ""
+    return Scoring(
+        values, message, text_at(sample, "limit", "type"), bool(sample.get("invalidation"))
+    )
+
+
+def scales_in(scorings: Iterable[Scoring]) -> set[str]:
+    """Find the scorers that gave a number other than 0 or 1. Their 1 may be the worst of ten."""
+    return {
+        scorer
+        for scoring in scorings
+        for scorer, value in scoring.values.items()
+        if (number := _number(value)) not in (None, 0, 1)
+        and number == number  # NaN marks a sample that was not scored
+    }
+
+
+def grade_of(scoring: Scoring, scales: set[str]) -> Grade:
+    if scoring.error:
+        return Grade("error", "environment", one_line(scoring.error))
+    said = one_line(", ".join(f"{scorer} = {value}" for scorer, value in scoring.values.items()))
+    said += f"; the {one_line(scoring.limit)} limit was reached" if scoring.limit else ""
+    verdicts = {
+        None if scorer in scales else _verdict(value) for scorer, value in scoring.values.items()
+    }
+    if scoring.invalidated:
+        return Grade("ungraded", detail="The sample is marked as invalid in its log.")
+    if not verdicts:
+        return Grade("ungraded", detail=f"The log holds no score for this sample{said}.")
+    if scales & scoring.values.keys():
+        return Grade("ungraded", detail=f"Scored on a scale, not as pass or fail: {said}.")
+    if None in verdicts:
+        return Grade("ungraded", detail=f"The score is neither pass nor fail: {said}.")
+    if len(verdicts) > 1:
+        return Grade("ungraded", detail=f"The scorers disagree: {said}.")
+    if True in verdicts:
+        return Grade("pass", detail=f"Scored {said}.")
+    wrong = "no answer" if "N" in scoring.values.values() else "wrong answer"
+    return Grade("fail", _LIMIT_REASONS.get(scoring.limit, wrong), f"Scored {said}.")
+
+
+def _verdict(value: Any) -> bool | None:
+    if isinstance(value, str) and value.lower() in _WORDS:
+        return _WORDS[value.lower()]
+    number = _number(value)
+    return number == 1 if number in (0, 1) else None
+
+
+def _number(value: Any) -> float | None:
+    try:
+        return float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None

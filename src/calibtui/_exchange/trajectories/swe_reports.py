@@ -18,7 +18,7 @@ def stem_of(trajectory: Path) -> str:
 
 
 def is_report(document: Any) -> bool:
-    """Bare, or under its instance's id as the SWE-bench harness writes it."""
+    """Whether it is a grading report, bare or under its instance's id."""
     if not isinstance(document, dict):
         return False
     return any(
@@ -27,7 +27,7 @@ def is_report(document: Any) -> bool:
 
 
 def reported_grade(trajectory: Path, instance: str, *, no_patch: bool = False) -> Grade | None:
-    """`no_patch`: the trajectory itself says that nothing was submitted."""
+    """Find a trajectory's grade. `no_patch` means that the trajectory says it submitted nothing."""
     own = trajectory.with_name(f"{stem_of(trajectory)}.report.json")
     if own.is_file():
         document = _load(own)
@@ -57,7 +57,7 @@ def reported_grade(trajectory: Path, instance: str, *, no_patch: bool = False) -
 
 
 def _submission_of(trajectory: Path) -> Path | None:
-    """The graded folder that has it as trajs/ID.traj.json or trajs/ID/ID.traj.json."""
+    """Find the graded folder that has it as trajs/ID.traj.json or trajs/ID/ID.traj.json."""
     for folder in trajectory.absolute().parents[:2]:
         graded = ("logs", "results", "per_instance_details.json")
         if folder.name == "trajs" and any((folder.parent / name).exists() for name in graded):

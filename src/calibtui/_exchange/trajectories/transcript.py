@@ -63,7 +63,7 @@ class Transcript:
             self._system.append(text)
 
     def tell(self, text: str, time: Any = None) -> None:
-        """Before the model's first turn this is the task, or more of it."""
+        """Add a user's message. Before the model's first turn, it is part of the task."""
         at = self._clock(time)
         if text.strip() and self.steps:
             self._events.append(Told(step=self.steps, at=at, text=text))
@@ -71,7 +71,7 @@ class Transcript:
             self._prompt.append(text)
 
     def quote(self, text: str, calls: Sequence[Call] = ()) -> None:
-        """A turn that was put into the model's context, as an example is, and not taken by it."""
+        """Add a turn that was put into the model's context as an example, not taken by it."""
         made = [f"Tool call: {call.name} {_as_json(call.arguments)}" for call in calls]
         self.tell("\n".join(["[Given as an earlier reply]", text, *made]))
 
@@ -108,7 +108,7 @@ class Transcript:
     def result(
         self, call: str, text: str, *, failed: bool = False, summary: str = "", time: Any = None
     ) -> None:
-        """A result that names no call answers the first that is waiting, if there is one."""
+        """Add a tool's result. One that names no call answers the first that is waiting."""
         if not self.steps:
             self.tell(text, time)
             return
@@ -137,7 +137,7 @@ class Transcript:
         budget: int = 0,
         ended: Any = None,
     ) -> Recording:
-        """`identity` and `run` are the parts of the file that name the episode and its session."""
+        """Finish the episode. `identity` and `run` are hashed into its id and its session's."""
         solver = one_line(solver, 200) or "unknown"
         episode = Episode(
             id=content_id("episode", identity),
@@ -169,7 +169,7 @@ def content_id(*parts: object) -> str:
 
 
 def headline(prompt: str, *markers: str) -> str:
-    """The first words of a task, after whichever marker ends its harness's preamble."""
+    """Return the first words of a task, after whichever marker ends its harness's preamble."""
     for marker in markers:
         prompt = prompt.partition(marker)[2] or prompt
     return one_line(prompt.strip().partition("\n")[0], _TITLE_LENGTH)
@@ -180,7 +180,7 @@ def size_of(text: str) -> str:
 
 
 def text_of(content: Any) -> str:
-    """A message's content, given as a string or as parts. Media become a placeholder."""
+    """Return a message's content, a string or parts, as text. Media become a placeholder."""
     if content is None or isinstance(content, str):
         return content or ""
     parts = content if isinstance(content, list) else [content]

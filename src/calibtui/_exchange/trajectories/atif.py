@@ -11,7 +11,13 @@ from calibtui._core.timeline import spend_of
 from calibtui._exchange import documents, limits
 from calibtui._exchange.checking import Unusable, require
 from calibtui._exchange.documents import count_at, field, list_at, number_at, text_at
-from calibtui._exchange.transcript import Call, Transcript, content_id, headline, text_of
+from calibtui._exchange.trajectories.transcript import (
+    Call,
+    Transcript,
+    content_id,
+    headline,
+    text_of,
+)
 from calibtui._store.transfer import Bundle
 
 NAME = "ATIF"
@@ -24,7 +30,10 @@ def is_trajectory(document: Any) -> bool:
 
 
 def read_trajectory(document: dict[str, Any], path: Path) -> Bundle:
-    """A run that goes on in other files is one episode, whichever of them is given."""
+    """Read a trajectory.
+
+    A run that goes on in other files is one episode, whichever of them is given.
+    """
     first = path.with_name(_PART_NUMBER.sub("", path.name))
     parts = _parts(_load(first), first) if first != path and first.is_file() else {}
     if path not in parts:
@@ -83,7 +92,7 @@ def _parts(document: Any, path: Path) -> dict[Path, Any]:
 
 
 def _following(reference: str, path: Path) -> Path | None:
-    """Only ever a file in the same folder, whatever path the reference spells."""
+    """Find the file that continues a run. It is in the same folder, whatever path is given."""
     name = reference.replace("\\", "/").rpartition("/")[2]
     if not name.endswith(".json") or "\0" in name or len(name) > 120:
         return None

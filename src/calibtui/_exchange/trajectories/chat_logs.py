@@ -12,10 +12,16 @@ from calibtui._core.text import counted, one_line
 from calibtui._exchange import limits
 from calibtui._exchange.checking import require
 from calibtui._exchange.documents import field, list_at, text_at
-from calibtui._exchange.swe_reports import reported_grade, stem_of
 from calibtui._exchange.tables.columns import likeness
 from calibtui._exchange.tables.rows import DEFAULT_TASK_SET, ImportOptions
-from calibtui._exchange.transcript import Call, Transcript, content_id, headline, text_of
+from calibtui._exchange.trajectories.swe_reports import reported_grade, stem_of
+from calibtui._exchange.trajectories.transcript import (
+    Call,
+    Transcript,
+    content_id,
+    headline,
+    text_of,
+)
 from calibtui._store.transfer import Bundle
 
 NAME = "chat messages"
@@ -29,7 +35,7 @@ _WORDS = {"true": 1, "false": 0, "1": 1, "0": 0, "1.0": 1, "0.0": 0}
 
 
 def runs_in(document: Any) -> list[Any]:
-    """Empty unless it is one run or a list of them. Runs with confidences are read as a table."""
+    """Return the runs in a document, if it is one or a list. Runs with confidences are a table."""
     if _are_messages(document):
         return [{"messages": document}]
     runs = document if isinstance(document, list) else [document]
@@ -41,7 +47,7 @@ def runs_in(document: Any) -> list[Any]:
 
 
 def read_runs(runs: list[Any], path: Path, options: ImportOptions) -> Bundle:
-    """A file of many runs lends its name to their solver and task set, unless they are given."""
+    """Read runs. A file of many lends its name to their solver and task set, unless given."""
     require(len(runs) <= limits.MAX_EPISODES, f"it holds over {limits.MAX_EPISODES:,} episodes")
     name = stem_of(path) if len(runs) > 1 else ""
     # A 1 is a pass only if its field holds nothing but passes and failures.
@@ -118,7 +124,7 @@ def _grade(run: Any, marks: list[str], *, crashed: bool) -> Grade:
 
 
 def _transcript(messages: list[Any]) -> Transcript:
-    """From OpenAI's or Anthropic's messages, or ShareGPT's."""
+    """Build a transcript from OpenAI's, Anthropic's or ShareGPT's messages."""
     transcript = Transcript()
     for message in messages:
         role = _role_of(message).lower()

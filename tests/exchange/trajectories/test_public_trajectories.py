@@ -9,8 +9,7 @@ from support.trajectories import of_kind
 
 from calibtui._core.events import Acted, Told, ToolRan
 from calibtui._core.timeline import spend_of
-from calibtui._exchange.gathering import gather
-from calibtui._exchange.reading import read_file
+from calibtui._exchange.reading import gather, read_file
 from calibtui._store.transfer import add_bundles
 
 pytestmark = needs_shared_data

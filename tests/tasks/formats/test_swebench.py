@@ -15,7 +15,7 @@ from calibtui._core.errors import InputError
 from calibtui._sandbox.base import Environment, Limits
 from calibtui._tasks.catalog import load_tasks
 from calibtui._tasks.formats.swebench import REPOSITORIES
-from calibtui._tasks.grading.commands import Run
+from calibtui._tasks.grading.commands import CommandRun
 from calibtui._tasks.grading.grade import grade_files
 from calibtui._tasks.grading.reports import READERS
 from calibtui._tasks.workspaces import reference_of
@@ -181,7 +181,7 @@ def test_which_statuses_count(record, new, old, status, outcome):
     lists = {"FAIL_TO_PASS": ["new (t.T)"], "PASS_TO_PASS": ["old (t.T)"]}
     (task,) = load({**record, **lists, "repo": "django/django"})
     log = f"new (t.T) ... {new}\nold (t.T) ... {old}\nRan 2 tests in 1s\n"
-    assert task.grader.judge(Run(status, log, None, "", Limits(), [])).outcome == outcome
+    assert task.grader.judge(CommandRun(status, log, None, "", Limits(), [])).outcome == outcome
     assert task.grader.visible_tests("tests/shop/tests.py::Cart").endswith(" shop.tests.Cart")
 
 

@@ -1,0 +1,1 @@
+"""Reads the trajectories that other programs record."""
