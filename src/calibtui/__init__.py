@@ -8,13 +8,60 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from importlib import import_module
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from calibtui._core.errors import CalibError
 
+if TYPE_CHECKING:
+    from calibtui._api.lab import Lab
+    from calibtui._api.results import (
+        Answer,
+        Chance,
+        Contract,
+        Entry,
+        Episode,
+        Estimate,
+        Forecast,
+        Game,
+        Measurement,
+        Stopped,
+        Study,
+    )
+else:
+
+    def __getattr__(name):
+        """Import the Lab and its results when first used, so that `import calibtui` is quick."""
+        if name not in __all__:
+            raise AttributeError(f"module 'calibtui' has no attribute {name!r}")
+        return getattr(
+            import_module(f"calibtui._api.{'lab' if name == 'Lab' else 'results'}"), name
+        )
+
+    def __dir__():
+        return sorted({*globals(), *__all__})
+
+
 __version__ = "0.1.0"
 
-__all__ = ["CalibError", "Results", "__version__", "load", "parse_confidence"]
+__all__ = [
+    "Answer",
+    "CalibError",
+    "Chance",
+    "Contract",
+    "Entry",
+    "Episode",
+    "Estimate",
+    "Forecast",
+    "Game",
+    "Lab",
+    "Measurement",
+    "Results",
+    "Stopped",
+    "Study",
+    "__version__",
+    "load",
+    "parse_confidence",
+]
 
 
 class Results(Protocol):
@@ -41,8 +88,7 @@ def load(
     `study` and `freeze` name the records to read, as `--study` and `--freeze` do.
     Raises CalibError if there is none at `path`, or it cannot be read.
     """
-    # Every layer imports this module for the version, so it must not depend on any of them.
-    results: Results = import_module("calibtui._api").Snapshot(path, study, freeze)
+    results: Results = import_module("calibtui._api.snapshot").Snapshot(path, study, freeze)
     return results
 
 

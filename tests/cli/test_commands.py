@@ -264,7 +264,7 @@ def test_a_key_pasted_in_the_wrong_place_is_neither_shown_nor_stored(calibtui, s
 
 
 def test_doctor_names_each_plug_in_that_fails_to_load(tmp_path):
-    groups = ["participants", "solvers", "estimators", "providers"]
+    groups = ["participants", "solvers", "estimators", "providers", "task_formats"]
     points = {f"calibtui.{group}": {"odd": "odd_module:thing"} for group in groups}
     install(tmp_path / "site", "odd-package", points, {"odd_module": "import not_installed"})
     result = subprocess.run(

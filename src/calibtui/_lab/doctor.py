@@ -34,6 +34,7 @@ from calibtui._store import history
 from calibtui._store.reading import check_integrity
 from calibtui._tasks.catalog import bundled_names, load_tasks
 from calibtui._tasks.grading.grade import grade_files
+from calibtui._tasks.reading import FORMATS
 from calibtui._tasks.workspaces import reference_of
 
 if TYPE_CHECKING:
@@ -95,7 +96,7 @@ class Doctor:
             found.append(await _attempt("providers", provider, _models(runner, provider, base_url)))
         return found + [
             Diagnosis("plug-ins", registry.group.removeprefix("calibtui."), "broken", str(failure))
-            for registry in (PARTICIPANTS, SOLVERS, ESTIMATORS, PRESETS.installed)
+            for registry in (PARTICIPANTS, SOLVERS, ESTIMATORS, PRESETS.installed, FORMATS)
             for failure in registry.failures()
         ]
 

@@ -424,6 +424,7 @@ def episode_record(episode: Episode, events: Sequence[Event]) -> dict[str, Any]:
         "task_set": episode.task_set,
         "participant": episode.solver,
         "origin": episode.origin,
+        **episode.condition.plugins,
         "outcome": outcome_of(events),
         "reason": grade.reason if grade else "",
         "detail": grade.detail if grade else "",

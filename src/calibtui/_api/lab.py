@@ -1,0 +1,441 @@
+"""`calibtui.Lab`: the commands as blocking calls, over the same Lab that the front ends use."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import nullcontext
+from typing import Any, Literal, Self, TypeVar
+
+from calibtui._api import results
+from calibtui._api.calls import checks_keywords, read_options, run_blocking, text_of
+from calibtui._api.results import (
+    Answer,
+    Chance,
+    Entry,
+    Episode,
+    Estimate,
+    Forecast,
+    Game,
+    Measurement,
+    Stopped,
+    Study,
+)
+from calibtui._cli import plans
+from calibtui._cli.common import note
+from calibtui._cli.progress import progress_bar, wait_with_bar
+from calibtui._configuration.environment import load_settings
+from calibtui._core.background import OnProgress, unwatched, wait_unwatched
+from calibtui._core.condition import Phase, Scale, Schedule, ToolMode, Variant
+from calibtui._core.errors import InputError
+from calibtui._core.messages import Reasoning
+from calibtui._core.text import counted
+from calibtui._core.timeline import verdict
+from calibtui._episodes.live import LiveEpisode
+from calibtui._lab import lab as engine
+from calibtui._lab.plan import Plan
+from calibtui._runs.frontend import Frontend
+from calibtui._store.store import database_path
+
+T = TypeVar("T")
+FileName = str | os.PathLike[str]
+Names = str | Iterable[str]
+Sandbox = Literal["auto", "bubblewrap", "landlock", "sandbox-exec", "none"]
+
+_ALL = 2**62
+
+
+class Lab:
+    """A database, and the commands that fill and read it.
+
+    Each method takes its command's options as keywords: `--max-cost 2` is `max_cost=2`, and
+    `calibtui run --help` explains those of `run`. The calls block, in a notebook too. They raise
+    CalibError for bad input, and Stopped if a cap or a provider ends the work early. After
+    Ctrl-C, what has finished is stored, and `resume=True` does the rest.
+    """
+
+    @checks_keywords
+    def __init__(self, path: FileName | None = None, *, progress: bool = True) -> None:
+        """With no path, use the command line's database. `progress` shows bars on stderr."""
+        load_settings(note)
+        chosen = None if path is None else text_of("path", path)
+        if chosen == "":
+            raise InputError("The database's path is empty", "Give a file, or no path at all.")
+        self.path = database_path(chosen).absolute()
+        self.progress = progress
+        self._closed = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"calibtui.Lab({str(self.path)!r})"
+
+    def close(self) -> None:
+        """Refuse further calls. Nothing is held open between calls, so this is optional."""
+        self._closed = True
+
+    @checks_keywords
+    def run(
+        self,
+        *,
+        model: str,
+        tasks: FileName,
+        task: Names = (),
+        limit: int | None = None,
+        phases: Names = "pre,mid,post",
+        mid: Schedule | None = None,
+        mid_every: int | None = None,
+        inline: bool = False,
+        variant: Variant | None = None,
+        scale: Scale | None = None,
+        with_answer: bool = False,
+        token_probability: bool = False,
+        track_record: bool = False,
+        template: FileName | None = None,
+        estimator: str | None = None,
+        agent: str | None = None,
+        temperature: float | None = None,
+        top_p: float | None = None,
+        seed: int | None = None,
+        reasoning: Reasoning | None = None,
+        max_steps: int | None = None,
+        max_tokens: int | None = None,
+        max_episode_cost: float | None = None,
+        tools: ToolMode | None = None,
+        concurrency: int = 1,
+        max_cost: float | str | None = None,
+        token_cap: int | None = None,
+        resume: bool = False,
+        base_url: str | None = None,
+        cluster: str | None = None,
+        sandbox: Sandbox = "auto",
+    ) -> list[Episode]:
+        """Run a model on a task set, and return the episodes in the order in which they began."""
+        options = read_options("run", locals())
+        options["phases"] = options["phases"] or "none"
+
+        async def work(lab: engine.Lab) -> list[Episode]:
+            plan, collector = await lab.runs.plan_run(**options), _EpisodeCollector()
+            await self._run(plan, collector)
+            return _whole(plan, collector.episodes)
+
+        return self._call(work, options)
+
+    @checks_keywords
+    def fork(
+        self,
+        episode: str | Episode,
+        *,
+        step: int | None = None,
+        every: int | None = None,
+        rollouts: int = 10,
+        concurrency: int = 4,
+        max_cost: float | str | None = None,
+        token_cap: int | None = None,
+        resume: bool = False,
+        model: str | None = None,
+        variant: Variant | None = None,
+        message: str = "",
+        tasks: FileName | None = None,
+        dry_run: bool = False,
+        base_url: str | None = None,
+        cluster: str | None = None,
+        sandbox: Sandbox = "auto",
+    ) -> Measurement:
+        """Measure the true chance at a step, or every n-th, by running on from there many times."""
+        options, name = read_options("fork", locals()), _id_of(episode)
+        del options["dry_run"]
+
+        async def work(lab: engine.Lab) -> Measurement:
+            plan = await lab.runs.plan_fork(name, **options)
+            estimate = _estimate_of(plan)
+            if dry_run:
+                return Measurement((), estimate)
+            await self._run(plan)
+            chances = (
+                Chance(**one, chance=one["passes"] / one["rollouts"] if one["rollouts"] else None)
+                for one in plan.records()
+            )
+            return _whole(plan, Measurement(tuple(chances), estimate))
+
+        return self._call(work, options)
+
+    @checks_keywords
+    def ask(
+        self,
+        episode: str | Episode,
+        *,
+        step: int | None = None,
+        every: int | None = None,
+        observer: str | None = None,
+        variant: Variant | Literal["bug-hunt"] = "neutral",
+        times: int = 1,
+        max_cost: float | str | None = None,
+        token_cap: int | None = None,
+        resume: bool = False,
+        base_url: str | None = None,
+        cluster: str | None = None,
+        sandbox: Sandbox = "auto",
+    ) -> list[Forecast]:
+        """Ask the solver or an observer about a stored episode's steps. Return the new answers."""
+        options, name = read_options("ask", locals()), _id_of(episode)
+
+        async def work(lab: engine.Lab) -> list[Forecast]:
+            plan = await lab.runs.plan_ask(name, **options)
+            return _whole(plan, list(map(results.forecast_of, await self._run(plan))))
+
+        return self._call(work, options)
+
+    @checks_keywords
+    def game(
+        self,
+        *,
+        model: str,
+        tasks: FileName,
+        contracts: int = 9,
+        games: int | Literal["all"] = 1,
+        reward: float = 1.0,
+        penalty: float = 1.0,
+        varied: bool = False,
+        balanced: bool = False,
+        pool_of: Names = (),
+        solve: bool = False,
+        opponent: str | None = None,
+        opponent_url: str | None = None,
+        attempt_declined: bool = False,
+        seed: int | None = None,
+        temperature: float | None = None,
+        reasoning: Reasoning | None = None,
+        max_steps: int | None = None,
+        max_tokens: int | None = None,
+        max_cost: float | str | None = None,
+        token_cap: int | None = None,
+        concurrency: int = 1,
+        resume: bool = False,
+        base_url: str | None = None,
+        cluster: str | None = None,
+        sandbox: Sandbox = "auto",
+    ) -> list[Game]:
+        """Offer a model contracts to accept or decline, and return each player's games."""
+        options = read_options("game", locals())
+        from calibtui._lab.games import game_record
+
+        async def work(lab: engine.Lab) -> list[Game]:
+            plan = await lab.games.plan_game(**options)
+            games = [
+                results.game_of(game_record(match, player))
+                for match in await self._run(plan)
+                for player in range(len(match.players))
+            ]
+            return _whole(plan, games)
+
+        return self._call(work, options)
+
+    @checks_keywords
+    def study(
+        self,
+        source: FileName,
+        *,
+        model: Names = (),
+        original: bool = False,
+        name: str | None = None,
+        limit: int | None = None,
+        repeats: int | None = None,
+        concurrency: int | None = None,
+        max_cost: float | str | None = None,
+        token_cap: int | None = None,
+        dry_run: bool = False,
+        moved: bool = False,
+        base_url: str | None = None,
+        cluster: str | None = None,
+        sandbox: Sandbox = "auto",
+    ) -> Study:
+        """Run what is left of a study, given its file or its name."""
+        options, file = read_options("study", locals()), text_of("source", source)
+
+        async def work(lab: engine.Lab) -> Study:
+            plan = await lab.studies.plan_study(file, **options)
+            estimate, progress = _estimate_of(plan), plan.progress
+            if not dry_run:
+                await self._run(plan)
+            outcomes = dict(+progress.total)
+            study = Study(progress.name, progress.layout.size, progress.done, outcomes, estimate)
+            return _whole(plan, study, "The same call does the rest.")
+
+        return self._call(work, options)
+
+    @checks_keywords
+    def analyse(
+        self,
+        view: str,
+        *,
+        panel: str | None = None,
+        figure: FileName | None = None,
+        study: str | None = None,
+        freeze: str | None = None,
+        participant: Names = (),
+        solver: Names = (),
+        task_set: Names = (),
+        tier: Names = (),
+        domain: Names = (),
+        kind: Names = (),
+        condition: Names = (),
+        variant: Names = (),
+        session: Names = (),
+        origin: Names = (),
+        numbers: Names = (),
+        phase: Phase | None = None,
+        include: Names = (),
+        by: Names | None = None,
+        intervals: bool = True,
+        resample: Literal["tasks", "seeds"] = "tasks",
+        equal_mass: bool = False,
+        threshold: float | None = None,
+        failure_cost: float | None = None,
+        handover_cost: float | None = None,
+        escalate_to: str | None = None,
+        precision: float | None = None,
+        seed: int | None = None,
+    ) -> Answer:
+        """Answer one panel of a view, by default its first. `calibtui analyse` lists them."""
+        options, name = read_options("analyse", locals()), text_of("view", view)
+        if options.get("panel", "").strip().lower() == "all":
+            raise InputError("A call answers one panel", "Make one for each that you want.")
+        (found,) = self._call(lambda lab: lab.analysis.analyse(name, **options))
+        return Answer(found.answer, found.panel.title)
+
+    @checks_keywords
+    def debrief(
+        self,
+        game: str | Game | None = None,
+        *,
+        model: str | None = None,
+        study: str | None = None,
+        freeze: str | None = None,
+        panel: str = "losses",
+    ) -> list[Answer]:
+        """Say where profit was lost: in one game, or in each series of finished games."""
+        options, name = read_options("debrief", locals()), None if game is None else _id_of(game)
+        series, unfinished = self._call(lambda lab: lab.analysis.debriefs(name, **options))
+        if unfinished:
+            games = counted(unfinished, "unfinished game")
+            note("This game is unfinished." if name else f"Left out: {games}.")
+        return [Answer(one.answer(text_of("panel", panel))) for one in series]
+
+    @checks_keywords
+    def episodes(
+        self, search: str = "", *, limit: int | None = None, surprise: bool = False
+    ) -> list[Episode]:
+        """Return the stored episodes, newest first. `search` is that of `calibtui history`."""
+        options, words = read_options("history", locals()), text_of("search", search)
+
+        async def work(lab: engine.Lab) -> list[Episode]:
+            order: Any = "surprise" if surprise else "newest"
+            found = await lab.episodes.search(words, order, options.get("limit", _ALL))
+            return [results.episode_of(*await lab.episodes.load(one.id)) for one in found]
+
+        return self._call(work)
+
+    @checks_keywords
+    def episode(self, episode: str | Episode) -> Episode:
+        """Return a stored episode, by its id or the beginning of it."""
+        return results.episode_of(*self._call(lambda lab: lab.episodes.load(_id_of(episode))))
+
+    @checks_keywords
+    def transcript(self, episode: str | Episode) -> list[Entry]:
+        """Return what happened in an episode, in order, with any forecasts asked afterwards."""
+        _, events = self._call(lambda lab: lab.episodes.load(_id_of(episode)))
+        return [entry for event in events for entry in results.entries_of(event)]
+
+    def _call(
+        self, work: Callable[[engine.Lab], Awaitable[T]], options: dict[str, Any] | None = None
+    ) -> T:
+        """Do some work as a command would. It takes out of `options` those that set up the Lab."""
+        if self._closed:
+            raise InputError("This Lab is closed", "Make another with calibtui.Lab(path).")
+        load_settings()  # again, since the user may have just added a key
+        options = {} if options is None else options
+        sandbox, cluster = options.pop("sandbox", "auto"), options.pop("cluster", None)
+        frontend = Frontend(note, wait_with_bar if self.progress else wait_unwatched)
+
+        async def session() -> T:
+            lab = engine.Lab(self.path, frontend, sandbox=sandbox, cluster=cluster)
+            lab.note_typed(options.get("base_url"))
+            lab.note_typed(options.get("opponent_url"))
+            try:
+                return await work(lab)
+            finally:
+                await lab.close()
+
+        return run_blocking(session)
+
+    async def _run(self, plan: Plan[T], listener: _BarListener | None = None) -> T:
+        listener = listener or _BarListener()
+        if not plan.cap.estimate.free:
+            note(plan.summary)
+        bar = progress_bar() if self.progress else nullcontext(unwatched)
+        with plans.showing_total(plan.cap), bar as show:
+            listener.attach(plan, show)
+            result = await plan.run(listener)
+        if plan.errors:
+            failed = counted(plan.errors, "contract" if plan.noun == "game" else plan.noun)
+            note(f"{failed} ended in an error, which is not a failure. {listener.last_error}")
+        return result
+
+
+class _BarListener(plans.Printer):
+    def __init__(self) -> None:
+        super().__init__(as_json=False)
+        self.last_error = ""
+
+    def attach(self, plan: Plan[Any], show: OnProgress) -> None:
+        self._plan, self._show = plan, show
+        self.progress(0, plan.jobs)
+
+    def progress(self, done: int, total: int) -> None:
+        spent = "" if self._plan.cap.estimate.free else self._plan.cap.total
+        self._show(" · ".join(filter(None, [f"{done:,} of {total:,}", spent])), done, total)
+
+    def episode_ended(self, live: LiveEpisode) -> None:
+        if (grade := verdict(live.events)) and grade.outcome == "error":
+            self.last_error = f"The last: {grade.detail}"
+
+
+class _EpisodeCollector(_BarListener):
+    def __init__(self) -> None:
+        super().__init__()
+        self._by_id: dict[str, Episode | None] = {}
+
+    @property
+    def episodes(self) -> list[Episode]:
+        return [episode for episode in self._by_id.values() if episode]
+
+    def episode_started(self, live: LiveEpisode) -> None:
+        self._by_id[live.episode.id] = None
+
+    def episode_ended(self, live: LiveEpisode) -> None:
+        super().episode_ended(live)
+        self._by_id[live.episode.id] = results.episode_of(live.episode, live.events)
+
+
+def _whole(plan: Plan[Any], result: T, remedy: str = "resume=True does the rest.") -> T:
+    """Return the result of a plan that ran to its end. Raise Stopped with that of any other."""
+    if not plan.stopped:
+        return result
+    raising = ' max_cost raises the cap, and max_cost="none" removes it.' * bool(plan.cap.stopped)
+    stop = Stopped(plan.stopped, f"What finished is stored. {remedy}{raising}")
+    stop.partial = result
+    raise stop
+
+
+def _estimate_of(plan: Plan[Any]) -> Estimate:
+    record: dict[str, Any] = plans.estimate_record(plan.cap)
+    return Estimate(plan.jobs, **record)
+
+
+def _id_of(named: str | Episode | Game) -> str:
+    return named.id if isinstance(named, Episode | Game) else text_of("The id", named)
