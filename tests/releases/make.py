@@ -113,8 +113,8 @@ async def probes():
 class Dawdler(ScriptedHost):
     async def ask(self, prompt):
         if prompt.wants == "work":
-            await self.item.keep_draft(inputs.DRAFT, 2.0)
-            await self.item.record_pause(3.0)
+            await self.keep_draft(inputs.DRAFT, 2.0)
+            await self.record_pause(3.0)
             asyncio.current_task().cancel()
         return await super().ask(prompt)
 

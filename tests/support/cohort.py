@@ -12,13 +12,12 @@ from msgspec.structs import replace
 from calibtui._core.condition import Condition
 from calibtui._episodes.play import play
 from calibtui._experiments.people.protocol import load_study
-from calibtui._experiments.people.sitting import sit
+from calibtui._lab.lab import Lab
 from calibtui._runs.runner import Runner, Setup
 from calibtui._store import reading
-from calibtui._store.store import Store
 from calibtui._tasks.catalog import load_tasks
 from support.episodes import rows
-from support.host import ScriptedHost
+from support.host import ScriptedHost, sit
 from support.server import Server
 
 MODEL = "compat/scripted"
@@ -64,10 +63,8 @@ class Person(ScriptedHost):
         self._says = says if callable(says) else lambda riddle, prompt: says
 
     async def ask(self, prompt):
-        if self.item is None:
-            self.probability = self._says(None, prompt)
-            if prompt.wants == "work":  # in a game
-                self.work = lambda item: "Answer: 42"
+        if self.item.role == "contractor":
+            self.probability, self.work = self._says(None, prompt), lambda item: "Answer: 42"
         elif prompt.wants != "work":
             self.probability = self._says(riddle_in(self.item.brief.prompt), prompt)
         if self.probability is not None or prompt.wants == "work":
@@ -78,12 +75,12 @@ class Person(ScriptedHost):
 
 class Laptop:
     def __init__(self, path, servers):
-        self.path, self.store, self._servers = path, Store(path), servers
+        self.path, self.lab, self._servers = path, Lab(path), servers
+        self.store, self.people = self.lab.store, self.lab.people
         self.runner = Runner(self.store, "human")
 
     async def sit(self, study, person, host=None):
         host = host or Person()
-        host.runner = self.runner
         sitting = asyncio.ensure_future(sit(self.runner, study, person, host))
         await asyncio.wait([sitting])
         return None if sitting.cancelled() else sitting.result()
@@ -136,4 +133,4 @@ async def laptop(private_environment, tmp_path):
         yield named
         for one in made.values():
             await one.runner.executor.close()
-            await one.store.close()
+            await one.lab.close()

@@ -2,9 +2,11 @@
 
 import asyncio
 
-from calibtui._experiments.games.dealing import open_match
-from calibtui._experiments.people.sitting import sit
-from calibtui._participants.human import HumanParticipant, Response
+from calibtui._experiments.people import enrolment
+from calibtui._experiments.people.host import Draft, PageAnswer, Pause
+from calibtui._experiments.people.sitting import LiveSitting
+from calibtui._experiments.people.study import person_name
+from calibtui._participants.human import Response
 
 
 class ScriptedHost:
@@ -14,11 +16,11 @@ class ScriptedHost:
     that answer or key press, counted from 0.
     """
 
-    def __init__(self, work=None, *, pages=None, quit_at=None, runner=None):
+    def __init__(self, work=None, *, pages=None, quit_at=None):
         self.work = work or (lambda item: "Answer: 42")
-        self.pages = pages or {}  # answers by title
+        self.pages = pages or {}  # by title: the text of a choice, or what is typed
         self.quit_at = quit_at
-        self.runner = runner  # for a game
+        self.sitting = None
         self.probability = 0.7
         self.log = []
         self.item = None
@@ -29,8 +31,9 @@ class ScriptedHost:
 
     async def read(self, page):
         await self.move(page)
-        usual = page.choices[0] if page.choices else "typed words" * page.wants_text
-        return self.pages.get(page.title, usual)
+        if page.choices:
+            return PageAnswer(page.choices.index(self.pages.get(page.title, page.choices[0])))
+        return PageAnswer(text=self.pages.get(page.title, "typed words" * page.wants_text))
 
     def begin(self, item):
         self.item = item
@@ -49,11 +52,11 @@ class ScriptedHost:
     async def proceed(self):
         await self.move("proceed")
 
-    async def play_game(self, match_id, contracts):
-        runner = self.runner.with_person(lambda person: HumanParticipant(person, self.ask))
-        match = await open_match(runner, match_id)
-        while not match.finished:
-            await match.play_turn()
+    async def keep_draft(self, text, seconds):
+        await self.sitting.save(Draft(self.item.id, text, seconds))
+
+    async def record_pause(self, seconds):
+        await self.sitting.save(Pause(self.item.id, seconds))
 
     async def move(self, entry):
         if self.moves == self.quit_at:
@@ -69,6 +72,15 @@ def toy_tasks(folder, count=6):
     task = '[[task]]\nid = "q{0}"\nkind = "question"\nprompt = "{0} + 42 - {0}?"\nanswer = "42"\n'
     path.write_text("\n".join(task.format(number) for number in range(count)))
     return str(path)
+
+
+async def sit(runner, study, person, host):
+    host.sitting = LiveSitting(runner, study, person, host)
+    return await host.sitting.run()
+
+
+async def check_sitting(runner, study, person):
+    await enrolment.check(runner, study, person_name(person))
 
 
 async def sit_until_it_quits(runner, study, person, host):

@@ -107,7 +107,7 @@ async def test_a_game_left_mid_question_keeps_its_own_questions():
         await app.app.push_screen(SittingScreen(study, "human/p1"))
         await app.see("Contract 1 of 1")
         await decide(app, "10", "d")
-        await app.see("game over", "next turn")
+        await app.see("no money moves", "space next")
         burst(app, " ")
         await app.until(lambda: not app.app.locked)
         await app.see("Progress")

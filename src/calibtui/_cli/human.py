@@ -6,7 +6,6 @@ import click
 
 from calibtui._cli import common
 from calibtui._cli.screens import open_app
-from calibtui._core.errors import InputError
 
 
 @click.command()
@@ -39,27 +38,11 @@ from calibtui._core.errors import InputError
 @common.sandbox_option
 def human(participant: str, protocol: str | None, **options: Any) -> None:
     """Measure a person with the same instrument as a model. The same id resumes."""
-    from msgspec.structs import replace
+    from calibtui._lab.people import choose_study, person_name
 
-    from calibtui._experiments.people.ids import person_name
-    from calibtui._experiments.people.protocol import load_study, study_from_options
-    from calibtui._experiments.people.sitting import check_sitting
-
-    person = person_name(participant)
-    typed = {name: value for name, value in options.items() if value not in (None, ())}
-    if protocol is not None and typed:
-        raise InputError(
-            f"The protocol settles {next(iter(typed))}, so that everyone has the same study",
-            "Leave the option out, and set it in the file.",
-        )
-    if protocol is not None:
-        study = load_study(protocol)
-    elif typed.keys() & {"tasks", "episodes"}:
-        if typed.keys() & {"model", "episodes"}:
-            typed.setdefault("role", "forecaster")
-        study = study_from_options(typed.pop("tasks", ""), **typed)
-    else:
-        raise InputError("There is nothing to ask", "Give --tasks SET, or --protocol FILE.")
-    study = replace(study, base_url=common.shared("base_url") or study.base_url)
-    common.with_runner("human", lambda runner: check_sitting(runner, study, person))
+    person, study = (
+        person_name(participant),
+        choose_study(protocol, common.shared("base_url"), **options),
+    )
+    common.with_lab(lambda lab: lab.people.check_sitting(study, person))
     open_app(sitting=(study, person))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
     from calibtui._experiments.people.comparison import Baseline, Onlookers
     from calibtui._experiments.people.export import Format
-    from calibtui._experiments.people.records import Merged
+    from calibtui._lab.lab import Lab
     from calibtui._stats.paired import Paired
 
 _study_option = click.option("--study", metavar="NAME", help="Only this study.")
@@ -36,11 +37,10 @@ def people(context: click.Context, study: str | None, as_json: bool) -> None:
         return
     import msgspec
 
-    from calibtui._experiments.people.progress import progress
     from calibtui._render.palette import EITHER
     from calibtui._render.sittings import progress_table
 
-    rows = common.with_runner("people", lambda runner: progress(runner.store, study))
+    rows = common.with_lab(lambda lab: lab.people.progress(study))
     if as_json:
         common.print_json(msgspec.to_builtins(rows))
     elif rows:
@@ -119,12 +119,12 @@ def bonus(maximum: float, accuracy_share: float, study: str | None, as_json: boo
     """Work out each person's bonus by the Brier rule."""
     import msgspec
 
-    from calibtui._experiments.people.bonus import EFFORT_PAYS_FROM, bonuses
+    from calibtui._lab.people import EFFORT_PAYS_FROM
     from calibtui._render.palette import EITHER
     from calibtui._render.sittings import bonus_reading, bonus_table
 
-    rows = common.with_runner(
-        "people", lambda run: bonuses(run.store, maximum, study, accuracy_share=accuracy_share)
+    rows = common.with_lab(
+        lambda lab: lab.people.bonuses(maximum, study, accuracy_share=accuracy_share)
     )
     if as_json:
         common.print_json(msgspec.to_builtins(rows))
@@ -149,11 +149,8 @@ def bonus(maximum: float, accuracy_share: float, study: str | None, as_json: boo
 @common.db_option
 def export(form: Format, study: str | None, keep_ids: bool, background: bool) -> None:
     """Print a row for each of people's forecasts, without identifying text."""
-    from calibtui._experiments.people.export import export_people
-
-    text = common.with_runner(
-        "people",
-        lambda run: export_people(run.store, form, study, keep_ids=keep_ids, background=background),
+    text = common.with_lab(
+        lambda lab: lab.people.export(form, study, keep_ids=keep_ids, background=background),
     )
     click.echo(text.encode(), nl=False)  # UTF-8, whatever the terminal's encoding
     if text.count("\n") <= (form == "csv"):
@@ -166,18 +163,16 @@ def export(form: Format, study: str | None, keep_ids: bool, background: bool) ->
 @common.db_option
 def erase(person: str, yes: bool) -> None:
     """Remove all that a person did from the database, for good."""
-    from calibtui._experiments.people import records
-    from calibtui._experiments.people.ids import person_name
-    from calibtui._store.people_queries import everyone
+    from calibtui._lab.people import person_name
 
     name = person_name(person)
-    known = common.with_runner("people", lambda runner: runner.store.read(everyone))
+    known = common.with_lab(lambda lab: lab.people.everyone())
     if name in known and not yes:
         question = f"Erase {name} from {_database()}? It cannot be undone. [y/N] "
         click.echo(printable(question), nl=False, err=True)
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             raise InputError("Nothing was erased", "Answer y, or pass --yes.")
-    erased = common.with_runner("people", lambda runner: records.erase(runner.store, name))
+    erased = common.with_lab(lambda lab: lab.people.erase(name))
     if name not in known:
         raise InputError(
             f"Nothing of {name} is in {_database()}",
@@ -212,26 +207,22 @@ def merge(
     """Merge other laptops' databases into this one, each wholly or not at all."""
     import msgspec
 
-    from calibtui._experiments.people import records
     from calibtui._render.people import merge_gains, merge_remarks
 
     if rename and len(files) > 1:
         raise InputError("--rename cannot tell which file it is for", "Merge that one on its own.")
-    if bad := next((pair for pair in rename if "=" not in pair), None):
-        raise InputError(f"--rename cannot read '{bad}'", "Write it as in p01=p01b.")
-    names = {old: new for old, _, new in (pair.partition("=") for pair in rename)}
 
-    def merge_one(path: Path) -> Merged:
-        return common.with_runner("merge", lambda run: records.merge(run.store, path, names, same))
-
-    for path in files:
-        merged = merge_one(path)
+    async def merge_one(path: Path, lab: Lab) -> None:
+        merged = await lab.people.merge(path, rename, same)
         if as_json:
             common.print_json({"file": str(path), **msgspec.to_builtins(merged)})
         else:
             print(printable(f"{path}: {merge_gains(merged)}."), flush=True)
         for remark in merge_remarks(merged):
             common.note(f"{path}: {remark}")
+
+    for path in files:
+        common.with_lab(partial(merge_one, path))
 
 
 def _print_section(title: str, table: Table, reading: str) -> None:
@@ -297,7 +288,7 @@ def _paired_record(paired: Paired, first: str = "people", second: str = "model")
 
 
 def _database() -> Path:
-    from calibtui._store.store import database_path
+    from calibtui._lab.lab import database_path
 
     return database_path(common.shared("db"))
 

@@ -88,8 +88,8 @@ def as_seen(event: Event, sight: Sight) -> Event | None:
             return _as_observed(event)
         case Forecast() if event.sitting != sight.sitting:  # the number, without its argument
             silence = Reply(Message("assistant"), cost=0.0)
-            asked = tuple(replace(one, reply=silence) for one in event.exchanges[:1])
-            return replace(event, exchanges=asked, handback="", lead_in=None)
+            asked = tuple(Exchange(one.question, silence) for one in event.exchanges[:1])
+            return replace(event, forecaster="", exchanges=asked, handback="", lead_in=None)
         case Finished() if not sight.key:
             return replace(event, grade=Grade(event.grade.outcome, event.grade.reason))
     return event

@@ -1,13 +1,193 @@
-"""Runs people's sittings, and looks after their records."""
+"""Runs people's sittings, and reports on, pays, exports, erases and merges their records."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import asyncio
+from collections.abc import Awaitable, Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
+
+from calibtui._core.episode import Episode
+from calibtui._core.errors import InputError, StoreError
+from calibtui._core.games import Game, Offer
+from calibtui._experiments.people import progress
+from calibtui._experiments.people.progress import (
+    EFFORT_PAYS_FROM,
+    Bonus,
+    Progress,
+    check_bonus_terms,
+)
+from calibtui._experiments.people.study import Study, person_name
+from calibtui._store import people
+from calibtui._store.store import LOCK_WAIT_SECONDS
 
 if TYPE_CHECKING:
+    from calibtui._episodes.live import LiveEpisode
+    from calibtui._experiments.people.export import Format
+    from calibtui._experiments.people.host import Host
+    from calibtui._experiments.people.sitting import LiveSitting
     from calibtui._lab.lab import Lab
+    from calibtui._participants.human import AskPerson
+    from calibtui._store.erasure import Erased
+    from calibtui._store.merging import Merged
+
+__all__ = [
+    "EFFORT_PAYS_FROM",
+    "Bonus",
+    "People",
+    "Progress",
+    "Study",
+    "check_bonus_terms",
+    "choose_study",
+    "person_name",
+    "read_renames",
+]
 
 
 class People:
+    """Wherever a person is named, it is by their id as typed, such as p07."""
+
     def __init__(self, lab: Lab) -> None:
-        self._lab = lab
+        self._lab, self._store = lab, lab.store
+
+    async def check_sitting(self, study: Study, person: str) -> None:
+        """Raise the CalibError with which their sitting would refuse to begin. Store nothing."""
+        from calibtui._experiments.people import enrolment
+
+        await enrolment.check(self._lab.new_runner("human"), study, person_name(person))
+
+    def sitting(self, study: Study, person: str, host: Host) -> LiveSitting:
+        """Return a sitting that `run` begins, or resumes if the person has begun this study."""
+        from calibtui._experiments.people.sitting import LiveSitting
+
+        return LiveSitting(self._lab.new_runner("app"), study, person, host)
+
+    @contextmanager
+    def holding_failed_writes(
+        self, ask_to_retry: Callable[[StoreError], Awaitable[bool]]
+    ) -> Iterator[None]:
+        """Keep an answer that cannot be stored, and try again until `ask_to_retry` says no."""
+
+        async def ask(error: StoreError) -> bool:
+            if not (again := await ask_to_retry(error)):
+                self._store.ask_to_retry = None
+            return again
+
+        self._store.ask_to_retry = ask
+        try:
+            yield
+        finally:
+            self._store.ask_to_retry = None
+
+    def forecast_along(
+        self, live: LiveEpisode, person: str, ask: AskPerson, *, revise: bool
+    ) -> None:
+        """Ask a person before the solver at each scheduled question, and with `revise` after it."""
+        from calibtui._experiments.people.forecasting import Forecaster, LiveForecasting
+
+        who = Forecaster(person, ask, live.episode.condition.variant, revise)
+        live.onlooker = LiveForecasting(self._store, live, who)
+
+    async def note_seen(self, person: str, episode: Episode) -> None:
+        """Record that an episode was displayed, so that later forecasts of it are marked.
+
+        Its numbers and outcome count as seen even if they are yet to come. Forecasts that are made
+        while watching it run are not marked by this.
+        """
+        with suppress(StoreError):  # looking must work while another program holds the lock
+            await self._store.write(
+                people.add_exposure, person, episode, "", outcome=True, numbers=True
+            )
+
+    async def note_offered(self, person: str, game: Game, offer: Offer) -> None:
+        """Record that a contract was displayed, to its player or to someone who only watches."""
+        with suppress(StoreError):
+            await self._store.write(people.note_offered, person, game, offer)
+
+    async def everyone(self) -> list[str]:
+        """List the people of whom anything is stored, in a study or outside one."""
+        return await self._store.read(people.everyone)
+
+    async def progress(self, study: str | None = None) -> list[Progress]:
+        """List the sittings, by study and then by person."""
+        return await progress.progress(self._store, study)
+
+    async def bonuses(
+        self, maximum: float, study: str | None = None, *, accuracy_share: float = EFFORT_PAYS_FROM
+    ) -> list[Bonus]:
+        """Work out each sitting's bonus. A solver earns `accuracy_share` of it by being right."""
+        return await progress.bonuses(self._store, maximum, study, accuracy_share=accuracy_share)
+
+    async def export(
+        self,
+        form: Format = "csv",
+        study: str | None = None,
+        *,
+        keep_ids: bool = False,
+        background: bool = False,
+    ) -> str:
+        """Return a row for each of people's forecasts, with nothing that they typed."""
+        from calibtui._experiments.people.export import export_people
+
+        return await export_people(
+            self._store, form, study, keep_ids=keep_ids, background=background
+        )
+
+    async def erase(self, person: str) -> Erased:
+        """Remove all that a person did, from the tables and from the bytes of the file.
+
+        The file is rewritten even if they are not in it, which completes an erasure cut short.
+        """
+        from calibtui._store.erasure import Erased, erase_rows, scrub
+
+        name = person_name(person)
+        if not self._store.path.exists():
+            return Erased()
+        erased = await self._store.write(erase_rows, name)
+        await asyncio.to_thread(scrub, self._store.path, LOCK_WAIT_SECONDS)
+        return erased
+
+    async def merge(
+        self, other: Path, rename: Collection[str] = (), same: Collection[str] = ()
+    ) -> Merged:
+        """Merge in another database, wholly or not at all.
+
+        `rename` gives its people new ids, each as "OLD=NEW". `same` names those who took part on
+        both laptops under one id.
+        """
+        from calibtui._store.merging import merge_file
+
+        names = read_renames(rename)
+        return await self._store.write(merge_file, other, names, set(map(person_name, same)))
+
+
+def read_renames(pairs: Collection[str]) -> dict[str, str]:
+    """Read "OLD=NEW" pairs of ids, and return the new names by the old."""
+    if bad := next((pair for pair in pairs if "=" not in pair), None):
+        raise InputError(f"The renaming '{bad}' cannot be read", "Write it as in p01=p01b.")
+    split = (pair.partition("=") for pair in pairs)
+    return {person_name(old): person_name(new) for old, _, new in split}
+
+
+def choose_study(protocol: str | None = None, base_url: str | None = None, **options: Any) -> Study:
+    """Load a protocol's study, or make one from the options of `calibtui human`."""
+    from calibtui._experiments.people.protocol import load_study, study_from_options
+
+    given = {name: value for name, value in options.items() if value not in (None, ())}
+    if protocol is not None and given:
+        raise InputError(
+            f"The protocol settles {next(iter(given))}, so that everyone has the same study",
+            "Leave the option out, and set it in the file.",
+        )
+    if protocol is not None:
+        study = load_study(protocol)
+    elif given.keys() & {"tasks", "episodes"}:
+        if given.keys() & {"model", "episodes"}:
+            given.setdefault("role", "forecaster")
+        study = study_from_options(given.pop("tasks", ""), **given)
+    else:
+        raise InputError("There is nothing to ask", "Give --tasks SET, or --protocol FILE.")
+    return replace(study, base_url=base_url or study.base_url)

@@ -10,9 +10,9 @@ from calibtui._core.episode import HUMAN_PREFIX
 from calibtui._core.review import waiting_for_review
 from calibtui._core.text import counted, listed, one_line, percent
 from calibtui._experiments.people.comparison import Baseline, Comparisons, Onlookers, Sway
-from calibtui._experiments.people.records import Merged
 from calibtui._forecasts.groups import Group
 from calibtui._render.palette import Palette
+from calibtui._store.merging import Merged
 
 if TYPE_CHECKING:
     from calibtui._stats.paired import Difference, Paired

@@ -12,8 +12,7 @@ from rich.text import Text
 from calibtui._core.episode import HUMAN_PREFIX
 from calibtui._core.review import waiting_for_review
 from calibtui._core.text import local_time, one_line, percent
-from calibtui._experiments.people.bonus import Bonus
-from calibtui._experiments.people.progress import Progress
+from calibtui._experiments.people.progress import Bonus, Progress
 from calibtui._render.palette import Palette
 from calibtui._render.people import plain_table
 

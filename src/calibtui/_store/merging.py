@@ -33,7 +33,7 @@ from calibtui._store.erasure import (
 from calibtui._store.freezes import free_name
 from calibtui._store.games import game_events
 from calibtui._store.merging_episodes import KEEP_APART, merge_episodes
-from calibtui._store.people_queries import everyone
+from calibtui._store.people import everyone
 from calibtui._store.predictions import add_seals, seals_of
 from calibtui._store.reading import check_integrity
 from calibtui._store.sql import insert

@@ -1,22 +1,24 @@
-"""People's sittings as they run: the plan, how far it has got, and what each person has seen."""
+"""Writes and reads people's sittings: the plan, how far it has got, and what each has seen."""
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 import msgspec
 from msgspec import Struct
 
-from calibtui._core.episode import Episode, now
+from calibtui._core.episode import HUMAN_PREFIX, Episode, now
 from calibtui._core.errors import InputError
+from calibtui._core.games import Game, Offer
 from calibtui._store import owners
 from calibtui._store.reading import episodes_where
 from calibtui._store.sql import insert, record_from
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
+
 
 Moment = Literal["started", "finished", "reviewed"]
 
@@ -34,7 +36,7 @@ class Sitting(Struct, frozen=True, kw_only=True):
     finished: str | None = None
 
 
-class Planned(Struct, frozen=True, kw_only=True):
+class PlannedItem(Struct, frozen=True, kw_only=True):
     """A row of `items`."""
 
     sitting: str
@@ -78,7 +80,7 @@ def sittings_of(db: Database, person: str) -> list[Sitting]:
 
 
 def protocols_in_use(db: Database, study: str) -> dict[str, str]:
-    """The settings, by id, of each version of a study that somebody has begun."""
+    """Return the settings, by id, of each version of a study that somebody has begun."""
     query = "SELECT p.id, settings FROM protocols p JOIN sittings s ON s.protocol = p.id"
     return dict(db.execute(f"{query} WHERE s.study = ?", [study]).fetchall())
 
@@ -95,11 +97,11 @@ def add_sitting(
     db: Database,
     sitting: Sitting,
     settings: str,
-    plan: Callable[[Counter[int]], tuple[int, Sequence[Planned]]],
+    plan: Callable[[Counter[int]], tuple[int, Sequence[PlannedItem]]],
     *,
     repeatable: bool,
 ) -> Sitting:
-    """`plan` is told how often each rotation is in use, under the lock that keeps that true."""
+    """Store a sitting. `plan` is told how often each rotation is in use, under the lock."""
     refuse_if_sitting(db, sitting.person)
     for earlier in sittings_of(db, sitting.person):  # begun elsewhere while consent was read here
         if earlier.protocol == sitting.protocol and not (repeatable and earlier.finished):
@@ -115,7 +117,7 @@ def add_sitting(
     return msgspec.structs.replace(sitting, rotation=rotation)
 
 
-def add_items(db: Database, items: Sequence[Planned]) -> None:
+def add_items(db: Database, items: Sequence[PlannedItem]) -> None:
     for item in items:
         insert(db, "items", msgspec.structs.asdict(item))
 
@@ -142,21 +144,21 @@ def finish(db: Database, sitting_id: str) -> None:
     db.execute("UPDATE sittings SET finished = ? WHERE id = ?", [now(), sitting_id])
 
 
-def items_of(db: Database, sitting_id: str) -> list[Planned]:
+def items_of(db: Database, sitting_id: str) -> list[PlannedItem]:
     rows = db.query("SELECT * FROM items WHERE sitting = ? ORDER BY position", [sitting_id])
-    return [record_from(row, Planned) for row in rows]
+    return [record_from(row, PlannedItem) for row in rows]
 
 
-def assign_task(db: Database, item: Planned, task: str, task_hash: str) -> None:
-    """For an adaptive item, which is planned without one."""
+def assign_task(db: Database, item: PlannedItem, task: str, task_hash: str) -> None:
+    """Give a task to an adaptive item, which is planned without one."""
     db.execute(
         "UPDATE items SET task = ?, task_hash = ? WHERE sitting = ? AND position = ? AND task = ''",
         [task, task_hash, item.sitting, item.position],
     )
 
 
-def stamp_item(db: Database, /, item: Planned, moment: Moment, **columns: float | bool) -> None:
-    """The first time of each moment stands."""
+def stamp_item(db: Database, /, item: PlannedItem, moment: Moment, **columns: float | bool) -> None:
+    """Record when an item first reached a moment, and set other columns."""
     changes = "".join(f", {column} = ?" for column in columns)
     db.execute(
         f"UPDATE items SET {moment} = coalesce({moment}, ?){changes} "
@@ -168,7 +170,7 @@ def stamp_item(db: Database, /, item: Planned, moment: Moment, **columns: float 
         db.execute(query, [item.sitting, item.position])
 
 
-def catch_up_with_game(db: Database, contracts: Sequence[Planned]) -> bool:
+def catch_up_with_game(db: Database, contracts: Sequence[PlannedItem]) -> bool:
     """Mark the contracts that have been settled, and say whether all have."""
     (played,) = db.execute("SELECT played FROM games WHERE id = ?", [contracts[0].match]).fetchone()
     for contract in contracts[:played]:
@@ -177,8 +179,10 @@ def catch_up_with_game(db: Database, contracts: Sequence[Planned]) -> bool:
     return bool(played == len(contracts))
 
 
-def keep_draft(db: Database, item: Planned, step: int, text: str | None, seconds: float) -> None:
-    """With no text, only the time is kept. One that arrives after its item is over is dropped."""
+def keep_draft(
+    db: Database, item: PlannedItem, step: int, text: str | None, seconds: float
+) -> None:
+    """Store the working time and any text, unless the item is over."""
     still_open = db.execute(
         "UPDATE items SET seconds = max(seconds, ?) "
         "WHERE sitting = ? AND position = ? AND finished IS NULL",
@@ -189,14 +193,14 @@ def keep_draft(db: Database, item: Planned, step: int, text: str | None, seconds
         db.execute("INSERT OR REPLACE INTO drafts VALUES (?, ?, ?, ?, ?)", row)
 
 
-def draft_of(db: Database, item: Planned, step: int) -> str:
-    """A draft from an earlier step has been confirmed since, and is stale."""
+def draft_of(db: Database, item: PlannedItem, step: int) -> str:
+    """Return this step's draft. One from an earlier step has been confirmed since."""
     query = "SELECT text FROM drafts WHERE sitting = ? AND position = ? AND step = ?"
     row = db.execute(query, [item.sitting, item.position, step]).fetchone()
     return row[0] if row else ""
 
 
-def add_pause(db: Database, item: Planned, seconds: float) -> None:
+def add_pause(db: Database, item: PlannedItem, seconds: float) -> None:
     db.execute(
         "INSERT INTO pauses SELECT ?1, ?2, count(*), ?3, ?4, ?5 FROM pauses "
         "WHERE sitting = ?1 AND position = ?2",
@@ -210,7 +214,7 @@ def answers_given(db: Database, sitting_id: str) -> int:
 
 
 def add_answer(
-    db: Database, sitting: Sitting, number: int, question: str, answer: str, *, typed: bool
+    db: Database, sitting: Sitting, number: int, question: str, answer: str, typed: bool
 ) -> None:
     row = [sitting.id, number, sitting.person, question, answer, typed]
     db.execute("INSERT INTO background VALUES (?, ?, ?, ?, ?, ?)", row)
@@ -229,8 +233,14 @@ def add_exposure(
     )
 
 
+def note_offered(db: Database, person: str, game: Game, offer: Offer) -> None:
+    """Record that a contract's task was shown. A declined one has no episode to name it by."""
+    row = [person, f"{game.id}:{offer.position}", offer.task_set, offer.task, now()]
+    db.execute("INSERT OR IGNORE INTO exposures VALUES (?, ?, '', ?, ?, '', 0, 0, ?)", row)
+
+
 def seen_tasks(db: Database, person: str, episode: str = "", sitting: str = "") -> SeenTasks:
-    """All that a person was shown, attempted or was offered, but for one episode in one sitting."""
+    """Return the tasks that a person has met, other than in one episode of one sitting."""
     rows = db.execute(
         """SELECT task_set, task, task_hash FROM exposures
             WHERE person = ?1 AND NOT (episode = ?2 AND sitting = ?3)
@@ -245,7 +255,7 @@ def seen_tasks(db: Database, person: str, episode: str = "", sitting: str = "") 
 
 
 def exposure(db: Database, person: str, episode: Episode, sitting: str) -> Exposure:
-    """What a person knows of an episode from anywhere but this showing of it."""
+    """Return what a person knows of an episode from anywhere but this showing of it."""
     outcome, numbers = db.execute(
         "SELECT max(saw_outcome), max(saw_numbers) FROM exposures "
         "WHERE person = ? AND episode = ? AND sitting != ?",
@@ -257,7 +267,7 @@ def exposure(db: Database, person: str, episode: Episode, sitting: str) -> Expos
 
 
 def episodes_to_watch(db: Database, solver: str) -> list[Episode]:
-    """A solver's ordinary graded episodes, in an order that is the same in any copy of them."""
+    """Return a solver's ordinary graded episodes, in the same order in any copy of the file."""
     return episodes_where(
         db,
         """e.solver = ? AND e.purpose = 'probe' AND NOT e.steered AND EXISTS (
@@ -265,3 +275,110 @@ def episodes_to_watch(db: Database, solver: str) -> list[Episode]:
         ) ORDER BY e.started, e.id""",
         solver,
     )
+
+
+class ItemRow(NamedTuple):
+    position: int
+    kind: str
+    condition: str
+    feedback: str
+    time_limit: float | None
+    episode: str
+    match: str
+    task: str
+    task_hash: str
+    knew_task: bool | None
+    finished: str | None
+    seconds: float
+    passed: bool | None  # an attention check
+    pauses: int
+    paused_seconds: float
+    outcome: str | None
+    task_kind: str | None
+
+
+class SittingRow(NamedTuple):
+    id: str
+    person: str
+    study: str
+    role: str
+    rotation: int
+    settings: str  # the protocol, as JSON
+    finished: str | None
+    last_seen: str
+    items: list[ItemRow]
+
+
+_ITEMS = """
+SELECT i.sitting, i.position, i.kind, i.condition, i.feedback, i.time_limit, i.episode, i.match,
+    i.task, i.task_hash, i.knew_task, i.finished, i.seconds, i.passed, count(p.seconds),
+    total(p.seconds), o.outcome, e.task_kind
+FROM items i LEFT JOIN pauses p USING (sitting, position)
+LEFT JOIN episodes e ON e.id = i.episode LEFT JOIN outcomes o ON o.episode = i.episode
+GROUP BY i.sitting, i.position ORDER BY i.sitting, i.position
+"""
+_SITTINGS = """
+SELECT s.id, s.person, s.study, s.role, s.rotation, p.settings, s.finished, max(
+    s.started, coalesce(s.instructed, ''), coalesce(s.finished, ''),
+    (SELECT coalesce(max(coalesce(reviewed, finished, started)), '') FROM items
+        WHERE sitting = s.id),
+    (SELECT coalesce(max(ended), '') FROM pauses WHERE sitting = s.id)
+)
+FROM sittings s JOIN protocols p ON p.id = s.protocol ORDER BY s.study, s.person, s.started, s.id
+"""
+
+
+def everyone(db: Database) -> list[str]:
+    names = db.execute(
+        """SELECT person FROM sittings UNION SELECT person FROM exposures
+        UNION SELECT solver FROM episodes WHERE solver GLOB ?1
+        UNION SELECT forecaster FROM forecasts WHERE forecaster GLOB ?1
+        UNION SELECT player FROM games WHERE player GLOB ?1""",
+        [f"{HUMAN_PREFIX}*"],
+    )
+    return sorted(name for (name,) in names)
+
+
+def sittings(db: Database) -> list[SittingRow]:
+    items = defaultdict(list)
+    for sitting, *row in db.execute(_ITEMS):
+        items[sitting].append(ItemRow._make(row))
+    return [SittingRow._make([*row, items[row[0]]]) for row in db.execute(_SITTINGS)]
+
+
+def closed_answers(db: Database) -> list[tuple[str, str, str]]:
+    """Return the sitting, question and answer, where the answer was picked and not typed."""
+    query = "SELECT sitting, question, answer FROM background WHERE NOT typed ORDER BY number"
+    return db.execute(query).fetchall()
+
+
+def contract_seconds(db: Database) -> dict[str, float]:
+    """Return the time that each sitting's player took over a game's offers and attempts."""
+    rows = db.execute(
+        """WITH played AS (
+            SELECT DISTINCT i.sitting, g.id AS game FROM items i
+            JOIN games g ON g.match = i.match AND g.player = i.person
+        ), moves AS (
+            SELECT sitting, data FROM played JOIN game_events USING (game) WHERE type = 'decided'
+            UNION ALL SELECT sitting, data FROM played JOIN contracts USING (game)
+            JOIN events USING (episode) WHERE type = 'acted'
+        ) SELECT sitting, total(part.value) FROM moves, json_tree(moves.data) part
+        WHERE part.key = 'seconds' AND part.path GLOB '*.reply' GROUP BY sitting"""
+    )
+    return dict(rows.fetchall())
+
+
+def contract_decisions(db: Database) -> dict[str, tuple[bool | None, float, float | None]]:
+    """Return the decision, payoff and response time of people's contracts, by `game:position`."""
+    rows = db.execute(
+        """SELECT k.game || ':' || k.position, k.accepted, k.payoff, (
+            SELECT sum(json_extract(value, '$.reply.seconds'))
+            FROM game_events v, json_each(v.data, '$.exchanges')
+            WHERE v.game = k.game AND v.position = k.position AND v.type = 'decided'
+        ) FROM contracts k JOIN games g ON g.id = k.game WHERE g.player GLOB ?""",
+        [f"{HUMAN_PREFIX}*"],
+    )
+    return {
+        key: (None if accepted is None else bool(accepted), payoff, seconds)
+        for key, accepted, payoff, seconds in rows
+    }

@@ -3,7 +3,7 @@ import pytest
 from support.cohort import MODEL, Person, laptop, study  # noqa: F401
 
 from calibtui._core.errors import InputError
-from calibtui._experiments.people.bonus import bonuses
+from calibtui._experiments.people.progress import bonuses
 
 
 async def paid(laptop, maximum=10, accuracy_share=0, **options):

@@ -14,14 +14,12 @@ from calibtui._core.events import Finished, Forecast, Started
 from calibtui._core.grades import Grade
 from calibtui._episodes.play import play
 from calibtui._experiments.games.dealing import new_match, open_match
-from calibtui._experiments.people import records
-from calibtui._experiments.people.forecasting import watch_as
-from calibtui._experiments.people.records import Erased, erase
 from calibtui._participants.human import HumanParticipant, Response
 from calibtui._runs.forks import Change, fork
 from calibtui._runs.runner import Setup
 from calibtui._sandbox.snapshots import build_tree, reachable
 from calibtui._store import erasure, people, reading, workspaces, writing
+from calibtui._store.erasure import Erased
 from calibtui._store.history import Note, set_note
 from calibtui._tasks.catalog import load_tasks
 
@@ -46,7 +44,7 @@ async def watched_and_forked(here, onlooker):
     task_set = load_tasks("riddles.toml")
     task = task_set.tasks[0]
     live = await here.runner.prepare(Setup(MODEL, here.server.url), task, task_set.source)
-    watch_as(live, onlooker, say, True, here.store)
+    here.people.forecast_along(live, onlooker, say, revise=True)
     await play(live)
     for _ in range(2):
         live = await fork(here.runner, live.episode, live.events, task, 1, Change())
@@ -79,8 +77,8 @@ async def test_nothing_remains_in_the_bytes_and_the_rest_reads_the_same(laptop):
     await here.sit(study(name="deal", role="contractor", contracts=2), WHO)
     host = Person(quit_at=1)
     await here.sit(study(name="left"), WHO, host)
-    await host.item.keep_draft("zqxdraft " * 2000, 3.0)
-    await host.item.record_pause(4.0)
+    await host.keep_draft("zqxdraft " * 2000, 3.0)
+    await host.record_pause(4.0)
     await watched_and_forked(here, WHO)
     theirs = await here.store.read(reading.episodes_where, "solver = ?", WHO)
     await here.store.write(set_note, theirs[0].id, Note("zqxnote", ("zqxtag",)))
@@ -100,7 +98,7 @@ async def test_nothing_remains_in_the_bytes_and_the_rest_reads_the_same(laptop):
 
     with closing(sqlite3.connect(here.path)) as bystander:
         bystander.execute("SELECT count(*) FROM events").fetchall()
-        erased = await erase(here.store, " ZQX Person ")
+        erased = await here.people.erase(" ZQX Person ")
         left = raw_bytes(here)
         assert bystander.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
         assert bystander.execute("PRAGMA foreign_key_check").fetchall() == []
@@ -130,7 +128,7 @@ async def test_their_words_leave_the_search_index(laptop):
     await here.sit(study(limit=1), WHO, Person([], wrong="zqxanswer"))
     index = "SELECT block FROM search_data"
     assert b"zqxanswer" in b"".join(block for (block,) in here.rows(index))
-    await erase(here.store, WHO)
+    await here.people.erase(WHO)
     assert b"zqx" not in b"".join(block for (block,) in here.rows(index))
 
 
@@ -151,7 +149,7 @@ async def test_only_the_files_that_nobody_else_needs_go(laptop):
             await here.store.write(writing.record, episode, "run", event, blobs)
         roots[solver] = root, reachable(root, blobs.__getitem__)
 
-    assert (await erase(here.store, WHO)).files == 2
+    assert (await here.people.erase(WHO)).files == 2
     assert {digest for (digest,) in here.rows("SELECT hash FROM blobs")} == roots[MODEL][1]
     assert (await here.store.read(workspaces.files_at, roots[MODEL][0]))["common.py"] == b"common"
     assert zlib.compress(b"theirs").lower() not in raw_bytes(here)
@@ -163,7 +161,7 @@ async def test_an_opponent_keeps_their_game(laptop):
     match = await play_out(await new_match(here.runner, plan_for(WHO, "sim/calibrated")))
     ((theirs, plan),) = here.rows("SELECT id, plan FROM games WHERE player = ?", WHO)
 
-    await erase(here.store, WHO)
+    await here.people.erase(WHO)
 
     assert not [text for text in ("zqx", theirs, plan) if text.encode() in raw_bytes(here)]
     ((survivor,),) = here.rows("SELECT match FROM games")
@@ -171,16 +169,16 @@ async def test_an_opponent_keeps_their_game(laptop):
 
 
 async def test_a_reader_in_the_way_is_reported_and_a_second_try_completes_it(laptop, monkeypatch):
-    monkeypatch.setattr(records, "LOCK_WAIT_SECONDS", 0.05)
+    monkeypatch.setattr("calibtui._lab.people.LOCK_WAIT_SECONDS", 0.05)
     here = laptop()
     await here.sit(study(limit=1), WHO)
     with closing(sqlite3.connect(here.path)) as reader:
         reader.execute("BEGIN")
         reader.execute("SELECT * FROM items").fetchall()
         with pytest.raises(StoreError, match="not complete"):
-            await erase(here.store, WHO)
+            await here.people.erase(WHO)
         assert b"zqx" in raw_bytes(here)
-    assert await erase(here.store, WHO) == Erased()
+    assert await here.people.erase(WHO) == Erased()
     assert b"zqx" not in raw_bytes(here)
 
 
@@ -190,7 +188,7 @@ async def test_someone_taking_part_is_not_erased_under_their_feet(laptop):
     await here.store.write(people.claim, WHO, ending.sitting)
     before = here.dump()
     with pytest.raises(InputError, match="taking part"):
-        await erase(here.store, WHO)
+        await here.people.erase(WHO)
     assert here.dump() == before
 
 
@@ -199,7 +197,7 @@ async def test_notes_that_name_them_elsewhere_are_counted(laptop):
     first, second, *_ = await here.run_model()
     await here.store.write(set_note, first.id, Note("P1 found this hard"))
     await here.store.write(set_note, second.id, Note("p10 did not"))
-    assert (await erase(here.store, "p1")).mentions == 1
+    assert (await here.people.erase("p1")).mentions == 1
 
 
 async def test_the_copy_left_by_a_killed_merge_goes_too(laptop):
@@ -208,10 +206,10 @@ async def test_the_copy_left_by_a_killed_merge_goes_too(laptop):
     scratch = here.path.with_name("a.db-merge-x1y2z3")
     scratch.mkdir()
     here.rows("VACUUM INTO ?", str(scratch / "other.db"))
-    await erase(here.store, WHO)
+    await here.people.erase(WHO)
     assert not scratch.exists()
 
 
 async def test_erasing_makes_no_file(laptop):
-    assert await erase(laptop().store, WHO) == Erased()
+    assert await laptop().people.erase(WHO) == Erased()
     assert not list(laptop().path.parent.iterdir())

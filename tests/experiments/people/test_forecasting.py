@@ -1,3 +1,4 @@
+import msgspec
 import pytest
 from msgspec.structs import replace
 from support.episodes import (  # noqa: F401
@@ -10,7 +11,7 @@ from support.episodes import (  # noqa: F401
     bench,
     solver,
 )
-from support.host import ScriptedHost, sit_until_it_quits, toy_tasks
+from support.host import ScriptedHost, check_sitting, sit, sit_until_it_quits, toy_tasks
 from support.server import Server, Turn
 
 from calibtui._core.errors import CalibError, InputError
@@ -18,11 +19,9 @@ from calibtui._core.events import Acted, Finished, Forecast, Started
 from calibtui._core.grades import Grade
 from calibtui._core.messages import Message, Reply
 from calibtui._episodes.play import play
-from calibtui._experiments.people.exposure import note_seen
-from calibtui._experiments.people.forecasting import watch_as
 from calibtui._experiments.people.host import Item
 from calibtui._experiments.people.protocol import study_from_options
-from calibtui._experiments.people.sitting import check_sitting, sit
+from calibtui._lab.lab import Lab
 from calibtui._participants.human import Prompt
 from calibtui._runs.runner import Setup
 from calibtui._store import writing
@@ -34,6 +33,13 @@ THINKS = Turn(text=RIGHT, reasoning="PRIVATE thoughts")
 SURE = "Confidence: 83%. PRIVATE argument."
 THEIRS = """SELECT phase, step, timing, saw_task, saw_outcome, saw_numbers FROM forecasts
     WHERE forecaster = ? AND observer ORDER BY rowid"""
+
+
+@pytest.fixture
+async def people(bench):
+    lab = Lab(bench.store.path)
+    yield lab.people
+    await lab.close()
 
 
 def watching(*lives, **options):
@@ -76,7 +82,9 @@ async def test_the_person_answers_before_any_number_and_sees_no_reasoning(
             study = watching(await bench.run(QUESTION, script), **options)
         await sit(bench.runner, study, "p1", host)
     assert story(host) == expected
-    assert "PRIVATE" not in repr(host.log)
+    sent = msgspec.json.encode(host.log).decode()  # as a browser would be sent it
+    for secret in ("PRIVATE", "scripted", "127.0.0.1", "toy", "tokens"):
+        assert secret not in sent
     assert bench.rows("SELECT count(*) FROM events WHERE data LIKE '%PRIVATE%'") == [(3,)]
     informed = model_number != "hidden"
     rows = [("pre", 0, "scheduled", 0, 0, 0), ("post", 1, "scheduled", 0, 0, informed)]
@@ -121,9 +129,9 @@ async def test_an_import_that_was_never_asked_gets_the_protocols_schedule(bench)
         await check_sitting(bench.runner, await imported(bench, 1, "ungraded"), "p2")
 
 
-async def test_what_was_seen_before_is_marked_and_practice_is_set_aside(bench):
+async def test_what_was_seen_before_is_marked_and_practice_is_set_aside(bench, people):
     first, second = [await bench.run(QUESTION, solver(RIGHT)) for _ in range(2)]
-    await note_seen(bench.store, "human/p1", first.episode)
+    await people.note_seen("human/p1", first.episode)
     for number, live in enumerate((first, second)):
         study = watching(live, phases="pre", name=str(number))
         await sit(bench.runner, study, "p1", ScriptedHost())
@@ -137,7 +145,7 @@ async def test_what_was_seen_before_is_marked_and_practice_is_set_aside(bench):
     ]
 
 
-async def test_an_onlooker_changes_nothing_for_the_solver(bench):
+async def test_an_observer_changes_nothing_for_the_solver(bench, people):
     async def run(watched):
         requests, script, host = [], solver(RIGHT), ScriptedHost()
         host.probability = 0.01
@@ -146,8 +154,8 @@ async def test_an_onlooker_changes_nothing_for_the_solver(bench):
         )
         live.show = host.show
         if watched:
-            await note_seen(bench.store, "human/me", live.episode)
-            watch_as(live, "human/me", host.ask, True, bench.store)
+            await people.note_seen("human/me", live.episode)
+            people.forecast_along(live, "human/me", host.ask, revise=True)
         await play(live)
         return requests, story(host)
 

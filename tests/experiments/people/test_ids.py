@@ -1,7 +1,7 @@
 import pytest
 
 from calibtui._core.errors import InputError
-from calibtui._experiments.people.ids import person_name
+from calibtui._experiments.people.study import person_name
 
 
 @pytest.mark.parametrize(

@@ -15,12 +15,12 @@ from calibtui._core.events import Forecast
 from calibtui._episodes.play import play
 from calibtui._experiments.games.dealing import new_match, open_match
 from calibtui._experiments.people.progress import progress
-from calibtui._experiments.people.records import Merged, erase, merge
 from calibtui._runs.forks import Change, fork
 from calibtui._runs.retrospective import RetrospectiveQuery, ask_afterwards
 from calibtui._runs.runner import setup_of
 from calibtui._store import merging, reading, schema
 from calibtui._store.history import Note, read_note, set_note
+from calibtui._store.merging import Merged, erase, merge
 
 # These are merged in tests/runs/corrections_and_freezes.
 ELSEWHERE = ("studies", "study_jobs", "predictions", "freezes", "corrections")
@@ -46,8 +46,8 @@ async def test_a_file_arrives_whole_and_once_and_is_left_untouched(laptop):
     await there.sit(study(name="deal", role="contractor", contracts=2), "p1")
     host = Person(quit_at=1)
     await there.sit(study(name="left"), "p2", host)
-    await host.item.keep_draft("half an answer", 3.0)
-    await host.item.record_pause(4.0)
+    await host.keep_draft("half an answer", 3.0)
+    await host.record_pause(4.0)
     episode = next(iter(await there.histories()))
     await there.store.write(set_note, episode, Note("odd", ("tag",)))
     there.rows("INSERT INTO blobs VALUES (?, ?)", *blob(b"a file"))

@@ -8,7 +8,7 @@ from support.shared import ROOT
 from calibtui._cli import human
 from calibtui._cli.main import main
 from calibtui._core.errors import InputError
-from calibtui._experiments.people.plan import orders, rotation_for
+from calibtui._experiments.people.enrolment import orders, rotation_for
 from calibtui._experiments.people.protocol import load_study, study_from_options
 from calibtui._experiments.people.study import Arm, Study
 

@@ -5,19 +5,20 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+import msgspec
 import pytest
 from msgspec.structs import replace
 from support.episodes import bench  # noqa: F401
-from support.host import ScriptedHost, sit_until_it_quits, toy_tasks
+from support.host import ScriptedHost, check_sitting, sit, sit_until_it_quits, toy_tasks
 from support.sandboxes import sandbox_or_skip
 from support.shared import ROOT
 
 from calibtui._core.errors import CalibError, InputError
 from calibtui._core.events import Finished, ToolRan
+from calibtui._core.games import Scoreboard
 from calibtui._experiments.people.host import Item, Page
 from calibtui._experiments.people.protocol import QUICK_TEST, load_study, study_from_options
-from calibtui._experiments.people.sitting import DECLINE, check_sitting, sit
-from calibtui._experiments.people.study import Check
+from calibtui._experiments.people.study import AttentionCheck
 from calibtui._participants.human import Prompt, Response
 from calibtui._tasks.catalog import load_tasks
 
@@ -39,7 +40,7 @@ def questions(host):
 
 
 async def test_a_sitting_runs_in_order_and_stores_what_happened(bench, full):
-    host = ScriptedHost(lambda item: "Answer: b" if item.episode is None else "Answer: 42")
+    host = ScriptedHost(lambda item: "Answer: 42" if "+ 42" in item.brief.prompt else "Answer: b")
     ending = await sit(bench.runner, full, "P01", host)
 
     assert (ending.completed, ending.results, ending.already) == (True, True, False)
@@ -68,7 +69,7 @@ async def test_a_sitting_runs_in_order_and_stores_what_happened(bench, full):
 
 
 async def test_declining_stores_nothing(bench, full):
-    host = ScriptedHost(pages={"Consent": DECLINE})
+    host = ScriptedHost(pages={"Consent": "I do not agree"})
     ending = await sit(bench.runner, full, "p01", host)
     assert (ending.declined, ending.completed, len(host.log)) == (True, False, 1)
     assert not bench.store.path.exists()
@@ -103,15 +104,15 @@ import asyncio, sys
 from pathlib import Path
 from support.host import ScriptedHost
 from calibtui._experiments.people.protocol import study_from_options
-from calibtui._experiments.people.sitting import sit
+from support.host import sit
 from calibtui._runs.runner import Runner
 from calibtui._store.store import Store
 
 class Stuck(ScriptedHost):
     async def ask(self, prompt):
         if self.item.number == 2 and prompt.wants == "work":
-            await self.item.record_pause(5.0)
-            await self.item.keep_draft("4", 7.5)
+            await self.record_pause(5.0)
+            await self.keep_draft("4", 7.5)
             print("typing", flush=True)
             await asyncio.sleep(60)
         return await super().ask(prompt)
@@ -212,7 +213,11 @@ async def test_the_quick_test_draws_unseen_questions_and_marks_the_rest(bench, t
 
 
 async def test_failed_checks_and_running_out_of_time_are_recorded(bench, toy):
-    checks = (Check("Say 70", confidence=70), Check("Say 7", confidence=7), Check("Say x", "x"))
+    checks = (
+        AttentionCheck("Say 70", confidence=70),
+        AttentionCheck("Say 7", confidence=7),
+        AttentionCheck("Say x", "x"),
+    )
     study = replace(study_from_options(toy, limit=1, time_limit=5), checks=checks)
     host = ScriptedHost(lambda item: Response("", 5.0, stop="out of time"))
     await sit(bench.runner, study, "p1", host)
@@ -232,7 +237,7 @@ async def test_a_repo_task_resumes_between_steps_without_a_stale_draft(bench):
 
     class Drafting(ScriptedHost):
         async def ask(self, prompt):
-            await self.item.keep_draft("edits of step 1", 0.5)
+            await self.keep_draft("edits of step 1", 0.5)
             return await super().ask(prompt)
 
     first = Drafting(lambda item: Response("", 1.0, calls=hint), quit_at=2)
@@ -249,15 +254,38 @@ async def test_a_repo_task_resumes_between_steps_without_a_stale_draft(bench):
 
 async def test_a_contractor_plays_one_game_however_often_it_is_left(bench, toy):
     study = study_from_options(toy, "contractor", contracts=3)
-    first = ScriptedHost(runner=bench.runner, quit_at=3)
+    first = ScriptedHost(quit_at=3)
     await sit_until_it_quits(bench.runner, study, "p1", first)
     assert bench.rows("SELECT count(*), count(finished) FROM items") == [(3, 1)]
-    ending = await sit(bench.runner, study, "p1", ScriptedHost(runner=bench.runner))
+    ending = await sit(bench.runner, study, "p1", ScriptedHost())
     assert bench.rows("SELECT id, session, profit FROM games") == [
         (ending.match, ending.sitting, 3)
     ]
     await sit(bench.runner, study_from_options(toy, phases="post"), "p1", ScriptedHost())
     assert bench.rows("SELECT sum(saw_task) FROM forecasts") == [(3,)]
+
+
+@pytest.mark.parametrize("show_key", [False, True])
+async def test_a_contractor_is_sent_plain_messages_and_no_key_unless_allowed(bench, toy, show_key):
+    Path(toy).write_text(Path(toy).read_text().replace('answer = "42"', 'answer = "swordfish"'))
+    study = study_from_options(toy, "contractor", contracts=2, show_key=show_key)
+    host = ScriptedHost()
+    await sit(bench.runner, study, "p1", host)
+    assert ("swordfish" in msgspec.json.encode(host.log).decode()) == show_key
+    assert [item.scoreboard.profit(0) for item in host.of_type(Item)] == [0, -1]
+    assert host.of_type(Scoreboard)[-1].profit(0) == -2
+
+
+async def test_a_contractor_goes_on_with_their_decision_draft_and_clock(bench, toy):
+    study = study_from_options(toy, "contractor", contracts=1)
+    first, second = ScriptedHost(quit_at=1), ScriptedHost()
+    await sit_until_it_quits(bench.runner, study, "p1", first)
+    await first.keep_draft("4", 7.5)
+    await sit(bench.runner, study, "p1", second)
+    (item,) = second.of_type(Item)
+    assert (item.draft, item.time_used) == ("4", 7.5)
+    assert [prompt.wants for prompt in second.of_type(Prompt)] == ["work"]
+    assert bench.rows("SELECT seconds FROM items") == [(8.5,)]
 
 
 class Slow(ScriptedHost):
@@ -295,7 +323,7 @@ async def test_time_before_a_break_counts_only_if_it_went_on_the_attempt(bench, 
     study = study_from_options(toy, limit=1, time_limit=30)
     first, second = Slow(quit_at=quit_at), ScriptedHost()
     await sit_until_it_quits(bench.runner, study, "p1", first)
-    await first.item.keep_draft("", 100 * quit_at + 10)
+    await first.keep_draft("", 100 * quit_at + 10)
     await sit(bench.runner, study, "p1", second)
     assert times_left(second)[-2:] == [(None, left), ("post", None)]
 
@@ -305,7 +333,7 @@ async def test_a_study_begun_with_mid_half_way_keeps_it_and_a_new_one_doubles(be
     old = study_from_options("repo", name="old", limit=1, max_steps=6)
     with monkeypatch.context() as first_release:
         first_release.setattr(
-            "calibtui._experiments.people.sitting.scheduled", lambda study, *_: study
+            "calibtui._experiments.people.enrolment.scheduled", lambda study, *_: study
         )
         await sit_until_it_quits(bench.runner, old, "p1", Slow(quit_at=2))
     await sit(bench.runner, replace(old, outside_editor=True), "p1", Slow())

@@ -12,7 +12,6 @@ from support.studies import query, riddler, write_study
 
 import calibtui as api
 from calibtui._core.errors import InputError
-from calibtui._experiments.people.records import erase, merge
 from calibtui._forecasts.loading import load_frame
 from calibtui._runs.corrections import propose
 from calibtui._store import freezes
@@ -137,7 +136,7 @@ async def test_erasing_a_person_withdraws_only_the_freezes_that_held_them(laptop
     before, models = await rows_in(here, "with zqx"), await rows_in(here, "models")
     sittings = here.rows("SELECT id FROM sittings WHERE person = 'human/zqx'")
 
-    erased = await erase(here.store, "zqx")
+    erased = await here.people.erase("zqx")
 
     assert erased.freezes == {"with erased": "with erased-2"}
     left = everything_in(here)
@@ -157,8 +156,8 @@ async def test_a_person_renamed_in_a_merge_is_still_found_in_their_freeze(laptop
     await there.run_model()
     await there.sit(study(name="watch", role="forecaster", model=MODEL, limit=2), "p1")
     await there.store.write(freezes.make_freeze, "theirs", "all")
-    await merge(here.store, there.path, {"p1": "p9"})
+    await here.people.merge(there.path, ["p1=p9"])
     assert await rows_in(here, "theirs") == await rows_in(there, "theirs")
-    assert (await erase(here.store, "p1")).freezes == {}
-    assert (await erase(here.store, "p9")).freezes == {"theirs": "theirs-2"}
+    assert (await here.people.erase("p1")).freezes == {}
+    assert (await here.people.erase("p9")).freezes == {"theirs": "theirs-2"}
     assert b"human/" not in everything_in(here)

@@ -10,16 +10,15 @@ from msgspec.structs import replace
 from support.app import running_app
 from support.episodes import bench  # noqa: F401
 from support.games import ACCEPT, position_in
-from support.host import ScriptedHost
+from support.host import ScriptedHost, sit
 from support.server import Server, last_text
 from support.studies import query, write_study
 
 from calibtui._cli.main import main
 from calibtui._core.events import Finished
-from calibtui._experiments.people.bonus import bonuses
+from calibtui._experiments.people.progress import bonuses
 from calibtui._experiments.people.protocol import QUICK_TEST
 from calibtui._experiments.people.results import own_results
-from calibtui._experiments.people.sitting import sit
 from calibtui._experiments.people.study import Arm
 from calibtui._render.people import plain_reading
 from calibtui._render.sittings import bonus_reading

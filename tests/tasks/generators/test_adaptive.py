@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from support.app import running_app
 from support.episodes import bench  # noqa: F401
 from support.games import play_out
-from support.host import ScriptedHost, sit_until_it_quits
+from support.host import ScriptedHost, sit, sit_until_it_quits
 
 from calibtui._core.condition import Condition
 from calibtui._core.errors import InputError
@@ -16,7 +16,6 @@ from calibtui._core.games import Rules
 from calibtui._episodes.play import play
 from calibtui._experiments.games import dealing
 from calibtui._experiments.people.host import Item
-from calibtui._experiments.people.sitting import sit
 from calibtui._experiments.people.study import Arm, Study
 from calibtui._forecasts.levels import estimate_edge
 from calibtui._participants.simulated.traits import traits_of
@@ -123,12 +122,12 @@ async def test_a_game_is_dealt_at_each_players_edge_and_can_be_reopened(bench):
         await dealing.new_match(bench.runner, replace(plan, rules=Rules(4, dealing="balanced")))
 
 
-def key_of(item):
-    return f"Answer: {find_task(TRACE, item.episode.task).answer}"
-
-
 @pytest.mark.parametrize(("feedback", "alike"), [("each", 1), ("end", 3)])
 async def test_a_persons_next_task_does_not_tell_a_withheld_result(bench, feedback, alike):
+    def key_of(item):
+        [(task,)] = bench.rows("SELECT task FROM items WHERE position = ?", item.id)
+        return f"Answer: {find_task(TRACE, task).answer}"
+
     arm = Arm(phases=(), feedback=feedback)
     study = Study(name="s", tasks=SOURCE, limit=4, practice=1, conditions=(arm,))
     host = ScriptedHost(key_of)
@@ -154,7 +153,7 @@ async def test_a_persons_next_task_does_not_tell_a_withheld_result(bench, feedba
 async def test_the_other_roles_take_an_adaptive_set(bench, role):
     await run(bench.runner, SURE, 2)
     study = Study(name="s", tasks=SOURCE, **role)
-    assert (await sit(bench.runner, study, "p1", ScriptedHost(runner=bench.runner))).completed
+    assert (await sit(bench.runner, study, "p1", ScriptedHost())).completed
     tasks = {task for (task,) in bench.rows("SELECT task FROM items")}
     assert len(tasks) == 2 and tasks <= set(tasks_run(bench))
 

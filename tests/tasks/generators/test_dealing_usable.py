@@ -1,11 +1,10 @@
 """A task found broken is not dealt, but whoever was dealt it already goes on."""
 
 from support.episodes import bench  # noqa: F401
-from support.host import ScriptedHost, sit_until_it_quits, toy_tasks
+from support.host import ScriptedHost, sit, sit_until_it_quits, toy_tasks
 
 from calibtui._core.games import Rules
 from calibtui._experiments.games import dealing
-from calibtui._experiments.people.sitting import sit
 from calibtui._experiments.people.study import Arm, Study
 from calibtui._runs.frontend import Frontend
 from calibtui._runs.runner import Runner, Setup

@@ -17,7 +17,7 @@ from calibtui._forecasts.levels import levels_note
 from calibtui._forecasts.loading import load_frame
 from calibtui._forecasts.tally import is_binary, is_graded
 from calibtui._store.observations import Observation
-from calibtui._store.people_queries import SittingRow
+from calibtui._store.people import SittingRow
 from calibtui._store.store import Store
 
 if TYPE_CHECKING:

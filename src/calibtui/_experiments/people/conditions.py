@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from calibtui._core.condition import PHASES
 from calibtui._store.observations import Observation
-from calibtui._store.people_queries import SittingRow
+from calibtui._store.people import SittingRow
 
 
 class Asked(NamedTuple):

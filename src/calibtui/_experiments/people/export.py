@@ -13,12 +13,12 @@ from calibtui._exchange.tables.tidy import write_rows
 from calibtui._experiments.people.progress import sittings_in
 from calibtui._forecasts.groups import labels
 from calibtui._forecasts.loading import load_frame
-from calibtui._store import people_queries
+from calibtui._store import people as people_queries
 from calibtui._store.observations import Observation
-from calibtui._store.people_queries import ItemRow, SittingRow
+from calibtui._store.people import ItemRow, SittingRow
 from calibtui._store.store import Store
 
-Row = dict[str, str | float | bool | None]
+ExportRow = dict[str, str | float | bool | None]
 
 COLUMNS = (
     *("person", "study", "sitting", "role", "rotation", "finished", "checks_passed"),
@@ -61,10 +61,10 @@ def _rows(
     found: Sequence[Observation],
     sittings: Sequence[SittingRow],
     decisions: Mapping[str, tuple[bool | None, float, float | None]],
-    about: Mapping[str, Row],
+    about: Mapping[str, ExportRow],
     *,
     keep_ids: bool,
-) -> list[Row]:
+) -> list[ExportRow]:
     people = {name for row in found for name in (row.participant, row.solver) if is_human(name)}
     names = {name: name.removeprefix(HUMAN_PREFIX) for name in people}
     # The id of a person's own episode would lead straight back to them in a copy of the file.
@@ -99,7 +99,7 @@ def _codes(prefix: str, names: set[str]) -> dict[str, str]:
     return {name: f"{prefix}{number:0{width}}" for number, name in enumerate(shuffled, 1)}
 
 
-def _order(row: Row) -> tuple[object, ...]:
+def _order(row: ExportRow) -> tuple[object, ...]:
     return (
         *(row.get(key) or "" for key in ("person", "study")),
         *(row.get(key) or 0 for key in ("sitting", "position")),
@@ -108,7 +108,7 @@ def _order(row: Row) -> tuple[object, ...]:
     )
 
 
-def _of_forecast(one: Observation, *, contract: bool) -> Row:
+def _of_forecast(one: Observation, *, contract: bool) -> ExportRow:
     copied = ("task_set", "task", "kind", "tier", "domain", "phase", "step", "timing")
     flags = ("asked", "saw_task", "saw_outcome", "saw_numbers")
     return {
@@ -123,7 +123,7 @@ def _of_forecast(one: Observation, *, contract: bool) -> Row:
     }
 
 
-def _of_sitting(sitting: SittingRow, number: int) -> Row:
+def _of_sitting(sitting: SittingRow, number: int) -> ExportRow:
     checks = [item.passed for item in sitting.items]
     return {
         "study": sitting.study,
@@ -135,7 +135,7 @@ def _of_sitting(sitting: SittingRow, number: int) -> Row:
     }
 
 
-def _of_item(item: ItemRow) -> Row:
+def _of_item(item: ItemRow) -> ExportRow:
     copied = ("position", "condition", "feedback", "time_limit", "pauses")
     return {name: getattr(item, name) for name in copied} | {
         "paused_seconds": round(item.paused_seconds, 3),
@@ -145,8 +145,8 @@ def _of_item(item: ItemRow) -> Row:
     }
 
 
-def _background(answers: Sequence[tuple[str, str, str]]) -> tuple[list[str], dict[str, Row]]:
-    about: dict[str, Row] = defaultdict(dict)
+def _background(answers: Sequence[tuple[str, str, str]]) -> tuple[list[str], dict[str, ExportRow]]:
+    about: dict[str, ExportRow] = defaultdict(dict)
     for sitting, question, answer in answers:
         column = f"background: {' '.join(question.split())}"
         while column in about[sitting]:

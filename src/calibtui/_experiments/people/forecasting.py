@@ -15,8 +15,8 @@ from calibtui._core.timeline import first_edit, opening, own_forecasts, steps_ta
 from calibtui._core.visibility import View
 from calibtui._episodes.live import LiveEpisode
 from calibtui._estimators.stated import observer_question
+from calibtui._experiments.people.host import LiveItem
 from calibtui._experiments.people.study import Arm
-from calibtui._experiments.people.turn import Turn
 from calibtui._participants.human import AskPerson, HumanParticipant
 from calibtui._store import people, writing
 from calibtui._store.people import Exposure
@@ -28,6 +28,8 @@ _MID_EVERY = 5  # where the budget is unknown, there is no half-way
 
 @dataclass(frozen=True)
 class Forecaster:
+    """A person who is asked about another's attempt."""
+
     person: str
     ask: AskPerson
     variant: str
@@ -77,7 +79,9 @@ class Forecaster:
 
 
 @dataclass(frozen=True)
-class LiveOnlooker:
+class LiveForecasting:
+    """Asks them as an episode runs: before the solver, and to revise after it."""
+
     store: Store
     live: LiveEpisode
     who: Forecaster
@@ -103,17 +107,11 @@ class LiveOnlooker:
         await live.record(forecast)
 
 
-def watch_as(live: LiveEpisode, person: str, ask: AskPerson, revise: bool, store: Store) -> None:
-    """Ask `person` at each scheduled question. Setting `live.onlooker` to None ends it."""
-    who = Forecaster(person, ask, live.episode.condition.variant, revise)
-    live.onlooker = LiveOnlooker(store, live, who)
-
-
-def forecaster_of(turn: Turn) -> Forecaster:
-    planned, revise = turn.planned, turn.arm.model_number == "revise"
-    numbers = turn.sight().numbers
+def forecaster_of(item: LiveItem) -> Forecaster:
+    planned, revise = item.planned, item.arm.model_number == "revise"
+    numbers = item.sight().numbers
     return Forecaster(
-        planned.person, turn.ask, turn.arm.variant, revise, numbers, planned.sitting, turn.practice
+        planned.person, item.ask, item.arm.variant, revise, numbers, planned.sitting, item.practice
     )
 
 
@@ -129,32 +127,32 @@ class Replay:
     """A stored episode as one person is to meet it: its steps, and the questions between them."""
 
     def __init__(
-        self, turn: Turn, episode: Episode, events: Sequence[Event], *, own_schedule: bool
+        self, item: LiveItem, episode: Episode, events: Sequence[Event], *, own_schedule: bool
     ) -> None:
-        self._turn, self._episode, self._events = turn, episode, events
-        self._who = forecaster_of(turn)
+        self._item, self._episode, self._events = item, episode, events
+        self._who = forecaster_of(item)
         script = list(self._script(own_schedule=own_schedule))
         open_from = next((i for i, line in enumerate(script) if isinstance(line, Due)), len(script))
         self.so_far = [line for line in script[:open_from] if not isinstance(line, Due)]
         self._rest = script[open_from:]
 
     async def play(self, before: Exposure) -> None:
-        turn, episode = self._turn, self._episode
+        item, episode = self._item, self._episode
         for line in self._rest:
             if not isinstance(line, Due):
-                turn.show(line)
+                item.show(line)
                 continue
             forecast = await self._who.forecast(
                 episode.task_kind, line.past, line.phase, before, again=line.again
             )
             timed = replace(forecast, at=self._events[-1].at)
-            await finish_despite_cancel(turn.store.write(writing.append, episode, [timed]))
-            turn.show(replace(forecast, at=line.past[-1].at))  # not when the episode ends
+            await finish_despite_cancel(item.store.write(writing.append, episode, [timed]))
+            item.show(replace(forecast, at=line.past[-1].at))  # not when the episode ends
 
     def _script(self, *, own_schedule: bool) -> Iterator[Event | Due]:
         who = self._who
         attempt = through_step(self._events, steps_taken(self._events))
-        questions = _questions(attempt, self._turn.arm, own_schedule=own_schedule)
+        questions = _questions(attempt, self._item.arm, own_schedule=own_schedule)
         for index, event in enumerate(attempt):
             if not isinstance(event, Forecast):
                 yield event
@@ -176,7 +174,7 @@ def _solvers_forecast(events: Sequence[Event], step: int, phase: Phase) -> Forec
 
 
 def _questions(attempt: Sequence[Event], arm: Arm, *, own_schedule: bool) -> dict[int, list[Phase]]:
-    """The phases to ask, by how many events come before them."""
+    """Return the phases to ask, by how many events come before them."""
     asked: dict[int, list[Phase]] = {}
     for index, event in enumerate(attempt):
         solvers = own_forecasts([event])

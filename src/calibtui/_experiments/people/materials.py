@@ -15,7 +15,7 @@ from calibtui._experiments.people.study import Study
 from calibtui._runs.runner import Runner, Setup
 from calibtui._runs.usable_tasks import broken_among, usable_tasks
 from calibtui._store import people, reading
-from calibtui._store.people import Planned
+from calibtui._store.people import PlannedItem
 from calibtui._tasks.catalog import find_task, load_tasks
 from calibtui._tasks.generators.sets import task_by_id
 from calibtui._tasks.task import Task, TaskSet
@@ -23,7 +23,7 @@ from calibtui._tasks.task import Task, TaskSet
 _PRACTICE_NUMBERS = 900_000  # far beyond those of a generated set's own tasks
 
 
-class Source(Struct, frozen=True):
+class ItemSource(Struct, frozen=True):
     task_set: str
     task: str  # empty for an adaptive item, whose task is chosen when it is reached
     task_hash: str
@@ -33,8 +33,8 @@ class Source(Struct, frozen=True):
 
 @dataclass
 class Materials:
-    items: list[Source]
-    practice: list[Source]
+    items: list[ItemSource]
+    practice: list[ItemSource]
     # With the source that loads each, by id and digest. Empty when the episodes are stored.
     tasks: dict[tuple[str, str], tuple[Task, str]] = field(default_factory=dict)
     adaptive: TaskSet | None = None
@@ -43,7 +43,7 @@ class Materials:
     def digests(self) -> list[str]:
         return [one.episode or one.task_hash for one in (*self.practice, *self.items)]
 
-    def task_of(self, item: Planned) -> tuple[Task, str]:
+    def task_of(self, item: PlannedItem) -> tuple[Task, str]:
         if listed := self.tasks.get((item.task, item.task_hash)):
             return listed
         if self.adaptive:
@@ -57,7 +57,7 @@ class Materials:
 
 
 async def gather(runner: Runner, study: Study, *, to_deal: bool = False) -> Materials:
-    """Refuses whatever would stop a sitting half-way, and stores nothing.
+    """Collect a study's materials, and refuse whatever would stop a sitting half-way.
 
     `to_deal` leaves out the tasks that are broken here. They still count towards the study's
     fingerprint, so that finding one neither changes the study nor strands a sitting.
@@ -82,7 +82,7 @@ async def gather(runner: Runner, study: Study, *, to_deal: bool = False) -> Mate
 
 
 async def _any_broken(runner: Runner, study: Study, materials: Materials) -> bool:
-    """Only what the person will meet is checked. A game checks its own contracts."""
+    """Check the tasks that the person will meet. A game checks its own contracts."""
     items = [] if study.role == "contractor" else materials.items
     for sources in (materials.practice, items):
         found = (materials.tasks.get((one.task, one.task_hash)) for one in sources)
@@ -147,7 +147,7 @@ async def _from_sets(runner: Runner, study: Study, to_deal: bool) -> Materials:
     return materials
 
 
-def _open_places(study: Study, task_set: TaskSet) -> list[Source]:
+def _open_places(study: Study, task_set: TaskSet) -> list[ItemSource]:
     if study.only:
         raise InputError(
             f"{task_set.source} chooses its own tasks, so none can be named",
@@ -155,11 +155,11 @@ def _open_places(study: Study, task_set: TaskSet) -> list[Source]:
         )
     mark = f"adaptive {task_set.tasks[0].digest()}"  # tells generators and seeds apart
     count = study.limit or len(task_set.tasks)
-    return [Source(task_set.name, "", f"{mark} {place}") for place in range(count)]
+    return [ItemSource(task_set.name, "", f"{mark} {place}") for place in range(count)]
 
 
 def _easy_practice(task_set: TaskSet, count: int, kept: set[str]) -> TaskSet:
-    """Further tasks at a generated set's lowest level, since its last ones are its hardest."""
+    """Make more tasks at a generated set's lowest level, since its last are its hardest."""
     assert task_set.difficulty is not None
     level = min(task.level for task in task_set.tasks)
     made = (
@@ -169,22 +169,22 @@ def _easy_practice(task_set: TaskSet, count: int, kept: set[str]) -> TaskSet:
 
 
 def _as_attempted(task_set: TaskSet, episodes: Sequence[Episode]) -> TaskSet:
-    """The tasks that an adaptive set has given a solver."""
+    """Return the tasks that an adaptive set has given a solver."""
     own = (one.task for one in episodes if one.task_source == task_set.source)
     return replace(task_set, tasks=tuple(filter(None, (task_by_id(task_set, one) for one in own))))
 
 
 def _sources(
     study: Study, task_set: TaskSet, named: Sequence[str], episodes: Sequence[Episode] | None
-) -> list[Source]:
-    """With `episodes`, the first on each task stands, so that trying again cannot swap it."""
+) -> list[ItemSource]:
+    """List the tasks, each with its first episode if any are given, so none can be swapped."""
     tasks = [find_task(task_set, name) for name in named] or task_set.tasks
     first = {episode.task_hash: episode.id for episode in reversed(episodes or ())}
-    sources: dict[str, Source] = {}
+    sources: dict[str, ItemSource] = {}
     for task in tasks:
         digest = task.digest()
         if episodes is None or digest in first:
-            source = Source(task.set, task.id, digest, task.tier, first.get(digest, ""))
+            source = ItemSource(task.set, task.id, digest, task.tier, first.get(digest, ""))
             sources.setdefault(digest, source)
         elif named:
             raise _nothing_to_watch(study, task.name, task_set)
@@ -211,7 +211,7 @@ async def _listed(runner: Runner, study: Study) -> Materials:
     )
 
 
-async def _watchable(runner: Runner, prefix: str) -> Source:
+async def _watchable(runner: Runner, prefix: str) -> ItemSource:
     episode = await runner.store.read(reading.find_episode, prefix)
     name = f"Episode {short_id(episode.id)}"
     if episode.purpose != "probe" or is_human(episode.solver):
@@ -221,11 +221,11 @@ async def _watchable(runner: Runner, prefix: str) -> Source:
             f"{name} neither passed nor failed, so a forecast of it could not be scored",
             "Finish it, or take it off the list.",
         )
-    return Source(episode.task_set, episode.task, episode.task_hash, episode.tier, episode.id)
+    return ItemSource(episode.task_set, episode.task, episode.task_hash, episode.tier, episode.id)
 
 
-def _last(pool: list[Source], count: int) -> list[Source]:
-    """From the end, since a limit takes the same first tasks as `calibtui run --limit` does."""
+def _last(pool: list[ItemSource], count: int) -> list[ItemSource]:
+    """Take practice from the end, since a limit takes the first tasks, as `run --limit` does."""
     if count > len(pool):
         raise InputError(
             f"There is material for {counted(len(pool), 'practice item')}, not {count}",
@@ -234,5 +234,5 @@ def _last(pool: list[Source], count: int) -> list[Source]:
     return pool[len(pool) - count :]
 
 
-def _limited(study: Study, pool: list[Source]) -> list[Source]:
+def _limited(study: Study, pool: list[ItemSource]) -> list[ItemSource]:
     return pool if study.repeatable else pool[: study.limit]

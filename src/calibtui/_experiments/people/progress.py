@@ -1,10 +1,19 @@
-"""Who has got how far in which study."""
+"""Reports on each sitting: how far it has got, and the bonus that it has earned."""
 
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+
+import msgspec
 from msgspec import Struct
 
 from calibtui._core.errors import InputError, did_you_mean
-from calibtui._store import people_queries
-from calibtui._store.people_queries import SittingRow
+from calibtui._experiments.people.study import Arm
+from calibtui._forecasts.loading import load_frame
+from calibtui._store import people
+from calibtui._store.observations import Observation
+from calibtui._store.people import ItemRow, SittingRow
 from calibtui._store.store import Store
 
 
@@ -27,14 +36,14 @@ class Progress(Struct, frozen=True, kw_only=True):
 
 
 async def progress(store: Store, study: str | None = None) -> list[Progress]:
-    """By study, then by person."""
-    in_games = await store.read(people_queries.contract_seconds)
+    """List the sittings by study, then by person."""
+    in_games = await store.read(people.contract_seconds)
     return [_progress(one, in_games.get(one.id, 0.0)) for one in await sittings_in(store, study)]
 
 
 async def sittings_in(store: Store, study: str | None) -> list[SittingRow]:
-    """All of them for None. A study that nobody has begun is refused, as likely a slip."""
-    found = await store.read(people_queries.sittings)
+    """Return a study's sittings, or all for None. Refuse a study that nobody has begun."""
+    found = await store.read(people.sittings)
     known = sorted({one.study for one in found})
     if study is not None and study not in known:
         choose = f"Choose from {', '.join(known)}." if known else "Check --db."
@@ -62,3 +71,103 @@ def _progress(sitting: SittingRow, game_seconds: float) -> Progress:
         last_seen=sitting.last_seen,
         finished=sitting.finished is not None,
     )
+
+
+EFFORT_PAYS_FROM = 0.5  # the accuracy share at which trying always beats failing on purpose
+_NEUTRAL = 0.75  # what saying 50% earns, whatever happens
+
+
+class Bonus(Struct, frozen=True, kw_only=True):
+    person: str
+    study: str
+    role: str
+    items: int
+    done: int
+    missing: int = 0  # paid questions on finished items that have no answer
+    waiting: int = 0  # answers that wait for a review; no amount is given until then
+    score: float | None = None  # 0..1; None for a contractor, whom the game itself pays
+    accuracy: float | None = None  # passes over all items; a solver's only
+    amount: float | None = None
+    checks_failed: int = 0  # changes nothing here
+
+
+class _Settings(Struct):
+    conditions: tuple[Arm, ...] = (Arm(),)
+
+
+def check_bonus_terms(maximum: float, accuracy_share: float) -> None:
+    if not 0 < maximum < math.inf:
+        raise InputError(f"The maximum bonus cannot be {maximum:g}", "Give an amount above zero.")
+    if not 0 <= accuracy_share <= 1:
+        raise InputError(f"The accuracy share cannot be {accuracy_share:g}", "Use 0 to 1.")
+
+
+async def bonuses(
+    store: Store, maximum: float, study: str | None = None, *, accuracy_share: float
+) -> list[Bonus]:
+    """Work out each sitting's bonus, under which stating what one believes earns the most.
+
+    A forecast earns 1 − (p − outcome)², which is never below the 0 that a missing one earns. Each
+    item and each phase has a share that is fixed beforehand: weights that depended on how an
+    episode turned out, as a mean over its MID forecasts would, reward shading a forecast.
+    """
+    check_bonus_terms(maximum, accuracy_share)
+    sittings = await sittings_in(store, study)
+    rows = defaultdict(list)
+    frame = await load_frame(store)
+    paid = frame.where(lambda row: row.sitting and row.asked and row.timing == "scheduled")
+    for row in frame.take(paid).observations():
+        rows[row.sitting, row.episode].append(row)
+    return [_bonus(sitting, rows, maximum, accuracy_share) for sitting in sittings]
+
+
+def _bonus(
+    sitting: SittingRow,
+    rows: Mapping[tuple[str, str], Sequence[Observation]],
+    maximum: float,
+    accuracy_share: float,
+) -> Bonus:
+    items = [item for item in sitting.items if item.kind == "item"]
+    done = [item for item in items if item.finished]
+    bonus = Bonus(
+        person=sitting.person,
+        study=sitting.study,
+        role=sitting.role,
+        items=len(items),
+        done=len(done),
+        waiting=sum(item.outcome == "ungraded" for item in done),
+        checks_failed=[item.passed for item in sitting.items].count(False),
+    )
+    # Declining a contract escapes its score, so no scoring rule is proper there.
+    if sitting.role == "contractor" or not items or bonus.waiting:
+        return bonus
+    solving = sitting.role == "solver"
+    arms = {a.name: a for a in msgspec.json.decode(sitting.settings, type=_Settings).conditions}
+    earned = [
+        _earnings(item, arms[item.condition], rows.get((sitting.id, item.episode), ()), solving)
+        for item in done
+    ]
+    score = sum(fmean(one or 0.0 for one in shares) for shares in earned) / len(items)
+    accuracy = sum(item.outcome == "pass" for item in done) / len(items)
+    share = accuracy_share if solving else 0.0
+    return msgspec.structs.replace(
+        bonus,
+        missing=sum(shares.count(None) for shares in earned),
+        score=score,
+        accuracy=accuracy if solving else None,
+        amount=min(maximum, round(maximum * ((1 - share) * score + share * accuracy), 2)),
+    )
+
+
+def _earnings(
+    item: ItemRow, arm: Arm, rows: Sequence[Observation], solving: bool
+) -> list[float | None]:
+    """Return what each phase of an item earned, or None where the answer is missing."""
+    first: dict[str, float | None] = {}
+    for row in sorted(rows, key=lambda row: row.step or 0):
+        error = None if row.probability is None else row.probability - (item.outcome == "pass")
+        first.setdefault(row.phase, None if error is None else 1 - error**2)
+    phases = [phase for phase in arm.phases if phase != "mid" or item.task_kind == "repo"]
+    if solving:  # only their own stopping can have kept these from them
+        first = {phase: None for phase in phases if phase != "mid"} | first
+    return [first.get(phase, first.get("post", _NEUTRAL)) for phase in phases] or [_NEUTRAL]

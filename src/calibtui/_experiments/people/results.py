@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from calibtui._experiments.people.conditions import Asked, Conditions
-from calibtui._experiments.people.ids import person_name
 from calibtui._experiments.people.progress import sittings_in
+from calibtui._experiments.people.study import person_name
 from calibtui._forecasts.groups import Group, labels
 from calibtui._forecasts.loading import load_frame
 from calibtui._store.observations import Observation
-from calibtui._store.people_queries import SittingRow
+from calibtui._store.people import SittingRow
 from calibtui._store.store import Store
 
 if TYPE_CHECKING:

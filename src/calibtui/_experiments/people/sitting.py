@@ -1,31 +1,38 @@
 """Takes one person through a study: consent, instructions, background, practice, items, feedback.
 
-A sitting keeps no state beyond the database, so it can go on from wherever it was left.
+All that matters is in the database, so a sitting can go on from wherever it was left.
 """
 
-from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from calibtui._core.background import finish_despite_cancel
-from calibtui._core.episode import new_id, now
-from calibtui._core.errors import InputError
-from calibtui._experiments.games.dealing import GameSetup, new_match
-from calibtui._experiments.people import items, plan
-from calibtui._experiments.people.contracts import PlannedContracts
-from calibtui._experiments.people.host import Host, Page, Role
-from calibtui._experiments.people.ids import person_name
+from calibtui._core.episode import Episode, short_id
+from calibtui._core.errors import CalibError
+from calibtui._core.events import Event, Finished
+from calibtui._core.review import is_final
+from calibtui._core.timeline import opening
+from calibtui._core.visibility import as_seen
+from calibtui._episodes.play import play
+from calibtui._experiments.games.dealing import open_match
+from calibtui._experiments.games.match import Attempting, GameSignal, LedgerChanged, Match
+from calibtui._experiments.people import enrolment
+from calibtui._experiments.people.forecasting import LiveForecasting, Replay, forecaster_of
+from calibtui._experiments.people.host import Brief, Draft, Host, LiveItem, Page, Pause, brief_of
 from calibtui._experiments.people.materials import Materials, gather
-from calibtui._experiments.people.study import Arm, Study, differences, fingerprint, scheduled
-from calibtui._experiments.people.turn import Turn
-from calibtui._participants.human import HumanParticipant
+from calibtui._experiments.people.study import Arm, AttentionCheck, Role, Study, person_name
+from calibtui._participants.human import HumanParticipant, Prompt
 from calibtui._runs.adaptive import next_task
 from calibtui._runs.runner import Runner, Setup
-from calibtui._store import people
-from calibtui._store.people import Planned, Sitting
+from calibtui._store import people, reading
+from calibtui._store.people import PlannedItem, Sitting
+from calibtui._tasks.grading.answers import extract_answer, is_right
+from calibtui._tasks.task import Task
 
-AGREE, DECLINE = "I agree to take part", "I do not agree"
+_CONSENT_CHOICES, _AGREED = ("I agree to take part", "I do not agree"), 0
 _KNEW_TASK = Page("Before you go on", "Had you seen that task before this study?", ("No", "Yes"))
 _FEEDBACK = Page("How it went", "That was the last item. Now you will see how each one ended.")
 
@@ -41,265 +48,276 @@ class Ending(Struct, frozen=True, kw_only=True):
     match: str = ""  # a contractor's game
 
 
-async def check_sitting(runner: Runner, study: Study, person: str) -> None:
-    """Raises a CalibError if `sit` would refuse. Stores nothing."""
-    study, _, sitting = await _checked(runner, study, person_name(person))
-    if sitting is None:
-        await gather(runner, study, to_deal=True)
+class LiveSitting:
+    """Runs once. After a cancel or a CalibError, a new one goes on from the same place."""
 
+    _materials: Materials  # both are set once the person is enrolled
+    _sitting: Sitting
 
-async def sit(runner: Runner, study: Study, person: str, host: Host) -> Ending:
-    """Cancel it to quit. After that, or a CalibError, call it again to go on."""
-    person, store = person_name(person), runner.store
-    study, materials, sitting = await _checked(runner, study, person)
-    if sitting is None:
-        usable = await gather(runner, study, to_deal=True)
-        consent = Page("Consent", study.consent, (AGREE, DECLINE))
-        if study.consent and await host.read(consent) != AGREE:
-            return Ending(person=person, study=study.name, declined=True)
-        sitting = await finish_despite_cancel(_enrol(runner, study, materials, usable, person))
-    run: _Run | None = None
+    def __init__(self, runner: Runner, study: Study, person: str, host: Host) -> None:
+        self._runner, self._store, self._host = runner, runner.store, host
+        self._study, self._person = study, person_name(person)
+        self._shown: dict[int, LiveItem] = {}
+        self._claimed = False
 
-    async def claim(sitting_id: str) -> None:
-        nonlocal run
-        current = await store.write(people.claim, person, sitting_id)
-        run = _Run(runner, study, materials, current, host)
-
-    try:
-        await finish_despite_cancel(claim(sitting.id))
-        assert run is not None
-        if not run.sitting.finished:
-            await run.to_the_end()
-    finally:
-        if run:
-            await finish_despite_cancel(store.write(people.release, sitting.id))
-    planned = await store.read(people.items_of, sitting.id)
-    return Ending(
-        person=person,
-        study=study.name,
-        sitting=sitting.id,
-        completed=True,
-        already=bool(run.sitting.finished),
-        results=study.results,
-        match=planned[-1].match,
-    )
-
-
-async def _checked(
-    runner: Runner, study: Study, person: str
-) -> tuple[Study, Materials, Sitting | None]:
-    """Return the study with its MID schedule, its tasks, and any sitting that the person began."""
-    store = runner.store
-    plan.rotation_for(study, person, Counter())
-    materials = await gather(runner, study)
-    kinds = {task.kind for task, _ in materials.tasks.values()} or {"repo"}  # stored episodes
-    in_use = await store.read(people.protocols_in_use, study.name)
-    study = scheduled(study, kinds, in_use.values())
-    protocol, settings = fingerprint(study, materials.digests)
-    await store.read(people.refuse_if_sitting, person)
-    theirs = await store.read(people.sittings_of, person)
-    if study.repeatable:
-        left = (one for one in theirs if one.protocol == protocol and not one.finished)
-        return study, materials, next(left, None)
-    if begun := next((one for one in theirs if one.protocol == protocol), None):
-        return study, materials, begun
-    for other in theirs:
-        versions = await store.read(people.protocols_in_use, other.study)
-        changed = differences(settings, versions[other.protocol])
-        if other.study == study.name:
-            raise _changed(study, f"{person} began it", changed)
-        if study.family and "family" not in changed and not other.finished:
-            raise InputError(
-                f"{person} is part of the way through {other.study}, which differs in "
-                f"{', '.join(changed)}",
-                "Give the same options to go on with it, or a --name to begin another study.",
+    async def run(self) -> Ending:
+        """Enrol the person if they are new, and take them to the end. Cancel it to quit."""
+        runner, person = self._runner, self._person
+        study, self._materials, sitting = await enrolment.find(runner, self._study, person)
+        self._study = study
+        if sitting is None:
+            usable = await gather(runner, study, to_deal=True)
+            consent = Page("Consent", study.consent, _CONSENT_CHOICES)
+            if study.consent and (await self._host.read(consent)).choice != _AGREED:
+                return Ending(person=person, study=study.name, declined=True)
+            sitting = await finish_despite_cancel(
+                enrolment.enrol(self._store, study, self._materials, usable, person)
             )
-    if in_use and protocol not in in_use:
-        raise _changed(study, "others took part", differences(settings, min(in_use.values())))
-    return study, materials, None
-
-
-def _changed(study: Study, since: str, keys: list[str]) -> InputError:
-    return InputError(
-        f"The study {study.name} has changed since {since}, in its {', '.join(keys)}",
-        "Put it back as it was, or give the new version another name.",
-    )
-
-
-async def _enrol(
-    runner: Runner, study: Study, materials: Materials, usable: Materials, person: str
-) -> Sitting:
-    protocol, settings = fingerprint(study, materials.digests)
-    seen = await runner.store.read(people.seen_tasks, person)
-    sitting = Sitting(
-        id=new_id(),
-        person=person,
-        study=study.name,
-        protocol=protocol,
-        role=study.role,
-        consented=bool(study.consent),
-        started=now(),
-    )
-
-    def planned(used: Counter[int]) -> tuple[int, list[Planned]]:
-        rotation = plan.rotation_for(study, person, used)
-        return rotation, plan.plan_items(study, usable, sitting, rotation, seen)
-
-    return await runner.store.write(
-        people.add_sitting, sitting, settings, planned, repeatable=study.repeatable
-    )
-
-
-@dataclass
-class _Run:
-    runner: Runner
-    study: Study
-    materials: Materials
-    sitting: Sitting
-    host: Host
-
-    async def to_the_end(self) -> None:
-        study, store = self.study, self.runner.store
-        await self.runner.close_abandoned()
-        if study.role == "contractor" and not any(one.match for one in await self._plan()):
-            await finish_despite_cancel(self._deal())
-        await self._introduce()
-        planned = await self._plan()
-        for item in planned:
-            await self._announce(item, planned)
-            if item.match:
-                await self._play_game([one for one in planned if one.match])
-                break
-            if not item.task:
-                planned = await self._choose_task(item)
-            await self._take(self._turn(planned[item.position], planned))
-        planned = await self._plan()
-        waiting = [one for one in planned if one.feedback == "end" and not one.reviewed]
-        if waiting:
-            await self.host.read(_FEEDBACK)
-        for item in waiting:
-            await self._review(self._turn(item, planned), on_screen=False)
-        await finish_despite_cancel(store.write(people.finish, self.sitting.id))
-        if study.closing:
-            await self.host.read(Page("Thank you", study.closing))
-
-    async def _introduce(self) -> None:
-        study, store, sitting = self.study, self.runner.store, self.sitting
-        if not sitting.instructed:
-            if study.instructions:
-                await self.host.read(Page("Instructions", study.instructions))
-            await finish_despite_cancel(store.write(people.note_instructed, sitting.id))
-        answered = await store.read(people.answers_given, sitting.id)
-        for number, asked in enumerate(study.background[answered:], answered + 1):
-            title, typed = f"About you, {number} of {len(study.background)}", not asked.choices
-            answer = await self.host.read(Page(title, asked.question, asked.choices, typed))
-            await finish_despite_cancel(
-                store.write(people.add_answer, sitting, number, asked.question, answer, typed=typed)
-            )
-
-    async def _announce(self, item: Planned, planned: list[Planned]) -> None:
-        if item.started:
-            return
-        previous = planned[item.position - 1] if item.position else None
-        words = self._arm(item).instructions
-        if words and (previous is None or previous.condition != item.condition):
-            await self.host.read(Page("Instructions", words))
-        if item.kind == "practice" and previous is None:
-            await self.host.read(Page("Practice", "First, some practice. It does not count."))
-        if item.kind != "practice" and previous and previous.kind == "practice":
-            await self.host.read(Page("Practice is over", "From here on, your answers count."))
-
-    async def _choose_task(self, item: Planned) -> list[Planned]:
-        """The dial follows whoever solves it. Returns the plan as it then stands."""
-        assert self.materials.adaptive is not None
-        store, person = self.runner.store, self.sitting.person
-        solver = self.study.model if self.study.role == "forecaster" else person
-        condition = self._arm(item).condition
-        task = await next_task(store, self.materials.adaptive, solver, condition, onlooker=person)
-        await finish_despite_cancel(store.write(people.assign_task, item, task.id, task.digest()))
-        return await self._plan()
-
-    async def _take(self, turn: Turn) -> None:
-        item, store, on_screen = turn.planned, self.runner.store, False
-        if not item.finished:
-            found: dict[str, bool] = {}
-            if item.kind == "check":
-                await store.write(people.stamp_item, item, "started")
-                found["passed"] = await items.run_check(self.study.checks[int(item.task) - 1], turn)
-            else:
-                await items.run_episode(self.runner, self.study, self.materials, turn)
-            seconds, on_screen = round(turn.seconds, 3), True
-            await finish_despite_cancel(
-                store.write(people.stamp_item, item, "finished", seconds=seconds, **found)
-            )
-        asks = self.study.ask_exposure and item.kind == "item" and item.knew_task is None
-        number_is_last = turn.role == "forecaster" and turn.arm.model_number == "after"
-        if on_screen and number_is_last and (asks or item.feedback != "each"):
-            await self.host.proceed()  # or it would be gone before it could be read
-        if asks:
-            knew, on_screen = await self.host.read(_KNEW_TASK) == "Yes", False
-            await finish_despite_cancel(
-                store.write(people.stamp_item, item, "finished", knew_task=knew)
-            )
-        if item.feedback == "each" and not item.reviewed:
-            await self._review(turn, on_screen=on_screen)
-
-    async def _review(self, turn: Turn, *, on_screen: bool) -> None:
-        await items.give_feedback(self.study, self.materials, turn, on_screen=on_screen)
-        await finish_despite_cancel(
-            self.runner.store.write(people.stamp_item, turn.planned, "reviewed")
+        try:
+            await finish_despite_cancel(self._claim(sitting.id))
+            if not self._sitting.finished:
+                await self._to_the_end()
+        finally:
+            if self._claimed:
+                await self._write(people.release, sitting.id)
+        return Ending(
+            person=person,
+            study=study.name,
+            sitting=sitting.id,
+            completed=True,
+            already=bool(self._sitting.finished),
+            results=study.results,
+            match=(await self._plan())[-1].match,
         )
 
-    async def _deal(self) -> None:
-        study, sitting = self.study, self.sitting
-        (arm,) = plan.orders(study)[sitting.rotation]
-        runner = self.runner.in_session(sitting.id)
-        runner = runner.with_person(lambda person: HumanParticipant(person, self.host.ask))
-        player = Setup(sitting.person, None, arm.condition)
-        seed = plan.draw(study.seed, sitting.person)
-        match = await new_match(runner, GameSetup((player,), study.tasks, study.rules, seed))
-        seen = await runner.store.read(people.seen_tasks, sitting.person)
-        tasks = [match.task_at(offer.position) for offer in match.offers]
-        contracts = [
-            Planned(
-                sitting=sitting.id,
-                position=position,
-                person=sitting.person,
-                kind="item",
-                condition=arm.name,
-                feedback="each",
-                task_set=task.set,
-                task=task.id,
-                task_hash=task.digest(),
-                match=match.id,
-                saw_task=seen.hold(task.set, task.id, task.digest()),
+    async def save(self, message: Draft | Pause) -> None:
+        """Store what the host reports of an item that it has been sent."""
+        await self._shown[message.item].save(message)
+
+    async def _to_the_end(self) -> None:
+        study = self._study
+        await self._runner.close_abandoned()
+        if study.role == "contractor" and not any(one.match for one in await self._plan()):
+            await finish_despite_cancel(enrolment.deal_game(self._runner, study, self._sitting))
+        await self._introduce()
+        plan = await self._plan()
+        for position in range(len(plan)):
+            await self._announce(plan[position], plan[position - 1] if position else None)
+            if plan[position].match:
+                await self._play_game(plan[position:])
+                break
+            if not plan[position].task:
+                await self._choose_task(plan[position])
+                plan = await self._plan()
+            await self._take(self._live(plan[position], plan))
+        plan = await self._plan()
+        waiting = [one for one in plan if one.feedback == "end" and not one.reviewed]
+        if waiting:
+            await self._host.read(_FEEDBACK)
+        for planned in waiting:
+            await self._give_feedback(self._live(planned, plan), on_screen=False)
+        await self._write(people.finish, self._sitting.id)
+        if study.closing:
+            await self._host.read(Page("Thank you", study.closing))
+
+    async def _introduce(self) -> None:
+        """Give the instructions, and ask the background questions."""
+        study, sitting = self._study, self._sitting
+        if not sitting.instructed:
+            if study.instructions:
+                await self._host.read(Page("Instructions", study.instructions))
+            await self._write(people.note_instructed, sitting.id)
+        answered = await self._store.read(people.answers_given, sitting.id)
+        for number, asked in enumerate(study.background[answered:], answered + 1):
+            title, typed = f"About you, {number} of {len(study.background)}", not asked.choices
+            given = await self._host.read(Page(title, asked.question, asked.choices, typed))
+            answer = given.text if given.choice is None else asked.choices[given.choice]
+            await self._write(people.add_answer, sitting, number, asked.question, answer, typed)
+
+    async def _announce(self, item: PlannedItem, previous: PlannedItem | None) -> None:
+        """Say where a condition begins, and where practice begins and ends."""
+        if item.started:
+            return
+        words = self._arm(item).instructions
+        if words and (previous is None or previous.condition != item.condition):
+            await self._host.read(Page("Instructions", words))
+        if item.kind == "practice" and previous is None:
+            await self._host.read(Page("Practice", "First, some practice. It does not count."))
+        if item.kind != "practice" and previous and previous.kind == "practice":
+            await self._host.read(Page("Practice is over", "From here on, your answers count."))
+
+    async def _choose_task(self, item: PlannedItem) -> None:
+        """Give an adaptive item its task, at a level that suits whoever is to solve it."""
+        tasks, person = self._materials.adaptive, self._person
+        assert tasks is not None
+        solver = self._study.model if self._study.role == "forecaster" else person
+        task = await next_task(
+            self._store, tasks, solver, self._arm(item).condition, onlooker=person
+        )
+        await self._write(people.assign_task, item, task.id, task.digest())
+
+    async def _take(self, item: LiveItem) -> None:
+        """Run what is left of an item, ask whether its task was known, and give any feedback."""
+        planned, on_screen = item.planned, False
+        if not planned.finished:
+            found: dict[str, bool] = {}
+            if planned.kind == "check":
+                await self._write(people.stamp_item, planned, "started")
+                check = self._study.checks[int(planned.task) - 1]
+                found["passed"] = await _passes(check, item)
+            elif self._materials.tasks:
+                await self._run_episode(item)
+            else:
+                await self._replay_episode(item)
+            seconds, on_screen = round(item.seconds, 3), True
+            await self._write(people.stamp_item, planned, "finished", seconds=seconds, **found)
+        asks = self._study.ask_exposure and planned.kind == "item" and planned.knew_task is None
+        number_is_last = item.role == "forecaster" and item.arm.model_number == "after"
+        if on_screen and number_is_last and (asks or planned.feedback != "each"):
+            await self._host.proceed()  # or it would be gone before it could be read
+        if asks:
+            knew, on_screen = bool((await self._host.read(_KNEW_TASK)).choice), False
+            await self._write(people.stamp_item, planned, "finished", knew_task=knew)
+        if planned.feedback == "each" and not planned.reviewed:
+            await self._give_feedback(item, on_screen=on_screen)
+
+    async def _run_episode(self, item: LiveItem) -> None:
+        """Have the person solve a task, or forecast a model that solves it now."""
+        planned, study, solving = item.planned, self._study, item.role == "solver"
+        runner = self._runner.with_person(lambda person: HumanParticipant(person, item.ask))
+        task, source = self._materials.task_of(planned)
+        setup = Setup(self._person if solving else study.model, study.base_url, item.arm.condition)
+        events = await self._store.read(reading.own_events, planned.episode)
+        if events:
+            episode = await self._store.read(reading.find_episode, planned.episode)
+        else:
+            episode = replace(
+                await runner.describe(setup, task, source),
+                id=planned.episode,
+                session=planned.sitting if solving else runner.session,
+                purpose="practice" if item.practice else "probe",
             )
-            for position, task in enumerate(tasks, len(await self._plan()))
+        live = await runner.build_episode(episode, setup, task, events)
+        before = await item.enter(episode)
+        live.show = item.show
+        if solving:
+            live.mark = lambda said: replace(said, sitting=planned.sitting, saw_task=before.task)
+        else:
+            live.onlooker = LiveForecasting(self._store, live, forecaster_of(item))
+        await item.begin(brief_of(task), events)
+        grade = await play(live)
+        if not is_final(grade):
+            why = grade.detail or grade.reason
+            if grade.reason == "environment":  # a grader's words can quote a hidden test or the key
+                name = short_id(episode.id)
+                why = f"it could not be run on this machine (episode {name} says why)"
+            raise CalibError(
+                f"This item had to stop: {why}", "Nothing is lost. The same id goes on from here."
+            )
+
+    async def _replay_episode(self, item: LiveItem) -> None:
+        """Have the person forecast a stored episode."""
+        episode, events = await self._stored(item)
+        before = await item.enter(episode)
+        replay = await self._begin_replay(item, episode, events)
+        await replay.play(before)
+
+    async def _begin_replay(self, item: LiveItem, episode: Episode, events: list[Event]) -> Replay:
+        replay = Replay(item, episode, events, own_schedule=self._study.schedule == "protocol")
+        start, title = opening(events), episode.title or episode.task
+        brief = Brief(episode.task_kind, title, start.prompt if start else "")
+        await item.begin(brief, replay.so_far)
+        return replay
+
+    async def _give_feedback(self, item: LiveItem, *, on_screen: bool) -> None:
+        episode, events = await self._stored(item)
+        await item.expose(episode, outcome=True)
+        if not on_screen and self._materials.tasks:
+            await item.begin(brief_of(self._materials.task_of(item.planned)[0]), events)
+        elif not on_screen:
+            await self._begin_replay(item, episode, events)
+        ending = next(event for event in reversed(events) if isinstance(event, Finished))
+        if seen := as_seen(ending, item.sight(outcome=True)):
+            self._host.show(seen)
+        await self._host.proceed()
+        await self._write(people.stamp_item, item.planned, "reviewed")
+
+    async def _play_game(self, contracts: Sequence[PlannedItem]) -> None:
+        """Offer each contract that is left as an item, and pause on its result."""
+        match = await open_match(self._runner, contracts[0].match)
+        await self._write(people.catch_up_with_game, contracts)
+        for planned in contracts[match.position - 1 :]:
+            try:
+                await self._play_contract(match, self._live(planned, contracts))
+            finally:
+                await self._write(people.catch_up_with_game, contracts)
+            await self._host.proceed()
+
+    async def _play_contract(self, match: Match, item: LiveItem) -> None:
+        def hear(player: int, signal: GameSignal) -> None:
+            if isinstance(signal, Attempting):
+                signal.live.show = item.show
+            elif isinstance(signal, LedgerChanged):
+                self._host.show(match.scoreboard)
+
+        position, planned = match.position, item.planned
+        brief, choice = brief_of(match.task_at(position)), match.sides[0].choice(position)
+        deciding = sum(one.reply.seconds or 0.0 for one in choice.exchanges) if choice else 0.0
+        match.show = hear
+        match.ask_people_with(item.ask)
+        offer = match.offers[position - 1]
+        await self._write(people.note_offered, self._person, match.games[0], offer)
+        await self._write(people.stamp_item, planned, "started")
+        await item.begin(brief, await match.attempt_so_far(0), match.scoreboard, deciding)
+        await match.play_turn()
+        await self._write(people.stamp_item, planned, "finished", seconds=round(item.seconds, 3))
+
+    async def _claim(self, sitting_id: str) -> None:
+        self._sitting = await self._store.write(people.claim, self._person, sitting_id)
+        self._claimed = True
+
+    async def _write(self, change: Callable[..., object], *values: Any, **named: Any) -> None:
+        """Commit a change even if the sitting is cancelled meanwhile."""
+        await finish_despite_cancel(self._store.write(change, *values, **named))
+
+    async def _plan(self) -> list[PlannedItem]:
+        return await self._store.read(people.items_of, self._sitting.id)
+
+    async def _stored(self, item: LiveItem) -> tuple[Episode, list[Event]]:
+        episode = await self._store.read(reading.find_episode, item.planned.episode)
+        return episode, await self._store.read(reading.all_events, episode)
+
+    def _arm(self, item: PlannedItem) -> Arm:
+        return next(arm for arm in self._study.conditions if arm.name == item.condition)
+
+    def _live(self, item: PlannedItem, plan: Sequence[PlannedItem]) -> LiveItem:
+        practice = item.kind == "practice"
+        alike = [
+            one for one in plan if (one.kind == "practice", one.match) == (practice, item.match)
         ]
-        await runner.store.write(people.add_items, contracts)
-
-    async def _play_game(self, contracts: list[Planned]) -> None:
-        store, match = self.runner.store, contracts[0].match
-        await store.write(people.stamp_item, contracts[0], "started")
-        try:
-            if await store.write(people.catch_up_with_game, contracts):
-                return
-            show_key = self._arm(contracts[0]).show_key
-            await self.host.play_game(match, PlannedContracts(store, contracts, show_key))
-        finally:
-            over = await finish_despite_cancel(store.write(people.catch_up_with_game, contracts))
-        if not over:
-            raise InputError("The game was left before its end", "The same id goes on with it.")
-
-    async def _plan(self) -> list[Planned]:
-        return await self.runner.store.read(people.items_of, self.sitting.id)
-
-    def _arm(self, item: Planned) -> Arm:
-        return next(arm for arm in self.study.conditions if arm.name == item.condition)
-
-    def _turn(self, item: Planned, planned: list[Planned]) -> Turn:
-        alike = [one for one in planned if (one.kind == "practice") == (item.kind == "practice")]
-        watching = self.study.role == "forecaster" and item.kind != "check"
-        role: Role = "forecaster" if watching else "solver"
+        watching = self._study.role == "forecaster" and item.kind != "check"
+        role: Role = "contractor" if item.match else "forecaster" if watching else "solver"
         number = alike.index(item) + 1
-        return Turn(self.runner.store, self.host, item, self._arm(item), role, number, len(alike))
+        live = LiveItem(self._store, self._host, item, self._arm(item), role, number, len(alike))
+        self._shown[item.position] = live
+        return live
+
+
+async def _passes(check: AttentionCheck, item: LiveItem) -> bool:
+    """Ask an attention check, and return whether the person passed. They are never told."""
+    if check.confidence is not None:
+        await item.begin(Brief("question", "Question", check.question))
+        stated = (await item.ask(Prompt("confidence", check.question))).probability
+        return stated is not None and abs(stated * 100 - check.confidence) < 1e-6
+    task = Task(
+        set="",
+        id="",
+        kind="question",
+        title="Question",
+        prompt=check.question,
+        answer=check.answer,
+        choices=check.choices,
+    )
+    await item.begin(brief_of(task))
+    answer = extract_answer((await item.ask(Prompt("work"))).text, task) or ""
+    return is_right(answer, task) or answer.casefold() == check.answer.casefold()

@@ -1,6 +1,8 @@
-"""A study's settings, and the id by which a change to them is noticed."""
+"""A study's settings, the id by which a change to them is noticed, and its participants' ids."""
 
 import hashlib
+import re
+import unicodedata
 from collections.abc import Collection, Sequence
 from typing import Literal
 
@@ -8,11 +10,13 @@ import msgspec
 from msgspec.structs import replace
 
 from calibtui._core.condition import PHASES, Condition, Phase, Schedule, Variant
+from calibtui._core.episode import HUMAN_PREFIX
+from calibtui._core.errors import InputError
 from calibtui._core.fingerprint import substance
 from calibtui._core.games import Rules
 from calibtui._core.messages import Record
-from calibtui._experiments.people.host import Role
 
+Role = Literal["solver", "forecaster", "contractor"]
 Feedback = Literal["each", "end", "never"]
 ModelNumber = Literal["hidden", "after", "revise"]
 
@@ -50,7 +54,7 @@ class Background(Record, frozen=True):
     choices: tuple[str, ...] = ()
 
 
-class Check(Record, frozen=True):
+class AttentionCheck(Record, frozen=True):
     question: str
     answer: str = ""  # with choices, the letter
     choices: tuple[str, ...] = ()
@@ -70,7 +74,7 @@ class Study(Record, frozen=True, kw_only=True):
     background: tuple[Background, ...] = ()
     practice: int | tuple[str, ...] = 0
     practice_tasks: str = ""
-    checks: tuple[Check, ...] = ()
+    checks: tuple[AttentionCheck, ...] = ()
     conditions: tuple[Arm, ...] = (Arm(),)
     design: Literal["within", "between"] = "within"
     assign: Literal["fewest", "number"] = "fewest"
@@ -89,8 +93,11 @@ class Study(Record, frozen=True, kw_only=True):
 
 
 def fingerprint(study: Study, task_hashes: Sequence[str]) -> tuple[str, str]:
-    """An id and the settings as JSON. Paths and addresses differ between laptops, so the tasks'
-    digests stand in for them. The editor is left out, so that a begun study may allow it."""
+    """Return an id for the study, and its settings as JSON.
+
+    Paths and addresses differ between laptops, so the tasks' digests stand in for them. The editor
+    is left out, so that a begun study may allow it.
+    """
     portable = replace(study, tasks="", practice_tasks="", base_url=None, outside_editor=False)
     settings = substance(portable)
     settings["tasks"] = _digest(" ".join(task_hashes).encode())
@@ -111,6 +118,7 @@ def scheduled(study: Study, kinds: Collection[str], begun: Collection[str]) -> S
 
 
 def differences(settings: str, other: str) -> list[str]:
+    """Return the keys in which two studies' settings, as JSON, differ."""
     ours, theirs = _flattened(settings), _flattened(other)
     return sorted(key for key in {*ours, *theirs} if ours.get(key) != theirs.get(key))
 
@@ -125,3 +133,34 @@ def _flattened(settings: str) -> dict[str, object]:
 
 def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:16]
+
+
+_LONGEST_ID = 40
+_ID_HINT = "Use a pseudonym of letters and digits, such as p07. It may also hold - _ and ."
+# Unicode counts these as letters or marks, but they draw nothing.
+_INVISIBLE = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
+)
+
+
+def person_name(typed: str) -> str:
+    """Return `human/ID`, folded so that case, spacing and Unicode form make no second person."""
+    plain = "".join(map(_plain, _INVISIBLE.sub("", unicodedata.normalize("NFKC", typed))))
+    folded = unicodedata.normalize("NFKC", plain.casefold()).removeprefix(HUMAN_PREFIX)
+    if not folded:
+        raise InputError("The participant's id is empty", _ID_HINT)
+    if len(folded) > _LONGEST_ID:
+        raise InputError(f"That id has {len(folded)} characters", f"Use {_LONGEST_ID} at most.")
+    for character in folded:
+        if unicodedata.category(character)[0] not in "LMN" and character not in "-_.":
+            raise InputError(f"An id cannot hold {character!r}", _ID_HINT)
+    if not folded[0].isalnum():
+        raise InputError(f"An id cannot begin with {folded[0]!r}", _ID_HINT)
+    return HUMAN_PREFIX + folded
+
+
+def _plain(character: str) -> str:
+    category = unicodedata.category(character)
+    if character.isspace() or category == "Cf":
+        return ""
+    return "-" if category == "Pd" or character == "\u2212" else character

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -13,8 +12,6 @@ from calibtui._core.errors import CalibError, StoreError
 from calibtui._core.timeline import through_step
 from calibtui._episodes.live import LiveEpisode
 from calibtui._episodes.signals import Notice
-from calibtui._experiments.people.exposure import note_seen
-from calibtui._experiments.people.forecasting import watch_as
 from calibtui._experiments.people.host import Brief
 from calibtui._lab.runs import EpisodePlan
 from calibtui._participants.human import Prompt, Response
@@ -198,7 +195,7 @@ class EpisodeTabs:
             self.all.remove(one)
         await self.show(tab)
         self._app.spawn(self._load_track_record(tab))
-        self._app.spawn(self._note_seen(tab))
+        self._app.spawn(self._app.lab.people.note_seen(self._app.person, tab.episode))
 
     async def show(self, tab: TabState) -> None:
         self.current = tab
@@ -258,16 +255,12 @@ class EpisodeTabs:
         app, forecasting = self._app, self._app.preferences.forecasting
         if self._observer and not is_human(live.episode.solver):
             ask = partial(self._ask_observer, tab)
-            watch_as(live, app.person, ask, forecasting == "twice", app.store)
+            app.lab.people.forecast_along(live, app.person, ask, revise=forecasting == "twice")
         tab.live, tab.problem, live.show = live, "", tab.receive
         self.work_on(tab, played())
 
     async def _ask_observer(self, tab: TabState, prompt: Prompt) -> Response:
         return await (await asyncio.shield(self.observer_panel)).ask_about(tab, prompt)
-
-    async def _note_seen(self, tab: TabState) -> None:
-        with suppress(StoreError):  # looking must work while another program holds the lock
-            await note_seen(self._app.store, self._app.person, tab.episode)
 
     async def _annotate(self, tab: TabState) -> None:
         tab.note = await self._episodes.note(tab.episode.id)

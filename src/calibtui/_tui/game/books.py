@@ -1,5 +1,6 @@
-"""How the players stand: the line above the table, and the ledger and the chart beside it."""
+"""Shows how the players stand: the line above the table, and the ledger and chart beside it."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from rich.text import Text
@@ -8,12 +9,10 @@ from textual.containers import Vertical
 
 from calibtui._analysis.views.debrief.wealth import wealth_figure
 from calibtui._core.episode import is_simulated
-from calibtui._core.text import one_line
-from calibtui._experiments.games.match import Match
-from calibtui._render.palette import Palette
-from calibtui._tui.game.cards import signed
-from calibtui._tui.game.ledger import ledger_lines
-from calibtui._tui.game.round import distinct_names
+from calibtui._core.games import VOID, Contract, Scoreboard
+from calibtui._core.text import one_line, stated_percent
+from calibtui._render.palette import OUTCOME_MARKS, Palette
+from calibtui._tui.game.cards import distinct_names, signed
 from calibtui._tui.widgets.chart import Chart
 from calibtui._tui.widgets.document import Document
 
@@ -30,25 +29,73 @@ class Books(Vertical):
             wealth.border_title = "Wealth"
             yield self._chart
 
-    def show(self, match: Match, position: int) -> None:
-        names = [n if n[:1].isdigit() else n.rpartition("/")[2] for n in distinct_names(match)]
-        if len(set(names)) < len(names):  # one model's name, at two providers
+    def show(self, scoreboard: Scoreboard, position: int) -> None:
+        names = [player.rpartition("/")[2] for player in scoreboard.players]
+        if len(set(names)) < len(names):  # one model twice, or at two providers
             names = [f"{seat}: {name}" for seat, name in enumerate(names, 1)]
-        ledgers = [match.ledger(player) for player in range(len(names))]
+        ledgers = scoreboard.ledgers
         self._ledger.show(partial(ledger_lines, ledgers, position), keep_place=True)
         self._ledger.border_title = Text(one_line(" │ ".join(names)))
         self._ledger.scroll_to(y=max(position - self._ledger.size.height, 0), animate=False)
         by_name = dict(zip(names, ledgers, strict=True))
-        self._chart.show(wealth_figure(by_name, match.rules.contracts))
+        self._chart.show(wealth_figure(by_name, scoreboard.contracts))
 
 
-def standing(match: Match, palette: Palette) -> Text:
+def score_line(scoreboard: Scoreboard, palette: Palette) -> Text:
     sides = [
         Text.assemble(
             one_line(name, 30),
-            (" [simulated]" * is_simulated(match.players[seat]), palette.warning),
-            (f" {signed(match.profit(seat))}", f"bold {palette.primary}"),
+            (" [simulated]" * is_simulated(scoreboard.players[seat]), palette.warning),
+            (f" {signed(scoreboard.profit(seat))}", f"bold {palette.primary}"),
         )
-        for seat, name in enumerate(distinct_names(match))
+        for seat, name in enumerate(distinct_names(scoreboard.players))
     ]
     return Text.assemble(("  vs  ", palette.muted)).join(sides)
+
+
+_WIDEST_COLUMN = 16
+
+
+def ledger_lines(
+    ledgers: Sequence[Sequence[Contract]],
+    shown: int,
+    width: int,
+    palette: Palette,
+) -> list[Text]:
+    """`shown` is the position that the transcript has on it."""
+    digits = len(str(len(ledgers[0])))
+    column = max(min((width - digits - 2) // len(ledgers), _WIDEST_COLUMN), 6)
+    title_room = width - digits - 2 - column * len(ledgers)
+    title_room = title_room if title_room >= 10 else 0
+    lines = []
+    for contracts in zip(*ledgers, strict=True):
+        offer = contracts[0].offer
+        marker = "▐" if offer.position == shown else " "
+        line = Text.assemble(
+            (marker, palette.primary), (f"{offer.position:>{digits}} ", palette.muted)
+        )
+        if title_room:
+            line.append(f"{one_line(offer.title, title_room - 1):<{title_room}}")
+        for contract in contracts:
+            cell = _cell(contract, palette)
+            cell.truncate(column, overflow="ellipsis", pad=True)
+            line.append(cell)
+        lines.append(line)
+    return lines
+
+
+def _cell(contract: Contract, palette: Palette) -> Text:
+    if contract.outcome is None and contract.accepted is None:
+        return Text("   …", palette.muted)
+    cell = Text.assemble((f"{stated_percent(contract.probability):>4} ", palette.confidence))
+    outcome = contract.outcome
+    if contract.payoff and outcome:
+        return cell.append(
+            f"{OUTCOME_MARKS[outcome]} {signed(contract.payoff)}", palette.of_outcome(outcome)
+        )
+    if outcome in VOID and not contract.hindsight:
+        return cell.append("void", palette.warning)
+    if contract.accepted:
+        return cell.append("yes")
+    passed_up = f" ({OUTCOME_MARKS[outcome]})" if outcome in ("pass", "fail") else ""
+    return cell.append(("no" if contract.accepted is False else "?") + passed_up, palette.muted)

@@ -1,9 +1,11 @@
 """One contract as transcript entries: the offer, each player's choice, and the settlement."""
 
 import re
+from collections.abc import Sequence
 
 from rich.text import Text
 
+from calibtui._core.episode import is_simulated
 from calibtui._core.games import VOID, Contract, Offer, money
 from calibtui._core.text import one_line, percent, stated_percent
 from calibtui._render.palette import OUTCOME_MARKS, Palette
@@ -17,6 +19,16 @@ _REASON_LINES = 2
 
 def signed(amount: float) -> str:
     return money(amount, signed=True).replace("-", "−")
+
+
+def labelled(player: str) -> str:
+    return f"{player} [simulated]" if is_simulated(player) else player
+
+
+def distinct_names(players: Sequence[str]) -> list[str]:
+    """Number the players if a model plays against itself."""
+    twins = len(set(players)) < len(players)
+    return [f"{seat}: {name}" if twins else name for seat, name in enumerate(players, 1)]
 
 
 class OfferCard(Entry):

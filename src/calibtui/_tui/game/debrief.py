@@ -15,7 +15,7 @@ from calibtui._analysis.views.debrief.series import SeriesDebrief
 from calibtui._core.text import one_line
 from calibtui._render.tables import draw_table
 from calibtui._tui.base import BaseApp, Dialog, app_of, key, left_right_keys
-from calibtui._tui.game.round import labelled
+from calibtui._tui.game.cards import labelled
 from calibtui._tui.widgets.bars import KeyBar
 from calibtui._tui.widgets.chart import Chart
 from calibtui._tui.widgets.lists import Selector

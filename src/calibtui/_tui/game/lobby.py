@@ -17,7 +17,7 @@ from calibtui._core.errors import CalibError
 from calibtui._core.games import Rules, money
 from calibtui._core.text import counted, local_time, one_line
 from calibtui._episodes.live import LiveEpisode
-from calibtui._experiments.people.ids import person_name
+from calibtui._experiments.people.study import person_name
 from calibtui._lab.games import GameListing, GameSetup, Match, PoolsTooSmall, Setup, SolvingPlan
 from calibtui._lab.plan import Listener, chosen_limit
 from calibtui._tui.base import STYLES, BaseApp, DatabaseScreen, in_background, key

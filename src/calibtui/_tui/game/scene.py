@@ -2,31 +2,86 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
 from calibtui._core.episode import Episode, is_human
-from calibtui._core.errors import StoreError
+from calibtui._core.errors import InputError
 from calibtui._core.events import Event, Finished
 from calibtui._core.messages import Fragment, Notice, Retry
 from calibtui._core.text import one_line
 from calibtui._episodes.signals import Signal
 from calibtui._experiments.games.match import Attempting, Committed, Deciding, GameSignal, Match
-from calibtui._experiments.people.exposure import note_offered, note_seen
 from calibtui._participants.base import Reasked
-from calibtui._store import reading
+from calibtui._tasks.prompt import task_prompt
 from calibtui._tui.base import BaseApp
+from calibtui._tui.episode.entries import Entry, NoteEntry
+from calibtui._tui.episode.transcript import Viewport
 from calibtui._tui.episode.transcript_builder import TranscriptBuilder
-from calibtui._tui.game.round import Round
+from calibtui._tui.game.cards import ChoiceCard, OfferCard, Settlement, distinct_names, labelled
+
+
+class Round:
+    """One contract as a transcript, kept in step with what its players may know."""
+
+    def __init__(self, match: Match, position: int) -> None:
+        self.position = position
+        self.viewport = Viewport()
+        self.choices = [ChoiceCard(labelled(player)) for player in match.players]
+        self.attempts: dict[int, tuple[Entry, TranscriptBuilder]] = {}  # by player, in order
+        self._match = match
+        try:
+            text = task_prompt(match.task_at(position))
+        except InputError as error:
+            text = str(error)
+        self._offer = OfferCard(match.offers[position - 1], text)
+
+    def add_attempt(
+        self, player: int, episode: Episode, events: list[Event], how: str
+    ) -> TranscriptBuilder:
+        builder = TranscriptBuilder(episode, lambda: None)
+        for event in events:
+            builder.receive(event)
+        heading = NoteEntry(0, f"» {labelled(self._match.players[player])} {how}", tone="primary")
+        heading.spaced = True
+        self.attempts[player] = heading, builder
+        return builder
+
+    def refresh(self, *, person_is_asked: bool) -> None:
+        match, position = self._match, self.position
+        contracts = [match.ledger(player)[position - 1] for player in range(len(self.choices))]
+        for player, (card, contract) in enumerate(zip(self.choices, contracts, strict=True)):
+            reply, trouble = match.reason(player, position), match.trouble(player, position)
+            if contract.constrained:
+                trouble = f"Forced by a schema, after replies that could not be read. {trouble}"
+            if (reply or trouble) and (card.state, card.contract, card.trouble) != (
+                "",
+                contract,
+                trouble,
+            ):
+                card.state, card.contract, card.reply, card.trouble = "", contract, reply, trouble
+                card.changed()
+        entries: list[Entry] = [self._offer]
+        if not person_is_asked:  # while they are, the task has the space
+            entries += [card for card in self.choices if card.state or card.contract]
+        for heading, builder in self.attempts.values():
+            if builder.entries[1:]:
+                entries += [heading, *builder.entries[1:]]
+        if all(contract.outcome for contract in contracts):
+            entries.append(
+                Settlement(dict(zip(distinct_names(match.players), contracts, strict=True)))
+            )
+        self.viewport.entries = entries
+        self.viewport.last_step = max(
+            (builder.steps for _, builder in self.attempts.values()), default=0
+        )
 
 
 @dataclass
 class Scene:
     app: BaseApp
     match: Match
-    as_seen: Callable[[Event], Event | None]  # less what is kept from the viewer
     on_change: Callable[[], None]
     on_verdict: Callable[[], None]
     position: int = 1  # of the contract in view
@@ -54,8 +109,8 @@ class Scene:
                 card.reply += signal.text
             case Committed():
                 card.state, card.reply = "sealed", ""
-            case Attempting(live=live):
-                self.position = 1 + [offer.task for offer in self.match.offers].index(live.task.id)
+            case Attempting(live=live, position=position):
+                self.position = position
                 how = "attempts it" + " in hindsight" * self.match.finished
                 builder = self._add_attempt(self.round, player, live.episode, live.events, how)
                 live.show = partial(self._hear_attempt, builder)
@@ -64,27 +119,27 @@ class Scene:
         self.on_change()
 
     async def load_attempts(self, played: Round) -> None:
-        """Those made in an earlier sitting, and a balanced game's stored solutions."""
-        store, balanced = self.app.store, self.match.rules.dealing == "balanced"
+        """Add the attempts that were made before, and a balanced game's stored solutions."""
+        balanced = self.match.rules.dealing == "balanced"
         for player in range(len(self.match.players)):
             contract = self.match.ledger(player)[played.position - 1]
             if contract.episode and contract.outcome and player not in played.attempts:
-                episode = await store.read(reading.find_episode, contract.episode)
-                events = await store.read(reading.all_events, episode)
+                episode, events = await self.app.lab.episodes.load(contract.episode)
                 how = "attempted it earlier, like this" if balanced else "attempted it"
                 self._add_attempt(played, player, episode, events, how)
                 self.on_change()
 
     def note_offer(self) -> None:
-        """The viewer has now seen this contract's task."""
+        """Record that the viewer has seen this contract's task."""
         if self.position not in self._offers_noted:
             self._offers_noted.add(self.position)
             offer = self.match.offers[self.position - 1]
-            self._note(note_offered(self.app.store, self._viewer, self.match.games[0], offer))
+            self.app.spawn(
+                self.app.lab.people.note_offered(self._viewer, self.match.games[0], offer)
+            )
 
     def _hear_attempt(self, builder: TranscriptBuilder, signal: Signal) -> None:
-        if shown := self.as_seen(signal) if isinstance(signal, Event) else signal:
-            builder.receive(shown)
+        builder.receive(signal)
         if isinstance(signal, Finished):
             self.on_verdict()
         self.on_change()
@@ -92,17 +147,9 @@ class Scene:
     def _add_attempt(
         self, played: Round, player: int, episode: Episode, events: list[Event], how: str
     ) -> TranscriptBuilder:
-        self._note(note_seen(self.app.store, self._viewer, episode))
-        shown = [one for event in events if (one := self.as_seen(event))]
-        return played.add_attempt(player, episode, shown, how)
+        self.app.spawn(self.app.lab.people.note_seen(self._viewer, episode))
+        return played.add_attempt(player, episode, events, how)
 
     @property
     def _viewer(self) -> str:
         return next(filter(is_human, self.match.players), self.app.person)
-
-    def _note(self, exposure: Awaitable[None]) -> None:
-        async def noted() -> None:
-            with suppress(StoreError):  # looking must work while another program holds the lock
-                await exposure
-
-        self.app.spawn(noted())

@@ -1,23 +1,51 @@
-"""The table that is opened from the list of games, where every move is the user's to make."""
+"""The table at which a match is played a contract at a time, with every move the user's."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 
-from calibtui._core.errors import InputError
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical
+from textual.events import Key
+from textual.widgets import Static
+
+from calibtui._core.episode import is_human
+from calibtui._core.errors import CalibError, InputError
+from calibtui._core.events import ToolRan
 from calibtui._experiments.games.match import GameStopped, Match
-from calibtui._runs.caps import Cap
+from calibtui._experiments.people.host import brief_of
+from calibtui._participants.human import Prompt, Response
 from calibtui._runs.scheduler import Failures
-from calibtui._tui.base import key, with_priority
+from calibtui._tasks.prompt import task_prompt
+from calibtui._tui.base import STYLES, key, with_priority
+from calibtui._tui.episode.entries import spread
+from calibtui._tui.game.books import Books, score_line
 from calibtui._tui.game.debrief import open_debrief
-from calibtui._tui.game.play import PlayScreen
-from calibtui._tui.widgets.dialogs import HOW_TO_RAISE, confirm, edit_cap
+from calibtui._tui.game.scene import Scene
+from calibtui._tui.person.panel import AnsweringPage, Assignment, FullText
+from calibtui._tui.widgets.bars import KeyBar, NavBar
+from calibtui._tui.widgets.dialogs import HOW_TO_RAISE, Form, confirm, edit_cap
+from calibtui._tui.widgets.prose import prose_lines
 
 _BETWEEN_TURNS = 40  # times the pace at which a simulation speaks
 
 
-class TableScreen(PlayScreen):
+class TableScreen(AnsweringPage):
+    HELP = """\
+The contract on offer is on the left. On the right are the ledger, and each player's wealth beside \
+what the first player would have had by always accepting, never accepting, following their own \
+probabilities, or knowing every outcome. A line stops where it needs an outcome that is not known.
+
+In the ledger, `no (✔)` is a declined contract that would have passed. A game is saved as it goes, \
+so you can leave at any moment and go on later."""
+
+    CSS_PATH = [STYLES / "game/game.tcss", STYLES / "person/person.tcss"]
     BINDINGS = [
+        key("space", "turn", "next turn", "Play the next contract"),
+        key("left", "look(-1)", "back", "Look at the contract before", show=False),
+        key("right", "look(1)", "on", "Look at the contract after", show=False),
         key("greater_than_sign", "play_on", "play on", "Play on to the end", display=">"),
         key("x", "stop", "stop", "Stop; the game goes on from here later"),
         key("h", "hindsight", "try declined", "Attempt the declined contracts, for no money"),
@@ -28,23 +56,76 @@ class TableScreen(PlayScreen):
     ]
 
     def __init__(self, match: Match) -> None:
-        super().__init__(match, f"{match.rules.dealing} deal")
-        self._cap: Cap | None = None
+        super().__init__()
+        self._match = match
         self._cap_typed = ""
+        self._has_person = any(map(is_human, match.players))
+        self._scene = Scene(self.app, match, self._frames.want, self._put_panel_away)
+        self._scene.position = min(match.position, match.rules.contracts)
+        self._assigned = 0  # the contract that the panel was last given
+        self._work: asyncio.Task[None] | None = None
+        self._asking = False  # from before the panel is up, which takes a frame or two
+        self._drawn: object = None
+        self._status, self._books = Static(id="score"), Books()
+        self._spent = Static(classes="caption", markup=False)
+        self._spent.display, self._spent.styles.height = False, 1
+
+    def compose(self) -> ComposeResult:
+        yield NavBar("game")
+        yield self._status
+        yield self._spent
+        with Horizontal(id="table-top"):
+            with Vertical(id="play"):
+                yield self._transcript
+                yield self._person
+            yield self._books
+        yield KeyBar()
 
     def on_mount(self) -> None:
+        self._match.show = self._scene.hear
+        self._match.ask_people_with(self._ask_person)
         with suppress(InputError):  # which the first move will report
             self._set_cap()
+        self.action_look(0)
+        if self._has_person and not self._match.finished:
+            self.action_turn()
+
+    async def on_unmount(self) -> None:
+        await self._stopped()
+
+    def on_screen_suspend(self) -> None:
+        if not isinstance(self.app.screen, Form | FullText):  # typing a command is work
+            self._person.stopwatch.pause()
+
+    def on_screen_resume(self) -> None:
+        self._person.stopwatch.resume()
+        self._person.take_focus()
+
+    def on_key(self, key: Key) -> None:
+        if key.key == "space" and self.check_action("turn", ()):
+            key.stop()  # played here, so that the next keys find the turn begun
+            self.action_turn()
+        else:
+            self._person.catch(key)
+
+    def repaint(self) -> None:
+        self._drawn = None
+        super().repaint()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         match, idle = self._match, self._idle
-        return super().check_action(action, parameters) and {
-            "turn": not match.finished,
+        return {
+            "full_text": self.has_class("-working"),
+            "look": idle,
+            "turn": idle and not match.finished,
             "play_on": idle and not match.finished,
             "stop": not idle and not self._person.prompt,
             "hindsight": idle and match.declined > 0,
             "debrief": idle and match.finished,
         }.get(action, True)
+
+    def action_turn(self) -> None:
+        self._begin(self._turn)
 
     def action_play_on(self) -> None:
         async def to_the_end() -> None:
@@ -73,34 +154,127 @@ class TableScreen(PlayScreen):
         else:
             await self._leave()
 
+    def action_full_text(self) -> None:
+        task = task_prompt(self._match.task_at(self._shown))
+        outputs = [one.output.text for one in self._scene.events if isinstance(one, ToolRan)]
+        self._read_in_full(partial(prose_lines, task), outputs[-1] if outputs else "")
+
+    def action_look(self, direction: int) -> None:
+        reached = min(self._match.position, self._match.rules.contracts)
+        self._scene.position = max(1, min(self._shown + direction, reached))
+        self.app.spawn(self._scene.load_attempts(self._scene.round))
+        self._frames.want()
+
+    @property
+    def _shown(self) -> int:
+        return self._scene.position
+
+    @property
+    def _idle(self) -> bool:
+        return self._work is None or self._work.done()
+
     @property
     def _cost(self) -> str:
-        if not (self._cap and self._cap.status):
+        """What the models at this table have spent, if that is to be shown."""
+        cap = self._match.cap
+        if not (cap and cap.status):
             return ""
         if not (self._match.finished and self._idle):
-            return self._cap.status
-        return f"Spent {self._cap.total}." if self._cap.spend.tokens else ""
+            return cap.status
+        return f"Spent {cap.total}." if cap.spend.tokens else ""
+
+    def _set_cap(self) -> None:
+        """Set a new cap at first, after it has stopped the game, and when the user changes it."""
+        cap, typed = self._match.cap, self.app.preferences.cap
+        if cap is None or cap.stopped or typed != self._cap_typed:
+            self.app.lab.games.set_cap(self._match, typed).on_spend = self._frames.want
+            self._cap_typed = typed
 
     def _begin(self, work: Callable[[], Awaitable[None]]) -> None:
-        async def capped() -> None:
-            cap, self._match.failures = self._set_cap(), Failures()
+        async def guarded() -> None:
+            match = self._match
+            match.failures = Failures()  # the user asked for this move, whatever failed before
             try:
+                self._set_cap()
                 await work()
-            except GameStopped as stop:
-                hint = f"Press space to spend as much again. {HOW_TO_RAISE}"
-                raise GameStopped(stop.cause, hint if cap.stopped else stop.hint) from None
+            except CalibError as error:
+                if isinstance(error, GameStopped) and match.cap and match.cap.stopped:
+                    hint = f"Press space to spend as much again. {HOW_TO_RAISE}"
+                    error = GameStopped(error.cause, hint)
+                self.app.show_error(error)
 
-        super()._begin(capped)
+        if self._has_person:
+            self._person.ahead.expect()
+        self._work = self.app.start_task(guarded(), self._after_move)
+        self.refresh_bindings()
 
-    def _set_cap(self) -> Cap:
-        """A new one at first, after it has stopped the game, and when the user has changed it."""
-        cap, typed = self._cap, self.app.preferences.cap
-        if cap is None or cap.stopped or typed != self._cap_typed:
-            cap = self.app.lab.games.set_cap(self._match, typed)
-            cap.on_spend = self._frames.want
-            self._cap, self._cap_typed = cap, typed
-        return cap
+    def _after_move(self) -> None:
+        self._person.ahead.forget()
+        if self.is_attached:
+            for _, builder in self._scene.round.attempts.values():
+                builder.drop_drafts()
+            self._put_panel_away()
+            self.refresh_bindings()
+
+    def _stop(self) -> None:
+        if self._work and not self._work.cancelling():
+            self._work.cancel()
+
+    async def _stopped(self) -> None:
+        self._stop()
+        if self._work:
+            await asyncio.wait([self._work])
+
+    async def _turn(self) -> None:
+        self._scene.position, self._scene.events = self._match.position, ()
+        await self._match.play_turn()
+        await self._scene.load_attempts(self._scene.round)
 
     async def _leave(self) -> None:
         await self._stopped()
         self.dismiss()
+
+    async def _ask_person(self, prompt: Prompt) -> Response:
+        if self._assigned != self._shown:  # one clock runs through a decision and its attempt
+            self._assigned, brief = self._shown, brief_of(self._match.task_at(self._shown))
+            self._person.assign(Assignment(brief, lambda: self._scene.events))
+        played = self._scene.round
+        viewport = played.viewport
+        viewport.following = any(builder.steps for _, builder in played.attempts.values())
+        viewport.top, self._asking = (0, 0), True
+        self._frames.want()
+        try:
+            response = await self._person.ask(prompt)
+        finally:
+            viewport.following, self._asking = True, False
+            self._frames.want()
+        if not response.calls:
+            self._put_panel_away()
+        return response
+
+    def _put_panel_away(self) -> None:
+        if self._person.is_attached:  # quitting ends an attempt after the screen has gone
+            self._person.rest()
+            self.set_focus(self._transcript)
+            self._frames.want()
+
+    def _draw(self) -> None:
+        match, played = self._match, self._scene.round
+        played.refresh(person_is_asked=self._asking)
+        self._transcript.viewport = played.viewport
+        self._transcript.redraw()
+        scoreboard = match.scoreboard
+        state = scoreboard, self._shown, (cost := self._cost)
+        if state == self._drawn:
+            return
+        self._drawn = state
+        self._scene.note_offer()
+        self._transcript.border_title = f"Contract {self._shown} of {match.rules.contracts}"
+        caption = Text(
+            "game over" if match.finished else f"{match.rules.dealing} deal", self.palette.muted
+        )
+        line = spread(score_line(scoreboard, self.palette), caption, self.size.width - 2)
+        self._status.update(line, layout=False)
+        self._spent.update(cost)
+        self._spent.display = bool(cost)
+        self._books.show(scoreboard, self._shown)

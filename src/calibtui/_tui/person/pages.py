@@ -15,7 +15,7 @@ from textual.widgets import Input
 
 from calibtui._core.errors import StoreError
 from calibtui._core.text import one_line
-from calibtui._experiments.people.host import Page
+from calibtui._experiments.people.host import Page, PageAnswer
 from calibtui._tui.base import STYLES, BaseApp, BaseScreen, MainScreen, key, with_priority
 from calibtui._tui.widgets.bars import KeyBar, NavBar
 from calibtui._tui.widgets.document import Document
@@ -23,26 +23,28 @@ from calibtui._tui.widgets.lists import Menu
 from calibtui._tui.widgets.prose import prose_lines
 
 DOUBLE_PRESS_SECONDS = 0.4
-_GO_ON = key("enter", "screen.confirm", "go on", "Go on")  # no priority: it would overtake typing
+STOP_FOR_NOW = "Stop for now; my answers are kept"
+GO_ON, STOP = PageAnswer(0), PageAnswer(1)  # wherever the choice is to go on or to stop
+_CONFIRM = key("enter", "screen.confirm", "go on", "Go on")  # no priority: it would overtake typing
 
 
 class _Options(Menu):
-    BINDINGS = [_GO_ON]
+    BINDINGS = [_CONFIRM]
 
 
 class _Line(Input):
-    BINDINGS = [_GO_ON]
+    BINDINGS = [_CONFIRM]
 
 
-class PageScreen(ModalScreen[str], BaseScreen[str]):
-    """It covers the task, and no choice is made until the person makes it."""
+class PageScreen(ModalScreen[PageAnswer], BaseScreen[PageAnswer]):
+    """Shows a page over the task, with none of its choices picked beforehand."""
 
     HELP = "The clock is stopped while this page is up."
 
     CSS_PATH = STYLES / "person/person.tcss"
     AUTO_FOCUS = "OptionList, Input"
     BINDINGS = [
-        _GO_ON,
+        _CONFIRM,
         with_priority(key("pagedown", "scroll(1)", "read on", "Scroll on")),
         with_priority(key("pageup", "scroll(-1)", "scroll", "Scroll back", show=False)),
         key("escape", "escape", "pause", "Pause, or stop for now"),
@@ -103,20 +105,18 @@ class PageScreen(ModalScreen[str], BaseScreen[str]):
         if chosen is None and not typed and now - self._last_press < DOUBLE_PRESS_SECONDS:
             self._last_press = now  # so that a key held down turns one page too
             return
-        self.dismiss(typed if chosen is None else self._page.choices[chosen])
+        self.dismiss(PageAnswer(chosen, typed))
 
 
 class PauseScreen(PageScreen):
-    GO_ON, LEAVE = "Go on", "Stop for now; my answers are kept"
     BINDINGS = [key("escape", "escape", "back", "Go back to where you were")]
 
     def __init__(self) -> None:
-        page = Page("Paused", "The clock is stopped.", (self.GO_ON, self.LEAVE))
-        super().__init__(page, lambda: self.dismiss(self.GO_ON), 0.0)
+        page = Page("Paused", "The clock is stopped.", ("Go on", STOP_FOR_NOW))
+        super().__init__(page, lambda: self.dismiss(GO_ON), 0.0)
         self._first_choice = 0
 
 
-RETRY, GIVE_UP = "Try again", "Stop, and lose what is not saved"
 _HELD = "Your latest work is held, but not saved yet. Please tell whoever runs the study."
 
 
@@ -127,31 +127,30 @@ def holding_unsaved_answers(app: BaseApp) -> Iterator[None]:
     assert sitting is not None
 
     async def ask_to_retry(error: StoreError) -> bool:
-        if await _choice(app, error) == RETRY:
+        if await _choice(app, error) == GO_ON:
             return True
-        app.store.ask_to_retry = None
         app.failure = StoreError(f"The last of the work was not saved. {error.cause}", error.hint)
         sitting.cancel()
         return False
 
-    app.store.ask_to_retry = ask_to_retry
     try:
-        yield
+        with app.lab.people.holding_failed_writes(ask_to_retry):
+            yield
     except StoreError:
         if sitting.cancelling():  # it met the same trouble again on its way out
             raise asyncio.CancelledError from None
         raise
-    finally:
-        app.store.ask_to_retry = None
 
 
-async def _choice(app: BaseApp, error: StoreError) -> str | None:
-    """None if the app closes first. It cannot cancel us, since a write is never cut in two."""
+async def _choice(app: BaseApp, error: StoreError) -> PageAnswer | None:
+    """Ask whether to try again. Return None if the app closes, which cannot cancel a write."""
     if not app.is_running:
         return None
     if isinstance(app.screen, MainScreen):
         app.screen.before_help()  # stops the clock
-    page = Page("Not saved yet", f"{_HELD}\n\n{error}", (RETRY, GIVE_UP))
+    page = Page(
+        "Not saved yet", f"{_HELD}\n\n{error}", ("Try again", "Stop, and lose what is not saved")
+    )
     answer = asyncio.ensure_future(app.answer_to(PageScreen(page, None, 0.0)))
     while app.is_running and not answer.done():
         await asyncio.wait([answer], timeout=0.1)

@@ -12,10 +12,9 @@ from textual.events import Key
 
 from calibtui._core.events import Event
 from calibtui._core.stopwatch import Stopwatch
-from calibtui._core.timeline import latest_snapshot, opening, steps_taken
+from calibtui._core.timeline import opening, steps_taken
 from calibtui._experiments.people.host import Brief
 from calibtui._participants.human import Prompt, Response
-from calibtui._store.workspaces import files_at
 from calibtui._tui.base import (
     Dialog,
     FrameLimiter,
@@ -169,7 +168,7 @@ class PersonPanel(Vertical):
             return self._line
         if brief.kind == "code":
             return CodeForm(draft or brief.stub)
-        files = await app_of(self).store.read(files_at, latest_snapshot(self._assignment.events()))
+        files = await app_of(self).lab.episodes.files(self._assignment.events())
         if isinstance(self._bench, Workbench):
             self._bench.next_step(files)
         else:

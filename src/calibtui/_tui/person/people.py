@@ -17,19 +17,19 @@ from textual.widgets import Static
 from calibtui._core.episode import HUMAN_PREFIX
 from calibtui._core.errors import CalibError, InputError
 from calibtui._core.text import counted, one_line
-from calibtui._experiments.people import records
-from calibtui._experiments.people.bonus import EFFORT_PAYS_FROM, bonuses
 from calibtui._experiments.people.comparison import Comparisons, compare
-from calibtui._experiments.people.export import Format, export_people
-from calibtui._experiments.people.ids import person_name
-from calibtui._experiments.people.progress import Progress, progress
-from calibtui._experiments.people.protocol import load_study, study_from_options
-from calibtui._experiments.people.sitting import check_sitting
-from calibtui._experiments.people.study import Study
+from calibtui._lab.people import (
+    EFFORT_PAYS_FROM,
+    Progress,
+    Study,
+    check_bonus_terms,
+    choose_study,
+    person_name,
+    read_renames,
+)
 from calibtui._render import people as report
 from calibtui._render.palette import Palette
 from calibtui._render.sittings import bonus_reading, bonus_table, progress_table
-from calibtui._store.people_queries import everyone
 from calibtui._tui.base import STYLES, DatabaseScreen, Dialog, key, left_right_keys
 from calibtui._tui.episode.tabs import tabs_of
 from calibtui._tui.notes_and_export import new_file
@@ -93,19 +93,19 @@ People are compared with a model only on tasks that both did, and practice never
         yield KeyBar()
 
     async def load(self) -> None:
-        store, palette = self.app.store, self.palette
-        self._sittings, self._people = await progress(store), sorted(await store.read(everyone))
+        people, palette = self.app.lab.people, self.palette
+        self._sittings, self._people = await people.progress(), await people.everyone()
         self.show_instead(None if self._people else _NOBODY)
         self.refresh_bindings()
         if self._views.index == 1:
-            self._body.update(_comparisons(await compare(store, None), palette))
+            self._body.update(_comparisons(await compare(self.app.store, None), palette))
         elif not self._sittings:
             self._body.update(Text(_NO_STUDY, palette.muted))
         elif self._views.index == 0:
             self._body.update(progress_table(self._sittings, palette))
         else:
             most, share = self._bonus
-            rows = await bonuses(store, most, None, accuracy_share=share)
+            rows = await people.bonuses(most, accuracy_share=share)
             terms = Text(f"{bonus_reading(rows, most, share)} $ changes the terms.\n")
             self._body.update(Stack(terms, bonus_table(rows, palette)))
 
@@ -135,16 +135,19 @@ People are compared with a model only on tasks that both did, and practice never
         preferences = self.app.preferences
         fields = [_as_last_time(field, preferences.seating) for field in fields]
 
-        async def seat(values: Values, study: Study, person: str) -> None:
-            await check_sitting(self.app.runner, study, person)
+        def read(values: Values) -> tuple[Values, Study, str]:
+            return values, *_study(values)
+
+        async def begin(values: Values, study: Study, person: str) -> None:
+            await self.app.lab.people.check_sitting(study, person)
             preferences.seating = {name: one for name, one in values.items() if name != "id"}
             self.app.save_preferences()
             await self.app.push_screen(SittingScreen(study, person))
 
         about = "They see nothing else of the app, which quits when they finish."
         self.app.ask_then(
-            Form("Seat a participant", fields, _seating, about=about, verb="Begin"),
-            lambda chosen: seat(*chosen),
+            Form("Seat a participant", fields, read, about=about, verb="Begin"),
+            lambda chosen: begin(*chosen),
         )
 
     def action_results(self) -> None:
@@ -157,10 +160,7 @@ People are compared with a model only on tasks that both did, and practice never
         def read(values: Values) -> tuple[float, float]:
             most = optional_number(values, "most", "The bonus") or 0
             share = optional_number(values, "share", "The share") or 0
-            if not (0 < most < 1e9 and 0 <= share <= 1):
-                raise InputError(
-                    "That is out of range", "Give a bonus above 0, and a share of 0 to 1."
-                )
+            check_bonus_terms(most, share)
             return most, share
 
         async def show(terms: tuple[float, float]) -> None:
@@ -180,8 +180,7 @@ People are compared with a model only on tasks that both did, and practice never
 
     def action_export(self) -> None:
         async def export(path: Path) -> None:
-            form: Format = "jsonl" if path.suffix == ".jsonl" else "csv"
-            text = await export_people(self.app.store, form, None)
+            text = await self.app.lab.people.export("jsonl" if path.suffix == ".jsonl" else "csv")
             try:
                 await asyncio.to_thread(path.write_bytes, text.encode())
             except OSError as error:
@@ -195,17 +194,15 @@ People are compared with a model only on tasks that both did, and practice never
         self.app.ask_then(Form("Export", fields, new_file, about=about, verb="Export"), export)
 
     def action_merge(self) -> None:
-        def read(values: Values) -> tuple[str, dict[str, str], list[str]]:
-            pairs = [pair.partition("=") for pair in values["rename"].split()]
-            if not all(equals for _, equals, _ in pairs):
-                raise InputError("A renaming cannot be read", "Write it as in p01=p01b.")
-            renames = {old: new for old, _, new in pairs}
+        def read(values: Values) -> tuple[str, list[str], list[str]]:
+            renames = values["rename"].split()
+            read_renames(renames)
             return required(values, "file", "The file's name"), renames, values["same"].split()
 
-        async def merge(chosen: tuple[str, dict[str, str], list[str]]) -> None:
+        async def merge(chosen: tuple[str, list[str], list[str]]) -> None:
             name, renames, same = chosen
             path = Path(os.path.expanduser(name))  # noqa: PTH111 (this form never raises)
-            merged = await records.merge(self.app.store, path, renames, same)
+            merged = await self.app.lab.people.merge(path, renames, same)
             remarks = " ".join(report.merge_remarks(merged))
             self.app.say(f"{name}: {report.merge_gains(merged)}. {remarks}")
             self.reload()
@@ -226,7 +223,7 @@ People are compared with a model only on tasks that both did, and practice never
             return person
 
         async def erase(person: str) -> None:
-            erased = await records.erase(self.app.store, person)
+            erased = await self.app.lab.people.erase(person)
             tabs_of(self.app).close_idle()  # they may hold copies of what has gone
             notes = f" Their id is still in {counted(erased.mentions, 'note')} of yours." * bool(
                 erased.mentions
@@ -247,23 +244,18 @@ def _as_last_time(field: Field, seating: Values) -> Field:
     return replace(field, value=value) if value in (field.options or [value]) else field
 
 
-def _seating(values: Values) -> tuple[Values, Study, str]:
-    return values, *_study(values)
-
-
 def _study(values: Values) -> tuple[Study, str]:
     person = person_name(required(values, "id", "The id"))
     if values["protocol"]:
-        return load_study(values["protocol"]), person
+        return choose_study(values["protocol"]), person
     limit = optional_count(values, "limit", "The number of tasks")
     if values["role"] == "contractor":
         options: dict[str, object] = {"contracts": limit}
     else:
         options = {"limit": limit, "feedback": values["feedback"], "model": values["model"]}
     given = {name: value for name, value in options.items() if value}
-    return study_from_options(
-        required(values, "tasks", "The task set"), values["role"], **given
-    ), person
+    tasks = required(values, "tasks", "The task set")
+    return choose_study(tasks=tasks, role=values["role"], **given), person
 
 
 def _comparisons(found: Comparisons, palette: Palette) -> Stack:

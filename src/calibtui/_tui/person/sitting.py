@@ -12,16 +12,14 @@ from textual.events import Key
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
-from calibtui._core.episode import is_simulated
+from calibtui._core.episode import Episode
 from calibtui._core.errors import CalibError
 from calibtui._core.events import Finished, ToolRan
+from calibtui._core.games import Contract, Scoreboard
 from calibtui._core.text import one_line
 from calibtui._episodes.signals import Signal
-from calibtui._experiments.games.dealing import open_match
-from calibtui._experiments.people.host import Brief, Contracts, Item
-from calibtui._experiments.people.host import Page as PageText
-from calibtui._experiments.people.protocol import Study
-from calibtui._experiments.people.sitting import sit
+from calibtui._experiments.people.host import Brief, Draft, Item, Page, PageAnswer, Pause
+from calibtui._lab.people import Study
 from calibtui._participants.human import Prompt, Response
 from calibtui._render.palette import Palette
 from calibtui._tui.base import STYLES, key
@@ -29,17 +27,27 @@ from calibtui._tui.episode.cards import ForecastCard, QuestionCard, gauge
 from calibtui._tui.episode.entries import CallEntry, Entry, spread
 from calibtui._tui.episode.transcript import Viewport
 from calibtui._tui.episode.transcript_builder import TranscriptBuilder
-from calibtui._tui.game.study_table import StudyTable
-from calibtui._tui.person.pages import PageScreen, PauseScreen, holding_unsaved_answers
+from calibtui._tui.game.books import Books
+from calibtui._tui.game.cards import ChoiceCard, OfferCard, Settlement, signed
+from calibtui._tui.person.pages import (
+    STOP,
+    STOP_FOR_NOW,
+    PageScreen,
+    PauseScreen,
+    holding_unsaved_answers,
+)
 from calibtui._tui.person.panel import PAUSE, AnsweringPage, Assignment
 from calibtui._tui.person.results import open_results
 from calibtui._tui.widgets.bars import KeyBar, NavBar
 from calibtui._tui.widgets.document import Document
 from calibtui._tui.widgets.prose import plain_lines, prose_lines
 
-_LEAVE = PauseScreen.LEAVE
-_TIME_UP = PageText("Time is up", "Your work was taken as it stood.")
-_ROLES = {"solver": "You solve", "forecaster": "You predict an agent"}
+_TIME_UP = Page("Time is up", "Your work was taken as it stood.")
+_ROLES = {
+    "solver": "You solve",
+    "forecaster": "You predict an agent",
+    "contractor": "Your balance ",
+}
 _RULES = {
     "code": "You have one attempt and cannot run code. It must pass every hidden test.",
     "repo": "Your files must pass every hidden test. Each run of the tests or of a command "
@@ -56,18 +64,18 @@ class _TaskEntry(Entry):
     def __init__(self, item: Item) -> None:
         super().__init__(0)
         self._text = _task_text(item.brief)
-        self._rules = _RULES.get(item.brief.kind, "") if item.role == "solver" else ""
+        self.rules = _RULES.get(item.brief.kind, "") if item.role != "forecaster" else ""
 
     def plain(self) -> str:
         return self._text
 
     def lay_out(self, width: int, palette: Palette) -> list[Text]:
-        rules = plain_lines(f"\n{self._rules}", width, palette.muted) if self._rules else []
+        rules = plain_lines(f"\n{self.rules}", width, palette.muted) if self.rules else []
         return prose_lines(self._text, width, palette) + rules
 
 
 class SittingScreen(AnsweringPage):
-    """The Host of `_experiments.people.sitting`."""
+    """The terminal's Host: see `_experiments.people.host`."""
 
     HELP = """\
 When you are asked for your confidence, give your chance of success from 0 to 100. Type it, or \
@@ -76,7 +84,7 @@ move the slider with the arrows or the mouse, then press enter. It cannot be cha
 The clock is stopped while you read this, and escape pauses it too. All that you have confirmed is \
 saved, so you can stop and come back with the same id."""
 
-    CSS_PATH = STYLES / "person/person.tcss"
+    CSS_PATH = [STYLES / "game/game.tcss", STYLES / "person/person.tcss"]
     BINDINGS = [key("space", "proceed", "next", "Go on to the next"), PAUSE]
 
     def __init__(self, study: Study, person: str) -> None:
@@ -84,13 +92,17 @@ saved, so you can stop and come back with the same id."""
         self._study, self._name_of_person = study, person
         self._item: Item | None = None
         self._builder: TranscriptBuilder | None = None
-        self._opening: list[Entry] = []
+        self._task_entry = Entry(0)
+        self._scoreboard: Scoreboard | None = None
+        self._sitting = self.app.lab.people.sitting(study, person, self)
         self._last_output = ""
         self._confirmed_at, self._out_of_time = 0.0, False
         self._proceeding: asyncio.Event | None = None
         self._work: asyncio.Task[None] | None = None
         self._status = Static(id="progress-line")
         self._beside = Document(id="brief", classes="panel")
+        self._books = Books()
+        self._books.display = False
 
     def compose(self) -> ComposeResult:
         yield NavBar("")
@@ -100,6 +112,7 @@ saved, so you can stop and come back with the same id."""
                 yield self._transcript
                 yield self._person
             yield self._beside
+            yield self._books
         yield KeyBar()
 
     def on_mount(self) -> None:
@@ -119,7 +132,7 @@ saved, so you can stop and come back with the same id."""
         if self._person.stopwatch.paused:
             length = self._person.stopwatch.resume()
             if self._item:
-                self.app.spawn(self._item.record_pause(length))
+                self.app.spawn(self._sitting.save(Pause(self._item.id, length)))
         self._person.take_focus()
 
     def before_help(self) -> None:
@@ -148,44 +161,61 @@ saved, so you can stop and come back with the same id."""
         self._show_pause()
 
     def _show_pause(self) -> None:
-        def chosen(choice: str | None) -> None:
-            if choice == _LEAVE and self._work:
+        def chosen(choice: PageAnswer | None) -> None:
+            if choice == STOP and self._work:
                 self._work.cancel()
 
         self.app.push_screen(PauseScreen(), chosen)
 
-    async def read(self, page: PageText, *, last: bool = False) -> str:
+    async def read(self, page: Page, *, last: bool = False) -> PageAnswer:
         await self._unobstructed()
         pause = None if last else self._show_pause
         answer = await self.app.answer_to(PageScreen(page, pause, self._confirmed_at))
         self._confirmed_at = time.monotonic()
         self._person.ahead.forget()
         self._person.ahead.expect()
-        return answer or ""
+        return answer or PageAnswer()
 
     def begin(self, item: Item) -> None:
-        self._item, self._opening, self._last_output = item, [_TaskEntry(item)], ""
-        self._builder = builder = (
-            TranscriptBuilder(item.episode, lambda: None) if item.episode else None
+        brief, task = item.brief, _TaskEntry(item)
+        # The builder needs an episode for its labels, and the person is told of none.
+        unnamed = Episode(
+            id="", session="", started="", solver="", task_set="", task="", task_kind=""
         )
+        self._builder = builder = TranscriptBuilder(unnamed, lambda: None)
+        self._item, self._task_entry, self._last_output = item, task, ""
         self._transcript.viewport = Viewport(following=False)
-        self._transcript.border_title = Content(one_line(item.brief.title))
-        self._beside.show(partial(prose_lines, _task_text(item.brief)))
-        self.set_class(item.brief.kind != "question", "-long-task")
-        events = (lambda: builder.events) if builder else list
+        self._transcript.border_title = Content(one_line(brief.title))
+        self._beside.show(partial(prose_lines, _task_text(brief)))
+        self.set_class(brief.kind != "question" and not item.scoreboard, "-long-task")
+        self._books.display, self._scoreboard = bool(item.scoreboard), None
+        if item.scoreboard:
+            offer = item.scoreboard.ledgers[0][item.number - 1].offer
+            self._task_entry = OfferCard(offer, f"{task.plain()}\n\n{task.rules}".strip())
+            self._transcript.border_title = f"Contract {item.number} of {item.total}"
+            self.show(item.scoreboard)
+
+        async def keep_draft(text: str, seconds: float) -> None:
+            await self._sitting.save(Draft(item.id, text, seconds))
+
         self._person.assign(
-            Assignment(item.brief, events, item.time_used, item.draft, item.keep_draft)
+            Assignment(brief, lambda: builder.events, item.time_used, item.draft, keep_draft)
         )
         for event in item.events:
             self.show(event)
         self.refresh_bindings()
         self._frames.want()
 
-    def show(self, signal: Signal) -> None:
-        if self._builder:
+    def show(self, signal: Signal | Scoreboard) -> None:
+        assert self._item is not None
+        assert self._builder is not None
+        if isinstance(signal, Scoreboard):
+            self._scoreboard = signal
+            self._books.show(signal, self._item.number)
+        else:
             self._builder.receive(signal)
-            if self._builder.steps:
-                self._transcript.viewport.following = True
+        if self._builder.steps or (self._contract and self._contract.outcome):
+            self._transcript.viewport.following = True
         if isinstance(signal, ToolRan):
             self._last_output = signal.output.text
         elif isinstance(signal, Finished):
@@ -220,11 +250,6 @@ saved, so you can stop and come back with the same id."""
             self._proceeding = None
             self.refresh_bindings()
 
-    async def play_game(self, match_id: str, contracts: Contracts) -> None:
-        await self._unobstructed()
-        match = await open_match(self.app.runner, match_id)
-        await self.app.answer_to(StudyTable(match, contracts, self._show_pause))
-
     async def _unobstructed(self) -> None:
         while isinstance(self.app.screen, ModalScreen):  # a pause, or help
             await asyncio.sleep(0.05)
@@ -234,54 +259,67 @@ saved, so you can stop and come back with the same id."""
         while True:
             try:
                 with holding_unsaved_answers(self.app):
-                    ending = await sit(self.app.runner, study, person, self)
+                    ending = await self._sitting.run()
                 break
             except CalibError as error:
-                choice = await self.read(PageText("Stopped", str(error), ("Try again", _LEAVE)))
-                if choice == _LEAVE:
+                choice = await self.read(Page("Stopped", str(error), ("Try again", STOP_FOR_NOW)))
+                if choice == STOP:
                     return
+                self._sitting = self.app.lab.people.sitting(study, person, self)
         if ending.results:
             await self._unobstructed()
             await open_results(self.app, person, study.name, blind=True)
         if study.locked:
             thanks = "Nothing about you was kept." if ending.declined else "You have finished."
-            await self.read(PageText("Thank you", f"{thanks}\n\nPress enter to close."), last=True)
+            await self.read(Page("Thank you", f"{thanks}\n\nPress enter to close."), last=True)
 
     def _leave(self) -> None:
-        """A participant never falls through to the rest of the app."""
+        """Quit or close, so that a participant never falls through to the rest of the app."""
         if self._study.locked:
             self.app.exit()
         elif self.is_attached and self.app.is_running:
             self.app.call_later(self._close)
 
     def _close(self) -> None:
-        """All at once, so that no key can open a dialog or another place half-way."""
+        """Close all of its screens at once, so that no key can open another half-way."""
         app = self.app
         app.unlock()
         while self in app.screen_stack:
             app.pop_screen()
 
+    @property
+    def _contract(self) -> Contract | None:
+        """The one on screen, for a contractor."""
+        board, item = self._scoreboard, self._item
+        return board.ledgers[0][item.number - 1] if board and item else None
+
     def _draw(self) -> None:
         item, builder, palette = self._item, self._builder, self.palette
-        if item is None:
+        if item is None or builder is None:
             return
-        entries = builder.entries[1:] if builder else []
-        self._transcript.viewport.entries = self._opening + [e for e in entries if self._wanted(e)]
-        self._transcript.viewport.last_step = builder.steps if builder else 0
+        entries = list(filter(self._wanted, builder.entries[1:]))
+        if (contract := self._contract) and contract.outcome:
+            choice = ChoiceCard("You")
+            choice.contract = contract
+            entries = [choice, *entries, Settlement({"You": contract})]
+        self._transcript.viewport.entries = [self._task_entry, *entries]
+        self._transcript.viewport.last_step = builder.steps
         self._transcript.redraw()
         kind = "Practice" if item.practice else "Task"
         done = gauge((item.number - 1) / max(item.total, 1), 20, palette)
         place = Text.assemble((f"{kind} {item.number} of {item.total} ", "bold"), done)
-        role = Text(_ROLES.get(item.role, ""), palette.muted)
-        if item.episode and is_simulated(item.episode.solver):
+        role = Text(_ROLES[item.role], palette.muted)
+        if item.simulated:
             role.append(" [simulated]", palette.warning)
+        if self._scoreboard:
+            role.append(signed(self._scoreboard.profit(0)), f"bold {palette.primary}")
         self._status.update(spread(place, role, self.size.width - 2), layout=False)
 
     def _wanted(self, entry: Entry) -> bool:
-        """A person's earlier numbers would anchor them, and a model does not see its own either."""
+        """Hide a person's earlier numbers, which would anchor them, and their own file reads."""
         if isinstance(entry, ForecastCard):
             entry.whose = "the agent's own forecast"
-            return entry.forecast.forecaster != self._name_of_person
+            return not entry.forecast.sitting
         own_reading = isinstance(entry, CallEntry) and entry.name == "read_file"
-        solving = self._item is not None and self._item.role == "solver"
+        solving = self._item is not None and self._item.role != "forecaster"
         return not (solving and (own_reading or isinstance(entry, QuestionCard)))

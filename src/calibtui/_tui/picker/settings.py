@@ -144,7 +144,7 @@ def _templates(typed: str, before: Condition) -> dict[str, str]:
 
 
 def _read(before: Condition, values: Values) -> Settings:
-    from calibtui._experiments.people.ids import person_name
+    from calibtui._experiments.people.study import person_name
 
     way = next(one for one in _CONFIDENCES if _CONFIDENCES[one] == values["confidence"])
     condition = msgspec.convert(
