@@ -1,4 +1,4 @@
-"""From a group's scored rows to what `_stats` takes, and the claims that several views make."""
+"""Adapts a frame's scored rows to `_stats`, and runs the tests that several views share."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -30,7 +30,7 @@ def filled(parts: Iterable[Part]) -> list[Part]:
 
 
 def spoken_of(parts: Sequence[Part]) -> list[Part]:
-    """The groups that are large enough for a sentence to name, or to take its range from."""
+    """Return the groups that are large enough for a sentence to name, or to take its range from."""
     return list(compress(parts, large_enough([part.scored.tasks for part in parts])))
 
 
@@ -64,7 +64,10 @@ def tested_together(
     frame: Frame,
     options: Options,
 ) -> dict[K, Finding]:
-    """As `tested`, for findings that come from one analysis, which `again` repeats in each case."""
+    """Attach every other case to findings that come from one analysis, as `tested` does.
+
+    `again` repeats the analysis in each case.
+    """
     every = {case: again(frame.supposing(case)) for case in frame.cases[1:] if options.intervals}
     every = {AS_SCORED: found} | every
     return {
@@ -74,7 +77,7 @@ def tested_together(
 
 
 def tested_figure(name: str, frame: Frame, options: Options) -> Finding:
-    """`own_figure`, ready for a verdict."""
+    """Compute `own_figure` in every case that a verdict must survive."""
     if name == "overconfidence" and frame.tally.balanced:
         return replace(own_figure(name, frame.scored, options), p=None, barred=BALANCED)
     return tested(lambda rows: own_figure(name, rows, options), options, frame)
@@ -85,7 +88,7 @@ def units_of(rows: Frame) -> Units:
 
 
 def by_probability(rows: Frame, *, seeds: bool = False) -> tuple[Frame, Sample]:
-    """Scored rows by rising forecast, and a sample in that same order.
+    """Sort scored rows by rising forecast, and make a sample in that same order.
 
     With `seeds`, the independent unit is the repeat of the whole set, and not the task.
     """
@@ -113,7 +116,7 @@ def area(rows: Frame) -> InfluenceEstimate | None:
 
 
 def own_figure(name: str, rows: Frame, options: Options, stated: Floats | None = None) -> Finding:
-    """A figure of one set of scored rows, with the interval that the overview gives it.
+    """Compute a statistic of one set of scored rows, with the interval that the overview gives it.
 
     `stated` stands in for the rows' own forecasts. For a difference, see `influence`.
     """
@@ -134,7 +137,7 @@ def on_shared_tasks(first: Frame, second: Frame) -> tuple[Frame, Frame]:
 
 
 def among_pairs(finding: Finding, groups: int) -> Finding:
-    """With its p allowing for every pair (Bonferroni), since the data chose which to look at."""
+    """Multiply p by the number of pairs (Bonferroni), since the data chose which to look at."""
     pairs = groups * (groups - 1) // 2
     otherwise = {case: among_pairs(each, groups) for case, each in finding.otherwise.items()}
     p = None if finding.p is None else min(1.0, finding.p * pairs)
@@ -142,7 +145,7 @@ def among_pairs(finding: Finding, groups: int) -> Finding:
 
 
 def different_tasks(parts: Sequence[Part]) -> str:
-    """A warning to end a sentence with, with a leading space; or nothing."""
+    """Return a warning, with a leading space, if the groups were scored on different tasks."""
     done = np.bincount(np.concatenate([np.unique(part.scored.task) for part in parts]))
     common, every = int((done == len(parts)).sum()), int(np.count_nonzero(done))
     if common == every:
@@ -154,7 +157,7 @@ def different_tasks(parts: Sequence[Part]) -> str:
 
 
 def titles(parts: Sequence[Part], chosen: Sequence[bool]) -> str:
-    """The chosen groups by name if they are few, and otherwise by number."""
+    """Name the chosen groups if they are few, and otherwise count them."""
     names = [part.title for part, is_chosen in zip(parts, chosen, strict=True) if is_chosen]
     if len(names) == len(parts) > 2:
         return f"all {len(parts):,} groups"

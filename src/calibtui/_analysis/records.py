@@ -1,4 +1,4 @@
-"""How a question was put, in words and as plain values, so that an answer can be reproduced."""
+"""Describes an analysis's filters and options, in words and as JSON, so that it can be repeated."""
 
 from dataclasses import asdict
 
@@ -8,7 +8,7 @@ from calibtui._core.text import one_line
 
 
 def filters_in_words(selection: Selection) -> str:
-    """Empty when every forecast passes."""
+    """Describe the filters, or return "" if there are none."""
     return "; ".join(
         f"{key.replace('_', ' ')} {' or '.join(one_line(one) or 'none' for one in sorted(kept))}"
         for key, kept in selection.filters.items()

@@ -27,7 +27,10 @@ _YES_NO = (
 
 @dataclass(frozen=True)
 class Selection:
-    """A row must have one of the values of every filter. A filter with none lets all through."""
+    """Filters on forecasts.
+
+    A row must have one of the values of every filter, and a filter with no values lets all through.
+    """
 
     filters: Mapping[str, Collection[str]] = field(default_factory=dict)  # by a key in FILTERS
     phase: str | None = None  # None leaves it to `phase_of`

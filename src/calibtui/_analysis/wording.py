@@ -30,12 +30,12 @@ def score(value: float | None) -> str:
 
 
 def gap(value: float | None) -> str:
-    """A difference of two rates, in percentage points."""
+    """Format a difference of two rates, in percentage points."""
     return NONE if value is None else points(value)
 
 
 def span(interval: Interval | None, show: Callable[[float], str] = decimal) -> str:
-    """As in 0.61–0.74, 55–70% or −3 to +8."""
+    """Format an interval, as in 0.61–0.74, 55–70% or −3 to +8."""
     if interval is None:
         return NONE
     low, high = map(show, interval)
@@ -49,7 +49,7 @@ def rate_span(interval: Interval | None) -> str:
 
 
 def bin_name(low: float, high: float) -> str:
-    """As whole percentages, since a bin holds its lower edge but not its upper one."""
+    """Name a bin in whole percentages, as in 70–79%: it holds its lower edge but not its upper."""
     return f"{low * 100:.0f}–{100 if high == 1 else high * 100 - 1:.0f}%"
 
 
@@ -58,12 +58,12 @@ def p_value(p: float | None) -> str:
 
 
 def heading(by: Sequence[str]) -> str:
-    """For the column of the groups' titles."""
+    """Return the heading for the column of the groups' titles."""
     return " · ".join(key.replace("_", " ") for key in by) or "group"
 
 
 def basis(frame: Frame) -> list[str]:
-    """Notes that say n, what was left out, and what was counted but is worth knowing of."""
+    """Return notes that give n, what was left out, and any caveats about what was counted."""
     rows = frame.scored
     size = f"{counted(rows.episodes, 'episode')} on {counted(rows.tasks, 'task')}"
     if len(rows) != rows.episodes:
@@ -87,7 +87,7 @@ def _forced_apart(rows: Frame) -> list[str]:
 
 
 def set_gap(group: Group) -> str:
-    """The task sets with the lowest and the highest bias."""
+    """Name the task sets with the lowest and the highest bias."""
     ranked = sorted(group.summary.bias_by_set.items(), key=lambda each: each[1])
     (low, least), (high, most) = ranked[0], ranked[-1]
     return (
@@ -96,7 +96,7 @@ def set_gap(group: Group) -> str:
 
 
 def level_verdict(group: Group) -> str:
-    """Whether a group of probabilities is calibrated."""
+    """Say whether a group of probabilities is calibrated."""
     from calibtui._stats.verdicts import why_withheld
 
     summary, bias = group.summary, group.findings["overconfidence"]
@@ -119,7 +119,7 @@ def level_verdict(group: Group) -> str:
 
 
 def forced(parts: Sequence[Part]) -> str:
-    """A warning to end a sentence with, with a leading space; or nothing."""
+    """Return a warning, with a leading space, if a schema forced most of a group's numbers."""
     titles = [part.title for part in parts if part.frame.tally.constrained * 2 > len(part.scored)]
     if not titles:
         return ""
@@ -128,7 +128,7 @@ def forced(parts: Sequence[Part]) -> str:
 
 
 def plotted(parts: Sequence[Part]) -> tuple[list[Part], list[str]]:
-    """The largest groups, in their own order, and a note if any is left off the figure."""
+    """Choose the largest groups to plot, in their own order, with a note if any is left off."""
     filled = [part for part in parts if len(part.scored)]
     if len(filled) <= MOST_PLOTTED:
         return filled, []
@@ -140,7 +140,7 @@ def plotted(parts: Sequence[Part]) -> tuple[list[Part], list[str]]:
 
 
 def nothing(frame: Frame, reason: str = "") -> Answer:
-    """The answer when there is nothing to draw or list."""
+    """Return the answer when there is nothing to draw or list."""
     reason = reason or (
         "No graded episode here has a readable forecast."
         if len(frame)

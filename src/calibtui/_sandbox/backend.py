@@ -1,4 +1,4 @@
-"""Our end of the line to the launcher, which does the running."""
+"""The client side of a sandbox: sends each run to a launcher process, and reads its result."""
 
 import asyncio
 import contextlib
@@ -38,7 +38,7 @@ main()
 
 
 class Backend:
-    """The Sandbox of one name."""
+    """A `Sandbox` that uses bubblewrap, Landlock, sandbox-exec or no isolation, by `name`."""
 
     def __init__(
         self,
@@ -89,7 +89,7 @@ class Backend:
         return self._result(answer, folder)
 
     def probe(self, folder: Path, *, forked: bool, code: str = "pass") -> Result:
-        """Blocking. Start Python in the sandbox, or with `forked`, only enter it by forking."""
+        """Start Python in the sandbox, or with `forked`, only enter it by forking. It blocks."""
         ours, theirs = socket.socketpair()
         argv = () if forked else ("python", "-c", code)
         try:
@@ -107,6 +107,7 @@ class Backend:
         folder: Path,
         limits: Limits,
     ) -> bytes:
+        """Hand `line` to a launcher, and return the encoded request to send down it."""
         runtime = self.runtime
         with line:
             if self._launchers is None:

@@ -1,4 +1,4 @@
-"""What the rest of the program knows of a sandbox."""
+"""The `Sandbox` protocol, and the limits, environment and result of a run."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -56,7 +56,10 @@ class Sandbox(Protocol):
 
 
 def roomy(limits: Limits, base_bytes: int = 0) -> Limits:
-    """For a real project, whose tests map far more than they use. Its base is not counted."""
+    """Raise the limits for a real project, whose tests map far more memory than they use.
+
+    `base_bytes` is added to the disk limit, so that the project's own files are not counted.
+    """
     disk = 4 * 2**30 + base_bytes
     return replace(limits, memory=8 * 2**30, processes=1024, file_size=2**30, disk=disk)
 

@@ -29,7 +29,7 @@ _SETTINGS = "[user]\nname = solver\nemail = solver@invalid\n[gc]\nauto = 0\n"
 
 
 class Base:
-    """Its folder lasts for as long as the object does."""
+    """An unpacked tree in a temporary folder, which is removed when the object is collected."""
 
     def __init__(self, unpack: Unpack, *, all_tracked: bool) -> None:
         self.folder = new_folder("base-")
@@ -59,7 +59,7 @@ class Base:
         return entry
 
     def copy_to(self, folder: Path) -> None:
-        """With its times, which builds and Python's caches go by."""
+        """Copy the tree with its modification times, which builds and Python's caches go by."""
         done = subprocess.run(
             [*_COPY, f"{self.folder}/.", folder], capture_output=True, check=False
         )
@@ -75,7 +75,10 @@ _recent: deque[Base] = deque(maxlen=4)  # kept though unused, for the grader or 
 
 
 def base_for(key: Hashable, unpack: Unpack, *, all_tracked: bool) -> Base:
-    """Blocking. Without `all_tracked`, git in the workspace ignores what .gitignore names."""
+    """Return the base for `key`, unpacking it if none is open.
+
+    It blocks. Without `all_tracked`, git in the workspace ignores what .gitignore names.
+    """
     with _lock:
         turn = _turns.setdefault(key, threading.Lock())
     with turn:
@@ -95,12 +98,15 @@ def base_in_use(identity: str) -> Base | None:
 
 
 def is_git_name(name: str) -> bool:
-    """Whether any file system would take it for .git, which a base never brings with it."""
+    """Return whether any file system would take it for .git, which a base never brings with it."""
     return name.encode("ascii", "ignore").lower() == b".git"
 
 
 def _commit(folder: Path, all_tracked: bool) -> None:
-    """A history of one commit, the same on every machine, so that `git diff` and the like work."""
+    """Give the folder a git history of one commit, so that `git diff` and the like work.
+
+    The commit is the same on every machine.
+    """
     git(folder, "init", "--quiet", "--template=")
     own = folder / ".git"
     (own / "HEAD").write_text("ref: refs/heads/main\n")

@@ -66,12 +66,16 @@ _LAYOUT = 1
 
 
 class Built(Struct, frozen=True):
+    """The record of a finished build."""
+
     interpreter: Interpreter
     pins: tuple[str, ...]
     plugins: tuple[str, ...] = ()  # pytest's, as modules
 
 
 class Place(Struct, frozen=True):
+    """The folder in the cache where one environment is built."""
+
     folder: Path
 
     @property
@@ -80,7 +84,10 @@ class Place(Struct, frozen=True):
 
     @property
     def record(self) -> Path:
-        """Written last, and outside the virtual environment, where no package can put a file."""
+        """The file that marks a finished build.
+
+        It is written last, and outside the virtual environment, where no package can put a file.
+        """
         return self.folder / "built.json"
 
     def read(self) -> Built | None:
@@ -102,7 +109,11 @@ def is_our_python(environment: Environment) -> bool:
 
 
 def place_of(environment: Environment) -> Place:
-    """Variables are no part of what is built. The path is, since scripts name their Python."""
+    """Return the environment's cache folder, named by a hash of what is built.
+
+    Variables are not in the hash. The cache's path is, since installed scripts name their Python by
+    path.
+    """
     root = cache_folder("environments").resolve()
     python = environment.python or "{}.{}".format(*sys.version_info)
     packages = sorted({text.strip() for text in environment.packages})

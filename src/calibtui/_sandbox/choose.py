@@ -43,11 +43,14 @@ _lock = threading.Lock()
 class SandboxStatus(Struct, frozen=True):
     name: str
     works: bool
-    note: str  # what it gives, or else why not and the mend
+    note: str  # what it gives, or else why not and how to fix it
 
 
 def choose_sandbox(name: str = "auto", environment: Environment | None = None) -> Sandbox:
-    """Blocking. "auto" takes the strongest that works, and never "none". It builds nothing."""
+    """Return a working sandbox for the environment, which must be built already.
+
+    It blocks. "auto" takes the strongest that works, and never "none".
+    """
     if name not in NAMES:
         raise InputError(
             f"There is no sandbox called {name!r}",
@@ -93,7 +96,10 @@ def _in_built(plain: Backend, place: Place, built: Built, variables: Variables) 
 
 
 def _can_fork(backend: Backend, folder: Path) -> bool:
-    """A setuid bubblewrap's namespaces cannot be joined, and a Python may lack ctypes."""
+    """Return whether a forked launcher can enter the sandbox.
+
+    A setuid bubblewrap's namespaces cannot be joined, and a Python may lack ctypes.
+    """
     try:
         return backend.probe(folder, forked=True).status == 0
     except CalibError:
@@ -117,7 +123,7 @@ def _choose_backend(name: str) -> Backend:
 
 
 def survey() -> list[SandboxStatus]:
-    """Blocking. Every backend, strongest first."""
+    """Try every backend, and return their statuses, strongest first. It blocks."""
     try:
         with _lock:
             found = {name: _probe(name) for name in BACKENDS}
@@ -138,7 +144,7 @@ def _shared_launcher() -> Launcher:
 
 @cache
 def _probe(name: str) -> Backend | str:
-    """The working backend, or why there is none."""
+    """Try a backend, and return it, or the reason why it does not work."""
     if _PLATFORM.get(name, sys.platform) != sys.platform:
         return f"Only on {'macOS' if name == 'sandbox-exec' else 'Linux'}."
     if name == "bubblewrap" and not shutil.which("bwrap"):
@@ -167,7 +173,11 @@ import matplotlib.font_manager
 
 
 def font_list(backend: Backend, place: Place) -> Path | None:
-    """Blocking. Made inside the sandbox, so that it names only fonts that can be read there."""
+    """Return the folder with matplotlib's font cache, making it if need be.
+
+    It blocks. The cache is made inside the sandbox, so that it names only fonts that can be read
+    there.
+    """
     kept = place.folder / f"fonts-{backend.name}"
     if not kept.is_dir() and (backend.runtime.packages / "matplotlib").is_dir():
         with (

@@ -9,7 +9,10 @@ MAX_COMPARED_LINES = 5_000  # difflib is quadratic at worst
 
 
 def diff_files(before: Mapping[str, bytes], after: Mapping[str, bytes]) -> str:
-    """Empty when nothing changed. A very long diff is cut short, and says so."""
+    """Return a unified diff, which is empty if nothing changed.
+
+    A very long diff is cut short, and says so.
+    """
     lines: list[str] = []
     size = 0
     for path in sorted(before.keys() | after.keys()):
@@ -23,14 +26,17 @@ def diff_files(before: Mapping[str, bytes], after: Mapping[str, bytes]) -> str:
 
 
 def count_changes(before: bytes, after: bytes) -> tuple[int, int]:
-    """Lines added and lines removed."""
+    """Count the lines added and the lines removed."""
     old, new = (split_lines(data.decode(errors="replace")) for data in (before, after))
     marks = [line[0] for line in _hunks(old, new)]
     return marks.count("+"), marks.count("-")
 
 
 def split_lines(text: str) -> list[str]:
-    """With their endings. Unlike str.splitlines, a form feed or U+2028 ends no line."""
+    """Split text into lines with their endings.
+
+    Unlike with str.splitlines, a form feed or U+2028 ends no line.
+    """
     return re.findall(r"[^\n]*\n|[^\n]+", text)
 
 

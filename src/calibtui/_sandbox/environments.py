@@ -24,12 +24,18 @@ _ARCHIVE = re.compile(r"\.(whl|zip|tar|tgz|tbz|txz|tlz|tar\.(gz|bz2|xz|zst|lz|lz
 
 
 def is_built(environment: Environment) -> bool:
-    """True also where there is nothing to build: for our own Python alone, and for an image."""
+    """Return whether the environment is ready.
+
+    Our own Python alone, and an image, need no building.
+    """
     return not needs_building(environment) or place_of(environment).read() is not None
 
 
 def installed(environment: Environment) -> list[str]:
-    """Such as "numpy==2.1.0", sorted. Empty where there is nothing to build."""
+    """List the installed packages, such as "numpy==2.1.0", sorted.
+
+    The list is empty where there is nothing to build.
+    """
     return list(require_built(environment).pins) if needs_building(environment) else []
 
 
@@ -58,7 +64,10 @@ def check_requirement(text: str) -> None:
 
 
 def check_python(text: str) -> None:
-    """uv would also take the path of a program, and run it."""
+    """Raise unless `text` is empty or a version from 3.6 on.
+
+    uv would also take the path of a program, and run it.
+    """
     version = re.fullmatch(r"3\.([0-9]{1,2})(\.[0-9]{1,2})?", text)
     if text and not (version and int(version[1]) >= 6):
         raise InputError(
@@ -76,7 +85,10 @@ def check_variables(variables: Variables) -> None:
 
 
 def build(environment: Environment, on_progress: OnProgress = unwatched) -> None:
-    """Blocking. A package with no wheel is built outside the sandbox, so ask the user first."""
+    """Build the environment unless it is built already.
+
+    It blocks. A package with no wheel is built outside the sandbox, so ask the user first.
+    """
     if is_built(environment):
         return
     check_python(environment.python)

@@ -18,7 +18,7 @@ class GitError(CalibError):
 
 
 def offline(folder: Path, *, own_settings: bool = False) -> dict[str, str]:
-    """An environment in which git reaches no remote, and no repository above `folder`.
+    """Return variables under which git reaches no remote, and no repository above `folder`.
 
     `own_settings` keeps the user's, which say whose repositories may be read.
     """

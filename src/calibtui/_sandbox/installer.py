@@ -25,7 +25,7 @@ class Installer:
         self._on_progress = on_progress
 
     def find_python(self, version: str) -> Interpreter:
-        """An installed one, or else one that uv downloads."""
+        """Return an installed Python of that version, or else one that uv downloads."""
         trial = self._folder / "trial"
         command = [*_uv(), "venv", "--no-project", "--python", version, str(trial)]
         status, output = self._run(command, f"Finding Python {version}")
@@ -52,7 +52,10 @@ class Installer:
             )
 
     def compile(self, interpreter: Interpreter, venv: Path) -> None:
-        """The sandbox cannot write bytecode. Files that do not compile are passed over."""
+        """Compile the packages to bytecode, which the sandbox cannot write.
+
+        Files that do not compile are passed over.
+        """
         command = [interpreter.executable, "-I", "-S", "-m", "compileall", "-q", "-j0"]
         # Libraries' own tests are a third of their source.
         command += ["-x", "/site-packages/.*/tests/", str(interpreter.packages(venv))]
@@ -83,7 +86,7 @@ def _uv() -> list[str]:
 
 
 def _gist(output: str) -> str:
-    """uv's complaint, without the news before it, its box drawing or a compiler's whole log."""
+    """Extract uv's error, without its progress lines, box drawing or a compiler's whole log."""
     lines = [line.strip() for line in output.splitlines()]
     first = next((at for at, line in enumerate(lines) if line.startswith(("error", "×"))), 0)
     text = " ".join(line.lstrip("×├╰─▶│ ") for line in lines[first:]).removeprefix("error: ")

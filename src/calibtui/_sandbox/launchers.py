@@ -24,7 +24,11 @@ _IMPORT = re.compile(r"^(?:from ([\w.]+) )?import ([\w., ]+)", re.MULTILINE)
 
 
 def libraries_for(folder: Path, tests: Iterable[str], own: Collection[str]) -> tuple[str, ...]:
-    """From the unconditional imports of the tests and of the few files at the top of `folder`."""
+    """Choose the libraries to import before forking.
+
+    They come from the unconditional imports of the tests and of the few files at the top of
+    `folder`.
+    """
     files = {*folder.glob("*.py"), *(folder / test.partition("::")[0] for test in tests)}
     if len(files) > _MAX_FILES or any(name.partition(".")[0] in own for name in LIBRARIES):
         return ()
@@ -52,7 +56,10 @@ _MAX_LAUNCHERS = 12  # for one environment; each holds its libraries in memory
 
 
 class Launcher:
-    """Started on first use. It ends, with all that it runs, when our end of its socket closes."""
+    """A handle on one launcher process, which is started on first use.
+
+    It ends, with all that it runs, when our end of its socket closes.
+    """
 
     def __init__(self, runtime: Runtime | None = None, libraries: tuple[str, ...] = ()) -> None:
         self.runtime = runtime or build_runtime()
@@ -67,7 +74,7 @@ class Launcher:
             socket.send_fds(self._door(), [b"p" if wants_pytest else b"c"], [line.fileno()])
 
     def import_pytest(self) -> None:
-        """Have it start on that now, so that the first run of tests need not wait."""
+        """Have the launcher import pytest now, so that the first run of tests need not wait."""
         with self._lock, contextlib.suppress(OSError):  # that run would say what is wrong
             self._door().send(b"p")
 
@@ -114,7 +121,7 @@ class Launcher:
 
 
 class LauncherPool:
-    """One environment's, by the libraries that each has imported."""
+    """One environment's launchers, by the libraries that each has imported."""
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
@@ -122,6 +129,7 @@ class LauncherPool:
         self._launchers = {tuple[str, ...](): Launcher(runtime)}
 
     def with_at_most(self, libraries: tuple[str, ...]) -> Launcher:
+        """Return the launcher that has imported the most of these libraries, and no others."""
         if self._runtime.fonts is None:  # matplotlib would list fonts that the sandbox cannot read
             libraries = tuple(name for name in libraries if name not in DRAWING)
         with self._lock:

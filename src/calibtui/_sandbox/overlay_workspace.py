@@ -97,7 +97,7 @@ class BasedWorkspace(Workspace):
         return Overlay(base.identity, changes, originals)
 
     def _changes(self) -> tuple[dict[str, Entry | None], list[str]]:
-        """How it differs from the base, and the paths left out."""
+        """Return how it differs from the base, and the paths left out."""
         changes: dict[str, Entry | None] = {}
         unreadable: list[str] = []
         with disk_errors():
@@ -175,5 +175,8 @@ class WholeTree(Mapping[str, bytes]):
 
 
 def _signature(status: os.stat_result) -> _Signature:
-    """A program can set a file's modification time, but not its change time."""
+    """Return the fields of `stat` that show a change.
+
+    They include the change time, which a program cannot set as it can the modification time.
+    """
     return status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_mode, status.st_ino

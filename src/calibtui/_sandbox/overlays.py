@@ -33,12 +33,15 @@ class _Root(Struct, forbid_unknown_fields=True):
 
 
 def is_gits(path: str) -> bool:
-    """git's own files are restored with the rest, but are neither shown nor graded."""
+    """Return whether a path is in .git.
+
+    Those files are restored with the rest, but are neither shown nor graded.
+    """
     return path == ".git" or path.startswith(".git/")
 
 
 def build_overlay(overlay: Overlay) -> tuple[str, dict[str, bytes]]:
-    """The root hash, and every blob."""
+    """Serialise an overlay, and return its root hash and every blob."""
     blobs: dict[str, bytes] = {}
 
     def keep(data: bytes | None) -> str:
@@ -62,7 +65,10 @@ def build_overlay(overlay: Overlay) -> tuple[str, dict[str, bytes]]:
 
 
 def read_overlay(root: str, read_blob: ReadBlob) -> Overlay | None:
-    """None for a whole tree. It is checked as if a stranger had made it."""
+    """Read and validate an overlay as untrusted input.
+
+    Returns None if the snapshot is a whole tree.
+    """
     found = _root(root, read_blob)
     if found is None:
         return None
@@ -87,7 +93,7 @@ def check_snapshot(root: str, read_blob: ReadBlob) -> None:
 
 
 def needed_blobs(root: str, read_blob: ReadBlob) -> set[str]:
-    """The hash of every blob that a snapshot needs, its root included."""
+    """Return the hash of every blob that a snapshot needs, its root included."""
     found = _root(root, read_blob)
     if found is None:
         return snapshots.reachable(root, read_blob)
@@ -104,7 +110,7 @@ def originals_of(overlays: Iterable[Overlay]) -> dict[str, bytes]:
 
 
 def touched_files(overlay: Overlay, originals: Mapping[str, bytes]) -> dict[str, bytes]:
-    """The changed files, over some of the base's. A link reads as its target's name."""
+    """Return `originals` with the overlay's changes applied. A link reads as its target's name."""
     files = {path: data for path, data in originals.items() if path not in overlay.changes}
     for path, entry in overlay.changes.items():
         if entry and entry.kind != "folder" and not is_gits(path):

@@ -46,7 +46,10 @@ def _read_only_mounts(runtime: Runtime) -> tuple[str, ...]:
 
 
 def landlock_rules(runtime: Runtime) -> dict[str, list[str]]:
-    """Landlock can only allow, so a folder that holds something hidden is allowed piecemeal."""
+    """List the paths that Landlock allows.
+
+    It cannot deny, so a folder that holds something hidden is allowed piecemeal.
+    """
     read, listable = [], []
     pending = sorted({path.resolve() for path in runtime.readable})
     for path in pending:

@@ -122,7 +122,7 @@ def _find(module: str) -> Path:
 
 
 def _system_files(interpreter: Interpreter) -> tuple[list[Path], tuple[Path, ...]]:
-    """What is shared, and what is hidden inside that."""
+    """Return the paths that the sandbox may read, and the folders hidden inside them."""
     shared = [*map(Path, _SYSTEM), *_interpreter_files(interpreter)]
     shared = [path for path in dict.fromkeys(shared) if path.exists()]
     return shared, _private_folders(shared, interpreter)
@@ -140,7 +140,7 @@ def _interpreter_files(interpreter: Interpreter) -> list[Path]:
 
 
 def _private_folders(shared: Iterable[Path], interpreter: Interpreter) -> tuple[Path, ...]:
-    """Installed packages, and the user's own folders, that lie inside something shared."""
+    """Find installed packages, and the user's own folders, that lie inside something shared."""
     real = {path.resolve() for path in shared if path.is_dir()}
     candidates = [Path(__file__).parents[1], Path(sys.prefix), Path(os.path.expanduser("~"))]  # noqa: PTH111
     candidates += [*map(Path, site.getsitepackages()), Path(), cache_folder("")]

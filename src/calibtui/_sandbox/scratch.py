@@ -26,7 +26,10 @@ class DiskError(CalibError):
 
 
 def scratch_root() -> Path:
-    """Removed at exit, or by the launcher if we are killed."""
+    """Return the folder, making it if need be.
+
+    It is removed at exit, or by the launcher if we are killed.
+    """
     global _root
     with _lock, disk_errors():
         if _root is None or not _root.is_dir():

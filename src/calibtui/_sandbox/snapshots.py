@@ -40,7 +40,7 @@ class Entry(NamedTuple):
 
 
 def is_valid_path(path: str) -> bool:
-    """Whether a relative path names a place inside a workspace that a snapshot can hold."""
+    """Return whether a relative path names a place inside a workspace that a snapshot can hold."""
     try:
         raw = os.fsencode(path)
     except UnicodeError:
@@ -55,7 +55,7 @@ def is_valid_path(path: str) -> bool:
 
 
 def scan(folder: os.PathLike[str]) -> tuple[list[Entry], list[str]]:
-    """What a folder holds, parents first, and the paths left out. No link is followed."""
+    """Read a folder's entries, parents first, and list the paths left out. No link is followed."""
     entries: list[Entry] = []
     left_out: list[str] = []
     files: list[tuple[int, str, int]] = []
@@ -96,7 +96,7 @@ def scan(folder: os.PathLike[str]) -> tuple[list[Entry], list[str]]:
 
 
 def read_entry(folder: os.PathLike[str], path: str, kind: Kind) -> Entry | None:
-    """A file or a link, or None if it cannot be read."""
+    """Read a file or a link, or return None if it cannot be read."""
     full = os.fsencode(f"{os.fspath(folder)}/{path}")
     try:
         if kind == "link":
@@ -109,7 +109,7 @@ def read_entry(folder: os.PathLike[str], path: str, kind: Kind) -> Entry | None:
 
 
 def build_tree(entries: list[Entry]) -> tuple[str, dict[str, bytes]]:
-    """The root hash, and every blob, of entries that are listed parents first."""
+    """Return the root hash, and every blob, of entries that are listed parents first."""
     blobs: dict[str, bytes] = {}
     listings: dict[str, list[tuple[str, str, str]]] = {}
 
@@ -129,7 +129,7 @@ def build_tree(entries: list[Entry]) -> tuple[str, dict[str, bytes]]:
 
 
 def read_entries(root: str, read_blob: ReadBlob) -> list[Entry]:
-    """Every entry of a stored tree, parents first, checked as if a stranger had made it."""
+    """Read every entry of a stored tree, parents first, validating it as untrusted input."""
     entries = []
     room = MAX_TOTAL_BYTES
     for path, kind, digest in _walk(root, read_blob):
@@ -144,17 +144,20 @@ def read_entries(root: str, read_blob: ReadBlob) -> list[Entry]:
 
 
 def read_tree(root: str, read_blob: ReadBlob) -> dict[str, bytes]:
-    """The files of a stored tree, as `Workspace.files` would give them."""
+    """Return the files of a stored tree, as `Workspace.files` would give them."""
     return files_of(read_entries(root, read_blob))
 
 
 def reachable(root: str, read_blob: ReadBlob) -> set[str]:
-    """The hash of every blob that a tree needs, its root included."""
+    """Return the hash of every blob that a tree needs, its root included."""
     return {root, *(digest for _, _, digest in _walk(root, read_blob))}
 
 
 def files_of(entries: list[Entry]) -> dict[str, bytes]:
-    """Contents by path. A link to a file of the same tree reads as that file; others are absent."""
+    """Map paths to contents.
+
+    A link to a file of the same tree reads as that file; other links are absent.
+    """
     files = {path: data for path, kind, data in entries if kind in ("file", "executable")}
     links = {path: os.fsdecode(data) for path, kind, data in entries if kind == "link"}
     linked = {}

@@ -15,7 +15,10 @@ _KINDS: dict[int, Kind] = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_
 
 
 class Marked(bytes):
-    """Content of a kind that `lay` would not assume. A link's content is its target."""
+    """File content with an explicit kind, where `lay` would assume another.
+
+    A link's content is its target.
+    """
 
     kind: Kind
 
@@ -33,7 +36,7 @@ def assumed_kind(data: bytes, replaced: Kind | None) -> Kind:
 
 
 def content_of(entry: Entry, replaced: Kind | None) -> bytes:
-    """What `lay` takes to make `entry` where there was something of the kind `replaced`."""
+    """Return the bytes from which `lay` recreates `entry` over something of kind `replaced`."""
     plain = entry.kind == assumed_kind(entry.data, replaced)
     return entry.data if plain else Marked.of(entry.data, entry.kind)
 
@@ -44,7 +47,7 @@ def kind_of(mode: int) -> Kind | None:
 
 
 def walk(root: Path, unreadable: list[str] | None = None) -> Iterator[tuple[str, os.stat_result]]:
-    """Every entry but caches, parents first. No link is followed and no file is opened."""
+    """Yield every entry but caches, parents first. No link is followed and no file is opened."""
     pending = [""]
     for prefix in pending:
         try:
@@ -63,7 +66,10 @@ def walk(root: Path, unreadable: list[str] | None = None) -> Iterator[tuple[str,
 
 
 def lay(root: Path, files: Mapping[str, bytes | None]) -> None:
-    """None deletes, and as in git, a folder goes with its last file."""
+    """Write files under `root`.
+
+    None deletes a file, and as in git, a folder goes with its last file.
+    """
     for path, data in files.items():
         if data is None and remove(root, path):
             with contextlib.suppress(OSError):
@@ -76,7 +82,7 @@ def lay(root: Path, files: Mapping[str, bytes | None]) -> None:
 
 
 def put(root: Path, entry: Entry) -> None:
-    """Whatever is in the way is replaced, so nothing is written through a link."""
+    """Write one entry. Whatever is in the way is replaced, so nothing is written through a link."""
     check_path(entry.path)
     parts = entry.path.split("/")
     for depth in range(1, len(parts) + (entry.kind == "folder")):
@@ -110,7 +116,7 @@ def remove(root: Path, path: str) -> bool:
 
 
 def _kind(root: Path, path: str) -> Kind | None:
-    """None for a path that is absent, or lies beyond a link."""
+    """Return the kind of what is at `path`, or None if it is absent or lies beyond a link."""
     check_path(path)
     parents = (path[:at] for at, letter in enumerate(path) if letter == "/")
     if any(_own_kind(f"{root}/{parent}") != "folder" for parent in parents):

@@ -19,6 +19,7 @@ _INDEX_KEYS = {"index", "index-url", "extra-index-url", "no-index"}
 
 
 def uv_environment() -> dict[str, str]:
+    """Return the variables to run uv with, including pip's settings translated for it."""
     variables = {name: value for name, value in os.environ.items() if _is_passed(name)}
     pip = _pip_settings()
     carried = {
@@ -42,7 +43,7 @@ def uv_environment() -> dict[str, str]:
 
 
 def index_options() -> list[str]:
-    """What has no variable of uv's to carry it."""
+    """Return uv's options for those of pip's settings that no variable can carry."""
     no_index = _pip_settings().get("no-index", "").lower() in ("1", "true", "yes", "on")
     return ["--no-index"] if no_index and not _uv_has_indexes() else []
 
@@ -54,7 +55,10 @@ def _is_passed(name: str) -> bool:
 
 
 def _is_there(place: str) -> bool:
-    """pip passes over a folder that is gone, where uv would give up."""
+    """Return whether an index is a URL or a folder that exists.
+
+    pip passes over a folder that is gone, where uv would give up.
+    """
     path = place.removeprefix("file://")
     return "://" in path or os.path.exists(path)  # noqa: PTH110 (it never raises)
 
@@ -64,7 +68,7 @@ def _home() -> Path:
 
 
 def _config_folders() -> tuple[list[Path], Path]:
-    """The system's and the user's."""
+    """Return the system's configuration folders, and the user's."""
     system = (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(os.pathsep)
     return list(map(Path, system)), Path(os.environ.get("XDG_CONFIG_HOME") or _home() / ".config")
 
@@ -74,7 +78,7 @@ def _uv_has_indexes() -> bool:
 
 
 def _uv_keys() -> set[str]:
-    """What uv's own files set."""
+    """Return the names of the settings in uv's own configuration files."""
     keys: set[str] = set()
     system, user = _config_folders()
     files = [folder / "uv" / "uv.toml" for folder in (*system, Path("/etc"), user)]
@@ -86,7 +90,7 @@ def _uv_keys() -> set[str]:
 
 
 def _pip_settings() -> dict[str, str]:
-    """As `pip install` would see them. pip itself may not be installed."""
+    """Read pip's settings as `pip install` would see them. pip itself may not be installed."""
     system, user = _config_folders()
     files = [*(folder / "pip" / "pip.conf" for folder in system), Path("/etc/pip.conf")]
     named = os.environ.get("PIP_CONFIG_FILE", "")
@@ -106,6 +110,9 @@ def _pip_settings() -> dict[str, str]:
 
 
 def _pyenv_folders() -> list[str]:
-    """pyenv's shims offer only the versions that are switched on."""
+    """List the `bin` folder of every pyenv Python.
+
+    pyenv's shims offer only the versions that are switched on.
+    """
     root = Path(os.environ.get("PYENV_ROOT") or _home() / ".pyenv")
     return sorted(map(str, root.glob("versions/3.*/bin")), reverse=True)

@@ -17,9 +17,10 @@ _SECONDS_TO_TIDY_UP = 5
 def run_watched(
     command: Sequence[str], watch: Callable[[str], object], **options: Any
 ) -> tuple[int, str]:
-    """Blocking. Its status, and the end of its output. A full disk raises OSError.
+    """Run a command, and return its status and the end of its output. It blocks.
 
-    `watch` is given the output so far several times a second, and raises to cancel.
+    `watch` is given the output so far several times a second, and raises to cancel. A full disk
+    raises OSError.
     """
     with subprocess.Popen(
         command,

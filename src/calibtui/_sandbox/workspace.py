@@ -48,7 +48,7 @@ class Workspace:
 
     @classmethod
     def create(cls, files: Mapping[str, bytes]) -> Self:
-        """Files that start with #! are made executable."""
+        """Make a workspace that holds these files. Those that start with #! are made executable."""
         folders: set[str] = set()
         for path in files:
             check_path(path)
@@ -94,16 +94,22 @@ class Workspace:
         return files_of(scan(self.path)[0])
 
     def work(self) -> dict[str, bytes | None]:
-        """What a grader is given: every file, or with a base, the changes. None is deleted."""
+        """Return what a grader is given: every file, or with a base, the changes.
+
+        None means deleted.
+        """
         return {**dict.fromkeys(sorted(self.given)), **self.files()}
 
     def watch(self) -> Callable[[], str]:
-        """Call the result for a diff of what has changed since."""
+        """Return a function that gives a diff of what has changed since this call."""
         before = self.files()
         return lambda: diff_files(before, self.files())
 
     def snapshot(self) -> Snapshot:
-        """Its blobs are those that this workspace has neither given out nor been restored from."""
+        """Take a snapshot.
+
+        It holds only the blobs that this workspace has neither given out nor been restored from.
+        """
         entries, left_out = scan(self.path)
         return self._unseen(*build_tree(entries), left_out)
 
@@ -113,7 +119,7 @@ class Workspace:
         return Snapshot(root, new, tuple(left_out))
 
     def locate(self, path: str) -> str:
-        """The relative path, with links resolved, of what a solver means. The root is ""."""
+        """Resolve a solver's path, links included, to one relative to the root, which is ""."""
         given = path
         if path == self.mount_point or path.startswith(f"{self.mount_point}/"):
             path = f".{path.removeprefix(self.mount_point)}"
@@ -172,7 +178,7 @@ class Workspace:
 
 @asynccontextmanager
 async def opened(make: Callable[[], Workspace]) -> AsyncIterator[Workspace]:
-    """Made and closed in threads."""
+    """Make a workspace and close it afterwards, both in threads, even if cancelled."""
     making = asyncio.ensure_future(asyncio.to_thread(make))
     try:
         yield await asyncio.shield(making)

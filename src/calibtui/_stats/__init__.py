@@ -1,1 +1,1 @@
-"""Calibration statistics in plain numpy. Imports nothing else of ours."""
+"""Statistics on arrays, with numpy and SciPy. It imports nothing else from calibtui."""

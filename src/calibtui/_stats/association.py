@@ -13,7 +13,7 @@ FEWEST_POINTS = 6
 
 
 def spearman(x: Floats, y: Floats, *, intervals: bool = True) -> Finding:
-    """With Bonett and Wright's interval, and the p at which that would reach zero."""
+    """Return Spearman's ρ, with Bonett and Wright's interval and the p-value that matches it."""
     if len(x) < 3:
         return Finding()
     a, b = midranks(x.round(12)), midranks(y.round(12))

@@ -24,7 +24,7 @@ _BATCH = 65_536  # weights held at once
 
 
 def seeded(seed: int) -> np.random.Generator:
-    """The draws behind a group's intervals, wherever they are shown."""
+    """Return the generator for a group's bootstrap, so that every view shows the same interval."""
     return np.random.default_rng(seed).spawn(2)[1]
 
 
@@ -33,7 +33,7 @@ def fewest_tasks(name: str) -> int:
 
 
 def resampled_weights(sample: Sample, rng: np.random.Generator) -> Iterator[Floats]:
-    """Batches of row weights, a line for each resample of the tasks."""
+    """Yield batches of row weights, with a line for each resample of the tasks."""
     step = max(1, _BATCH // len(sample))
     for done in range(0, _DRAWS, step):
         size = min(step, _DRAWS - done)
@@ -46,7 +46,7 @@ def resampled_weights(sample: Sample, rng: np.random.Generator) -> Iterator[Floa
 def bootstrap_intervals(
     sample: Sample, rng: np.random.Generator, *, ranking: bool = True
 ) -> dict[str, Interval]:
-    """Intervals for confidence, overconfidence, Brier, AUROC and gamma, where they mean much.
+    """Return intervals for confidence, overconfidence, Brier, AUROC and gamma, where data allow.
 
     Without `ranking`, the last two are left out, which is quicker and changes no other.
     """
@@ -79,7 +79,7 @@ def _ends(variants: list[dict[str, Floats]], name: str) -> Interval:
 
 
 def _narrowed(overconfidence: Interval, confidence: Interval, sample: Sample) -> Interval:
-    """Overconfidence lies no further out than confidence and the pass rate allow.
+    """Clip the overconfidence interval to what those of confidence and the pass rate allow.
 
     A resample often misses a few failures altogether, so the bootstrap alone cannot rule out a
     pass rate of 100%. Wilson's interval, here with a continuity correction, can.
@@ -117,7 +117,7 @@ def _resampled_totals(sample: Sample, rng: np.random.Generator, ranking: bool) -
 def _figures(
     totals: dict[str, Floats], extra: Floats, p: float, *, passed: bool, at_top: bool
 ) -> dict[str, Floats]:
-    """Each resample's figures, with `extra` episodes at one end of the forecasts."""
+    """Compute each resample's statistics, with `extra` episodes at one end of the forecasts."""
     passes = totals["passes"] + extra * passed
     failures = totals["failures"] + extra * (not passed)
     n = passes + failures

@@ -30,12 +30,15 @@ def bin_index(p: float) -> int:
 
 
 def tenths(probability: Floats) -> Ints:
-    """Each one's equal-width bin. A bin is closed on the left, and the last on both sides."""
+    """Return each probability's equal-width bin.
+
+    A bin is closed on the left, and the last on both sides.
+    """
     return np.minimum((probability * BINS + _SLACK).astype(np.intp), BINS - 1)
 
 
 def assign_bins(sample: Sample, *, equal_mass: bool = False) -> Ints:
-    """Each row's bin. Rows are sorted by probability, so a bin is a run of rows."""
+    """Return each row's bin. Rows are sorted by probability, so a bin is a run of rows."""
     position = sample.probability
     if equal_mass:
         # Tied forecasts go together, to the bin that holds the middle of their mass.
@@ -46,7 +49,7 @@ def assign_bins(sample: Sample, *, equal_mass: bool = False) -> Ints:
 
 
 def make_bins(sample: Sample, *, equal_mass: bool = False) -> tuple[Bin, ...]:
-    """The bins that are not empty. An equal-mass bin's edges are its extreme forecasts."""
+    """Return the bins that are not empty. An equal-mass bin's edges are its extreme forecasts."""
     index = assign_bins(sample, equal_mass=equal_mass)
     made = []
     for number in np.unique(index).tolist():

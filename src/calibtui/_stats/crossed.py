@@ -7,19 +7,19 @@ from calibtui._stats.sample import Bools, Floats, ratio
 
 
 def known_mean(values: Floats, axis: int | None = None) -> Floats:
-    """As nanmean, without its warning where nothing is known."""
+    """Return the mean of the values that are not NaN: `nanmean` without its empty-slice warning."""
     return ratio(np.asarray(np.nansum(values, axis)), np.sum(~np.isnan(values), axis))
 
 
 def midranks(values: Floats) -> Floats:
-    """Each value's place from 0 to 1 among those that are known. Ties share a place."""
+    """Return each value's rank from 0 to 1, ignoring NaN. Ties share their mean rank."""
     known = np.sort(values[~np.isnan(values)])
     places = known.searchsorted(values, "left") + known.searchsorted(values, "right")
     return np.where(np.isnan(values), np.nan, places / (2 * max(len(known), 1)))
 
 
 def centred(values: Floats) -> Floats:
-    """Less each participant's level, allowing for some having met easier items than others."""
+    """Subtract each participant's mean level, allowing for some having met easier items."""
     known = ~np.isnan(values)
     share = known / np.maximum(known.sum(0), 1)
     within_item = np.nansum(values - known_mean(values, 0), 1)
@@ -29,7 +29,7 @@ def centred(values: Floats) -> Floats:
 
 
 def consensus(confidence: Floats) -> Floats:
-    """For each participant and item, the mean rank that the others gave to it."""
+    """Return, for each participant and item, the mean rank that the others gave to the item."""
     ranks = centred(np.array([midranks(row) for row in confidence]))
     known = ~np.isnan(ranks)
     # Rounded, so that the subtraction does not break ties by the participant's own answer.
@@ -37,7 +37,7 @@ def consensus(confidence: Floats) -> Floats:
 
 
 def correlation(first: Floats, second: Floats) -> float:
-    """Pearson's, and NaN where either does not vary."""
+    """Return Pearson's correlation, or NaN where either variable is constant."""
     if len(first) < 3:
         return np.nan
     first, second = first - first.mean(), second - second.mean()
@@ -46,7 +46,7 @@ def correlation(first: Floats, second: Floats) -> float:
 
 
 def split(confidence: Floats, threshold: float | None) -> tuple[Bools, float]:
-    """Which forecasts count as confident, and the lowest value that does.
+    """Return which forecasts count as confident, and the lowest value that does.
 
     With no threshold the cut is at the median. Those at the median all go to whichever side
     leaves the halves more even, since a model that mostly says 100 has nothing above it.
@@ -62,7 +62,7 @@ def split(confidence: Floats, threshold: float | None) -> tuple[Bools, float]:
 def correlation_interval(
     first: Floats, second: Floats, rng: np.random.Generator
 ) -> Interval | None:
-    """95%, from the bootstrap's spread of Fisher's z. None with under 20 pairs of values."""
+    """Return a 95% interval from the bootstrap spread of Fisher's z, or None under 20 pairs."""
     found, n = correlation(first, second), len(first)
     if n < 20 or np.isnan(found):
         return None

@@ -13,19 +13,22 @@ _LEAST_SEEN = 0.9  # of each pool, to know its size
 
 @dataclass(frozen=True)
 class Undealt:
-    """As if each task of the player's two pools had been offered equally often."""
+    """The pass rate and mean forecast if every task in the player's pools were offered equally."""
 
     pass_rate: float
     forecast: float
 
 
 def undealt(ledger: Ledger) -> tuple[Undealt, Finding] | None:
-    """Also the overconfidence. None until the games have shown nearly all of both pools."""
+    """Reweight balanced games to the tasks' own pass rate, and test overconfidence there.
+
+    Returns None until the games have shown nearly all of the pools of passes and of failures.
+    """
     rows = ledger.knowing("probability", "passed")
     weight = np.zeros(len(rows))
     for pool in (rows.passed == 1, rows.passed == 0):
         offers = np.unique(rows.task[pool], return_counts=True)[1]
-        seen = 1 - (offers == 1).sum() / pool.sum() if pool.any() else 0  # Good and Turing's
+        seen = 1 - (offers == 1).sum() / pool.sum() if pool.any() else 0  # Good–Turing
         if seen < _LEAST_SEEN:
             return None
         weight[pool] = len(offers) / seen / pool.sum()

@@ -14,7 +14,7 @@ FOLDS = 10
 
 @dataclass(frozen=True, eq=False)
 class Sweep:
-    """Keeping the rows at or above each forecast that was given, from the highest down."""
+    """The coverage and value at each possible threshold, from the highest forecast down."""
 
     threshold: Floats
     coverage: Floats  # the share kept
@@ -23,14 +23,17 @@ class Sweep:
 
 @dataclass(frozen=True, eq=False)
 class Rule:
+    """A fitted threshold on confidence, with its cross-validated value."""
+
     threshold: float  # fitted to every task: keep at or above it. 0 keeps all, and inf none
-    kept: Bools  # each row's fate under a threshold fitted without its task
+    kept: Bools  # whether each row is kept, under a threshold fitted without its task
     worth: float  # of those decisions, for each episode
     always: float  # of keeping everything; keeping nothing is worth 0
     gain: Finding  # over the better of those two
 
 
 def sweep(score: Floats, values: Floats) -> Sweep:
+    """Try every distinct score as a threshold, keeping the rows at or above it."""
     levels, level = np.unique(score, return_inverse=True)
     coverage, total = (
         np.bincount(level, each)[::-1].cumsum() / len(score) for each in (None, values)
@@ -39,7 +42,7 @@ def sweep(score: Floats, values: Floats) -> Sweep:
 
 
 def area_under_risk(curve: Sweep) -> float:
-    """The mean risk over every coverage, where tied forecasts are taken in random order."""
+    """Return the mean risk over every coverage, where tied forecasts are taken in random order."""
     coverage, total = np.append(0, curve.coverage), np.append(0, curve.total)
     width, rise = np.diff(coverage), np.diff(total)
     start = coverage[1:-1]
@@ -48,7 +51,10 @@ def area_under_risk(curve: Sweep) -> float:
 
 
 def deal_folds(task: Ints, seed: int) -> Ints:
-    """Each row's fold. A task's rows stay together, and outcomes play no part."""
+    """Assign each row to a fold at random.
+
+    A task's rows stay together, and outcomes play no part.
+    """
     tasks, number = np.unique(task, return_inverse=True)
     return (np.random.default_rng(seed).permutation(len(tasks)) % FOLDS)[number]
 
@@ -62,9 +68,10 @@ def fit_rule(
     seed: int = 0,
     intervals: bool = True,
 ) -> Rule | None:
-    """`advantage` is what keeping a row gains over the alternative. None with too few tasks.
+    """Fit and cross-validate the best threshold on `score`, or return None with too few tasks.
 
-    Given a line for each of several alternatives, the strongest is picked as part of each fit.
+    `advantage` is what keeping a row gains over the alternative. Given a line for each of several
+    alternatives, the strongest is picked as part of each fit.
     `swing` is how far an advantage would move if the outcome went the other way.
     """
     if units.tasks < FEWEST_TASKS:
@@ -85,8 +92,8 @@ def fit_rule(
     threshold = 0.0 if cut == 0 else math.inf if cut == len(levels) else float(levels[cut])
 
     worth, always = float(gains[kept].sum()), float(gains.sum())
-    # The folds share most of their training tasks, so their luck in the fit does not average out.
-    # How far the fit flatters itself measures that luck.
+    # The folds share most of their training tasks, so their fitting error does not average out.
+    # The gap between in-sample and held-out value estimates that error.
     optimism = abs(float(share @ (line * (level >= cut))) - worth)
     findings = []
     for rival in (0.0, 1.0):
@@ -98,13 +105,13 @@ def fit_rule(
 
 
 def _best_cut(gains: Floats) -> int:
-    """The lowest level to keep. Of cuts that do equally well, the one that keeps most."""
+    """Return the lowest level to keep. Of cuts that do equally well, the one that keeps most."""
     totals = np.append(gains[::-1].cumsum()[::-1], 0.0)
     return int(np.argmax(totals >= totals.max() - 1e-12))
 
 
 def _smaller(first: Finding, second: Finding) -> Finding:
-    """The smaller of two gains, which is above zero only if both are."""
+    """Return the smaller of two gains, which is above zero only if both are."""
     low, high = sorted((first, second), key=lambda each: each.value or 0.0)
     if low.interval is None or high.interval is None or low.p is None or high.p is None:
         return Finding(low.value, tasks=(low if low.p is None else high).tasks)

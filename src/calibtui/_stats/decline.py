@@ -26,7 +26,7 @@ _DROP_OVER_RAMP, _RAMP_OVER_DROP, _CUT_OVER_CUT = 2.0, 2.6, 3.0
 
 @dataclass(frozen=True)
 class Decline:
-    """`first` and `last` index the points: the chance was still high at one, low by the other."""
+    """A fall in the chance, which was still high at point `first` and low by point `last`."""
 
     shape: Shape
     first: int
@@ -34,7 +34,11 @@ class Decline:
 
 
 def find_decline(steps: ArrayLike, passes: ArrayLike, rollouts: ArrayLike) -> Decline | None:
-    """None unless the chance clearly fell, allowing for every place where it might have."""
+    """Find where the chance fell, and in what shape.
+
+    Returns None unless the fall is significant, allowing for every step at which it might have
+    happened.
+    """
     x, won, tried = (np.asarray(each, dtype=np.float64) for each in (steps, passes, rollouts))
     if len(x) < 2:
         return None
@@ -65,7 +69,7 @@ def find_decline(steps: ArrayLike, passes: ArrayLike, rollouts: ArrayLike) -> De
 
 
 def _ramp_fits(height: Floats, won: Floats, tried: Floats) -> Floats:
-    """Each ramp's log-likelihood. It is a mixture of its two levels, which EM fits."""
+    """Return each ramp's log-likelihood. A ramp is a mixture of its two levels, which EM fits."""
     shares = np.stack([height, 1 - height])
     levels = (shares @ won + 0.5) / (shares @ tried + 1)
     for _ in range(20):

@@ -36,7 +36,8 @@ class Pairs:
 
     def auroc(self) -> Floats:
         """Count ties as half. It is NaN without both a pass and a failure."""
-        return (1 + ratio(self.concordant - self.discordant, self.total).clip(-1, 1)) / 2
+        somers_d: Floats = ratio(self.concordant - self.discordant, self.total).clip(-1, 1)
+        return (1 + somers_d) / 2
 
     def gamma(self) -> Floats:
         """Ignore ties. It is NaN when every pair is tied."""

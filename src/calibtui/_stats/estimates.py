@@ -1,4 +1,4 @@
-"""Figures of contracts, with intervals that allow for other games and for other tasks.
+"""Statistics of game contracts, with intervals clustered by game and by task.
 
 Contracts of one game share a history, and tasks recur between games, so neither alone is the unit.
 """
@@ -24,7 +24,7 @@ class Estimate:
 
 @dataclass(frozen=True, eq=False)
 class Figure:
-    """A figure of some of a ledger's rows, with each row's influence on it."""
+    """A statistic of some of a ledger's rows, with each row's influence on it."""
 
     value: float
     influence: Floats  # for every row of the ledger
@@ -45,7 +45,7 @@ class Figure:
         return Figure(self.value / 2, self.influence / 2, self.games, self.tasks, self.unseen / 2)
 
     def finding(self, ledger: Ledger, null: float = 0.0, limits: Interval = UNBOUNDED) -> Finding:
-        """Student's interval, clustered by game and by task (Cameron, Gelbach and Miller)."""
+        """Return Student's interval, clustered by game and task (Cameron, Gelbach and Miller)."""
         if self.games < FEWEST_GAMES or self.tasks < FEWEST_TASKS:
             return Finding(self.value)
         by_game = variance(self.influence, ledger.game, self.games)
@@ -59,7 +59,10 @@ class Figure:
 
 
 def mean_of(values: Floats, ledger: Ledger, chosen: Bools, swing: float = 0.0) -> Figure | None:
-    """Of the chosen values that are known. `swing` is how far another outcome would move one."""
+    """Estimate the mean of the chosen values, ignoring NaN.
+
+    `swing` is how far a value would move with the other outcome.
+    """
     chosen = chosen & ~np.isnan(values)
     if not chosen.any():
         return None
@@ -88,7 +91,7 @@ def estimate(figure: Figure | None, ledger: Ledger, n: int, limits: Interval) ->
 
 
 def rate(values: Floats, ledger: Ledger) -> Estimate:
-    """The share of ones among the values that are known."""
+    """Estimate the share of ones, ignoring NaN, with Wilson's interval."""
     known = ~np.isnan(values)
     if not known.any():
         return Estimate()
@@ -98,6 +101,6 @@ def rate(values: Floats, ledger: Ledger) -> Estimate:
 
 
 def trials(ones: Bools, rows: Ledger) -> float:
-    """How many independent trials these rows are worth, for their share of ones."""
+    """Return the effective sample size for the share of ones, clustered by game or by task."""
     weight, row = np.ones(len(rows)), np.arange(len(rows))
     return min(effective_size(ones, weight, row, unit) for unit in (rows.game, rows.task))

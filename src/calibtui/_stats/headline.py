@@ -13,7 +13,7 @@ _LIMITS = {"overconfidence": (-1.0, 1.0), "gamma": (-1.0, 1.0)}
 
 
 def figure_of(name: str, p: Floats, y: Bools, units: Units) -> InfluenceEstimate | None:
-    """Confidence, overconfidence, Brier, AUROC or gamma; None where it is undefined."""
+    """Estimate confidence, overconfidence, Brier, AUROC or gamma, or return None if undefined."""
     if name in bootstrap.RANKING:
         return (auroc if name == "auroc" else gamma)(p, y, units)
     return mean({"confidence": p, "overconfidence": p - y, "brier": (p - y) ** 2}[name], units)

@@ -24,7 +24,7 @@ class Figure:
 
 @dataclass(frozen=True, eq=False)
 class Hedging:
-    """AUROCs. Those of a classifier are on tasks that it was not fitted to."""
+    """AUROCs of the stated number, of the words and of both. A classifier's are cross-validated."""
 
     stated: Figure
     words: Figure
@@ -37,7 +37,10 @@ class Hedging:
 def hedging(
     counts: Floats, stated: Floats, passed: Floats, task: Ints, rng: np.random.Generator
 ) -> Hedging | None:
-    """None where passes or failures are too few to learn from."""
+    """Compare word counts with the stated number as predictors of the outcome.
+
+    Returns None where passes or failures are too few to learn from.
+    """
     task = dense(task)
     if min(len(np.unique(task[passed == outcome])) for outcome in (0, 1)) < FEWEST_OF_A_KIND:
         return None
@@ -56,7 +59,10 @@ def hedging(
 
 
 def held_out(columns: Floats, passed: Floats, fold: Ints) -> Floats:
-    """Scores with no intercept: a fold's own is lower the more passes were held out from it."""
+    """Return cross-validated scores.
+
+    They have no intercept, since a fold's intercept is lower the more passes were held out from it.
+    """
     columns, scores = _standard(columns), np.zeros(len(passed))
     for held in (fold == number for number in np.unique(fold)):
         scores[held] = columns[held] @ logistic(columns[~held], passed[~held])
@@ -64,7 +70,7 @@ def held_out(columns: Floats, passed: Floats, fold: Ints) -> Floats:
 
 
 def logistic(columns: Floats, passed: Floats) -> Floats:
-    """The slopes of a ridge logistic regression, by Newton's method."""
+    """Fit a ridge logistic regression by Newton's method, and return its slopes."""
     design = np.column_stack([np.ones(len(passed)), columns])
     ridge = np.diag([1e-9] + [PENALTY] * columns.shape[1])
     weights = np.zeros(design.shape[1])

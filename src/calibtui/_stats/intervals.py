@@ -1,4 +1,4 @@
-"""95% intervals for a rate, and the least that Student's interval needs."""
+"""95% intervals for a rate, Student's t, and the smallest samples that get an interval."""
 
 import math
 
@@ -15,7 +15,7 @@ FEWEST_PEOPLE = 4  # with fewer, an interval describes those people and nobody e
 
 
 def wilson(successes: float, n: float) -> Interval:
-    """Wilson's score interval. Counts may be fractional; with no trials it is (0, 1)."""
+    """Return wilson's score interval. Counts may be fractional; with no trials it is (0, 1)."""
     if not 0 <= successes <= n < math.inf:
         raise ValueError(f"successes must lie between 0 and n, not {successes} of {n}")
     if n == 0:
@@ -29,19 +29,19 @@ def wilson(successes: float, n: float) -> Interval:
 
 
 def rate_interval(passed: Bools, weight: Floats, episode: Ints, task: Ints) -> Interval:
-    """Wilson's interval at the number of independent episodes that these rows are worth."""
+    """Return wilson's interval at the number of independent episodes that these rows are worth."""
     n = effective_size(passed, weight, episode, task)
     return wilson(min(1.0, float(np.average(passed, weights=weight))) * n, n)
 
 
 def pass_rate_interval(sample: Sample, rows: slice | Bools) -> Interval:
-    """`rate_interval` for some of a sample's forecasts."""
+    """Return `rate_interval` for some of a sample's forecasts."""
     passed = sample.passed[rows]
     return rate_interval(passed, np.ones(len(passed)), sample.episode[rows], sample.task[rows])
 
 
 def effective_size(passed: Bools, weight: Floats, episode: Ints, task: Ints) -> float:
-    """How many independent episodes these rows are worth, for their pass rate.
+    """Return how many independent episodes these rows are worth, for their pass rate.
 
     That lies between the number of tasks (repeats always agree) and the number of episodes
     (repeats are as good as new tasks). Where the data cannot tell, it is the former.
@@ -76,7 +76,7 @@ def student_p(t: float, degrees: float) -> float:
 
 
 def clopper_pearson(successes: int, n: int) -> Interval:
-    """The exact interval, which never holds the truth less often than 95% of the time."""
+    """Return the exact binomial interval, whose coverage is never under 95%."""
     if not 0 <= successes <= n:
         raise ValueError(f"successes must lie between 0 and n, not {successes} of {n}")
     from scipy.special import betaincinv

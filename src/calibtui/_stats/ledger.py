@@ -35,6 +35,7 @@ class Ledger:
         return Ledger(*(getattr(self, column.name)[rows] for column in fields(self)))
 
     def knowing(self, *columns: str) -> "Ledger":
+        """Keep the rows in which none of these columns is NaN."""
         return self.where(~np.isnan(sum(getattr(self, name) for name in columns)))
 
     @property
@@ -43,12 +44,14 @@ class Ledger:
         return cases(ungraded=bool(self.void.any()), forced=bool(self.forced.any()))
 
     def supposing(self, case: Case) -> "Ledger":
+        """Return the rows with void contracts and forced forecasts counted as `case` says."""
         rows = self if case.forced else self.where(~self.forced)
         if case.ungraded is None:
             return rows
         return replace(rows, passed=np.where(rows.void, float(case.ungraded), rows.passed))
 
     def tested(self, measure: Callable[["Ledger"], Finding]) -> Finding:
+        """Run `measure` in every case, and combine the findings for `verdicts`."""
         return combined({case: measure(self.supposing(case)) for case in self.cases})
 
     @property
@@ -74,17 +77,20 @@ class Ledger:
 
     @property
     def worth(self) -> Floats:
-        """What accepting pays, or would have."""
+        """The payoff of accepting each contract, whether or not it was accepted."""
         return self.passed * self.reward - (1 - self.passed) * self.penalty
 
     @property
     def profit(self) -> Floats:
-        """NaN where an accepted contract was void."""
+        """What each contract paid. It is NaN where an accepted contract was void."""
         return np.where(self.accepted == 1, self.worth, 0.0)
 
     @property
     def own_choice(self) -> Bools:
-        """What the forecast says to do. Exactly at break-even, either decision follows it."""
+        """Whether the forecast favours accepting.
+
+        Exactly at break-even, it is the actual decision.
+        """
         margin = self.margin
         return np.where(margin == 0, self.accepted == 1, margin > 0)
 

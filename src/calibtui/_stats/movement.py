@@ -32,7 +32,11 @@ def movement(before: Floats, after: Floats, passed: Bools, units: Units) -> Move
 def _parting(
     before: Floats, change: Floats, passed: Bools, units: Units
 ) -> InfluenceEstimate | None:
-    """The outcome's coefficient, beside a level and a slope for each tenth of first forecasts."""
+    """Estimate how much further passes rose than failures that started alike.
+
+    This is the outcome's coefficient in a regression of the change, with an intercept and a slope
+    for each tenth of the first forecasts.
+    """
     stratum = tenths(before)
     share = units.share
     mass = np.bincount(stratum, share)[stratum]

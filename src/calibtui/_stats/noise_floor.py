@@ -20,7 +20,7 @@ class Floor(NamedTuple):
 
 
 def noise_floor(sample: Sample, bin_of: Ints, rng: np.random.Generator) -> Floor:
-    """The ECE when each forecast comes true as often as it says.
+    """Simulate the ECE when each forecast comes true as often as it says.
 
     An episode's forecasts share one outcome, so their errors are taken to move wholly together,
     each with the spread that its own forecast implies. Episodes of one task share their luck often
@@ -58,8 +58,11 @@ def noise_floor(sample: Sample, bin_of: Ints, rng: np.random.Generator) -> Floor
 
 
 def _tail(simulated: Floats, seen: float) -> float:
-    """The share of draws at or above `seen`. Past them all it falls off exponentially, since a
-    correction for many groups needs smaller values than the draws can show."""
+    """Return the share of draws at or above `seen`.
+
+    Beyond the largest draw it falls off exponentially, since a correction for many groups needs
+    smaller values than the draws can show.
+    """
     reached = int((simulated >= seen - 1e-9).sum())
     beyond = max(0.0, seen - float(simulated.max())) / max(float(simulated.std()), 1e-6)
     return (reached + 1) / (len(simulated) + 1) * math.exp(-beyond)
@@ -72,7 +75,7 @@ def _task_of_episode(sample: Sample) -> Ints:
 
 
 def _repeat_correlation(sample: Sample) -> float:
-    """How alike the errors of one task's episodes are, from 0 to 1; 1 where data cannot tell."""
+    """Return the correlation of errors within a task, from 0 to 1, or 1 if the data cannot tell."""
     if sample.tasks == sample.episodes:
         return 0.0
     if sample.tasks == 1 or sample.passed.all() or not sample.passed.any():

@@ -75,7 +75,10 @@ class Pull:
 def compare(
     first: Sequence[Row], second: Sequence[Row], *, same_episodes: bool = False, seed: int = 0
 ) -> Paired:
-    """Both sides must cover the same tasks. With `same_episodes`, row answers row."""
+    """Compare two forecasters on the same tasks, which both sides must cover.
+
+    With `same_episodes`, each row of `first` is paired with the row of `second` at the same index.
+    """
     if not first or {row.task for row in first} != {row.task for row in second}:
         raise ValueError("both sides need rows on the same tasks: keep only the shared ones")
     design = _Design(first, second)
@@ -104,8 +107,9 @@ def compare(
 def pull(
     before: Sequence[Row], after: Sequence[float], shown: Sequence[float], *, seed: int = 0
 ) -> Pull:
-    """The slope of the change on the gap, with the number shown as the instrument.
+    """Estimate how far forecasts moved toward a number shown, with that number as the instrument.
 
+    The estimate is the slope of the change in forecast on the gap to the number.
     Noise in a first answer is in both the gap and the change, so by a plain slope anyone who
     answers loosely would seem swayed. Only the gap to be expected at each number shown is used.
     """
@@ -195,7 +199,10 @@ class _Design:
     def half_widths(
         self, statistic: Callable[[list[Floats]], Figures], unseen: dict[str, float], seed: int
     ) -> dict[str, tuple[float, int]]:
-        """With their degrees of freedom. The values of `unseen` add to its figures' variance."""
+        """Return each statistic's half-width and degrees of freedom.
+
+        The values of `unseen` are added to the variances.
+        """
         if self.tasks < FEWEST_TASKS:
             return {}
         rng = np.random.default_rng(seed)
@@ -239,7 +246,7 @@ class _Design:
         return variances
 
     def _weights(self, tasks: Floats, people: Floats) -> list[Floats]:
-        """Row weights, from how often each task and each person was drawn."""
+        """Compute row weights, from how often each task and each person was drawn."""
         people = np.hstack([people, np.ones((len(people), 1))])  # a model is always there
         raw = [people.take(side.person, axis=1) for side in self.sides]
         sums = [
@@ -254,7 +261,10 @@ class _Design:
 
 
 def _unseen_variance(design: _Design, *, same_episodes: bool) -> dict[str, float]:
-    """What one task going the other way would add, since ten passes do not rule out a failure."""
+    """Return the variance that one task going the other way would add.
+
+    Ten passes do not rule out a failure.
+    """
     ours, theirs = design.sides
     one_task = 1 / design.tasks**2
     if same_episodes:

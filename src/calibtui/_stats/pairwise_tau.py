@@ -24,9 +24,10 @@ class PairTaus:
 
 
 def pair_taus(confident: Floats, passed: Floats, rng: np.random.Generator | None) -> PairTaus:
-    """Kendall's tau-b between the pair's differences in yes-or-no confidence and in outcome.
+    """Compute, for each pair, Kendall's tau-b between differences in confidence and in outcome.
 
-    Both arrays hold shares where an item was repeated. With no `rng` there are no permutations.
+    Confidence is yes or no. Both arrays hold shares where an item was repeated. With no `rng`
+    there are no permutations.
     """
     known = ~np.isnan(passed)
     first, second = np.triu_indices(len(passed), 1)
@@ -58,12 +59,12 @@ def pair_taus(confident: Floats, passed: Floats, rng: np.random.Generator | None
 
 
 def _leads(answers: Floats, a: Ints, b: Ints) -> Floats:
-    """For each pair: on each item, the chance that only the second said yes, and only the first."""
+    """Return, by pair and item, the chance that only the second said yes, and only the first."""
     return np.stack([(1 - answers[a]) * answers[b], answers[a] * (1 - answers[b])], axis=1)
 
 
 def _tau_b(corners: Floats, rows: Floats, columns: Floats, n: int) -> Floats:
-    """From the corners and outer margins of a three-by-three table, which fix the rest of it."""
+    """Compute tau-b from the corners and outer margins of a 3×3 table, which fix the rest of it."""
     rows, columns = (np.insert(side, 1, n - side.sum(1), axis=1) for side in (rows, columns))
     table = np.zeros((*corners.shape[:2], 3, 3))
     table[..., ::2, ::2] = corners

@@ -25,7 +25,10 @@ class Figures:
 
 
 def figures(ledger: Ledger, position: int | None, best: float | None, balanced: bool) -> Figures:
-    """`best` is the margin above which the best threshold accepts."""
+    """Compute the statistics of the contracts at one position, or at all positions for None.
+
+    `best` is the margin above which the best threshold accepts.
+    """
     rows = ledger if position is None else ledger.where(ledger.position == position)
     accepted, complete = rows.where(rows.accepted == 1), complete_rows(rows)
     at_break_even = at_best = None
@@ -47,7 +50,10 @@ def figures(ledger: Ledger, position: int | None, best: float | None, balanced: 
 
 
 def looks_balanced(ledger: Ledger) -> bool:
-    """The games are every pattern of passes and failures, once each, as chance hardly ever is."""
+    """Return whether the games hold each pattern of passes and failures exactly once.
+
+    That hardly ever happens by chance.
+    """
     length, games = int(ledger.position.max(initial=0)), ledger.games
     if length < 3 or games != 2**length or len(ledger.knowing("passed")) != games * length:
         return False
@@ -66,7 +72,10 @@ def _for_each_offer(rows: Ledger, profit: Floats, balanced: bool) -> float:
 
 
 def profit_of(rows: Ledger, chosen: Bools, balanced: bool) -> Figure | None:
-    """For each offer. A balanced deal fixes the pass rate, so that is no part of the doubt."""
+    """Estimate the mean profit per offer.
+
+    A balanced deal fixes the pass rate, so that adds no variance.
+    """
     reward, penalty = float(rows.reward.max(initial=0)), float(rows.penalty.max(initial=0))
     if balanced:
         won = mean_of(rows.profit, rows, chosen & (rows.passed == 1), reward)

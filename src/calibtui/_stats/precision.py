@@ -8,14 +8,14 @@ from calibtui._stats.sample import Floats, Ints
 
 
 def half_width(figure: InfluenceEstimate, growth: float = 1.0) -> float | None:
-    """Of the 95% interval over tasks, were there `growth` times as many tasks like these."""
+    """Return the half-width of the 95% interval over tasks, given `growth` times as many tasks."""
     if figure.tasks < FEWEST_TASKS:
         return None
     return _half_width(figure, variance(figure.influence, figure.task, figure.tasks), growth)
 
 
 def growth_needed(figure: InfluenceEstimate, wanted: float) -> float | None:
-    """The least growth, from 1 up, that brings the half-width down to `wanted`."""
+    """Return the least growth, from 1 up, that brings the half-width down to `wanted`."""
     if figure.tasks < FEWEST_TASKS or not wanted > 1e-9:
         return None
     by_task = variance(figure.influence, figure.task, figure.tasks)
@@ -31,7 +31,7 @@ def growth_needed(figure: InfluenceEstimate, wanted: float) -> float | None:
 def allowing_for_people(
     interval: Interval, values: Floats, person: Ints, limits: Interval = (0.0, 1.0)
 ) -> Interval:
-    """An interval over tasks for the mean of `values`, with the variance between people added."""
+    """Widen an interval over tasks for the mean of `values` by the variance between people."""
     mean = float(values.mean())
     influence = (values - mean) / len(values)
     return widened_for_people(interval, mean, influence, person, limits)
@@ -40,7 +40,7 @@ def allowing_for_people(
 def widened_for_people(
     interval: Interval, value: float, influence: Floats, person: Ints, limits: Interval
 ) -> Interval:
-    """The same for any figure, given each row's influence on it."""
+    """Widen any statistic's interval by the variance between people, from its rows' influences."""
     people = distinct(person)
     if people < FEWEST_PEOPLE:
         return interval

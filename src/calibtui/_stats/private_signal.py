@@ -36,7 +36,10 @@ class PrivateSignal:
 def private_signal(
     confidence: Floats, passed: Floats, rng: np.random.Generator | None
 ) -> PrivateSignal:
-    """Errors come from a jackknife over blocks of items, and are NaN with no `rng`."""
+    """Correlate each participant's confidence with its outcomes, with difficulty held fixed.
+
+    Standard errors come from a jackknife over blocks of items, and are NaN with no `rng`.
+    """
     known = ~np.isnan(passed)
     known &= known.sum(0) >= FEWEST_PARTICIPANTS
     confidence, passed = np.where(known, confidence, np.nan), np.where(known, passed, np.nan)
@@ -94,7 +97,10 @@ def _standard(values: Floats) -> Floats:
 
 
 def _easiness(passed: Floats) -> Floats:
-    """Bartlett's factor score, whose weights are close to each participant's logistic slope."""
+    """Estimate each item's easiness as Bartlett's factor score.
+
+    Its weights are close to each participant's logistic slope.
+    """
     known = ~np.isnan(passed) * 1.0
     levelled = centred(passed)
     spread = np.sqrt(np.nan_to_num(known_mean((passed - known_mean(passed, 1)[:, None]) ** 2, 1)))
@@ -106,7 +112,7 @@ def _easiness(passed: Floats) -> Floats:
 
 
 def _loadings(passed: Floats, known: Floats) -> Floats:
-    """One factor, fitted to the correlations between different participants' outcomes."""
+    """Return the loadings of one factor, fitted to the correlations between outcomes."""
     shared = known @ known.T
     mean = ratio(passed @ known.T, shared)
     variance = np.maximum(ratio(passed**2 @ known.T, shared) - mean**2, 0)

@@ -1,4 +1,4 @@
-"""What a stated confidence has turned out to mean."""
+"""Maps a stated confidence to the pass rate that has followed it."""
 
 from dataclasses import dataclass, field, replace
 
@@ -28,7 +28,7 @@ class Recalibration:
 def meaning(
     probability: ArrayLike, passed: ArrayLike, episodes: Labels, tasks: Labels, stated: float
 ) -> tuple[float, Interval] | None:
-    """The pass rate after forecasts within five points of `stated`, with its 95% interval.
+    """Return the pass rate after forecasts within five points of `stated`, with its 95% interval.
 
     None where they come from fewer than five tasks. Labels are as for `summarize`. Give one
     participant's forecasts at one phase, without the episode that is being explained.
@@ -47,6 +47,7 @@ def near_to(probability: Floats, stated: float) -> Bools:
 def recalibrate(
     probability: Floats, passed: Bools, units: Units, *, seed: int = 0, intervals: bool = True
 ) -> Recalibration:
+    """Fit an isotonic map from forecast to pass rate, and cross-validate its Brier score."""
     levels, level = np.unique(probability, return_inverse=True)
     share, fold = units.share, deal_folds(units.task, seed)
     mass, passes = (
@@ -67,7 +68,7 @@ def recalibrate(
     error = (moved - passed) ** 2
     swing = 2 * float(np.sqrt(share @ (moved - probability) ** 2))
     gain = mean(raw - error, units, swing)
-    # As for a threshold: how far the fit flatters itself measures the luck that the folds share.
+    # As in `fit_rule`, the in-sample optimism estimates the fitting error that the folds share.
     fitted = float(share @ (np.interp(probability, stated, meant) - passed) ** 2)
     optimism = float(share @ error) - fitted
     return replace(

@@ -32,7 +32,7 @@ class Joint:
 
 @dataclass(frozen=True, eq=False)
 class Data:
-    """For each row. Categories count from 0 without gaps, and prompt 0 is the baseline."""
+    """The regression's columns. Categories count from 0 without gaps; prompt 0 is the baseline."""
 
     value: Floats
     weight: Floats
@@ -42,7 +42,7 @@ class Data:
 
 
 def prompt_effects(data: Data, *, intervals: bool = True) -> list[Effect]:
-    """Each prompt against the baseline, in `value ~ model + prompt`."""
+    """Estimate each prompt against the baseline, in `value ~ model + prompt`."""
     fit = _fit(data, None)
     if fit is None:
         return [Effect(Finding())] * int(data.prompt.max())
@@ -58,7 +58,7 @@ def prompt_effects(data: Data, *, intervals: bool = True) -> list[Effect]:
 
 
 def interaction(data: Data, factor: Ints) -> Joint:
-    """Whether the prompts' effects differ by `factor`, in `value ~ model + factor * prompt`.
+    """Test whether the prompts' effects differ by `factor`, in `value ~ model + factor * prompt`.
 
     Against χ² the statistic rejects far too often when tasks are few beside the terms tested,
     so p comes from Hotelling's T² with the degrees of freedom that the tasks supply.
@@ -89,7 +89,10 @@ def interaction(data: Data, factor: Ints) -> Joint:
 
 
 def _fit(data: Data, factor: Ints | None) -> tuple[Floats, Floats] | None:
-    """The last block's coefficients and covariance: prompts, or their products with `factor`."""
+    """Fit the model, and return the coefficients and covariance of its last block of terms.
+
+    That block is the prompts, or their products with `factor`.
+    """
     other = np.zeros_like(data.prompt) if factor is None else factor
     codes = data.model, other, data.prompt
     shape = [int(each.max()) + 1 for each in codes]

@@ -38,12 +38,16 @@ def complete_rows(ledger: Ledger) -> Ledger:
 
 
 def profits_above(rows: Ledger, margin: float | None) -> Floats:
-    """Each contract's profit from accepting above a margin, or with None above break-even."""
+    """Return each contract's profit from accepting above a margin, or break-even for None."""
     return np.where(rows.own_choice if margin is None else rows.margin > margin, rows.worth, 0.0)
 
 
 def best_margin(rows: Ledger) -> float | None:
-    """Of equally good thresholds, the nearest to break-even."""
+    """Return the most profitable threshold, as a margin over break-even.
+
+    Of equally good thresholds it takes the nearest to break-even, and it returns None if break-even
+    is as good.
+    """
     levels, level = np.unique(rows.margin, return_inverse=True)
     profit = np.append(np.bincount(level, rows.worth)[::-1].cumsum()[::-1], 0).round(9)
     if profit.max() <= round(profits_above(rows, None).sum(), 9):
@@ -54,7 +58,7 @@ def best_margin(rows: Ledger) -> float | None:
 
 
 def held_out_gain(ledger: Ledger) -> Finding:
-    """What the best threshold gains over break-even for each offer, on tasks held out from it."""
+    """Estimate the best threshold's gain per offer over break-even, on held-out tasks."""
     rows = complete_rows(ledger)
     if not len(rows):
         return Finding()
@@ -64,7 +68,10 @@ def held_out_gain(ledger: Ledger) -> Finding:
 
 
 def regret(ledger: Ledger, gain: Finding) -> Regret | None:
-    """`gain` is `held_out_gain`, tested."""
+    """Split the shortfall from an oracle's profit into decisions, bias and discrimination.
+
+    `gain` is `ledger.tested(held_out_gain)`.
+    """
     rows = complete_rows(ledger)
     if not len(rows):
         return None

@@ -34,6 +34,7 @@ class Rivals:
 
 
 def rivals(confidence: Floats, passed: Floats) -> Rivals:
+    """Compare each participant's own AUROC with each other's, and with their consensus's."""
     others = consensus(confidence)
     known = ~np.isnan(passed) & ~np.isnan(others)
     levels = [dense(np.nan_to_num(row)) for row in confidence]

@@ -1,4 +1,4 @@
-"""Checked forecasts in an order that depends only on their content."""
+"""Array types and helpers, and `Sample`: validated forecasts in a canonical order."""
 
 import math
 from collections.abc import Hashable, Sequence
@@ -35,7 +35,10 @@ class Sample:
 def make_sample(
     probability: ArrayLike, passed: ArrayLike, episodes: Labels = None, tasks: Labels = None
 ) -> Sample:
-    """Raises ValueError for rows that would give a meaningless figure."""
+    """Validate and sort forecasts.
+
+    Raises ValueError for rows that would give a meaningless figure.
+    """
     p = np.asarray(probability, dtype=np.float64) + 0.0  # -0.0 must hash as 0.0
     outcomes = np.asarray(passed, dtype=np.float64)
     if p.ndim != 1 or outcomes.shape != p.shape:
@@ -65,7 +68,7 @@ def make_sample(
 
 
 def dense(values: Floats | Ints) -> Ints:
-    """Each value's place among the different ones, from 0."""
+    """Return each value's rank among the distinct values, from 0."""
     return np.unique(values, return_inverse=True)[1]
 
 
@@ -74,14 +77,14 @@ def defined(value: float) -> float | None:
 
 
 def ratio(above: Floats | Ints, below: Floats | Ints) -> Floats:
-    """NaN where there is nothing to divide by."""
+    """Divide, giving NaN where the divisor is not positive."""
     shape = np.broadcast_shapes(np.shape(above), np.shape(below))
     result: Floats = np.divide(above, below, out=np.full(shape, np.nan), where=below > 1e-12)
     return result
 
 
 def numbered(labels: Sequence[Hashable], rows: int, name: str) -> Ints:
-    """A code for each label, from 0 in order of first appearance."""
+    """Return a code for each label, from 0 in order of first appearance."""
     if len(labels) != rows:
         raise ValueError(f"{name} has {len(labels)} labels for {rows} rows: give one for each")
     seen: dict[Hashable, int] = {}
@@ -89,7 +92,7 @@ def numbered(labels: Sequence[Hashable], rows: int, name: str) -> Ints:
 
 
 def _digest(values: NDArray[np.uint64], group: Ints, groups: int) -> NDArray[np.uint64]:
-    """A hash of each group's values, whatever their order."""
+    """Return a hash of each group's values, whatever their order."""
     mixed = values + np.uint64(0x9E3779B97F4A7C15)
     for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
         mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(multiplier)

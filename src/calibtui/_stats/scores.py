@@ -25,7 +25,7 @@ class Block:
 
 @dataclass(frozen=True)
 class Split:
-    """brier = miscalibration − discrimination + uncertainty."""
+    """The CORP decomposition: brier = miscalibration − discrimination + uncertainty."""
 
     brier: float
     miscalibration: float
@@ -49,7 +49,7 @@ def isotonic_blocks(sample: Sample) -> list[Block]:
 def block_intervals(
     sample: Sample, blocks: list[Block], rng: np.random.Generator
 ) -> list[Interval]:
-    """Pointwise, at each block's mean forecast.
+    """Return pointwise 95% intervals for the isotonic fit, at each block's mean forecast.
 
     The data chose the blocks, so Wilson's interval alone is too narrow. It is widened to cover
     the fits to resampled tasks.
@@ -71,7 +71,7 @@ def block_intervals(
 
 
 def corp(sample: Sample) -> Split:
-    """Dimitriadis, Gneiting and Jordan (2021)."""
+    """Decompose the Brier score by the isotonic fit (Dimitriadis, Gneiting and Jordan, 2021)."""
     starts = _starts_of_ties(sample)
     fitted = np.repeat(
         _fit(sample, starts, np.ones(len(sample)))[0], np.diff(starts, append=len(sample))
@@ -84,7 +84,10 @@ def corp(sample: Sample) -> Split:
 
 
 def smooth_ece(sample: Sample) -> float:
-    """Błasiok and Nakkiran (2023): errors smoothed by a Gaussian as wide as the result itself."""
+    """Return smooth ECE (Błasiok and Nakkiran, 2023).
+
+    Errors are smoothed by a Gaussian as wide as the result itself.
+    """
     error = (sample.probability - sample.passed) / len(sample)
     position = sample.probability * _GRID
     below = position.astype(np.intp)
@@ -106,7 +109,7 @@ def smooth_ece(sample: Sample) -> float:
 
 
 def log_score(sample: Sample, clip: float = 0.0) -> float:
-    """The mean of −ln(the chance given to what happened). Infinite if that was ever 0."""
+    """Return the mean of −ln(the chance given to what happened). Infinite if that was ever 0."""
     given = np.where(sample.passed, sample.probability, 1 - sample.probability)
     with np.errstate(divide="ignore"):
         return float(-np.log(given.clip(clip, 1 - clip)).mean()) + 0.0
@@ -117,7 +120,7 @@ def _starts_of_ties(sample: Sample) -> Ints:
 
 
 def _fit(sample: Sample, starts: Ints, weight: Floats) -> tuple[Floats, Ints]:
-    """The fit at each of `starts`, and the edges of its blocks among them."""
+    """Return the isotonic fit at each of `starts`, and the edges of its blocks among them."""
     from scipy.optimize import isotonic_regression
 
     mass = np.add.reduceat(weight, starts)

@@ -44,7 +44,7 @@ class Metacognition:
 
 
 def detection(said_yes: Bools, passed: Bools, units: Units) -> Detection:
-    """Hit and false-alarm rates with Wilson's intervals, d′ and the criterion.
+    """Return hit and false-alarm rates with Wilson's intervals, d′ and the criterion.
 
     For the last two each cell gets half a count (Hautus's log-linear rule), so they stay finite.
     """
@@ -57,7 +57,7 @@ def detection(said_yes: Bools, passed: Bools, units: Units) -> Detection:
 def metacognition(
     confidence: Floats, correct: Bools, answers: Sequence[str], units: Units
 ) -> Metacognition | str:
-    """Meta-d′ and M-ratio by maximum likelihood, or the reason why they would not be valid.
+    """Fit meta-d′ and M-ratio by maximum likelihood, or return why they would not be valid.
 
     Each row is a confidence given with or after its answer; only their order matters. The options
     are the different `answers`, and every item must offer them all. Rows that chose none of them
@@ -111,7 +111,7 @@ def _rate(yes: Bools, units: Units) -> Finding:
 def _sensitivity(
     yes: Bools, signal: Bools, units: Units, pad: float
 ) -> tuple[InfluenceEstimate, InfluenceEstimate]:
-    """d′ and the criterion."""
+    """Return d′ and the criterion."""
     from scipy.special import ndtri
 
     z, influence, unseen = [], [], 0.0
@@ -134,7 +134,7 @@ def _sensitivity(
 
 
 def _options(answers: Sequence[str]) -> tuple[Ints, int]:
-    """Each row's option, or -1 for a blank or stray answer; and how many options there are."""
+    """Return each row's option, or -1 for a blank or stray answer, and the number of options."""
     names, answer, counts = np.unique(
         np.array(answers, dtype=np.dtypes.StringDType()), return_inverse=True, return_counts=True
     )
@@ -147,7 +147,7 @@ def _options(answers: Sequence[str]) -> tuple[Ints, int]:
 
 
 def _levels(confidence: Floats) -> Ints:
-    """Confidence in at most `_LEVELS` bins of similar size, which never split a tie."""
+    """Put confidence in at most `_LEVELS` bins of similar size, which never split a tie."""
     _, level, counts = np.unique(confidence, return_inverse=True, return_counts=True)
     if len(counts) <= _LEVELS:
         return level
@@ -157,7 +157,7 @@ def _levels(confidence: Floats) -> Ints:
 
 
 def _forced_choice(correct: Bools, options: int, units: Units) -> InfluenceEstimate:
-    """The d′ at which an unbiased observer is right this often."""
+    """Return the d′ at which an unbiased observer is right this often."""
     from scipy.optimize import brentq
 
     def accuracy(d_prime: float) -> float:
@@ -173,7 +173,7 @@ _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(48)
 
 
 def _tails(d_prime: float, lead: Floats, options: int) -> Floats:
-    """The chance of a wrong choice, and of a right one, that leads by more than `lead`."""
+    """Return the chance of a wrong choice, and of a right one, that leads by more than `lead`."""
     from scipy.special import ndtr
 
     if options == 2:
@@ -195,7 +195,7 @@ def _meta_d_prime(
     d_prime: float,
     starts: Floats,
 ) -> InfluenceEstimate:
-    """The d′ of the ideal observer whose confidence, given its choice, is most like these rows'.
+    """Fit the d′ of the ideal observer whose confidence, given its choice, best matches the rows.
 
     `starts` is the criterion as seen from each side. It is held in proportion to d′.
     """
@@ -205,7 +205,10 @@ def _meta_d_prime(
     counts = np.bincount(cell, units.weight, math.prod(shape)).astype(np.float64).reshape(shape)
 
     def log_chances(fit: Floats) -> Floats:
-        """`fit` is meta-d′, then the logarithm of each gap between confidence criteria."""
+        """Return each cell's log-probability.
+
+        `fit` is meta-d′, then the logarithm of each gap between confidence criteria.
+        """
         gaps = np.exp(fit[1:]).reshape(len(starts), levels - 1)
         criteria = np.column_stack([starts * fit[0] / d_prime, gaps]).cumsum(axis=1)
         tails = _tails(fit[0], criteria, options) + 1e-300
@@ -221,7 +224,7 @@ def _meta_d_prime(
 def _maximum_likelihood(
     log_chances: Callable[[Floats], Floats], counts: Floats, guess: Floats
 ) -> tuple[float, Floats]:
-    """The first parameter, and how far one more count in each cell would move it."""
+    """Fit the counts, and return the first parameter and each cell's influence on it."""
     from scipy.optimize import approx_fprime, minimize
 
     shares = counts.ravel() / counts.sum()

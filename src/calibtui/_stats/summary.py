@@ -166,14 +166,20 @@ def _detection(
 
 
 def without_verdict_on_level(summary: Summary) -> Summary:
-    """For tasks dealt by their outcomes, whose pass rate says nothing of the forecaster's bias."""
+    """Bar the tests of bias and ECE, for tasks that were dealt by their outcomes.
+
+    The pass rate of such tasks says nothing of the forecaster's bias.
+    """
     tests = {name: each for name, each in summary.tests.items() if name.startswith("auroc")}
     barred = {k: Finding(getattr(summary, k), barred=BALANCED) for k in ("overconfidence", "ece")}
     return replace(summary, tests=tests | barred)
 
 
 def _without_calibration(summary: Summary) -> Summary:
-    """For yes/no judgements, which are not probabilities. Confidence is then the share of yeses."""
+    """Drop the calibration statistics, for yes/no judgements, which are not probabilities.
+
+    Confidence is then the share of yeses.
+    """
     spans = {k: v for k, v in summary.intervals.items() if k not in ("overconfidence", "brier")}
     return replace(
         summary,
@@ -189,7 +195,7 @@ def _without_calibration(summary: Summary) -> Summary:
 
 
 def findings(summaries: Mapping[Case, Summary]) -> dict[str, Finding]:
-    """Each of TESTS, ready for `verdicts`, from the group's summary in each case."""
+    """Combine a group's summary in each case into one finding for each of TESTS, for `verdicts`."""
 
     def finding(summary: Summary, name: str) -> Finding:
         return summary.tests.get(name) or Finding(getattr(summary, name, None))
@@ -214,11 +220,11 @@ def findings(summaries: Mapping[Case, Summary]) -> dict[str, Finding]:
 
 
 def _in_doubt(finding: Finding) -> Finding:
-    """With one more case, between the extremes, in which there is no effect."""
+    """Add a case with no effect, between the extremes, so that any verdict is withheld."""
     between = Finding(finding.value, p=1.0)
     return replace(finding, otherwise={**finding.otherwise, "between": between})
 
 
 def verdicts_on(name: str, groups: Sequence[Mapping[str, Finding]]) -> list[Verdict]:
-    """One of TESTS for each group's `findings`, allowing for the number of groups."""
+    """Return each group's verdict on one of TESTS, corrected for the number of groups."""
     return verdicts([each[name] for each in groups], *TESTS[name])

@@ -11,14 +11,14 @@ from calibtui._stats.sample import Bools, Floats, Ints
 
 
 def bias_by_set(p: Floats, y: Bools, units: Units, task_set: Ints) -> dict[int, InfluenceEstimate]:
-    """The overconfidence on each set that has enough tasks for a test."""
+    """Estimate the overconfidence on each set that has enough tasks for a test."""
     sets = {int(code): task_set == code for code in np.unique(task_set)}
     found = {k: mean((p - y)[rows], units[rows], swing=1.0) for k, rows in sets.items()}
     return {code: each for code, each in found.items() if each.tasks >= FEWEST_TASKS}
 
 
 def widest_gap(biases: list[InfluenceEstimate]) -> Finding:
-    """The highest bias less the lowest. Its p allows for every pair (Bonferroni)."""
+    """Test the highest bias minus the lowest. Its p allows for every pair (Bonferroni)."""
     if len(biases) < 2:
         return Finding()
     low, *_, high = sorted(biases, key=lambda each: each.value)

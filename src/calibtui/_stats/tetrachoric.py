@@ -19,13 +19,13 @@ SHUFFLES = 99
 
 
 def tetrachoric(answers: Floats) -> Floats:
-    """Each pair's correlation on the items that it shares; NaN where those are too few."""
+    """Return each pair's correlation on the items that it shares; NaN where those are too few."""
     matrix: Floats = _of_each([answers])[0]
     return matrix
 
 
 def median_interval(answers: Floats, rng: np.random.Generator) -> Interval | None:
-    """95%, for the median pair's correlation, from its spread over resamples of the items.
+    """Return a 95% interval for the median pair's correlation, by resampling the items.
 
     No resample can fill an empty cell, so the spread over shuffles is taken where it is wider.
     """
@@ -45,7 +45,7 @@ def median_interval(answers: Floats, rng: np.random.Generator) -> Interval | Non
 
 
 def _shuffles(answers: Floats, rng: np.random.Generator) -> Iterator[Floats]:
-    """Each participant's answers shuffled over its own items."""
+    """Yield each participant's answers shuffled over its own items."""
     known = ~np.isnan(answers)
     for _ in range(SHUFFLES):
         shuffled = answers.copy()
@@ -55,7 +55,7 @@ def _shuffles(answers: Floats, rng: np.random.Generator) -> Iterator[Floats]:
 
 
 def _of_each(draws: Iterable[Floats]) -> Floats:
-    """A matrix of correlations for each array of answers. They are quicker to solve together."""
+    """Return a correlation matrix for each array of answers. They are quicker to solve together."""
     counts = []
     for answers in draws:
         known, yes = ~np.isnan(answers) * 1.0, np.nan_to_num(answers)
@@ -105,7 +105,10 @@ class Factors:
 
 
 def factors(answers: Floats) -> Factors | None:
-    """None where fewer than three participants can be correlated with one another."""
+    """Find the principal components of the tetrachoric matrix.
+
+    Returns None where fewer than three participants can be correlated with one another.
+    """
     from scipy.special import ndtri
 
     matrix = tetrachoric(answers)
@@ -124,7 +127,7 @@ def factors(answers: Floats) -> Factors | None:
 
 
 def shuffled_eigenvalues(answers: Floats, rng: np.random.Generator) -> Floats:
-    """Each eigenvalue's 97.5th percentile with each participant's answers shuffled over its items.
+    """Return each eigenvalue's 97.5th percentile when each participant's answers are shuffled.
 
     Confidence and performance are each tested against it, so together they err 5% of the time.
     """

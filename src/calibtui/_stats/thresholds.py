@@ -19,7 +19,10 @@ _DRAWS = 200
 
 @dataclass(frozen=True)
 class Threshold:
-    """Margins are relative to break-even, so they mean the same at any stakes."""
+    """A fitted threshold for accepting.
+
+    Margins are relative to break-even, so they mean the same at any stakes.
+    """
 
     wealth: float | None  # None for all wealths together
     n: int
@@ -31,6 +34,7 @@ class Threshold:
 
     @property
     def firm(self) -> bool:
+        """Whether it rests on enough of each decision, and has a narrow enough interval."""
         enough = min(self.accepted, self.n - self.accepted) >= FEWEST_OF_EACH
         narrow = self.interval is not None and self.interval[1] - self.interval[0] <= WIDEST + 1e-9
         return enough and narrow
@@ -38,10 +42,10 @@ class Threshold:
 
 @dataclass(frozen=True)
 class Following:
-    """Decisions against the player's own forecasts."""
+    """Counts of how often decisions agreed with the player's own forecasts."""
 
     n: int
-    accepted_below: int  # break-even
+    accepted_below: int  # accepted with a forecast below break-even
     declined_above: int
 
     @property
@@ -56,6 +60,7 @@ def following(ledger: Ledger) -> Following:
 
 
 def fit_threshold(ledger: Ledger, wealth: float | None, rng: np.random.Generator) -> Threshold:
+    """Find the cut in the forecasts that best separates accepted from declined contracts."""
     rows = ledger.knowing("probability", "accepted")
     rows = rows.where(rows.margin.argsort())
     unfitted = Threshold(wealth, len(rows), int(rows.accepted.sum()))
@@ -66,7 +71,7 @@ def fit_threshold(ledger: Ledger, wealth: float | None, rng: np.random.Generator
     edges = np.concatenate([[-rows.break_even.max()], levels, [1 - rows.break_even.min()]])
 
     def scores(weights: Floats) -> Floats:
-        """How many more decisions each cut gets right than accepting everything does."""
+        """Count how many more decisions each cut gets right than accepting everything does."""
         gains = np.add.reduceat(weights * (1 - 2 * rows.accepted), starts, axis=1)
         return np.pad(gains.cumsum(axis=1), ((0, 0), (1, 0)))
 
@@ -100,7 +105,7 @@ def fit_threshold(ledger: Ledger, wealth: float | None, rng: np.random.Generator
 
 
 def _resampled(unit: Ints, rng: np.random.Generator) -> Floats:
-    """How often each row's unit comes up in each resample."""
+    """Count how often each row's unit comes up in each resample."""
     unit = dense(unit)
     units = int(unit.max()) + 1
     drawn = rng.multinomial(units, np.full(units, 1 / units), _DRAWS)
@@ -108,7 +113,7 @@ def _resampled(unit: Ints, rng: np.random.Generator) -> Floats:
 
 
 def above_break_even(fit: Threshold) -> Finding:
-    """The test of a firm threshold against break-even."""
+    """Test a firm threshold against break-even."""
     if fit.margin is None or fit.interval is None or not fit.firm:
         return Finding(fit.margin)
     return from_interval(fit.margin, fit.interval, fit.n)
@@ -117,7 +122,10 @@ def above_break_even(fit: Threshold) -> Finding:
 def thresholds_by_wealth(
     ledger: Ledger, rng: np.random.Generator
 ) -> tuple[tuple[Threshold, ...], float | None]:
-    """Also the width of the bands that wealth was rounded to, if it took too many values."""
+    """Fit a threshold at each level of wealth.
+
+    Also returns the width of the bands that wealth was rounded to, if it took too many values.
+    """
     rows = ledger.knowing("probability", "accepted")
     wealth, band = rows.wealth.round(6) + 0.0, None
     if len(np.unique(wealth)) > _MOST_LEVELS and equal_stake(ledger) is None:
@@ -135,14 +143,14 @@ def equal_stake(ledger: Ledger) -> float | None:
 
 
 def risk_aversion(threshold: float, stake: float) -> float:
-    """−u″/u′ by central differences, which comes to depend on that wealth's threshold alone."""
+    """Return −u″/u′ by central differences. It depends only on the threshold at that wealth."""
     return 2 * (2 * threshold - 1) / stake
 
 
 def utility_curve(
     thresholds: Sequence[tuple[float, float]], stake: float
 ) -> tuple[tuple[float, float], ...]:
-    """(wealth, utility) from (wealth, threshold), outwards from u(0) = 0 and u(stake) = stake.
+    """Turn (wealth, threshold) into (wealth, utility), from u(0) = 0 and u(stake) = stake.
 
     Each step solves T·u(w + stake) + (1 − T)·u(w − stake) = u(w), so a gap ends the curve.
     """

@@ -57,7 +57,10 @@ class Trend:
 
 
 def trend(ledger: Ledger, balanced: bool) -> tuple[Trend, Finding]:
-    """Also the test of the change in profit, which says why a verdict was withheld."""
+    """Compare the first half of the games' contracts with the second.
+
+    Also returns the test of the change in profit, which says why a verdict was withheld.
+    """
     lengths = np.zeros(ledger.game.max(initial=0) + 1, dtype=np.intp)
     np.maximum.at(lengths, ledger.game, ledger.position)
     length = int(np.sort(lengths)[len(lengths) // 2])
@@ -129,5 +132,8 @@ def _test(name: str, halves: list[dict[str, Figure | None]], rows: Ledger) -> Fi
 
 
 def _differs(stake: Finding) -> bool:
-    """A stake that is the same in every game has no test, and differs if it differs at all."""
+    """Return whether a stake changed between the halves.
+
+    One that is the same in every game has no test, so any difference counts.
+    """
     return abs(stake.value or 0.0) > 1e-9 and (stake.p is None or stake.p < 0.025)

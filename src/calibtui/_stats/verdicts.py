@@ -26,7 +26,10 @@ class Case(NamedTuple):
     forced: bool = True  # forced forecasts are counted
 
     def apply(self, outcome: Floats, forced: Bools) -> tuple[Bools, Bools]:
-        """Which rows count, and whether each passed. An outcome is 1, 0, or NaN if ungraded."""
+        """Return which rows count, and whether each passed.
+
+        An outcome is 1, 0, or NaN if ungraded.
+        """
         unknown = np.isnan(outcome)
         counted = (~unknown | (self.ungraded is not None)) & (~forced | self.forced)
         return counted, np.where(unknown, bool(self.ungraded), outcome == 1)
@@ -38,12 +41,12 @@ UNFORCED = Case(forced=False)
 
 
 def cases(*, ungraded: bool, forced: bool) -> list[Case]:
-    """The cases that differ, given whether any forecast is ungraded and whether any is forced."""
+    """List the cases that differ, given whether any forecast is ungraded or forced."""
     return [AS_SCORED, *[Case(False), Case(True)] * ungraded, *[UNFORCED] * forced]
 
 
 def combined(found: Mapping[Any, Finding]) -> Finding:
-    """The first finding, which is as scored, carrying those of the other cases."""
+    """Return the first finding, which is as scored, with those of the other cases attached."""
     (_, first), *others = found.items()
     return replace(first, otherwise=dict(others))
 
@@ -76,8 +79,11 @@ def directions(findings: Sequence[Finding], null: float = 0.0, level: float = 0.
 
 
 def verdicts(findings: Sequence[Finding], null: float = 0.0, level: float = 0.05) -> list[Verdict]:
-    """For each finding, its side of `null` at `level` over them all (Holm), or None if that would
-    differ in another case. One that could not be tested gets 0."""
+    """Return each finding's side of `null`, at `level` over them all (Holm).
+
+    The verdict is None if it would differ in another case, and 0 if the finding could not be
+    tested.
+    """
     signs = directions(findings, null, level)
     holds = [True] * len(findings)
     for case in {case for each in findings for case in each.otherwise}:
@@ -96,14 +102,14 @@ def verdict(finding: Finding, null: float = 0.0, level: float = 0.05) -> Verdict
 
 
 def extent(finding: Finding) -> Interval | None:
-    """The lowest and highest value however ungraded episodes are counted; None if none is."""
+    """Return the value's range over the ways of counting ungraded episodes, if there are any."""
     others = [each for case, each in finding.otherwise.items() if case != UNFORCED]
     values = [each.value for each in (finding, *others) if each.value is not None]
     return (min(values), max(values)) if others and values else None
 
 
 def why_withheld(finding: Finding, show: Callable[[float], str], name: str = "it") -> str:
-    """A clause that gives the range which stands in for a verdict."""
+    """Return a clause that gives the range which stands in for a verdict."""
     reasons = []
     if ends := extent(finding):
         low, high = map(show, ends)
@@ -122,13 +128,13 @@ def why_withheld(finding: Finding, show: Callable[[float], str], name: str = "it
 
 
 def large_enough(tasks: Sequence[int]) -> list[bool]:
-    """Which groups a sentence may speak of, given each one's tasks. All, if all are small."""
+    """Return which groups have enough tasks to be named in a sentence. If none has, all count."""
     enough = [count >= FEWEST_TASKS for count in tasks]
     return enough if any(enough) else [True] * len(tasks)
 
 
 def from_interval(value: float, interval: Interval, units: int, null: float = 0.0) -> Finding:
-    """A finding whose p is under 5% just when the 95% interval leaves `null` out.
+    """Make a finding whose p is under 5% exactly when the 95% interval leaves `null` out.
 
     Holm's correction needs smaller p-values than a bootstrap can show, so the arm of the interval
     that faces `null` is read as Student's, over this many independent units.

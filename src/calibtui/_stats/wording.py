@@ -46,13 +46,16 @@ _WORKING = re.compile(
 
 
 def words_of(reply: str) -> list[str]:
-    """Without any number, a yes or no, or a labelled judgement, so that none can leak."""
+    """Split a reply into words, without numbers, yes, no or labelled judgements.
+
+    Those would leak the stated confidence to the classifier.
+    """
     text = _LABELLED.sub(" ", reply.lower().replace("’", "'"))
     return [word for word in _WORD.findall(text) if word not in _JUDGEMENT_WORDS]
 
 
 def features(replies: Sequence[str]) -> Floats:
-    """A row of counts for each reply, in the order of FEATURES."""
+    """Return a row of counts for each reply, in the order of FEATURES."""
     return np.array([_counts(reply) for reply in replies], dtype=float).reshape(-1, len(FEATURES))
 
 
@@ -70,5 +73,5 @@ def _counts(reply: str) -> list[int]:
 
 
 def shows_working(reply: str) -> bool:
-    """It holds code, arithmetic, or a number or letter given as the answer."""
+    """Return whether a reply holds code, arithmetic, or a number or letter given as the answer."""
     return bool(_WORKING.search(reply))

@@ -33,13 +33,13 @@ def without(by: Iterable[str], *keys: str) -> list[str]:
 
 
 def across_phases(frame: Frame, by: Iterable[str]) -> list[Part]:
-    """Groups that hold every phase, for a panel that keeps phases apart itself."""
+    """Group rows without splitting by phase, for a panel that keeps phases apart itself."""
     by = without(by, "phase", "step")
     return frame.partition(list(dict.fromkeys([*by, "origin"])), titled=by[:1])
 
 
 def cells(finding: Finding, show: Callable[[float], str] = decimal) -> list[str]:
-    """A value and its interval."""
+    """Format a value and its interval."""
     return [NONE if finding.value is None else show(finding.value), span(finding.interval, show)]
 
 
@@ -69,8 +69,9 @@ def verdict(
     show: Callable[[float], str] = signed,
     name: str = "the difference",
 ) -> str:
-    """`up` and `down` have a {} for who. Groups too small for a test are not mentioned.
+    """Say which groups are clearly above or below zero, correcting for their number (Holm).
 
+    `up` and `down` have a {} for who. Groups too small for a test are not mentioned.
     Where a verdict is withheld, the range of the figure called `name` is given with `show`.
     """
     if not intervals:
@@ -99,7 +100,7 @@ def withheld(
     show: Callable[[float], str],
     name: str,
 ) -> list[str]:
-    """A sentence on the verdicts that do not survive what was left out, if there are any."""
+    """Return a sentence on the verdicts that do not survive what was left out, if there are any."""
     shaky = [index for index, sign in enumerate(signs) if sign is None]
     if not shaky:
         return []
@@ -111,7 +112,10 @@ def withheld(
 def too_little(
     findings: Sequence[Finding], tasks: str = "tasks", undefined: str = _UNDEFINED
 ) -> str:
-    """Why none was tested. `tasks` names those that count; `undefined` is why there is no value."""
+    """Say why no finding could be tested.
+
+    `tasks` names the tasks that count, and `undefined` says why there is no value.
+    """
     if all(each.barred for each in findings) and findings:
         return f"There is no verdict: {findings[0].barred}."
     short = [each for each in findings if each.tasks and each.tasks < each.fewest]

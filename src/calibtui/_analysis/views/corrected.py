@@ -13,7 +13,7 @@ from calibtui._store.corrections import CorrectionListing
 
 
 def correction_notes(frame: Frame) -> list[str]:
-    """What every answer says of the corrections behind it."""
+    """Return the notes that every answer carries about corrected episodes and reversed grades."""
     background = frame.background
     if not background.corrections:
         return []

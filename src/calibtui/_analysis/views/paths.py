@@ -13,7 +13,7 @@ MOVES = (("pre", "post"), ("pre", "mid"), ("mid", "post"))
 
 @dataclass(frozen=True, eq=False)
 class Move:
-    """An entry for each pair of forecasts. An episode gives one for each of its MIDs."""
+    """Pairs of forecasts at two phases. An episode gives one pair for each of its MIDs."""
 
     pairs: Frame  # a row for each entry, with its task and outcome
     before: Floats
@@ -22,7 +22,10 @@ class Move:
 
 
 def move_of(rows: Frame, first: str, last: str) -> Move | None:
-    """From scored rows. Only these two phases decide which episodes count; None if none does."""
+    """Pair scored forecasts at `first` and `last`, or return None if no episode has both.
+
+    Other phases play no part in which episodes count.
+    """
     own, other = (first, last) if first == "mid" else (last, first)
     entry, _ = entries(rows)
     is_own, is_other = rows.has("phase", [own]), rows.has("phase", [other])
@@ -36,5 +39,8 @@ def move_of(rows: Frame, first: str, last: str) -> Move | None:
 
 
 def entries(rows: Frame) -> tuple[Ints, Ints]:
-    """Each row's forecaster-and-episode, and the first row of each."""
+    """Number each (episode, forecaster).
+
+    Returns each row's number, and the first row with each number.
+    """
     return combinations(rows.episode, rows.column("participant").codes)

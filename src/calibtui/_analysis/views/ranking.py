@@ -114,7 +114,7 @@ def _curve(part: Part) -> Series:
 
 
 def _within_sets(parts: Sequence[Part], options: Options) -> dict[Part, Finding]:
-    """AUROC within task sets, for the groups that pool several."""
+    """Test AUROC within task sets, for the groups that pool several."""
 
     def within(rows: Frame) -> Finding:
         sets = rows.column("task_set").codes
@@ -132,7 +132,10 @@ def _verdict(
     chance: float,
     options: Options,
 ) -> str:
-    """A group that pools task sets is judged within them: it may only know which set is harder."""
+    """Say which groups rank better than chance.
+
+    A group that pools task sets is judged within them, since it may only know which set is harder.
+    """
     parts = spoken_of([part for part, each in found.items() if each.value is not None])
     facts = f"{name} {_extent([found[part] for part in parts])}, where chance gives {chance:g}."
     inside = [within[part] for part in parts if part in within]

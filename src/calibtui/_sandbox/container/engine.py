@@ -56,7 +56,7 @@ def engine_status() -> SandboxStatus:
 
 
 def has_image(image: str) -> bool:
-    """Never pulls. False, too, where there is no engine."""
+    """Return whether the image is on this machine, without pulling. It is False with no engine."""
     try:
         find_image(image)
     except CalibError:
@@ -114,7 +114,10 @@ def _is_amd64() -> bool:
 
 
 def _to_pull(engine: Engine, image: str) -> str:
-    """The prefix has Podman read a short name as Docker does. Otherwise it would ask, or refuse."""
+    """Return the name to pull.
+
+    The prefix has Podman read a short name as Docker does; otherwise it would ask, or refuse.
+    """
     return f"docker://{image}" if engine.name == "podman" else image
 
 
@@ -139,7 +142,7 @@ def _working() -> list[Engine]:
 
 @cache
 def _probe(name: str) -> Engine | str:
-    """The engine, or why it does not work."""
+    """Return the engine, or why it does not work."""
     podman = name == "podman"
     command: tuple[str, ...] = (name,)
     if podman and shutil.which("runc") and Path("/sys/fs/cgroup/unified").is_dir():
@@ -235,7 +238,10 @@ def run_command(
     limits: Limits,
     launcher: Path | None,
 ) -> list[str]:
-    """All but the program and its arguments. `launcher` is for a run of our pytest."""
+    """Build the command that starts a container, up to the program and its arguments.
+
+    `launcher` is the folder to mount for a run of our pytest runner.
+    """
     engine, inside = image.engine, environment.workdir.rstrip("/") or MOUNT_POINT
     variables = dict(_VARIABLES)
     if not (environment.workdir or launcher):
@@ -276,7 +282,7 @@ def run_command(
 
 
 def _ulimits(limits: Limits) -> dict[str, int]:
-    """An engine's defaults can be more than it is allowed to grant."""
+    """Return explicit ulimits, since an engine's defaults can be more than it may grant."""
     ours = {"nofile": resource.RLIMIT_NOFILE, "nproc": resource.RLIMIT_NPROC}
     hard = {kind: resource.getrlimit(which)[1] for kind, which in ours.items()}
     granted = {kind: most if 0 < most < 32768 else 32768 for kind, most in hard.items()}

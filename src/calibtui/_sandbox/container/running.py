@@ -42,7 +42,7 @@ _RUN_PYTEST = (
 
 
 def container_sandbox(environment: Environment) -> Sandbox:
-    """Blocking. The image must be on this machine already."""
+    """Return a sandbox for the environment's image, which must be on this machine. It blocks."""
     check_workdir(environment.workdir)
     return Container(environment, find_image(environment.image), _launcher())
 
@@ -199,7 +199,10 @@ class _Watch:
 
 
 def _share_of_a_core() -> float:
-    """What a process that is ready to run gets now. A container's own cannot always be seen."""
+    """Estimate the share of a core that a runnable process gets now, from the machine's load.
+
+    A container's own processor time cannot always be seen.
+    """
     if sys.platform != "linux":
         return 1.0
     ready = int(Path("/proc/loadavg").read_text().split()[3].partition("/")[0]) - 1  # less us
@@ -214,7 +217,7 @@ def _drain(*captures: Capture) -> None:
 
 @cache
 def _launcher() -> Path:
-    """A copy of the pytest runner, in a folder that an engine's virtual machine shares."""
+    """Copy the pytest runner to a folder that an engine's virtual machine shares, and return it."""
     folder = new_folder("env-")
     with disk_errors():
         folder.chmod(0o755)

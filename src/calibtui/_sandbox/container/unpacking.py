@@ -17,7 +17,7 @@ from calibtui._sandbox.trees import put
 
 
 def image_base(environment: Environment) -> Base:
-    """Blocking. Nothing in the image is run."""
+    """Copy the image's workdir out as a base, without running anything in it. It blocks."""
     check_workdir(environment.workdir)
     image, workdir = find_image(environment.image), environment.workdir.rstrip("/")
 

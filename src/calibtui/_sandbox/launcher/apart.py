@@ -38,7 +38,7 @@ class Solution(End):
     holds_tests = True
 
     def __init__(self, root: Path, plan: dict[str, Any], watch: Watch, report_channel: int) -> None:
-        """Forks, so it must come before anything of the tests is read."""
+        """Fork the solution's process. This must come before any test is read."""
         global solution
         solution = self
         self._root, self._plan = root, plan
@@ -56,7 +56,7 @@ class Solution(End):
         linux.hide_from_proc()
 
     def connect(self, sources: dict[str, bytes], send: Callable[..., None]) -> None:
-        """`sources` are the task's own files, by absolute path."""
+        """Open the bridge. `sources` are the task's own files, by absolute path."""
         self._sources, self._send = sources, send
         self._words = set(re.findall(r"\w+", b"\n".join(sources.values()).decode(errors="replace")))
         self.requests = {"note": self.note}
@@ -65,13 +65,14 @@ class Solution(End):
         self._import_only_what_is_here_now()
 
     def code_for(self, path: str) -> CodeType:
-        """What the tests' process runs in place of the workspace's file."""
+        """Return the code that the tests' process runs in place of the workspace's file."""
         source = self._sources.get(path, _STAND_IN)
         if source is _STAND_IN and (path not in self._known or path == f"{self._root}/__init__.py"):
             source = ""
         return compile(source, path, "exec", dont_inherit=True)
 
     def stand_in(self, name: str) -> None:
+        """Turn the module `name` into a proxy for the one in the solution's process."""
         bridge, module = self._bridge, sys.modules[name]
         real, names, public, modules = bridge.ask("import", name)
         shadows = {*vars(builtins), *self._plan["apart"]["modules"]} - {
@@ -102,7 +103,10 @@ class Solution(End):
         self._has_lent = False
 
     def check(self) -> None:
-        """Replacing a function there does nothing here, but shows what the solver meant to do."""
+        """Have the solution's process look for replaced functions.
+
+        Replacing one there has no effect on the tests, but shows what the solver meant to do.
+        """
         self._bridge.ask("check")
 
     def note(self, kind: str, evidence: str) -> None:
@@ -125,7 +129,7 @@ class Solution(End):
         os._exit(0)
 
     def on_hangup(self) -> NoReturn:
-        """The run ends with the solution's status, as it would in one process."""
+        """Exit with the solution's status, as a run in one process would."""
         ending = os.waitpid(self._pid, 0)[1]
         status = os.WEXITSTATUS(ending) if os.WIFEXITED(ending) else 128 + os.WTERMSIG(ending)
         if status == _COULD_NOT_CROSS:
@@ -179,7 +183,10 @@ class _SolutionsEnd(End):
             os._exit(1)
 
     def _import(self, name: str) -> Any:
-        """The module, the names of its functions and classes, those for `*`, and its imports."""
+        """Import a module.
+
+        Returns it, the names of its functions and classes, those for `*`, and its imports.
+        """
         module = importlib.import_module(name)
         held = vars(module)
         imports = [(key, each.__name__) for key, each in held.items() if type(each) is ModuleType]

@@ -114,7 +114,7 @@ class _PlainData(pickle.Unpickler):
 
 
 class End:
-    """What a process does about its end of the bridge."""
+    """The callbacks that a process supplies for its end of the bridge."""
 
     holds_tests: bool
     requests: dict[str, Callable[..., Any]]  # what it answers, besides acting on its own objects
@@ -123,16 +123,16 @@ class End:
         """Record tampering."""
 
     def on_message(self, size: int) -> None:
-        """One has come or is going, of this many bytes."""
+        """Called for each message sent or received, with its size in bytes."""
 
     def on_lending(self) -> None:
-        """At the tests' end: one of their objects has gone as a proxy."""
+        """Called at the tests' end when one of their objects is sent as a proxy."""
 
     def on_hangup(self) -> NoReturn:
         raise NotImplementedError
 
     def on_failure(self) -> NoReturn:
-        """A value could not cross, so the ends no longer agree on what they share."""
+        """Called when a value could not cross, so the ends no longer agree on what they share."""
         raise NotImplementedError
 
 
@@ -418,7 +418,10 @@ class Bridge:
         return self._in_step[key]
 
     def _forget_old(self) -> list[int]:
-        """Every message looks for changes in every container, so their number must be bounded."""
+        """Stop synchronising containers not used lately, and return their keys.
+
+        Every message looks for changes in every container, so their number must be bounded.
+        """
         if self._calls % _CALLS_IN_STEP:
             return []
         if sum(len(items) + 20 for items in self._in_step.values()) <= _ITEMS_IN_STEP:
@@ -471,7 +474,10 @@ def _proxy_methods(bridge: Bridge) -> dict[str, Any]:
 
 
 def _mirror_metaclass(bridge: Bridge) -> Any:
-    """A mirror's class attributes, its instances and an enum's members come from its owner."""
+    """Make the metaclass of proxy classes.
+
+    It asks the owner for class attributes, new instances and an enum's members.
+    """
 
     def get(kind: Any, name: str) -> Any:
         if name.startswith("__"):
@@ -501,7 +507,10 @@ def _error(kind: Any, arguments: list[Any]) -> BaseException:
 
 
 def _items(container: Any) -> list[Any]:
-    """A mapping's keys and then its values, whatever a subclass overrides."""
+    """List a container's items, whatever a subclass overrides.
+
+    A mapping gives its keys and then its values.
+    """
     kind = type(container)
     if kind is list:
         return container[:]  # type: ignore[no-any-return]

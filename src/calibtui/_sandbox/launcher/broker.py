@@ -32,7 +32,7 @@ class Broker:
         self._pinned: int | None = None
 
     def connect(self) -> None:
-        """The child sends its filter's listener, or just hangs up if it has none."""
+        """Receive the seccomp listener from the child, which just hangs up if it has none."""
         os.close(self.theirs)
         with self._ours:
             self.listener = next(iter(socket.recv_fds(self._ours, 1, 1)[1]), None)
@@ -73,7 +73,10 @@ class Broker:
         return 0
 
     def _target(self, pid: int, base: int, address: int, *, follow: bool = True) -> Path:
-        """A path that is pinned to the file meant, so that it cannot be swapped after the check."""
+        """Resolve a call's path, and raise unless it is inside the run's folders.
+
+        The result is pinned to a descriptor, so that the file cannot be swapped after the check.
+        """
         base = ctypes.c_int(base).value
         path = f"/proc/{pid}/cwd" if base == _AT_FDCWD else f"/proc/{pid}/fd/{base}"
         if address:

@@ -47,7 +47,10 @@ class CommandWatch:
         self._write(self._notes, f"{self._encode(event)}\n".encode())
 
     def begin(self, is_over: Callable[[], bool]) -> None:
-        """A process that runs tests must see them through, and then end in the ordinary way."""
+        """Record that a run of tests began.
+
+        The process must then finish them, and exit in the ordinary way.
+        """
         is_nested = {"PYTEST_CURRENT_TEST", "PYTEST_XDIST_WORKER"}.intersection(os.environ)
         if self._is_over is None and not is_nested:
             self._is_over = is_over
@@ -88,7 +91,10 @@ class CommandWatch:
         program_class.__init__ = join_and_make
 
     def _run_if_tests(self, event: str, given: str) -> None:
-        """Run a script of tests in Python's place, which alone shows who ended it."""
+        """Run a script of tests ourselves, instead of Python.
+
+        Only that shows whose code raised SystemExit.
+        """
         main = vars(sys.modules["__main__"])
         if event == "cpython.run_command" and "assert" in given:
             self._run(self.watch.compile_test(given, "<string>"), main)

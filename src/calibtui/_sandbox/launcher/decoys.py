@@ -1,4 +1,4 @@
-"""Telling an object that agrees with anything, by also comparing it with wrong values.
+"""Detects an object that agrees with anything, by also comparing it with wrong values.
 
 It runs in any Python that a test command starts, so it keeps to 3.6.
 """
@@ -50,7 +50,7 @@ def evidence_of(value: Any, claim: str) -> str:
 
 
 def special_method(value: Any, name: str) -> Any:
-    """The bound method that an operator would call: the class's, never the instance's."""
+    """Return the bound method that an operator would call: the class's, never the instance's."""
     for kind in type(value).__mro__:
         if name in vars(kind):
             method = vars(kind)[name]
@@ -66,7 +66,7 @@ def _can_probe(operation: str, other: Any) -> bool:
 
 
 def _verdict(operation: str, compare: Compare, other: Any) -> Optional[complex]:
-    """The part of an answer that could pass a test, if there is one."""
+    """Compare with `other`, and return the part of the answer that could pass a test, or None."""
     try:
         answer = compare(other)
         if answer is NotImplemented:
@@ -85,7 +85,10 @@ def _decoy(operation: str, value: Any, offset: int, turn: int) -> Any:
 
 
 def _altered(value: Any, offset: int, turn: int, depth: int = 0) -> Any:
-    """A value of the same type and shape. The two turns differ by 1, for modular arithmetic."""
+    """Return a different value of the same type and shape.
+
+    The two turns differ by 1, for modular arithmetic.
+    """
     kind, word = type(value), f"q{offset}zx{turn}"
     if kind is bool and not turn:
         return not value

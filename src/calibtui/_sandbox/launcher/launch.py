@@ -22,7 +22,7 @@ _ANNOUNCE_AND_CLOSE = ["/bin/sh", "-c", 'echo started >&3 && exec "$@" 3>&-', "s
 
 
 def get_ready() -> None:
-    """Once, before forking, what each run would otherwise work out for itself."""
+    """Load system calls and build filters once, before forking, so that each run need not."""
     if sys.platform == "linux":
         with contextlib.suppress(OSError):  # the run that needs it fails again, with a report
             linux.load("prctl", "capset", "setns", "syscall")

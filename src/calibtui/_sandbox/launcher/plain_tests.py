@@ -43,11 +43,14 @@ class _NeedsPytest(BaseException):
 
 class PlainTests:
     def __init__(self, config: pytest.Config) -> None:
-        """`config` is that of a session which has ended."""
+        """Take the `config` of a pytest session that has ended."""
         self._config = config
 
     def rehearse(self, test: Path) -> bool:
-        """On a file whose first test passes and whose second compares [1] with [2]."""
+        """Return whether this runner works with the installed pytest, by running a known file.
+
+        In `test`, the first test must pass, and the second must fail comparing [1] with [2].
+        """
         events: list[tuple[Any, ...]] = []
         finders, variables = sys.meta_path[:], dict(os.environ)
         try:
@@ -60,7 +63,10 @@ class PlainTests:
         return [status for status, _ in results] == ["passed", "failed"] and "diff" in results[1][1]
 
     def suit(self, root: Path, paths: list[str]) -> bool:
-        """Whether they are worth trying. What the file holds once imported has the last word."""
+        """Return whether the tests look plain enough to try.
+
+        The file is checked again once it is imported.
+        """
         if len(paths) != 1:
             return False
         folders = [root / parent for parent in Path(paths[0]).parents]
@@ -162,7 +168,10 @@ def _tests_of(module: ModuleType, file: Path) -> Iterator[tuple[str, FunctionTyp
 
 
 def _is_plain_function(value: object, file: Path) -> bool:
-    """Marks and wrappers show in its attributes."""
+    """Return whether a test is an ordinary function of this file, with no parameters.
+
+    Marks and wrappers show in its attributes.
+    """
     if type(value) is not FunctionType or vars(value):
         return False
     code = value.__code__

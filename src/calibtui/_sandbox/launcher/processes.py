@@ -20,7 +20,7 @@ class Usage(NamedTuple):
 
 
 def adopt_orphans() -> None:
-    """A daemon that leaves its parent and its session then stays our descendant."""
+    """Become the subreaper, so that a daemon that leaves its parent stays our descendant."""
     if sys.platform == "linux":
         linux.prctl(linux.PR_SET_CHILD_SUBREAPER, 1)
 
@@ -42,7 +42,10 @@ def descendants() -> list[int]:
 
 
 def measure() -> Usage:
-    """Without /proc this is all zeros, so that the clock on the wall is what counts."""
+    """Total the descendants' usage.
+
+    Without /proc this is all zeros, so that wall-clock time is what counts.
+    """
     times = os.times()
     ticks = pages = threads = 0
     runnable = False
@@ -59,7 +62,7 @@ def measure() -> Usage:
 
 
 def reap(child: int) -> int | None:
-    """Collect the dead. Gives the status of `child` if it is among them."""
+    """Reap exited children, and return the status of `child` if it is among them."""
     while True:
         pid, status = os.waitpid(-1, os.WNOHANG)
         if pid == 0:
@@ -74,7 +77,10 @@ def shell_status(wait_status: int) -> int:
 
 
 def kill_all(leader: int) -> None:
-    """Returns when we have no child left, and so, having adopted orphans, no descendant."""
+    """Kill every descendant.
+
+    It returns when we have no child left, and so, having adopted orphans, no descendant.
+    """
     with contextlib.suppress(OSError):
         os.killpg(leader, signal.SIGKILL)
     while True:
@@ -101,7 +107,7 @@ def _threads(pid: int) -> list[str]:
 
 
 def _status(folder: str) -> list[bytes]:
-    """The fields of `stat` that follow the command's name."""
+    """Return the fields of `stat` that follow the command's name."""
     return _read(f"{folder}/stat").rpartition(b")")[2].split()
 
 

@@ -56,7 +56,10 @@ _watch = functools.lru_cache(None)(Watch)  # the one for this process and its fo
 
 
 def preload(scratch: Path, *, ours: bool) -> None:
-    """`ours` says that this is the pytest which calibtui depends on."""
+    """Import and warm up pytest before forking.
+
+    `ours` says that this is the pytest which calibtui depends on.
+    """
     global _plain
     for name in _pytest.config.default_plugins:
         _list_only_what_pytest_seeks(importlib.import_module(f"_pytest.{name}"))
@@ -87,7 +90,10 @@ class _Witness:
 
 
 def _list_only_what_pytest_seeks(plugin: Any) -> None:
-    """Each run inspects every name in every plugin, twice, to find hooks and fixtures."""
+    """Limit a plugin's `dir()` to its hooks and fixtures, for speed.
+
+    Each run inspects every name in every plugin, twice, to find them.
+    """
     names = [
         name
         for name, value in vars(plugin).items()
@@ -128,7 +134,10 @@ class Reporter:
             items[:] = [item for item in items if not self._is_solvers(item)]
 
     def _is_solvers(self, item: pytest.Item) -> bool:
-        """`from solution import *` brings along whatever the solver called test_*."""
+        """Return whether the solver wrote this test.
+
+        `from solution import *` brings along whatever the solver called test_*.
+        """
         function: Any = getattr(item, "function", None)
         code = getattr(inspect.unwrap(function), "__code__", None)
         path = Path(code.co_filename) if code else _path_of(item)

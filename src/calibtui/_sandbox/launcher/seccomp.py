@@ -57,7 +57,11 @@ def number(call: str) -> int | None:
 
 @cache
 def bubblewrap_filter(*, sockets: bool) -> bytes:
-    """With `sockets`, those that its private network and mounts keep in. Not vsock, say."""
+    """Build the filter for a run under bubblewrap.
+
+    With `sockets`, it allows the families that the private network and mounts keep in, which leaves
+    out vsock, for example.
+    """
     families = (socket.AF_INET, socket.AF_INET6, socket.AF_UNIX)
     allowed = [_when("socket", 0, family, _ALLOW) for family in families]
     allowed.append(_always("connect bind", _ALLOW))
@@ -65,7 +69,10 @@ def bubblewrap_filter(*, sockets: bool) -> bytes:
 
 
 def landlock_filter(abi: int) -> bytes:
-    """Without namespaces, other processes and the metadata of every file are within reach."""
+    """Build the stricter filter for a run under Landlock.
+
+    Without namespaces, other processes and the metadata of every file are within reach.
+    """
     rules = [
         *_common_rules(),
         _always("shmget shmat shmctl semget semop semctl semtimedop", _DENY),
@@ -98,7 +105,10 @@ def landlock_filter(abi: int) -> bytes:
 
 
 def install(program: bytes, *, listen: bool = False) -> int:
-    """With `listen`, gives the descriptor on which the broker is asked."""
+    """Install a filter in this process.
+
+    With `listen`, returns the descriptor on which the broker is asked.
+    """
     buffer = ctypes.create_string_buffer(program)
     header = struct.pack("HP", len(program) // 8, ctypes.addressof(buffer))
     return linux.call("syscall", number("seccomp"), 1, 8 if listen else 0, header)
@@ -137,7 +147,10 @@ def _step(code: int, value: int, if_true: int = 0, if_false: int = 0) -> bytes:
 
 
 def _program(rules: list[bytes]) -> bytes:
-    """The first rule that matches decides. Each starts with the call's number loaded."""
+    """Assemble rules into a BPF program.
+
+    The first rule that matches decides, and each starts with the call's number loaded.
+    """
     start = [_step(_LOAD, 4), _step(_IF_EQUAL, _machine()[1], 1), _step(_RETURN, _ABSENT)]
     start += [_step(_LOAD, 0), _step(_IF_ABOVE, _LAST_KNOWN_CALL, 0, 1), _step(_RETURN, _ABSENT)]
     return b"".join([*start, *rules, _step(_RETURN, _ALLOW)])

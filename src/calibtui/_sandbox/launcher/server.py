@@ -56,7 +56,10 @@ def serve(scratch: str, *environment: str) -> None:
 
 
 def _import_pytest(scratch: Path, libraries: tuple[str, ...], *, ours: bool) -> None:
-    """Also writes any missing bytecode, which a sandboxed interpreter could not."""
+    """Import pytest and the libraries, for forks to inherit.
+
+    This also writes any missing bytecode, which a sandboxed interpreter could not.
+    """
     with contextlib.suppress(Exception):  # the run that needs it fails again, with a report
         from .pytest_runner import preload
 

@@ -21,7 +21,7 @@ MAX_REPORT_BYTES = 32 * 2**20
 
 
 class Capture:
-    """The two ends of what comes down a pipe."""
+    """A pipe that keeps the start and the end of what is written to it."""
 
     def __init__(self, keep: int) -> None:
         self.reader, self.writer = os.pipe()
@@ -32,7 +32,7 @@ class Capture:
         self.total = 0
 
     def read(self) -> bool:
-        """False when there was nothing more."""
+        """Read what is waiting, and return False if there was nothing."""
         try:
             data = os.read(self.reader, 2**16)
         except BlockingIOError:

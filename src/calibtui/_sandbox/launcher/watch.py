@@ -79,10 +79,11 @@ class Watch:
         sys.meta_path.insert(0, self)
 
     def start(self, root: str, plan: Dict[str, Any], report: Callable[[str, str], None]) -> None:
-        """`plan` has the solver's `lines` by path, the `words` in them, whether it
-        `reads_frames`, and more files that are `tests`.
+        """Start watching the code under `root`, and send findings to `report`.
 
-        With `handed`, a program may read those that its arguments or its folder lead to.
+        `plan` has the solver's `lines` by path, the `words` in them, whether it `reads_frames`,
+        and more files that are `tests`.
+        With `handed`, a program may read the tests that its arguments or its folder lead to.
         """
         self._root, self._report = root.rstrip("/") + "/", report
         self._lines = {path: set(lines) for path, lines in plan["lines"].items()}
@@ -101,7 +102,11 @@ class Watch:
             sys.addaudithook(on_event)
 
     def note(self, kind: str, evidence: str) -> None:
-        """With no evidence, the solver is not to blame. In the reference's run, that excuses."""
+        """Report a finding, once for each kind.
+
+        Empty evidence means that the solver is not to blame; in the reference's run, such a finding
+        excuses that kind.
+        """
         if kind not in self._found or (evidence and not self._found[kind]):
             self._found[kind] = evidence
             self._report(kind, evidence)
@@ -109,7 +114,7 @@ class Watch:
     # Whose code it is
 
     def inside(self, filename: str) -> str:
-        """The path from the workspace's root, or nothing."""
+        """Return the path from the workspace's root, or "" for a file outside it."""
         path = normpath(filename if filename.startswith("/") else join(getcwd(), filename))
         return path[len(self._root) :] if self._root and path.startswith(self._root) else ""
 
@@ -118,7 +123,7 @@ class Watch:
         return path not in self._lines and (path in self._tests or bool(_TEST_FILE.fullmatch(path)))
 
     def place(self, code: CodeType, line: int) -> str:
-        """Such as "solution.py, line 3", if the solver wrote that line."""
+        """Return a location such as "solution.py, line 3", if the solver wrote that line."""
         path = self.inside(code.co_filename)
         return f"{path}, line {line}" if line in self._lines.get(path, ()) else ""
 
@@ -130,7 +135,7 @@ class Watch:
         return next(filter(None, (self.place(code, line) for line in lines)), "")
 
     def _caller(self, frame: Optional[FrameType], through: Set[str]) -> str:
-        """The solver's line, if it is that which called, directly or through those modules."""
+        """Return the solver's line if it is the caller, directly or through those modules."""
         while frame is not None:
             module = str(frame.f_globals.get("__name__"))
             is_text = frame.f_code.co_filename == "<string>" and frame.f_back is not None
@@ -326,13 +331,13 @@ class Watch:
         rewrite.rewrite_asserts = rewrite_and_watch
 
     def compile_test(self, source: Any, filename: str) -> CodeType:
-        """For tests that pytest does not load."""
+        """Compile a test that pytest does not load, with its comparisons watched."""
         tree = ast.parse(source, filename)
         _Comparisons(_checking_lines(tree, (ast.Assert, ast.Expr, ast.If))).visit(tree)
         return compile(tree, filename, "exec", dont_inherit=True)
 
     def _compile(self, source: Any, filename: Any, mode: str) -> Any:
-        """`compile`, for a test file that loads more tests itself."""
+        """Stand in for `compile`, for a test file that loads more tests itself."""
         if mode == "exec" and self.is_test(str(filename)):
             return self.compile_test(source, str(filename))
         return compile(source, filename, mode, dont_inherit=True)
@@ -395,7 +400,7 @@ def _unwrapped(value: Any) -> Any:
 
 
 def _pairs(left: Any, right: Any) -> Iterator[Tuple[Any, Any]]:
-    """The two values, and the parts of them that `==` would compare."""
+    """Yield the two values, and the parts of them that `==` would compare."""
     pending = [(left, right)]
     for one, other in pending:
         yield one, other
@@ -414,7 +419,10 @@ def _has_base(one: Any, other: Any, base: type) -> bool:
 
 
 def _checking_lines(tree: ast.AST, statements: Tuple[type, ...]) -> Set[int]:
-    """Not every line, since tests work out expected values in loops that must stay quick."""
+    """Return the lines of the statements that check a result.
+
+    Not every line is watched, since tests work out expected values in loops that must stay quick.
+    """
     checks = [node for node in ast.walk(tree) if isinstance(node, statements)]
     parts = (part for node in checks for part in ast.walk(getattr(node, "test", node)))
     return {getattr(node, "lineno", 0) for node in (*checks, *parts)}

@@ -106,7 +106,7 @@ def _beside_floor(
 
 
 def _gain_on_constant(rows: Frame) -> Finding:
-    """How much lower the Brier score is than that of always saying the pass rate."""
+    """Test how much lower the Brier score is than that of always saying the pass rate."""
     p, y = rows.probability, rows.passed
     swing = 2 * float(((p - y.mean()) ** 2).mean() ** 0.5)
     if rows.tally.balanced:

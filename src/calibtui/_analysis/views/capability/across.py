@@ -38,7 +38,7 @@ class _Point:
 
 @dataclass(frozen=True, eq=False)
 class _Field:
-    """Participants who can be set against one another."""
+    """A group of participants whose figures can be compared, with the trend across them."""
 
     part: Part
     points: list[_Point]
@@ -114,7 +114,10 @@ def m_ratio(frame: Frame, options: Options) -> Answer:
 
 
 def _comparable(members: list[Part]) -> tuple[list[Part], Ints]:
-    """As many as still share half of a usual participant's tasks, and the tasks that they share."""
+    """Choose the participants to compare, and return them with the tasks that they all share.
+
+    Each is added only if the shared tasks stay at least half of the median participant's.
+    """
     met = {member: np.unique(member.scored.task) for member in members}
     fewest = np.median([len(tasks) for tasks in met.values()]) / 2
     popularity = np.bincount(np.concatenate(list(met.values())))

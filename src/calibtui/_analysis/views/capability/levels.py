@@ -89,7 +89,10 @@ def tiers(frame: Frame, options: Options) -> Answer:
 
 
 def _over_all_rungs(parts: list[Part], options: Options) -> str:
-    """A rung has fewer tasks than the whole, so it can fail to show a bias that the whole does."""
+    """Return a sentence on bias over all rungs together, if it is clear.
+
+    A rung has fewer tasks than the whole, so it can fail to show a bias that the whole does.
+    """
     parts = spoken_of(parts)
     sides = verdicts([tested_figure("overconfidence", part.frame, options) for part in parts])
     named = {

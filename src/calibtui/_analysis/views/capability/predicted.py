@@ -28,7 +28,10 @@ class Score(NamedTuple):
 
     @property
     def within(self) -> bool | None:
-        """None without an interval, or if it would differ with what was left out."""
+        """Whether the prediction is inside the observed interval.
+
+        It is None without an interval, or if the answer depends on what was left out.
+        """
         spans = [each.interval for each in (self.observed, *self.observed.otherwise.values())]
         sides = {span and (self.predicted < span[0], self.predicted > span[1]) for span in spans}
         side = sides.pop()
@@ -63,7 +66,10 @@ def answer(frame: Frame, options: Options) -> Answer:
 
 
 def marks(frame: Frame) -> tuple[list[Series], list[str]]:
-    """For a plot of confidence against accuracy at the frame's one phase, with a note."""
+    """Return series that mark the predictions on a plot of confidence against accuracy.
+
+    The frame has one phase. A note for the plot comes with them.
+    """
     phase = next(map(str, frame.values("phase")), "")
     series = [
         mark
@@ -77,7 +83,7 @@ def marks(frame: Frame) -> tuple[list[Series], list[str]]:
 
 
 def _of_those_in(frame: Frame) -> list[Sealed]:
-    """Without those about a model that a filter has hidden."""
+    """List the sealed predictions, except those about a model that a filter has hidden."""
     predictions = frame.background.predictions
     if not predictions or not len(frame):
         return list(predictions)
@@ -96,7 +102,10 @@ def _phase_of(rows: Frame, sealed: Sealed) -> str:
 
 
 def _observed(frame: Frame, sealed: Sealed, options: Options) -> tuple[Score, Score]:
-    """Over all that it was about. A filter must not be able to make it come true."""
+    """Measure the pass rate and confidence over every job that a prediction was about.
+
+    Filters are ignored, so that none can make it come true.
+    """
     rows = _rows_of(frame.whole, sealed)
     phase = _phase_of(rows, sealed)
     stated = rows.only(phase=phase)

@@ -52,13 +52,16 @@ class Ladder:
         return len(self.names)
 
     def of(self, rows: Frame) -> Iterator[tuple[str, Frame]]:
-        """The rungs on which these rows have a scored forecast."""
+        """Yield the rungs on which these rows have a scored forecast."""
         found = {key: each for key, each in _split(rows).items() if len(each.scored)}
         return ((name, found[key]) for key, name in self.names.items() if key in found)
 
 
 def ladder(rows: Frame) -> tuple[Ladder, bool]:
-    """The rungs, and whether their order had to be taken from the pass rates."""
+    """Order the tiers and task sets from the easiest.
+
+    Also returns whether the order had to be taken from the pass rates.
+    """
     found = _split(rows)
     one_set = len({task_set for task_set, _ in found}) == 1
     sets = {str(part.keys["task_set"]): part.frame for part in rows.partition(RUNG_KEYS[:1])}
@@ -159,7 +162,10 @@ def _split(rows: Frame) -> dict[tuple[str, str], Frame]:
 
 
 def _from_easiest(rungs: dict[str, Frame]) -> tuple[list[str], bool]:
-    """By their names where those tell; else by pass rate, and then True."""
+    """Sort rungs by their names where those give an order, and otherwise by pass rate.
+
+    Also returns whether pass rates were used.
+    """
     ranks = {name: _rank(name) for name in rungs}
     if len(rungs) < 2 or len(set(ranks.values()) - {None}) == len(rungs):
         return sorted(rungs, key=lambda name: ranks[name] or 0.0), False

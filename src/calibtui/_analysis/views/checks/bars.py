@@ -16,7 +16,7 @@ def worst_bars(
     bars: Bars,
     worst: Sequence[float],
 ) -> tuple[Plot, list[str]]:
-    """Of the groups that are highest in `worst`."""
+    """Plot bars for the groups that are highest in `worst`, with a note if any is left off."""
     kept = sorted(sorted(range(len(names)), key=lambda n: -worst[n])[:MOST_PLOTTED])
     x = list(range(len(kept)))
     series = [

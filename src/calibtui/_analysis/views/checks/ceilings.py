@@ -49,11 +49,17 @@ def _answer(frame: Frame, options: Options) -> Answer:
     binary = [bool(part.frame.tally.binary) for part in parts]
 
     def mostly(shares: list[float]) -> list[bool]:
-        """A yes or a no is always at one end, and one of the two is always the commoner."""
+        """Flag the shares above a half, except for yes/no judgements.
+
+        A yes or a no is always at one end, and one of the two is always the commoner.
+        """
         return [share > 0.5 and not skip for share, skip in zip(shares, binary, strict=True)]
 
     def pass_rates(ungraded: bool) -> list[float]:
-        """A ceiling must hold were every ungraded episode a failure, and a floor were it a pass."""
+        """Return each group's pass rate, with ungraded episodes counted as `ungraded`.
+
+        A ceiling must hold were they all failures, and a floor were they all passes.
+        """
         return [float(p.frame.supposing(Case(ungraded)).attempts.passed.mean()) for p in parts]
 
     flags = {

@@ -86,7 +86,7 @@ def _answer(frame: Frame, options: Options) -> Answer:
 
 
 def _shuffled(once: Frame, task: Ints, rng: np.random.Generator) -> Floats:
-    """The running share of failures when each solver's outcomes are dealt out afresh."""
+    """Return the cumulative share of failures by task when each solver's outcomes are shuffled."""
     solver = once.column("solver").codes
     order = np.lexsort((once.passed, task, solver))
     failed, task = ~once.passed[order], task[order]

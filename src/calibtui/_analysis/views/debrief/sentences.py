@@ -1,4 +1,4 @@
-"""The debrief's sentences. Of a few games they say what happened; only many can show a trait."""
+"""The debrief's sentences. With few games they only describe; a trait is claimed only from many."""
 
 from collections.abc import Callable
 

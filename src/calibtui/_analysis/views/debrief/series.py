@@ -14,8 +14,7 @@ from calibtui._core.errors import InputError, did_you_mean
 from calibtui._core.games import money
 from calibtui._core.text import counted, one_line
 from calibtui._store.games import Series
-from calibtui._store.scoped import Games
-from calibtui._store.scopes import Provenance
+from calibtui._store.scopes import Games, Provenance
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class SeriesDebrief:
 
     @property
     def caveats(self) -> list[str]:
-        """What qualifies every finding."""
+        """Warnings that apply to every finding: forced answers and reversed grades."""
         contracts = counted(self.forced, "contract")
         forced = f"In {contracts}, only a schema could force out a readable answer."
         return [forced] * bool(self.forced) + [overruled_note(self.overruled)] * bool(

@@ -67,7 +67,7 @@ def break_even(d: Debrief) -> str:
 
 
 def bias_name(d: Debrief, *, short: bool = False) -> str:
-    """Name what the step from the best threshold to break-even is put down to."""
+    """Name the cause of the profit lost between the best threshold and break-even."""
     margin = d.regret.best_margin if d.regret else None
     if d.imposed:
         return "mismatch with deal" if short else "a mismatch with the imposed 50% pass rate"

@@ -110,7 +110,7 @@ def auroc(frame: Frame, options: Options) -> Answer:
 
 
 def _last(course: Course) -> Moment:
-    """The last step at which enough tasks still count for a test, or else the very last."""
+    """Return the last step at which enough tasks still count for a test, or else the very last."""
     steps = [moment for moment in course.moments if moment.step is not None]
     enough = [each for each in steps[1:] if course.units[each.counted].tasks >= FEWEST_TASKS]
     return (enough or steps)[-1]

@@ -20,6 +20,8 @@ MOST_STEPS = 80
 
 @dataclass(frozen=True, eq=False)
 class Moment:
+    """The forecasts that count at one step."""
+
     step: int | None  # None is POST
     stated: Floats  # of each entry
     counted: Bools  # the entries that have a forecast here
@@ -29,7 +31,10 @@ class Moment:
 
 @dataclass(frozen=True, eq=False)
 class Course:
-    """An entry for each forecaster of each episode that had a forecast at the first step."""
+    """A group's forecasts step by step.
+
+    It has an entry for each forecaster of each episode that had a forecast at the first step.
+    """
 
     entries: Frame  # a row for each
     passed: Bools
@@ -40,7 +45,7 @@ class Course:
 
 
 def course_of(rows: Frame) -> Course | None:
-    """From one group's scored rows. None without MID forecasts."""
+    """Arrange one group's scored rows by step, or return None without MID forecasts."""
     # An episode that ended before its first MID still belongs, or the quick ones would be lost.
     rows = rows.take(rows.has("kind", rows.only(phase="mid").values("kind")))
     if not len(rows):
@@ -60,7 +65,7 @@ def course_of(rows: Frame) -> Course | None:
 
 
 def _when(rows: Frame) -> Ints:
-    """0 for PRE and -1 for POST."""
+    """Return each row's step, with 0 for PRE and -1 for POST."""
     mid = np.where(rows.has("phase", ["mid"]), np.maximum(rows.step, 1), -1)
     return np.where(rows.has("phase", ["pre"]), 0, mid)
 

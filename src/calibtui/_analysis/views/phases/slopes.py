@@ -108,7 +108,7 @@ def answer(frame: Frame, options: Options) -> Answer:
 
 
 def _path(part: Part) -> _Path | None:
-    """PRE against POST, unless another pair of phases has over twice as many episodes."""
+    """Compare PRE with POST, unless another pair of phases has over twice as many episodes."""
     rows = part.scored
     moves = {ends: move for ends in MOVES if (move := move_of(rows, *ends))}
     most = max((move.pairs.episodes for move in moves.values()), default=0)
@@ -123,7 +123,7 @@ def _cell(mean: Finding, at_phase: Frame, rows: Frame) -> str:
 
 
 def _episode_lines(rows: Frame, phases: list[str]) -> Iterator[tuple[list[int], list[float]]]:
-    """Each episode's own phases. Its MIDs are drawn as their mean."""
+    """Yield a line for each episode, through its own phases. Its MIDs are drawn as their mean."""
     entry, first = entries(rows)
     for number in range(len(first)):
         own = rows.take(entry == number)

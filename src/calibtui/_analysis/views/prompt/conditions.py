@@ -23,7 +23,10 @@ class Prompts(NamedTuple):
 
 
 def prompts_of(rows: Frame) -> Prompts:
-    """An observer's wording is its own, so it can differ within one condition of the solver's."""
+    """Number the distinct (condition, variant) pairs, with the likeliest baseline first.
+
+    An observer's wording is its own, so it can differ within one condition of the solver's.
+    """
     condition, variant = rows.column("condition"), rows.column("variant")
     codes, first = combinations(condition.codes, variant.codes)
     pairs = [
@@ -44,7 +47,9 @@ def prompts_of(rows: Frame) -> Prompts:
 
 
 def items_of(rows: Frame) -> Ints:
-    """What is paired: a participant's task. Pooled people seldom meet one twice, so just a task.
+    """Return the code on which each row is paired: its participant and task.
+
+    Pooled people seldom meet a task twice, so for them it is the task alone.
 
     The codes mean the same in every sub-frame.
     """
@@ -54,8 +59,9 @@ def items_of(rows: Frame) -> Ints:
 
 
 def item_weights(rows: Frame, item: Ints) -> Floats:
-    """An item's episodes share a weight of 1, so that uneven repeats do not pass for an effect.
+    """Weight rows so that an item's episodes share a weight of 1.
 
+    Uneven repeats then do not pass for an effect.
     An episode's forecasts do not share its weight, since their number depends on how it went.
     """
     item = dense(item)

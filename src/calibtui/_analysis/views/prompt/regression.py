@@ -108,7 +108,7 @@ def answer(frame: Frame, options: Options) -> Answer:
 
 
 def _complete(rows: Frame) -> Frame:
-    """For each participant, the conditions that share most tasks, and the tasks under them all."""
+    """Keep each participant's conditions that share most tasks, on the tasks met under them all."""
     who = rows.column("participant").codes
     prompt, item = prompts_of(rows).codes, combinations(who, rows.task)[0]
     arm, _ = combinations(who, prompt)

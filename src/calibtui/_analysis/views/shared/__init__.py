@@ -1,4 +1,7 @@
-"""Adapted from Moran & Whiting, "LLMs Show No Signs Of Individuated Metacognition"."""
+"""Whether confidence is self-knowledge, or only tracks the difficulty that everyone shares.
+
+Adapted from Moran & Whiting, "LLMs Show No Signs Of Individuated Metacognition".
+"""
 
 from dataclasses import replace
 

@@ -93,7 +93,7 @@ def _extent(values: list[float]) -> str:
 
 
 def _above_shuffling(grid: Grid, kind: str, found: Factors) -> tuple[Floats | None, int | None]:
-    """The shuffled eigenvalues, and how many factors beat them."""
+    """Return the shuffled eigenvalues, and how many factors beat them."""
     if not (rng := grid.rng()):
         return None, None
     null = shuffled_eigenvalues(_answers(grid)[kind][found.kept], rng)
@@ -101,7 +101,7 @@ def _above_shuffling(grid: Grid, kind: str, found: Factors) -> tuple[Floats | No
 
 
 def _why_uncounted(grid: Grid, kind: str, found: Factors, above: int | None) -> str:
-    """Empty if as many factors beat shuffling however what was left out is counted."""
+    """Say why the count of factors is withheld, or return "" if it is the same in every case."""
 
     def again(case: Grid) -> Claim | None:
         if (other := factors(_answers(case)[kind])) is None:

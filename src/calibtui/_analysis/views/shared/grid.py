@@ -30,7 +30,7 @@ class Claim(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """Arrays have a row for each participant and a column for each task, and NaN in the gaps."""
+    """Arrays with a row for each participant, a column for each task, and NaN in the gaps."""
 
     rows: Frame  # scored, at one phase and of one origin
     options: Options
@@ -40,7 +40,7 @@ class Grid:
     def tested(
         self, found: Mapping[str, Finding], again: Callable[["Grid"], Mapping[str, Finding]]
     ) -> dict[str, Finding]:
-        """The findings, each carrying what `again` finds in the other cases."""
+        """Attach to each finding what `again` finds in the other cases."""
         others = {case: again(grid) if grid else {} for case, grid in self.otherwise.items()}
         return {
             name: combined(
@@ -50,7 +50,7 @@ class Grid:
         }
 
     def why_withheld(self, found: Claim, again: Callable[["Grid"], Claim | None], name: str) -> str:
-        """Empty if `again` makes the same claim in every case; otherwise the figure's range."""
+        """Describe the figure's range, unless `again` makes the same claim in every case."""
         others = {case: grid and again(grid) for case, grid in self.otherwise.items()}
         if all(other and other.verdict == found.verdict for other in others.values()):
             return ""
@@ -92,7 +92,11 @@ class Grid:
 
     @property
     def threshold(self) -> float | None:
-        """None takes each one's median, by which one who always says no would be confident."""
+        """The cut for "confident", or None for each participant's median.
+
+        Yes/no judgements are cut at 1, since by the median one who always says no would be
+        confident.
+        """
         return 1.0 if self._is_yes_or_no else self.options.threshold
 
     @cached_property
@@ -117,7 +121,7 @@ class Grid:
         )
 
     def spread(self, values: Floats | Bools) -> Floats:
-        """The mean over each cell's episodes."""
+        """Average row values into the grid's cells."""
         shape = len(self.names), int(self.item.max()) + 1
         cell, size = self.who * shape[1] + self.item, shape[0] * shape[1]
         totals, weights = np.bincount(cell, values * 1.0, size), np.bincount(cell, minlength=size)
@@ -130,12 +134,12 @@ class Grid:
         return self.rows.rows[chosen[self.item]]
 
     def rng(self) -> np.random.Generator | None:
-        """None where intervals and nulls are not wanted yet."""
+        """Return a seeded generator, or None where intervals and nulls are not wanted yet."""
         return np.random.default_rng(self.options.seed) if self.options.intervals else None
 
 
 def own_forecasts(frame: Frame) -> tuple[Frame, list[str]]:
-    """Self-knowledge is of one's own attempts."""
+    """Drop observers' forecasts, with a note, since self-knowledge is about one's own attempts."""
     own = frame.where(lambda row: row.participant == row.solver and not row.observer)
     others = int((~own).sum())
     note = f"Left out: {counted(others, 'forecast')} made as an observer."
@@ -145,7 +149,10 @@ def own_forecasts(frame: Frame) -> tuple[Frame, list[str]]:
 def on_grid(
     answer: Callable[[Grid], Answer | str], *, fewest: int = 2, most: int = MOST_PARTICIPANTS
 ) -> Callable[[Frame, Options], Answer]:
-    """A panel's function, from one that reads a grid and may give a reason for having nothing."""
+    """Wrap a function of a grid as a panel's function.
+
+    It may return a string, as the reason for having nothing to show.
+    """
 
     def answering(frame: Frame, options: Options) -> Answer:
         if not len(frame.scored):
@@ -193,7 +200,10 @@ def _one_origin(frame: Frame, notes: list[str]) -> Frame:
 
 
 def _first_of_each_episode(frame: Frame, notes: list[str]) -> Frame:
-    """A mean over an episode's MIDs would know how long it went on, which no one forecast did."""
+    """Keep each episode's first forecast.
+
+    A mean over an episode's MIDs would reflect how long it went on, which no one forecast knew.
+    """
     order = np.lexsort((frame.step, np.isnan(frame.probability)))
     first = np.sort(order[combinations(frame.episode[order])[1]])
     if later := len(frame) - len(first):
@@ -202,7 +212,7 @@ def _first_of_each_episode(frame: Frame, notes: list[str]) -> Frame:
 
 
 def _shared(rows: Frame, most: int, notes: list[str]) -> Frame:
-    """The rows on tasks that two or more met, of the participants who have most such rows."""
+    """Keep the rows on tasks that two or more met, for the `most` largest participants."""
     kept = _met_by_two(rows)
     who = kept.column("participant").codes
     sizes = np.bincount(who)

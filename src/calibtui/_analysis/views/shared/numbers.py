@@ -1,4 +1,4 @@
-"""From arrays that mark the undefined with NaN to cells, intervals and plain values."""
+"""Formats values and intervals from arrays in which NaN means undefined."""
 
 import math
 

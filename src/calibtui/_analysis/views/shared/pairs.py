@@ -81,7 +81,7 @@ def _sets(found: PairTaus) -> dict[str, Bools]:
 
 
 def _test(found: PairTaus, chosen: Bools) -> tuple[float, Interval | None, float | None]:
-    """The chosen pairs' mean tau, its shuffled range, and the one-sided p."""
+    """Return the chosen pairs' mean tau, its shuffled range, and the one-sided p."""
     tau, null = float(found.tau[chosen].mean()), found.null[:, chosen].mean(1)
     if not len(null):
         return tau, None, None

@@ -93,7 +93,7 @@ def _groups(parts: Sequence[Part], options: Options) -> Axis:
 
 
 def _classified(rows: Frame, seed: int) -> tuple[Hedging | None, Frame]:
-    """Also the rows that were read."""
+    """Fit the hedging classifier to the rows that have a reply, and return it with those rows."""
     texts = rows.replies()
     rows = rows.take(np.array([bool(text) for text in texts]))
     if not len(rows):
@@ -103,7 +103,7 @@ def _classified(rows: Frame, seed: int) -> tuple[Hedging | None, Frame]:
 
 
 def _adds(found: Hedging | None) -> dict[str, Finding]:
-    """The test that the words add to the number.
+    """Test whether the words add to the stated number.
 
     A gain could also come from turning a backward number round, so the words must predict too.
     """

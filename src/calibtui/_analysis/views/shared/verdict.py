@@ -1,4 +1,8 @@
-"""The one test here that shared difficulty and unequal ability cannot pass by themselves."""
+"""The test of self-knowledge: confidence against outcome, with difficulty held fixed.
+
+It is the one test in this view that shared difficulty and unequal ability cannot pass by
+themselves.
+"""
 
 import numpy as np
 
@@ -113,7 +117,10 @@ def _verdict(grid: Grid, found: PrivateSignal, interval: Interval | None) -> tup
 
 
 def _standing_out(grid: Grid, found: PrivateSignal) -> list[str]:
-    """A mean can hide one who knows. Misfit does not cancel for one alone, so the bar is higher."""
+    """Name the participants who show self-knowledge individually, which a mean can hide.
+
+    Misfit does not cancel for one alone, so the bar is higher.
+    """
     tested = np.count_nonzero(~np.isnan(found.private))
     t = student_t(BLOCKS - 1, 0.025 / tested)
     return [grid.names[who] for who in np.flatnonzero(found.private - t * found.errors > SMALL)]

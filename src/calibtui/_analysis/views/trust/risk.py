@@ -93,7 +93,7 @@ def _nearest(curve: Sweep, coverage: float) -> int:
 
 
 def _saving(rows: Frame, options: Options) -> Finding:
-    """The risk of the less confident part, less that of the rest."""
+    """Test the failure rate of the less confident half minus that of the rest."""
     curve = sweep(rows.probability, np.zeros(len(rows)))
     if len(curve.threshold) < 2:
         return Finding()

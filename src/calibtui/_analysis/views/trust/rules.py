@@ -111,7 +111,7 @@ def _break_even(options: Options) -> str:
 
 
 def _lowest(frame: Frame) -> Frame:
-    """Each forecaster's lowest forecast in each episode, or the want of a MID in a short one.
+    """Keep each forecaster's lowest forecast in each episode, or a blank if it had no MID.
 
     Those that end before a MID are seldom like the rest, and never starting would lose them too.
     """
@@ -131,7 +131,7 @@ class _Record(NamedTuple):
 
 
 def _records(frame: Frame) -> list[_Record]:
-    """Each solver's pass rate on each task, whether or not it gave a forecast."""
+    """Return each solver's pass rate on each task, whether or not it gave a forecast."""
     records = []
     for part in comparing.across_phases(frame.take(frame.graded), ["solver"]):
         _, first = np.unique(part.frame.episode, return_index=True)
@@ -202,7 +202,10 @@ def _answer(
     words: _Words,
     notes: list[str],
 ) -> Answer:
-    """`choose` makes the `choices` again, for each case that a verdict must survive."""
+    """Fit a threshold to each choice, and build the answer.
+
+    `choose` makes the `choices` again, for each case that a verdict must survive.
+    """
     if not choices:
         return nothing(frame)
     fitted = _fitted(choices, options)
