@@ -34,7 +34,7 @@ def held_by(path):
 
 
 def held_without_log(path):
-    """In another process, since closing a descriptor here would drop SQLite's locks."""
+    """Read a copy without its log. `cp` makes it: closing the file here would drop the locks."""
     subprocess.run(["cp", path, "alone.db"], check=True)
     return held_by("alone.db")
 

@@ -1,4 +1,4 @@
-"""A database's forecasts as tidy rows, which `calibtui import` reads back to the same figures."""
+"""Exports forecasts as tidy rows, which `calibtui import` reads back to the same figures."""
 
 import re
 from collections.abc import Iterator

@@ -27,7 +27,10 @@ AnswerReader = Callable[[], Mapping[str, str]]  # by episode id
 
 
 class Column(NamedTuple):
-    """A row's value is `values[code]`. Values are in order, and some may be of no row here."""
+    """A categorical column: a row's value is `values[code]`.
+
+    The values are sorted, and may include some that no row of this frame has.
+    """
 
     codes: Ints
     values: Sequence[Key]
@@ -70,7 +73,7 @@ class _Source:
 
     @cached_property
     def repeat(self) -> Ints:
-        """Each episode's repeat number. One that was not graded takes no number from its retry."""
+        """Each episode's repeat number. An ungraded episode shares its number with its retry."""
         data = self.data
         seen: dict[object, int] = {}
         plans = [(p.solver, p.condition, p.origin, p.purpose, p.steered) for p in data.profiles]
@@ -102,7 +105,7 @@ class Frame:
     def __init__(
         self, source: _Source, index: Ints, rows: Ints, ungraded: bool | None = None
     ) -> None:
-        self._ungraded = ungraded  # the outcome that is supposed for them, if any
+        self._ungraded = ungraded  # the outcome assumed for ungraded episodes, if any
         self._source = source
         self._index = index
         self.rows = rows  # where each row is in the frame that the panel was given: `Row.behind`
@@ -135,7 +138,7 @@ class Frame:
         return Frame(self._source, self._index, np.arange(len(self)), self._ungraded)
 
     def counted(self, include: Collection[str] = ()) -> Frame:
-        """Drop the rows that come only on request, unless their labels are included."""
+        """Drop the rows that are hidden by default, unless their labels are in `include`."""
         return self.take(~self.where(lambda row: withheld(row, include)))
 
     def set_aside(self, include: Collection[str] = ()) -> dict[str, int]:
@@ -148,7 +151,11 @@ class Frame:
         return {label: count for label in ON_REQUEST if (count := carrying(label))}
 
     def supposing(self, case: Case) -> Frame:
-        """Return these rows as they count in one of the cases that a verdict must survive."""
+        """Return these rows under one case of the sensitivity analysis.
+
+        A case counts ungraded episodes as passes or as failures, or drops forecasts forced by a
+        schema.
+        """
         if case == AS_SCORED:
             return self
         rows = self if case.forced else self.take(~self.where(lambda row: row.constrained))
@@ -156,7 +163,7 @@ class Frame:
 
     @cached_property
     def cases(self) -> list[Case]:
-        """The cases that differ for these rows, beginning with the rows as they are scored."""
+        """The sensitivity cases that apply to these rows. The first is the rows as scored."""
         stated = ~np.isnan(self.probability)
         forced = self.is_scored & self.where(lambda row: row.constrained)
         return cases(ungraded=bool((stated & ~self.graded).any()), forced=bool(forced.any()))
@@ -167,7 +174,7 @@ class Frame:
 
     @cached_property
     def whole(self) -> Frame:
-        """Every row of the records, whatever was taken from them since."""
+        """The unfiltered frame that this one was taken from."""
         everything = np.arange(len(self._source.data.profile))
         return Frame(self._source, everything, everything)
 
@@ -226,12 +233,15 @@ class Frame:
 
     @cached_property
     def repeat(self) -> Ints:
-        """The seed: how many graded attempts its solver had made at the task, in that condition."""
+        """How many graded attempts its solver had already made at the task, in that condition."""
         return self._source.repeat[self.episode]
 
     @cached_property
     def people(self) -> Ints | None:
-        """Each row's person, where the rows are of people. Models are not a sample of anything."""
+        """A code for each row's person, or None unless every row is a person's.
+
+        People are treated as a sample from a population, and models are not.
+        """
         if not self.where(lambda row: is_human(row.participant)).all():
             return None
         return self.column("participant").codes
@@ -275,6 +285,7 @@ class Frame:
         return [values[code] for code in np.flatnonzero(np.bincount(codes)).tolist()]
 
     def has(self, key: str, wanted: Collection[Key]) -> Bools:
+        """Return a mask of the rows whose value for the key is one of those wanted."""
         codes, values = self.column(key)
         return np.array([value in wanted for value in values], dtype=np.bool_)[codes]
 
@@ -306,7 +317,7 @@ class Frame:
             for row in first.tolist()
         ]
         shown = [key for key in keys if key in titled or len({each[key] for each in named}) > 1]
-        short = _told_apart({str(each["condition"]) for each in named if "condition" in each})
+        short = _short_labels({str(each["condition"]) for each in named if "condition" in each})
 
         def title(each: dict[str, Key]) -> str:
             worded = each | {"condition": short.get(str(each.get("condition")))}
@@ -393,6 +404,7 @@ class Frame:
 
     @cached_property
     def tally(self) -> Tally:
+        """The counts of rows that are left out of the figures, or that need a caveat."""
         pools: dict[str, Bools | bool] = {
             "all": True,
             "unanswered": np.isnan(self.probability),
@@ -407,6 +419,7 @@ class Frame:
 
     @cached_property
     def _kinds(self) -> tuple[list[Observation], Ints]:
+        """The distinct profiles among these rows, and each row's index into them."""
         data = self._source.data
         profile = data.profile[self._index]
         present = np.bincount(profile) > 0
@@ -427,7 +440,7 @@ class Part:
         return self.frame.scored
 
     def measured(self, *, intervals: bool = True, m_ratio: bool = False, **options: Any) -> Group:
-        """Work out its figures. With intervals, in every case that a verdict must survive."""
+        """Compute the group's statistics. With `intervals`, do so in every sensitivity case."""
         frame, scored = self.frame, self.scored
         answers = scored.answers() if m_ratio else None
         summaries = {AS_SCORED: frame.summary(intervals=intervals, answers=answers, **options)}
@@ -445,8 +458,8 @@ def _optional(values: Floats) -> list[float | None]:
     return [None if math.isnan(value) else value for value in values.tolist()]
 
 
-def _told_apart(labels: set[str]) -> dict[str, str]:
-    """Return conditions' labels, less the settings that they all have."""
+def _short_labels(labels: set[str]) -> dict[str, str]:
+    """Map each condition's label to a shorter one, without the settings that all share."""
     settings = {label: label.split(", ") for label in labels}
     shared = set.intersection(*map(set, settings.values())) if len(labels) > 1 else set()
     short = {

@@ -1,9 +1,7 @@
-"""The keys and labels by which `Frame` groups forecasts, and which come only on request."""
+"""The keys and labels by which `Frame` groups forecasts, and the labels hidden by default."""
 
-from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import compress
 from typing import TYPE_CHECKING
 
 from calibtui._core.condition import PHASES, estimator_in, plugin_labels_in
@@ -11,22 +9,22 @@ from calibtui._core.episode import is_human, is_simulated, labels_of
 from calibtui._core.errors import InputError, did_you_mean
 from calibtui._core.text import one_line
 from calibtui._forecasts.levels import Reached
-from calibtui._forecasts.tally import Tally, is_binary, is_graded, rates_own_answer, tally_of
+from calibtui._forecasts.tally import Tally, is_binary
 from calibtui._store.observations import Observation
 
 if TYPE_CHECKING:
     from calibtui._stats.influence import Finding
-    from calibtui._stats.sample import Bools
     from calibtui._stats.summary import Summary
-    from calibtui._stats.verdicts import Case, Verdict
+    from calibtui._stats.verdicts import Verdict
 
 KEYS = (
     *("participant", "solver", "phase", "origin", "task_set", "task", "kind", "tier", "domain"),
     *("condition", "variant", "step", "session", "endpoint", "numbers"),
 )
 DEFAULT_KEYS = ("participant", "phase")
-# A researcher chose these after seeing something, or a game asked them amid stakes and feedback.
-# A person was warming up, had been shown the model's answer, or had met the task before.
+# Labels that are hidden unless included. In the first row, a researcher chose the forecast after
+# seeing something, or a game asked for it amid stakes and feedback. In the second, a person was
+# warming up, had been shown the model's answer, or had met the task before.
 ON_REQUEST = (
     *("forked", "continuation", "steered", "requested", "afterwards", "contract"),
     *("practice", "revised", "seen"),
@@ -47,13 +45,17 @@ class Group(Tally):
     level: Reached | None = field(default=None, compare=False)  # of one adaptive run
 
     def verdict(self, name: str) -> "Verdict":
-        """1 or -1 if the figure is clearly above or below no effect, 0 if not, None if withheld."""
+        """Return 1 or -1 if a figure is clearly above or below no effect, and 0 if it is not.
+
+        It is None if the verdict is withheld.
+        """
         from calibtui._stats.summary import verdicts_on
 
         return verdicts_on(name, [self.findings])[0]
 
 
 def parse_names(given: Names, known: Sequence[str], option: str) -> tuple[str, ...]:
+    """Split a list of names, and raise InputError for one that is not known."""
     text = given if isinstance(given, str) else ",".join(given)
     names = tuple(dict.fromkeys(text.lower().replace(",", " ").replace("-", "_").split()))
     for name in names:
@@ -102,7 +104,7 @@ def origin_of(row: Observation) -> str:
 
 
 def withheld(row: Observation, include: Collection[str] = ()) -> list[str]:
-    """Return the labels that keep a row out until they are included."""
+    """Return the labels that hide a row, since they are hidden by default and not included."""
     return [label for label in labels(row) if label in ON_REQUEST and label not in include]
 
 
@@ -116,6 +118,7 @@ def key_of(row: Observation, key: str) -> Key:
 
 
 def sortable(key: str, value: Key) -> tuple[int, str]:
+    """Return a sort key for one of a key's values. Phases sort in the order of asking."""
     if key == "phase":
         return list(map(str, PHASES)).index(str(value)), ""
     return (value, "") if isinstance(value, int) else (-1, value or "")
@@ -131,108 +134,3 @@ def title_of(keys: Mapping[str, Key]) -> str:
         elif (key, value) != ("origin", "live") or len(keys) == 1:
             words.append(str(value).upper() if key == "phase" else str(value))
     return one_line(" · ".join(words)) or "all"
-
-
-def own_labels(row: Observation) -> list[str]:
-    """The labels that part one solver's track records. How its tasks were chosen does not."""
-    return [label for label in labels(row) if label != "adaptive"]
-
-
-def select(rows: Iterable[Observation], include: Collection[str] = ()) -> list[Observation]:
-    return [row for row in rows if not withheld(row, include)]
-
-
-def set_aside(rows: Iterable[Observation], include: Collection[str] = ()) -> Counter[str]:
-    """How many forecasts `select` drops, by the label that would bring them back."""
-    return Counter(label for row in rows if row.asked for label in withheld(row, include))
-
-
-def kept_apart(by: Iterable[str]) -> list[str]:
-    """Phases and origins are never pooled, so they are keys whether asked for or not."""
-    return list(dict.fromkeys([*by, "phase", "origin"]))
-
-
-def split(
-    rows: Iterable[Observation], by: Sequence[str]
-) -> list[tuple[dict[str, Key], list[Observation]]]:
-    keys = kept_apart(by)
-    members: dict[tuple[Key, ...], list[Observation]] = defaultdict(list)
-    for row in rows:
-        members[tuple(key_of(row, key) for key in keys)].append(row)
-    ordered = sorted(members, key=lambda values: list(map(sortable, keys, values)))
-    return [(dict(zip(keys, values, strict=True)), members[values]) for values in ordered]
-
-
-def measure_group(
-    keys: dict[str, Key],
-    rows: Sequence[Observation],
-    *,
-    intervals: bool = True,
-    answers: Mapping[str, str] | None = None,
-) -> Group:
-    """`answers` has the option that each episode chose. Without it there is no M-ratio."""
-    from calibtui._stats.summary import summarize  # numpy is slow to import
-    from calibtui._stats.verdicts import AS_SCORED
-
-    tally, counted = tally_of(rows), in_each_case(rows)
-    scored = counted[AS_SCORED][0]
-    one_source = len({(row.participant, row.task_set) for row in scored}) == 1
-    chosen = None
-    if answers and one_source and all(map(rates_own_answer, scored)):
-        chosen = [answers.get(row.episode, "") for row in scored]
-    summaries = {
-        case: summarize(
-            [row.probability or 0.0 for row in kept],
-            passed,
-            episodes=[row.episode for row in kept],
-            tasks=[(row.task_set, row.task) for row in kept],
-            task_sets=[row.task_set for row in kept],
-            people=[row.participant for row in kept]
-            if all(is_human(row.participant) for row in kept)
-            else None,
-            yes_no=bool(tally.binary),
-            answers=chosen if case == AS_SCORED else None,
-            intervals=intervals,
-        )
-        for case, (kept, passed) in counted.items()
-        if intervals or case == AS_SCORED
-    }
-    return group_from(keys, summaries, tally)
-
-
-def in_each_case(rows: Iterable[Observation]) -> dict["Case", tuple[list[Observation], "Bools"]]:
-    """For each case that a verdict must survive: the rows that count, and whether each passed."""
-    import numpy as np
-
-    from calibtui._stats.verdicts import cases
-
-    stated = [row for row in rows if row.probability is not None]
-    outcome = np.array([row.outcome == "pass" if is_graded(row) else np.nan for row in stated])
-    forced, ungraded = (
-        np.array([row.constrained for row in stated], dtype=np.bool_),
-        np.isnan(outcome),
-    )
-    found = {}
-    for case in cases(ungraded=bool(ungraded.any()), forced=bool((forced & ~ungraded).any())):
-        counted, passed = case.apply(outcome, forced)
-        found[case] = list(compress(stated, counted)), passed[counted]
-    return found
-
-
-def group_from(keys: dict[str, Key], summaries: Mapping["Case", "Summary"], tally: Tally) -> Group:
-    """A group from its summary in each case that a verdict must survive."""
-    from calibtui._stats.summary import findings, without_verdict_on_level
-    from calibtui._stats.verdicts import AS_SCORED, UNFORCED
-
-    if tally.balanced:
-        summaries = {case: without_verdict_on_level(each) for case, each in summaries.items()}
-    found = findings(summaries)
-    return Group(keys, summaries[AS_SCORED], found, summaries.get(UNFORCED), **vars(tally))
-
-
-def group_by(
-    rows: Iterable[Observation],
-    by: Sequence[str] = DEFAULT_KEYS,
-    answers: Mapping[str, str] | None = None,
-) -> list[Group]:
-    return [measure_group(keys, members, answers=answers) for keys, members in split(rows, by)]

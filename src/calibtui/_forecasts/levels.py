@@ -1,15 +1,15 @@
-"""The difficulty level at which a solver passes half, by which adaptive runs are compared.
+"""Estimates ability, the level at which a solver passes half, by which adaptive runs are compared.
 
 The chance of passing is taken to fall along a logistic curve, and Bayes' rule is applied on a grid
-of edges and steepnesses. Each result moves the estimate less than the last, unlike a staircase,
-whose see-saw would tell a person how they had done and what to expect next.
+of abilities and steepnesses. Each result moves the estimate less than the last, unlike a staircase,
+whose ups and downs would tell a person how they had done and what to expect next.
 """
 
 from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import accumulate
@@ -25,9 +25,9 @@ if TYPE_CHECKING:
 
 _STEEPNESSES = (0.3, 0.6, 1.2, 2.4)  # log-odds lost with each level
 _FLUKES = 0.02  # slips and lucky guesses, so that no one result counts for too much
-_BEYOND = 5  # how many levels past either end an edge may lie
+_BEYOND = 5  # how many levels past either end an ability may lie
 # A first task that is too easy costs little, so the prior leans low, with a long tail.
-_USUAL_EDGE, _USUAL_SPREAD = 4.0, 5.0
+_USUAL_ABILITY, _USUAL_SPREAD = 4.0, 5.0
 _ENOUGH_TO_BE_PINNED = 8
 
 
@@ -35,11 +35,11 @@ _ENOUGH_TO_BE_PINNED = 8
 class AbilityEstimate:
     results: int
     chances: Sequence[float]  # of passing at each level, from the first
-    places: Sequence[tuple[float, float]]  # where it may lie, with the probability up to there
+    places: Sequence[tuple[float, float]]  # each ability, with its cumulative probability
 
     @property
     def level(self) -> float:
-        """Between two levels, the mixture of them that is passed half of the time."""
+        """The level that is passed half of the time, interpolated between whole levels."""
         for level, (here, above) in enumerate(zip(self.chances, self.chances[1:], strict=False), 1):
             if above < 0.5:
                 return level + max(here - 0.5, 0) / (here - above)
@@ -47,7 +47,7 @@ class AbilityEstimate:
 
     @property
     def pinned(self) -> bool:
-        """Whether no level brings the solver near half."""
+        """Whether even the easiest or the hardest level leaves the solver far from half."""
         beyond = self.chances[0] < 0.4 or self.chances[-1] > 0.6
         return beyond and self.results >= _ENOUGH_TO_BE_PINNED
 
@@ -56,16 +56,16 @@ class AbilityEstimate:
         return min(max(place, 1), len(self.chances))
 
 
-def estimate_edge(results: Sequence[tuple[int, bool]], levels: int) -> AbilityEstimate:
+def estimate_ability(results: Sequence[tuple[int, bool]], levels: int) -> AbilityEstimate:
     """Estimate ability from each attempt's level and whether it passed."""
     counts, curves = Counter(results), _curves(levels)
     logs = [
-        -math.log1p(((edge - _USUAL_EDGE) / _USUAL_SPREAD) ** 2)
+        -math.log1p(((ability - _USUAL_ABILITY) / _USUAL_SPREAD) ** 2)
         + sum(
             count * math.log(curve[level - 1] if passed else 1 - curve[level - 1])
             for (level, passed), count in counts.items()
         )
-        for edge, curve in curves
+        for ability, curve in curves
     ]
     best = max(logs)
     weights = [math.exp(log - best) for log in logs]
@@ -75,28 +75,28 @@ def estimate_edge(results: Sequence[tuple[int, bool]], levels: int) -> AbilityEs
         sum(weight * curve[index] for weight, (_, curve) in zip(weights, curves, strict=True))
         for index in range(levels)
     ]
-    places = list(zip((edge for edge, _ in curves), accumulate(weights), strict=True))
+    places = list(zip((ability for ability, _ in curves), accumulate(weights), strict=True))
     return AbilityEstimate(len(results), chances, places)
 
 
 @cache
 def _curves(levels: int) -> list[tuple[float, list[float]]]:
-    """By rising edge."""
+    """Return each ability on the grid, in rising order, with a chance of passing each level."""
 
     def chance(log_odds: float) -> float:
         return _FLUKES + (1 - 2 * _FLUKES) / (1 + math.exp(-log_odds))
 
-    edges = [quarter / 4 for quarter in range(4 * (1 - _BEYOND), 4 * (levels + _BEYOND) + 1)]
+    abilities = [quarter / 4 for quarter in range(4 * (1 - _BEYOND), 4 * (levels + _BEYOND) + 1)]
     return [
-        (edge, [chance(steepness * (edge - level)) for level in range(1, levels + 1)])
-        for edge in edges
+        (ability, [chance(steepness * (ability - level)) for level in range(1, levels + 1)])
+        for ability in abilities
         for steepness in _STEEPNESSES
     ]
 
 
 _FEWEST_TASKS = 10
 _MOST_NAMED = 6
-_HALF_STEP = 0.125  # of the grid on which the edge is estimated
+_HALF_STEP = 0.125  # of the grid on which the ability is estimated
 
 
 class Reached(NamedTuple):
@@ -123,12 +123,8 @@ def levels_reached(frame: Frame) -> list[Reached]:
     return sorted(enough, key=lambda one: (one.task_set, -one.level, one.solver))
 
 
-def levels_note(frame: Frame | Iterable[Observation]) -> str:
-    """Say how the solvers of a frame's adaptive runs compare, or nothing if it has none."""
-    from calibtui._forecasts.frame import Frame
-
-    if not isinstance(frame, Frame):
-        frame = Frame.of_observations(list(frame))
+def levels_note(frame: Frame) -> str:
+    """Describe how the solvers of a frame's adaptive runs compare. Empty if it has none."""
     if not frame.where(lambda row: row.adaptive).any():
         return ""
     said = ["Adaptive runs give each solver tasks of its own, so accuracy does not compare them."]
@@ -157,15 +153,17 @@ def _reached(rows: list[Observation]) -> Reached:
 
     graded = [(level(row), row.outcome == "pass") for row in rows if is_graded(row)]
     ungraded = [level(row) for row in rows if not is_graded(row)]
-    edge = estimate_edge(graded, LEVELS)
+    ability = estimate_ability(graded, LEVELS)
     low, high = (
-        estimate_edge(graded + [(at, passed) for at in ungraded], LEVELS) if ungraded else edge
+        estimate_ability(graded + [(at, passed) for at in ungraded], LEVELS)
+        if ungraded
+        else ability
         for passed in (False, True)
     )
     least, most = low.quantile(0.025) - _HALF_STEP, high.quantile(0.975) + _HALF_STEP
-    interval = max(1, min(edge.level, least)), min(LEVELS, max(edge.level, most))
+    interval = max(1, min(ability.level, least)), min(LEVELS, max(ability.level, most))
     run = rows[0]
-    return Reached(run.task_set, run.solver, run.condition, len(graded), edge.level, interval)
+    return Reached(run.task_set, run.solver, run.condition, len(graded), ability.level, interval)
 
 
 def _name(one: Reached, among: list[Reached]) -> str:

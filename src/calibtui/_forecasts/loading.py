@@ -36,7 +36,7 @@ async def load_frame(store: Store, scope: Scope = EVERYTHING, participant: str =
 
 
 def _read_later(path: Path, scope: Scope, query: Callable[..., Any], *arguments: object) -> Any:
-    """Read through a store of its own, since a frame may outlive the one that it came from."""
+    """Run a query through a new store, since a frame may outlive the one that it came from."""
 
     async def read() -> Any:
         store = Store(path)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from calibtui._core.review import NEAR_MISS, waiting_for_review
 from calibtui._core.text import counted
@@ -32,6 +32,8 @@ def _is_unfinished(row: Observation) -> bool:
 
 @dataclass(frozen=True, kw_only=True)
 class Tally:
+    """Counts of the forecasts that are left out of a group's figures, or that need a caveat."""
+
     # Left out:
     missing: int = 0  # questions that got no readable answer
     errors: int = 0
@@ -75,6 +77,7 @@ COUNTS = {
 
 
 def caveats(tally: Tally) -> list[str]:
+    """Describe a tally in up to two sentences: what is left out, and what is included."""
     left_out = [
         tally.missing and counted(tally.missing, "missing forecast"),
         tally.errors and counted(tally.errors, "error"),
@@ -97,21 +100,3 @@ def caveats(tally: Tally) -> list[str]:
         for heading, parts in (("Left out", left_out), ("Includes", counted_in))
         if any(parts)
     ]
-
-
-def is_scored(row: Observation) -> bool:
-    return is_graded(row) and row.probability is not None
-
-
-def tally_of(rows: "Any") -> Tally:
-    pools = {
-        "all": rows,
-        "unanswered": [row for row in rows if row.probability is None],
-        "scored": list(filter(is_scored, rows)),
-    }
-
-    def number(count: Count) -> int:
-        episodes = [row.episode for row in pools[count.among] if count.test(row)]
-        return len(set(episodes) if count.unit == "episodes" else episodes)
-
-    return Tally(**{name: number(count) for name, count in COUNTS.items()})

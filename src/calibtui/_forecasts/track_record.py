@@ -29,9 +29,9 @@ class TrackRecord:
     frames: Mapping[str, Frame]  # by phase
 
     def meaning(self, phase: str, stated: float | None) -> tuple[float, tuple[float, float]] | None:
-        """Return the pass rate after forecasts like this one, if there are enough.
+        """Return the pass rate after forecasts like this one, or None if there are too few.
 
-        Its interval covers every case that a verdict must survive.
+        Its interval covers every sensitivity case: see `Frame.supposing`.
         """
         if stated is None or not (frame := self.frames.get(phase)):
             return None
@@ -61,7 +61,7 @@ async def track_record(store: Store, episode: Episode) -> TrackRecord:
     frame = await load_frame(store, participant=episode.solver)
 
     def measure() -> TrackRecord:
-        rows = _alike(frame, episode, episode.condition.plugin_labels)
+        rows = _comparable_rows(frame, episode, episode.condition.plugin_labels)
         rows = rows.take(rows.where(lambda row: is_stated(row.variant)))
         rows = rows.take(~rows.among({episode.id, episode.parent or ""}))
         parts = {str(part.keys["phase"]): part for part in rows.groups(())}
@@ -74,7 +74,7 @@ async def track_record(store: Store, episode: Episode) -> TrackRecord:
 
 
 async def shown_record(store: Store, episode: Episode, condition: Condition) -> dict[Phase, str]:
-    """Return the words to put before each phase's question, from what is stored just now."""
+    """Return the track record to put before each phase's question, from what is stored now."""
     if not condition.track_record:
         return {}
     frame = await load_frame(store, participant=episode.solver)
@@ -90,7 +90,7 @@ def _first_forecasts(
         "counterfactual": condition.scale == "counterfactual",
         "yes-no": condition.form == "yes-no",
     }
-    rows = _alike(frame, episode, [*condition.plugin_labels, *filter(marks.get, marks)])
+    rows = _comparable_rows(frame, episode, [*condition.plugin_labels, *filter(marks.get, marks)])
     by_token = condition.form == "token"
     rows = rows.take(rows.where(lambda row: ("token" in row.variant.split()) == by_token))
     found: dict[str, list[tuple[float, bool]]] = {phase: [] for phase in PHASES}
@@ -105,7 +105,10 @@ def _first_forecasts(
     return found
 
 
-def _alike(frame: Frame, episode: Episode, more: Collection[str]) -> Frame:
-    """Keep the rows labelled as an ordinary episode like this, and `more`. Adaptive or not."""
+def _comparable_rows(frame: Frame, episode: Episode, more: Collection[str]) -> Frame:
+    """Keep the rows whose labels are those of an ordinary episode of this origin, plus `more`.
+
+    The label "adaptive" is ignored.
+    """
     wanted = {*labels_of(episode.solver, episode.origin, "probe", steered=False), *more}
     return frame.take(frame.where(lambda row: set(labels(row)) - {"adaptive"} == wanted))

@@ -30,8 +30,15 @@ from calibtui._forecasts.levels import levels_note
 from calibtui._forecasts.loading import load_frame
 from calibtui._store.freezes import SHOWN_DIGITS
 from calibtui._store.games import FinishedGame, finished_contracts, in_series
-from calibtui._store.scoped import Games, finished_games_in, with_caveats
-from calibtui._store.scopes import Provenance, Scope, list_scopes, snapshot_of
+from calibtui._store.scopes import (
+    Games,
+    Provenance,
+    Scope,
+    finished_games_in,
+    list_scopes,
+    snapshot_of,
+    with_caveats,
+)
 
 if TYPE_CHECKING:
     from calibtui._analysis.views.debrief.series import SeriesDebrief

@@ -1,6 +1,6 @@
-"""Choosing a generated set's tasks so that a participant passes about half.
+"""Chooses a generated set's tasks so that a participant passes about half.
 
-The dial has no state of its own. It is worked out each time from the stored episodes.
+No state is kept: ability is estimated each time from the stored episodes.
 """
 
 import asyncio
@@ -14,7 +14,7 @@ from calibtui._core.condition import Condition, solving_condition
 from calibtui._core.errors import InputError
 from calibtui._core.text import counted
 from calibtui._episodes.live import LiveEpisode
-from calibtui._forecasts.levels import AbilityEstimate, estimate_edge, levels_note
+from calibtui._forecasts.levels import AbilityEstimate, estimate_ability, levels_note
 from calibtui._forecasts.loading import load_frame
 from calibtui._participants.registry import kind_of
 from calibtui._runs.runner import Runner, Setup
@@ -26,7 +26,7 @@ from calibtui._tasks.generators.common import Draws
 from calibtui._tasks.generators.sets import level_of
 from calibtui._tasks.task import DifficultyLevels, Task, TaskSet
 
-_REMEMBERED = 200  # results, so that the dial follows someone who learns
+_REMEMBERED = 200  # results, so that the estimate follows someone who learns
 _BATCH = 3  # results that a person was not told count only this many at a time
 _SETTLED_AFTER = 15
 _MOST_REPEATS = 200  # in a row, before a level is taken to be used up
@@ -40,40 +40,46 @@ async def next_task(
     taken: Collection[str] = (),
     onlooker: str = "",
 ) -> Task:
-    """A task that is new to the participant, and to any onlooker.
+    """Generate a task at the participant's level that is new to them, and to any onlooker.
 
     `taken` has the ids of tasks that were handed out, but may not be in the database yet.
     """
-    edge = await edge_of(store, task_set, participant, condition)
+    ability = await ability_of(store, task_set, participant, condition)
     met = await store.read(level_history.given, [participant, onlooker], task_set.name)
     met.ids.update(taken)
-    level = int(edge.level + Draws(participant, task_set.name, len(met.ids)).share())
-    return await asyncio.to_thread(_Unseen(task_set, met).take, level)
+    level = int(ability.level + Draws(participant, task_set.name, len(met.ids)).share())
+    return await asyncio.to_thread(_UnseenTasks(task_set, met).take, level)
 
 
-async def edge_of(
+async def ability_of(
     store: Store, task_set: TaskSet, participant: str, condition: Condition
 ) -> AbilityEstimate:
-    """From the first attempt at each task, under conditions that are alike for solving."""
+    """Estimate a participant's ability from their first attempt at each task.
+
+    Only attempts whose condition is the same as far as solving goes are counted.
+    """
     wanted = _for_solving(condition)
     first: dict[str, level_history.Result] = {}
     for result in await store.read(level_history.results, participant, task_set.name):
         if _for_solving(result.condition) == wanted:
             first.setdefault(result.task, result)
-    # Or the size of the next task would tell a person how the last one went.
+    # Unannounced results count in batches, or the next task's level would give the last one away.
     untold = [task for task, one in first.items() if one.condition.feedback in ("end", "never")]
     for task in untold[len(untold) // _BATCH * _BATCH :]:
         del first[task]
     results = [(level, one.passed) for task, one in first.items() if (level := level_of(task))]
-    return estimate_edge(results[-_REMEMBERED:], _dial(task_set).levels)
+    return estimate_ability(results[-_REMEMBERED:], _difficulty(task_set).levels)
 
 
 async def pinned_notice(store: Store, task_set: TaskSet, setup: Setup) -> str:
-    """Nothing unless the dial is at an end. A person is never told, since it is feedback."""
-    edge = await edge_of(store, task_set, setup.participant, setup.condition)
-    if not edge.pinned or kind_of(setup.participant).interactive:
+    """Return a warning if even the easiest or hardest level does not suit the participant.
+
+    It is empty otherwise, and always for a person, to whom it would be feedback.
+    """
+    ability = await ability_of(store, task_set, setup.participant, setup.condition)
+    if not ability.pinned or kind_of(setup.participant).interactive:
         return ""
-    level = round(edge.level)
+    level = round(ability.level)
     end = "easiest" if level == 1 else "hardest"
     return (
         f"The dial of {task_set.name} is pinned at its {end} level, {level}: {setup.participant} "
@@ -84,7 +90,7 @@ async def pinned_notice(store: Store, task_set: TaskSet, setup: Setup) -> str:
 def adaptive_jobs(
     runner: Runner, setup: Setup, task_set: TaskSet, count: int
 ) -> list[BuildEpisode]:
-    """Each picks its task as it starts, from the results that are in by then."""
+    """Return episode builders that each pick a task as they start, from the results so far."""
     taken: list[str] = []
     choosing = asyncio.Lock()
     said = {""}
@@ -94,7 +100,7 @@ def adaptive_jobs(
             store = runner.store
             task = await next_task(store, task_set, setup.participant, setup.condition, taken)
             taken.append(task.id)
-            at_an_end = task.level in (1, _dial(task_set).levels)
+            at_an_end = task.level in (1, _difficulty(task_set).levels)
             if at_an_end and (notice := await pinned_notice(store, task_set, setup)) not in said:
                 said.add(notice)
                 runner.say(notice)
@@ -118,47 +124,53 @@ async def game_tasks(
     games: int,
     rng: random.Random,
 ) -> list[list[Task]]:
-    """Each game's tasks, spread over where a player's edge may lie. Two players get half each.
+    """Generate each game's tasks, spread over the levels where a player's ability may lie.
 
-    The dial does not move within a game. If it did, a decision would change later offers as well
-    as the profit, and declining, which tells it nothing, would leave it stuck.
+    Two players get half each. The levels do not adapt within a game. If they did, a decision would
+    change later offers as well as the profit, and declining, which gives no result, would leave the
+    estimate stuck.
     """
     store, names = runner.store, [setup.participant for setup in players]
-    edges = [await edge_of(store, task_set, one.participant, one.condition) for one in players]
-    for setup, edge in zip(players, edges, strict=True):
+    abilities = [
+        await ability_of(store, task_set, one.participant, one.condition) for one in players
+    ]
+    for setup, ability in zip(players, abilities, strict=True):
         if notice := await pinned_notice(store, task_set, setup):
             runner.say(notice)
-        elif edge.results < _SETTLED_AFTER and not kind_of(setup.participant).interactive:
+        elif ability.results < _SETTLED_AFTER and not kind_of(setup.participant).interactive:
             runner.say(
-                f"The dial has {counted(edge.results, 'result')} of {setup.participant} to go by, "
-                f"so the levels are spread widely. `calibtui run --tasks {task_set.source}` "
-                "settles it for later games."
+                f"The dial has {counted(ability.results, 'result')} of {setup.participant} "
+                "to go by, so the levels are spread widely. "
+                f"`calibtui run --tasks {task_set.source}` settles it for later games."
             )
-    unseen = _Unseen(task_set, await store.read(level_history.given, names, task_set.name))
+    unseen = _UnseenTasks(task_set, await store.read(level_history.given, names, task_set.name))
 
     def hand() -> list[Task]:
         levels = []
         for index in range(contracts):
-            place = edges[index % len(edges)].quantile((index + rng.random()) / contracts)
+            place = abilities[index % len(abilities)].quantile((index + rng.random()) / contracts)
             levels.append(int(place + rng.random()))
         return [unseen.take(level) for level in rng.sample(levels, contracts)]
 
     return await asyncio.to_thread(lambda: [hand() for _ in range(games)])
 
 
-class _Unseen:
-    """Numbers are used in order, so participants at the same level share their tasks."""
+class _UnseenTasks:
+    """Generates tasks that nobody in `met` has seen.
+
+    Task numbers are used in order, so participants at the same level share their tasks.
+    """
 
     def __init__(self, task_set: TaskSet, met: Given) -> None:
-        self._name, self._dial, self._met = task_set.name, _dial(task_set), met
+        self._name, self._difficulty, self._met = task_set.name, _difficulty(task_set), met
         self._numbers = Counter(map(level_of, met.ids))
-        self._levels = set(range(1, self._dial.levels + 1))
+        self._levels = set(range(1, self._difficulty.levels + 1))
 
     def take(self, wanted: int) -> Task:
         for level in sorted(self._levels, key=lambda one: (abs(one - wanted), one)):
             for _ in range(_MOST_REPEATS):
                 self._numbers[level] += 1
-                task = self._dial.make(level, self._numbers[level])
+                task = self._difficulty.make(level, self._numbers[level])
                 if task.id not in self._met.ids and task.digest() not in self._met.hashes:
                     self._met.hashes.add(task.digest())
                     return task
@@ -166,7 +178,7 @@ class _Unseen:
         raise InputError(f"{self._name} has no new task left", "Use another set.")
 
 
-def _dial(task_set: TaskSet) -> DifficultyLevels:
+def _difficulty(task_set: TaskSet) -> DifficultyLevels:
     if task_set.difficulty is None:
         raise InputError(f"{task_set.name} has no levels", "Use a generated set, such as trace.")
     return task_set.difficulty

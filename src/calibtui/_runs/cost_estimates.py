@@ -70,7 +70,7 @@ async def estimate_episode(store: Store, setup: Setup, tasks: Sequence[Task]) ->
     if not tasks or _sends_nothing(setup):
         return CostEstimate()
     like = setup.participant, tasks[0].set, setup.condition.id
-    earlier = await store.read(studies.spent_on_the_like, *like)
+    earlier = await store.read(studies.spent_on_similar, *like)
 
     def guess() -> CostEstimate:
         likely, high = (_mean_attempt(tasks, setup.condition, high=high) for high in (False, True))
@@ -80,7 +80,10 @@ async def estimate_episode(store: Store, setup: Setup, tasks: Sequence[Task]) ->
 
 
 def estimate_game(setup: Setup, tasks: Sequence[Task], rules: Rules) -> CostEstimate:
-    """Estimate one player's game, if it accepts all. Each offer is read with all before it."""
+    """Estimate one player's game, if every contract is accepted.
+
+    Each offer's prompt holds all the earlier ones.
+    """
     if not tasks or _sends_nothing(setup):
         return CostEstimate()
     count, sample = rules.contracts, _sample(tasks)
@@ -233,7 +236,10 @@ def _reply(visible: float, kind: str, condition: Condition, *, high: bool) -> fl
 
 
 def _attempt(task: Task, condition: Condition, *, high: bool) -> _Tokens:
-    """Estimate an episode of two thirds of its steps, or if `high` of all and a second ask."""
+    """Estimate an episode that takes two thirds of its steps.
+
+    With `high`, it takes all of them, and one question has to be asked again.
+    """
     budget = budget_for(task, condition.max_steps)
     steps = budget if high else max(1, round(2 * budget / 3))
     reply = _reply(_ANSWER_TOKENS[task.kind], task.kind, condition, high=high)

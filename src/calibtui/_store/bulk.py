@@ -1,4 +1,4 @@
-"""Storing the many small episodes of tables, each of them once."""
+"""Stores the episodes of imported tables in bulk, and skips those that are already stored."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from calibtui._core.grades import Outcome
 from calibtui._core.text import one_line
 from calibtui._store.observations import BALANCED
 from calibtui._store.sql import add_condition, add_session
-from calibtui._store.table_episodes import ANSWERED, TABLE, UNSAID, event_row, place_of
+from calibtui._store.table_episodes import ANSWERED, NOT_IN_TABLE, TABLE, event_row, forecast_seq
 from calibtui._store.transfer import Added, Bundle, add_bundles
 from calibtui._store.writing import surprise_of
 
@@ -72,6 +72,7 @@ Attempt = list[ForecastRow]  # in order of step, which every row has by the time
 def insert_attempts(
     db: Database, ids: Sequence[str], salts: Sequence[str], attempts: Sequence[Attempt]
 ) -> None:
+    """Insert each attempt as an episode, with its outcome, forecasts and search entry."""
     (last,) = db.execute("SELECT coalesce(max(number), 0) FROM episodes").fetchone()
     numbers, started = range(last + 1, last + 1 + len(ids)), now()
     firsts = [attempt[0] for attempt in attempts]
@@ -131,7 +132,7 @@ def _insert_forecasts(db: Database, ids: Sequence[str], attempts: Sequence[Attem
         for row in attempt:
             if row.asked:
                 episodes.append(one)
-                places.append(place_of(before, row.step or 0, steered=steered))
+                places.append(forecast_seq(before, row.step or 0, steered=steered))
                 rows.append(row)
                 before += 1
     asks = [
@@ -146,7 +147,7 @@ def _insert_forecasts(db: Database, ids: Sequence[str], attempts: Sequence[Attem
         "forecaster": [row.participant for row in rows],
         "probability": [row.confidence for row in rows],
         "missing": ["not in the table" if row.confidence is None else "" for row in rows],
-        "question": [UNSAID if asked else "" for asked in asks],
+        "question": [NOT_IN_TABLE if asked else "" for asked in asks],
         "saw_task": ["seen" in row.labels for row in rows],
         "saw_numbers": ["informed" in row.labels for row in rows],
     }
@@ -161,6 +162,8 @@ def _index(
     tasks: Sequence[str],
     attempts: Sequence[Attempt],
 ) -> None:
+    """Add the attempts to the search index, except continuations."""
+
     @cache
     def origin(solver: str, purpose: str, steered: bool) -> str:
         return " ".join(labels_of(solver, "imported", purpose, steered=steered))
@@ -208,6 +211,7 @@ def _conditions(db: Database, attempts: Sequence[Attempt]) -> list[str]:
 
 
 def _surprise(attempt: Attempt) -> float | None:
+    """Return the surprise rank of the solver's last forecast during the attempt."""
     for row in reversed(attempt):
         if row.confidence is not None and not row.observer and row.timing != "afterwards":
             return surprise_of(row.purpose, row.correct, row.confidence)
@@ -263,6 +267,8 @@ class SolverBatch(NamedTuple):
 
 
 class StoredTable(NamedTuple):
+    """What importing one table added and skipped, and what to warn of."""
+
     added: list[str]
     repeated: list[str]
     retried: int  # added, at tasks that the solver has in another table
@@ -273,7 +279,7 @@ class StoredTable(NamedTuple):
 def add_files(
     db: Database, bundles: Sequence[Bundle], tables: Sequence[Sequence[SolverBatch]]
 ) -> tuple[list[Added], list[StoredTable]]:
-    """Run it in one transaction."""
+    """Store imported bundles and tables. Run it in one transaction."""
     return add_bundles(db, bundles), add_tables(db, tables)
 
 
@@ -293,7 +299,7 @@ def add_tables(db: Database, tables: Sequence[Sequence[SolverBatch]]) -> list[St
 
 
 class _Intake:
-    """What earlier tables brought, whether stored already or earlier in this import."""
+    """Tells new attempts from those stored already, or met earlier in this import."""
 
     def __init__(self, db: Database) -> None:
         self.fresh: list[tuple[str, str, Attempt]] = []  # each with its id and salt
@@ -315,6 +321,7 @@ class _Intake:
                 self._titles[task_set, task] = title
 
     def admit(self, batches: Sequence[SolverBatch]) -> StoredTable:
+        """Queue one table's new attempts in `fresh`, and report what was new or repeated."""
         added, repeated, tried, clashes = [], [], [], {}
         namesakes = False
         for batch in batches:
@@ -339,6 +346,7 @@ class _Intake:
         return StoredTable(added, repeated, retried, list(clashes), namesakes)
 
     def _salt_for(self, batch: SolverBatch) -> int:
+        """Return the salt of a longer or shorter copy of this batch, or else its own."""
         if not batch.salt:
             return 0
         new, earlier = set(batch.keys), self._keys.setdefault(batch.solver, {})

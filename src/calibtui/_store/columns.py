@@ -274,7 +274,10 @@ def distinct(*codes: NDArray[Any]) -> tuple[Ints, Ints]:
 
 
 class _Finder:
-    """Joins on 64-bit hashes: a million ids collide less than once in ten million loads."""
+    """Finds rows by the 64-bit hash of their id.
+
+    A million ids collide less than once in ten million loads.
+    """
 
     def __init__(self, hashes: Ints) -> None:
         self._order = hashes.argsort()
@@ -322,6 +325,7 @@ _SHARED = [name for name in Observation._fields if name not in _OWN]
 
 
 def _from_rows(rows: Iterable[Sequence[Any]]) -> tuple[_Arrays, list[Observation]]:
+    """Split rows of `Observation` fields into arrays, and their distinct profiles."""
     own, rest = (itemgetter(*map(Observation._fields.index, names)) for names in (_OWN, _SHARED))
     packed = ((*own(row), rest(row)) for row in rows)
     numbers = dict.fromkeys(("step", "probability", "seconds"), "float")
@@ -354,6 +358,7 @@ def _texts(texts: list[str]) -> Texts:
 
 
 def _bits(phases: Iterable[str]) -> int:
+    """Return a bit mask of these phases."""
     return sum(1 << number for number, phase in enumerate(PHASES) if phase in phases)
 
 
@@ -364,7 +369,10 @@ def _assembled(
     sets: Texts,
     attempts: dict[str, str | None],
 ) -> Columns:
-    """`sets` holds the task set for each of the episodes' shared codes."""
+    """Build the columns, numbering tasks in order of set and id.
+
+    `sets` holds the task set for each of the episodes' shared codes.
+    """
     set_names, set_of = np.unique(sets, return_inverse=True)
     task_set = set_of[episodes["shared"]]
     task, first = distinct(episodes["task hash"], task_set)

@@ -1,4 +1,4 @@
-"""Opening the file safely, and saying in one line what is wrong when that fails."""
+"""Opens the database safely, and turns SQLite's errors into one-line messages."""
 
 import sqlite3
 import time
@@ -27,7 +27,7 @@ class NewerDatabase(StoreError):
 
 
 def connect(path: Path | None, lock_wait: float, *, writes: bool = False) -> Database:
-    """The database at `path`, created or upgraded as needed; an empty one for None."""
+    """Open the database at `path`, created or upgraded as needed. None gives an empty one."""
     refuse_if_sqlite_is_unfit()
     if path:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -57,7 +57,7 @@ def connect(path: Path | None, lock_wait: float, *, writes: bool = False) -> Dat
 
 
 def connect_unchanged(path: Path, lock_wait: float) -> Database:
-    """For reading alone. A file from an older calibtui is upgraded in a temporary copy."""
+    """Open a database for reading. One from an older calibtui is upgraded in a temporary copy."""
     refuse_if_sqlite_is_unfit()
     if disk.unwritable_part(path):
         db = connect_read_only(path, lock_wait)
@@ -79,7 +79,10 @@ def connect_unchanged(path: Path, lock_wait: float) -> Database:
 
 
 def connect_read_only(path: Path, lock_wait: float) -> Database:
-    """Changes and creates no file. It may hold no lock, so compare `disk.version` afterwards."""
+    """Open a database without changing or creating any file.
+
+    It may hold no lock, so compare `disk.version` afterwards.
+    """
     if not disk.size(disk.beside(path, "-wal")):
         has_journal = disk.size(disk.beside(path, "-journal"))
         return _connect_to(path, "mode=ro" if has_journal else "immutable=1", lock_wait)
@@ -97,7 +100,7 @@ def _connect_to(path: Path, options: str, lock_wait: float) -> Database:
 
 
 def empty_log(db: Database, lock_wait: float) -> bool:
-    """Move the log's content into the database, and sync that. False if it could not finish."""
+    """Checkpoint the write-ahead log into the database. Return False if it could not finish."""
     (usual,) = db.execute("PRAGMA busy_timeout").fetchone()
     db.execute("PRAGMA busy_timeout = 0")  # SQLite would not wait for another checkpoint anyway
     deadline = time.monotonic() + lock_wait
@@ -132,7 +135,10 @@ def refuse_if_sqlite_is_unfit() -> None:
 
 @contextmanager
 def transaction(db: Database) -> Iterator[None]:
-    """Takes the write lock first: upgrading a read lock later fails without waiting."""
+    """Run a write transaction.
+
+    It takes the write lock first, since upgrading a read lock later fails without waiting.
+    """
     db.execute("BEGIN IMMEDIATE")
     try:
         yield
@@ -144,6 +150,7 @@ def transaction(db: Database) -> Iterator[None]:
 
 @contextmanager
 def explained(path: Path) -> Iterator[None]:
+    """Turn errors of SQLite, the file system and decoding into a StoreError with a hint."""
     try:
         yield
     except (FileExistsError, NotADirectoryError) as error:
@@ -199,7 +206,10 @@ def refuse_if_not_ours(db: Database, path: Path | None) -> None:
 
 
 def refuse_if_newer(db: Database, path: Path | None) -> None:
-    """Cheap enough for every transaction: a newer copy may upgrade the file while it is open."""
+    """Raise NewerDatabase if the file has a migration that this version does not know.
+
+    It is cheap enough for every transaction: a newer copy may upgrade the file while it is open.
+    """
     applied = f"SELECT name FROM {migrations.migrations_table} WHERE migration_set = ?"
     if any(name not in NAMES for (name,) in db.execute(applied, [migrations.name]).fetchall()):
         raise NewerDatabase(

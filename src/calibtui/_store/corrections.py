@@ -1,4 +1,4 @@
-"""Corrections: choosing whole sets of episodes, keeping the plain tables in step, and listing."""
+"""Selects episodes to correct, applies corrections to the derived tables, and lists them."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class CorrectionScope(NamedTuple):
-    """All the episodes that meet each of these. None of them can tell how an episode went."""
+    """Selects the episodes that match every filter. No filter can depend on an outcome."""
 
     study: str = ""
     session: str = ""
@@ -72,7 +72,10 @@ _WITH_FORKS = """e.id IN (WITH RECURSIVE family(id) AS (
 
 
 def episodes_of(db: Database, whole: CorrectionScope) -> list[Episode]:
-    """A study or a session brings its forks, so that a measured chance follows its episode."""
+    """Return the episodes in a scope.
+
+    A study or a session includes its forks, so that a measured chance follows its episode.
+    """
     tests = []
     if whole.study:
         tests.append((_WITH_FORKS, find_study(db, whole.study).id))
@@ -102,6 +105,7 @@ def _session(db: Database, prefix: str) -> str:
 
 
 def _require(db: Database, what: str, column: str, wanted: str) -> None:
+    """Raise InputError unless some episode has this value in the column."""
     rows = f"SELECT DISTINCT {column} FROM episodes e JOIN conditions c ON c.id = e.condition"
     known = sorted(one for (one,) in db.execute(rows))
     if wanted not in known:
@@ -130,8 +134,11 @@ def add_row(db: Database, episode: Episode, seq: int, event: Reread | Regraded) 
     insert(db, "corrections", row)
 
 
-def bring_in_step(db: Database, episode: Episode, own: Sequence[Event]) -> None:
-    """`own` are its own events, corrected."""
+def apply_to_tables(db: Database, episode: Episode, own: Sequence[Event]) -> None:
+    """Update an episode's forecast, outcome and task hash rows to match its corrections.
+
+    `own` are its own events, with the corrections applied.
+    """
     corrections = corrections_in(own)
     reread = {one.forecast for one in corrections if isinstance(one, Reread)}
     for seq, event in enumerate(own, episode.inherited):
@@ -156,7 +163,7 @@ def bring_in_step(db: Database, episode: Episode, own: Sequence[Event]) -> None:
 
 
 def near_misses(db: Database, task_set: str) -> list[NearMiss]:
-    """Those that wait and those that have been reviewed, by task and then by answer."""
+    """List the near misses, whether waiting or reviewed, by task and then by answer."""
     if task_set:
         _require(db, "task set", "e.task_set", task_set)
     rows = db.execute(
@@ -171,7 +178,7 @@ def near_misses(db: Database, task_set: str) -> list[NearMiss]:
 
 
 def as_reviewed(db: Database, episode: Episode, near_miss: Grade) -> Grade:
-    """The grade that a review gave the same answer to the same task, or else `near_miss`."""
+    """Return the grade that a review gave the same answer to the same task, or `near_miss`."""
     decided = db.execute(
         """SELECT DISTINCT o.outcome FROM outcomes o JOIN episodes e ON e.id = o.episode
         WHERE o.reason = ? AND o.detail = ? AND e.task_set = ? AND e.task = ?""",
@@ -183,7 +190,7 @@ def as_reviewed(db: Database, episode: Episode, near_miss: Grade) -> Grade:
 
 
 def list_corrections(db: Database) -> list[CorrectionListing]:
-    """Oldest first."""
+    """List every correction, oldest first."""
     rows = db.execute(
         f"""SELECT e.id, e.solver, e.task_set, e.task,
             {", ".join(f"k.{name}" for name in CorrectionListing._fields[3:])}
@@ -197,7 +204,7 @@ def list_corrections(db: Database) -> list[CorrectionListing]:
 
 
 def overruled_contracts(db: Database) -> set[str]:
-    """As GAME:POSITION, those that were settled on a grade which has since been reversed."""
+    """Return, as GAME:POSITION, the contracts settled on a grade that was later reversed."""
     rows = db.execute(
         """SELECT k.game || ':' || k.position FROM contracts k JOIN outcomes o USING (episode)
         WHERE k.episode IN (SELECT episode FROM corrections)

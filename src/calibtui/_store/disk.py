@@ -1,4 +1,4 @@
-"""What the file system says of a database, and of the log files that SQLite keeps beside it."""
+"""Inspects a database's file, and the log files that SQLite keeps beside it."""
 
 import fcntl
 import os
@@ -14,6 +14,8 @@ _PAGE = 4096  # bytes; SQLite's default
 
 
 class Moved(NamedTuple):
+    """Where the records went when a database was moved or deleted while open."""
+
     identity: Identity | None  # of the file that now holds the records
     cause: str
     hint: str
@@ -28,7 +30,7 @@ def identity(path: Path) -> Identity | None:
 
 
 def beside(path: Path, ending: str) -> Path:
-    """SQLite follows links before it names these."""
+    """Return the path of a side file, such as "-wal". SQLite resolves links before naming it."""
     return Path(os.path.realpath(path) + ending)
 
 
@@ -40,7 +42,7 @@ def size(path: Path) -> int:
 
 
 def version(path: Path) -> list[tuple[int, int, int]]:
-    """A value that changes whenever the database is written to."""
+    """Return a value that changes whenever the database is written to."""
     found = []
     for ending in ("", "-wal"):
         with suppress(OSError):
@@ -50,7 +52,7 @@ def version(path: Path) -> list[tuple[int, int, int]]:
 
 
 def unwritable_part(path: Path) -> Path | None:
-    """The file or folder that keeps us from writing. A file marked read-only binds root too."""
+    """Return the file or folder that prevents writing. A read-only mode counts for root too."""
     file = beside(path, "")
     for part in (file, beside(path, "-wal"), beside(path, "-shm"), file.parent):
         with suppress(FileNotFoundError):
@@ -61,7 +63,7 @@ def unwritable_part(path: Path) -> Path | None:
 
 
 def refuse_if_log_is_orphaned(path: Path) -> None:
-    """SQLite would delete such a log when it made a new database."""
+    """Raise StoreError if a log has lost its database, since making a new one would delete it."""
     log = beside(path, "-wal")
     if size(log) and not size(path):
         raise StoreError(
@@ -84,10 +86,11 @@ class OpenedFiles:
         self._birth, self._schema, self._size = b"", b"", 0
 
     def refuse_if_overwritten(self) -> None:
-        """`cp` keeps the inode, and SQLite would go on writing its own pages into the copy.
+        """Raise StoreError if another database has been copied over this one.
 
-        The second page ends with the time of the first migration, which no other database shares.
-        An earlier copy of this one is smaller, which otherwise takes a VACUUM, and a new schema.
+        `cp` keeps the inode, and SQLite would go on writing its own pages into the copy. The second
+        page ends with the time of the first migration, which no other database shares. An earlier
+        copy of this one is smaller, which otherwise takes a VACUUM, and a new schema.
         """
         try:
             if _identity_of(self._descriptor) != self.identity:  # or it was another connection's
@@ -108,11 +111,12 @@ class OpenedFiles:
         self._birth, self._schema, self._size = birth, schema, min(size, stated)
 
     def in_place(self) -> bool:
+        """Whether the database and its two log files still have their original names."""
         now = identity(self.path), identity(self._log), identity(self._index)
         return now == (self.identity, self._log_identity, self._index_identity)
 
     def present_name(self) -> Path | None:
-        """Where the database is now, or None if it was deleted."""
+        """Return the database's current path, or None if it was deleted."""
         if identity(self.path) == self.identity:
             return self.path
         with suppress(OSError):
@@ -132,7 +136,7 @@ class OpenedFiles:
                 sync(part)
 
     def remove_empty_log(self) -> None:
-        """SQLite leaves a moved database's log behind, where a new database would share it."""
+        """Delete the empty log that a moved database left behind, which a new one would share."""
         if identity(self.path) == self.identity:
             return
         with suppress(OSError):
@@ -143,7 +147,10 @@ class OpenedFiles:
 
 
 def sync(path: Path) -> None:
-    """Never for an open database itself: closing any descriptor of it drops SQLite's locks."""
+    """Flush a file or a folder to the disk.
+
+    Never call it on an open database: closing any descriptor of that drops SQLite's locks.
+    """
     descriptor = os.open(path, os.O_RDONLY)
     try:
         if sys.platform == "darwin":

@@ -25,7 +25,7 @@ from calibtui._store import freezes, owners
 from calibtui._store.freezes import Extract, Freeze
 from calibtui._store.history import index_episode
 from calibtui._store.reading import all_events, find_episode
-from calibtui._store.sql import AMONG, add_session, as_list, column
+from calibtui._store.sql import AMONG, add_session, as_list, column, file_of
 from calibtui._store.table_episodes import store_events
 from calibtui._store.workspaces import read_blob
 
@@ -76,7 +76,7 @@ def erase_rows(db: Database, person: str) -> Erased:
     """Delete all of a person's rows. Run it in one transaction, and then `scrub`."""
     _refuse_if_present(db, person)
     # A merge that was killed leaves its copy behind. None is under way while we hold the lock.
-    path = path_of(db)
+    path = Path(file_of(db))
     for beside in path.parent.iterdir():
         if beside.name.startswith(f"{path.name}{SCRATCH}") and (beside / SCRATCH_FILE).exists():
             shutil.rmtree(beside)
@@ -90,7 +90,7 @@ def erase_rows(db: Database, person: str) -> Erased:
     files = _erase_episodes(db, family)
     forecasts = _erase_forecasts(db, person)
     withdrawn = _withdraw_freezes(db, person, family)
-    _unname_in_reasons(db, person)
+    _redact_reasons(db, person)
     for table, before in in_use.items():
         db.execute(f"DELETE FROM {table} WHERE id {AMONG}", [as_list(before - _used(db, table))])
     # Deleting a row only notes its words as deleted, in the index's own tables.
@@ -117,10 +117,6 @@ def scrub(path: Path, lock_wait: float) -> None:
         )
 
 
-def path_of(db: Database) -> Path:
-    return Path(db.execute("PRAGMA database_list").fetchone()[2])
-
-
 def marks_of(db: Database, person: str) -> set[str]:
     """Return the marks that erasing a person leaves, by which a merge keeps them out.
 
@@ -143,6 +139,7 @@ def marks_left(db: Database) -> set[str]:
 
 
 def _refuse_if_present(db: Database, person: str) -> None:
+    """Raise InputError if the person is in a sitting or a game right now."""
     held = column(
         db,
         """SELECT owner FROM sittings WHERE person = ?1
@@ -163,7 +160,7 @@ def _withdraw_freezes(db: Database, person: str, family: list[str]) -> dict[str,
 
     A name never gives other figures, so what is left is frozen anew under another.
     """
-    _unname_freezes(db, person)
+    _redact_freezes(db, person)
     withdrawn = {}
     for freeze in freezes.list_freezes(db):
         if freeze.withdrawn:
@@ -205,9 +202,9 @@ def _without(
         return before, freezes.extract(copy, freezes.everything(copy), content.study)
 
 
-def _unname_freezes(db: Database, person: str) -> None:
+def _redact_freezes(db: Database, person: str) -> None:
     """Take an id out of freezes' names and descriptions, which are no part of their hashes."""
-    naming = _naming(person)
+    naming = _name_pattern(person)
     for freeze in freezes.list_freezes(db):
         name, selection = (naming.sub("erased", text) for text in (freeze.name, freeze.selection))
         name = name if name == freeze.name else freezes.free_name(db, name)
@@ -227,10 +224,11 @@ def _erase_from_copy(copy: Database, family: list[str], names: list[str]) -> Non
         copy, column(copy, f"SELECT id FROM episodes WHERE id {AMONG}", as_list(family))
     )
     for name in names:
-        _unname_in_reasons(copy, name)
+        _redact_reasons(copy, name)
 
 
 def _erase_games(db: Database, person: str) -> int:
+    """Delete a person's games, and make their opponents' games solo. Return how many went."""
     games = as_list(column(db, "SELECT id FROM games WHERE player = ?", person))
     for table in GAME_TABLES:
         db.execute(f"DELETE FROM {table} WHERE game {AMONG}", [games])
@@ -276,6 +274,7 @@ def _erase_episodes(db: Database, family: list[str]) -> int:
 
 
 def _erase_forecasts(db: Database, person: str) -> int:
+    """Delete a person's forecasts from others' episodes. Return how many went."""
     erased = 0
     theirs = "FROM forecasts WHERE forecaster = ?"
     for episode in column(db, f"SELECT DISTINCT episode {theirs}", person):
@@ -302,18 +301,19 @@ def _blobs_needed(db: Database, where: str, *values: str) -> set[str]:
 
 
 def _used(db: Database, table: str) -> set[str]:
+    """Return the ids in a shared table that some other row refers to."""
     users = " UNION ".join(f"SELECT {key} FROM {user}" for user, key in _SHARED[table])
     return set(column(db, users))
 
 
-def _naming(person: str) -> re.Pattern[str]:
+def _name_pattern(person: str) -> re.Pattern[str]:
     return re.compile(rf"(?<!\w){re.escape(person.removeprefix(HUMAN_PREFIX))}(?!\w)", re.I)
 
 
-def _unname_in_reasons(db: Database, person: str) -> None:
+def _redact_reasons(db: Database, person: str) -> None:
     """Take an id out of corrections' reasons, which unlike notes cannot be edited by hand."""
     for reason in column(db, "SELECT DISTINCT reason FROM corrections"):
-        if (unnamed := _naming(person).sub(ERASED, reason)) != reason:
+        if (unnamed := _name_pattern(person).sub(ERASED, reason)) != reason:
             db.execute(
                 """UPDATE events SET data = json_set(data, '$.batch.reason', ?2)
                 WHERE (episode, seq) IN (SELECT episode, seq FROM corrections WHERE reason = ?1)""",
@@ -323,7 +323,8 @@ def _unname_in_reasons(db: Database, person: str) -> None:
 
 
 def _mentions(db: Database, person: str) -> int:
-    word = _naming(person)
+    """Count the notes that hold a person's id."""
+    word = _name_pattern(person)
     notes = column(db, "SELECT note || ' ' || tags FROM notes")
     return sum(bool(word.search(note)) for note in notes)
 
@@ -366,6 +367,7 @@ def refuse_if_running(db: Database, episode_id: str) -> None:
 
 
 def _recount_seen(db: Database, episode: str, gone: list[int]) -> None:
+    """Lower each forecast's `seen` by the number of deleted events before it."""
     rows = "SELECT seq, data FROM events WHERE episode = ? AND type = 'forecast'"
     for seq, data in db.execute(rows, [episode]).fetchall():
         forecast = msgspec.json.decode(data, type=Forecast)

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 
 class Records(NamedTuple):
+    """The ids of a selection of episodes, games and studies."""
+
     episodes: Collection[str]
     games: Collection[str]
     studies: Collection[str] = ()  # whose plans and predictions come too
@@ -38,6 +40,8 @@ class Rows(Struct):
 
 
 class Extract(Struct):
+    """A copy of some records' rows, which is the content of a freeze."""
+
     migrations: int  # how many had made the tables that it was taken from
     study: str  # the name of the study that it is the whole of, if it is
     tables: dict[str, Rows]
@@ -63,7 +67,7 @@ _WANTED = {
     "study_jobs": f"study {_among('studies')}",
     "predictions": f"study {_among('studies')}",
 }
-# These tell of this file or this machine, not of the records.
+# These columns describe this file or this machine, not the records.
 _LOCAL: dict[str, object] = {"owner": None, "surprise_rank": None, "plan": "", "file": ""}
 _LOCAL |= dict.fromkeys(("spent_tokens", "spent_cost", "estimated_tokens", "estimated_cost"), 0)
 
@@ -80,6 +84,7 @@ def of_study(db: Database, study: str) -> Records:
 
 
 def extract(db: Database, records: Records, study: str = "") -> Extract:
+    """Copy these records' rows, without whatever belongs to this file or this machine."""
     from calibtui._store.schema import migrations  # slow to import
 
     values = {name: as_list(ids) for name, ids in records._asdict().items()}
@@ -128,6 +133,7 @@ def opened(copy: Extract) -> Iterator[Database]:
 
 
 def _make_portable(table: Rows) -> None:
+    """Blank the columns that are local to this file, and renumber the rows from 1."""
     for place, column in enumerate(table.columns):
         if column in _LOCAL or column == "number":
             for number, row in enumerate(table.rows, 1):
@@ -282,6 +288,7 @@ def people_in(db: Database, freeze: Freeze) -> dict[str, str]:
 
 
 def check_freeze(db: Database, freeze: Freeze) -> CheckedFreeze:
+    """Check a freeze against its hash, and compare its episodes with the database today."""
     try:
         content = content_of(db, freeze)
     except (InputError, StoreError) as refusal:

@@ -80,6 +80,8 @@ class StoredAttempt(NamedTuple):
 
 
 class Addition(NamedTuple):
+    """An event to append to a game, with the events that the caller has seen before it."""
+
     game: str
     earlier: Sequence[GameEvent]
     event: GameEvent
@@ -210,6 +212,7 @@ def add_games(db: Database, dealt: Sequence[tuple[Game, Dealt]], session_kind: s
 
 
 def append(db: Database, additions: Sequence[Addition]) -> None:
+    """Append events to games. Raises StoreError if another process has added one meanwhile."""
     for game, earlier, event in additions:
         added = db.execute(
             "INSERT OR IGNORE INTO game_events VALUES (?, ?, ?, ?, ?)",

@@ -1,4 +1,4 @@
-"""Listing and searching episodes, and their notes and tags."""
+"""Lists and searches episodes, and stores their notes and tags."""
 
 from __future__ import annotations
 
@@ -113,6 +113,8 @@ Order = Literal["newest", "surprise"]
 
 
 class Listing(Struct, frozen=True):
+    """One row of the history."""
+
     id: str
     started: str
     solver: str
@@ -144,7 +146,7 @@ class Listing(Struct, frozen=True):
 
     @property
     def branch(self) -> str:
-        """How a fork is drawn under its parent; nothing at the top of a tree."""
+        """The text that draws a fork under its parent. Empty at the top of a tree."""
         return f"{'  ' * (self.depth - 1)}└ fork at step {self.fork_step}" if self.depth else ""
 
     @property
@@ -162,7 +164,7 @@ class Listing(Struct, frozen=True):
 
 
 # A fork has the forecasts that its own solver made before the fork, which its ancestors store.
-# Those of other solvers come apart from them.
+# Those made by another solver are returned separately.
 _LAST_OF_EACH_PHASE = """
 WITH RECURSIVE line(id, parent, inherited, upto) AS (
     SELECT id, parent, inherited, 1 << 62 FROM episodes WHERE id = :id
@@ -248,6 +250,7 @@ def _listings(db: Database, clauses: str, *values: object) -> list[Listing]:
 
 
 def _stated(db: Database, episode_id: str, solver: str) -> dict[str, object]:
+    """Return a listing's last forecast of each phase, and which were forced or inherited."""
     last = db.execute(_LAST_OF_EACH_PHASE, {"id": episode_id, "solver": solver}).fetchall()
     stated = {phase: probability for phase, probability, _, own, _ in last if own}
     return {

@@ -1,4 +1,4 @@
-"""What a participant has done, and been given, of a generated set."""
+"""Reads which tasks of a generated set a participant has been given, and their results."""
 
 from __future__ import annotations
 
@@ -25,7 +25,10 @@ class Given(NamedTuple):
 
 
 def results(db: Database, solver: str, generator: str) -> list[Result]:
-    """A solver's own graded attempts, oldest first. A file that shares the name is not the set."""
+    """Return a solver's own graded attempts at a generated set, oldest first.
+
+    A task file that merely shares the generator's name does not count.
+    """
     rows = db.execute(
         """SELECT e.task, o.outcome, c.settings FROM episodes e
         JOIN outcomes o ON o.episode = e.id JOIN conditions c ON c.id = e.condition
@@ -42,7 +45,7 @@ def results(db: Database, solver: str, generator: str) -> list[Result]:
 
 
 def given(db: Database, participants: list[str], generator: str) -> Given:
-    """The tasks that any of them has met, or holds in a game or a sitting that is under way."""
+    """Return the tasks that any of them has met, or been dealt in a game or a sitting."""
     found = Given(set(), set())
     for participant in participants:
         seen = seen_tasks(db, participant)

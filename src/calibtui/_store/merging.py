@@ -28,7 +28,6 @@ from calibtui._store.erasure import (
     erase_rows,
     marks_left,
     marks_of,
-    path_of,
 )
 from calibtui._store.freezes import free_name
 from calibtui._store.games import game_events
@@ -36,7 +35,7 @@ from calibtui._store.merging_episodes import KEEP_APART, merge_episodes
 from calibtui._store.people import everyone
 from calibtui._store.predictions import add_seals, seals_of
 from calibtui._store.reading import check_integrity
-from calibtui._store.sql import insert
+from calibtui._store.sql import file_of, insert
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
@@ -88,7 +87,7 @@ def merge_file(
     import sqlite3  # slow to import
 
     try:
-        with _scratch_copy(path, path_of(db)) as other:
+        with _scratch_copy(path, Path(file_of(db))) as other:
             return _merge(db, other, rename, same)
     except CalibError as error:
         raise InputError(f"Nothing was merged from {path}. {error.cause}", error.hint) from error
@@ -111,7 +110,7 @@ def _merge(
     for person in left_out:
         erase_rows(other, person)
     erased_there = [person for person in people if marks_of(db, person) & their_marks]
-    renamed = _settle_names(db, other, rename, same)
+    renamed = _resolve_names(db, other, rename, same)
 
     # A fork or a resumed game sends a key to the stored endpoint, so only ours may be stored.
     used = "SELECT solver, endpoint FROM episodes WHERE origin != 'imported'"
@@ -173,7 +172,7 @@ def _scratch_copy(path: Path, here: Path) -> Iterator[Database]:
 
 
 def _copy_database(path: Path, copy: Path) -> None:
-    """Copy a database, after a look that refuses a large file of the wrong kind at once."""
+    """Copy a database, checking first so that a large file of the wrong kind fails at once."""
     import sqlite3
 
     from calibtui._store.connection import connect_read_only, refuse_if_not_ours
@@ -188,7 +187,7 @@ def _copy_database(path: Path, copy: Path) -> None:
     raise InputError("It is being written to", "Close calibtui there, then try again.")
 
 
-def _settle_names(
+def _resolve_names(
     db: Database, other: Database, rename: Mapping[str, str], same: Collection[str]
 ) -> dict[str, str]:
     """Rename people in `other`, a scratch copy, and return the new names by the old.
@@ -301,7 +300,7 @@ def _merge_sittings(db: Database, other: Database) -> int:
     this = "WHERE sitting = :sitting AND position = :position"
     for item in other.query("SELECT * FROM items"):
         ours = next(db.query(f"SELECT * FROM items {this}", item), None)
-        if ours is None or _how_far(item) > _how_far(ours):
+        if ours is None or _progress_of(item) > _progress_of(ours):
             _refuse_if_held(db, "sittings", item["sitting"], item["person"])
             for table in ("items", "drafts"):
                 db.execute(f"DELETE FROM {table} {this}", item)
@@ -351,13 +350,14 @@ def _merge_studies(db: Database, other: Database) -> dict[str, str]:
     return renamed
 
 
-def _how_far(item: Mapping[str, Any]) -> tuple[float, ...]:
+def _progress_of(item: Mapping[str, Any]) -> tuple[float, ...]:
     """Return a key by which the copy of an item that has got further is the greater."""
     stages = ("reviewed", "finished", "knew_task", "passed", "started")
     return (*(item[stage] is not None for stage in stages), item["seconds"])
 
 
 def _refuse_if_held(db: Database, table: str, record: str, who: str) -> None:
+    """Raise InputError if a live process owns this game or sitting."""
     (owner,) = db.execute(f"SELECT owner FROM {table} WHERE id = ?", [record]).fetchone()
     if owner and owners.is_alive(db, owner):
         raise InputError(f"{who} is taking part here right now", "Close that, then try again.")

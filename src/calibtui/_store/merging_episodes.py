@@ -17,7 +17,7 @@ from calibtui._store.erasure import refuse_if_running, remove_events
 from calibtui._store.history import Note, read_note, set_note
 from calibtui._store.reading import episodes_where, stored_events
 from calibtui._store.sql import insert
-from calibtui._store.table_episodes import TABLE, UNTOLD
+from calibtui._store.table_episodes import ROWS_ONLY, TABLE
 from calibtui._store.writing import append
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def merge_episodes(
     episodes, events = _copy_table_episodes(db, other, endpoint_for), 0
     # For each episode: entry n says how many events here stand for its first n over there.
     counts: dict[str, list[int]] = {}
-    for episode in episodes_where(other, f"NOT ({UNTOLD}) ORDER BY e.number"):
+    for episode in episodes_where(other, f"NOT ({ROWS_ONLY}) ORDER BY e.number"):
         theirs = stored_events(other, episode.id)
         before = counts.get(episode.parent, [] if episode.parent else [0])[: episode.inherited + 1]
         if len(before) != episode.inherited + 1 or not theirs:
@@ -76,7 +76,7 @@ def _copy_table_episodes(
 
     def theirs(columns: str, joined: str = "") -> Iterator[dict[str, Any]]:
         return other.query(
-            f"SELECT {columns} FROM episodes e {joined} WHERE {UNTOLD} ORDER BY number"
+            f"SELECT {columns} FROM episodes e {joined} WHERE {ROWS_ONLY} ORDER BY number"
         )
 
     episodes = [row for row in theirs("*") if row["id"] not in here]
@@ -134,9 +134,10 @@ def _join(
 def _reconciled(
     db: Database, episode: Episode, theirs: Sequence[Event]
 ) -> tuple[list[Event], int | None]:
-    """Return our events, once they agree with theirs, and any one of theirs to leave out.
+    """Check that both copies took the same course. Return ours, and any of theirs to skip.
 
-    A copy made while an episode ran is later closed as abandoned. The real course prevails.
+    A copy made while an episode ran is later closed as abandoned. That ending is dropped in favour
+    of what really happened.
     """
     ours = stored_events(db, episode.id)
     our_course, their_course = (
@@ -155,19 +156,20 @@ def _reconciled(
 
 
 def _is_remark(event: Event) -> bool:
-    """Whether an event is said about the episode, without being part of its course."""
+    """Whether an event is commentary, such as a correction, and not part of the attempt."""
     if isinstance(event, Forecast):
         return event.observer or event.timing == "afterwards"
     return isinstance(event, Aside | Corrected)
 
 
 def _is_abandonment(event: Event) -> bool:
+    """Whether an event only closes an episode that was copied or killed while it ran."""
     reasons = ("process ended", "exported while running")
     return isinstance(event, Finished) and event.grade.reason in reasons
 
 
 def _identity(event: Event) -> bytes:
-    """Return what two copies of one event have in common."""
+    """Return a key that is equal for two copies of one event."""
     match event:
         case Forecast():  # an erasure changes `seen`
             return msgspec.json.encode(replace(event, seen=0), order="sorted")

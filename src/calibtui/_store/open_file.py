@@ -1,7 +1,7 @@
-"""A store's two connections, and keeping what they commit safe on the disk.
+"""Holds a store's two connections, and makes their commits durable.
 
-SQLite commits to a log, which it finds by the database's name. A sync moves the log's content
-into the database, so that the one file is whole whatever then happens to either name.
+SQLite commits to a log, which it finds by the database's name. A sync moves the log's content into
+the database, so that the one file is whole whatever then happens to either name.
 """
 
 from __future__ import annotations
@@ -81,7 +81,10 @@ def _copy_into(db: Database, folder: Path, prefix: str) -> Path:
 
 
 class OpenFile:
-    """Blocks. One thread may read while another writes. `connection` is slow to import."""
+    """A reader and a writer connection to one file. One thread may read while another writes.
+
+    Its methods block. They import `connection` lazily, since that is slow to import.
+    """
 
     def __init__(self, path: Path, lock_wait: Callable[[], float]) -> None:
         self._path, self._lock_wait = path, lock_wait
@@ -133,11 +136,11 @@ class OpenFile:
                 return change(self._writer)
 
     def needs_sync(self) -> bool:
-        """Never blocks."""
+        """Whether there are unsynced writes, or the file has moved. It never blocks."""
         return self._synced < self.writes or self._has_moved()
 
     def sync(self, writes: int | None = None) -> None:
-        """Make the first so many writes, or all, survive a power cut. One sync serves many."""
+        """Make the first `writes` writes, or all, survive a power cut. One sync serves many."""
         from calibtui._store.connection import empty_log, explained
 
         self._let_go_if_moved()
@@ -178,6 +181,7 @@ class OpenFile:
         return opened is not None and not opened.in_place()
 
     def _let_go_if_moved(self) -> None:
+        """If the file was moved or deleted, rescue its commits and close the connections."""
         if not self._has_moved():
             return
 
@@ -191,7 +195,7 @@ class OpenFile:
                 opened.remove_empty_log()
 
     def _refuse_if_gone(self) -> None:
-        """Work goes on only in the same database, never in a new one of the same name."""
+        """Raise StoreError unless the path still names the same database, and not a new one."""
         if self._moved and self._moved.identity != disk.identity(self._path):
             raise StoreError(self._moved.cause, self._moved.hint)
         self._moved = None

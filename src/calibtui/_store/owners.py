@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from calibtui._store.disk import Identity, identity, unwritable_part
+from calibtui._store.sql import file_of
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
@@ -24,7 +25,8 @@ _held: dict[Identity | None, tuple[int, int]] = {}
 
 
 def this_process(db: Database) -> int:
-    lock_file = Path(f"{_file_of(db)}-owners")
+    """Return this process's owner number, locking a byte for it the first time."""
+    lock_file = Path(f"{file_of(db)}-owners")
     with _guard:
         if (held := _held.get(identity(lock_file))) is None:
             descriptor = os.open(lock_file, os.O_RDWR | os.O_CREAT, 0o666)
@@ -36,8 +38,11 @@ def this_process(db: Database) -> int:
 
 
 def is_alive(db: Database, owner: int) -> bool:
-    """Creates nothing. An owner's work in a file that we cannot change is left as it stands."""
-    file = _file_of(db)
+    """Whether an owner's process is still running. It creates no file.
+
+    It is always true for a database that we cannot write, so that its work is left as it stands.
+    """
+    file = file_of(db)
     if not file or unwritable_part(Path(file)):
         return True
     lock_file = Path(f"{file}-owners")
@@ -58,7 +63,3 @@ def _is_locked(descriptor: int, byte: int) -> bool:
         return True
     fcntl.lockf(descriptor, fcntl.LOCK_UN, 1, byte)
     return False
-
-
-def _file_of(db: Database) -> str:
-    return str(db.execute("PRAGMA database_list").fetchone()[2])

@@ -71,6 +71,7 @@ class SeenTasks(NamedTuple):
     names: set[tuple[str, str]]
 
     def hold(self, task_set: str, task: str, task_hash: str) -> bool:
+        """Whether a task is among them, by its hash or by its name."""
         return task_hash in self.hashes or (task_set, task) in self.names
 
 
@@ -86,6 +87,7 @@ def protocols_in_use(db: Database, study: str) -> dict[str, str]:
 
 
 def refuse_if_sitting(db: Database, person: str) -> None:
+    """Raise InputError if a live process is running a sitting of this person."""
     query = "SELECT owner FROM sittings WHERE person = ? AND owner IS NOT NULL"
     if any(owners.is_alive(db, owner) for (owner,) in db.execute(query, [person]).fetchall()):
         raise InputError(
@@ -329,6 +331,7 @@ FROM sittings s JOIN protocols p ON p.id = s.protocol ORDER BY s.study, s.person
 
 
 def everyone(db: Database) -> list[str]:
+    """Return the ids of all the people in the database."""
     names = db.execute(
         """SELECT person FROM sittings UNION SELECT person FROM exposures
         UNION SELECT solver FROM episodes WHERE solver GLOB ?1

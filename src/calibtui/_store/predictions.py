@@ -1,4 +1,4 @@
-"""What a researcher expects of a study, sealed before its results."""
+"""Stores a researcher's predictions for a study, sealed with a hash before its results."""
 
 from __future__ import annotations
 
@@ -41,6 +41,8 @@ class Prediction(NamedTuple):
 
 
 class Seal(NamedTuple):
+    """A prediction as it was registered: when, and what had been run by then."""
+
     prediction: Prediction
     task_set: str  # the name of the set that `tasks` loads
     sealed: str
@@ -49,7 +51,7 @@ class Seal(NamedTuple):
     digest: str = ""
 
     def digest_in(self, study: str) -> str:
-        """A hash of only the fields that were set, so that it holds if a field is added."""
+        """Hash the seal. Only the fields that were set count, so adding a field breaks no seal."""
         unsaid = self.prediction._field_defaults.items()
         said = dict(self.prediction._asdict().items() - unsaid)
         sealed = [study, said, self.task_set, self.sealed, self.late, self.earlier]
@@ -57,6 +59,8 @@ class Seal(NamedTuple):
 
 
 class Sealed(NamedTuple):
+    """A seal with its present status, and the jobs that it is about."""
+
     seal: Seal
     status: str  # "registered", "late" or "altered"
     jobs: frozenset[str]  # of any tier
@@ -103,6 +107,7 @@ def add_seals(db: Database, study: str, seals: Iterable[Seal]) -> None:
 
 
 def sealed_in(db: Database, name: str) -> list[Sealed]:
+    """Return a study's predictions, each checked for being late or altered."""
     study = study_named(db, name)
     if study is None:
         return []

@@ -1,4 +1,4 @@
-"""Reading episodes, their events and their files back."""
+"""Reads episodes and their events."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from calibtui._core.episode import Episode
 from calibtui._core.errors import InputError, StoreError
 from calibtui._core.events import Event
 from calibtui._store.sql import record_from
-from calibtui._store.table_episodes import told
+from calibtui._store.table_episodes import rebuild_events
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
@@ -43,7 +43,7 @@ def session_episodes(db: Database, session: str) -> list[Episode]:
 
 
 def latest_run(db: Database, solver: str, task_source: str, condition_id: str) -> list[Episode]:
-    """The episodes of the last command-line run with this solver, task set and condition."""
+    """Return the episodes of the last command-line run with this solver, set and condition."""
     row = db.execute(
         """SELECT session FROM episodes JOIN sessions ON sessions.id = session
         WHERE kind = 'run' AND solver = ? AND task_source = ? AND condition = ?
@@ -58,15 +58,15 @@ def session_is_running(db: Database, session: str) -> bool:
 
 
 def own_events(db: Database, episode_id: str) -> list[Event]:
-    """With their corrections applied."""
+    """Return an episode's events, without inherited ones, with corrections applied."""
     return corrected(stored_events(db, episode_id))
 
 
 def stored_events(db: Database, episode_id: str) -> list[Event]:
-    """As they were written, for copying elsewhere."""
+    """Return an episode's own events uncorrected, as they were written, for copying."""
     rows = db.execute("SELECT data FROM events WHERE episode = ? ORDER BY seq", [episode_id])
     try:
-        return told(db, episode_id, [_decode_event(data) for (data,) in rows])
+        return rebuild_events(db, episode_id, [_decode_event(data) for (data,) in rows])
     except msgspec.DecodeError as error:
         raise StoreError(
             f"Episode {episode_id} is damaged ({error})", "Restore a copy of the database."
@@ -74,7 +74,7 @@ def stored_events(db: Database, episode_id: str) -> list[Event]:
 
 
 def all_events(db: Database, episode: Episode) -> list[Event]:
-    """A fork stores only its own events; those before it are read from its parent."""
+    """Return an episode's whole history. A fork's earlier events are read from its parent."""
     inherited = (
         all_events(db, find_episode(db, episode.parent))[: episode.inherited]
         if episode.parent
@@ -98,10 +98,7 @@ def _episode(row: dict[str, Any]) -> Episode:
 
 
 def ended_children(db: Database, parent: str, purpose: str) -> list[tuple[Episode, str]]:
-    """An episode's forks or continuations, oldest first, each with its outcome.
-
-    Running ones are not listed.
-    """
+    """List an episode's ended forks or continuations, oldest first, each with its outcome."""
     which = "e.parent = ? AND e.purpose = ?"
     ended = f"SELECT e.id, outcome FROM episodes e JOIN outcomes ON episode = e.id WHERE {which}"
     outcomes = dict(db.execute(ended, [parent, purpose]).fetchall())

@@ -1,4 +1,4 @@
-"""Reading a database without changing it: no upgrade, no new file, no event loop."""
+"""Reads a database without changing it: no upgrade, no new file, no event loop."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 def read_only(path: Path, query: Callable[[Database], T]) -> T:
-    """Blocks. A file from an older calibtui is upgraded in a temporary copy alone."""
+    """Run a query, blocking. A file from an older calibtui is upgraded in a temporary copy."""
     try:
         with explained(path):
             refuse_if_log_is_orphaned(path)
@@ -23,7 +23,7 @@ def read_only(path: Path, query: Callable[[Database], T]) -> T:
                 raise InputError(f"There is no database at {path}", "Check the path.")
             with connect_unchanged(path, LOCK_WAIT_SECONDS) as db, db.atomic():
                 return query(db)
-    except StoreError as error:  # its mend speaks of the command line
+    except StoreError as error:  # its hint is written for the command line
         hint = error.hint.replace(" with --db", "")
         if path.suffix.lower() in (".csv", ".tsv", ".json", ".jsonl", ".xlsx", ".calib"):
             hint = "Put it in a database first, with `calibtui import`."

@@ -1,4 +1,4 @@
-"""The tables, as the files in `migrations`, in order. One that is released is never edited."""
+"""Loads the files in `migrations`, in order. One that is released is never edited."""
 
 from functools import partial
 from pathlib import Path
@@ -7,7 +7,7 @@ from sqlite_utils import Database, Migrations
 
 
 def _apply(file: Path, db: Database) -> None:
-    """A statement at a time, since `executescript` would commit the transaction first."""
+    """Run a migration one statement at a time: `executescript` would commit the transaction."""
     for statement in file.read_text(encoding="utf-8").split(";\n"):
         db.execute(statement)
 

@@ -1,4 +1,4 @@
-"""Which records a question is asked of: the whole database, one study's, or a freeze's."""
+"""Reads forecasts and games from a scope: the whole database, one study, or a freeze."""
 
 from __future__ import annotations
 
@@ -7,8 +7,10 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from calibtui._core.errors import StoreError
-from calibtui._store import freezes, studies
+from calibtui._core.games import Contract
+from calibtui._store import freezes, games, studies
 from calibtui._store.corrections import CorrectionListing, list_corrections, overruled_contracts
+from calibtui._store.games import Series
 from calibtui._store.predictions import Sealed, sealed_in
 
 if TYPE_CHECKING:
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     from calibtui._store.columns import Columns
 
 T = TypeVar("T")
+Played = dict[Series, list[list[Contract]]]
 
 
 class Scope(NamedTuple):
@@ -25,7 +28,7 @@ class Scope(NamedTuple):
 
 
 class Provenance(NamedTuple):
-    """What was read, as anything made from it must say."""
+    """The study or freeze that was read, which every result must cite."""
 
     study: str = ""
     freeze: str = ""
@@ -49,7 +52,7 @@ class Provenance(NamedTuple):
 
 
 class Background(NamedTuple):
-    """What is known of some records, beyond their forecasts and outcomes."""
+    """The provenance, predictions and corrections that go with some forecasts."""
 
     provenance: Provenance = Provenance()
     predictions: Sequence[Sealed] = ()  # only where the records are one study's
@@ -67,6 +70,16 @@ class Snapshot(NamedTuple):
     titles: dict[str, tuple[str, str]]
 
 
+class Games(NamedTuple):
+    """Finished games by series, with the counts that a debrief gives as caveats."""
+
+    played: Played
+    unfinished: int
+    forced: dict[Series, int]  # contracts with an answer forced out by a schema
+    overruled: dict[Series, int]
+    provenance: Provenance = Provenance()
+
+
 def columns_in(whole: Database, scope: Scope, participant: str = "") -> tuple[Columns, Background]:
     from calibtui._store.columns import columns  # numpy is slow to import
 
@@ -82,6 +95,24 @@ def snapshot_of(whole: Database, scope: Scope) -> Snapshot:
     with narrowed(whole, scope) as (db, provenance):
         data = columns(db)
         return Snapshot(data, provenance, all_replies(db, data), answers(db), titles(db))
+
+
+def finished_games_in(whole: Database, scope: Scope, player: str | None) -> Games:
+    with narrowed(whole, scope) as (db, provenance):
+        played = games.in_series(games.finished_contracts(db, player))
+        found = with_caveats(db, played, games.count_unfinished(db, player))
+        return found._replace(provenance=provenance)
+
+
+def with_caveats(db: Database, played: Played, unfinished: int) -> Games:
+    """Count each series' forced answers, and its contracts whose grade was later reversed."""
+    found = Games(played, unfinished, {}, {})
+    reversed_in = [one.partition(":")[0] for one in overruled_contracts(db)]
+    for series, each in played.items():
+        ids = {contract.game for contracts in each for contract in contracts}
+        found.forced[series] = games.count_constrained(db, ids)
+        found.overruled[series] = sum(one in ids for one in reversed_in)
+    return found
 
 
 def read_scope(db: Database, scope: Scope, query: Callable[[Database], T]) -> tuple[T, Provenance]:

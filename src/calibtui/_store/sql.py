@@ -26,11 +26,20 @@ def as_list(values: Iterable[str | int]) -> str:
 
 
 def column(db: Database, query: str, *values: str) -> list[Any]:
+    """Return the values of a query that selects one column."""
     return [value for (value,) in db.execute(query, values)]
 
 
+def file_of(db: Database) -> str:
+    """Return the path of the database's file, or "" if it is in memory."""
+    return str(db.execute("PRAGMA database_list").fetchone()[2])
+
+
 def insert(db: Database, table: str, row: Mapping[str, object], *, if_new: bool = False) -> bool:
-    """Whether it was added. sqlite-utils' own would read the table's schema for every row."""
+    """Insert a row, and return whether it was added.
+
+    sqlite-utils' own insert would read the table's schema for every row.
+    """
     columns, marks = ", ".join(row), ", ".join("?" * len(row))
     conflict = "ON CONFLICT DO NOTHING" if if_new else ""
     statement = f"INSERT INTO {table} ({columns}) VALUES ({marks}) {conflict}"
@@ -55,6 +64,6 @@ def add_condition(db: Database, condition: Condition, name: str = "") -> str:
 
 
 def record_from(row: Mapping[str, Any], kind: type[T]) -> T:
-    """From those of a row's columns that are its fields. SQLite's 0 and 1 serve as flags."""
+    """Build a struct from the columns that are its fields. SQLite's 0 and 1 become booleans."""
     own = {name: row[name] for name in kind.__struct_fields__}
     return msgspec.convert(own, kind, strict=False)

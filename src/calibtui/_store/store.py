@@ -1,4 +1,4 @@
-"""The database as async code sees it: plain functions of a connection, run on its thread."""
+"""The async interface to the database. A query is a function of a connection, run on a thread."""
 
 from __future__ import annotations
 
@@ -24,6 +24,7 @@ SYNC_SECONDS = 0.25
 
 
 def database_path(chosen: str | None = None) -> Path:
+    """Return the chosen path, else CALIBTUI_DB, else one in ./sessions or the data folder."""
     if named := chosen or os.environ.get("CALIBTUI_DB"):
         return Path(os.path.expanduser(named))  # noqa: PTH111  Path's raises on an unknown user
     if Path("sessions").is_dir():
@@ -34,9 +35,10 @@ def database_path(chosen: str | None = None) -> Path:
 
 
 class Store:
-    """Reads have their own thread, so history opens while a write waits for a lock.
+    """Runs queries and changes on one database.
 
-    Nothing is opened until it is needed, and a failure to open is tried afresh next time.
+    Reads have their own thread, so history opens while a write waits for a lock. Nothing is opened
+    until it is needed, and a failure to open is tried afresh next time.
     """
 
     def __init__(self, path: Path) -> None:
@@ -72,13 +74,16 @@ class Store:
     async def write_unsynced(
         self, change: Callable[Concatenate[Database, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """Like `write`, but the disk has it within SYNC_SECONDS. For a model's steps."""
+        """Like `write`, but return before the sync, which follows within SYNC_SECONDS.
+
+        It is for a model's steps.
+        """
         return await self._on(
             self._writer, self._file.write, lambda db: change(db, *args, **kwargs)
         )
 
     async def close(self) -> None:
-        """Raises StoreError if the file was moved or deleted while open, and is not back."""
+        """Sync and close. Raises StoreError if the file was moved or deleted, and is not back."""
         if self._timer:
             self._timer.cancel()
         loop = asyncio.get_running_loop()

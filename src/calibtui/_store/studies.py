@@ -34,6 +34,8 @@ class PlannedJob(NamedTuple):
 
 
 class Begun(NamedTuple):
+    """The state of a job whose episode has started."""
+
     task_hash: str
     endpoint: str
     outcome: str  # empty while it runs
@@ -118,7 +120,10 @@ def current_jobs(db: Database, study: str) -> set[str]:
 
 
 def episode_ids(db: Database, study: str, *cell: str) -> list[str]:
-    """List a study's episodes, or those of one model, set and condition. Games give attempts."""
+    """List a study's episodes, or those of one model, set and condition.
+
+    A game contributes the episodes of its attempts.
+    """
     only = f"AND ({_CELL}) = (?, ?, ?)" if cell else ""
     rows = db.execute(
         f"""WITH job AS (SELECT job FROM study_jobs WHERE {_CURRENT} {only})
@@ -139,7 +144,7 @@ def models_of(db: Database, name: str) -> list[str]:
 
 
 def conditions_run(db: Database, study: str) -> dict[str, str]:
-    """The settings, as JSON, of each condition under which something has begun, by its name."""
+    """Return the settings, as JSON, of each condition with a job that has begun, by name."""
     rows = db.execute(
         """SELECT DISTINCT j.condition_name, c.settings FROM study_jobs j
         JOIN conditions c ON c.id = j.condition WHERE j.study = ? AND (
@@ -151,6 +156,7 @@ def conditions_run(db: Database, study: str) -> dict[str, str]:
 
 
 def begun(db: Database, study: str) -> dict[str, Begun]:
+    """Return the study's episodes that have started, by id."""
     rows = db.execute(
         """SELECT e.id, e.task_hash, e.endpoint, coalesce(o.outcome, ''), o.cost
         FROM episodes e LEFT JOIN outcomes o ON o.episode = e.id WHERE e.session = ?""",
@@ -174,7 +180,8 @@ def spent_on(db: Database, study: str) -> Spent:
     return Spent(*db.execute(f"{_SPENT} WHERE e.session = ?", [study]).fetchone())
 
 
-def spent_on_the_like(db: Database, solver: str, task_set: str, condition: str) -> Spent:
+def spent_on_similar(db: Database, solver: str, task_set: str, condition: str) -> Spent:
+    """Total what a solver's graded episodes on this set, under this condition, have used."""
     where = """e.solver = ? AND e.task_set = ? AND e.condition = ? AND e.purpose = 'probe'
         AND o.outcome IN ('pass', 'fail') AND o.tokens IS NOT NULL"""
     return Spent(*db.execute(f"{_SPENT} WHERE {where}", [solver, task_set, condition]).fetchone())

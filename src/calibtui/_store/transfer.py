@@ -1,4 +1,4 @@
-"""Whole episodes on their way out of one database, or into another."""
+"""Collects whole episodes into a bundle, and adds a bundle to a database."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ class Bundle(Struct, frozen=True):
     warnings: tuple[str, ...] = ()  # from reading a file; never written to one
 
     def histories(self) -> dict[str, list[Event]]:
-        """Every episode's events by its id, the inherited ones included and corrections applied."""
+        """Return each episode's events by its id, with inherited ones and corrections."""
         found: dict[str, list[Event]] = {}
         for recording in self.recordings:
             episode = recording.episode
@@ -64,7 +64,7 @@ class Added(Struct, frozen=True):
 
 
 def collect(db: Database, name: str) -> Bundle:
-    """An episode or a session, with what it was forked from and what was forked from it."""
+    """Bundle an episode or a session, with its ancestors and its forks."""
     chosen = _named(db, name)
     family = {episode.id: episode for episode in chosen}
     descendants = list(chosen)
@@ -130,7 +130,7 @@ def add_bundles(db: Database, bundles: Sequence[Bundle]) -> list[Added]:
 
 
 def closing(history: Sequence[Event]) -> list[Finished]:
-    """The event that ends an episode which was copied while it ran; none for any other."""
+    """Return the event that ends an episode which was copied while it ran, or no events."""
     if verdict(history) is not None:
         return []
     grade = Grade("interrupted", "exported while running")
@@ -193,13 +193,16 @@ def _blobs(db: Database, snapshots: Iterable[str]) -> dict[str, bytes]:
 
 
 def _supplies_verdict(episode: Episode, old: Grade, new: Grade) -> bool:
-    """A trajectory's id comes from its content, so this is the same run, now with its grade."""
+    """Whether an imported trajectory grades a stored copy that had no grade.
+
+    A trajectory's id comes from its content, so the two are the same run.
+    """
     from_trajectory = episode.imported_from not in ("", BUNDLE, TABLE)
     return from_trajectory and old.outcome == "ungraded" and is_graded(new)
 
 
 def _check_parent(db: Database, fork: Episode, history: list[Event], brought: Episode) -> None:
-    """A fork reads its past from the stored parent, which must be the one that it came from."""
+    """Refuse a fork whose stored parent differs from its own, since it reads its past there."""
     stored = find_episode(db, fork.parent)
     past = all_events(db, stored)[: fork.inherited]
     same_past = len(past) == fork.inherited and all(
@@ -214,7 +217,10 @@ def _check_parent(db: Database, fork: Episode, history: list[Event], brought: Ep
 
 
 def _same(ours: Event, theirs: Event) -> bool:
-    """Export takes local paths out of an ending's detail, and one copy may have been reread."""
+    """Whether two events are copies of one.
+
+    Export takes local paths out of an ending's detail, and one copy may have been parsed again.
+    """
     if isinstance(ours, Finished) and isinstance(theirs, Finished):
         return ours.grade.outcome == theirs.grade.outcome
     if isinstance(ours, Forecast) and isinstance(theirs, Forecast):

@@ -1,4 +1,4 @@
-"""Workspaces as they were at each step. A file that does not change is stored once."""
+"""Stores and reads each step's workspace. A file that does not change is stored once."""
 
 from __future__ import annotations
 
@@ -22,7 +22,10 @@ def add_blobs(db: Database, blobs: Mapping[str, bytes]) -> None:
 
 
 def files_at(db: Database, snapshot: str) -> Mapping[str, bytes]:
-    """Where the task has a base, only the changed files, unless an episode is using that base."""
+    """Return a snapshot's files.
+
+    If the task has a base, these are only the changed files, unless an episode is using that base.
+    """
     overlay = read_overlay(snapshot, partial(read_blob, db))
     if overlay is None:
         return read_tree(snapshot, partial(read_blob, db))
@@ -34,9 +37,10 @@ def files_at(db: Database, snapshot: str) -> Mapping[str, bytes]:
 
 
 def comparable_files(db: Database, snapshots: list[str]) -> tuple[str, list[dict[str, bytes]]]:
-    """An episode's base, if it has one, and the files of each snapshot. It needs no base.
+    """Return an episode's base, if any, and each snapshot's files, for comparing them.
 
-    With a base, they are only those files that differ from it in any of the snapshots.
+    With a base, they are only the files that differ from it in some snapshot, so the base need not
+    be on this machine.
     """
     read = partial(read_blob, db)
     overlays = [overlay for root in snapshots if (overlay := read_overlay(root, read))]
@@ -47,7 +51,7 @@ def comparable_files(db: Database, snapshots: list[str]) -> tuple[str, list[dict
 
 
 def blobs_of(db: Database, snapshot: str) -> dict[str, bytes]:
-    """All that is needed to restore a snapshot."""
+    """Return every blob that is needed to restore a snapshot."""
     return {
         digest: read_blob(db, digest) for digest in needed_blobs(snapshot, partial(read_blob, db))
     }

@@ -1,4 +1,4 @@
-"""Appending events, and keeping the tables derived from them in step."""
+"""Appends events, and updates the tables that are derived from them."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 def add_episode(
     db: Database, episode: Episode, session_kind: str, condition_name: str = ""
 ) -> bool:
-    """False if it was there already."""
+    """Store an episode's row. Return False if it was there already."""
     if db.execute("SELECT 1 FROM episodes WHERE id = ?", [episode.id]).fetchone():
         return False
     add_session(db, episode.session, session_kind, episode.started)
@@ -58,6 +58,7 @@ def record(
 
 
 def append(db: Database, episode: Episode, events: Sequence[Event]) -> None:
+    """Append events to an episode, and update its forecasts, outcome and search entry."""
     if episode.imported_from:
         store_events(db, episode.id)
     (seq,) = db.execute(
@@ -86,14 +87,17 @@ def append(db: Database, episode: Episode, events: Sequence[Event]) -> None:
         if ending:
             _set_outcome(db, episode, ending, history)
         if corrects:
-            corrections.bring_in_step(db, episode, history[episode.inherited :])
+            corrections.apply_to_tables(db, episode, history[episode.inherited :])
         if ending or corrects:
             _set_surprise(db, episode, history)
         index_episode(db, episode, history)
 
 
 def append_corrections(db: Database, made: Sequence[tuple[Episode, int, Sequence[Event]]]) -> None:
-    """Each comes with how many events of its own the episode had when it was read."""
+    """Append corrections, or raise StoreError if an episode has changed since it was read.
+
+    Each entry has an episode, how many events of its own it had then, and the events to add.
+    """
     for episode, had, events in made:
         has = len(stored_events(db, episode.id))
         if has != had or episodes_where(db, "e.id = ?", episode.id) != [episode]:
@@ -111,7 +115,7 @@ def abandoned_episodes(db: Database) -> list[Episode]:
 
 
 def close_abandoned(db: Database) -> None:
-    """Mark as interrupted each episode whose process ended without a word."""
+    """Mark as interrupted each episode whose process died before recording an ending."""
     grade = Grade("interrupted", "process ended")
     for episode in abandoned_episodes(db):
         events = all_events(db, episode)
@@ -119,6 +123,7 @@ def close_abandoned(db: Database) -> None:
 
 
 def _claim(db: Database, episode: Episode, event: Event) -> None:
+    """Make this process an episode's owner. Refuse to resume one that has gone on elsewhere."""
     if isinstance(event, Resumed):
         stopped_there = """SELECT 1 FROM outcomes WHERE episode = ? AND steps = ? AND seconds = ?
             AND outcome IN ('error', 'interrupted')"""
@@ -189,7 +194,7 @@ def _set_surprise(db: Database, episode: Episode, events: list[Event]) -> None:
 
 
 def surprise_of(purpose: str, outcome: str | None, stated: float) -> float | None:
-    """How far the solver's last forecast was from the truth, with confident failures on top."""
+    """Rank how far the solver's last forecast was from the outcome, confident failures first."""
     if purpose in ("continuation", "practice") or outcome not in ("pass", "fail"):
         return None
     return 1 - stated if outcome == "pass" else stated + (stated > 0.5)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from support.billing import fix_worst_case
+from support.frames import frame_in, measured
 from support.games import (
     ACCEPT,
     DECLINE,
@@ -29,13 +30,11 @@ from calibtui._core.grades import Grade
 from calibtui._core.messages import Fragment, Message, Reply
 from calibtui._experiments.games.dealing import GameSetup, new_match, open_match
 from calibtui._experiments.games.match import Attempting, Committed, GameStopped
-from calibtui._forecasts.groups import group_by, select
 from calibtui._participants.base import Decision
 from calibtui._runs.caps import Cap
 from calibtui._runs.runner import Runner, Setup
 from calibtui._store import games
 from calibtui._store.history import list_episodes
-from calibtui._store.observations import observations
 
 REFUSED = Turn(status=400, error="No")
 
@@ -163,9 +162,9 @@ async def test_declined_contracts_are_attempted_afterwards_for_no_money(bench, r
     with pytest.raises(InputError, match="not over"):
         await match.attempt_declined()
     await match.play_turn()
-    rows = await bench.store.read(observations)
-    assert select(rows) == []
-    [group] = group_by(select(rows, ["contract"]))
+    frame = await bench.store.read(frame_in)
+    assert len(frame.counted()) == 0
+    [group] = measured(frame.counted(["contract"]))
     assert (group.summary.n, group.unattempted, group.interrupted) == (1, 1, 0)
 
     assert match.declined == 1
@@ -173,7 +172,7 @@ async def test_declined_contracts_are_attempted_afterwards_for_no_money(bench, r
     assert (match.declined, match.profit(0)) == (0, -1)
     assert story(match) == [(False, "pass", 0), (True, "fail", -1)]
     assert bench.rows("SELECT hindsight FROM contracts ORDER BY position") == [(1,), (0,)]
-    [group] = group_by(select(await bench.store.read(observations), ["contract"]))
+    [group] = measured((await bench.store.read(frame_in)).counted(["contract"]))
     assert (group.keys["origin"], group.summary.brier) == ("contract", pytest.approx(0.64))
     assert [one.labels for one in await bench.store.read(list_episodes)] == [["contract"]] * 2
 

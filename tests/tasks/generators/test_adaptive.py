@@ -17,7 +17,7 @@ from calibtui._episodes.play import play
 from calibtui._experiments.games import dealing
 from calibtui._experiments.people.host import Item
 from calibtui._experiments.people.study import Arm, Study
-from calibtui._forecasts.levels import estimate_edge
+from calibtui._forecasts.levels import estimate_ability
 from calibtui._participants.simulated.traits import traits_of
 from calibtui._runs import adaptive
 from calibtui._runs.batch import plan_batch
@@ -51,7 +51,7 @@ def tasks_run(bench):
 def test_simulated_solvers_settle_near_half_and_stay_put(participant):
     traits, rng, results, places = traits_of(participant), random.Random(1), [], []
     for number in range(1, 61):
-        places.append(estimate_edge(results, 20).level)
+        places.append(estimate_ability(results, 20).level)
         task = TRACE.difficulty.make(int(places[-1] + rng.random()), number)
         results.append((task.level, rng.random() < traits.chance(task)))
     there = [traits.chance(TRACE.difficulty.make(int(places[-1] + n / 200), n)) for n in range(200)]
@@ -61,7 +61,7 @@ def test_simulated_solvers_settle_near_half_and_stay_put(participant):
 
 def test_a_cliff_between_two_levels_is_met_by_mixing_them():
     results = [(7, True), (8, False)] * 30
-    assert math.isclose(estimate_edge(results, 20).level, 7.5, abs_tol=0.1)
+    assert math.isclose(estimate_ability(results, 20).level, 7.5, abs_tol=0.1)
 
 
 @pytest.mark.parametrize(("setup", "end"), [(SURE, "hardest level, 20"), (HOPELESS, "easiest")])
@@ -77,7 +77,7 @@ async def test_a_run_goes_to_the_end_of_the_dial_and_says_so_once(bench, setup, 
 async def test_only_a_solvers_own_first_graded_attempts_move_the_dial(bench):
     async def counted(setup=SURE):
         return (
-            await adaptive.edge_of(bench.store, TRACE, setup.participant, setup.condition)
+            await adaptive.ability_of(bench.store, TRACE, setup.participant, setup.condition)
         ).results
 
     await run(bench.runner, SURE, 1)
