@@ -1,4 +1,4 @@
-"""Our side of the worker's line, against a scripted worker; and a real model, if installed."""
+"""The local provider against a scripted worker, and against a real model if one is installed."""
 
 import asyncio
 import json

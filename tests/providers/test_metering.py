@@ -7,7 +7,7 @@ from support.server import Turn, chunk, sse
 from calibtui._core.messages import Message, Request, Usage
 from calibtui._providers.base import ProviderError
 from calibtui._providers.metering import FREE, Charge, metered
-from calibtui._providers.worst_case import Sizes
+from calibtui._providers.worst_case import TokenBounds
 
 ANSWERED = Charge(120, None)
 
@@ -76,7 +76,7 @@ async def test_the_worst_price_is_that_of_writing_the_cache_or_the_one_listed(di
 
 
 def test_a_prompt_is_bounded_by_its_bytes_until_the_server_has_counted_it():
-    sizes, first = Sizes(), Request("", (Message("user", "é" * 50_000),))
+    sizes, first = TokenBounds(), Request("", (Message("user", "é" * 50_000),))
     assert 100_000 < sizes.worst(first, 7).input_tokens < 101_100
     sizes.learn(first, Usage(30_000, 40_000))
     longer = Request("", (*first.messages, Message("assistant", "x" * 500)))

@@ -1,4 +1,4 @@
-"""A wait is shown, and ends."""
+"""A wait for a reply is reported, and a stalled request is abandoned."""
 
 import asyncio
 from types import SimpleNamespace

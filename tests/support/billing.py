@@ -65,7 +65,7 @@ class Crowd:
 def fix_worst_case(monkeypatch, read, written):
     """For a test that counts requests: each reserves just what its scripted reply will report."""
     worst = Usage(read, written)
-    monkeypatch.setattr("calibtui._providers.worst_case.Sizes.worst", lambda *_: worst)
+    monkeypatch.setattr("calibtui._providers.worst_case.TokenBounds.worst", lambda *_: worst)
     monkeypatch.setattr("calibtui._experiments.studies.progress.first_request", lambda *_: 0)
 
 

@@ -1,4 +1,4 @@
-"""What the rest of the program knows of a provider."""
+"""The interfaces and errors of providers, which are all that the rest of the program sees."""
 
 from typing import Literal, Protocol
 

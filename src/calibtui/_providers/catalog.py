@@ -38,7 +38,7 @@ class Preset(Struct, frozen=True):
     needs_key: bool = False
     local: bool = False  # its models cost nothing when they are served on this machine
     suggested: tuple[str, ...] = ()  # model ids to show before the API is asked
-    like: str = ""  # for one of the user's own: the provider whose ways it has
+    like: str = ""  # for a provider that the user defined: the built-in one that it behaves like
     configured_url: str = ""  # from the user's configuration file
     # For an API that no dialect speaks: makes a client from a model's id and its endpoint.
     client: "Callable[[str, Endpoint], ModelClient] | None" = None
@@ -52,16 +52,19 @@ class Preset(Struct, frozen=True):
         return f"{self.name.upper().replace('-', '_')}_BASE_URL"
 
     def key_variable(self) -> str | None:
-        """The variable that holds this provider's key, if one does."""
+        """Return the variable that holds this provider's key, if one does."""
         return next((name for name in self.key_variables if variable(name)), None)
 
     def chosen_url(self, base_url: str | None = None) -> str:
-        """The base URL as it was written, or our default. Empty when there is neither."""
+        """Return the base URL as it was written, or our default. Empty when there is neither."""
         given = (base_url or "").strip() or variable(self.url_variable)
         return given or self.configured_url or self.default_url
 
     def readiness(self, base_url: str | None = None) -> tuple[bool, str]:
-        """Whether a request could be sent, and a short phrase. Reads only the environment."""
+        """Return whether a request could be sent, and a short phrase that says why.
+
+        It reads only the environment.
+        """
         if self.name == LOCAL:
             installed = all(map(find_spec, ("torch", "transformers")))
             return (
@@ -82,7 +85,7 @@ def _local(name: str, title: str, port: int) -> Preset:
 
 
 class Presets(UserDict[str, Preset]):
-    """Ours and the configured ones, then those of installed packages, which load on first use."""
+    """Providers by name: built-in and configured ones, then plug-ins, loaded on first use."""
 
     installed = Registry[Preset]("provider", group="calibtui.providers")
 

@@ -1,4 +1,4 @@
-"""From a participant's name to a provider."""
+"""Turns a participant's name into a provider."""
 
 import asyncio
 from contextlib import suppress
@@ -27,7 +27,7 @@ async def connect(
     wait_on: Waiter = wait_unwatched,
     trusted: bool = False,
 ) -> Provider:
-    """Make ready to talk to a model such as "anthropic/claude-haiku-5-5". Sends no request."""
+    """Create the provider for a model such as "anthropic/claude-haiku-5-5". Sends no request."""
     refuse_pasted_key(participant)
     name, slash, model = participant.partition("/")
     if not slash and name not in PRESETS:
@@ -52,7 +52,7 @@ async def connect(
 async def list_models(
     provider: str, *, base_url: str | None = None, trusted: bool = False
 ) -> list[ModelInfo]:
-    """The models that a provider's server lists. One try, with a short timeout."""
+    """Ask a provider's server for its models. One try, with a short timeout."""
     if provider == LOCAL:
         _require_transformers()
         return [ModelInfo(model) for model in PRESETS[LOCAL].suggested]
@@ -69,7 +69,7 @@ async def list_models(
 
 
 def endpoint_of(participant: str, base_url: str | None) -> str:
-    """What `connect` would give as its endpoint. Empty if no server is named on this machine."""
+    """Return the endpoint that `connect` would use. Empty if this machine names no server."""
     preset = _preset(participant.partition("/")[0])
     named = preset.name != LOCAL and preset.chosen_url(base_url)
     return address_of(preset, base_url).url if named else ""
@@ -95,7 +95,7 @@ def trust_question(participant: str, base_url: str | None) -> trust.Question | N
 
 
 def refuse_login(participant: str, base_url: str | None) -> None:
-    """For a base URL that is to go to another machine, where no secret may follow it."""
+    """Refuse a base URL that holds a login or a query, before it is sent to a worker."""
     if not base_url:
         return
     preset = _preset(participant.partition("/")[0])
@@ -108,7 +108,11 @@ def refuse_login(participant: str, base_url: str | None) -> None:
 
 
 def with_own_login(participant: str, base_url: str | None) -> str | None:
-    """This machine's base URL, with any login in it, if it leads to the same place."""
+    """Return None, meaning this machine's own base URL, if that names the same server.
+
+    This machine's may hold a login, which is never sent to workers. Any other URL is returned as
+    is.
+    """
     if base_url:
         with suppress(InputError):
             preset = _preset(participant.partition("/")[0])

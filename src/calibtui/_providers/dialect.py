@@ -1,4 +1,4 @@
-"""What differs between HTTP APIs, and the request body that each is sent.
+"""The interface that each HTTP API implements, and the building of request bodies.
 
 Sending a request and rebuilding it later share one pure function, so they agree.
 """
@@ -41,7 +41,7 @@ class Dialect(ABC):
     def ladders(
         self, target: Target, request: Request, facts: Facts, limit: int | None, forbid: bool
     ) -> Iterator[Ladder]:
-        """List the ways to ask for each setting, in the order in which they are blamed.
+        """List each setting's fallbacks, in the order in which an error is matched to them.
 
         An error about temperature often mentions thinking too, so sampling comes first.
         """

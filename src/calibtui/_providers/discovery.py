@@ -22,7 +22,7 @@ async def models(transport: Transport, endpoint: Endpoint) -> list[ModelInfo]:
 
 
 def service(endpoint: Endpoint, model: str) -> str:
-    """Whose rules apply. Some services are reached as `compat`, or as a user's own provider."""
+    """Name the service whose quirks apply. Some are reached as `compat` or a user's provider."""
     kind = endpoint.preset.kind
     if kind != "compat":
         return kind
@@ -47,7 +47,7 @@ async def drops_tools(transport: Transport, endpoint: Endpoint, model: str) -> b
 
 
 async def ollama_context(transport: Transport, endpoint: Endpoint, model: str) -> int | None:
-    """The context that Ollama has loaded this model with, which changes when it is restarted."""
+    """Return the context length that Ollama loaded this model with. A restart can change it."""
     with suppress(Failure):
         page = await transport.get(f"{endpoint.url.removesuffix('/v1')}/api/ps")
         loaded = dig(page, "models")

@@ -61,7 +61,7 @@ class Draft(ABC):
 
     @abstractmethod
     def opaque(self) -> Json:
-        """What must go back to this model beside the text and calls. Often nothing."""
+        """Return the fields that must go back to this model beside the text and calls, if any."""
 
     def add_text(self, piece: str | None) -> None:
         self._show(self._content.feed(self._within_limit(piece or "")))
@@ -84,6 +84,10 @@ class Draft(ABC):
             self._show([Fragment("tool", piece, call.number, clean(call.name))])
 
     def finish(self, source: str) -> tuple[Message, Stop]:
+        """Return the finished message and why it stopped.
+
+        Raises Failure if the stream broke off.
+        """
         if self.endless:
             self.stop = "length"
         if self.stop is None:
@@ -128,7 +132,10 @@ class Draft(ABC):
 
 
 def with_unique_ids(calls: Iterable[ToolCall], request: Request) -> Iterator[ToolCall]:
-    """Some servers give calls no id, or the same id every turn."""
+    """Give each call an id that is new to the conversation.
+
+    Some servers give calls no id, or the same id every turn.
+    """
     taken = {call.id for message in request.messages for call in message.tool_calls}
     for call in calls:
         call_id = clean(call.id)
@@ -144,7 +151,7 @@ KEPT = 8  # room for a short answer and its markup; with alternatives, each take
 
 
 def first_tokens(entries: Sequence[Json], text: str, *, reasoned: bool) -> tuple[Token, ...]:
-    """The tokens that begin `text`. Some servers list those of the reasoning before them."""
+    """Return the tokens that begin `text`, skipping the reasoning's, which some servers list."""
     if not text.strip() or not all(isinstance(e, dict) and "token" in e for e in entries):
         return ()
     before = 0
@@ -157,15 +164,15 @@ def first_tokens(entries: Sequence[Json], text: str, *, reasoned: bool) -> tuple
         before -= len(str(entry["token"]))
         if before >= 0:
             continue
-        if len(tokens) == KEPT or not _is_whole(entry):
+        if len(tokens) == KEPT or not _has_finite_logprob(entry):
             break
-        others = filter(_is_whole, entry.get("top_logprobs") or ())
+        others = filter(_has_finite_logprob, entry.get("top_logprobs") or ())
         tokens.append(Token(*_pair(entry), tuple(map(_pair, others))))
     return tuple(tokens)
 
 
-def _is_whole(entry: Any) -> bool:
-    """An impossible token comes with null or minus infinity, which JSON cannot store."""
+def _has_finite_logprob(entry: Any) -> bool:
+    """Whether an entry can be stored. An impossible token's is null or minus infinity."""
     if not isinstance(entry, dict) or not isinstance(entry.get("token"), str):
         return False
     return isinstance(entry.get("logprob"), int | float) and math.isfinite(entry["logprob"])

@@ -1,4 +1,4 @@
-"""Where requests go and with which key, and keeping that key out of all we say."""
+"""Resolves where requests go and with which key, and keeps that key out of messages."""
 
 import base64
 import ipaddress
@@ -45,6 +45,7 @@ class Endpoint:
         return self.preset.needs_key and self.url == self.preset.default_url
 
     def scrub(self, text: str) -> str:
+        """Replace this endpoint's credentials, and anything shaped like a key, with "[key]"."""
         secrets = [self.key, *(self.login or ()), *self.query.values()]
         # A server quotes them as they were sent.
         secrets += [form(one) for one in secrets for form in (quote, quote_plus)]
@@ -64,7 +65,7 @@ class Address(NamedTuple):
 
 
 def resolve(preset: Preset, base_url: str | None, *, trusted: bool = False) -> Endpoint:
-    """Join an address to its key, or raise `trust.Untrusted` if the user did not send it there.
+    """Attach a key to an address. Raises `trust.Untrusted` if the user did not choose it.
 
     This is the only place where a key is attached, and `base_url` may have come from anywhere.
     `trusted` is for a cluster's worker, whose coordinator has made the same check.
@@ -108,6 +109,7 @@ def _is_among(preset: Preset, url: str, base_urls: Iterable[str]) -> bool:
 
 
 def address_of(preset: Preset, base_url: str | None) -> Address:
+    """Validate and normalize a base URL, and split off its login and query."""
     written = preset.chosen_url(base_url)
     example = preset.default_url or "http://127.0.0.1:8080/v1"
     hint = f"Pass --base-url or set {preset.url_variable}, for example to {example}"
@@ -141,7 +143,10 @@ def address_of(preset: Preset, base_url: str | None) -> Address:
 
 
 def without_credentials(base_url: str) -> str:
-    """As it may be shown or kept. Empty if it is no address, as when a key is pasted for one."""
+    """Strip a base URL's login and query, so that it can be shown or stored.
+
+    It is empty if the text is no address, as when a key is pasted in its place.
+    """
     try:
         address_of(PRESETS["compat"], base_url)
     except InputError:

@@ -1,4 +1,4 @@
-"""What went wrong with one attempt: read from a server's many shapes, told in one line."""
+"""Parses the many shapes of a server's error, classifies it, and explains it in one line."""
 
 import json
 import re
@@ -124,7 +124,10 @@ class Failure(Exception):
 
     @property
     def may_be_billed(self) -> bool:
-        """A refusal is free. But behind a gateway that fails, a model may have done the work."""
+        """Whether the attempt may have been charged for.
+
+        A refusal is free. But behind a gateway that fails, a model may have done the work.
+        """
         if self.status is None:
             return self.connected
         return self.status in (200, 408, 499) or (
@@ -132,7 +135,7 @@ class Failure(Exception):
         )
 
     def quote(self, endpoint: Endpoint) -> str:
-        """The server's own words, short and with no key or control character in them."""
+        """Return the server's message, shortened and with no key or control character in it."""
         words = "".join(filter(str.isprintable, endpoint.scrub(self.message[:5000])))
         return words if len(words) <= 240 else words[:239] + "…"
 
@@ -198,6 +201,7 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
 def explain(
     failure: Failure, endpoint: Endpoint, model: str = "", known: Sequence[str] = ()
 ) -> ProviderError:
+    """Turn a failure into an error that says what happened and what to do next."""
     preset, fault, said = endpoint.preset, failure.fault, failure.quote(endpoint)
     who = preset.title if endpoint.official else f"The server at {endpoint.url}"
     check_url = f"check --base-url or {preset.url_variable}"

@@ -1,4 +1,4 @@
-"""Make any conversation fit to send, whoever wrote it and however it was cut short."""
+"""Repairs a conversation so that any API accepts it, whoever wrote it and however it ended."""
 
 import hashlib
 import json
@@ -66,6 +66,7 @@ def is_portable(call_id: str) -> bool:
 
 
 def _sendable(call: ToolCall, *, own: bool) -> ToolCall:
+    """Give a tool call an id, a name and arguments that any API accepts."""
     call_id = call.id
     if not own and not is_portable(call_id):
         call_id = "call_" + hashlib.sha256(clean(call_id).encode()).hexdigest()[:24]

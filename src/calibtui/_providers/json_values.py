@@ -1,6 +1,6 @@
 """Reads JSON that a model or a server wrote, and checks it against a reply schema.
 
-Ours are flat objects, whose values are bounded numbers or one of a few words.
+Our schemas are flat objects, whose values are bounded numbers or one of a few words.
 """
 
 import operator
@@ -24,7 +24,7 @@ def clean(value: T) -> T:
 
 
 def as_object(text: str) -> Json | None:
-    """The object that the text holds, if it is strictly JSON."""
+    """Parse text that is strictly a JSON object. Return None for anything else."""
     try:
         value = msgspec.json.decode(clean(text))
     except (msgspec.DecodeError, RecursionError):
@@ -33,19 +33,20 @@ def as_object(text: str) -> Json | None:
 
 
 def dig(value: Any, *path: str) -> Any:
-    """A nested field, or None where the path breaks off."""
+    """Return a nested field, or None if any part of the path is missing."""
     for key in path:
         value = value.get(key) if isinstance(value, dict) else None
     return value
 
 
 def count(value: Any, *path: str) -> int:
+    """Return a nested field as a count, or 0 if it is missing or not a plausible number."""
     found = dig(value, *path)
     return int(found) if isinstance(found, int | float) and 0 < found < 2**53 else 0
 
 
 def merged(first: Json, second: Json) -> Json:
-    """Both objects in one, with nested objects merged too."""
+    """Merge two objects recursively. The second wins where they disagree."""
     result = dict(first)
     for key, value in second.items():
         both = isinstance(value, dict) and isinstance(result.get(key), dict)
@@ -58,7 +59,7 @@ _BOUNDS = {"minimum": operator.ge, "maximum": operator.le}
 
 
 def closed(schema: Json, *, limits: bool = True) -> Json:
-    """The schema with no extra properties allowed, which hosted APIs insist on.
+    """Return the schema with no extra properties allowed, which hosted APIs insist on.
 
     Anthropic rejects numeric limits, so without `limits` they move to the description.
     """

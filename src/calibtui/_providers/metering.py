@@ -1,6 +1,7 @@
-"""The gate that every request to a model passes, each retry and re-ask too.
+"""The meter that every request to a model passes, including retries and second asks.
 
-Whoever keeps a cap sets a meter around the work, and it holds for all that the work asks or starts.
+Whoever enforces a cap sets a meter around the work. It applies to all of that work's requests, and
+to the tasks that it starts.
 """
 
 from collections.abc import Callable, Iterator
@@ -46,7 +47,7 @@ _meter: ContextVar[Meter | None] = ContextVar("meter", default=None)
 
 @contextmanager
 def metered(meter: Meter | None) -> Iterator[None]:
-    """None leaves any meter that is already set."""
+    """Apply a meter to the requests made inside. None keeps any meter that is already set."""
     token = _meter.set(meter or _meter.get())
     try:
         yield
@@ -55,5 +56,6 @@ def metered(meter: Meter | None) -> Iterator[None]:
 
 
 async def reserve(quote: Quote) -> Settle:
+    """Wait for the current meter to allow a request. Return the function that settles it."""
     meter = _meter.get()
     return await meter.reserve(quote) if meter else lambda paid: None

@@ -1,4 +1,4 @@
-"""Gives a plug-in's client what our own have: the spending cap, and errors that hold no key."""
+"""Wraps a plug-in's client so that spending caps hold and its errors hold no key."""
 
 from msgspec.structs import replace
 
@@ -6,17 +6,17 @@ from calibtui._core.messages import OnStream, Reply, Request, Usage
 from calibtui._providers.base import ModelClient, ProviderError
 from calibtui._providers.endpoint import Endpoint
 from calibtui._providers.prices import is_free
-from calibtui._providers.worst_case import Sizes
+from calibtui._providers.worst_case import TokenBounds
 
 
 class PluginProvider:
     def __init__(self, client: ModelClient, endpoint: Endpoint, model: str) -> None:
         self.endpoint = endpoint.url
-        self._client, self._endpoint, self._sizes = client, endpoint, Sizes()
+        self._client, self._endpoint, self._bounds = client, endpoint, TokenBounds()
         self._free = is_free(endpoint, model)
 
     async def complete(self, request: Request, on_stream: OnStream) -> Reply:
-        async with self._sizes.billed(request, request.max_tokens, self._cost, on_stream) as bill:
+        async with self._bounds.billed(request, request.max_tokens, self._cost, on_stream) as bill:
             reply = await self._ask(request, bill.stream)
             bill.reply = replace(reply, cost=0.0) if self._free else reply
         return bill.reply
@@ -38,5 +38,8 @@ class PluginProvider:
         return reply
 
     def _cost(self, usage: Usage) -> float | None:
-        """No price is known before the reply, so a cap on a paid model counts tokens."""
+        """Return zero for a free model, and otherwise None.
+
+        No price is known before the reply, so a cap on a paid model counts tokens.
+        """
         return 0.0 if self._free else None

@@ -1,4 +1,4 @@
-"""What a reply cost, from the table that genai-prices bundles. It is never updated online."""
+"""Prices a reply from the table that genai-prices bundles. It is never updated online."""
 
 import re
 from functools import cache
@@ -17,7 +17,7 @@ _SNAPSHOT = re.compile(r"-(\d{8}|\d{4}-\d\d-\d\d|latest)$")
 
 
 def price(participant: str, usage: Usage) -> float | None:
-    """US dollars at the hosted provider's list price, or None when that is not known."""
+    """Return the cost in US dollars at the provider's list price, or None if that is unknown."""
     found = table_entry(participant)
     if found is None:
         return None
@@ -47,7 +47,7 @@ def is_free(endpoint: Endpoint, model: str) -> bool:
 
 @cache
 def table_entry(participant: str) -> tuple[Any, Any] | None:
-    """The table's provider and model. The first call loads the table, which is slow."""
+    """Find the table's provider and model. The first call loads the table, which is slow."""
     preset, _, name = participant.lower().partition("/")
     if preset not in _TABLES:
         return None
@@ -62,7 +62,7 @@ def table_entry(participant: str) -> tuple[Any, Any] | None:
 
 
 def _names(clause: Any) -> set[str]:
-    """The names that a match rule spells out in full."""
+    """Return the names that a match rule spells out in full."""
     names = {getattr(clause, kind, "").lower() for kind in ("equals", "starts_with", "contains")}
     for part in (*getattr(clause, "or_", ()), *getattr(clause, "and_", ())):
         names |= _names(part)

@@ -1,4 +1,4 @@
-"""A model behind an HTTP API: retries, fallbacks, and a truthful account of what was sent."""
+"""A model behind an HTTP API, with retries, fallbacks and a record of what was really sent."""
 
 import asyncio
 import math
@@ -37,7 +37,7 @@ from calibtui._providers.text_tools import complete_as_text
 from calibtui._providers.transport import Transport
 from calibtui._providers.truncation import TruncationCheck
 from calibtui._providers.variables import variable
-from calibtui._providers.worst_case import Sizes, dearest_price
+from calibtui._providers.worst_case import TokenBounds, dearest_price
 
 ATTEMPTS, FIRST_WAIT = 4, 0.7  # about five seconds in all
 THROTTLED_ATTEMPTS, THROTTLED_FIRST_WAIT = 6, 2.0  # rate limits are counted by the minute
@@ -89,7 +89,7 @@ class RemoteProvider:
         self._drops_tools: bool | None = None
         self._refused: dict[str, settings.Refusal] = {}
         self._looking_up = asyncio.Lock()
-        self._sizes = Sizes()
+        self._bounds = TokenBounds()
         self._served_as = self._participant
         self._is_free = is_free(endpoint, model)
 
@@ -177,7 +177,10 @@ class RemoteProvider:
     def _cut_short(
         self, chosen: settings.Settings, failure: Failure, stop: Stop, setting: str, why: str
     ) -> tuple[Reply, bool]:
-        """An empty reply, for a failure that the conversation or the model caused. It is graded."""
+        """Return an empty reply, for a failure that the conversation or the model caused.
+
+        Unlike an infrastructure error, it is graded.
+        """
         free = not failure.may_be_billed
         reply = Reply(
             Message("assistant"),
@@ -222,7 +225,9 @@ class RemoteProvider:
     async def _billed_attempt(
         self, request: Request, chosen: settings.Settings, on_stream: OnStream
     ) -> tuple[Reply, bool]:
-        async with self._sizes.billed(request, chosen.limit, self._dearest_cost, on_stream) as bill:
+        async with self._bounds.billed(
+            request, chosen.limit, self._dearest_cost, on_stream
+        ) as bill:
             try:
                 reply, draft = await self._attempt(request, chosen, bill.stream)
             except Failure as failure:
@@ -286,6 +291,7 @@ class RemoteProvider:
     def _reply(
         self, request: Request, chosen: settings.Settings, draft: Draft, sent: Json
     ) -> Reply:
+        """Build the reply, noting each setting that the server took but did not apply."""
         message, stop = draft.finish(self._participant)
         usage = draft.usage if draft.usage != Usage() else None  # all zeros: it did not count
         reply = Reply(message, stop, usage, model=clean(str(draft.model)), sent=sent)
@@ -325,6 +331,7 @@ class RemoteProvider:
         )
 
     def _dearest_cost(self, usage: Usage) -> float | None:
+        """Return the most that this usage could cost, or None if no price is known."""
         if self._is_free:
             return 0.0
         costs = [dearest_price(name, usage) for name in {self._participant, self._served_as}]

@@ -26,7 +26,7 @@ _OUT_OF_RANGE = r"minimum|maximum|range|less than|greater than|at most|at least|
 
 
 class Target(NamedTuple):
-    service: str  # whose rules apply
+    service: str  # whose quirks apply
     model: str
 
 
@@ -51,20 +51,28 @@ class Facts:
 
 @dataclass(frozen=True)
 class Way:
+    """One way to ask for a setting. `shortfall` says how it gives less than was asked."""
+
     fields: Json = field(default_factory=dict)  # added to the body
     shortfall: str = ""
     workaround: str = ""  # changes how the conversation is written
 
 
 class Ladder:
+    """A setting's fallbacks: the ways to ask for it, best first.
+
+    `blamed_by` is a pattern that matches an error about this setting.
+    """
+
     def __init__(self, setting: str, blamed_by: str, *ways: Way, nonstandard: bool = False) -> None:
-        """`blamed_by` matches an error that is about this setting."""
         self.setting, self.blamed_by, self.ways = setting, blamed_by, ways
         self.nonstandard = nonstandard
 
 
 @dataclass(frozen=True)
 class Refusal:
+    """A server's rejection of one way, remembered so that the next way is tried."""
+
     words: str
     never_reasons: bool
     lasting: bool  # it holds for other conversations too
@@ -81,7 +89,7 @@ class Settings:
     _can_yield: list[tuple[Ladder, str]] = field(default_factory=list)
 
     def blame(self, failure: Failure) -> str | None:
-        """The key of the way that the server refused, if there is another to try."""
+        """Return the key of the way that the server refused, if there is another to try."""
         if failure.status == 403 and failure.says("logprobs"):  # OpenAI's, though the key is good
             return next((k for ladder, k in self._can_yield if ladder.setting == "logprobs"), None)
         if failure.says("schema_enforcement_failed"):
@@ -142,7 +150,10 @@ def choose(
 def sampling_ladders(
     request: Request, facts: Facts, *, logprobs: Json | None, takes_seed: bool = False
 ) -> Iterator[Ladder]:
-    """`logprobs` holds the fields that switch them on, if the API has any."""
+    """List the fallbacks for log-probabilities, seed, top_p and temperature.
+
+    `logprobs` holds the fields that switch log-probabilities on, if the API has any.
+    """
     unaccepted = Way(shortfall="the model does not accept it")
     absent = Way(shortfall="this API has no such setting")
     if request.logprobs and logprobs is None:
@@ -199,12 +210,14 @@ def gemini_thinking(**config: str) -> Json:
 
 
 def reasoning_levels(level: str) -> list[tuple[str, str]]:
-    """The level that was asked for and those to fall back on, each with its shortfall."""
+    """Return the level that was asked for and those to fall back on, each with its shortfall."""
     lower = _LEVELS[_LEVELS.index(level) + 1 :] if level in _LEVELS else ()
     return [(level, ""), *((one, f"there is no level {level}, so {one} was used") for one in lower)]
 
 
 def effort_ways(service: str, level: str) -> list[Way]:
+    """List the ways to ask an OpenAI-style API for a reasoning level, best first."""
+
     def effort(value: str) -> Json:
         nested = service in ("openai", "openrouter")
         return {"reasoning": {"effort": value}} if nested else {"reasoning_effort": value}

@@ -26,12 +26,14 @@ class Progress:
 
 
 class Watchdog:
-    """Times the silences of one request."""
+    """Times the silences of one request.
+
+    `local` is shared by the requests to a local server, which may serve one at a time.
+    """
 
     def __init__(
         self, seconds: float, who: str, *, local: Progress | None, prompt_tokens: int
     ) -> None:
-        """`local` is shared by the requests to a local server, which may serve one at a time."""
         self.thinking = False  # the model may be at work with nothing to show
         self._seconds, self._who, self._local = seconds, who, local
         self._reading = prompt_tokens / _PROMPT_TOKENS if local else 0

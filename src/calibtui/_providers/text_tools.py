@@ -25,7 +25,7 @@ from calibtui._providers.json_values import Json, dig
 
 
 def _unfinished_tag(text: str, *tags: str) -> int:
-    """Where a tag may be starting at the end of the text; the text's length if none is."""
+    """Return where a tag may be starting at the end of the text, or else the text's length."""
     start = text.rfind("<")
     if start >= 0 and any(tag.startswith(text[start:]) for tag in tags):
         return start
@@ -53,7 +53,7 @@ _LENIENT = json.JSONDecoder(strict=False)  # models put real line breaks inside 
 
 
 class TextTools:
-    """Gives tools to any provider."""
+    """Wraps a provider so that tools are described and called in text."""
 
     def __init__(self, inner: Provider) -> None:
         self._inner = inner
@@ -90,7 +90,7 @@ async def complete_as_text(
 
 
 def as_text(request: Request) -> Request:
-    """The same request with its tools, calls and results written out as text."""
+    """Return the same request with its tools, calls and results written out as text."""
     names: dict[str, str] = {}
     messages: list[Message] = []
     # tidy() leaves out opaque fields, but keeps every assistant message that says anything.
@@ -154,7 +154,7 @@ def parse(reply: str, tools: Collection[str]) -> tuple[str, list[ToolCall]]:
 
 
 def _read_call(text: str) -> tuple[ToolCall | None, str]:
-    """The call at the start of the text, and what follows it."""
+    """Return the call at the start of the text, and what follows it."""
     opening = re.match(r"\s*(```[\w-]*\s*)?(?=\{)", text)
     if opening is None:
         return None, text
@@ -176,7 +176,10 @@ def _read_call(text: str) -> tuple[ToolCall | None, str]:
 
 
 def _parse_untagged(reply: str, tools: Collection[str]) -> tuple[str, list[ToolCall]]:
-    """Small models forget the tags. Bare or fenced JSON counts if it names a real tool."""
+    """Find calls written without tags, as by small models.
+
+    Bare or fenced JSON counts if it names a real tool.
+    """
     calls: list[ToolCall] = []
 
     def take(written: str, otherwise: str) -> str:

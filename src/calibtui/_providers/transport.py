@@ -24,10 +24,10 @@ _NEVER_CONNECTED = ("ConnectError", "ConnectTimeout", "ProxyError", "InvalidURL"
 
 class Transport(Protocol):
     def stream(self, body: Json) -> AsyncGenerator[Any]:
-        """The decoded events of one reply. Raises Failure."""
+        """Post a body, and yield the decoded events of its reply. Raises Failure."""
 
     async def get(self, url: str, **params: str) -> Any:
-        """One quick look-up. Raises Failure."""
+        """Fetch a JSON document, with a short timeout. Raises Failure."""
 
     async def close(self) -> None: ...
 
@@ -48,7 +48,7 @@ def _client_options(library: Any, endpoint: Endpoint) -> Json:
 
 
 async def _limit_events(response: Any) -> None:
-    """Each client would otherwise hold a whole event, or a whole error, however long."""
+    """Limit the size of one event or error body, which a client would otherwise hold whole."""
     read = response.aiter_bytes
 
     async def limited(*args: Any, **kwargs: Any) -> AsyncIterator[bytes]:
@@ -136,7 +136,7 @@ class PlainTransport:
 
     @contextmanager
     def _client(self) -> Iterator[Any]:
-        """One to each request under way, since a pool slows with the square of its size."""
+        """Lend each request a client of its own, since a pool slows with the square of its size."""
         if not self._idle:
             self._clients.append(self._new_client())
             self._idle.append(self._clients[-1])
@@ -164,7 +164,10 @@ class PlainTransport:
             raise _broken(error, answered) from None
 
     async def _read_to_end(self, chunks: AsyncIterator[bytes]) -> None:
-        """Only then can the connection be used again. The reply is whole, whatever happens here."""
+        """Drain the response so that the connection can be reused.
+
+        Errors are ignored, since the reply is already complete.
+        """
         with suppress(Failure, *self._errors):  # which include TimeoutError
             async with asyncio.timeout(_CLOSING_SECONDS):
                 async for _ in chunks:
@@ -193,7 +196,7 @@ def _is_document(response: Any) -> bool:
 
 
 def _broken(error: BaseException, answered: bool) -> Failure:
-    """A connection that failed, described by its deepest cause."""
+    """Describe a failed connection by its deepest cause."""
     words = "the connection was cut" if answered else "no answer"
     cause: BaseException | None = error
     connected = True
@@ -212,10 +215,10 @@ def _broken(error: BaseException, answered: bool) -> Failure:
 
 
 async def read_events(chunks: AsyncIterator[bytes]) -> AsyncGenerator[Any]:
-    """Decoded, and read more loosely than the standard allows.
+    """Decode server-sent events, more leniently than the standard allows.
 
-    Servers leave out the blank line between events, mislabel the content type, and answer with
-    one plain JSON document when they cannot stream or have an error to report.
+    Servers leave out the blank line between events, mislabel the content type, and answer with one
+    plain JSON document when they cannot stream or have an error to report.
     """
     data = document = ""
     streamed = is_error = False

@@ -64,7 +64,10 @@ class TruncationCheck:
             del self._counted[next(iter(self._counted))]
 
     def error(self, evidence: str, *, ollama: bool) -> ProviderError:
-        """Not the fault "context": the limit is a setting of the server, not of the model."""
+        """Build the error for a truncated conversation.
+
+        Its fault is not "context", since the limit is a setting of the server and not of the model.
+        """
         if ollama:
             hint = "Restart Ollama with a larger one: OLLAMA_CONTEXT_LENGTH=64000 ollama serve"
         else:
@@ -73,7 +76,7 @@ class TruncationCheck:
         return ProviderError("request", cause, hint)
 
     def _expect(self, body: Json, *, may_drop_tools: bool) -> PromptSize:
-        """Estimate a prompt from each earlier request that it begins with, and what was added."""
+        """Estimate a prompt's tokens from the counts of earlier prefixes, and what was added."""
         messages, tools = body["messages"], len(json.dumps(body.get("tools", "")))
         last_question = max((i for i, m in enumerate(messages) if m["role"] == "user"), default=0)
         least, likely, reasoning = 0.0, tools / _CHARACTERS_A_TOKEN, 0
@@ -108,7 +111,7 @@ def _evidence(size: PromptSize, usage: Usage, context: int | None) -> str:
 
 
 def _digests(body: Json) -> list[bytes]:
-    """One for each beginning of the conversation."""
+    """Return a digest of each prefix of the conversation."""
     digest = hashlib.sha256(json.dumps(body.get("tools")).encode())
     found = []
     for message in body["messages"]:

@@ -67,7 +67,7 @@ class Question(Struct, frozen=True):
 
 
 class Untrusted(InputError):
-    """A key was kept from an address."""
+    """A key was not sent, because the user has not trusted the address."""
 
     question: Question | None = None
 
@@ -81,8 +81,10 @@ async def refuse_unasked(question: Question) -> bool:
 
 
 def note_typed(base_url: str, provider: str = "") -> None:
-    """Record that the user gave this base URL, as a flag or in the app. Never call it for one
-    that was read from a file or a database."""
+    """Record that the user gave this base URL, as a flag or in the app.
+
+    Never call it for one that was read from a file or a database.
+    """
     typed.add((provider, base_url))
 
 
@@ -127,6 +129,7 @@ def remove(provider: str, url: str | None) -> list[Trusted]:
 
 
 def _rewrite(goes: Callable[[Trusted], bool], *added: Trusted) -> list[Trusted]:
+    """Remove the entries that `goes` matches, and add others. Return those removed."""
     path = trust_file()
     try:
         with locked(path.with_suffix(".lock"), lambda: None):

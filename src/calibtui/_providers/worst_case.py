@@ -1,4 +1,4 @@
-"""The most that a request can use, worked out with no tokenizer, and its bill once it has ended."""
+"""Bounds a request's usage without a tokenizer, and charges the meter once it has ended."""
 
 import hashlib
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -33,8 +33,8 @@ class Bill:
         self.on_stream(signal)
 
 
-class Sizes:
-    """Of one model's requests.
+class TokenBounds:
+    """Gives upper bounds on the tokens of one model's requests, and meters them.
 
     No token is shorter than a byte. That bound is loose, so the part of a conversation that the
     server has already counted is taken at its count.
@@ -89,6 +89,7 @@ class Sizes:
         return Usage(prompt, written)
 
     def learn(self, request: Request, usage: Usage) -> None:
+        """Adjust later bounds to the usage that the server reported for this request."""
         self._servers_own = max(self._servers_own, usage.input_tokens - self._prompt(request))
         self._longest_reply = max(self._longest_reply, usage.output_tokens)
         # For a side question, servers may leave the tools and earlier reasoning out of the prompt.
@@ -106,14 +107,14 @@ class Sizes:
 
 
 def dearest_price(participant: str, usage: Usage) -> float | None:
-    """Writing a prompt to the cache can cost more than only reading it."""
+    """Return the higher of the prices with and without writing the prompt to the cache."""
     cached = msgspec.structs.replace(usage, cache_write_tokens=usage.input_tokens)
     plain = price(participant, usage)
     return None if plain is None else max(plain, price(participant, cached) or 0.0)
 
 
 def _prefixes(request: Request) -> Iterator[tuple[bytes, int]]:
-    """The digest of each beginning of the conversation, and the bytes that its last part adds."""
+    """Yield the digest of each prefix of the conversation, and the bytes of its last part."""
     digest = hashlib.sha256()
     for part in ((request.system, request.tools), *request.messages):
         digest.update(encoded := _encoded(part))

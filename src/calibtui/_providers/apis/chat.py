@@ -24,7 +24,7 @@ _UNSIGNED = {"extra_content": {"google": {"thought_signature": "skip_thought_sig
 
 
 def _cache_points(turns: list[Json]) -> list[Json]:
-    """The turns that end a cached prefix, placed as in `messages`. Claude allows four."""
+    """Return the turns that end a cached prefix, placed as in `messages`. Claude allows four."""
     replies = [index for index, turn in enumerate(turns) if turn["role"] == "assistant"]
     points = {0, len(turns) - 1, *(index - 1 for index in replies[-1:])}
     if turns and turns[-1]["role"] == "user":  # perhaps a side question
@@ -123,7 +123,10 @@ class Decoder(Draft):
             self._add_call_piece(piece)
 
     def _without_thought(self, content: str, delta: Json) -> str:
-        """Gemini sends its summaries as marked content, in a tag that the answer closes."""
+        """Move Gemini's thought summary out of the content and into the reasoning.
+
+        Gemini sends it as marked content, in a tag that the answer closes.
+        """
         if dig(delta, "extra_content", "google", "thought") is True:
             thought, closed, content = content.removeprefix("<thought>").partition("</thought>")
             self.add_reasoning(thought)
@@ -146,6 +149,7 @@ class Decoder(Draft):
                 last[name] = value
 
     def _add_call_piece(self, piece: Json) -> None:
+        """Add a streamed piece to the tool call that it belongs to, or start a new call."""
         index, call_id = piece.get("index"), piece.get("id") or ""
         name = dig(piece, "function", "name") or ""
         arguments = dig(piece, "function", "arguments")
@@ -155,7 +159,7 @@ class Decoder(Draft):
         call = self._latest_call(index, call_id)
         if call is None:
             call = self.start_call(call_id, name)
-        elif call_id and (call_id, arguments) == (call.id, call.arguments) and _is_whole(call):
+        elif call_id and (call_id, arguments) == (call.id, call.arguments) and _is_complete(call):
             arguments = ""  # the finished call, sent once more
         elif self._continues_name(call, call_id, name):
             call.name += name
@@ -217,10 +221,10 @@ def _begins_another(call: PartialCall, call_id: str, name: str, arguments: str) 
     """Whether a piece that shares this call's index, or has none, belongs to a new call."""
     if name and call.name and (name != call.name or (call.id and call_id not in ("", call.id))):
         return True
-    return arguments.lstrip().startswith("{") and _is_whole(call)
+    return arguments.lstrip().startswith("{") and _is_complete(call)
 
 
-def _is_whole(call: PartialCall) -> bool:
+def _is_complete(call: PartialCall) -> bool:
     return call.arguments.rstrip().endswith("}") and as_object(call.arguments) is not None
 
 
@@ -231,6 +235,7 @@ def _flatten(thinking: Any) -> str:
 
 
 def _rates(pricing: Any) -> tuple[float, float] | None:
+    """Read OpenRouter's prices for a token read and written, or None if they are unknown."""
     try:
         read, written = float(pricing["prompt"]), float(pricing["completion"])
         cached = float(pricing.get("input_cache_write") or 0)
@@ -326,7 +331,7 @@ class Chat(Dialect):
         yield from settings.reasoning_ladders(request, facts, ways, nonstandard=off)
 
     async def facts(self, transport: Transport, endpoint: Endpoint, target: Target) -> Facts:
-        """Ask OpenRouter, which drops the settings that a model lacks and does not say so."""
+        """Ask OpenRouter what the model supports, since it silently drops other settings."""
         for entry in await listing(transport, endpoint) if target.service == "openrouter" else ():
             if entry["id"] == target.model and (accepted := entry.get("supported_parameters")):
                 most = count(entry, "top_provider", "max_completion_tokens")

@@ -26,7 +26,7 @@ _SUMMARIZED = {"type": "adaptive", "display": "summarized"}
 
 
 def _cache_points(body: Json) -> list[Json]:
-    """The blocks that end a cached prefix. The API allows four.
+    """Return the blocks that end a cached prefix. The API allows four.
 
     A side question is the last block of its request, so the one before it ends the prefix that it
     shares with the main line; whichever is sent first writes that prefix for the other. The turn
@@ -151,7 +151,10 @@ class Decoder(Draft):
 
 
 def _thinks_by_default(model: str, facts: Facts) -> bool:
-    """Whether asking for summaries changes nothing else. It makes an older Claude think."""
+    """Whether the model thinks unasked, so that asking for summaries changes nothing else.
+
+    Asking an older Claude for them makes it think.
+    """
     named = re.search(r"claude-[a-z]+-(\d+)", model)
     on = int(named[1]) >= 5 if named else not facts.allows("thinking", "types", "disabled")
     return on and facts.allows("thinking", "types", "adaptive")
@@ -181,7 +184,7 @@ def _reasoning_ways(level: str, facts: Facts, max_tokens: int) -> list[Way]:
 
 
 def _workspace(endpoint: Endpoint) -> str:
-    """The Anthropic workspace to act in, for a key that is not tied to one."""
+    """Return the Anthropic workspace to act in, for a key that is not tied to one."""
     name = workspace_variable(endpoint)
     if not re.fullmatch(r"[\w-]*", workspace := variable(name), re.ASCII):
         raise InputError(f"{name} is not a workspace's id", "Copy it again: it begins wrkspc_.")

@@ -1,4 +1,4 @@
-"""Our end of the line to the worker. It answers one request at a time."""
+"""The provider for a local model. It sends one request at a time to a worker process."""
 
 import asyncio
 import json
@@ -19,7 +19,7 @@ from calibtui._providers.base import ProviderError
 from calibtui._providers.catalog import key_variables
 from calibtui._providers.dialect import build_body
 from calibtui._providers.json_values import Json, clean
-from calibtui._providers.worst_case import Sizes
+from calibtui._providers.worst_case import TokenBounds
 
 WORKER = [sys.executable, "-P", "-m", "calibtui._providers.local.worker"]
 _LONGEST_LINE = 2**24
@@ -38,11 +38,11 @@ class LocalProvider:
         self._asked = 0
         self._facts: Json = {}
         self._users = 1
-        self._sizes = Sizes()
+        self._bounds = TokenBounds()
 
     @classmethod
     async def open(cls, model: str, wait_on: Waiter) -> "LocalProvider":
-        """A model is large, so those who use one at the same time share it."""
+        """Load a model, or share the provider that has it loaded already, since it is large."""
         if model in _loaded:
             _loaded[model]._users += 1
             return _loaded[model]
@@ -82,7 +82,10 @@ class LocalProvider:
 
     async def complete(self, request: Request, on_stream: OnStream) -> Reply:
         limit = request.max_tokens or self._facts["context"]
-        async with self._turn, self._sizes.billed(request, limit, lambda _: 0.0, on_stream) as bill:
+        async with (
+            self._turn,
+            self._bounds.billed(request, limit, lambda _: 0.0, on_stream) as bill,
+        ):
             try:
                 bill.reply = await self._complete(request, bill.stream)
             except ProviderError as error:
@@ -196,7 +199,7 @@ _MOST = 1000
 
 
 def texts_fitting(schema: Json) -> list[str]:
-    """Empty where they are too many to list."""
+    """List every JSON text that fits a schema, or none if there are too many."""
     values = {name: _values(part) for name, part in schema.get("properties", {}).items()}
     if not values or math.prod(map(len, values.values())) > _MOST:
         return []

@@ -28,8 +28,7 @@ def main(model_name: str) -> None:
     cancelled: set[int] = set()
     threading.Thread(target=_listen, args=(orders, cancelled), daemon=True).start()
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from calibtui._providers.local.generating import Generator
-    from calibtui._providers.local.loading import load
+    from calibtui._providers.local.model import Generator, load
 
     try:
         generator = Generator(*load(model_name, lambda *progress: send(progress=progress)))
