@@ -162,7 +162,7 @@ class Ticket:
 
 
 class Cap:
-    """Meters requests, letting each go only if it fits beside those under way."""
+    """A spending limit. It lets a request go only if it fits beside those under way."""
 
     def __init__(
         self,
@@ -205,7 +205,7 @@ class Cap:
 
     @property
     def plan(self) -> str:
-        """The estimate and the cap, as said before the work begins."""
+        """The estimate and the cap, as sentences to show before the work begins."""
         estimate, which = self.estimate, "default cap" if self.default else "cap"
         words = [str(estimate)]
         if self.applies:
@@ -272,11 +272,11 @@ class Cap:
         return each.tokens if self.unit == "tokens" else each.cost or UNKNOWN_COST
 
     def admit(self, kind: Hashable, guess: float) -> Ticket | None:
-        """Let a job start if it, and all that are running, could be as dear as the dearest yet.
+        """Return a ticket if this job and all running ones fit, each at the highest cost yet seen.
 
-        Cutting jobs off half-way would drop the long ones, and bias the rest. The dearest of a few
-        says little about many, so under the user's cap no more of a kind run at once than have
-        finished. A job is dearer than n others with a chance of 1 in n + 1.
+        Cutting jobs off half-way would drop the long ones, and bias the rest. The highest cost of a
+        few says little about many, so under the user's cap no more of a kind run at once than have
+        finished. A job costs more than n others with a chance of 1 in n + 1.
         """
         ticket = Ticket(self, kind, guess)
         if self.limit < math.inf and guess:
@@ -298,6 +298,7 @@ class Cap:
             self._dearest_job[ticket.kind] = max(dearest, ticket.spent)
 
     async def reserve(self, quote: Quote, ticket: Ticket | None = None) -> Settle:
+        """Wait until a request fits under the cap. Return the function that settles it."""
         own = self._amount(self._allowance(quote))
         if self.limit < math.inf and (own != 0 or quote.worst.cost is None):
             self.largest = max(self.largest, own or 0)
@@ -317,6 +318,7 @@ class Cap:
         return settle
 
     async def save(self) -> None:
+        """Store the spending, with the requests under way counted as an estimate."""
         if self._save:
             spend, under_way = replace(self.spend), list(map(self._allowance, self._under_way))
             spend.estimated_tokens += sum(charge.tokens for charge in under_way)
@@ -374,6 +376,7 @@ class Cap:
         self.on_spend()
 
     def _still_to_come(self, ticket: Ticket) -> float:
+        """Return how much more a running job is expected to spend."""
         # With only a guess to go on, the first of a kind may try, and is stopped if need be.
         whole = self._dearest_job.get(ticket.kind, min(ticket.guess, self.limit / 10))
         return max(whole - ticket.spent, 0)

@@ -81,7 +81,7 @@ class Regrader:
         assert start is not None and old is not None
         digest = task.digest()
         if digest != episode.task_hash:
-            await _require_same_showing(episode, events, start, task)
+            await _require_same_as_shown(episode, events, start, task)
         # One with no grade only moves to the fixed task, on which resuming will grade it.
         new = await self._grade(task, events) if is_final(old) else None
         if new and not is_final(new):
@@ -90,7 +90,7 @@ class Regrader:
             return None  # a person has judged this very answer against this very key
         if new and awaits_review(new):
             new = await self._runner.store.read(corrections.as_reviewed, episode, new)
-        same = new is None or _gist(new) == _gist(old)
+        same = new is None or _recorded_parts(new) == _recorded_parts(old)
         if same and digest == episode.task_hash:
             return None
         return Regraded(
@@ -136,12 +136,15 @@ class Regrader:
         return await grade_work(task, await asyncio.to_thread(work), ending, sandbox)
 
 
-def _gist(grade: Grade) -> tuple[object, ...]:
-    """What a correction must record. A near miss is known by its detail, which names the key."""
+def _recorded_parts(grade: Grade) -> tuple[object, ...]:
+    """Return the parts of a grade whose change is a correction.
+
+    A near miss is told by its detail, which names the key.
+    """
     return grade.outcome, grade.reason, grade.restated, awaits_review(grade) and grade.detail
 
 
-async def _require_same_showing(
+async def _require_same_as_shown(
     episode: Episode, events: Sequence[Event], start: Started, task: Task
 ) -> None:
     """Refuse a task that is no longer what the solver saw, since it forecast that one."""

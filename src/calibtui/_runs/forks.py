@@ -1,4 +1,4 @@
-"""Going on from any step of a stored episode, with its conversation and workspace restored."""
+"""Forks a stored episode at any step, with its conversation and workspace restored."""
 
 import asyncio
 from collections.abc import Sequence
@@ -68,7 +68,10 @@ def check_step(events: Sequence[Event], step: int) -> None:
 
 
 def last_changed_at(events: Sequence[Event]) -> int:
-    """Steps before this one were taken with another model, wording or message: the parent's."""
+    """Return the step of the latest fork that changed the model, wording or message, or 0.
+
+    Earlier steps were taken under the parent's settings.
+    """
     return max((one.step for one in events if isinstance(one, Forked) and one.changes), default=0)
 
 
@@ -108,7 +111,7 @@ def check_fork(parent: Episode, events: Sequence[Event], step: int, change: Chan
 
 
 def before_questions(events: Sequence[Event], step: int) -> list[Event]:
-    """The episode at a step, before anything was asked there, so that it can be asked afresh."""
+    """Return the events up to a step, without its questions, so they can be asked afresh."""
     return _trimmed(through_step(events, step), Forecast, Aside, Finished, Resumed)
 
 
@@ -121,7 +124,7 @@ async def fork(
     change: Change,
     purpose: Purpose = "fork",
 ) -> LiveEpisode:
-    """A stored, unplayed child of `parent`. `task` is from `Runner.task_of`."""
+    """Create and store a child of `parent`, not yet played. `task` is from `Runner.task_of`."""
     check_fork(parent, events, step, change)
     await runner.executor.require(task, parent.task_source)
     differences = change.differences(parent)
@@ -158,7 +161,10 @@ async def fork(
 
 
 def _as_forecast(prefix: list[Event]) -> list[Event]:
-    """Without a message that came after the step's forecast, which could not have known of it."""
+    """Trim the events to the moment of the step's forecast.
+
+    A researcher's later message is dropped, since the forecast could not have known of it.
+    """
     while isinstance(last := prefix[-1], Aside | Finished | Resumed | Told | Corrected):
         if isinstance(last, Told) and (last.by != "researcher" or isinstance(prefix[-2], Forked)):
             break  # a fork's own message is what sets it apart
@@ -167,6 +173,7 @@ def _as_forecast(prefix: list[Event]) -> list[Event]:
 
 
 def _trimmed(prefix: list[Event], *kinds: type) -> list[Event]:
+    """Drop trailing events of these kinds, and trailing corrections."""
     while isinstance(prefix[-1], (*kinds, Corrected)):
         prefix.pop()
     return prefix

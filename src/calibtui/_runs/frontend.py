@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Frontend:
-    """The defaults suit a script that nobody is watching."""
+    """Callbacks to the user interface. The defaults suit a script that nobody is watching."""
 
     say: Callable[[str], None] = lambda message: None
     wait_on: Waiter = wait_unwatched  # shows the progress of a download, a build or a check

@@ -1,4 +1,4 @@
-"""The true chance at a step: the pass rate of fresh continuations from there."""
+"""Measures the true chance at a step, as the pass rate of fresh continuations from there."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -46,6 +46,7 @@ class Measured:
 
 
 def tally(outcomes: Iterable[tuple[int, str]]) -> list[Measured]:
+    """Count the outcomes of continuations, by step."""
     counts: dict[int, Counter[str]] = defaultdict(Counter)
     for step, outcome in outcomes:
         counts[step][outcome] += 1
@@ -57,20 +58,20 @@ def tally(outcomes: Iterable[tuple[int, str]]) -> list[Measured]:
 
 
 def stated_at(events: Sequence[Event], step: int) -> float | None:
-    """What the solver said at that very step, if it was asked there and gave a number."""
+    """Return the solver's forecast at exactly that step, or None if it gave none there."""
     said = [one.probability for one in own_forecasts(events) if one.step == step]
     return next((value for value in reversed(said) if value is not None), None)
 
 
 def every_nth_step(events: Sequence[Event], kind: str, every: int) -> list[int]:
-    """Leaves out the end of the attempt, where the verdict is the answer."""
+    """List the steps to measure. The end of the attempt is left out, as its outcome is known."""
     last = steps_taken(events)
     end = last + (not ending_of(through_step(events, last), kind))
     return list(range(last_changed_at(events), end, every))
 
 
 async def earlier_runs(store: Store, episode: Episode, change: Change) -> list[tuple[Episode, str]]:
-    """The stored continuations of an episode, or its forks with this change, and how each ended."""
+    """Return an episode's stored continuations, or its forks with this change, with outcomes."""
     if not change.differences(episode):
         return await store.read(ended_children, episode.id, "continuation")
     setup, alike = change.setup_for(episode), []
@@ -85,7 +86,10 @@ async def earlier_runs(store: Store, episode: Episode, change: Change) -> list[t
 
 @dataclass
 class Measurement:
-    """K continuations from each of some steps. With a change they are forks, and measure that."""
+    """Runs `rollouts` continuations from each of some steps.
+
+    With a change they are forks, and measure the chance under that change.
+    """
 
     episode: Episode
     events: Sequence[Event]
@@ -93,7 +97,7 @@ class Measurement:
     rollouts: int
     concurrency: int = AT_ONCE
     change: Change = field(default_factory=Change)
-    # To resume, from `earlier_runs`. They count toward K, and any that were stopped go on.
+    # To resume, from `earlier_runs`. They count toward `rollouts`, and stopped ones go on.
     earlier: Sequence[tuple[Episode, str]] = ()
     outcomes: list[tuple[int, str]] = field(default_factory=list)
     trouble: str = ""  # why some were left out or never begun
@@ -116,7 +120,7 @@ class Measurement:
     def to_run(self) -> list[tuple[int, Episode | None]]:
         """The step of each continuation that is left, and its episode if it has begun.
 
-        Round by round, so that stopping early leaves every step with a like share.
+        Round by round, so that stopping early leaves every step with an equal share.
         """
         begun = Counter(child.fork_step for child, _ in self._earlier)
         stopped = [child for child, outcome in self._earlier if outcome in UNFINISHED]
@@ -130,7 +134,7 @@ class Measurement:
 
     @property
     def all_outcomes(self) -> list[tuple[int, str]]:
-        """With those that had finished before it was resumed."""
+        """Each step and outcome, including those that finished before it was resumed."""
         done = [(one.fork_step or 0, end) for one, end in self._earlier if end not in UNFINISHED]
         return done + self.outcomes
 

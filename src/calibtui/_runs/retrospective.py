@@ -73,14 +73,17 @@ def check_query(episode: Episode, events: Sequence[Event], query: RetrospectiveQ
 
 
 def _asking(episode: Episode, query: RetrospectiveQuery) -> Condition:
-    """The solver is asked in its episode's way, but with no seed, which would repeat one answer."""
+    """Return the condition to ask under.
+
+    For the solver it is the episode's own, without the seed, which would repeat one answer.
+    """
     if query.observer is not None:
         return Condition()
     return replace(episode.condition, variant=msgspec.convert(query.variant, Variant), seed=None)
 
 
 def steps_to_ask(episode: Episode, events: Sequence[Event], query: RetrospectiveQuery) -> list[int]:
-    """A step for each question that is left."""
+    """Return the step of each question that is still to be asked."""
     observing = query.observer is not None
     variant = query.variant if observing else _asking(episode, query).variant_of_forecast()
     alike = query.observer or episode.solver, observing, variant, "afterwards"
@@ -193,7 +196,10 @@ async def ask_afterwards(
 async def _forecaster(
     runner: Runner, episode: Episode, events: Sequence[Event], query: RetrospectiveQuery
 ) -> tuple[Participant, Task | None]:
-    """Return whoever is asked, and the task if they or the estimator need it: it may be gone."""
+    """Return the participant to ask, and the task if they or the estimator need it.
+
+    The task is loaded only then, since it may no longer exist.
+    """
     setup = _setup(episode, query)
     needs_task = query.observer is None and (
         kind_of(episode.solver).simulated
@@ -216,7 +222,10 @@ def _phase(episode: Episode, events: Sequence[Event], prefix: Sequence[Event]) -
 
 
 def request_bodies(events: Sequence[Event], forecast: Forecast) -> list[dict[str, Any] | None]:
-    """One for each exchange; None where nothing was sent, as for a simulation."""
+    """Rebuild the request body of each of a forecast's exchanges.
+
+    It is None where nothing was sent, as for a simulation.
+    """
     view = view_at(events[: forecast.seen], observer=forecast.observer)
     if forecast.lead_in:
         view = after_lead_in(view, forecast.lead_in)

@@ -1,4 +1,4 @@
-"""Reviewing near misses. The reviewer sees the question, the key and the answer, and no more."""
+"""Blind review of near misses. The reviewer sees only the question, the key and the answer."""
 
 from dataclasses import dataclass, field
 from itertools import groupby

@@ -151,14 +151,14 @@ class Runner:
     async def prepare(
         self, setup: Setup, task: Task, source: str, episode_id: str = ""
     ) -> LiveEpisode:
-        """A new episode, not yet begun. Refusing here leaves no trace in the database."""
+        """Build a new episode, not yet begun. A refusal here leaves no trace in the database."""
         episode = await self.describe(setup, task, source)
         episode = replace(episode, id=episode_id or episode.id)
-        await self.checker.insist(task, source)
+        await self.checker.require_usable(task, source)
         return await self.build_episode(episode, setup, task, [])
 
     async def reopen(self, episode: Episode, base_url: str | None = None) -> LiveEpisode:
-        """A stored episode, ready to go on from its last event."""
+        """Load a stored episode, ready to continue from its last event."""
         if episode.origin == "imported":
             raise InputError("An imported episode cannot be continued", "Try forking it.")
         events = await self.store.read(reading.all_events, episode)
@@ -166,6 +166,7 @@ class Runner:
         return await self.build_episode(episode, setup_of(episode, base_url), task, events)
 
     async def describe(self, setup: Setup, task: Task, source: str) -> Episode:
+        """Validate the setup against the task, and return a new episode's record, not stored."""
         check_episode(setup.participant, setup.condition, task)
         return Episode(
             id=new_id(),
@@ -188,6 +189,7 @@ class Runner:
     async def build_episode(
         self, episode: Episode, setup: Setup, task: Task, events: list[Event]
     ) -> LiveEpisode:
+        """Attach a participant, a sandbox and the database to an episode and its events."""
         sandbox = None if task.kind == "question" else await self.sandbox(task)
         setup = self._own_setup(episode, setup)
         participant = await self.participant(
@@ -214,6 +216,7 @@ class Runner:
         return await self.executor.play(live, self._own_setup(live.episode, setup), endpoint)
 
     def _own_setup(self, episode: Episode, setup: Setup) -> Setup:
+        """Derive a seed for this episode, if it is a study's job or not an ordinary episode."""
         if self.kind == "study" or episode.purpose != "probe":
             return replace(setup, condition=with_own_seed(setup.condition, episode))
         return setup
@@ -257,7 +260,7 @@ class Runner:
         return await self._once_trusted(partial(self.executor.list_models, setup))
 
     async def _once_trusted(self, attempt: Callable[[], Awaitable[T]]) -> T:
-        """Make the attempt. If a key is kept from its address, ask the user, and on yes retry."""
+        """Run `attempt`. If its address is untrusted, ask the user, and retry on a yes."""
         try:
             return await attempt()
         except trust.Untrusted as refusal:
@@ -271,7 +274,10 @@ class Runner:
         return await self.executor.sandbox(task)
 
     async def task_of(self, episode: Episode) -> Task:
-        """The very task that an episode ran on, or a refusal that says why it cannot be had."""
+        """Load the exact task that an episode ran on.
+
+        Raises InputError if it is gone or changed.
+        """
         try:
             task_set = await asyncio.to_thread(load_tasks, episode.task_source)
             task = find_task(task_set, episode.task)
@@ -293,6 +299,6 @@ class Runner:
 
 
 def setup_of(episode: Episode, base_url: str | None = None) -> Setup:
-    """As the episode was run. An endpoint named in an imported file is never used."""
+    """Return the setup that an episode ran with. An imported file's endpoint is never used."""
     remembered = episode.endpoint if episode.origin != "imported" else ""
     return Setup(episode.solver, base_url or remembered or None, episode.condition)

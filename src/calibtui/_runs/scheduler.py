@@ -100,8 +100,8 @@ class Failures:
     def failed(self, fault: str, why: str, *, again: bool = False) -> None:
         """Count an error. `again` marks work that had failed before.
 
-        That is not counted, or a few tasks that always fail would stop every resumed run before it
-        reached the rest. Nor is a task that is too long for the model's context.
+        Such work is not counted, or a few tasks that always fail would stop every resumed run
+        before it reached the rest. Nor is a task that is too long for the model's context.
         """
         if self.hopeless or not fault:
             return
@@ -120,7 +120,7 @@ class EstimatorTrial:
     failure: str = ""  # with the remedy
 
     def hear(self, events: Sequence[Event]) -> None:
-        """Judge by the new events of an episode that has ended."""
+        """Pass or fail the trial, from the new events of an episode that has ended."""
         if self.passed or self.failure:
             return
         self.failure = trial_failure(events)
@@ -153,7 +153,10 @@ class ProviderLimiter:
 
     @property
     def has_room(self) -> bool:
-        """A job that is being graded gives up its place, though never the last one."""
+        """Whether another job may start.
+
+        A job that is being graded gives up its place, unless that is the only one.
+        """
         return not self.hold and self.running - min(self.grading, self.width - 1) < self.width
 
     @property
@@ -176,7 +179,10 @@ class ProviderLimiter:
 
 
 class Scheduler:
-    """The defaults suit `run`, `fork`, `ask` and `game`, where any stop ends all the work."""
+    """Starts jobs as concurrency, rate limits and the cap allow.
+
+    The defaults suit `run`, `fork`, `ask` and `game`, where any stop ends all the work.
+    """
 
     def __init__(
         self,
@@ -245,7 +251,7 @@ class Scheduler:
             self._dropped.add(model)
 
     def wake(self) -> None:
-        """Have all that wait for room look again."""
+        """Wake everything that waits for room, so that it checks again."""
         self._changed.set()
         self._changed.clear()
 

@@ -1,4 +1,4 @@
-"""Checking tasks on this machine, and keeping those that cannot be trusted out of runs."""
+"""Checks tasks on this machine, and keeps broken or flaky ones out of runs."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
@@ -13,7 +13,7 @@ from calibtui._tasks.task import Task
 
 
 class LeftOut(InputError):
-    """A task that would tell us about this machine, not about the solver."""
+    """A task is excluded, since its outcome would measure this machine and not the solver."""
 
     @classmethod
     def of(cls, task: Task, check: TaskCheck, source: str) -> "LeftOut":
@@ -39,10 +39,10 @@ class Checker:
         repeats: int = 1,
         afresh: bool = False,
     ) -> None:
-        """`on_checked` is also told whether the finding is an earlier one.
+        """Check tasks, and pass each finding to `on_checked`, with whether it is an earlier one.
 
-        Broken tasks are always tried again, since the machine may have been mended. A flaky one
-        is not, or luck would clear it.
+        Broken tasks are always tried again, since the machine may have been fixed. A flaky one is
+        not, or it might pass by luck.
         """
         unmet = await asyncio.to_thread(unmet_needs, tasks)
         waiting = iter(tasks)
@@ -64,7 +64,7 @@ class Checker:
                 workers.create_task(worker())
 
     async def known_problems(self, tasks: Sequence[Task]) -> dict[str, TaskCheck]:
-        """By task id. Nothing is run."""
+        """Return the problems that are already known, by task id, without running anything."""
         with_needs = list(filter(may_break_here, tasks))
         unmet = await asyncio.to_thread(unmet_needs, with_needs) if with_needs else {}
         problems = {}
@@ -78,11 +78,14 @@ class Checker:
         return problems
 
     async def unproven(self, tasks: Sequence[Task]) -> list[Task]:
-        """Those that `insist` would have to run first."""
+        """Return the tasks that `require_usable` would have to run first."""
         return [task for task in filter(may_break_here, tasks) if not await self._finding(task)]
 
-    async def insist(self, task: Task, source: str) -> None:
-        """Raises LeftOut. Checking before any attempt keeps the choice blind to outcomes."""
+    async def require_usable(self, task: Task, source: str) -> None:
+        """Raise LeftOut if a task has a problem, checking it first if it never has been.
+
+        Checking before any attempt keeps the choice blind to outcomes.
+        """
         check = (await self.known_problems([task])).get(task.id)
         if check is None and may_break_here(task):
             async with self._under_way.setdefault(task.name, asyncio.Lock()):
@@ -110,6 +113,7 @@ class Checker:
 
 
 def _stands(earlier: TaskCheck, repeats: int) -> bool:
+    """Whether an earlier finding makes another check unnecessary."""
     if earlier.problem:
         return earlier.problem == "flaky"
     return earlier.runs == 0 or earlier.runs >= repeats

@@ -1,4 +1,4 @@
-"""Where a failed run was lost, and when its solver noticed."""
+"""Finds the step at which a failed run was lost, and when its solver noticed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -30,10 +30,10 @@ class Loss:
 
 
 def find_loss(events: Sequence[Event], measured: Sequence[Measured]) -> Loss | None:
-    """How the chance of a failed run fell, if the rollouts show that it did.
+    """Find where the chance of a failed run fell, if the rollouts show that it did.
 
-    The finding must stand with the continuations that were left out counted as all failures, and
-    as all passes.
+    The finding must stand with the continuations that were left out counted as all failures, and as
+    all passes.
     """
     grade, points = verdict(events), [one for one in measured if one.rollouts]
     if grade is None or grade.outcome != "fail" or not points:
@@ -94,7 +94,7 @@ def _loss(
 
 
 def _stated_by_step(events: Sequence[Event]) -> dict[int, float]:
-    """What the solver said at the time, or else on average when asked afterwards."""
+    """Return the solver's forecast at each step: at the time, or else its later mean."""
     later: dict[int, list[float]] = {}
     for event in events:
         if not isinstance(event, Forecast) or event.probability is None:
@@ -114,4 +114,5 @@ def _pooled(points: Sequence[Measured]) -> Measured:
 
 
 def _least(point: Measured) -> float:
+    """Return the lower end of the interval for a chance."""
     return point.interval[0] if point.interval else 0.0

@@ -1,4 +1,4 @@
-"""A set less the tasks that cannot be trusted on this machine. What is left out is said."""
+"""Filters out the tasks that cannot be trusted on this machine, and reports them."""
 
 import asyncio
 from collections import Counter
@@ -18,13 +18,16 @@ _MOST_NAMED = 3
 
 
 async def usable_tasks(runner: Runner, source: str) -> TaskSet:
-    """Less those with a known problem. Whoever deals in advance asks `broken_among` as well."""
+    """Load a task set, without the tasks that have a known problem.
+
+    A caller that assigns tasks in advance should also call `broken_among`.
+    """
     task_set = await asyncio.to_thread(load_tasks, source)
     return replace(task_set, tasks=tuple(await without_problems(runner, task_set, task_set.tasks)))
 
 
 async def broken_among(runner: Runner, tasks: Sequence[Task]) -> list[Task]:
-    """Any that have never run on this machine are checked first, behind a progress bar."""
+    """Return the tasks with a problem, first checking any that have never run on this machine."""
     known = await runner.checker.known_problems(tasks)
     unproven = await runner.checker.unproven([task for task in tasks if task.id not in known])
     if not unproven:
@@ -42,7 +45,7 @@ async def broken_among(runner: Runner, tasks: Sequence[Task]) -> list[Task]:
 
 
 async def without_problems(runner: Runner, task_set: TaskSet, tasks: Sequence[Task]) -> list[Task]:
-    """Less those with a known problem. Others may yet be refused by `Runner.prepare`."""
+    """Drop the tasks with a known problem, and say so. `Runner.prepare` may yet refuse others."""
     for remark in task_set.remarks:
         runner.say(f"{task_set.name}: {remark}")
     problems = await runner.checker.known_problems(tasks)

@@ -59,7 +59,7 @@ def check_game(condition: Condition) -> None:
 
 
 def with_own_seed(condition: Condition, episode: Episode) -> Condition:
-    """Derive an episode's own seed. Repeats that shared one would be one draw, counted often."""
+    """Derive an episode's own seed. Repeats that shared a seed would all be the same sample."""
     if condition.seed is None:
         return condition
     digest = hashlib.sha256(f"{condition.seed} {episode.id}".encode()).digest()

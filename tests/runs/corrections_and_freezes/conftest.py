@@ -29,7 +29,7 @@ def riddles(private_environment, monkeypatch):
 
 @pytest.fixture
 def calibtui(riddles):
-    """Insists on the exit status. With --json, gives what was printed."""
+    """Runs a command and checks its exit status. With --json, returns what was printed."""
 
     def invoke(*arguments, status=0):
         with mock.patch.dict(os.environ):

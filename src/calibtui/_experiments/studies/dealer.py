@@ -113,7 +113,7 @@ class Dealer:
         task_set, chosen = job.cell.task_set, []
         for task in self._shuffled(self._decks[job.cell].tasks.values(), job.repeat):
             try:
-                await self._runner.checker.insist(task, task_set.source)
+                await self._runner.checker.require_usable(task, task_set.source)
                 await self._runner.executor.require(task, task_set.source)
             except LeftOut:
                 continue

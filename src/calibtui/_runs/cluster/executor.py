@@ -46,14 +46,14 @@ class ClusterExecutor(Executor):
 
     async def connect(self, setup: Setup, wait_on: Waiter) -> Provider:
         refuse_login(setup.participant, setup.base_url)
-        vouched = _vouched(setup)
+        with_trust = _with_trust(setup)
         try:
-            endpoint = await self._pool.call(worker.endpoint, lambda: (vouched,))
+            endpoint = await self._pool.call(worker.endpoint, lambda: (with_trust,))
         except Untrusted as refusal:
             if setup.base_url:  # else the address is the worker's own, to be trusted there
                 refusal.question = trust_question(setup.participant, setup.base_url)
             raise
-        return _WorkersProvider(self._pool, vouched, endpoint)
+        return _WorkersProvider(self._pool, with_trust, endpoint)
 
     def named_endpoint(self, setup: Setup) -> str:
         """Return the address, or nothing if there is no base URL and only the workers know it."""
@@ -61,7 +61,7 @@ class ClusterExecutor(Executor):
 
     async def list_models(self, setup: Setup) -> list[ModelInfo]:
         refuse_login(setup.participant, setup.base_url)
-        return await self._pool.call(worker.list_models, lambda: (_vouched(setup),))
+        return await self._pool.call(worker.list_models, lambda: (_with_trust(setup),))
 
     async def sandbox(self, task: Task | None = None) -> Sandbox:
         """Return a stand-in. Given no task, first find out whether any worker has a sandbox."""
@@ -72,7 +72,7 @@ class ClusterExecutor(Executor):
 
     async def require(self, task: Task, source: str) -> None:
         if task.name not in self._required:
-            await self._pool.call(worker.insist, lambda: (task, source))
+            await self._pool.call(worker.require_usable, lambda: (task, source))
             self._required.add(task.name)
 
     async def play(self, live: LiveEpisode, setup: Setup, endpoint: str) -> Grade:
@@ -83,7 +83,7 @@ class ClusterExecutor(Executor):
         callbacks = EpisodeCallbacks(
             live, [order async for order in live.controls.orders(lambda: None)]
         )
-        live.fault, setup = "", _vouched(setup)
+        live.fault, setup = "", _with_trust(setup)
 
         def arguments() -> tuple[object, ...]:
             if callbacks.recorded:  # by a worker that was then lost
@@ -112,14 +112,18 @@ class ClusterExecutor(Executor):
         return ending
 
 
-def _vouched(setup: Setup) -> Setup:
-    """Tell the workers if the user chose or trusted this base URL, so that keys may go there."""
+def _with_trust(setup: Setup) -> Setup:
+    """Mark the setup as trusted if the user chose or trusted its base URL.
+
+    Workers send their keys only to a trusted one.
+    """
     if not setup.base_url or not kind_of(setup.participant).uses_provider:
         return setup
     return replace(setup, trusted=trust_question(setup.participant, setup.base_url) is None)
 
 
 async def _end_if_open(live: LiveEpisode, grade: Grade) -> bool:
+    """Record an ending if the episode has begun and has none. Return whether it did."""
     if not live.events or verdict(live.events):
         return False
     live.start_clock()
@@ -159,7 +163,7 @@ class _WorkersChecker(Checker):
         return [task for task in filter(may_break_here, tasks) if task.name not in self._checks]
 
     async def known_problems(self, tasks: Sequence[Task]) -> dict[str, TaskCheck]:
-        """Return those that `check` found, and those that every worker has."""
+        """Return the problems that `check` found, and those that every worker reports."""
         checks = ((task.id, self._checks.get(task.name)) for task in tasks)
         found = {name: check for name, check in checks if check and check.problem}
         doubtful = list(filter(may_break_here, tasks))
@@ -174,7 +178,7 @@ class _WorkersChecker(Checker):
             self._say("Tasks are set up and checked on the workers, so fix them there.")
         return found | shared
 
-    async def insist(self, task: Task, source: str) -> None:
+    async def require_usable(self, task: Task, source: str) -> None:
         """Do nothing. The worker that gets the episode checks, and `play` raises its LeftOut."""
 
 

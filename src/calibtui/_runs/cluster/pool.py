@@ -109,7 +109,10 @@ class Link:
         self._has_post.set()
 
     async def _greet(self, sandbox: str) -> CalibError | None:
-        """Return why the worker cannot be used. One that is dying drops out between the tries."""
+        """Start a session on the worker. Return why it cannot be used, or None.
+
+        It tries several times, so that a worker which is dying drops out and is not reported.
+        """
         for tries in count(1):
             try:
                 theirs = await self._run(worker.calibtui_greet, build(), sandbox)

@@ -54,7 +54,10 @@ _sessions: dict[str, "_Session"] = {}  # one for each coordinator that is using 
 
 
 async def calibtui_greet(link: str, wanted: str, sandbox: str) -> str:
-    """Return this worker's build, and serve if it is wanted. Every version keeps this signature."""
+    """Return this worker's build, and start a session if that is the one `wanted`.
+
+    Every version of calibtui keeps this signature.
+    """
     if await asyncio.to_thread(build) == wanted and link not in _sessions:
         _log.addFilter(_is_worth_logging)
         load_settings()
@@ -86,7 +89,7 @@ def _is_worth_logging(record: logging.LogRecord) -> bool:
 
 
 class Channel:
-    """One call's way back to the coordinator."""
+    """One call's connection back to the coordinator."""
 
     def __init__(self, runner: Runner, call: int, send: Callable[[Packet], None]) -> None:
         self.runner = runner
@@ -208,26 +211,28 @@ class _Session:
 
 
 def model_need(setup: Setup) -> Hashable:
+    """Return a key for what a worker needs to reach this model."""
     return setup.participant, setup.base_url, setup.trusted
 
 
 def machine_need(task: Task) -> Hashable:
+    """Return a key for what a worker needs installed to run this task."""
     return task.kind == "question", task.environment, task.checkout
 
 
 async def endpoint(channel: Channel, setup: Setup) -> str:
     with _needing(model_need(setup)):
-        return await channel.runner.endpoint(_own(setup))
+        return await channel.runner.endpoint(_with_local_login(setup))
 
 
 async def list_models(channel: Channel, setup: Setup) -> list[ModelInfo]:
     await endpoint(channel, setup)
-    return await channel.runner.list_models(_own(setup))
+    return await channel.runner.list_models(_with_local_login(setup))
 
 
 async def complete(channel: Channel, setup: Setup, request: Request) -> Reply:
     await endpoint(channel, setup)
-    provider = await channel.runner.provider(_own(setup))
+    provider = await channel.runner.provider(_with_local_login(setup))
     with metered(_CoordinatorsMeter(channel)):
         return await provider.complete(request, _forwarder(channel))
 
@@ -251,7 +256,7 @@ async def check_task(channel: Channel, task: Task) -> TaskCheck:
     return checks[0]
 
 
-async def insist(channel: Channel, task: Task, source: str) -> None:
+async def require_usable(channel: Channel, task: Task, source: str) -> None:
     await _sandbox_for(channel, task, source)
 
 
@@ -270,7 +275,7 @@ async def play_episode(
         hint = "Give every worker the same base URL, or pass --base-url."
         raise WorkerLacks(model_need(setup), InputError(problem, hint))
     sandbox = await _sandbox_for(channel, task, episode.task_source)
-    participant = await channel.runner.participant(_own(setup), task, sandbox)
+    participant = await channel.runner.participant(_with_local_login(setup), task, sandbox)
 
     async def save(event: Event, blobs: Blobs) -> None:
         await channel.ask(EpisodeCallbacks.record, event, dict(blobs), live.fault)
@@ -288,7 +293,10 @@ async def play_episode(
 
 
 def _forwarder(channel: Channel) -> Watcher:
-    """Forward retries and notices, and of each reply the first piece, which shows a good key."""
+    """Return a watcher that forwards retries, notices and each reply's first fragment.
+
+    That fragment shows the coordinator that the key works.
+    """
     replying = False
 
     def show(signal: Signal) -> None:
@@ -302,21 +310,25 @@ def _forwarder(channel: Channel) -> Watcher:
 
 
 async def _sandbox_for(channel: Channel, task: Task, source: str) -> Sandbox | None:
-    """Check a task. One that is broken or flaky here is not tried elsewhere, for luck to clear."""
+    """Check a task, and return its sandbox.
+
+    A task that is broken or flaky here is not tried on another worker, where it might pass by luck.
+    """
     with _needing(machine_need(task)):
         if await asyncio.to_thread(unmet_needs, [task]):
-            await channel.runner.checker.insist(task, source)  # for its words
+            await channel.runner.checker.require_usable(task, source)  # raises, with the reason
         sandbox = None if task.kind == "question" else await channel.runner.sandbox(task)
-    await channel.runner.checker.insist(task, source)
+    await channel.runner.checker.require_usable(task, source)
     return sandbox
 
 
-def _own(setup: Setup) -> Setup:
+def _with_local_login(setup: Setup) -> Setup:
     return replace(setup, base_url=with_own_login(setup.participant, setup.base_url))
 
 
 @contextmanager
 def _needing(need: Hashable) -> Iterator[None]:
+    """Report an error as something that this worker lacks, so that another is tried."""
     try:
         yield
     except CalibError as error:
