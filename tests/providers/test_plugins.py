@@ -8,7 +8,7 @@ from support.plugins import install, use
 from support.server import Server
 
 from calibtui._cli.main import main
-from calibtui._providers.catalog import environment_without_keys
+from calibtui._providers.catalog import Preset, environment_without_keys
 
 KEY = "made-up-key-1234"
 CODE = """
@@ -51,6 +51,12 @@ def test_a_compatible_server_needs_only_a_preset(run, monkeypatch):
         "authorization"
     ] == f"Bearer {KEY}"
     assert "LAB_PASS" not in environment_without_keys()
+
+
+def test_a_hyphenated_name_gives_variables_that_a_shell_can_set():
+    preset = Preset("my-lab", "My lab", "messages")
+    assert preset.url_variable == "MY_LAB_BASE_URL"
+    assert preset.workspace_variable == "MY_LAB_WORKSPACE_ID"
 
 
 def test_a_client_of_its_own_is_held_to_the_cap(run):

@@ -49,7 +49,15 @@ class Preset(Struct, frozen=True):
 
     @property
     def url_variable(self) -> str:
-        return f"{self.name.upper().replace('-', '_')}_BASE_URL"
+        return f"{self._variable_prefix}_BASE_URL"
+
+    @property
+    def workspace_variable(self) -> str:
+        return f"{self._variable_prefix}_WORKSPACE_ID"
+
+    @property
+    def _variable_prefix(self) -> str:
+        return self.name.upper().replace("-", "_")
 
     def key_variable(self) -> str | None:
         """Return the variable that holds this provider's key, if one does."""

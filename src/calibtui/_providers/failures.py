@@ -184,10 +184,6 @@ def from_body(status: int, body: Any, headers: Mapping[str, str] | None = None) 
     )
 
 
-def workspace_variable(endpoint: Endpoint) -> str:
-    return f"{endpoint.preset.name.upper()}_WORKSPACE_ID"
-
-
 def _retry_after(headers: Mapping[str, str]) -> float | None:
     value = headers.get("retry-after", "").strip()
     if re.fullmatch(r"\d+(\.\d+)?", value):
@@ -219,7 +215,7 @@ def explain(
         hint = "Try again tomorrow, move the account to a paid tier, or pick another model."
     elif failure.says(_WORKSPACE):
         cause = f"{who} needs to know which workspace this key acts in ({said})"
-        hint = f"Set {workspace_variable(endpoint)} to the id, wrkspc_…, of one that it may use."
+        hint = f"Set {preset.workspace_variable} to the id, wrkspc_…, of one that it may use."
     elif failure.says(_ABOVE_RATE_LIMIT):
         cause = f"{who} allows this account fewer tokens a minute than one request needs ({said})"
         hint = "Raise the account's rate limit, or pick another model."

@@ -12,7 +12,7 @@ from calibtui._providers import settings
 from calibtui._providers.dialect import Dialect
 from calibtui._providers.draft import Draft, PartialCall
 from calibtui._providers.endpoint import Endpoint
-from calibtui._providers.failures import Failure, from_body, workspace_variable
+from calibtui._providers.failures import Failure, from_body
 from calibtui._providers.history import opaque
 from calibtui._providers.json_values import Json, as_object, closed, count, dig
 from calibtui._providers.settings import Facts, Ladder, Target, Way
@@ -185,7 +185,7 @@ def _reasoning_ways(level: str, facts: Facts, max_tokens: int) -> list[Way]:
 
 def _workspace(endpoint: Endpoint) -> str:
     """Return the Anthropic workspace to act in, for a key that is not tied to one."""
-    name = workspace_variable(endpoint)
+    name = endpoint.preset.workspace_variable
     if not re.fullmatch(r"[\w-]*", workspace := variable(name), re.ASCII):
         raise InputError(f"{name} is not a workspace's id", "Copy it again: it begins wrkspc_.")
     return workspace
