@@ -10,7 +10,7 @@ import sys
 import zlib
 from collections.abc import Callable
 
-from calibtui._sandbox.overlay_workspace import BasedWorkspace, WholeTree
+from calibtui._sandbox.overlay_workspace import OverlayWorkspace, WholeTree
 from calibtui._sandbox.overlays import Overlay
 from calibtui._sandbox.workspace import Workspace
 from calibtui._tasks.checkouts import resolve
@@ -42,7 +42,7 @@ def main(repository: str, ref: str = "HEAD") -> None:
     task = Task(set="large", id="repo", kind="repo", title="", prompt="", checkout=checkout)
     print(f"unpacking the base, once: {seconds(lambda: require_base(task), 1):.2f} s")
     with open_workspace(task) as based:
-        assert isinstance(based, BasedWorkspace)
+        assert isinstance(based, OverlayWorkspace)
         files = dict(WholeTree(based.base, Overlay("", {}, {})))
         print(f"{len(files):,} files, {sum(map(len, files.values())) / 2**20:.0f} MB")
         edited = sorted(files, key=lambda path: len(files[path]))[len(files) * 9 // 10]

@@ -10,7 +10,7 @@ from calibtui._episodes.play import play
 from calibtui._exchange.checking import checked
 from calibtui._participants.simulated import traits
 from calibtui._runs.forks import Change, fork
-from calibtui._sandbox import bases
+from calibtui._sandbox import base_trees
 from calibtui._store import transfer, workspaces
 from calibtui._store.merging import merge_file
 from calibtui._store.store import Store
@@ -45,7 +45,7 @@ async def test_an_episode_forks_and_is_shown_where_the_base_is_absent(bench, tas
 
     bundle = checked(await bench.store.read(transfer.collect, live.episode.id))
     assert b"untouched\n" not in bundle.blobs.values()
-    bases._open.clear()
+    base_trees._open.clear()
     (tmp_path / "repository").rename(tmp_path / "elsewhere")
     imported, merged = Store(tmp_path / "imported.db"), Store(tmp_path / "merged.db")
     await imported.write(transfer.add_bundle, bundle)

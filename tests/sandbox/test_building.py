@@ -13,10 +13,10 @@ from support.wheels import install_only_from, write_wheel
 
 from calibtui._core.errors import CalibError, InputError
 from calibtui._sandbox.base import Environment, Limits
-from calibtui._sandbox.built import place_of
+from calibtui._sandbox.built import build_folder
 from calibtui._sandbox.choose import choose_sandbox
 from calibtui._sandbox.environments import build, check_requirement, installed, is_built
-from calibtui._sandbox.uv_settings import index_options, uv_environment
+from calibtui._sandbox.installer import index_options, uv_environment
 from calibtui._sandbox.workspace import Workspace
 
 TINY = Environment(packages=("tiny",))
@@ -48,7 +48,7 @@ def test_other_requirements_are_refused_before_anything_is_made(text, wheels):
     environment = Environment(packages=(text,))
     with pytest.raises(InputError, match="not a plain requirement"):
         build(environment)
-    assert not place_of(environment).folder.parent.exists()
+    assert not build_folder(environment).folder.parent.exists()
 
 
 @pytest.mark.parametrize("python", ["/bin/true", "python3", "2.7", "3.1", ">=3.9", "3.9\n"])
@@ -70,7 +70,7 @@ def test_it_is_built_once_and_only_when_asked(wheels):
     assert not is_built(TINY)
     build(TINY)
     assert installed(TINY) == ["pytest==1.0", "small-part==2.5", "tiny==1.0"]
-    assert list(place_of(TINY).venv.glob("lib/*/site-packages/__pycache__/tiny.*.pyc"))
+    assert list(build_folder(TINY).venv.glob("lib/*/site-packages/__pycache__/tiny.*.pyc"))
     build(Environment(packages=("tiny ",), variables=(("A", "b"),)), pytest.fail)
 
 
@@ -78,7 +78,7 @@ def test_a_failed_build_says_why_and_leaves_nothing(wheels):
     environment = Environment(packages=("tiny", "absent"))
     with pytest.raises(CalibError, match=r"could not be installed.*absent"):
         build(environment)
-    assert not place_of(environment).folder.exists()
+    assert not build_folder(environment).folder.exists()
 
 
 def test_an_absent_python_is_named(wheels, monkeypatch):
@@ -95,7 +95,7 @@ def test_a_cancelled_build_leaves_nothing(wheels):
 
     with pytest.raises(KeyboardInterrupt):
         build(TINY, cancel)
-    assert not place_of(TINY).folder.exists()
+    assert not build_folder(TINY).folder.exists()
 
 
 def test_what_a_killed_build_left_does_not_count(wheels):
@@ -105,14 +105,14 @@ from calibtui._sandbox.environments import Environment, build
 build({TINY!r}, lambda text: text.startswith("Compiling") and os._exit(9))
 """
     assert subprocess.run([sys.executable, "-c", code]).returncode == 9
-    assert place_of(TINY).venv.exists()
+    assert build_folder(TINY).venv.exists()
     assert not is_built(TINY)
     build(TINY)
     assert is_built(TINY)
 
 
 def test_builds_take_turns_and_the_second_has_nothing_to_do(wheels):
-    path = place_of(TINY).folder.with_suffix(".lock")
+    path = build_folder(TINY).folder.with_suffix(".lock")
     path.parent.mkdir(parents=True)
     said, waiting = ([], []), (threading.Event(), threading.Event())
 
@@ -124,7 +124,7 @@ def test_builds_take_turns_and_the_second_has_nothing_to_do(wheels):
             fcntl.flock(lock, fcntl.LOCK_EX)
             builds = [pool.submit(run, which) for which in (0, 1)]
             assert all(event.wait(30) for event in waiting)
-            assert not place_of(TINY).folder.exists()
+            assert not build_folder(TINY).folder.exists()
         assert [each.result() for each in builds] == [None, None]
     assert sorted("Compiling packages" in texts for texts in said) == [False, True]
 

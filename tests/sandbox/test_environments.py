@@ -10,7 +10,7 @@ from support.wheels import install_only_from, write_pytest_wheel, write_wheel
 
 from calibtui._core.errors import InputError
 from calibtui._sandbox.base import Environment, Limits
-from calibtui._sandbox.built import place_of
+from calibtui._sandbox.built import build_folder
 from calibtui._sandbox.choose import choose_sandbox
 from calibtui._sandbox.environments import build
 from calibtui._sandbox.launchers import libraries_for
@@ -105,7 +105,7 @@ async def test_it_cannot_be_changed_and_the_rest_of_the_cache_cannot_be_read(san
         "pytest.raises(OSError, os.chmod, tiny.__file__, 0o777)",
         "pytest.raises(OSError, open, sys.prefix + '/new', 'w')",
         f"pytest.raises(OSError, open, {str(download)!r})",
-        f"pytest.raises(OSError, open, {str(place_of(ENVIRONMENT).record)!r})",
+        f"pytest.raises(OSError, open, {str(build_folder(ENVIRONMENT).record)!r})",
     ]
     assert await verdict(sandbox, *lines) == "passed"
 

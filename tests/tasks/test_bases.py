@@ -13,7 +13,7 @@ from calibtui._core.errors import CalibError, InputError
 from calibtui._sandbox import overlay_workspace, overlays
 from calibtui._sandbox.base import Environment
 from calibtui._sandbox.container.unpacking import extract
-from calibtui._sandbox.trees import Marked
+from calibtui._sandbox.trees import ContentWithKind
 from calibtui._tasks import checkouts
 from calibtui._tasks.task import Checkout
 from calibtui._tasks.tools import TOOLS, list_files, tools_for
@@ -105,7 +105,7 @@ def test_an_edit_that_keeps_size_and_time_is_seen_and_nothing_else_is_read(task,
 
 
 def test_a_clock_that_stands_still_hides_no_edit(task, monkeypatch):
-    monkeypatch.setattr(overlay_workspace.BasedWorkspace, "_clock", lambda self: 0)
+    monkeypatch.setattr(overlay_workspace.OverlayWorkspace, "_clock", lambda self: 0)
     monkeypatch.setattr(overlay_workspace, "_signature", lambda status: status.st_size)
     with open_workspace(task) as workspace:
         for content in (b"a = 2\n", b"a = 3\n"):
@@ -178,7 +178,7 @@ def test_a_hostile_commit_is_refused(history, tmp_path, names):
 
 def test_nothing_is_written_or_deleted_through_a_link(task, tmp_path):
     (tmp_path / "kept").write_text("kept")
-    out = Marked.of(os.fsencode(tmp_path), "link")
+    out = ContentWithKind.of(os.fsencode(tmp_path), "link")
     with open_workspace(task, {"out": out, "out/new": b"x"}) as workspace:
         assert workspace.read("out/new") == b"x"
     changes = {"out": overlay_workspace.Entry("out", "link", out), "out/kept": None}

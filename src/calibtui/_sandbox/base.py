@@ -55,7 +55,7 @@ class Sandbox(Protocol):
         """Run `launcher.pytest_runner`, which describes the plan and the report."""
 
 
-def roomy(limits: Limits, base_bytes: int = 0) -> Limits:
+def project_limits(limits: Limits, base_bytes: int = 0) -> Limits:
     """Raise the limits for a real project, whose tests map far more memory than they use.
 
     `base_bytes` is added to the disk limit, so that the project's own files are not counted.

@@ -73,7 +73,7 @@ class Built(Struct, frozen=True):
     plugins: tuple[str, ...] = ()  # pytest's, as modules
 
 
-class Place(Struct, frozen=True):
+class BuildFolder(Struct, frozen=True):
     """The folder in the cache where one environment is built."""
 
     folder: Path
@@ -108,7 +108,7 @@ def is_our_python(environment: Environment) -> bool:
     return not environment.python or ours.startswith(f"{environment.python}.")
 
 
-def place_of(environment: Environment) -> Place:
+def build_folder(environment: Environment) -> BuildFolder:
     """Return the environment's cache folder, named by a hash of what is built.
 
     Variables are not in the hash. The cache's path is, since installed scripts name their Python by
@@ -118,7 +118,7 @@ def place_of(environment: Environment) -> Place:
     python = environment.python or "{}.{}".format(*sys.version_info)
     packages = sorted({text.strip() for text in environment.packages})
     key = [_LAYOUT, str(root), sys.platform, platform.machine(), python, packages]
-    return Place(root / hashlib.sha256(json.dumps(key).encode()).hexdigest()[:16])
+    return BuildFolder(root / hashlib.sha256(json.dumps(key).encode()).hexdigest()[:16])
 
 
 def take_inventory(interpreter: Interpreter, venv: Path) -> Built:

@@ -14,7 +14,7 @@ from msgspec import Struct
 from calibtui._core.errors import CalibError, InputError, did_you_mean
 from calibtui._sandbox.backend import Backend
 from calibtui._sandbox.base import Environment, Sandbox, Variables
-from calibtui._sandbox.built import Built, Place, needs_building, place_of
+from calibtui._sandbox.built import BuildFolder, Built, build_folder, needs_building
 from calibtui._sandbox.environments import check_variables, require_built
 from calibtui._sandbox.launchers import Launcher
 from calibtui._sandbox.runtime import built_runtime
@@ -66,7 +66,7 @@ def choose_sandbox(name: str = "auto", environment: Environment | None = None) -
         built = require_built(environment)
         plain = _choose_backend(name)
         with _lock:
-            return _in_built(plain, place_of(environment), built, environment.variables)
+            return _in_built(plain, build_folder(environment), built, environment.variables)
     plain = _choose_backend(name)
     return _with_variables(plain, environment.variables) if environment.variables else plain
 
@@ -79,7 +79,7 @@ def _with_variables(plain: Backend, variables: Variables) -> Backend:
 
 
 @cache
-def _in_built(plain: Backend, place: Place, built: Built, variables: Variables) -> Backend:
+def _in_built(plain: Backend, place: BuildFolder, built: Built, variables: Variables) -> Backend:
     runtime = built_runtime(place, built)
     bare = Backend(plain.name, plain.launcher, runtime)
     with Workspace() as workspace:
@@ -172,7 +172,7 @@ import matplotlib.font_manager
 """
 
 
-def font_list(backend: Backend, place: Place) -> Path | None:
+def font_list(backend: Backend, place: BuildFolder) -> Path | None:
     """Return the folder with matplotlib's font cache, making it if need be.
 
     It blocks. The cache is made inside the sandbox, so that it names only fonts that can be read

@@ -10,12 +10,12 @@ from calibtui._core.errors import CalibError, InputError
 from calibtui._files.writing import locked, write_whole
 from calibtui._sandbox.base import Environment, Variables
 from calibtui._sandbox.built import (
+    BuildFolder,
     Built,
-    Place,
+    build_folder,
     is_our_python,
     needs_building,
     our_interpreter,
-    place_of,
     take_inventory,
 )
 from calibtui._sandbox.launcher.folders import remove_tree
@@ -28,7 +28,7 @@ def is_built(environment: Environment) -> bool:
 
     Our own Python alone, and an image, need no building.
     """
-    return not needs_building(environment) or place_of(environment).read() is not None
+    return not needs_building(environment) or build_folder(environment).read() is not None
 
 
 def installed(environment: Environment) -> list[str]:
@@ -40,7 +40,7 @@ def installed(environment: Environment) -> list[str]:
 
 
 def require_built(environment: Environment) -> Built:
-    if built := place_of(environment).read():
+    if built := build_folder(environment).read():
         return built
     raise InputError(
         "The packages or the Python that these tasks need are not installed",
@@ -94,7 +94,7 @@ def build(environment: Environment, on_progress: OnProgress = unwatched) -> None
     check_python(environment.python)
     for text in environment.packages:
         check_requirement(text)
-    place = place_of(environment)
+    place = build_folder(environment)
     waiting = "Waiting for another build of the same environment"
     try:
         with locked(place.folder.with_suffix(".lock"), lambda: on_progress(waiting)) as lock:
@@ -107,7 +107,9 @@ def build(environment: Environment, on_progress: OnProgress = unwatched) -> None
         ) from error
 
 
-def _build(environment: Environment, place: Place, lock: int, on_progress: OnProgress) -> None:
+def _build(
+    environment: Environment, place: BuildFolder, lock: int, on_progress: OnProgress
+) -> None:
     from calibtui._sandbox.installer import Installer
 
     remove_tree(place.folder)  # what a killed build left

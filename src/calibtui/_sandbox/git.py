@@ -46,11 +46,11 @@ def git(folder: Path, *arguments: str, given: bytes = b"", own_settings: bool = 
         said = done.stderr.decode(errors="replace")
         with disk_errors():
             raise_if_disk_is_full(said)
-        raise GitError(complaint(said))
+        raise GitError(error_summary(said))
     return done.stdout
 
 
-def complaint(said: str) -> str:
+def error_summary(said: str) -> str:
     lines = said.splitlines()
     faults = [line.partition(" ")[2] for line in lines if line.startswith(("fatal: ", "error: "))]
     return "; ".join(faults[:2] or lines[-1:])[:300] or "git failed"

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator, Mapping
 
 from calibtui._core.errors import InputError
 from calibtui._sandbox import snapshots
-from calibtui._sandbox.bases import Base
+from calibtui._sandbox.base_trees import Base
 from calibtui._sandbox.diffs import diff_files
 from calibtui._sandbox.overlays import (
     MAX_ORIGINAL_BYTES,
     NOT_KEPT,
     Overlay,
     build_overlay,
-    is_gits,
+    is_git_path,
     originals_of,
     touched_files,
 )
@@ -24,7 +24,7 @@ from calibtui._sandbox.workspace import Workspace
 _Signature = tuple[int, int, int, int, int]
 
 
-class BasedWorkspace(Workspace):
+class OverlayWorkspace(Workspace):
     def __init__(self, base: Base) -> None:
         super().__init__()
         self.base, self.base_bytes = base, base.disk
@@ -66,7 +66,7 @@ class BasedWorkspace(Workspace):
         for path in sorted({*changes, *self.given}):
             entry = changes[path] if path in changes else self.base.entry(path)
             replaced = self.base.kinds.get(path)
-            if is_gits(path):
+            if is_git_path(path):
                 continue
             if entry and entry.kind != "folder":
                 work[path] = content_of(entry, replaced)
@@ -90,7 +90,7 @@ class BasedWorkspace(Workspace):
         originals = {}
         # Edited files come before deleted ones, whose diffs say less.
         for path in sorted(files, key=lambda path: (not changes[path], base.sizes[path], path)):
-            if not is_gits(path):
+            if not is_git_path(path):
                 entry = base.entry(path) if base.sizes[path] <= room else None
                 originals[path] = entry.data if entry else NOT_KEPT
                 room -= len(entry.data) if entry else 0
@@ -110,7 +110,7 @@ class BasedWorkspace(Workspace):
             elif kind := kind_of(status.st_mode):
                 present.add(path)
                 size = 0 if kind == "folder" else status.st_size
-                rank = 2 if is_gits(path) else int(path not in self.base.kinds)
+                rank = 2 if is_git_path(path) else int(path not in self.base.kinds)
                 differing.append((rank, size, path, kind, status))
         left_out, room = list(unreadable), snapshots.MAX_TOTAL_BYTES
         # Edits before new files, and small before large, so that junk never displaces source.
@@ -156,7 +156,7 @@ class WholeTree(Mapping[str, bytes]):
         self._base, self._changed = base, touched_files(overlay, {})
         kinds = base.kinds | {path: entry and entry.kind for path, entry in overlay.changes.items()}
         files = (path for path, kind in kinds.items() if kind in ("file", "executable"))
-        self._paths = dict.fromkeys(sorted(path for path in files if not is_gits(path)))
+        self._paths = dict.fromkeys(sorted(path for path in files if not is_git_path(path)))
 
     def __getitem__(self, path: str) -> bytes:
         if path not in self._paths:

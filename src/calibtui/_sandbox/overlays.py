@@ -32,7 +32,7 @@ class _Root(Struct, forbid_unknown_fields=True):
     changes: list[tuple[str, Kind | Literal["gone"], str, str]]
 
 
-def is_gits(path: str) -> bool:
+def is_git_path(path: str) -> bool:
     """Return whether a path is in .git.
 
     Those files are restored with the rest, but are neither shown nor graded.
@@ -113,7 +113,7 @@ def touched_files(overlay: Overlay, originals: Mapping[str, bytes]) -> dict[str,
     """Return `originals` with the overlay's changes applied. A link reads as its target's name."""
     files = {path: data for path, data in originals.items() if path not in overlay.changes}
     for path, entry in overlay.changes.items():
-        if entry and entry.kind != "folder" and not is_gits(path):
+        if entry and entry.kind != "folder" and not is_git_path(path):
             files[path] = entry.data
     return files
 

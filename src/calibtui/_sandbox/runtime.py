@@ -16,7 +16,7 @@ from msgspec import Struct
 
 from calibtui._core.errors import CalibError
 from calibtui._core.machine import cache_folder
-from calibtui._sandbox.built import Built, Interpreter, Place, our_interpreter
+from calibtui._sandbox.built import BuildFolder, Built, Interpreter, our_interpreter
 from calibtui._sandbox.scratch import disk_errors, new_folder
 
 PYTEST_MODULES = ("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments")
@@ -101,7 +101,7 @@ def build_runtime() -> Runtime:
     return runtime
 
 
-def built_runtime(place: Place, built: Built) -> Runtime:
+def built_runtime(place: BuildFolder, built: Built) -> Runtime:
     scratch = new_folder("env-")
     with disk_errors():
         built.interpreter.make_venv(scratch)

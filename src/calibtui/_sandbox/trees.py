@@ -14,8 +14,8 @@ from calibtui._sandbox.snapshots import IGNORED, Entry, Kind, is_valid_path
 _KINDS: dict[int, Kind] = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link"}
 
 
-class Marked(bytes):
-    """File content with an explicit kind, where `lay` would assume another.
+class ContentWithKind(bytes):
+    """File content with an explicit kind, where `write_files` would assume another.
 
     A link's content is its target.
     """
@@ -36,9 +36,9 @@ def assumed_kind(data: bytes, replaced: Kind | None) -> Kind:
 
 
 def content_of(entry: Entry, replaced: Kind | None) -> bytes:
-    """Return the bytes from which `lay` recreates `entry` over something of kind `replaced`."""
+    """Return the bytes from which `write_files` recreates `entry` over a `replaced` kind."""
     plain = entry.kind == assumed_kind(entry.data, replaced)
-    return entry.data if plain else Marked.of(entry.data, entry.kind)
+    return entry.data if plain else ContentWithKind.of(entry.data, entry.kind)
 
 
 def kind_of(mode: int) -> Kind | None:
@@ -65,7 +65,7 @@ def walk(root: Path, unreadable: list[str] | None = None) -> Iterator[tuple[str,
                     pending.append(f"{prefix}{name}/")
 
 
-def lay(root: Path, files: Mapping[str, bytes | None]) -> None:
+def write_files(root: Path, files: Mapping[str, bytes | None]) -> None:
     """Write files under `root`.
 
     None deletes a file, and as in git, a folder goes with its last file.
@@ -77,7 +77,11 @@ def lay(root: Path, files: Mapping[str, bytes | None]) -> None:
                     (root / parent).rmdir()
     for path, data in files.items():
         if data is not None:
-            kind = data.kind if isinstance(data, Marked) else assumed_kind(data, _kind(root, path))
+            kind = (
+                data.kind
+                if isinstance(data, ContentWithKind)
+                else assumed_kind(data, _kind(root, path))
+            )
             put(root, Entry(path, kind, data))
 
 

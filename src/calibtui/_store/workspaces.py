@@ -29,7 +29,7 @@ def files_at(db: Database, snapshot: str) -> Mapping[str, bytes]:
     overlay = read_overlay(snapshot, partial(read_blob, db))
     if overlay is None:
         return read_tree(snapshot, partial(read_blob, db))
-    from calibtui._sandbox.bases import base_in_use
+    from calibtui._sandbox.base_trees import base_in_use
     from calibtui._sandbox.overlay_workspace import WholeTree
 
     base = base_in_use(overlay.base)

@@ -16,8 +16,8 @@ from calibtui._core.background import OnProgress, unwatched
 from calibtui._core.errors import CalibError, InputError
 from calibtui._core.machine import cache_folder
 from calibtui._files.writing import locked
-from calibtui._sandbox.bases import MAX_BYTES, MAX_FILES, is_git_name
-from calibtui._sandbox.git import INERT, GitError, complaint, git, needing_git, offline
+from calibtui._sandbox.base_trees import MAX_BYTES, MAX_FILES, is_git_name
+from calibtui._sandbox.git import INERT, GitError, error_summary, git, needing_git, offline
 from calibtui._sandbox.launcher.folders import remove_tree
 from calibtui._sandbox.snapshots import Kind, is_valid_path
 from calibtui._sandbox.trees import create
@@ -201,7 +201,7 @@ def _transfer(arguments: list[str], checkout: Checkout, on_progress: OnProgress)
             [*INERT, *give_up_when_stalled, *arguments], watch, env=environment
         )
     if status:
-        why = complaint(said).replace(checkout.repository, shown)
+        why = error_summary(said).replace(checkout.repository, shown)
         raise GitError(f"Cannot fetch {shown}: {why}", "Check the address and the connection.")
 
 

@@ -16,7 +16,7 @@ from calibtui._core.errors import did_you_mean
 from calibtui._core.grades import TestResult, ToolOutput
 from calibtui._core.messages import ToolCall, ToolSpec
 from calibtui._core.text import counted
-from calibtui._sandbox.base import Environment, Limits, Sandbox, describe_stop, roomy
+from calibtui._sandbox.base import Environment, Limits, Sandbox, describe_stop, project_limits
 from calibtui._sandbox.diffs import count_changes, diff_files, split_lines
 from calibtui._sandbox.snapshots import IGNORED
 from calibtui._sandbox.trees import walk
@@ -385,7 +385,7 @@ def _test_paths(path: str, workspace: Workspace) -> list[str]:
 
 def _limits(workspace: Workspace, seconds: float) -> Limits:
     usual = Limits(seconds=seconds, output_kept=OUTPUT_BYTES - 300)
-    return roomy(usual, workspace.base_bytes) if workspace.base_bytes else usual
+    return project_limits(usual, workspace.base_bytes) if workspace.base_bytes else usual
 
 
 def _bounded(text: str) -> str:

@@ -6,13 +6,21 @@ from contextlib import contextmanager
 from functools import partial
 
 from calibtui._core.errors import InputError
-from calibtui._sandbox.bases import Base, base_for
+from calibtui._sandbox.base_trees import Base, base_for
 from calibtui._sandbox.git import GitError, git
-from calibtui._sandbox.overlay_workspace import BasedWorkspace
+from calibtui._sandbox.overlay_workspace import OverlayWorkspace
 from calibtui._sandbox.overlays import Overlay, build_overlay, needed_blobs, read_overlay
 from calibtui._sandbox.scratch import disk_errors
 from calibtui._sandbox.snapshots import Entry, ReadBlob, Snapshot, damaged, read_entry
-from calibtui._sandbox.trees import Marked, assumed_kind, content_of, kind_of, lay, put, walk
+from calibtui._sandbox.trees import (
+    ContentWithKind,
+    assumed_kind,
+    content_of,
+    kind_of,
+    put,
+    walk,
+    write_files,
+)
 from calibtui._sandbox.workspace import Workspace
 from calibtui._tasks import checkouts
 from calibtui._tasks.task import Files, Task
@@ -20,10 +28,10 @@ from calibtui._tasks.task import Files, Task
 
 def open_workspace(task: Task, files: Files | None = None) -> Workspace:
     """Make a workspace of the base, then the task's files, then `files`, where None deletes."""
-    workspace = BasedWorkspace(_base(task)) if task.has_base else Workspace.create(task.files)
+    workspace = OverlayWorkspace(_base(task)) if task.has_base else Workspace.create(task.files)
     with _setting_up(workspace, task), disk_errors():
         own = task.files if task.has_base else {}
-        lay(workspace.path, {**own, **(files or {})})
+        write_files(workspace.path, {**own, **(files or {})})
     return workspace
 
 
@@ -47,7 +55,7 @@ def restore_workspace(task: Task, snapshot: str, read_blob: ReadBlob) -> Workspa
     if overlay is None:
         with _setting_up(Workspace.restore(snapshot, read_blob), task) as whole:
             return whole
-    workspace = BasedWorkspace(_base(task))
+    workspace = OverlayWorkspace(_base(task))
     with _setting_up(workspace, task):
         workspace.apply(overlay, needed_blobs(snapshot, read_blob))
     return workspace
@@ -58,7 +66,7 @@ def base_file(task: Task, path: str) -> bytes | None:
     entry = _base_entry(task, path)
     if entry is None:
         return None
-    return Marked.of(entry.data, "link") if entry.kind == "link" else entry.data
+    return ContentWithKind.of(entry.data, "link") if entry.kind == "link" else entry.data
 
 
 def apply_patch(task: Task, patch: str) -> dict[str, bytes | None]:

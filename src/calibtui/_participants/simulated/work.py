@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from calibtui._core.errors import CalibError
 from calibtui._sandbox.base import Sandbox
-from calibtui._sandbox.trees import Marked
+from calibtui._sandbox.trees import ContentWithKind
 from calibtui._tasks.grading.answers import is_right
 from calibtui._tasks.grading.equivalence import TooCostly
 from calibtui._tasks.grading.grade import grade_files
@@ -145,7 +145,9 @@ def calls_to_change(before: Mapping[str, bytes], after: Mapping[str, bytes]) -> 
     calls = [_remove(path) for path in before if path not in after]
     for path, content in after.items():
         old = before.get(path)
-        if isinstance(content, Marked) or (isinstance(old, Marked) and old != content):
+        if isinstance(content, ContentWithKind) or (
+            isinstance(old, ContentWithKind) and old != content
+        ):
             calls += _replace(path, content)
         elif old != content:
             calls += _edits(path, old, content) or _write(path, content)
@@ -157,14 +159,16 @@ def calls_to_overwrite(paths: Sequence[str], after: Mapping[str, bytes]) -> list
     calls = [_remove(path) for path in paths if path not in after]
     for path in paths:
         if path in after:
-            calls += (_replace if isinstance(after[path], Marked) else _write)(path, after[path])
+            calls += (_replace if isinstance(after[path], ContentWithKind) else _write)(
+                path, after[path]
+            )
     return calls
 
 
 def _replace(path: str, content: bytes) -> list[Call]:
     """Remove and recreate a link, or a file whose executable bit changes."""
     name = shlex.quote(f"./{path}")
-    kind = content.kind if isinstance(content, Marked) else "file"
+    kind = content.kind if isinstance(content, ContentWithKind) else "file"
     if kind == "link":
         target = shlex.quote(content.decode(errors="replace"))
         return [_remove(path), _shell(f'mkdir -p "$(dirname {name})" && ln -s -- {target} {name}')]

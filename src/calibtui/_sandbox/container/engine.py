@@ -100,12 +100,12 @@ def pull(image: str, on_progress: OnProgress = unwatched) -> None:
         ) from None
     if status:
         raise CalibError(
-            f"Cannot pull {image}: {last_words(said)}", "Check its name and the connection."
+            f"Cannot pull {image}: {last_line(said)}", "Check its name and the connection."
         )
     _images.pop(image, None)
 
 
-def last_words(text: str) -> str:
+def last_line(text: str) -> str:
     return text.strip().rpartition("\n")[2][-300:]
 
 
@@ -157,7 +157,7 @@ def _probe(name: str) -> Engine | str:
     except CalibError as error:
         return error.cause
     if info.returncode:
-        return last_words(info.stderr)
+        return last_line(info.stderr)
     rootless = "rootless" in info.stdout
     mapped = rootless or sys.platform != "linux"
     user = "0:0" if mapped else f"{os.getuid()}:{os.getgid()}"

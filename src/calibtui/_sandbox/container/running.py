@@ -25,7 +25,7 @@ from calibtui._sandbox.container.engine import (
     Image,
     check_workdir,
     find_image,
-    last_words,
+    last_line,
     run_command,
 )
 from calibtui._sandbox.launcher.folders import DISK_IS_FULL, holds_more_than, is_full
@@ -61,7 +61,7 @@ class Container:
         result = await self._run(argv, json.dumps(plan).encode(), folder, limits)
         if not (result.report.strip() or result.stopped):
             raise CalibError(
-                f"pytest did not start in {self._environment.image}: {last_words(result.output)}",
+                f"pytest did not start in {self._environment.image}: {last_line(result.output)}",
                 "Use an image with pytest and Python 3.7 or newer, or give the task a command.",
             )
         return result
@@ -132,7 +132,7 @@ class Container:
                 for descriptor in (theirs, output.writer, report.writer):
                     os.close(descriptor)
             seconds = limits.seconds + _PYTEST_START_SECONDS * (plan is not None)
-            watch = _Watch(folder, limits, seconds)
+            watch = _LimitMonitor(folder, limits, seconds)
             stopped: Stopped = ""
             try:
                 while guard.poll() is None and not (stopped or cancelled.is_set()):
@@ -149,7 +149,7 @@ class Container:
         counters = dict(re.findall(rf"{mark}(oom_kill|max) (\d+)\n", report.text()))
         if not started_mark:
             raise self._failure(
-                last_words(f"{before.partition(mark)[0]}\n{output.text()}")
+                last_line(f"{before.partition(mark)[0]}\n{output.text()}")
                 or "it, or `activate`, did not start"
             )
         if not stopped and is_full(str(folder)):
@@ -159,7 +159,7 @@ class Container:
         elif not stopped and int(counters.get("max", 0)):
             stopped = "processes"
         if not stopped and f"{mark}ended" not in after:
-            raise self._failure(last_words(after) or "the container was ended from outside")
+            raise self._failure(last_line(after) or "the container was ended from outside")
         status = 137 if stopped else guard.returncode
         return Result(status, output.text(), stopped, after.partition(mark)[0] if plan else "")
 
@@ -170,7 +170,7 @@ class Container:
         )
 
 
-class _Watch:
+class _LimitMonitor:
     def __init__(self, folder: Path, limits: Limits, seconds: float) -> None:
         self._folder, self._limits, self._seconds = folder, limits, seconds
         self._began = self._looked = self._weighed = time.monotonic()

@@ -10,8 +10,8 @@ from typing import IO
 
 from calibtui._core.errors import CalibError, InputError
 from calibtui._sandbox.base import Environment
-from calibtui._sandbox.bases import MAX_BYTES, MAX_FILES, Base, base_for, is_git_name
-from calibtui._sandbox.container.engine import Image, check_workdir, find_image, last_words
+from calibtui._sandbox.base_trees import MAX_BYTES, MAX_FILES, Base, base_for, is_git_name
+from calibtui._sandbox.container.engine import Image, check_workdir, find_image, last_line
 from calibtui._sandbox.snapshots import Entry, is_valid_path
 from calibtui._sandbox.trees import put
 
@@ -83,7 +83,7 @@ def _copy_out(image: Image, workdir: str, into: Path) -> str:
     made = engine.ask("create", "--pull=never", "--network=none", "--entrypoint=sh", image.id)
     if made.returncode:
         raise CalibError(
-            f"{engine.name} failed: {last_words(made.stderr)}", "Run `calibtui doctor`."
+            f"{engine.name} failed: {last_line(made.stderr)}", "Run `calibtui doctor`."
         )
     container = made.stdout.strip()
     try:
@@ -96,7 +96,7 @@ def _copy_out(image: Image, workdir: str, into: Path) -> str:
                 check=False,
             )
             if copied.returncode:
-                why = last_words(copied.stderr.decode(errors="replace"))
+                why = last_line(copied.stderr.decode(errors="replace"))
                 raise _unusable(why.replace(container, "of the image"))
             archive.seek(0)
             return extract(archive, into)

@@ -49,7 +49,7 @@ class Capture:
         return (self.head + gap + self.tail).decode(errors="replace")
 
 
-class Watch:
+class LimitMonitor:
     """Measures a run against its limits."""
 
     def __init__(self, order: dict[str, Any]) -> None:
@@ -146,7 +146,7 @@ def _wait(
     broker: Broker,
     lifelines: list[int],
 ) -> tuple[int, str]:
-    watch = Watch(order)
+    watch = LimitMonitor(order)
     sources = {output.reader: output.read, report.reader: report.read}
     if broker.listener is not None:
         sources[broker.listener] = broker.answer

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from calibtui._core.errors import CalibError
 from calibtui._core.fingerprint import fingerprint
 from calibtui._core.grades import Grade, TestResult
-from calibtui._sandbox.base import Limits, Sandbox, Stopped, describe_stop, roomy
+from calibtui._sandbox.base import Limits, Sandbox, Stopped, describe_stop, project_limits
 from calibtui._sandbox.workspace import opened
 from calibtui._tasks.grading import tampering
 from calibtui._tasks.grading.protection import Protection
@@ -114,7 +114,7 @@ async def run_command(
     watching = await asyncio.to_thread(_watch_files, task, files, hidden, command, protection)
     command = re.sub(r"(?<![\w$])PYTHONPATH=", 'PYTHONPATH="$CALIBTUI_WATCH":', command)
     async with opened(lambda: open_workspace(task, {**files, **watching})) as workspace:
-        limits = roomy(usual, workspace.base_bytes)
+        limits = project_limits(usual, workspace.base_bytes)
         argv = ["sh", "-c", _SCRIPT, "sh", command, mark, reports, _WATCH_FOLDER]
         result = await sandbox.run(argv, workspace.path, limits)
     before, begun, output = valid_text(result.output).partition(f"{mark} begin\n")
