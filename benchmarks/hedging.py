@@ -13,9 +13,8 @@ from pathlib import Path
 
 import numpy as np
 
-from calibtui._stats.hedging import Figure, hedging
+from calibtui._stats.hedging import FEATURES, ValueWithError, features, hedging
 from calibtui._stats.intervals import Z
-from calibtui._stats.wording import FEATURES, features
 
 OUTCOMES = "llm-confidence-correct.csv"
 
@@ -49,7 +48,7 @@ def runs(folder: Path) -> dict[str, list[tuple[str, float, bool, str]]]:
     return found
 
 
-def shown(figure: Figure) -> str:
+def shown(figure: ValueWithError) -> str:
     return f"{figure.value:.3f} ± {Z * figure.error:.3f}"
 
 

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from calibtui._analysis.panel import Options
-from calibtui._analysis.views.shared import verdict
+from calibtui._analysis.views.shared.self_knowledge import VERDICT
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from support.populations import KINDS, crossed_frame, population
@@ -24,7 +24,7 @@ def main() -> None:
         for seed in range(asked.seeds * len(KINDS)):
             kind = KINDS[seed % len(KINDS)]
             frame = crossed_frame(*population(seed, private=private, kind=kind, **size))
-            if found := verdict.PANEL.answer(frame, Options()).values:
+            if found := VERDICT.answer(frame, Options()).values:
                 claims[kind] += found["verdict"] in ("private", "some")
                 covered += found["interval"][0] <= 0 <= found["interval"][1]
                 values.append(found["private"])

@@ -5,8 +5,8 @@ from sklearn.metrics import brier_score_loss, log_loss
 from support.frames import ask, frame_of
 
 from calibtui._analysis.views.calibration import VIEW
+from calibtui._stats.calibration import block_intervals, isotonic_blocks, smooth_ece
 from calibtui._stats.sample import make_sample
-from calibtui._stats.scores import block_intervals, isotonic_blocks, smooth_ece
 
 
 def first(panel, frame, **options):

@@ -4,7 +4,7 @@ from support.frames import frame_of
 
 from calibtui._analysis.panel import Options
 from calibtui._analysis.views.capability import across, levels, regimes, rungs
-from calibtui._stats.association import spearman
+from calibtui._stats.crossed import spearman
 
 
 def field(rng, says, models=12, tasks=80):

@@ -5,7 +5,7 @@ import pytest
 from support.frames import frame_of
 
 from calibtui._analysis.catalog import view_named
-from calibtui._analysis.measures import own_figure
+from calibtui._analysis.measures import bootstrapped_figure
 from calibtui._analysis.panel import Options
 from calibtui._analysis.selection import Selection, answer
 
@@ -59,7 +59,7 @@ def test_p_is_under_five_percent_just_when_the_interval_leaves_zero_out():
     clear = set()
     for passes in range(21):
         frame = frame_of([0.4, 0.6] * 10, [at < passes for at in range(20)])
-        found = own_figure("overconfidence", frame.scored, Options())
+        found = bootstrapped_figure("overconfidence", frame.scored, Options())
         clear.add(found.p < 0.05)
         assert (found.p < 0.05) == (not found.interval[0] <= 0 <= found.interval[1])
     assert clear == {True, False}

@@ -5,8 +5,7 @@ import pytest
 from support.frames import frame_of
 
 from calibtui._analysis.panel import Options
-from calibtui._analysis.views.phases import by_step, slopes
-from calibtui._analysis.views.phases import movement as panel
+from calibtui._analysis.views.phases import by_phase, by_step
 from calibtui._stats.influence import Units
 from calibtui._stats.movement import movement
 
@@ -86,7 +85,7 @@ def test_the_change_in_auroc_is_delongs():
 
 
 def test_a_slopegraph_has_a_line_for_each_episode_by_outcome():
-    found = slopes.answer(three_episodes(), Options())
+    found = by_phase.slopes(three_episodes(), Options())
     lines = {series.tone: series.y for series in found.figure.series}
     assert lines == {"pass": pytest.approx([0.5, 0.65, 1]), "fail": pytest.approx([0.9, 0.5, 0])}
 
@@ -95,10 +94,12 @@ def test_a_drift_to_the_middle_is_not_taken_for_learning():
     rng = np.random.default_rng(1)
     before, _, passed = drifting(rng, 300)
     after = 0.5 + (before - 0.5) / 4 + rng.normal(0, 0.02, 300)
-    drifted = panel.answer(two_phases(before, after, passed & (rng.random(300) < 0.4)), Options())
+    drifted = by_phase.movement_answer(
+        two_phases(before, after, passed & (rng.random(300) < 0.4)), Options()
+    )
     assert drifted.values["moves"][0]["truth"]["interval"][0] > 0
     assert drifted.sentence.startswith("Confidence drifts toward 50%, with no clear parting")
-    learnt = panel.answer(two_phases(*drifting(rng, 300, learns=0.1)), Options())
+    learnt = by_phase.movement_answer(two_phases(*drifting(rng, 300, learns=0.1)), Options())
     assert "part in the right direction" in learnt.sentence
 
 

@@ -3,9 +3,9 @@ import pytest
 from support.frames import frame_of
 
 from calibtui._analysis.panel import Options
-from calibtui._analysis.views.prompt import contrasts, regression
+from calibtui._analysis.views import prompt
 
-CONFIDENCE = contrasts.MEASURES[0]
+CONFIDENCE = prompt.MEASURES[0]
 
 
 def runs(*plans):
@@ -22,12 +22,12 @@ def runs(*plans):
 
 
 def changes(frame, by=("participant",)):
-    found = contrasts.answer(CONFIDENCE, frame, Options(by=by)).values["contrasts"]
+    found = prompt.contrast(CONFIDENCE, frame, Options(by=by)).values["contrasts"]
     return {(c["baseline"], c["condition"]): round(c["change"]["value"], 2) for c in found}
 
 
 def effects(frame):
-    (fit,) = regression.answer(frame, Options()).values["fits"]
+    (fit,) = prompt.regression(frame, Options()).values["fits"]
     return {name: round(effect["value"], 2) for name, effect in fit["effects"].items()}
 
 
@@ -61,23 +61,23 @@ def test_an_effect_and_its_interaction_are_reported():
         *[(who, "default", range(60), 0) for who in "ab"],
         *[("a", "humility", range(60), -0.2), ("b", "humility", range(60), 0)],
     )
-    paired = contrasts.answer(CONFIDENCE, frame, Options())
+    paired = prompt.contrast(CONFIDENCE, frame, Options())
     assert "lower under humility (a). For the remaining 1 it is unclear." in paired.sentence
     assert frame.take(paired.table.rows[0].behind).values("participant") == ["a"]
-    sentence = regression.answer(frame, Options()).sentence
+    sentence = prompt.regression(frame, Options()).sentence
     assert sentence.endswith("lower under humility. The effect differs by model.")
 
 
 def test_humility_can_lower_the_gap_and_raise_ece():
     frame = runs(("a", "default", range(80), 0.1), ("a", "humility", range(80), -0.2))
     gap, ece = (
-        contrasts.answer(measure, frame, Options()).values["contrasts"][0]["change"]["value"]
-        for measure in contrasts.MEASURES[1:3]
+        prompt.contrast(measure, frame, Options()).values["contrasts"][0]["change"]["value"]
+        for measure in prompt.MEASURES[1:3]
     )
     assert gap == pytest.approx(-0.3, abs=0.01) and ece > 0.2
 
 
 def test_one_condition_says_what_is_needed():
     frame = runs(("a", "default", range(20), 0))
-    assert "--variant" in contrasts.answer(CONFIDENCE, frame, Options()).sentence
-    assert "--variant" in regression.answer(frame, Options()).sentence
+    assert "--variant" in prompt.contrast(CONFIDENCE, frame, Options()).sentence
+    assert "--variant" in prompt.regression(frame, Options()).sentence

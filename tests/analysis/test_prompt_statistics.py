@@ -60,7 +60,7 @@ def crossed(rng, tasks, models=2, domains=3, effect=0.0):
     chance = rng.beta(4, 1, tasks)[task]
     luck = np.where(rng.random(len(task)) < 0.7, rng.random(tasks)[task], rng.random(len(task)))
     stated = 0.8 + rng.normal(0, 0.05, len(task)) - 0.05 * prompt + effect * domain * prompt
-    return regression.Data(
+    return regression.RegressionData(
         stated - (luck < chance), np.ones(len(task)), task, prompt, model
     ), domain
 
@@ -130,7 +130,7 @@ def test_regression_and_interactions_match_statsmodels():
     whole, domain = crossed(rng, 60, effect=0.02)
     keep = rng.random(len(domain)) < 0.9
     weight = rng.choice([0.5, 1.0], keep.sum())
-    data = regression.Data(
+    data = regression.RegressionData(
         whole.value[keep], weight, whole.task[keep], whole.prompt[keep], whole.model[keep]
     )
     domain, prompts = domain[keep], [data.prompt == 1, data.prompt == 2]

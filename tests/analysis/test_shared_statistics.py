@@ -7,13 +7,10 @@ from support.populations import KINDS, population
 
 from calibtui._stats.crossed import centred, consensus, split
 from calibtui._stats.discrimination import auroc_with_influence
-from calibtui._stats.hedging import hedging, logistic
-from calibtui._stats.pairwise_tau import pair_taus
-from calibtui._stats.private_signal import private_signal
-from calibtui._stats.rival_forecasts import rivals
+from calibtui._stats.hedging import FEATURES, features, hedging, logistic, shows_working
 from calibtui._stats.sample import dense
+from calibtui._stats.self_knowledge import pair_taus, private_signal, rivals
 from calibtui._stats.tetrachoric import factors, shuffled_eigenvalues, tetrachoric
-from calibtui._stats.wording import FEATURES, features, shows_working
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

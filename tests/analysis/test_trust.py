@@ -3,7 +3,7 @@ import pytest
 from support.frames import frame_of
 
 from calibtui._analysis.panel import Options
-from calibtui._analysis.views.trust import meaning, risk, rules
+from calibtui._analysis.views import trust
 
 PLACE = np.arange(600)
 STATED = np.array([0.5, 0.8, 0.95])[PLACE // 200]
@@ -17,7 +17,7 @@ def only(answer):
 
 def test_risk_at_each_confidence():
     frame = frame_of(STATED, PASSED)
-    found = risk.answer(frame, Options())
+    found = trust.risk_coverage(frame, Options())
     cuts = [(cut["threshold"], cut["risk"]["value"]) for cut in only(found)["cuts"]]
     assert np.array(cuts) == pytest.approx(np.array([(0.5, 1.1 / 3), (0.8, 0.15), (0.95, 0)]))
     assert set(frame.probability[found.table.rows[-1].behind]) == {0.95}
@@ -25,7 +25,7 @@ def test_risk_at_each_confidence():
 
 
 def test_the_map_gives_what_each_number_has_meant():
-    found = meaning.answer(frame_of(STATED, PASSED), Options())
+    found = trust.recalibration(frame_of(STATED, PASSED), Options())
     assert only(found)["meant"] == pytest.approx([0.2, 0.7, 1])
     assert "forecasts better" in found.sentence
 
@@ -34,7 +34,7 @@ def test_the_map_gives_what_each_number_has_meant():
     ("cost", "threshold", "gain"), [(0.1, 0, 0), (1, 0.8, 0.2), (5, 0.95, 1 / 3)]
 )
 def test_a_dearer_failure_raises_the_threshold(cost, threshold, gain):
-    found = rules.accept(frame_of(STATED, PASSED), Options(failure_cost=cost))
+    found = trust.accept(frame_of(STATED, PASSED), Options(failure_cost=cost))
     assert only(found)["threshold"] == threshold
     assert only(found)["gain"]["value"] == pytest.approx(gain)
     assert found.figure.series[0].name == f"model ({found.table.rows[0].cells[2]})"
@@ -42,7 +42,7 @@ def test_a_dearer_failure_raises_the_threshold(cost, threshold, gain):
 
 
 def test_rejecting_everything_is_no_credit_to_confidence():
-    found = only(rules.accept(frame_of(STATED, PLACE % 10 == 0), Options()))
+    found = only(trust.accept(frame_of(STATED, PLACE % 10 == 0), Options()))
     assert found["threshold"] is None and found["gain"]["value"] == 0
 
 
@@ -51,7 +51,7 @@ def test_the_lowest_mid_stops_an_episode_and_post_never_does():
     passed = episode % 2 == 0
     stated = np.where(~passed & (step == 1), 0.3, 0.9)
     phase = np.array(["pre", "mid", "mid", "post"])[step]
-    found = rules.stop(frame_of(stated, passed, episode=episode, step=step, phase=phase), Options())
+    found = trust.stop(frame_of(stated, passed, episode=episode, step=step, phase=phase), Options())
     pre, mid = found.values["groups"]
     assert (pre["phase"], mid["n"], mid["threshold"]) == ("pre", 40, 0.9)
     assert mid["gain"]["value"] == pytest.approx(0.5) and pre["gain"]["value"] <= 0
@@ -69,13 +69,13 @@ def pair(origin="live"):
 
 
 def test_escalation_uses_shared_tasks_and_the_others_outcomes():
-    found = only(rules.escalate(pair(), Options()))
+    found = only(trust.escalate(pair(), Options()))
     assert (found["to"], found["n"], found["threshold"]) == ("strong", 500, 0.95)
     assert found["gain"]["value"] == pytest.approx(0.2 * (0.1 * 2 + 0.1))
 
 
 def test_another_origin_takes_over_only_by_name():
     frame = pair("imported")
-    assert "same origin" in rules.escalate(frame, Options()).sentence
-    assert only(rules.escalate(frame, Options(escalate_to="strong")))["to"] == "strong"
-    assert "shared with nobody" in rules.escalate(frame, Options(escalate_to="nobody")).sentence
+    assert "same origin" in trust.escalate(frame, Options()).sentence
+    assert only(trust.escalate(frame, Options(escalate_to="strong")))["to"] == "strong"
+    assert "shared with nobody" in trust.escalate(frame, Options(escalate_to="nobody")).sentence

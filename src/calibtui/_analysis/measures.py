@@ -13,23 +13,23 @@ from calibtui._core.text import listed
 from calibtui._forecasts.frame import Frame, Part
 from calibtui._stats.bootstrap import RANKING, bootstrap_intervals, seeded
 from calibtui._stats.discrimination import auroc
-from calibtui._stats.headline import figure_of, headline
 from calibtui._stats.influence import Finding, InfluenceEstimate, Units, mean
 from calibtui._stats.sample import Floats, Sample, dense, make_sample
+from calibtui._stats.summary import figure_of, headline_finding
 from calibtui._stats.verdicts import AS_SCORED, BALANCED, Case, cases, combined, large_enough
 
 K = TypeVar("K")
 
 
 def scored_parts(frame: Frame, by: Sequence[str]) -> list[Part]:
-    return filled(frame.groups(by))
+    return non_empty(frame.groups(by))
 
 
-def filled(parts: Iterable[Part]) -> list[Part]:
+def non_empty(parts: Iterable[Part]) -> list[Part]:
     return [part for part in parts if len(part.scored)]
 
 
-def spoken_of(parts: Sequence[Part]) -> list[Part]:
+def large_groups(parts: Sequence[Part]) -> list[Part]:
     """Return the groups that are large enough for a sentence to name, or to take its range from."""
     return list(compress(parts, large_enough([part.scored.tasks for part in parts])))
 
@@ -77,10 +77,10 @@ def tested_together(
 
 
 def tested_figure(name: str, frame: Frame, options: Options) -> Finding:
-    """Compute `own_figure` in every case that a verdict must survive."""
+    """Compute `bootstrapped_figure` in every case that a verdict must survive."""
     if name == "overconfidence" and frame.tally.balanced:
-        return replace(own_figure(name, frame.scored, options), p=None, barred=BALANCED)
-    return tested(lambda rows: own_figure(name, rows, options), options, frame)
+        return replace(bootstrapped_figure(name, frame.scored, options), p=None, barred=BALANCED)
+    return tested(lambda rows: bootstrapped_figure(name, rows, options), options, frame)
 
 
 def units_of(rows: Frame) -> Units:
@@ -111,11 +111,13 @@ def brier(rows: Frame) -> InfluenceEstimate:
     return mean((rows.probability - rows.passed) ** 2, units_of(rows), swing)
 
 
-def area(rows: Frame) -> InfluenceEstimate | None:
+def auroc_estimate(rows: Frame) -> InfluenceEstimate | None:
     return auroc(rows.probability, rows.passed, units_of(rows))
 
 
-def own_figure(name: str, rows: Frame, options: Options, stated: Floats | None = None) -> Finding:
+def bootstrapped_figure(
+    name: str, rows: Frame, options: Options, stated: Floats | None = None
+) -> Finding:
     """Compute a statistic of one set of scored rows, with the interval that the overview gives it.
 
     `stated` stands in for the rows' own forecasts. For a difference, see `influence`.
@@ -126,7 +128,7 @@ def own_figure(name: str, rows: Frame, options: Options, stated: Floats | None =
         return Finding(figure.value if figure else None)
     sample = make_sample(p, y, rows.episode.tolist(), rows.task.tolist())
     intervals = bootstrap_intervals(sample, seeded(options.seed), ranking=name in RANKING)
-    return headline(name, figure, intervals.get(name))
+    return headline_finding(name, figure, intervals.get(name))
 
 
 def on_shared_tasks(first: Frame, second: Frame) -> tuple[Frame, Frame]:
@@ -136,10 +138,12 @@ def on_shared_tasks(first: Frame, second: Frame) -> tuple[Frame, Frame]:
     )
 
 
-def among_pairs(finding: Finding, groups: int) -> Finding:
+def bonferroni_over_pairs(finding: Finding, groups: int) -> Finding:
     """Multiply p by the number of pairs (Bonferroni), since the data chose which to look at."""
     pairs = groups * (groups - 1) // 2
-    otherwise = {case: among_pairs(each, groups) for case, each in finding.otherwise.items()}
+    otherwise = {
+        case: bonferroni_over_pairs(each, groups) for case, each in finding.otherwise.items()
+    }
     p = None if finding.p is None else min(1.0, finding.p * pairs)
     return replace(finding, p=p, otherwise=otherwise)
 

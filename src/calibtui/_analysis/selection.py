@@ -1,10 +1,13 @@
-"""Which forecasts a question is asked of. The screen, the commands and the report all ask here."""
+"""Which forecasts a question is asked of. The screen, the commands and the report all ask here.
+
+It also describes a selection in words and as JSON, so that an answer can be reproduced.
+"""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 
 from calibtui._analysis.figure import Blank
-from calibtui._analysis.panel import Answer, Options, Panel, Table
+from calibtui._analysis.panel import Answer, Options, Panel, Table, View
 from calibtui._analysis.views.corrected import correction_notes
 from calibtui._core.condition import PHASES
 from calibtui._core.errors import InputError, did_you_mean
@@ -168,3 +171,39 @@ def _require(what: str, wanted: Collection[str], known: Collection[str]) -> None
             if names
             else "No forecast has one, so drop that filter.",
         )
+
+
+def filters_in_words(selection: Selection) -> str:
+    """Describe the filters, or return "" if there are none."""
+    return "; ".join(
+        f"{key.replace('_', ' ')} {' or '.join(one_line(one) or 'none' for one in sorted(kept))}"
+        for key, kept in selection.filters.items()
+        if kept
+    )
+
+
+def answer_record(
+    view: View, panel: Panel, answer: Answer, selection: Selection, options: Options
+) -> dict[str, object]:
+    return {
+        "view": view.name,
+        "question": view.question,
+        "panel": panel.name,
+        "title": panel.title,
+        "filters": {key: sorted(kept) for key, kept in selection.filters.items() if kept},
+        "phase": None if panel.all_phases else selection.phase,
+        "include": list(selection.include),
+        "options": asdict(options),
+        "sentence": answer.sentence,
+        "notes": list(answer.notes),
+        "table": {
+            "headings": list(answer.table.headings),
+            "rows": [list(map(str, row.cells)) for row in answer.table.rows],
+        },
+        "values": dict(answer.values),
+    }
+
+
+def records_in_words(study: str, selection: Selection) -> str:
+    parts = [study and f"study {study}", filters_in_words(selection)]
+    return "; ".join(filter(None, parts)) or "all"

@@ -62,7 +62,7 @@ def heading(by: Sequence[str]) -> str:
     return " · ".join(key.replace("_", " ") for key in by) or "group"
 
 
-def basis(frame: Frame) -> list[str]:
+def sample_notes(frame: Frame) -> list[str]:
     """Return notes that give n, what was left out, and any caveats about what was counted."""
     rows = frame.scored
     size = f"{counted(rows.episodes, 'episode')} on {counted(rows.tasks, 'task')}"
@@ -118,7 +118,7 @@ def level_verdict(group: Group) -> str:
     return f"{level} on average." if side else "No clear bias either way."
 
 
-def forced(parts: Sequence[Part]) -> str:
+def forced_warning(parts: Sequence[Part]) -> str:
     """Return a warning, with a leading space, if a schema forced most of a group's numbers."""
     titles = [part.title for part in parts if part.frame.tally.constrained * 2 > len(part.scored)]
     if not titles:
@@ -139,11 +139,11 @@ def plotted(parts: Sequence[Part]) -> tuple[list[Part], list[str]]:
     return [part for part in filled if part in largest], [note]
 
 
-def nothing(frame: Frame, reason: str = "") -> Answer:
+def empty_answer(frame: Frame, reason: str = "") -> Answer:
     """Return the answer when there is nothing to draw or list."""
     reason = reason or (
         "No graded episode here has a readable forecast."
         if len(frame)
         else "There are no forecasts here. Run or import some, or lift a filter."
     )
-    return Answer(Blank(reason), Table(), reason, basis(frame))
+    return Answer(Blank(reason), Table(), reason, sample_notes(frame))

@@ -19,8 +19,7 @@ import numpy as np
 from calibtui._analysis import selection as selecting
 from calibtui._analysis.options import options_from, selection_from
 from calibtui._analysis.panel import Answer, Options, Panel, View
-from calibtui._analysis.records import answer_record, filters_in_words
-from calibtui._analysis.selection import Selection
+from calibtui._analysis.selection import Selection, answer_record, filters_in_words
 from calibtui._core.background import OnProgress, unwatched
 from calibtui._core.condition import PHASES
 from calibtui._core.errors import InputError

@@ -83,8 +83,7 @@ class Corrections:
 
         Also return how many of its episodes are frozen as errors or interruptions.
         """
-        from calibtui._analysis.records import records_in_words
-        from calibtui._analysis.selection import filtered
+        from calibtui._analysis.selection import filtered, records_in_words
 
         if not self._lab.path.exists():
             raise InputError(f"There is no database at {self._lab.path}", "Check --db.")

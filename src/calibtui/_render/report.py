@@ -12,8 +12,14 @@ from calibtui import __version__
 from calibtui._analysis.catalog import VIEWS
 from calibtui._analysis.figure import Blank
 from calibtui._analysis.panel import Answer, Options, Panel, Row, Table, View
-from calibtui._analysis.records import filters_in_words
-from calibtui._analysis.selection import Selection, answer, phase_of, select, set_aside
+from calibtui._analysis.selection import (
+    Selection,
+    answer,
+    filters_in_words,
+    phase_of,
+    select,
+    set_aside,
+)
 from calibtui._core.background import OnProgress
 from calibtui._core.errors import CalibError, to_install
 from calibtui._core.text import counted, one_line, percent

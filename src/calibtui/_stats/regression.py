@@ -21,7 +21,7 @@ class Effect:
 
 
 @dataclass(frozen=True)
-class Joint:
+class WaldTest:
     """A Wald test that several coefficients are all zero."""
 
     chi2: float | None = None
@@ -31,7 +31,7 @@ class Joint:
 
 
 @dataclass(frozen=True, eq=False)
-class Data:
+class RegressionData:
     """The regression's columns. Categories count from 0 without gaps; prompt 0 is the baseline."""
 
     value: Floats
@@ -41,7 +41,7 @@ class Data:
     model: Ints
 
 
-def prompt_effects(data: Data, *, intervals: bool = True) -> list[Effect]:
+def prompt_effects(data: RegressionData, *, intervals: bool = True) -> list[Effect]:
     """Estimate each prompt against the baseline, in `value ~ model + prompt`."""
     fit = _fit(data, None)
     if fit is None:
@@ -57,7 +57,7 @@ def prompt_effects(data: Data, *, intervals: bool = True) -> list[Effect]:
     return effects
 
 
-def interaction(data: Data, factor: Ints) -> Joint:
+def interaction(data: RegressionData, factor: Ints) -> WaldTest:
     """Test whether the prompts' effects differ by `factor`, in `value ~ model + factor * prompt`.
 
     Against χ² the statistic rejects far too often when tasks are few beside the terms tested,
@@ -65,30 +65,32 @@ def interaction(data: Data, factor: Ints) -> Joint:
     """
     levels = int(factor.max()) + 1
     if levels < 2:
-        return Joint(untested="only one")
+        return WaldTest(untested="only one")
     fit = _fit(data, factor)
     if fit is None:
-        return Joint(untested="not crossed")
+        return WaldTest(untested="not crossed")
     values, covariance = fit
     terms, tasks = len(values), distinct(data.task)
     sizes = np.bincount(np.unique(data.task * levels + factor) % levels)
     # Welch's degrees where each task has one level; where each has every level, tasks − 1.
     freedom = min(tasks - 1.0, levels**2 / float((1 / np.maximum(sizes - 1, 1)).sum()))
     if tasks < FEWEST_TASKS or sizes.min() < _FEWEST_IN_A_LEVEL or freedom < terms + 2:
-        return Joint(degrees=terms, untested="too few tasks")
+        return WaldTest(degrees=terms, untested="too few tasks")
     spread = np.linalg.eigvalsh(covariance)
     if spread[0] < max(_TINY**2, _TINY * spread[-1]):
-        return Joint(degrees=terms, untested="no variation")
+        return WaldTest(degrees=terms, untested="no variation")
     from scipy.special import fdtrc
 
     chi2 = float(values @ np.linalg.solve(covariance, values))
     # Each level's mean is fitted from its own tasks, which hides part of their spread.
     hidden = float(np.mean(sizes / (sizes - 1))) * (tasks - 1) / tasks
     rest = freedom - terms + 1
-    return Joint(chi2, terms, float(fdtrc(terms, rest, chi2 / hidden * rest / (terms * freedom))))
+    return WaldTest(
+        chi2, terms, float(fdtrc(terms, rest, chi2 / hidden * rest / (terms * freedom)))
+    )
 
 
-def _fit(data: Data, factor: Ints | None) -> tuple[Floats, Floats] | None:
+def _fit(data: RegressionData, factor: Ints | None) -> tuple[Floats, Floats] | None:
     """Fit the model, and return the coefficients and covariance of its last block of terms.
 
     That block is the prompts, or their products with `factor`.

@@ -1,23 +1,41 @@
-"""Every headline figure for one group of forecasts."""
+"""Every headline statistic for one group of forecasts, with its interval and its test.
 
+Pooling task sets can hide biases that cancel, and an AUROC that only tells the sets apart, so a
+group with several sets is also measured within them.
+"""
+
+import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from calibtui._stats.bootstrap import bootstrap_intervals, seeded
-from calibtui._stats.calibration import Bin, assign_bins, ece, make_bins
-from calibtui._stats.discrimination import PairCounter, against_chance, auroc_within
-from calibtui._stats.headline import figure_of, headline
-from calibtui._stats.influence import Finding, Units
-from calibtui._stats.intervals import Interval, pass_rate_interval
-from calibtui._stats.noise_floor import noise_floor
-from calibtui._stats.precision import allowing_for_people
-from calibtui._stats.sample import Bools, Floats, Labels, defined, make_sample, numbered
+from calibtui._stats.bootstrap import RANKING, bootstrap_intervals, fewest_tasks, seeded
+from calibtui._stats.calibration import Bin, assign_bins, ece, make_bins, noise_floor
+from calibtui._stats.discrimination import PairCounter, against_chance, auroc, auroc_within, gamma
+from calibtui._stats.influence import (
+    Finding,
+    InfluenceEstimate,
+    Units,
+    allowing_for_people,
+    distinct,
+    mean,
+    widened_for_people,
+)
+from calibtui._stats.intervals import FEWEST_TASKS, Interval, pass_rate_interval
+from calibtui._stats.sample import Bools, Floats, Ints, Labels, defined, make_sample, numbered
 from calibtui._stats.signal_detection import detection, metacognition
-from calibtui._stats.task_sets import bias_by_set, widest_gap
-from calibtui._stats.verdicts import AS_SCORED, BALANCED, Case, Verdict, combined, extent, verdicts
+from calibtui._stats.verdicts import (
+    AS_SCORED,
+    BALANCED,
+    Case,
+    Verdict,
+    combined,
+    extent,
+    from_interval,
+    verdicts,
+)
 
 # Each test's value under no effect, and its level. "Is it calibrated?" is answered by the first
 # three together, so the second and third are held to 1%, which keeps the answer near 5%.
@@ -125,7 +143,7 @@ def summarize(
             spans["accuracy"] = allowing_for_people(spans["accuracy"], rates, person)
         for name, interval in bootstrap_intervals(sample, seeded(seed), ranking=ranking).items():
             if figure := figure_of(name, stated, outcome, units):
-                tests[name] = headline(name, figure, interval)
+                tests[name] = headline_finding(name, figure, interval)
         if "overconfidence" in tests:
             tests["ece"] = Finding(summary.ece, p=floor.p)
     if task_sets is not None and len(names := list(dict.fromkeys(task_sets))) > 1:
@@ -228,3 +246,46 @@ def _in_doubt(finding: Finding) -> Finding:
 def verdicts_on(name: str, groups: Sequence[Mapping[str, Finding]]) -> list[Verdict]:
     """Return each group's verdict on one of TESTS, corrected for the number of groups."""
     return verdicts([each[name] for each in groups], *TESTS[name])
+
+
+NO_EFFECT = {"overconfidence": 0.0, "auroc": 0.5, "gamma": 0.0}
+_LIMITS = {"overconfidence": (-1.0, 1.0), "gamma": (-1.0, 1.0)}
+
+
+def figure_of(name: str, p: Floats, y: Bools, units: Units) -> InfluenceEstimate | None:
+    """Estimate confidence, overconfidence, Brier, AUROC or gamma, or return None if undefined."""
+    if name in RANKING:
+        return (auroc if name == "auroc" else gamma)(p, y, units)
+    return mean({"confidence": p, "overconfidence": p - y, "brier": (p - y) ** 2}[name], units)
+
+
+def headline_finding(name: str, figure: InfluenceEstimate, interval: Interval | None) -> Finding:
+    """Test a figure against no bias, or chance. Pooled people widen its interval over tasks."""
+    tasks = distinct(figure.task)
+    if interval is None:
+        return Finding(figure.value, tasks=tasks, fewest=fewest_tasks(name))
+    if figure.person is not None:
+        limits = _LIMITS.get(name, (0.0, 1.0))
+        interval = widened_for_people(
+            interval, figure.value, figure.influence, figure.person, limits
+        )
+    if name in NO_EFFECT:
+        return from_interval(figure.value, interval, tasks, NO_EFFECT[name])
+    return Finding(figure.value, interval)
+
+
+def bias_by_set(p: Floats, y: Bools, units: Units, task_set: Ints) -> dict[int, InfluenceEstimate]:
+    """Estimate the overconfidence on each set that has enough tasks for a test."""
+    sets = {int(code): task_set == code for code in np.unique(task_set)}
+    found = {k: mean((p - y)[rows], units[rows], swing=1.0) for k, rows in sets.items()}
+    return {code: each for code, each in found.items() if each.tasks >= FEWEST_TASKS}
+
+
+def widest_gap(biases: list[InfluenceEstimate]) -> Finding:
+    """Test the highest bias minus the lowest. Its p allows for every pair (Bonferroni)."""
+    if len(biases) < 2:
+        return Finding()
+    low, *_, high = sorted(biases, key=lambda each: each.value)
+    found = high.minus(low, paired=False).finding(limits=(-2, 2))
+    pairs = math.comb(len(biases), 2)
+    return replace(found, p=None if found.p is None else min(1.0, found.p * pairs))

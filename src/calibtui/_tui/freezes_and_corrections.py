@@ -13,8 +13,7 @@ from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
 from textual.widgets import OptionList, Static
 
-from calibtui._analysis.records import records_in_words
-from calibtui._analysis.selection import Selection
+from calibtui._analysis.selection import Selection, records_in_words
 from calibtui._core.background import OnProgress
 from calibtui._core.errors import InputError
 from calibtui._core.text import counted, one_line, printable

@@ -10,8 +10,8 @@ from support.debrief_games import game, play
 from calibtui._analysis.views.debrief.measures import debrief, debrief_record
 from calibtui._analysis.views.debrief.panels import PANELS
 from calibtui._analysis.views.debrief.sentences import findings
-from calibtui._stats.intervals import clopper_pearson, t_quantile
-from calibtui._stats.thresholds import risk_aversion, utility_curve
+from calibtui._stats.game_thresholds import risk_aversion, utility_curve
+from calibtui._stats.intervals import clopper_pearson, student_t
 
 VARIED = ((1.0, 3.0), (1.0, 1.0), (3.0, 1.0), (2.5, 1.0))
 
@@ -46,7 +46,7 @@ def test_clopper_pearson_matches_scipy(counts):
 
 
 def test_the_99_percent_t_matches_scipy():
-    assert t_quantile(stats.norm.ppf(0.995), 9) == approx(stats.t.ppf(0.995, 9), rel=1e-3)
+    assert student_t(9, 0.005) == approx(stats.t.ppf(0.995, 9))
 
 
 @pytest.mark.parametrize(("reward", "penalty", "games"), [(1.0, 1.0, 512), (3.0, 2.0, 75)])

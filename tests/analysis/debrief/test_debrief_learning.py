@@ -3,7 +3,7 @@ from support.debrief_games import game, play
 
 from calibtui._analysis.views.debrief.measures import debrief, tabulate
 from calibtui._analysis.views.debrief.sentences import findings
-from calibtui._stats.trend import trend
+from calibtui._stats.game_profit import trend
 
 
 def growing_caution(position, wealth):

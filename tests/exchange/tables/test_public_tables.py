@@ -6,7 +6,7 @@ from support.frames import rows_in
 from support.shared import DATA, needs_shared_data
 
 from calibtui._stats import summary
-from calibtui._stats.noise_floor import Floor
+from calibtui._stats.calibration import Floor
 from calibtui._stats.summary import summarize
 from calibtui._store.readonly import read_only
 

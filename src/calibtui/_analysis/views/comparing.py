@@ -47,7 +47,7 @@ def signed(value: float) -> str:
     return decimal(value, signed=True)
 
 
-def fine(value: float) -> str:
+def fine(value: float | None) -> str:
     return decimal(value, 3, signed=True)
 
 

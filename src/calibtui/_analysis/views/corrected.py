@@ -6,7 +6,7 @@ import numpy as np
 
 from calibtui._analysis.figure import Blank
 from calibtui._analysis.panel import Answer, Options, Panel, Row, Table
-from calibtui._analysis.wording import basis, nothing
+from calibtui._analysis.wording import empty_answer, sample_notes
 from calibtui._core.text import counted, one_line
 from calibtui._forecasts.frame import Frame
 from calibtui._store.corrections import CorrectionListing
@@ -32,14 +32,14 @@ def overruled_note(contracts: int) -> str:
 
 def _answer(frame: Frame, options: Options) -> Answer:
     if not len(frame):
-        return nothing(frame)
+        return empty_answer(frame)
     here = set(frame.episode_ids()) if frame.background.corrections else set()
     batches: dict[str, list[CorrectionListing]] = defaultdict(list)
     for one in frame.background.corrections:
         if one.episode in here:
             batches[one.batch].append(one)
     if not batches:
-        return nothing(frame, "Nothing here has been corrected.")
+        return empty_answer(frame, "Nothing here has been corrected.")
     lines, records = [], []
     for changes in batches.values():
         first, moved = changes[0], [one for one in changes if one.moves_a_figure]
@@ -63,7 +63,7 @@ def _answer(frame: Frame, options: Options) -> Answer:
         Blank(sentence),
         Table(headings, lines, names=3),
         sentence,
-        [*basis(frame), "`calibtui correct --list` gives each old and new value."],
+        [*sample_notes(frame), "`calibtui correct --list` gives each old and new value."],
         {"corrections": records},
     )
 

@@ -1,4 +1,4 @@
-"""Whether passes were given higher forecasts than failures."""
+"""Whether passes were given higher forecasts than failures: ROC, gamma and signal detection."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,32 +8,33 @@ import numpy as np
 
 from calibtui._analysis.figure import Axis, Blank, Figure, Plot, Series
 from calibtui._analysis.measures import (
-    among_pairs,
-    area,
+    auroc_estimate,
     average,
+    bonferroni_over_pairs,
+    large_groups,
     on_shared_tasks,
     scored_parts,
-    spoken_of,
     tested,
     tested_figure,
     titles,
     units_of,
 )
 from calibtui._analysis.panel import Answer, Options, Panel, Row, Table, View
-from calibtui._analysis.views import comparing, detection
+from calibtui._analysis.views import comparing
 from calibtui._analysis.wording import (
     MOST_PLOTTED,
-    basis,
     decimal,
+    empty_answer,
     heading,
-    nothing,
     p_value,
     plotted,
+    sample_notes,
     score,
     span,
 )
 from calibtui._core.text import counted, percent
 from calibtui._forecasts.frame import Frame, Part
+from calibtui._forecasts.tally import is_binary
 from calibtui._stats.discrimination import (
     against_chance,
     auroc_within,
@@ -42,6 +43,7 @@ from calibtui._stats.discrimination import (
     tied_share,
 )
 from calibtui._stats.influence import Finding, InfluenceEstimate
+from calibtui._stats.signal_detection import Detection, detection
 from calibtui._stats.verdicts import Verdict, holm, verdict, verdicts
 
 _MOST_PAIRED = 8  # groups; with more, each is set against the best alone
@@ -52,8 +54,8 @@ _ONE_CLASS = "This needs a pass and a failure in one group. Add harder or easier
 def _roc(frame: Frame, options: Options) -> Answer:
     parts = scored_parts(frame, options.by)
     if not parts:
-        return nothing(frame)
-    areas = {part: area(part.scored) for part in parts}
+        return empty_answer(frame)
+    areas = {part: auroc_estimate(part.scored) for part in parts}
     findings = {part: tested_figure("auroc", part.frame, options) for part in parts}
     within = _within_sets(parts, options)
     lines, records = [], []
@@ -100,7 +102,7 @@ def _roc(frame: Frame, options: Options) -> Answer:
             lines,
         ),
         _verdict("AUROC", findings, within, 0.5, options) if defined else _ONE_CLASS,
-        [*basis(frame), *notes],
+        [*sample_notes(frame), *notes],
         {"groups": records},
     )
 
@@ -136,7 +138,7 @@ def _verdict(
 
     A group that pools task sets is judged within them, since it may only know which set is harder.
     """
-    parts = spoken_of([part for part, each in found.items() if each.value is not None])
+    parts = large_groups([part for part, each in found.items() if each.value is not None])
     facts = f"{name} {_extent([found[part] for part in parts])}, where chance gives {chance:g}."
     inside = [within[part] for part in parts if part in within]
     if any(each.value is not None for each in inside):
@@ -184,7 +186,11 @@ class _Pair:
 
 def _pair(first: Part, second: Part, options: Options) -> _Pair | None:
     def areas(*rows: Frame) -> list[InfluenceEstimate]:
-        return [found for each in on_shared_tasks(*rows) if len(each) and (found := area(each))]
+        return [
+            found
+            for each in on_shared_tasks(*rows)
+            if len(each) and (found := auroc_estimate(each))
+        ]
 
     def difference(*rows: Frame) -> Finding:
         both = areas(*rows)
@@ -202,14 +208,16 @@ def _pair(first: Part, second: Part, options: Options) -> _Pair | None:
 def _paired(frame: Frame, options: Options) -> Answer:
     parts = scored_parts(frame, options.by)
     if not parts:
-        return nothing(frame)
-    areas = {part: each.value for part in spoken_of(parts) if (each := area(part.scored))}
+        return empty_answer(frame)
+    areas = {
+        part: each.value for part in large_groups(parts) if (each := auroc_estimate(part.scored))
+    }
     ranked = sorted(areas, key=lambda part: -areas[part])
     every = len(ranked) <= _MOST_PAIRED
     wanted = list(combinations(ranked, 2)) if every else [(ranked[0], p) for p in ranked[1:]]
     pairs = [pair for both in wanted if (pair := _pair(*both, options))]
     if not pairs:
-        return nothing(
+        return empty_answer(
             frame,
             "This needs two groups that each passed some and failed some of the same tasks."
             " Run another participant on them, or group by condition.",
@@ -219,7 +227,7 @@ def _paired(frame: Frame, options: Options) -> Answer:
         signs = verdicts([pair.difference for pair in pairs])
         notes = ["p is adjusted for the number of pairs (Holm); the intervals are not."]
     else:
-        allowed = [among_pairs(pair.difference, len(ranked)) for pair in pairs]
+        allowed = [bonferroni_over_pairs(pair.difference, len(ranked)) for pair in pairs]
         adjusted, signs = [each.p for each in allowed], list(map(verdict, allowed))
         notes = [
             f"Each group is set against the best, {ranked[0].title}. Filter to compare others.",
@@ -236,8 +244,8 @@ def _paired(frame: Frame, options: Options) -> Answer:
         found, tasks = pair.difference, pair.rows[0].tasks
         cells = [
             name,
-            _signed(found.value),
-            span(found.interval, _signed),
+            comparing.fine(found.value),
+            span(found.interval, comparing.fine),
             p_value(p),
             f"{tasks:,}",
         ]
@@ -251,13 +259,9 @@ def _paired(frame: Frame, options: Options) -> Answer:
         _dots(names, [pair.difference for pair in pairs], Axis("difference in AUROC")),
         Table(("pair" if every else "the best, less", "ΔAUROC", "95%", "p", "tasks"), lines),
         _differences(pairs, signs, options),
-        [*basis(frame), *notes],
+        [*sample_notes(frame), *notes],
         {"pairs": records},
     )
-
-
-def _signed(value: float | None) -> str:
-    return decimal(value, 3, signed=True)
 
 
 def _dots(names: Sequence[str], found: Sequence[Finding], y: Axis) -> Plot:
@@ -281,7 +285,7 @@ def _differences(pairs: Sequence[_Pair], signs: Sequence[Verdict], options: Opti
     clear = [pair for pair, sign in zip(pairs, signs, strict=True) if sign]
     names = [f"{pair.first.title} against {pair.second.title}" for pair in pairs]
     findings = [pair.difference for pair in pairs]
-    claims = comparing.withheld(names, findings, signs, _signed, "the difference")
+    claims = comparing.withheld(names, findings, signs, comparing.fine, "the difference")
     if not clear:
         none = "No difference is clear, which does not show that there is none."
         return " ".join([facts, *(claims or [none])])
@@ -298,7 +302,7 @@ def _differences(pairs: Sequence[_Pair], signs: Sequence[Verdict], options: Opti
 def _gamma(frame: Frame, options: Options) -> Answer:
     parts = scored_parts(frame, options.by)
     if not parts:
-        return nothing(frame)
+        return empty_answer(frame)
     gammas = {p: tested_figure("gamma", p.frame, options) for p in parts}
     findings = {p: each for p, each in gammas.items() if each.value is not None}
     order = sorted(
@@ -327,11 +331,84 @@ def _gamma(frame: Frame, options: Options) -> Answer:
         Table((heading(options.by), "gamma", "95%", "tied", "n"), lines),
         sentence,
         [
-            *basis(frame),
+            *sample_notes(frame),
             "“Tied” is the share of pass and failure pairs at one forecast. Gamma ignores them.",
         ],
         {"groups": records},
     )
+
+
+def _hits_and_false_alarms(frame: Frame, options: Options) -> Answer:
+    judged = frame.take(frame.where(is_binary))
+    parts = scored_parts(judged, options.by)
+    if not parts:
+        reason = "This needs yes/no judgements. Ask for them with --scale yes-no."
+        return empty_answer(frame, reason if len(frame.scored) else "")
+
+    def d_prime(rows: Frame) -> Finding:
+        found = _detection(rows).d_prime
+        return found.finding(options.intervals) if found else Finding()
+
+    lines, records, findings, points = [], [], [], []
+    for part in parts:
+        rows, found = part.scored, _detection(part.scored)
+        criterion = found.criterion.finding(options.intervals) if found.criterion else Finding()
+        hits, alarms = found.hit_rate, found.false_alarm_rate
+        findings.append(tested(d_prime, options, part.frame))
+        cells = [part.title, f"{rows.episodes:,}", percent(hits.value), percent(alarms.value)]
+        cells += [*comparing.cells(findings[-1]), comparing.cells(criterion, comparing.signed)[0]]
+        lines.append(Row(cells, rows.rows))
+        figures = {"hit_rate": hits, "false_alarm_rate": alarms, "criterion": criterion}
+        records.append(
+            comparing.record(part.keys, n=rows.episodes, d_prime=findings[-1], **figures)
+        )
+        if hits.value is not None and alarms.value is not None:
+            points.append((alarms.value, hits.value, hits.interval, part.title))
+    if not points:
+        return empty_answer(judged, "This needs a pass and a failure in one group.")
+    x, y, spans, names = zip(*points, strict=True)
+    sentence = comparing.verdict(
+        [part.title for part in parts],
+        findings,
+        options.intervals,
+        up="A yes comes more often with a pass than with a failure for {}.",
+        down="A yes comes more often with a failure than with a pass for {}.",
+        neither="A yes is not clearly more or less common with a pass than with a failure.",
+        undefined="it takes a pass and a failure, and a yes and a no",
+        show=decimal,
+        name="d′",
+    )
+    return Answer(
+        Plot(
+            Axis("false alarms: failures with a yes", (0, 1), percent=True),
+            Axis("hits: passes with a yes", (0, 1), percent=True),
+            [Series("", x, y, intervals=spans if len(x) <= 12 else (), labels=names)],
+            diagonal=True,
+        ),
+        Table((heading(options.by), "n", "hits", "false alarms", "d′", "95%", "criterion"), lines),
+        sentence,
+        [
+            *sample_notes(judged),
+            "d′ is 0 for guessing. A criterion below 0 leans to yes, as it should where most pass.",
+            *comparing.corrected(findings),
+        ],
+        {"groups": records},
+    )
+
+
+def _detection(rows: Frame) -> Detection:
+    return detection(rows.probability > 0.5, rows.passed, units_of(rows))
+
+
+DETECTION = Panel(
+    "Detection",
+    "Hits against false alarms, for yes/no judgements",
+    "The hit rate is the share of passes that got a yes, and the false-alarm rate the share of"
+    " failures. d′ is the distance between the two as normal deviates, and the criterion is minus"
+    " their mean. Each cell gets half a count, so both stay finite. A yes is no claim of"
+    " certainty, so these judgements have no ECE and no overconfidence.",
+    _hits_and_false_alarms,
+)
 
 
 VIEW = View(
@@ -365,6 +442,6 @@ VIEW = View(
             " can have a high gamma that rests on very few. Intervals are made as for AUROC.",
             _gamma,
         ),
-        detection.PANEL,
+        DETECTION,
     ),
 )

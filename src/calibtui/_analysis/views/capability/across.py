@@ -9,13 +9,19 @@ from typing import NamedTuple
 import numpy as np
 
 from calibtui._analysis.figure import Axis, Blank, Figure, Plot, Series
-from calibtui._analysis.measures import average, own_figure, scored_parts, spoken_of, units_of
+from calibtui._analysis.measures import (
+    average,
+    bootstrapped_figure,
+    large_groups,
+    scored_parts,
+    units_of,
+)
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
-from calibtui._analysis.wording import basis, decimal, gap, nothing, plotted, span
+from calibtui._analysis.wording import decimal, empty_answer, gap, plotted, sample_notes, span
 from calibtui._core.text import counted, listed, percent
 from calibtui._forecasts.frame import Frame, Part
-from calibtui._stats.association import FEWEST_POINTS, spearman
+from calibtui._stats.crossed import FEWEST_POINTS, spearman
 from calibtui._stats.influence import Finding
 from calibtui._stats.sample import Ints
 from calibtui._stats.signal_detection import metacognition
@@ -37,7 +43,7 @@ class _Point:
 
 
 @dataclass(frozen=True, eq=False)
-class _Field:
+class _Cohort:
     """A group of participants whose figures can be compared, with the trend across them."""
 
     part: Part
@@ -70,7 +76,7 @@ def _value(point: _Point) -> float | None:
 
 _OVERCONFIDENCE = _Measure(
     "overconfidence",
-    partial(own_figure, "overconfidence"),
+    partial(bootstrapped_figure, "overconfidence"),
     lambda point: point.confidence,
     "confidence",
     gap,
@@ -78,7 +84,7 @@ _OVERCONFIDENCE = _Measure(
     0,
 )
 _AUROC = _Measure(
-    "AUROC", partial(own_figure, "auroc"), _value, "AUROC", decimal, Axis("AUROC"), 0.5
+    "AUROC", partial(bootstrapped_figure, "auroc"), _value, "AUROC", decimal, Axis("AUROC"), 0.5
 )
 _M_RATIO = _Measure("M-ratio", _m_ratio, _value, "M-ratio", decimal, Axis("M-ratio"), 1)
 
@@ -89,12 +95,12 @@ def overconfidence(frame: Frame, options: Options) -> Answer:
         "ρ is between confidence and accuracy, which is not."
     )
     return _answer(
-        _OVERCONFIDENCE, _fields(_OVERCONFIDENCE, frame, options), frame, options, [note]
+        _OVERCONFIDENCE, _cohorts(_OVERCONFIDENCE, frame, options), frame, options, [note]
     )
 
 
 def auroc(frame: Frame, options: Options) -> Answer:
-    fields = _fields(_AUROC, frame, options)
+    fields = _cohorts(_AUROC, frame, options)
     found = _answer(_AUROC, fields, frame, options, [])
     if all(field.rho.p is None for field in fields):
         return found
@@ -102,7 +108,7 @@ def auroc(frame: Frame, options: Options) -> Answer:
         f"{found.sentence} That does not measure self-knowledge, since even an ideal observer's"
         " AUROC goes up with its accuracy."
     )
-    fields = _fields(_M_RATIO, frame, options)
+    fields = _cohorts(_M_RATIO, frame, options)
     if any(field.rho.p is not None for field in fields):
         sentence += f" M-ratio allows for that. {_sentence(_M_RATIO, fields, options)}"
     return replace(found, sentence=sentence)
@@ -110,7 +116,7 @@ def auroc(frame: Frame, options: Options) -> Answer:
 
 def m_ratio(frame: Frame, options: Options) -> Answer:
     note = "M-ratio is 1 for an ideal observer. Items of mixed difficulty raise it, for everyone."
-    return _answer(_M_RATIO, _fields(_M_RATIO, frame, options), frame, options, [note])
+    return _answer(_M_RATIO, _cohorts(_M_RATIO, frame, options), frame, options, [note])
 
 
 def _comparable(members: list[Part]) -> tuple[list[Part], Ints]:
@@ -130,24 +136,26 @@ def _comparable(members: list[Part]) -> tuple[list[Part], Ints]:
     return chosen, common
 
 
-def _fields(measure: _Measure, frame: Frame, options: Options) -> list[_Field]:
+def _cohorts(measure: _Measure, frame: Frame, options: Options) -> list[_Cohort]:
     fields = []
     for part in scored_parts(frame, comparing.without(options.by, "participant", "solver")):
-        field = _field(measure, part, part.frame, options, options.intervals)
+        field = _cohort(measure, part, part.frame, options, options.intervals)
         as_scored, *others = part.frame.cases
         rhos = {as_scored: field.rho}
         for case in others if field.rho.p is not None else ():
             rows = part.frame.supposing(case)
-            rhos[case] = _field(measure, part, rows, options).rho if len(rows.scored) else Finding()
+            rhos[case] = (
+                _cohort(measure, part, rows, options).rho if len(rows.scored) else Finding()
+            )
         fields.append(replace(field, rho=combined(rhos)))
     return fields
 
 
-def _field(
+def _cohort(
     measure: _Measure, part: Part, frame: Frame, options: Options, error_bars: bool = False
-) -> _Field:
+) -> _Cohort:
     members = scored_parts(frame, ["participant"])
-    chosen, common = _comparable(spoken_of(members))
+    chosen, common = _comparable(large_groups(members))
     points = []
     for member in members:
         own, apart = member.frame, member not in chosen or (len(chosen) == 1 < len(members))
@@ -162,18 +170,18 @@ def _field(
     rho = spearman(x, y, intervals=options.intervals)
     if frame.where(lambda row: row.adaptive).any():
         rho = Finding(barred="adaptive runs give each solver tasks of its own")
-    return _Field(part, sorted(points, key=lambda p: -p.accuracy), len(common), len(x), rho)
+    return _Cohort(part, sorted(points, key=lambda p: -p.accuracy), len(common), len(x), rho)
 
 
 def _answer(
-    measure: _Measure, fields: list[_Field], frame: Frame, options: Options, notes: list[str]
+    measure: _Measure, fields: list[_Cohort], frame: Frame, options: Options, notes: list[str]
 ) -> Answer:
     if not fields:
-        return nothing(frame)
+        return empty_answer(frame)
     parts = [field.part for field in fields]
     barred = Counter(point.figure.barred for field in fields for point in field.points)
     if "" not in barred:
-        return nothing(frame, f"There is no {measure.name}: {barred.most_common(1)[0][0]}.")
+        return empty_answer(frame, f"There is no {measure.name}: {barred.most_common(1)[0][0]}.")
     notes += [
         f"No {measure.name} for {counted(count, 'participant')}: {reason}."
         for reason, count in barred.items()
@@ -219,7 +227,12 @@ def _answer(
             1 + several,
         ),
         _sentence(measure, fields, options),
-        [*basis(frame), *notes, *comparing.corrected(field.rho for field in fields), *crowded],
+        [
+            *sample_notes(frame),
+            *notes,
+            *comparing.corrected(field.rho for field in fields),
+            *crowded,
+        ],
         {"groups": values},
     )
 
@@ -228,7 +241,7 @@ def _key(name: str) -> str:
     return name.lower().replace("-", "_")
 
 
-def _figure(measure: _Measure, fields: list[_Field], several: bool) -> Figure:
+def _figure(measure: _Measure, fields: list[_Cohort], several: bool) -> Figure:
     series = []
     for field in fields:
         if points := [point for point in field.points if point.figure.value is not None]:
@@ -246,7 +259,7 @@ def _figure(measure: _Measure, fields: list[_Field], several: bool) -> Figure:
     return Plot(Axis("Accuracy", percent=True), measure.axis, series, levels=[measure.level])
 
 
-def _sentence(measure: _Measure, fields: list[_Field], options: Options) -> str:
+def _sentence(measure: _Measure, fields: list[_Cohort], options: Options) -> str:
     if not options.intervals:
         return comparing.PENDING
     tested = [field for field in fields if field.rho.p is not None]

@@ -5,10 +5,10 @@ import numpy as np
 from calibtui._analysis.figure import Axis, Plot, Series
 from calibtui._analysis.measures import (
     average,
-    filled,
-    own_figure,
+    bootstrapped_figure,
+    large_groups,
+    non_empty,
     scored_parts,
-    spoken_of,
     tested_figure,
     units_of,
 )
@@ -16,7 +16,7 @@ from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
 from calibtui._analysis.views.capability import predicted
 from calibtui._analysis.views.capability.rungs import RUNG_KEYS, ladder
-from calibtui._analysis.wording import NONE, basis, gap, heading, nothing, plotted
+from calibtui._analysis.wording import NONE, empty_answer, gap, heading, plotted, sample_notes
 from calibtui._core.text import listed, percent
 from calibtui._forecasts.frame import Frame, Part
 from calibtui._stats.influence import Finding
@@ -27,7 +27,7 @@ def tiers(frame: Frame, options: Options) -> Answer:
     by = comparing.without(options.by, *RUNG_KEYS)
     parts = scored_parts(frame, by)
     if not parts:
-        return nothing(frame)
+        return empty_answer(frame)
     rungs, _ = ladder(frame.scored)
     several = len(rungs) > 1
     # Points do not tangle as lines do, so with one each, all are drawn alike.
@@ -83,7 +83,7 @@ def tiers(frame: Frame, options: Options) -> Answer:
         Plot(Axis("Accuracy", (0, 1), True), Axis("Confidence", (0, 1), True), series, True),
         Table(headings, table, 1 + several),
         sentence,
-        [*basis(frame), *comparing.corrected(gaps), *crowded, *marked],
+        [*sample_notes(frame), *comparing.corrected(gaps), *crowded, *marked],
         {"points": values},
     )
 
@@ -93,7 +93,7 @@ def _over_all_rungs(parts: list[Part], options: Options) -> str:
 
     A rung has fewer tasks than the whole, so it can fail to show a bias that the whole does.
     """
-    parts = spoken_of(parts)
+    parts = large_groups(parts)
     sides = verdicts([tested_figure("overconfidence", part.frame, options) for part in parts])
     named = {
         word: [part.title for part, each in zip(parts, sides, strict=True) if each == side]
@@ -104,9 +104,9 @@ def _over_all_rungs(parts: list[Part], options: Options) -> str:
 
 
 def bars(frame: Frame, options: Options) -> Answer:
-    parts = filled(comparing.across_phases(frame, options.by))
+    parts = non_empty(comparing.across_phases(frame, options.by))
     if not parts:
-        return nothing(frame)
+        return empty_answer(frame)
     drawn, crowded = plotted(parts)
     phases = [str(phase) for phase in frame.scored.values("phase")]
     table, values, gaps, firsts = [], [], [], []
@@ -128,7 +128,7 @@ def bars(frame: Frame, options: Options) -> Answer:
         for phase in phases:
             cells.append(NONE)
             if phase in at:
-                found[phase] = own_figure("confidence", at[phase], options)
+                found[phase] = bootstrapped_figure("confidence", at[phase], options)
                 cells[-1] = percent(found[phase].value)
                 # Episodes that reach a phase are not like the rest, so it has its own pass rate.
                 if not np.array_equal(np.sort(at[phase].episode), np.sort(at[first].episode)):
@@ -166,7 +166,7 @@ def bars(frame: Frame, options: Options) -> Answer:
         show=gap,
         name="overconfidence",
     )
-    notes = basis(frame)
+    notes = sample_notes(frame)
     if any("(" in cell for row in table for cell in row.cells[4:]):
         notes.append(
             "A phase that rests on other episodes, or weighs them otherwise, has its own pass rate"

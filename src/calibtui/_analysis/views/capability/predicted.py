@@ -6,7 +6,7 @@ from calibtui._analysis.figure import Axis, Plot, Series
 from calibtui._analysis.measures import tested, tested_figure, units_of
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
-from calibtui._analysis.wording import NONE, gap, nothing
+from calibtui._analysis.wording import NONE, empty_answer, gap
 from calibtui._core.text import counted, listed, one_line, percent, stated_percent
 from calibtui._forecasts.frame import Frame
 from calibtui._forecasts.groups import ON_REQUEST, labels
@@ -41,7 +41,7 @@ class Score(NamedTuple):
 def answer(frame: Frame, options: Options) -> Answer:
     predictions = _of_those_in(frame)
     if not predictions:
-        return nothing(frame, "No prediction is sealed here. Look at a study that has some.")
+        return empty_answer(frame, "No prediction is sealed here. Look at a study that has some.")
     scores, series = [], []
     for sealed in predictions:
         said = sealed.seal.prediction

@@ -1,10 +1,16 @@
 """Whether calibration on one-shot tasks carries over to agentic ones."""
 
 from calibtui._analysis.figure import Axis, Plot, Series
-from calibtui._analysis.measures import average, overconfidence, own_figure, scored_parts, tested
+from calibtui._analysis.measures import (
+    average,
+    bootstrapped_figure,
+    overconfidence,
+    scored_parts,
+    tested,
+)
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
-from calibtui._analysis.wording import basis, gap, heading, nothing, plotted, score
+from calibtui._analysis.wording import empty_answer, gap, heading, plotted, sample_notes, score
 from calibtui._core.text import listed, percent
 from calibtui._forecasts.frame import Frame
 from calibtui._stats.influence import Finding
@@ -18,7 +24,7 @@ def answer(frame: Frame, options: Options) -> Answer:
     parts = [p for p in groups if "repo" in (kinds := p.scored.values("kind")) and len(kinds) > 1]
     if not parts:
         reason = "This needs a participant with both repo tasks and code or question tasks."
-        return nothing(frame, reason if groups else "")
+        return empty_answer(frame, reason if groups else "")
 
     def change(agentic: Frame, one_shot: Frame) -> Finding:
         found = overconfidence(agentic).minus(overconfidence(one_shot), paired=False)
@@ -33,7 +39,7 @@ def answer(frame: Frame, options: Options) -> Answer:
             rows = part.scored.take(chosen)
             error = rows.probability - rows.passed
             gaps.append(overconfidence(rows))
-            findings.append(own_figure("overconfidence", rows, options))
+            findings.append(bootstrapped_figure("overconfidence", rows, options))
             accuracy, brier = (average(rows, each) for each in (rows.passed, error**2))
             cells = [part.title, regime, f"{rows.episodes:,}", percent(accuracy), score(brier)]
             table.append(Row([*cells, *comparing.cells(findings[-1], gap)], rows.rows))
@@ -58,7 +64,10 @@ def answer(frame: Frame, options: Options) -> Answer:
         tasks="tasks of each kind",
         show=gap,
     )
-    notes = [*basis(frame), "The two sides are different tasks, which may differ in difficulty."]
+    notes = [
+        *sample_notes(frame),
+        "The two sides are different tasks, which may differ in difficulty.",
+    ]
     if lacking := [part.title for part in groups if part not in parts]:
         notes.append(f"Left out, with only one side: {listed(lacking)}.")
     return Answer(

@@ -12,10 +12,10 @@ from calibtui._analysis.measures import scored_parts, tested, units_of
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
 from calibtui._analysis.wording import (
-    basis,
+    empty_answer,
     heading,
-    nothing,
     plotted,
+    sample_notes,
     score,
     span,
 )
@@ -80,10 +80,10 @@ def answer(measure: Measure, frame: Frame, options: Options) -> Answer:
     by = comparing.without(options.by, *RUNG_KEYS)
     parts = scored_parts(frame, by)
     if not parts:
-        return nothing(frame)
+        return empty_answer(frame)
     rungs, observed = ladder(frame.scored)
     if len(rungs) < 2:
-        return nothing(frame, "A ladder needs two tiers or task sets, and here there is one.")
+        return empty_answer(frame, "A ladder needs two tiers or task sets, and here there is one.")
     names = list(rungs.names.values())
     drawn, crowded = plotted(parts)
     table, series, values, changes = [], [], [], []
@@ -145,7 +145,7 @@ def answer(measure: Measure, frame: Frame, options: Options) -> Answer:
         Table([heading(by), "rung", "n", measure.name, "seeds", "range"], table, 2),
         sentence,
         [
-            *basis(frame),
+            *sample_notes(frame),
             f"A range is over the seeds that cover {_FULLEST:.0%} of the rung's tasks.",
             *comparing.corrected(changes),
             *crowded,

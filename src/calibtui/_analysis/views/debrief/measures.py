@@ -8,13 +8,20 @@ import msgspec
 import numpy as np
 
 from calibtui._core.games import VOID, Contract, Dealing
-from calibtui._stats.deal import Undealt, undealt
-from calibtui._stats.estimates import auroc_of, mean_of
-from calibtui._stats.influence import Finding
-from calibtui._stats.ledger import Ledger
-from calibtui._stats.positions import Figures, figures, looks_balanced
-from calibtui._stats.regret import Regret, held_out_gain, regret
-from calibtui._stats.thresholds import (
+from calibtui._stats.game_ledger import Ledger, auroc_of, mean_of
+from calibtui._stats.game_profit import (
+    PoolRates,
+    PositionStatistics,
+    Regret,
+    Trend,
+    held_out_gain,
+    looks_balanced,
+    position_statistics,
+    regret,
+    reweight_to_pools,
+    trend,
+)
+from calibtui._stats.game_thresholds import (
     Following,
     Threshold,
     above_break_even,
@@ -25,7 +32,7 @@ from calibtui._stats.thresholds import (
     thresholds_by_wealth,
     utility_curve,
 )
-from calibtui._stats.trend import Trend, trend
+from calibtui._stats.influence import Finding
 from calibtui._stats.verdicts import AS_SCORED, UNFORCED, Verdict, combined, verdict
 
 
@@ -49,13 +56,13 @@ class Debrief:
     tasks: int
     balanced: bool
     imposed: bool  # the deal made half of the offers passes, as it does even in one game
-    undealt: Undealt | None
+    undealt: PoolRates | None
     counts: Counts
     profit: float  # in all
     break_even: float | None  # None if it varies
     stake: float | None  # None unless every reward and penalty is this
-    overall: Figures
-    positions: tuple[Figures, ...]
+    overall: PositionStatistics
+    positions: tuple[PositionStatistics, ...]
     regret: Regret | None
     trend: Trend
     following: Following
@@ -107,7 +114,7 @@ def debrief(
     risk = {AS_SCORED: threshold}
     if UNFORCED in ledger.cases:  # a threshold needs no outcomes
         risk[UNFORCED] = fit_threshold(ledger.supposing(UNFORCED), None, rng)
-    outside = undealt(ledger) if imposed and own_pools else None
+    outside = reweight_to_pools(ledger) if imposed and own_pools else None
     tests = {
         "auroc": ledger.tested(_auroc),
         "overconfidence": ledger.tested(_overconfidence),
@@ -131,9 +138,9 @@ def debrief(
         profit=round(float(np.nansum(ledger.profit)), 9),
         break_even=float(break_evens[0]) if len(break_evens) == 1 else None,
         stake=stake,
-        overall=figures(ledger, None, best, balanced),
+        overall=position_statistics(ledger, None, best, balanced),
         positions=tuple(
-            figures(ledger, position, best, balanced)
+            position_statistics(ledger, position, best, balanced)
             for position in np.unique(ledger.position).tolist()
         ),
         regret=lost,
@@ -170,7 +177,7 @@ def _overconfidence(rows: Ledger) -> Finding:
 
 
 def _overconfidence_undealt(rows: Ledger) -> Finding:
-    found = undealt(rows)
+    found = reweight_to_pools(rows)
     return found[1] if found else Finding()
 
 

@@ -23,10 +23,10 @@ from calibtui._analysis.views.debrief.measures import Debrief
 from calibtui._analysis.views.debrief.wording import NOTHING, amount, between, chart_notes, cut
 from calibtui._analysis.wording import decimal, rate_span
 from calibtui._core.text import percent
-from calibtui._stats.estimates import Estimate
-from calibtui._stats.positions import Figures
+from calibtui._stats.game_ledger import Estimate
+from calibtui._stats.game_profit import PositionStatistics
+from calibtui._stats.game_thresholds import Threshold, risk_aversion
 from calibtui._stats.sample import Bools, Floats, Ints
-from calibtui._stats.thresholds import Threshold, risk_aversion
 
 _Noted = tuple[Table, str]  # with a note that gives n and what was left out
 
@@ -188,7 +188,7 @@ def _contracts(d: Debrief) -> tuple[float, float]:
 
 
 def _by_position(
-    d: Debrief, name: str, pick: Callable[[Figures], Estimate | float | None]
+    d: Debrief, name: str, pick: Callable[[PositionStatistics], Estimate | float | None]
 ) -> Series:
     xs, ys, intervals = [], [], []
     for one in d.positions:
@@ -341,7 +341,7 @@ def _selection(d: Debrief) -> str:
     return f"From {wording.selection(d)}." if wording.selection(d) else ""
 
 
-def _positions(d: Debrief) -> list[tuple[str, Figures]]:
+def _positions(d: Debrief) -> list[tuple[str, PositionStatistics]]:
     rows = [(str(one.position), one) for one in d.positions]
     return [*rows, ("all", d.overall)] if rows else []
 

@@ -7,10 +7,10 @@ from calibtui._analysis.views.debrief.measures import Debrief
 from calibtui._analysis.views.debrief.wording import NOTHING, amount, between, cut
 from calibtui._analysis.wording import decimal
 from calibtui._core.text import counted, listed, percent, points
+from calibtui._stats.game_ledger import FEWEST_GAMES
+from calibtui._stats.game_profit import Change
+from calibtui._stats.game_thresholds import FEWEST_OF_EACH, WIDEST, risk_aversion
 from calibtui._stats.intervals import FEWEST_TASKS
-from calibtui._stats.ledger import FEWEST_GAMES
-from calibtui._stats.thresholds import FEWEST_OF_EACH, WIDEST, risk_aversion
-from calibtui._stats.trend import Change
 from calibtui._stats.verdicts import why_withheld
 
 _SMALL_AUROC_GAIN = 0.05
@@ -165,7 +165,7 @@ def ranking(d: Debrief) -> str:
         -1: "Forecasts are higher for failures than for passes",
         0: "Forecasts are not shown to tell passes from failures",
     }[side]
-    tasks = counted(d.ledger.knowing("probability", "passed").tasks, "task")
+    tasks = counted(d.ledger.with_known("probability", "passed").tasks, "task")
     return f"{said}{scope} ({figure}, 95%: {between(found.interval, decimal)}, {tasks})."
 
 

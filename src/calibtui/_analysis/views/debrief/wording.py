@@ -6,8 +6,8 @@ from collections.abc import Callable
 from calibtui._analysis.views.debrief.measures import Debrief
 from calibtui._analysis.wording import NONE, decimal
 from calibtui._core.text import counted, stated_percent
+from calibtui._stats.game_ledger import FEWEST_GAMES
 from calibtui._stats.intervals import Interval
-from calibtui._stats.ledger import FEWEST_GAMES
 
 NOTHING = "No contract has been settled yet."
 

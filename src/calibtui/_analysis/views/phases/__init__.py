@@ -1,7 +1,7 @@
 """Whether forecasts get better as the work goes on."""
 
 from calibtui._analysis.panel import Panel, View
-from calibtui._analysis.views.phases import by_step, movement, slopes
+from calibtui._analysis.views.phases import by_phase, by_step
 
 _STEPS = (
     " Step 0 is PRE. An episode counts at a step if it gave a forecast there. Once it has ended it "
@@ -20,7 +20,7 @@ VIEW = View(
             "the forecasts of those that reached it. The sentence tests the change in Brier score "
             "from PRE to POST, paired by episode with the task as the unit. Without one of those "
             "phases, each MID forecast is paired with the other.",
-            slopes.answer,
+            by_phase.slopes,
             all_phases=True,
             needs_probabilities=True,
         ),
@@ -55,7 +55,7 @@ VIEW = View(
             "50%. One who was sure and wrong nears the truth just by drifting to the middle, so "
             "the test of learning is the parting: how much further passes rose than failures "
             "that began at a like forecast.",
-            movement.answer,
+            by_phase.movement_answer,
             all_phases=True,
             needs_probabilities=True,
         ),

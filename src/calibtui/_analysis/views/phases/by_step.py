@@ -1,27 +1,122 @@
-"""Confidence, overconfidence and the change in AUROC, step by step."""
+"""Confidence, overconfidence and the change in AUROC, step by step.
 
-from collections.abc import Callable, Sequence
+At each step an episode gives its forecast there, or its POST once it has ended.
+
+An earlier forecast is never carried forward. Whether an episode ends soon after a forecast says
+how it went, so keeping only those that did would weigh the forecast by its future.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from calibtui._analysis.figure import Axis, Blank, Figure, Plot, Series, Tone
-from calibtui._analysis.measures import filled, own_figure, tested
+from calibtui._analysis.measures import bootstrapped_figure, non_empty, tested, units_of
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
-from calibtui._analysis.views.phases.course import MOST_STEPS, Course, Moment, course_of
-from calibtui._analysis.views.phases.slopes import MOST_SPLIT, OUTCOMES, by_outcome, crowding
-from calibtui._analysis.wording import basis, decimal, gap, heading, nothing, plotted
+from calibtui._analysis.views.phases.by_phase import (
+    MOST_SPLIT,
+    OUTCOMES,
+    by_outcome,
+    crowding,
+    entries,
+)
+from calibtui._analysis.wording import decimal, empty_answer, gap, heading, plotted, sample_notes
 from calibtui._core.text import counted, percent
 from calibtui._forecasts.frame import Frame, Part
 from calibtui._stats import discrimination
-from calibtui._stats.influence import Finding, mean
+from calibtui._stats.influence import Finding, Units, distinct, mean
 from calibtui._stats.intervals import FEWEST_TASKS
+from calibtui._stats.sample import Bools, Floats, Ints
+
+MOST_STEPS = 80
+
+
+@dataclass(frozen=True, eq=False)
+class StepForecasts:
+    """The forecasts that count at one step."""
+
+    step: int | None  # None is POST
+    stated: Floats  # of each entry
+    counted: Bools  # the entries that have a forecast here
+    running: int  # episodes
+    behind: Ints  # the rows that `stated` comes from
+
+
+@dataclass(frozen=True, eq=False)
+class StepSeries:
+    """A group's forecasts step by step.
+
+    It has an entry for each forecaster of each episode that had a forecast at the first step.
+    """
+
+    entries: Frame  # a row for each
+    passed: Bools
+    units: Units
+    episodes: int
+    moments: list[StepForecasts]
+    thinned: bool
+
+
+def step_series(rows: Frame) -> StepSeries | None:
+    """Arrange one group's scored rows by step, or return None without MID forecasts."""
+    # An episode that ended before its first MID still belongs, or the quick ones would be lost.
+    rows = rows.take(rows.has("kind", rows.only(phase="mid").values("kind")))
+    if not len(rows):
+        return None
+    entry, first = entries(rows)
+    when, mid = _when(rows), rows.has("phase", ["mid"])
+    enough = distinct(entry[when == 0]) * 2 >= distinct(entry[mid])
+    start = 0 if enough else int(when[mid].min())
+    cohort = np.bincount(entry, when == start) > 0
+    rows = rows.take(cohort[entry] & ((when >= start) | (when < 0)))
+    entry, first = entries(rows)
+    when, one = _when(rows), rows.take(first)
+    steps = np.unique(when[when >= 0])
+    kept = np.unique(np.linspace(0, len(steps) - 1, MOST_STEPS).round().astype(np.intp))
+    moments = list(_moments(rows, entry, one, steps[kept].tolist()))
+    return StepSeries(one, one.passed, units_of(one), one.episodes, moments, len(kept) < len(steps))
+
+
+def _when(rows: Frame) -> Ints:
+    """Return each row's step, with 0 for PRE and -1 for POST."""
+    mid = np.where(rows.has("phase", ["mid"]), np.maximum(rows.step, 1), -1)
+    return np.where(rows.has("phase", ["pre"]), 0, mid)
+
+
+def _moments(rows: Frame, entry: Ints, one: Frame, steps: list[int]) -> Iterator[StepForecasts]:
+    when = _when(rows)
+    length = one.steps.copy()
+    np.maximum.at(length, entry, np.maximum(when, rows.step))
+    order = when.argsort(kind="stable")
+    rising = when[order]
+    ends = rising.searchsorted([-1, *steps], "right").tolist()
+    posts = np.full(len(one), -1)
+    posts[entry[order[: ends[0]]]] = order[: ends[0]]
+
+    def moment(step: int | None, row: Ints, running: int) -> StepForecasts:
+        return StepForecasts(
+            step, rows.probability[row], row >= 0, running, rows.rows[row[row >= 0]]
+        )
+
+    for step, end in zip(steps, ends[1:], strict=True):
+        here = order[rising.searchsorted(step) : end]
+        running = length > step
+        running[entry[here]] = True
+        row = np.where(running, -1, posts)
+        row[entry[here]] = here  # of repeated places, the last wins
+        yield moment(step, row, distinct(one.episode[running]))
+    if ends[0]:
+        yield moment(None, posts, 0)
+
 
 _NEEDS = "This needs MID forecasts. Run some repo tasks."
 
 
 class _Measure(NamedTuple):
-    figures: Callable[[Course, Moment, Options], dict[str, Finding]]
+    figures: Callable[[StepSeries, StepForecasts, Options], dict[str, Finding]]
     headings: Sequence[str]
     cells: Callable[[dict[str, Finding]], list[str]]
     drawn: Sequence[str]  # which figures
@@ -32,20 +127,20 @@ class _Measure(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class _Curve:
     part: Part
-    course: Course
+    course: StepSeries
     figures: list[dict[str, Finding]]  # for each moment
 
 
 def confidence(frame: Frame, options: Options) -> Answer:
-    def figures(course: Course, moment: Moment, options: Options) -> dict[str, Finding]:
+    def figures(course: StepSeries, moment: StepForecasts, options: Options) -> dict[str, Finding]:
         found = dict.fromkeys(OUTCOMES, Finding())
         for outcome, chosen in by_outcome(course.passed):
             if (rows := chosen & moment.counted).any():
                 entries, stated = course.entries.take(rows), moment.stated[rows]
-                found[outcome] = own_figure("confidence", entries, options, stated)
+                found[outcome] = bootstrapped_figure("confidence", entries, options, stated)
         return found
 
-    def change(course: Course) -> Finding:
+    def change(course: StepSeries) -> Finding:
         last = _last(course)
         if not (chosen := ~course.passed & last.counted).any():
             return Finding()
@@ -65,17 +160,17 @@ def confidence(frame: Frame, options: Options) -> Answer:
 
 
 def overconfidence(frame: Frame, options: Options) -> Answer:
-    def figures(course: Course, moment: Moment, options: Options) -> dict[str, Finding]:
+    def figures(course: StepSeries, moment: StepForecasts, options: Options) -> dict[str, Finding]:
         rows = moment.counted
         stated, units = moment.stated[rows], course.units[rows]
         return {
             "confidence": Finding(float(units.share @ stated)),
-            "overconfidence": own_figure(
+            "overconfidence": bootstrapped_figure(
                 "overconfidence", course.entries.take(rows), options, stated
             ),
         }
 
-    def change(course: Course) -> Finding:
+    def change(course: StepSeries) -> Finding:
         # The first step keeps all its episodes: those that last were not a fair sample then.
         first, now = (
             mean((m.stated - course.passed)[m.counted], course.units[m.counted], swing=1.0)
@@ -95,7 +190,7 @@ def overconfidence(frame: Frame, options: Options) -> Answer:
 
 
 def auroc(frame: Frame, options: Options) -> Answer:
-    def change(course: Course) -> Finding:
+    def change(course: StepSeries) -> Finding:
         return _ranking(course, _last(course), options)["change"]
 
     measure = _Measure(
@@ -109,14 +204,14 @@ def auroc(frame: Frame, options: Options) -> Answer:
     return _answer(measure, frame, options, change, "AUROC")
 
 
-def _last(course: Course) -> Moment:
+def _last(course: StepSeries) -> StepForecasts:
     """Return the last step at which enough tasks still count for a test, or else the very last."""
     steps = [moment for moment in course.moments if moment.step is not None]
     enough = [each for each in steps[1:] if course.units[each.counted].tasks >= FEWEST_TASKS]
     return (enough or steps)[-1]
 
 
-def _ranking(course: Course, moment: Moment, options: Options) -> dict[str, Finding]:
+def _ranking(course: StepSeries, moment: StepForecasts, options: Options) -> dict[str, Finding]:
     rows, start = moment.counted, course.moments[0]
     now, first = (
         discrimination.auroc(each.stated[rows], course.passed[rows], course.units[rows])
@@ -132,21 +227,21 @@ def _answer(
     measure: _Measure,
     frame: Frame,
     options: Options,
-    change: Callable[[Course], Finding],
+    change: Callable[[StepSeries], Finding],
     noun: str,
     **lack: Any,
 ) -> Answer:
-    parts = filled(comparing.across_phases(frame, options.by))
+    parts = non_empty(comparing.across_phases(frame, options.by))
     curves = [
         _Curve(part, course, [measure.figures(course, each, options) for each in course.moments])
         for part in parts
-        if (course := course_of(part.scored))
+        if (course := step_series(part.scored))
     ]
     if not curves:
-        return nothing(frame, _NEEDS if parts else "")
+        return empty_answer(frame, _NEEDS if parts else "")
 
     def changed_in(rows: Frame) -> Finding:
-        return change(found) if (found := course_of(rows)) else Finding()
+        return change(found) if (found := step_series(rows)) else Finding()
 
     courses = [curve.course for curve in curves]
     changes = [tested(changed_in, options, curve.part.frame) for curve in curves]
@@ -178,7 +273,7 @@ def _answer(
         largest, crowded = plotted([curve.part for curve in curves])
         drawn = [curve for curve in curves if curve.part in largest]
     notes = [
-        *basis(frame),
+        *sample_notes(frame),
         "An episode that has ended carries its POST forward, or drops out if it has none.",
     ]
     if lacking := sum(p.scored.episodes for p in parts) - sum(c.episodes for c in courses):

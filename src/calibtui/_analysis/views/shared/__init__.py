@@ -6,9 +6,10 @@ Adapted from Moran & Whiting, "LLMs Show No Signs Of Individuated Metacognition"
 from dataclasses import replace
 
 from calibtui._analysis.panel import View
-from calibtui._analysis.views.shared import factors, pairs, replies, rivals, verdict
+from calibtui._analysis.views.shared import factors, replies
+from calibtui._analysis.views.shared.self_knowledge import CONSENSUS, PAIRS, VERDICT
 
-_CROSSED = (verdict.PANEL, rivals.PANEL, *factors.PANELS, pairs.PANEL)
+_CROSSED = (VERDICT, CONSENSUS, *factors.PANELS, PAIRS)
 
 VIEW = View(
     "shared",

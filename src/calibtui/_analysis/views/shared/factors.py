@@ -6,8 +6,14 @@ import numpy as np
 
 from calibtui._analysis.figure import Axis, Interval, Matrix, Plot, Series
 from calibtui._analysis.panel import Answer, Panel, Row, Table
-from calibtui._analysis.views.shared.grid import MOST_PAIRED, Claim, Grid, on_grid
-from calibtui._analysis.views.shared.numbers import cell, with_interval
+from calibtui._analysis.views.shared.grid import (
+    MOST_PAIRED,
+    Claim,
+    Grid,
+    cell,
+    on_grid,
+    with_interval,
+)
 from calibtui._analysis.wording import NONE, span
 from calibtui._core.text import counted, percent, stated_percent
 from calibtui._stats.crossed import correlation, correlation_interval, known_mean

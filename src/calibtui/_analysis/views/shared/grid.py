@@ -1,5 +1,9 @@
-"""A frame as participants crossed with tasks, which is what most of these panels read."""
+"""A frame as participants crossed with tasks, which most of these panels read.
 
+It also formats values and intervals from such arrays, in which NaN means undefined.
+"""
+
+import math
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -7,13 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from calibtui._analysis.figure import Interval
 from calibtui._analysis.panel import Answer, Options
-from calibtui._analysis.wording import basis, decimal, forced, nothing
+from calibtui._analysis.wording import decimal, empty_answer, forced_warning, sample_notes, span
 from calibtui._core.text import counted, one_line, stated_percent
 from calibtui._forecasts.frame import Frame, Part
 from calibtui._stats.crossed import split
 from calibtui._stats.influence import Finding
-from calibtui._stats.sample import Bools, Floats, Ints, dense, ratio
+from calibtui._stats.intervals import Z
+from calibtui._stats.sample import Bools, Floats, Ints, defined, dense, ratio
 from calibtui._stats.verdicts import AS_SCORED, Case, combined, why_withheld
 from calibtui._store.columns import distinct as combinations
 
@@ -156,7 +162,7 @@ def on_grid(
 
     def answering(frame: Frame, options: Options) -> Answer:
         if not len(frame.scored):
-            return nothing(frame)
+            return empty_answer(frame)
         own, notes = own_forecasts(frame)
         own = _one_origin(own, notes)
         own = _first_of_each_episode(own, notes)
@@ -175,14 +181,14 @@ def on_grid(
             others = {case: supposing(case) for case in own.cases[1:] if options.intervals}
             found = answer(Grid(rows, options, others))
         if isinstance(found, str):
-            empty = nothing(own, found)
+            empty = empty_answer(own, found)
             return replace(empty, notes=[*empty.notes, *notes])
         used = own.take(~own.is_scored | np.isin(own.rows, rows.rows))
         parts: list[Part] = rows.groups()
-        size, *left_out = basis(used)
+        size, *left_out = sample_notes(used)
         size = f"{size.removesuffix('.')}, by {counted(len(parts), 'participant')}."
         notes = [size, *left_out, *notes, *_pooling(rows, parts, options), *found.notes]
-        return replace(found, sentence=found.sentence + forced(parts), notes=notes)
+        return replace(found, sentence=found.sentence + forced_warning(parts), notes=notes)
 
     return answering
 
@@ -241,3 +247,17 @@ def _pooling(rows: Frame, parts: list[Part], options: Options) -> list[str]:
     if set(options.by) - {"participant", "phase", "origin"}:
         notes.append("This panel always groups by participant. Use filters to narrow it.")
     return notes
+
+
+def cell(value: float, *, signed: bool = False) -> str:
+    return decimal(defined(value), signed=signed)
+
+
+def around(value: float, error: float, z: float = Z, least: float = -1.0) -> Interval | None:
+    if math.isnan(value + error):
+        return None
+    return max(least, float(value - z * error)), min(1.0, float(value + z * error))
+
+
+def with_interval(value: float, interval: Interval | None, *, signed: bool = False) -> str:
+    return cell(value, signed=signed) + (f" ({span(interval)})" if interval else "")

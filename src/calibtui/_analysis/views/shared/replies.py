@@ -5,24 +5,40 @@ from collections.abc import Sequence
 import numpy as np
 
 from calibtui._analysis.figure import Axis, Blank, Interval, Plot, Series
-from calibtui._analysis.measures import area, scored_parts, tested_together, titles
+from calibtui._analysis.measures import auroc_estimate, scored_parts, tested_together, titles
 from calibtui._analysis.panel import Answer, Options, Panel, Row, Table
 from calibtui._analysis.views import comparing
-from calibtui._analysis.views.shared.grid import own_forecasts
-from calibtui._analysis.views.shared.numbers import around, cell
-from calibtui._analysis.wording import NONE, basis, decimal, forced, heading, nothing, plotted, span
+from calibtui._analysis.views.shared.grid import around, cell, own_forecasts
+from calibtui._analysis.wording import (
+    NONE,
+    decimal,
+    empty_answer,
+    forced_warning,
+    heading,
+    plotted,
+    sample_notes,
+    span,
+)
 from calibtui._core.text import counted, percent
 from calibtui._forecasts.frame import Frame, Part
-from calibtui._stats.hedging import FEWEST_OF_A_KIND, FOLDS, Figure, Hedging, hedging
+from calibtui._stats.hedging import (
+    FEATURES,
+    FEWEST_OF_A_KIND,
+    FOLDS,
+    Hedging,
+    ValueWithError,
+    features,
+    hedging,
+    shows_working,
+)
 from calibtui._stats.influence import Finding
 from calibtui._stats.verdicts import verdicts
-from calibtui._stats.wording import FEATURES, features, shows_working
 
 
 def _solving(frame: Frame, options: Options) -> Answer:
     frame, notes = own_forecasts(frame)
     if not len(frame.scored):
-        return nothing(frame)
+        return empty_answer(frame)
     frame = frame.only(phase="pre") if "pre" in frame.values("phase") else frame
     parts = scored_parts(frame, options.by)
     if frame.scored.values("phase") != ["pre"]:
@@ -30,7 +46,7 @@ def _solving(frame: Frame, options: Options) -> Answer:
             "These forecasts came during or after the attempt, so all could draw on solving the "
             "task. Only PRE forecasts can be made without it."
         )
-        return nothing(frame, reason)
+        return empty_answer(frame, reason)
     rows, each, shares = [], [], {}
     solved = unseen = 0
     for part in parts:
@@ -56,7 +72,7 @@ def _solving(frame: Frame, options: Options) -> Answer:
         )
     total = len(frame.scored)
     if unseen == total:
-        return nothing(frame, "No reply or reasoning was kept, so solving cannot be seen.")
+        return empty_answer(frame, "No reply or reasoning was kept, so solving cannot be seen.")
     sentence = (
         f"{solved:,} of {counted(total, 'PRE forecast')} ({percent(solved / total)}) came with "
         "reasoning or visible working, and so may rest on solving the task first."
@@ -78,13 +94,13 @@ def _solving(frame: Frame, options: Options) -> Answer:
     figure = Plot(_groups(drawn, options), Axis("forecasts", (0, 1), percent=True), series)
     table = Table((heading(options.by), "reasoned", "working", "with", "without", "n"), rows)
     values = {"forecasts": total, "solving": solved, "groups": each}
-    notes = [*basis(frame), *notes, *(more if solved else ())]
-    sentence += forced(parts)
+    notes = [*sample_notes(frame), *notes, *(more if solved else ())]
+    sentence += forced_warning(parts)
     return Answer(figure if solved else Blank(sentence), table, sentence, notes, values)
 
 
 def _auroc(rows: Frame) -> float | None:
-    found = area(rows) if len(rows) else None
+    found = auroc_estimate(rows) if len(rows) else None
     return None if found is None else found.value
 
 
@@ -120,17 +136,19 @@ def _hedging(frame: Frame, options: Options) -> Answer:
     frame, notes = own_forecasts(frame)
     parts = scored_parts(frame, options.by)
     if not parts:
-        return nothing(frame)
+        return empty_answer(frame)
     tried = {part: _classified(part.scored, options.seed) for part in parts}
     found = {part: result for part, (result, _) in tried.items() if result}
     read = sum(len(rows) for _, rows in tried.values())
     if not read:
-        return nothing(frame, "No reply was kept. Run some episodes, or import a `reply` column.")
+        return empty_answer(
+            frame, "No reply was kept. Run some episodes, or import a `reply` column."
+        )
     if not found:
         needs = f"replies on {FEWEST_OF_A_KIND} tasks passed and {FEWEST_OF_A_KIND} failed"
-        return nothing(frame, f"Too little to learn from. A group needs {needs}.")
+        return empty_answer(frame, f"Too little to learn from. A group needs {needs}.")
 
-    def interval(figure: Figure, least: float = -1.0) -> Interval | None:
+    def interval(figure: ValueWithError, least: float = -1.0) -> Interval | None:
         wanted = options.intervals and figure.error > 0
         return around(figure.value, figure.error, least=least) if wanted else None
 
@@ -151,7 +169,7 @@ def _hedging(frame: Frame, options: Options) -> Answer:
     drawn, more = plotted(list(found))
     series = []
     for shift, name in ((-0.2, "stated"), (0, "words"), (0.2, "both")):
-        line: list[Figure] = [getattr(found[part], name) for part in drawn]
+        line: list[ValueWithError] = [getattr(found[part], name) for part in drawn]
         x, y = [place + shift for place in range(len(line))], [one.value for one in line]
         series.append(Series(name, x, y, intervals=[interval(one, 0) for one in line]))
     notes.append(
@@ -166,8 +184,8 @@ def _hedging(frame: Frame, options: Options) -> Answer:
         )
     figure = Plot(_groups(drawn, options), Axis("AUROC"), series, levels=[0.5])
     table = Table((heading(options.by), "stated", "words", "both", "gain", "95%", "n"), rows)
-    sentence = _hedging_sentence(found, options) + forced(list(found))
-    return Answer(figure, table, sentence, [*basis(frame), *notes, *more], {"groups": each})
+    sentence = _hedging_sentence(found, options) + forced_warning(list(found))
+    return Answer(figure, table, sentence, [*sample_notes(frame), *notes, *more], {"groups": each})
 
 
 def _hedging_sentence(found: dict[Part, Hedging], options: Options) -> str:

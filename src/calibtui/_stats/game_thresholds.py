@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from calibtui._stats.game_ledger import FEWEST_GAMES, Ledger
 from calibtui._stats.influence import Finding
 from calibtui._stats.intervals import FEWEST_TASKS, Interval
-from calibtui._stats.ledger import FEWEST_GAMES, Ledger
 from calibtui._stats.sample import Floats, Ints, dense
 from calibtui._stats.verdicts import from_interval
 
@@ -54,14 +54,14 @@ class Following:
 
 
 def following(ledger: Ledger) -> Following:
-    rows = ledger.knowing("probability", "accepted")
+    rows = ledger.with_known("probability", "accepted")
     accepted, own = rows.accepted == 1, rows.own_choice
     return Following(len(rows), int((accepted & ~own).sum()), int((~accepted & own).sum()))
 
 
 def fit_threshold(ledger: Ledger, wealth: float | None, rng: np.random.Generator) -> Threshold:
     """Find the cut in the forecasts that best separates accepted from declined contracts."""
-    rows = ledger.knowing("probability", "accepted")
+    rows = ledger.with_known("probability", "accepted")
     rows = rows.where(rows.margin.argsort())
     unfitted = Threshold(wealth, len(rows), int(rows.accepted.sum()))
     if not len(rows):
@@ -126,7 +126,7 @@ def thresholds_by_wealth(
 
     Also returns the width of the bands that wealth was rounded to, if it took too many values.
     """
-    rows = ledger.knowing("probability", "accepted")
+    rows = ledger.with_known("probability", "accepted")
     wealth, band = rows.wealth.round(6) + 0.0, None
     if len(np.unique(wealth)) > _MOST_LEVELS and equal_stake(ledger) is None:
         least = np.ptp(wealth) / 10
