@@ -156,7 +156,7 @@ def sudden_drop(rng, n):
 
 
 def _adaptive(rng, n, edges):
-    """A staircase stands in for the dial, which is slower."""
+    """A staircase stands in for the adaptive choice of level, which is slower."""
     rows = []
     for name, edge in edges.items():
         levels, passed = [6], []

@@ -3,10 +3,10 @@
 import numpy as np
 from planting import Study, Truth
 
+from calibtui._analysis.views.people import baseline_reading, onlookers_reading, plain_reading
 from calibtui._experiments.people.comparison import compare_rows
 from calibtui._experiments.people.conditions import Conditions
 from calibtui._forecasts.frame import Part
-from calibtui._render.people import baseline_reading, onlookers_reading, plain_reading
 
 PEOPLE = 5
 

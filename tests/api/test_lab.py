@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import json
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -136,6 +137,23 @@ def test_a_study_runs_only_what_is_left(lab):
     assert lab.study(Path("mine.toml")).done == 5
     again = lab.study("mine.toml", repeats=2)
     assert (again.estimate.jobs, again.done, sum(again.outcomes.values())) == (5, 10, 10)
+
+
+def test_a_study_gives_its_figures_and_its_report(lab):
+    study = 'name = "m"\nmodels = ["sim/expert"]\ntasks = ["five.toml"]\n'
+    Path("mine.toml").write_text(study + '[[figures]]\nview = "calibration"\nphase = "post"\n')
+    (figure,) = lab.study("mine.toml", report="m.html").figures
+    assert figure.sentence == lab.analyse("calibration", study="m", phase="post").sentence
+    assert "sim/expert" in Path("m.html").read_text()
+
+
+def test_peoples_results_are_the_commands(lab):
+    shutil.copy(ROOT / "tests/releases/v1/simulated.db", "a.db")
+    answers, record = lab.people(), printed("people", "results")
+    assert answers and [one.values for one in answers] == record["baselines"] + record["onlookers"]
+    assert all(one.figure.axes for one in answers)
+    own = [one.values for one in lab.people(person="scripted-1")]
+    assert own and own == printed("people", "results", "--person=scripted-1")
 
 
 def test_an_analysis_is_the_commands(lab):

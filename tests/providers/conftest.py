@@ -45,18 +45,18 @@ def api(request):
 
 
 @pytest.fixture
-async def dial(monkeypatch):
+async def serve(monkeypatch):
     monkeypatch.setenv("CALIBTUI_RETRY_WAIT", "0")
     for preset in PRESETS.values():
         if preset.needs_key:
             monkeypatch.setenv(preset.key_variables[0], f"secret-of-{preset.name}")
     async with AsyncExitStack() as stack:
 
-        async def dial(participant, script, *, tools="auto", **server_options):
+        async def serve(participant, script, *, tools="auto", **server_options):
             server = stack.enter_context(Server(script, **server_options))
             participant = participant if "/" in participant else f"{participant}/scripted"
             provider = await connect(participant, base_url=server.url, tools=tools)
             stack.push_async_callback(provider.close)
             return Line(provider, server)
 
-        yield dial
+        yield serve

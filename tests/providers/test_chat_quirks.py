@@ -34,18 +34,18 @@ TWO_CALLS = {
 
 
 @pytest.mark.parametrize("events", TWO_CALLS.values(), ids=TWO_CALLS)
-async def test_each_call_comes_once_with_its_own_id(dial, events):
-    line = await dial("compat", lambda _: Turn(raw=sse(*events, chunk("stop"))))
+async def test_each_call_comes_once_with_its_own_id(serve, events):
+    line = await serve("compat", lambda _: Turn(raw=sse(*events, chunk("stop"))))
     one = (await line.ask(tools=True)).message
     two = (await line.ask(*line.request.messages, one, tools=True)).message
     assert [(c.name, c.arguments) for c in one.tool_calls] == [("read_file", A), ("read_file", B)]
     assert len({call.id for call in one.tool_calls + two.tool_calls} - {""}) == 4
 
 
-async def test_signatures_and_unusual_ids_go_back_on_their_call(dial):
+async def test_signatures_and_unusual_ids_go_back_on_their_call(serve):
     signed = {"google": {"thought_signature": "abc"}}
     raw = sse(first(A, id="functions.read:0", extra_content=signed), first(B), chunk("stop"))
-    line = await dial("gemini", [Turn(raw=raw), "ok"])
+    line = await serve("gemini", [Turn(raw=raw), "ok"])
     reply = await line.ask(tools=True)
     await line.ask(*line.request.messages, reply.message, tools=True)
     calls = line.body["messages"][2]["tool_calls"]
@@ -67,15 +67,15 @@ FRAMINGS = {
 
 
 @pytest.mark.parametrize("raw", FRAMINGS.values(), ids=FRAMINGS)
-async def test_loose_framing(dial, raw):
-    line = await dial("compat", [Turn(raw=raw)])
+async def test_loose_framing(serve, raw):
+    line = await serve("compat", [Turn(raw=raw)])
     assert (await line.ask()).message.text == "85%"
 
 
-async def test_characters_split_over_packets_and_unicode_line_breaks(dial):
+async def test_characters_split_over_packets_and_unicode_line_breaks(serve):
     text = "é\u2028😀\x85"
     raw = f"data: {json.dumps(chunk('stop', content=text), ensure_ascii=False)}\n\n".encode()
-    line = await dial("compat", [Turn(raw=[bytes([byte]) for byte in raw], delay=0.0005)])
+    line = await serve("compat", [Turn(raw=[bytes([byte]) for byte in raw], delay=0.0005)])
     assert (await line.ask()).message.text == text
 
 
@@ -94,8 +94,8 @@ DETAILS = [{"type": "reasoning.text", "text": THOUGHT}]
         {"content": [{"type": "thinking", "thinking": [{"type": "text", "text": THOUGHT}]}]},
     ],
 )
-async def test_reasoning_is_kept_apart_and_flagged(dial, delta):
-    line = await dial("compat", [Turn(raw=sse(chunk(**delta), chunk("stop", content="90%")))])
+async def test_reasoning_is_kept_apart_and_flagged(serve, delta):
+    line = await serve("compat", [Turn(raw=sse(chunk(**delta), chunk("stop", content="90%")))])
     reply = await line.ask(reasoning="off")
     assert (reply.message.text, reply.message.reasoning) == ("90%", THOUGHT)
     assert (reply.reasoning_off, list(reply.not_applied)) == (False, ["reasoning"])
@@ -125,24 +125,24 @@ def test_think_tags_however_the_stream_is_cut(content, text, reasoning):
         assert (splitter.text, splitter.reasoning) == (content if text is None else text, reasoning)
 
 
-async def test_an_empty_think_block_is_not_reasoning(dial):
-    line = await dial("vllm", ["<think>\n\n</think>\n\n90%"])
+async def test_an_empty_think_block_is_not_reasoning(serve):
+    line = await serve("vllm", ["<think>\n\n</think>\n\n90%"])
     reply = await line.ask(reasoning="off")
     assert (reply.message, reply.reasoning_off) == (Message("assistant", "90%"), True)
 
 
-async def test_reasoning_counted_only_in_the_total_is_output(dial):
+async def test_reasoning_counted_only_in_the_total_is_output(serve):
     usage = {"prompt_tokens": 10, "completion_tokens": 2, "total_tokens": 112}
-    line = await dial("gemini", [Turn(raw=sse({**chunk("stop", content="9%"), "usage": usage}))])
+    line = await serve("gemini", [Turn(raw=sse({**chunk("stop", content="9%"), "usage": usage}))])
     reply = await line.ask(reasoning="off")
     assert (reply.usage, reply.reasoning_off) == (Usage(10, 102, reasoning_tokens=100), False)
 
 
-async def test_a_connection_is_used_again_unless_the_server_goes_on_after_done(dial):
+async def test_a_connection_is_used_again_unless_the_server_goes_on_after_done(serve):
     body = sse(chunk("stop", content="9%")) + b"data: [DONE]\n\n"
     lasting = {"Connection": "keep-alive", "Content-Length": str(len(body))}
     whole, endless = Turn(raw=body, headers=lasting), Turn(raw=body, hang=True)
-    line = await dial("vllm", [whole, whole, endless])
+    line = await serve("vllm", [whole, whole, endless])
     for _ in range(3):
         assert (await line.ask()).message.text == "9%"
     assert len(set(line.server.clients)) == 1

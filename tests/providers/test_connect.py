@@ -76,18 +76,18 @@ def test_base_urls_are_forgiven(provider, written, url):
 
 
 @pytest.mark.parametrize("name", [name for name in PRESETS if PRESETS[name].key_variables])
-async def test_a_provider_gets_its_own_key_and_no_other(dial, monkeypatch, name):
+async def test_a_provider_gets_its_own_key_and_no_other(serve, monkeypatch, name):
     for variable in key_variables():
         monkeypatch.setenv(variable, f"<{variable}>\n")
-    line = await dial(name, ["ok"])
+    line = await serve(name, ["ok"])
     assert (line.server.gets, line.server.bodies) == ([], [])
     await line.ask()
     sent = [variable for variable in key_variables() if variable in str(line.server.headers)]
     assert sent == [f"{name.upper()}_API_KEY"]
 
 
-async def test_the_url_variable_and_credentials_in_it(dial, api, monkeypatch):
-    line = await dial(api, ["ok", "ok"])
+async def test_the_url_variable_and_credentials_in_it(serve, api, monkeypatch):
+    line = await serve(api, ["ok", "ok"])
     await line.ask()
     assert ("authorization" in line.server.headers[0]) == (api != "compat")
     monkeypatch.setenv(
@@ -101,9 +101,9 @@ async def test_the_url_variable_and_credentials_in_it(dial, api, monkeypatch):
     assert line.server.headers[1]["authorization"] == "Basic bWU6cHc="
 
 
-async def test_listing_models(dial, api):
+async def test_listing_models(serve, api):
     old = {"id": "old", "display_name": "Old one", "lifecycle": "deprecated"}
-    server = (await dial(api, [], models=["new", old, {"id": "x", "lifecycle": "retired"}])).server
+    server = (await serve(api, [], models=["new", old, {"id": "x", "lifecycle": "retired"}])).server
     expected = [ModelInfo("new"), ModelInfo("old", "Old one, deprecated")]
     assert await list_models(api, base_url=server.url) == expected
     with pytest.raises(ProviderError, match="does not serve this API"):
@@ -157,9 +157,11 @@ def test_counts_that_contradict_each_other_have_no_price():
         ("gemini/gemini-2.5-pro", {}, None),  # some other model answered
     ],
 )
-async def test_the_cost_of_a_reply(dial, participant, extra, cost):
+async def test_the_cost_of_a_reply(serve, participant, extra, cost):
     usage = {"prompt_tokens": 10, "completion_tokens": 2, **extra}
-    line = await dial(participant, [Turn(raw=sse({**chunk("stop"), "model": "m", "usage": usage}))])
+    line = await serve(
+        participant, [Turn(raw=sse({**chunk("stop"), "model": "m", "usage": usage}))]
+    )
     assert (await line.ask()).cost == cost
 
 

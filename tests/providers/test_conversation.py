@@ -21,8 +21,8 @@ def results(reply):
     return [Message("tool", "x = 1", call_id=call.id) for call in reply.message.tool_calls]
 
 
-async def test_text_reasoning_and_calls_stream_and_arrive_whole(dial, api):
-    line = await dial(api, [WORKING])
+async def test_text_reasoning_and_calls_stream_and_arrive_whole(serve, api):
+    line = await serve(api, [WORKING])
     reply = await line.ask(tools=True)
     assert reply.message.text == line.streamed("text") == "Let me look."
     assert reply.message.reasoning == line.streamed("reasoning") == "Start with a.py."
@@ -34,9 +34,11 @@ async def test_text_reasoning_and_calls_stream_and_arrive_whole(dial, api):
 
 
 @pytest.mark.parametrize("tools", ["native", "text"])
-async def test_the_body_is_rebuilt_exactly_from_storage_and_a_fork_sends_the_same(dial, api, tools):
+async def test_the_body_is_rebuilt_exactly_from_storage_and_a_fork_sends_the_same(
+    serve, api, tools
+):
     written = Turn('<tool_call>{"name": "run_tests", "arguments": {}}</tool_call>', reasoning="Hm.")
-    line = await dial(api, [WORKING if tools == "native" else written, "70%"], tools=tools)
+    line = await serve(api, [WORKING if tools == "native" else written, "70%"], tools=tools)
     first = await line.ask(TASK, tools=True)
     history = (TASK, first.message, *results(first), QUESTION)
     settings = {"temperature": 0.5, "reasoning": "low", "schema": reasking.schema(["confidence"])}
@@ -46,14 +48,14 @@ async def test_the_body_is_rebuilt_exactly_from_storage_and_a_fork_sends_the_sam
 
     assert sent_body(request, reply) == line.body
     assert not re.search("Fix a.py|Be brief|read_file", json.dumps(reply.sent))
-    fork = await dial(api, ["70%"], tools=tools)
+    fork = await serve(api, ["70%"], tools=tools)
     await fork.provider.complete(request, fork.seen.append)
     assert fork.body == line.body
 
 
-async def test_opaque_fields_go_back_only_to_the_model_that_wrote_them(dial, api):
+async def test_opaque_fields_go_back_only_to_the_model_that_wrote_them(serve, api):
     mark = {"anthropic": "signed-1", "openai": "sealed-1", "compat": "reasoning_content"}[api]
-    line, other = await dial(api, [WORKING, "ok"]), await dial(f"{api}/other", ["ok"])
+    line, other = await serve(api, [WORKING, "ok"]), await serve(f"{api}/other", ["ok"])
     first = await line.ask(TASK, tools=True)
     for each in (line, other):
         await each.ask(TASK, first.message, *results(first), tools=True)
@@ -62,11 +64,11 @@ async def test_opaque_fields_go_back_only_to_the_model_that_wrote_them(dial, api
     assert not re.search(f"{mark}|Start with", json.dumps(other.body))
 
 
-async def test_reasoning_that_the_server_will_not_take_back_is_left_out_and_reported(dial, api):
+async def test_reasoning_that_the_server_will_not_take_back_is_left_out_and_reported(serve, api):
     refusal = Turn(
         status=400, error="messages.1.content.0: Invalid `signature` in `thinking` block"
     )
-    line = await dial(api, [WORKING, refusal, "ok", "ok"])
+    line = await serve(api, [WORKING, refusal, "ok", "ok"])
     first = await line.ask(TASK, tools=True)
     history = (TASK, first.message, *results(first))
     reply = await line.ask(*history, tools=True, reasoning="off")
@@ -92,8 +94,8 @@ FOREIGN = (
 )
 
 
-async def test_a_ragged_foreign_history_is_valid_for_anthropic(dial):
-    line = await dial("anthropic", ["ok"])
+async def test_a_ragged_foreign_history_is_valid_for_anthropic(serve):
+    line = await serve("anthropic", ["ok"])
     await line.ask(*FOREIGN, tools=True)
     asked, called, answered = line.body["messages"]
     assert [block["text"] for block in asked["content"]] == [m.text for m in FOREIGN[:2]] + [
@@ -107,8 +109,8 @@ async def test_a_ragged_foreign_history_is_valid_for_anthropic(dial):
     assert (answers[0]["is_error"], question["text"]) == (True, QUESTION.text)
 
 
-async def test_a_ragged_foreign_history_is_valid_for_responses_and_chat(dial):
-    line = await dial("openai", ["ok"])
+async def test_a_ragged_foreign_history_is_valid_for_responses_and_chat(serve):
+    line = await serve("openai", ["ok"])
     await line.ask(*FOREIGN, tools=True)
     items = line.body["input"]
     kinds = ["user", *["function_call"] * 2, *["function_call_output"] * 2, "user"]
@@ -116,7 +118,7 @@ async def test_a_ragged_foreign_history_is_valid_for_responses_and_chat(dial):
     assert [i["call_id"] for i in items[1:3]] == [i["call_id"] for i in items[3:5]]
     assert line.body["store"] is False
 
-    line = await dial("compat", ["ok"])
+    line = await serve("compat", ["ok"])
     await line.ask(*FOREIGN, tools=True)
     turns = line.body["messages"]
     assert [t["role"] for t in turns] == ["system", "user", "assistant", "tool", "tool", "user"]
@@ -124,15 +126,15 @@ async def test_a_ragged_foreign_history_is_valid_for_responses_and_chat(dial):
     assert json.loads(turns[2]["tool_calls"][0]["function"]["arguments"])
 
 
-async def test_a_ragged_foreign_history_is_written_as_text_when_no_tools_are_declared(dial):
-    line = await dial("compat", ["ok"])
+async def test_a_ragged_foreign_history_is_written_as_text_when_no_tools_are_declared(serve):
+    line = await serve("compat", ["ok"])
     await line.ask(*FOREIGN)
     assert [t["role"] for t in line.body["messages"]] == ["system", "user", "assistant", "user"]
     assert last_text(line.body).count("<tool_result") == 2
 
 
-async def test_side_questions_and_the_main_line_cache_the_same_prefix(dial):
-    line = await dial("anthropic", lambda _: WORKING)
+async def test_side_questions_and_the_main_line_cache_the_same_prefix(serve):
+    line = await serve("anthropic", lambda _: WORKING)
     history = [TASK]
 
     async def cached_prefixes(*messages, **settings):
@@ -154,21 +156,21 @@ async def test_side_questions_and_the_main_line_cache_the_same_prefix(dial):
         history += [reply.message, *results(reply)]
 
 
-async def test_cached_tokens_count_as_input(dial):
+async def test_cached_tokens_count_as_input(serve):
     usage = {"input_tokens": 5, "cache_read_input_tokens": 900, "cache_creation_input_tokens": 95}
     final = {"output_tokens": 7, "input_tokens": None}
     raw = sse(
         {"type": "message_start", "message": {"usage": usage}},
         {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": final},
     )
-    line = await dial("anthropic", [Turn(raw=raw)])
+    line = await serve("anthropic", [Turn(raw=raw)])
     assert (await line.ask()).usage == Usage(1000, 7, 900, 95)
 
 
 @pytest.mark.parametrize("stop", ["length", "refusal"])
-async def test_a_reply_cut_short_has_no_calls_and_can_be_continued(dial, api, stop):
+async def test_a_reply_cut_short_has_no_calls_and_can_be_continued(serve, api, stop):
     cut = Turn("So", reasoning="Hm.", calls=[("read_file", '{"path": "a')], stop=stop)
-    line = await dial(api, [cut, "ok"])
+    line = await serve(api, [cut, "ok"])
     reply = await line.ask(TASK, tools=True)
     assert (reply.stop, reply.message.text, reply.message.tool_calls) == (stop, "So", ())
     await line.ask(TASK, reply.message, QUESTION, tools=True)
@@ -176,14 +178,14 @@ async def test_a_reply_cut_short_has_no_calls_and_can_be_continued(dial, api, st
     assert "call_1_0" not in json.dumps(line.body)
 
 
-async def test_a_call_cut_by_the_limit_is_not_returned_whatever_the_server_says(dial, api):
-    line = await dial(api, [Turn(calls=[("read_file", '{"path": "a')], usage=(100, 20))])
+async def test_a_call_cut_by_the_limit_is_not_returned_whatever_the_server_says(serve, api):
+    line = await serve(api, [Turn(calls=[("read_file", '{"path": "a')], usage=(100, 20))])
     reply = await line.ask(tools=True, max_tokens=20)
     assert (reply.stop, reply.message.tool_calls) == ("length", ())
 
 
-async def test_anthropic_forbids_tools_only_after_one_is_called_and_counts_both(dial):
-    line = await dial("anthropic/claude-haiku-4-5", ["60%", Turn(calls=CALLS), "70%"])
+async def test_anthropic_forbids_tools_only_after_one_is_called_and_counts_both(serve):
+    line = await serve("anthropic/claude-haiku-4-5", ["60%", Turn(calls=CALLS), "70%"])
     single = await line.ask(tools=True, forbid_tools=True)
     reply = await line.ask(tools=True, forbid_tools=True)
     assert [body.get("tool_choice") for body in line.server.bodies] == [
@@ -196,32 +198,32 @@ async def test_anthropic_forbids_tools_only_after_one_is_called_and_counts_both(
     assert sent_body(line.request, reply) == line.body
 
 
-async def test_forbidden_calls_never_come_back(dial, api):
-    line = await dial(api, lambda _: WORKING)
+async def test_forbidden_calls_never_come_back(serve, api):
+    line = await serve(api, lambda _: WORKING)
     reply = await line.ask(tools=True, forbid_tools=True)
     assert line.body["tool_choice"] in ("none", {"type": "none"})
     assert (reply.message.tool_calls, reply.message.native) == ((), None)
     assert (line.streamed("tool"), list(reply.not_applied)) == ("", ["tool_choice"])
 
 
-async def test_lone_surrogates_get_neither_in_nor_out(dial, api):
+async def test_lone_surrogates_get_neither_in_nor_out(serve, api):
     # The server cuts text into fours, which splits the pair.
     turn = Turn("abc\ud83d\ude00 \ud800", reasoning="\udc00", calls=[("f", '{"a": "\ud800"}')])
-    line = await dial(api, [turn])
+    line = await serve(api, [turn])
     reply = await line.ask(Message("user", "bad \udcff byte"), tools=True)
     assert reply.message.text == "abc😀 \ufffd"
     assert msgspec.json.encode([reply, line.seen])  # raises on a surrogate
     assert last_text(line.body) == "bad \ufffd byte"
 
 
-async def test_no_usage_means_no_cost(dial, api):
-    line = await dial(f"{api}/claude-haiku-4-5", [Turn("ok", usage=None)])
+async def test_no_usage_means_no_cost(serve, api):
+    line = await serve(f"{api}/claude-haiku-4-5", [Turn("ok", usage=None)])
     reply = await line.ask()
     assert (reply.usage, reply.cost) == (None, None)
 
 
-async def test_one_provider_serves_concurrent_requests(dial, api):
-    line = await dial(api, lambda body: Turn(last_text(body), delay=0.001))
+async def test_one_provider_serves_concurrent_requests(serve, api):
+    line = await serve(api, lambda body: Turn(last_text(body), delay=0.001))
     texts = [f"Request number {n}" for n in range(8)]
     replies = await asyncio.gather(*(line.ask(Message("user", t), tools=True) for t in texts))
     assert [reply.message.text for reply in replies] == texts

@@ -30,8 +30,8 @@ async def fails(line, **settings):
 
 
 @pytest.mark.parametrize("bad", PASSING_TROUBLE.values(), ids=PASSING_TROUBLE)
-async def test_retried_visibly_then_an_error(dial, api, bad):
-    line = await dial(api, [bad, "Whole", *[bad] * 4, "Never asked for"])
+async def test_retried_visibly_then_an_error(serve, api, bad):
+    line = await serve(api, [bad, "Whole", *[bad] * 4, "Never asked for"])
     reply = await line.ask(tools=True)
     assert (reply.message.text, reply.message.tool_calls, len(line.retries)) == ("Whole", (), 1)
     error = await fails(line, tools=True)
@@ -49,8 +49,8 @@ async def test_retried_visibly_then_an_error(dial, api, bad):
         ("compat", chunk("error")),
     ],
 )
-async def test_failures_that_arrive_as_ordinary_events(dial, provider, event):
-    line = await dial(provider, lambda _: Turn(raw=sse(event)))
+async def test_failures_that_arrive_as_ordinary_events(serve, provider, event):
+    line = await serve(provider, lambda _: Turn(raw=sse(event)))
     assert (await fails(line)).fault == "stream"
 
 
@@ -71,23 +71,23 @@ async def test_failures_that_arrive_as_ordinary_events(dial, provider, event):
         (400, "Odd\n\x1b]0;X\x07 words", "request", "Odd"),
     ],
 )
-async def test_lasting_faults_are_told_at_once(dial, api, status, error, fault, words):
-    line = await dial(f"{api}/scriptd", [Turn(status=status, error=error)])
+async def test_lasting_faults_are_told_at_once(serve, api, status, error, fault, words):
+    line = await serve(f"{api}/scriptd", [Turn(status=status, error=error)])
     raised = await fails(line, reasoning="off")
     assert (raised.fault, len(line.server.bodies)) == (fault, 1)
     assert words in str(raised)
 
 
-async def test_filling_the_context_while_replying_is_not_a_truncation(dial):
-    line = await dial("anthropic", [Turn("So", stop="model_context_window_exceeded")])
+async def test_filling_the_context_while_replying_is_not_a_truncation(serve):
+    line = await serve("anthropic", [Turn("So", stop="model_context_window_exceeded")])
     assert (await fails(line)).fault == "context"
 
 
-async def test_an_echoed_key_is_scrubbed(dial, api, monkeypatch):
+async def test_an_echoed_key_is_scrubbed(serve, api, monkeypatch):
     monkeypatch.setenv("COMPAT_API_KEY", "secret-of-compat")
     echo = f"Bad key secret-of-{api}, that is secr********{api}"
     script = [Turn(status=400, error=f"temperature: {echo}"), "ok"]
-    line = await dial(api, [*script, Turn(status=500, error=echo), Turn(status=401, error=echo)])
+    line = await serve(api, [*script, Turn(status=500, error=echo), Turn(status=401, error=echo)])
     reply = await line.ask(temperature=0)
     error = await fails(line)
     assert f"secret-of-{api}" in line.server.headers[0].get("authorization", "") + str(
@@ -97,24 +97,24 @@ async def test_an_echoed_key_is_scrubbed(dial, api, monkeypatch):
     assert "secr" not in shown + "".join(traceback.format_exception(error, limit=0))
 
 
-async def test_a_redirect_does_not_take_the_key_elsewhere(dial, api):
-    elsewhere = (await dial(api, ["ok"])).server
+async def test_a_redirect_does_not_take_the_key_elsewhere(serve, api):
+    elsewhere = (await serve(api, ["ok"])).server
     moved = Turn(status=307, headers={"Location": f"{elsewhere.url}/messages"})
-    assert (await fails(await dial(api, [moved]))).fault == "request"
+    assert (await fails(await serve(api, [moved]))).fault == "request"
     assert elsewhere.bodies == []
 
 
-async def test_retry_after_is_honoured_up_to_a_minute(dial, api, monkeypatch):
+async def test_retry_after_is_honoured_up_to_a_minute(serve, api, monkeypatch):
     monkeypatch.setenv("CALIBTUI_RETRY_WAIT", "0.0001")
     waits = ("7", "3600", "Wed, 21 Oct 2015 07:28:00 GMT")
-    line = await dial(api, [*(Turn(status=429, headers={"Retry-After": w}) for w in waits), "ok"])
+    line = await serve(api, [*(Turn(status=429, headers={"Retry-After": w}) for w in waits), "ok"])
     await line.ask()
     assert [retry.wait * 10_000 for retry in line.retries] == pytest.approx([7, 60, 0])
 
 
-async def test_a_dead_server_is_given_up_on_soon_and_can_come_back(dial, api, monkeypatch):
+async def test_a_dead_server_is_given_up_on_soon_and_can_come_back(serve, api, monkeypatch):
     monkeypatch.setenv("CALIBTUI_RETRY_WAIT", "0.001")
-    line = await dial(api, ["Back"])
+    line = await serve(api, ["Back"])
     line.server.stop()
     error = await fails(line, tools=True)
     assert error.fault == "unreachable"
@@ -124,8 +124,8 @@ async def test_a_dead_server_is_given_up_on_soon_and_can_come_back(dial, api, mo
     assert (await line.ask()).message.text == "Back"
 
 
-async def test_cancelling_closes_the_stream(dial, api):
-    line = await dial(api, [Turn("Half a reply", hang=True), "Next"])
+async def test_cancelling_closes_the_stream(serve, api):
+    line = await serve(api, [Turn("Half a reply", hang=True), "Next"])
     task = asyncio.create_task(line.ask())
     async with asyncio.timeout(30):
         while line.streamed("text") != "Half a reply":
@@ -140,21 +140,21 @@ async def test_cancelling_closes_the_stream(dial, api):
 @pytest.mark.parametrize(
     "flood", [Turn(raw=b"x" * 100_001), Turn(status=500, error="x" * 100_001)], ids=["200", "500"]
 )
-async def test_a_flood_is_cut_off_and_not_asked_for_again(dial, api, monkeypatch, flood):
+async def test_a_flood_is_cut_off_and_not_asked_for_again(serve, api, monkeypatch, flood):
     monkeypatch.setattr("calibtui._providers.transport.MAX_EVENT_BYTES", 100_000)
-    line = await dial(api, [flood, "x" * 1000])
+    line = await serve(api, [flood, "x" * 1000])
     assert "MB at once" in str(await fails(line))
     assert (await line.ask()).message.text == "x" * 1000
 
 
-async def test_a_model_that_never_stops_is_cut_off_as_at_a_token_limit(dial, api, monkeypatch):
+async def test_a_model_that_never_stops_is_cut_off_as_at_a_token_limit(serve, api, monkeypatch):
     monkeypatch.setattr("calibtui._providers.draft.MAX_REPLY_CHARACTERS", 1000)
     loops = [
         Turn("x" * 1001, hang=True),
         Turn("x" * 600, reasoning="x" * 600, hang=True),
         Turn(calls=[("read_file", "x" * 1001)], hang=True),
     ]
-    line = await dial(api, [*loops, "x" * 1000])
+    line = await serve(api, [*loops, "x" * 1000])
     replies = [await line.ask(tools=True) for _ in range(4)]
     assert [reply.stop for reply in replies] == ["length", "length", "length", "end"]
     assert not any(reply.message.tool_calls for reply in replies)

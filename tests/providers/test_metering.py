@@ -21,9 +21,9 @@ class Ledger:
         return self.paid.append
 
 
-async def test_each_try_is_metered_and_only_a_refusal_is_free(dial, api):
+async def test_each_try_is_metered_and_only_a_refusal_is_free(serve, api):
     tries = [Turn(status=429, error="Slow"), Turn("Ha", stop=None), Turn(status=504, error="Late")]
-    line = await dial(api, [*tries, "Done", Turn("Uncounted", usage=None)])
+    line = await serve(api, [*tries, "Done", Turn("Uncounted", usage=None)])
     with metered(ledger := Ledger()):
         await line.ask(max_tokens=50)
         await line.ask(max_tokens=50)
@@ -34,8 +34,8 @@ async def test_each_try_is_metered_and_only_a_refusal_is_free(dial, api):
     assert ledger.paid == [FREE, None, None, ANSWERED, uncounted, *[FREE] * 4]
 
 
-async def test_a_cancelled_request_is_taken_at_its_worst(dial):
-    line = await dial("compat", [Turn("Half", hang=True)])
+async def test_a_cancelled_request_is_taken_at_its_worst(serve):
+    line = await serve("compat", [Turn("Half", hang=True)])
     with metered(ledger := Ledger()):
         asking = asyncio.create_task(line.ask())
     await asyncio.to_thread(line.server.hanging.wait, 20)
@@ -45,30 +45,30 @@ async def test_a_cancelled_request_is_taken_at_its_worst(dial):
     assert ledger.paid == [None]
 
 
-async def test_a_long_reply_that_is_cut_is_charged_for_all_that_came(dial):
-    line = await dial("compat", [Turn("x" * 50_000, stop=None), "Done"])
+async def test_a_long_reply_that_is_cut_is_charged_for_all_that_came(serve):
+    line = await serve("compat", [Turn("x" * 50_000, stop=None), "Done"])
     with metered(ledger := Ledger()):
         await line.ask()
     assert 50_000 < ledger.paid[0].unreported_tokens < 52_000
 
 
-async def test_a_reply_under_another_name_is_allowed_for_at_the_price_of_the_one_asked(dial):
+async def test_a_reply_under_another_name_is_allowed_for_at_the_price_of_the_one_asked(serve):
     renamed = {**chunk("stop", content="Done"), "model": "other"}
     counted = {"choices": [], "usage": {"prompt_tokens": 0, "completion_tokens": 1000}}
-    line = await dial("gemini/gemini-3.8-flash", [Turn(raw=sse(renamed, counted))])
+    line = await serve("gemini/gemini-3.8-flash", [Turn(raw=sse(renamed, counted))])
     with metered(ledger := Ledger()):
         await line.ask()
     assert ledger.paid == [(1000, None, 0, pytest.approx(0.00375))]
 
 
-async def test_the_worst_price_is_that_of_writing_the_cache_or_the_one_listed(dial):
+async def test_the_worst_price_is_that_of_writing_the_cache_or_the_one_listed(serve):
     listed = {
         "id": "a/new",
         "supported_parameters": ["tools"],
         "pricing": {"prompt": "0.00000125", "completion": "0.000005"},
     }
     for model in ("anthropic/claude-haiku-4-5", "openrouter/a/new"):
-        line = await dial(model, ["Done"], models=[listed])
+        line = await serve(model, ["Done"], models=[listed])
         with metered(ledger := Ledger()):
             await line.ask(max_tokens=100)
         (worst,) = ledger.worst

@@ -94,13 +94,13 @@ def read_chat(raw):
 
 
 @each(errors=False)
-async def test_a_recorded_reply_is_decoded_and_its_opaque_fields_go_back(dial, row):
+async def test_a_recorded_reply_is_decoded_and_its_opaque_fields_go_back(serve, row):
     raw = (STREAMS / row["file"]).read_bytes().rstrip() + b"\n\n"
     provider = PROVIDERS.get(row["file"].split("/")[0], "compat")
     expected = {"anthropic": read_anthropic, "openai": read_responses}.get(provider, read_chat)(raw)
     features = row["features"].split()
     stop = "length" if "truncated" in features else "refusal" if "refusal" in features else "end"
-    line = await dial(provider, [Turn(raw=raw), "Noted."])
+    line = await serve(provider, [Turn(raw=raw), "Noted."])
 
     reply = await line.ask(tools=True)
 
@@ -117,11 +117,11 @@ async def test_a_recorded_reply_is_decoded_and_its_opaque_fields_go_back(dial, r
 
 
 @each(errors=True)
-async def test_a_recorded_error_is_one_line_in_the_servers_words(dial, row):
+async def test_a_recorded_error_is_one_line_in_the_servers_words(serve, row):
     raw, status = (STREAMS / row["file"]).read_bytes(), int(row["status"])
     error = (events(raw)[-1] if status == 200 else json.loads(raw))["error"]
     provider = PROVIDERS.get(row["file"].split("/")[0], "compat")
-    line = await dial(provider, lambda _: Turn(raw=raw, status=status))
+    line = await serve(provider, lambda _: Turn(raw=raw, status=status))
 
     if error.get("code") == "tool_use_failed":  # the model's own doing, so a reply with no call
         reply = await line.ask(tools=True)

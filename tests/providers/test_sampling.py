@@ -15,8 +15,8 @@ YES = [{"Yes": 0.5, " yes": 0.1, "No": 0.2, "The": 0.1}, {".": 0.9}]
 LACKS = {"anthropic": {"seed", "logprobs"}, "openai": {"seed"}, "compat": set()}
 
 
-async def test_each_api_gets_what_it_has(dial, api):
-    line = await dial(api, [Turn(tokens=YES), Turn(tokens=YES)])
+async def test_each_api_gets_what_it_has(serve, api):
+    line = await serve(api, [Turn(tokens=YES), Turn(tokens=YES)])
     reply = await line.ask(top_p=0.9, seed=0, logprobs=True)
     assert (set(reply.not_applied), line.body["top_p"]) == (LACKS[api], 0.9)
     assert line.body.get("seed") == (0 if api == "compat" else None)
@@ -42,50 +42,50 @@ async def test_each_api_gets_what_it_has(dial, api):
         ("logprobs", 403, "You are not allowed to request logprobs from this model", "logprobs"),
     ],
 )
-async def test_only_the_refused_setting_is_lost(dial, field, status, error, lost):
+async def test_only_the_refused_setting_is_lost(serve, field, status, error, lost):
     refusal = Turn(status=status, error=error)
-    line = await dial("compat", lambda body: refusal if field in body else Turn(tokens=YES))
+    line = await serve("compat", lambda body: refusal if field in body else Turn(tokens=YES))
     reply = await line.ask(temperature=1, top_p=0.9, seed=3, logprobs=True)
     assert list(reply.not_applied) == [lost]
     assert {"temperature", "top_p", "seed", "logprobs"} - set(line.body) == {lost}
 
 
-async def test_fewer_alternatives_are_asked_for_where_twenty_are_too_many(dial):
+async def test_fewer_alternatives_are_asked_for_where_twenty_are_too_many(serve):
     refusal = Turn(status=400, error="top_logprobs must be between 0 and 5")
-    line = await dial("compat", [refusal, Turn(tokens=YES)])
+    line = await serve("compat", [refusal, Turn(tokens=YES)])
     assert ((await line.ask(logprobs=True)).not_applied, line.body["top_logprobs"]) == ({}, 5)
 
 
-async def test_a_top_p_out_of_range_is_an_error(dial):
-    line = await dial("compat", [Turn(status=400, error="top_p must be at most 1")])
+async def test_a_top_p_out_of_range_is_an_error(serve):
+    line = await serve("compat", [Turn(status=400, error="top_p must be at most 1")])
     with pytest.raises(ProviderError, match="at most"):
         await line.ask(top_p=2)
 
 
-async def test_what_is_visibly_ignored_is_reported(dial):
-    line = await dial("openai", [Turn("Yes", used={"top_p": 1, "temperature": 0.30000001})])
+async def test_what_is_visibly_ignored_is_reported(serve):
+    line = await serve("openai", [Turn("Yes", used={"top_p": 1, "temperature": 0.30000001})])
     reply = await line.ask(temperature=0.3, top_p=0.9, logprobs=True)
     assert set(reply.not_applied) == {"top_p", "logprobs"}
     listed = {"id": "a/b", "supported_parameters": ["seed"]}
-    line = await dial("openrouter/a/b", ["Yes"], models=[listed])
+    line = await serve("openrouter/a/b", ["Yes"], models=[listed])
     reply = await line.ask(top_p=0.9, seed=1, logprobs=True)
     assert set(reply.not_applied) == {"top_p", "logprobs"}
 
 
-async def test_only_the_first_tokens_after_the_reasoning_are_kept(dial):
+async def test_only_the_first_tokens_after_the_reasoning_are_kept(serve):
     thought = [{piece: 1} for piece in ("<think>", "Yes", "?", "</think>", "\n")]
-    line = await dial("compat", [Turn(tokens=[*thought, *YES, *[{" so": 1}] * 20])])
+    line = await serve("compat", [Turn(tokens=[*thought, *YES, *[{" so": 1}] * 20])])
     reply = await line.ask(logprobs=True)
     assert [token.text for token in reply.logprobs] == ["Yes", ".", *[" so"] * 6]
     assert yes_probability(reply) == pytest.approx(0.75)
 
 
-async def test_impossible_alternatives_are_left_out(dial):
+async def test_impossible_alternatives_are_left_out(serve):
     event = chunk("stop", content="No")
     others = [{"token": "Yes", "logprob": value} for value in (None, -math.inf)]
     entry = {"token": "No", "logprob": -0.5, "top_logprobs": others}
     event["choices"][0]["logprobs"] = {"content": [entry]}
-    reply = await (await dial("compat", [Turn(raw=sse(event))])).ask(logprobs=True)
+    reply = await (await serve("compat", [Turn(raw=sse(event))])).ask(logprobs=True)
     assert (reply.logprobs, list(reply.not_applied)) == ((Token("No", -0.5),), ["logprobs"])
 
 

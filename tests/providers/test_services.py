@@ -35,16 +35,16 @@ async def fault_of(line, *messages):
 
 
 @pytest.mark.parametrize("usage", [(100, 0), None])
-async def test_an_empty_reply_is_retried_and_then_an_error(dial, api, usage):
+async def test_an_empty_reply_is_retried_and_then_an_error(serve, api, usage):
     empty = Turn(usage=usage)
-    line = await dial(api, [empty, "Whole", *[empty] * 4, Turn(usage=(100, 3))])
+    line = await serve(api, [empty, "Whole", *[empty] * 4, Turn(usage=(100, 3))])
     assert ((await line.ask()).message.text, len(line.retries)) == ("Whole", 1)
     assert (await fault_of(line)).fault == "stream"
     assert (await line.ask()).message.text == ""  # the model's own silence
 
 
-async def test_hidden_thinking_is_reasoning(dial, api):
-    line = await dial(api, [Turn("80%", reasoning="Hm.", hidden=True)])
+async def test_hidden_thinking_is_reasoning(serve, api):
+    line = await serve(api, [Turn("80%", reasoning="Hm.", hidden=True)])
     reply = await line.ask(reasoning="off")
     assert (reply.message.reasoning, reply.reasoned, reply.reasoning_off) == ("", True, False)
 
@@ -91,17 +91,17 @@ def test_what_only_sounds_like_a_full_context(status, words, fault):
     ("name", "thinks"),
     [("claude-haiku-5-5", True), ("claude-opus-5-6", True), ("claude-opus-4-8", False)],
 )
-async def test_claude_is_asked_for_summaries_only_if_it_would_think_anyway(dial, name, thinks):
+async def test_claude_is_asked_for_summaries_only_if_it_would_think_anyway(serve, name, thinks):
     pages = services.claude_page(name, "adaptive", "disabled")
     rules = services.anthropic(thinks=thinks)
-    reply = await (await dial(f"anthropic/{name}", ["80%"], rules=rules, pages=pages)).ask()
+    reply = await (await serve(f"anthropic/{name}", ["80%"], rules=rules, pages=pages)).ask()
     assert (reply.message.reasoning, reply.reasoned) == ("A summary." * thinks, thinks)
 
 
-async def test_notes_between_tools_are_not_reasoning_and_go_back_signed(dial):
+async def test_notes_between_tools_are_not_reasoning_and_go_back_signed(serve):
     pages = services.claude_page("scripted", "adaptive", "between_tools")
     script = [Turn("Then.", calls=READ.calls), "ok"]
-    line = await dial("anthropic", script, rules=services.anthropic(thinks=True), pages=pages)
+    line = await serve("anthropic", script, rules=services.anthropic(thinks=True), pages=pages)
     reply = await line.ask(tools=True, reasoning="off")
     assert (reply.reasoning_off, reply.message.text) == (True, "Reading it now.\n\nThen.")
     await line.ask(TASK, *with_results(reply), tools=True, reasoning="off")
@@ -109,10 +109,10 @@ async def test_notes_between_tools_are_not_reasoning_and_go_back_signed(dial):
     assert line.body["messages"][1]["content"][:2] == [note, {"type": "text", "text": "Then."}]
 
 
-async def test_a_reply_that_failed_its_schema_is_void(dial):
+async def test_a_reply_that_failed_its_schema_is_void(serve):
     schema = {"type": "object", "properties": {"p": {"type": "number"}}, "required": ["p"]}
     void = Turn('{"p": 1}', calls=READ.calls, stop="schema_enforcement_failed")
-    line = await dial("anthropic", [void, '{"p": 80}', '{"p": 70}', void, "Whole"])
+    line = await serve("anthropic", [void, '{"p": 80}', '{"p": 70}', void, "Whole"])
     reply = await line.ask(schema=schema)
     assert (reply.message.text, reply.constrained, len(line.retries)) == ('{"p": 80}', False, 1)
     assert (await line.ask(schema=schema)).constrained
@@ -120,34 +120,34 @@ async def test_a_reply_that_failed_its_schema_is_void(dial):
 
 
 @pytest.mark.parametrize("level", ["xhigh", "max"])
-async def test_efforts_above_high_are_sent(dial, api, level):
-    line = await dial(api, [Turn("ok", reasoning="Hm.")])
+async def test_efforts_above_high_are_sent(serve, api, level):
+    line = await serve(api, [Turn("ok", reasoning="Hm.")])
     assert (await line.ask(reasoning=level)).not_applied == {}
     assert f'effort": "{level}"' in json.dumps(line.body)
 
 
-async def test_an_effort_that_a_model_lacks_falls_to_the_next_and_says_so(dial):
+async def test_an_effort_that_a_model_lacks_falls_to_the_next_and_says_so(serve):
     pages = services.claude_page("scripted", "adaptive", efforts=())
-    line = await dial("anthropic", ["ok"], rules=services.anthropic(), pages=pages)
+    line = await serve("anthropic", ["ok"], rules=services.anthropic(), pages=pages)
     assert "high was used" in (await line.ask(reasoning="max")).not_applied["reasoning"]
     assert line.body["output_config"] == {"effort": "high"}
 
 
-async def test_a_key_that_needs_a_workspace(dial, monkeypatch):
+async def test_a_key_that_needs_a_workspace(serve, monkeypatch):
     rules = services.anthropic(workspace="wrkspc_01")
-    error = await fault_of(await dial("anthropic", ["ok"], rules=rules))
+    error = await fault_of(await serve("anthropic", ["ok"], rules=rules))
     assert error.fault in HOPELESS_FAULTS
     assert "ANTHROPIC_WORKSPACE_ID" in error.hint
     monkeypatch.setenv("ANTHROPIC_WORKSPACE_ID", "wrkspc_01")
-    assert (await (await dial("anthropic", ["ok"], rules=rules)).ask()).message.text == "ok"
+    assert (await (await serve("anthropic", ["ok"], rules=rules)).ask()).message.text == "ok"
     monkeypatch.setenv("ANTHROPIC_WORKSPACE_ID", "my workspace")
     with pytest.raises(InputError, match="wrkspc_"):
-        await dial("anthropic", [])
+        await serve("anthropic", [])
 
 
 @pytest.mark.parametrize(("model", "caches"), [("anthropic/claude-opus-5", True), ("a/b", False)])
-async def test_on_openrouter_claude_reads_all_that_was_sent_before(dial, model, caches):
-    line = await dial(f"openrouter/{model}", lambda _: READ, rules=services.openrouter())
+async def test_on_openrouter_claude_reads_all_that_was_sent_before(serve, model, caches):
+    line = await serve(f"openrouter/{model}", lambda _: READ, rules=services.openrouter())
     history = [TASK]
     for _ in range(3):
         step = await line.ask(*history, tools=True)
@@ -161,8 +161,10 @@ async def test_on_openrouter_claude_reads_all_that_was_sent_before(dial, model, 
     assert line.body["plugins"] == [{"id": "context-compression", "enabled": False}]
 
 
-async def test_on_openrouter_a_flagged_prompt_is_a_refusal_and_another_403_is_the_key(dial):
-    line = await dial("openrouter/a/b", [Turn(status=403, error="No")], rules=services.openrouter())
+async def test_on_openrouter_a_flagged_prompt_is_a_refusal_and_another_403_is_the_key(serve):
+    line = await serve(
+        "openrouter/a/b", [Turn(status=403, error="No")], rules=services.openrouter()
+    )
     reply = await line.ask(FORBIDDEN)
     assert (reply.stop, reply.message.text, reply.cost) == ("refusal", "", 0)
     assert "flagged" in reply.not_applied["request"]
@@ -183,8 +185,8 @@ def test_a_malformed_request_is_no_refusal():
     assert not from_body(400, {"error": error}).blocked
 
 
-async def test_deepseek_gets_its_reasoning_back_on_every_turn(dial):
-    line = await dial("compat", lambda _: "No call.", rules=services.deepseek)
+async def test_deepseek_gets_its_reasoning_back_on_every_turn(serve):
+    line = await serve("compat", lambda _: "No call.", rules=services.deepseek)
     reply = await line.ask(tools=True)
     reply = await line.ask(TASK, reply.message, QUERY, tools=True)
     assert (len(line.server.bodies), line.body["messages"][2]["reasoning_content"]) == (2, "Hm.")
@@ -196,8 +198,8 @@ async def test_deepseek_gets_its_reasoning_back_on_every_turn(dial):
 
 
 @pytest.mark.parametrize(("provider", "sent"), [("gemini", 2), ("compat", 3)])
-async def test_a_fork_onto_gemini_and_its_own_signatures(dial, provider, sent):
-    line = await dial(provider, [READ, "ok"], rules=services.gemini)
+async def test_a_fork_onto_gemini_and_its_own_signatures(serve, provider, sent):
+    line = await serve(provider, [READ, "ok"], rules=services.gemini)
     step = await line.ask(*BY_ANOTHER, tools=True)
     reply = await line.ask(*BY_ANOTHER, *with_results(step), tools=True)
     calls = [call for turn in line.body["messages"] for call in turn.get("tool_calls", ())]
@@ -209,8 +211,8 @@ async def test_a_fork_onto_gemini_and_its_own_signatures(dial, provider, sent):
 
 
 @pytest.mark.parametrize("level", ["default", "high"])
-async def test_geminis_summary_is_kept_apart_from_its_answer(dial, level):
-    line = await dial("gemini", ["80%"], rules=services.gemini)
+async def test_geminis_summary_is_kept_apart_from_its_answer(serve, level):
+    line = await serve("gemini", ["80%"], rules=services.gemini)
     message = (await line.ask(reasoning=level)).message
     assert (message.reasoning, message.text, line.streamed("text")) == ("Perhaps 5%.", "80%", "80%")
 
@@ -219,39 +221,39 @@ async def test_geminis_summary_is_kept_apart_from_its_answer(dial, level):
     ("words", "quota"),
     [("limit: 0, model: x", "RequestsPerMinute"), ("limit: 20", "GenerateRequestsPerDayPerModel")],
 )
-async def test_a_quota_that_will_not_return_stops_the_run_at_once(dial, words, quota):
-    line = await dial("gemini", lambda _: services.gemini_quota(words, quota))
+async def test_a_quota_that_will_not_return_stops_the_run_at_once(serve, words, quota):
+    line = await serve("gemini", lambda _: services.gemini_quota(words, quota))
     error = await fault_of(line)
     assert (error.fault in HOPELESS_FAULTS, len(line.server.bodies)) == (True, 1)
     assert "quota" in error.cause
 
 
-async def test_geminis_delay_is_read_from_the_body(dial, monkeypatch):
+async def test_geminis_delay_is_read_from_the_body(serve, monkeypatch):
     monkeypatch.setenv("CALIBTUI_RETRY_WAIT", "0.0001")
-    line = await dial("gemini", [services.gemini_quota("limit: 10", "RequestsPerMinute"), "ok"])
+    line = await serve("gemini", [services.gemini_quota("limit: 10", "RequestsPerMinute"), "ok"])
     await line.ask()
     assert [retry.wait * 10_000 for retry in line.retries] == pytest.approx([7])
 
 
-async def test_vllm_without_a_tool_parser_gets_the_text_protocol(dial):
+async def test_vllm_without_a_tool_parser_gets_the_text_protocol(serve):
     call = '<tool_call>{"name": "run_tests", "arguments": {}}</tool_call>'
-    line = await dial("vllm", [call], rules=services.vllm(4096, tool_parser=False))
+    line = await serve("vllm", [call], rules=services.vllm(4096, tool_parser=False))
     assert [c.name for c in (await line.ask(tools=True)).message.tool_calls] == ["run_tests"]
 
 
-async def test_a_loop_that_vllm_ends_is_cut_off(dial):
-    line = await dial("vllm", [Turn("A A A", stop="repetition")])
+async def test_a_loop_that_vllm_ends_is_cut_off(serve):
+    line = await serve("vllm", [Turn("A A A", stop="repetition")])
     assert (await line.ask()).stop == "length"
 
 
 @pytest.mark.parametrize("provider", ["openai", "compat"])
-async def test_azure(dial, provider):
+async def test_azure(serve, provider):
     where = {"rules": services.azure, "path": "/openai/v1"}
-    line = await dial(f"{provider}/mine", lambda _: "80%", **where)
+    line = await serve(f"{provider}/mine", lambda _: "80%", **where)
     reply = await line.ask(reasoning="off", max_tokens=500)
     assert (reply.message.text, reply.reasoning_off, reply.not_applied) == ("80%", True, {})
     assert (await line.ask(FORBIDDEN)).stop == "refusal"
-    assert (await fault_of(await dial(f"{provider}/gpt-6-luna", [], **where))).fault == "model"
+    assert (await fault_of(await serve(f"{provider}/gpt-6-luna", [], **where))).fault == "model"
 
 
 @pytest.mark.parametrize(
@@ -262,26 +264,26 @@ async def test_azure(dial, provider):
         ("anthropic/anthropic.claude-haiku-4-5", "/anthropic/v1"),
     ],
 )
-async def test_bedrock(dial, participant, path):
-    line = await dial(participant, lambda _: "80%", rules=services.bedrock, path=path)
+async def test_bedrock(serve, participant, path):
+    line = await serve(participant, lambda _: "80%", rules=services.bedrock, path=path)
     reply = await line.ask(*BY_ANOTHER, QUERY, tools=True)
     assert (reply.message.text, reply.not_applied) == ("80%", {})
     assert (await line.ask(FORBIDDEN)).stop == "refusal"
-    unknown = await dial(participant.partition("/")[0], [], rules=services.bedrock, path=path)
+    unknown = await serve(participant.partition("/")[0], [], rules=services.bedrock, path=path)
     assert (await fault_of(unknown)).fault == "model"
 
 
-async def test_a_switch_that_is_taken_and_ignored_is_reported(dial):
-    line = await dial("compat/openai.gpt-oss-120b-1:0", ["80%"], rules=services.bedrock)
+async def test_a_switch_that_is_taken_and_ignored_is_reported(serve):
+    line = await serve("compat/openai.gpt-oss-120b-1:0", ["80%"], rules=services.bedrock)
     reply = await line.ask(reasoning="off")
     assert (reply.reasoning_off, reply.message.reasoning) == (False, "Perhaps 5%.")
     assert "although" in reply.not_applied["reasoning"]
 
 
-async def test_vertex(dial):
+async def test_vertex(serve):
     path = "/v1/projects/p/locations/global/endpoints/openapi"
     model = "compat/google/gemini-3.8-flash"
-    line = await dial(model, lambda _: "80%", rules=services.vertex, path=path)
+    line = await serve(model, lambda _: "80%", rules=services.vertex, path=path)
     reply = await line.ask(*BY_ANOTHER, tools=True)
     assert (reply.message.reasoning, len(line.server.bodies)) == ("Perhaps 5%.", 1)
     reply = await line.ask(reasoning="off")

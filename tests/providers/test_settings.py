@@ -52,8 +52,8 @@ def claude(*accepted, max_tokens=64_000):
         ("compat", "chat_template_kwargs", NO_THINKING),
     ],
 )
-async def test_each_provider_has_its_off_switch(dial, provider, field, value):
-    line = await dial(provider, ["80%", "80%"])
+async def test_each_provider_has_its_off_switch(serve, provider, field, value):
+    line = await serve(provider, ["80%", "80%"])
     reply = await line.ask(reasoning="off")
     assert (line.body[field], reply.reasoning_off, reply.not_applied) == (value, True, {})
     assert not (await line.ask()).reasoning_off
@@ -71,29 +71,31 @@ async def test_each_provider_has_its_off_switch(dial, provider, field, value):
         (("enabled", "disabled"), "high", "enabled", False, False),
     ],
 )
-async def test_anthropic_capabilities_are_consulted(dial, accepted, level, thinking, off, reported):
+async def test_anthropic_capabilities_are_consulted(
+    serve, accepted, level, thinking, off, reported
+):
     turn = Turn("80%", reasoning="Hm." if thinking in ("adaptive", "enabled") else "")
-    line = await dial("anthropic", [turn], pages=claude(*accepted))
+    line = await serve("anthropic", [turn], pages=claude(*accepted))
     reply = await line.ask(reasoning=level)
     assert line.body.get("thinking", {}).get("type") == thinking
     assert (reply.reasoning_off, "reasoning" in reply.not_applied) == (off, reported)
 
 
-async def test_token_limits(dial):
-    line = await dial("anthropic", lambda _: "ok", pages=claude("enabled", max_tokens=4096))
+async def test_token_limits(serve):
+    line = await serve("anthropic", lambda _: "ok", pages=claude("enabled", max_tokens=4096))
     assert ((await line.ask()).not_applied, line.body["max_tokens"]) == ({}, 4096)
     assert "4096" in (await line.ask(max_tokens=9999)).not_applied["max_tokens"]
     assert "no room" in (await line.ask(max_tokens=500, reasoning="low")).not_applied["reasoning"]
-    line = await dial("compat", refusing(('"max_tokens"', "Use 'max_completion_tokens' instead.")))
+    line = await serve("compat", refusing(('"max_tokens"', "Use 'max_completion_tokens' instead.")))
     await line.ask()
     assert "max_" not in json.dumps(line.body)
     await line.ask(max_tokens=50)
     assert line.body["max_completion_tokens"] == 50
 
 
-async def test_a_model_that_must_reason_gets_the_least_and_it_is_remembered(dial):
+async def test_a_model_that_must_reason_gets_the_least_and_it_is_remembered(serve):
     error = "Unsupported value: 'reasoning.effort' does not support 'none'. Values include: low."
-    line = await dial("openai", refusing(('"none"', error), ('"minimal"', error)))
+    line = await serve("openai", refusing(('"none"', error), ('"minimal"', error)))
     for sent in (3, 4):
         reply = await line.ask(reasoning="off")
         assert (len(line.server.bodies), line.body["reasoning"]) == (sent, {"effort": "low"})
@@ -104,69 +106,69 @@ async def test_a_model_that_must_reason_gets_the_least_and_it_is_remembered(dial
 
 
 @pytest.mark.parametrize("provider", ["openai", "ollama"])
-async def test_a_model_that_never_reasons_just_works(dial, provider):
+async def test_a_model_that_never_reasons_just_works(serve, provider):
     script = refusing(
         ("reasoning_effort", '"tiny" does not support thinking'),
         ("encrypted", "Encrypted content is not supported with this model."),
         ("effort", "Unsupported parameter: 'reasoning.effort' is not supported with this model."),
         ("summary", "Unsupported parameter: 'reasoning.summary' is not supported with this model."),
     )
-    line = await dial(provider, script)
+    line = await serve(provider, script)
     reply = await line.ask(reasoning="off")
     assert (reply.reasoning_off, reply.not_applied) == (True, {})
     assert (await line.ask()).not_applied == {}
     assert list((await line.ask(reasoning="high")).not_applied) == ["reasoning"]
 
 
-async def test_a_server_that_refuses_every_switch_without_naming_it(dial):
-    line = await dial("compat", refusing(("effort", "Bad request"), ("kwargs", "Bad request")))
+async def test_a_server_that_refuses_every_switch_without_naming_it(serve):
+    line = await serve("compat", refusing(("effort", "Bad request"), ("kwargs", "Bad request")))
     reply = await line.ask(reasoning="off")
     assert (reply.reasoning_off, list(reply.not_applied)) == (False, ["reasoning"])
 
 
-async def test_hidden_reasoning_is_not_called_off(dial):
+async def test_hidden_reasoning_is_not_called_off(serve):
     block = {"type": "redacted_thinking", "data": "x"}
     raw = sse(
         {"type": "content_block_start", "index": 0, "content_block": block},
         {"type": "message_delta", "delta": {"stop_reason": "end_turn"}},
     )
-    line = await dial("anthropic", [Turn(raw=raw)])
+    line = await serve("anthropic", [Turn(raw=raw)])
     assert not (await line.ask(reasoning="off")).reasoning_off
 
 
-async def test_temperature_is_dropped_only_where_refused_and_never_in_silence(dial, api):
+async def test_temperature_is_dropped_only_where_refused_and_never_in_silence(serve, api):
     refusal = Turn(status=400, error="`temperature` may only be set to 1 when thinking is enabled")
-    line = await dial(api, [refusal, Turn("ok", reasoning="Hm."), "ok"])
+    line = await serve(api, [refusal, Turn("ok", reasoning="Hm."), "ok"])
     reply = await line.ask(temperature=0, reasoning="high")
     assert (list(reply.not_applied), "temperature" in line.body) == (["temperature"], False)
     reply = await line.ask(temperature=0, reasoning="off")
     assert (reply.not_applied, line.body["temperature"]) == ({}, 0)
 
 
-async def test_a_temperature_out_of_range_is_an_error(dial):
-    line = await dial("anthropic", refusing(("temperature", "temperature: range: 0..1")))
+async def test_a_temperature_out_of_range_is_an_error(serve):
+    line = await serve("anthropic", refusing(("temperature", "temperature: range: 0..1")))
     with pytest.raises(ProviderError, match="range"):
         await line.ask(temperature=1.5)
 
 
-async def test_a_guess_that_did_not_help_is_forgotten(dial):
-    line = await dial("compat", [*[Turn(status=400, error="temperature?")] * 2, "ok"])
+async def test_a_guess_that_did_not_help_is_forgotten(serve):
+    line = await serve("compat", [*[Turn(status=400, error="temperature?")] * 2, "ok"])
     with pytest.raises(ProviderError):
         await line.ask(temperature=0)
     assert (await line.ask(temperature=0)).not_applied == {}
 
 
-async def test_openrouter_says_beforehand_what_it_would_drop(dial):
+async def test_openrouter_says_beforehand_what_it_would_drop(serve):
     listed = {"id": "a/b", "supported_parameters": ["max_tokens"]}
-    line = await dial("openrouter/a/b", ["ok"], models=[listed])
+    line = await serve("openrouter/a/b", ["ok"], models=[listed])
     reply = await line.ask(tools=True, temperature=0, schema=SCHEMA)
     assert set(reply.not_applied) == {"temperature", "schema"}
     assert (line.body["model"], reply.sent["text_tools"]) == ("a/b", True)
 
 
-async def test_constrained_only_when_accepted_and_obeyed(dial, api):
+async def test_constrained_only_when_accepted_and_obeyed(serve, api):
     refusal = Turn(status=400, error="json_schema is not supported")
-    line = await dial(api, ['{"p": 80}', '{"p": 180}', refusal, '{"p": 80}'])
+    line = await serve(api, ['{"p": 80}', '{"p": 180}', refusal, '{"p": 80}'])
     reply = await line.ask(schema=SCHEMA)
     assert (reply.constrained, reply.not_applied) == (True, {})
     assert '"additionalProperties": false' in json.dumps(line.body)
@@ -184,13 +186,13 @@ def test_what_does_not_fit():
     assert fits('{"decision": "accept"}', choice) and not fits('{"decision": "maybe"}', choice)
 
 
-async def test_strict_chat_templates(dial):
+async def test_strict_chat_templates(serve):
     script = refusing(
         ('"system"', "System role not supported"),
         ('"user", "content": "Sure?"', "Unexpected role 'user' after role 'tool'"),
         ("stream_options", "Unrecognized request argument supplied: stream_options"),
     )
-    line = await dial("compat", script)
+    line = await serve("compat", script)
     reply = await line.ask(
         Message("user", "Task"),
         Message("assistant", tool_calls=(ToolCall("a", "run_tests", "{}"),)),
@@ -204,7 +206,7 @@ async def test_strict_chat_templates(dial):
     assert sent_body(line.request, reply) == line.body
 
 
-async def test_a_refused_tool_choice_does_not_cost_the_model_its_tools(dial):
-    line = await dial("compat", refusing(("tool_choice", "tool_choice is not supported")))
+async def test_a_refused_tool_choice_does_not_cost_the_model_its_tools(serve):
+    line = await serve("compat", refusing(("tool_choice", "tool_choice is not supported")))
     reply = await line.ask(tools=True, forbid_tools=True)
     assert (list(reply.not_applied), len(line.body["tools"])) == (["tool_choice"], 2)

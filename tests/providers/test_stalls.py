@@ -13,9 +13,9 @@ from calibtui._providers.failures import Failure
 
 
 @pytest.mark.parametrize("text", ["", "Half a rep"])
-async def test_pings_are_not_progress(dial, api, monkeypatch, text):
+async def test_pings_are_not_progress(serve, api, monkeypatch, text):
     monkeypatch.setenv("CALIBTUI_STALL_SECONDS", "0.15")
-    line = await dial(api, lambda _: Turn(text, hang=True, pings=True))
+    line = await serve(api, lambda _: Turn(text, hang=True, pings=True))
     with pytest.raises(ProviderError, match=r"stalled.*CALIBTUI_STALL_SECONDS") as raised:
         await asyncio.wait_for(line.ask(), 60)
     assert raised.value.fault in PASSING_FAULTS
@@ -23,10 +23,10 @@ async def test_pings_are_not_progress(dial, api, monkeypatch, text):
     assert any("Waiting for scripted" in getattr(seen, "text", "") for seen in line.seen)
 
 
-async def test_a_limit_that_is_no_number_is_refused(dial, monkeypatch):
+async def test_a_limit_that_is_no_number_is_refused(serve, monkeypatch):
     monkeypatch.setenv("CALIBTUI_STALL_SECONDS", "0")
     with pytest.raises(InputError, match="number of seconds"):
-        await dial("compat", [])
+        await serve("compat", [])
 
 
 @pytest.fixture
@@ -71,9 +71,9 @@ async def test_waiting_behind_other_requests_to_a_local_server_is_no_stall(silen
 
 
 @pytest.mark.parametrize("provider", ["anthropic", "openai", "ollama"])
-async def test_hidden_thinking_or_a_held_call_gets_the_longer_limit(dial, provider, monkeypatch):
+async def test_hidden_thinking_or_a_held_call_gets_the_longer_limit(serve, provider, monkeypatch):
     monkeypatch.setenv("CALIBTUI_STALL_SECONDS", "5")
-    line = await dial(provider, [Turn(reasoning="Hm.", hidden=True, hang=True, pings=True)])
+    line = await serve(provider, [Turn(reasoning="Hm.", hidden=True, hang=True, pings=True)])
     asking = asyncio.create_task(line.ask(tools=True))
     async with asyncio.timeout(20):
         while not any("limit 30 s" in seen.text for seen in line.seen):

@@ -48,8 +48,8 @@ def test_awkward_arguments():
     assert (broken.name, broken.arguments) == ("write", "{text: 1 2}")
 
 
-async def test_llama_cpp_without_tools_gets_text_in_every_api(dial, api):
-    line = await dial(api, [Turn(f"Look.{TAGGED}{TAGGED}", reasoning="Hm."), "ok"], pages=NO_TOOLS)
+async def test_llama_cpp_without_tools_gets_text_in_every_api(serve, api):
+    line = await serve(api, [Turn(f"Look.{TAGGED}{TAGGED}", reasoning="Hm."), "ok"], pages=NO_TOOLS)
     message = (await line.ask(tools=True)).message
     assert "tools" not in line.body
     assert "Does read_file" in json.dumps(line.body)
@@ -66,20 +66,22 @@ async def test_llama_cpp_without_tools_gets_text_in_every_api(dial, api):
     assert ("signed-1" in json.dumps(line.body)) == (api == "anthropic")
 
 
-async def test_a_refusal_of_tools_switches_once_unless_native_was_demanded(dial):
+async def test_a_refusal_of_tools_switches_once_unless_native_was_demanded(serve):
     def script(body):
         return Turn(status=400, error="tiny does not support tools") if "tools" in body else TAGGED
 
-    line = await dial("ollama", script)
+    line = await serve("ollama", script)
     for sent in (2, 3):
         assert (await line.ask(tools=True)).message.tool_calls[0].name == "read_file"
         assert len(line.server.bodies) == sent
     with pytest.raises(ProviderError, match="no native tools"):
-        await (await dial("ollama", script, tools="native")).ask(tools=True)
+        await (await serve("ollama", script, tools="native")).ask(tools=True)
 
 
-async def test_the_wrapper_returns_no_call_that_is_cut_short_or_forbidden(dial):
-    line = await dial("compat", [TAGGED, Turn(TAGGED[:-14], stop="length"), TAGGED], tools="native")
+async def test_the_wrapper_returns_no_call_that_is_cut_short_or_forbidden(serve):
+    line = await serve(
+        "compat", [TAGGED, Turn(TAGGED[:-14], stop="length"), TAGGED], tools="native"
+    )
     line.provider = TextTools(line.provider)
     assert len((await line.ask(tools=True)).message.tool_calls) == 1
     assert (await line.ask(tools=True)).message.tool_calls == ()

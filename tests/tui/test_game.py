@@ -126,6 +126,6 @@ async def test_balanced_dealing_offers_the_solving_pass_and_plays_on():
         burst(app, "greater_than_sign")
         await app.see("game over", "oracle", "[simulated]")
         watched = {("prints", task) for (task,) in rows("test.db", "SELECT task FROM contracts")}
-        seen = await app.app.store.read(seen_tasks, "human/me")
+        seen = await app.app.lab.store.read(seen_tasks, "human/me")
     assert seen.names
     assert seen.names <= watched

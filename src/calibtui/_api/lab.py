@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any, Literal, Self, TypeVar
 
 from calibtui._api import results
@@ -250,6 +251,8 @@ class Lab:
         token_cap: int | None = None,
         dry_run: bool = False,
         moved: bool = False,
+        figures: bool = True,
+        report: FileName | None = None,
         base_url: str | None = None,
         cluster: str | None = None,
         sandbox: Sandbox = "auto",
@@ -258,12 +261,21 @@ class Lab:
         options, file = read_options("study", locals()), text_of("source", source)
 
         async def work(lab: engine.Lab) -> Study:
-            plan = await lab.studies.plan_study(file, **options)
-            estimate, progress = _estimate_of(plan), plan.progress
+            for name in ("dry_run", "moved", "figures", "report"):
+                options.pop(name, None)
+            design = await lab.studies.design(file, **options)
+            lab.studies.check_figures(design)
+            path = lab.studies.report_path(report, design) if report else None
+            plan = await lab.studies.plan(design, moved=moved, dry_run=dry_run)
+            estimate, progress, answers = _estimate_of(plan), plan.progress, []
             if not dry_run:
                 await self._run(plan)
-            outcomes = dict(+progress.total)
-            study = Study(progress.name, progress.layout.size, progress.done, outcomes, estimate)
+                if figures and design.figures and not progress.left:
+                    answers = await lab.studies.figures(design)
+                if path:
+                    await lab.studies.write_report(design, path)
+            counts = progress.layout.size, progress.done, dict(+progress.total)
+            study = Study(progress.name, *counts, estimate, tuple(map(Answer, answers)))
             return _whole(plan, study, "The same call does the rest.")
 
         return self._call(work, options)
@@ -325,6 +337,31 @@ class Lab:
             games = counted(unfinished, "unfinished game")
             note("This game is unfinished." if name else f"Left out: {games}.")
         return [Answer(one.answer(text_of("panel", panel))) for one in series]
+
+    @checks_keywords
+    def people(
+        self,
+        *,
+        study: str | None = None,
+        person: str | None = None,
+        pool_conditions: bool = False,
+        keep_inattentive: bool = False,
+    ) -> list[Answer]:
+        """Compare people with each model on shared items, or give one person's own results."""
+        read_options("people results", locals())
+        from calibtui._analysis.views.people import comparison_answers, left_out_reading
+
+        if person is not None:
+            if pool_conditions or keep_inattentive:
+                raise InputError("One person's results are never pooled", "Give only the study.")
+            return list(map(Answer, self._call(lambda lab: lab.people.results(person, study))))
+        found = self._call(
+            lambda lab: lab.people.compare(
+                study, attentive_only=not keep_inattentive, pooled=pool_conditions
+            )
+        )
+        notes = list(filter(None, [left_out_reading(found)]))
+        return [Answer(replace(one, notes=notes)) for one in comparison_answers(found)]
 
     @checks_keywords
     def episodes(

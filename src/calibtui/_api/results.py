@@ -159,6 +159,7 @@ class Study:
     done: int
     outcomes: dict[str, int]
     estimate: Estimate  # of what was left before this call
+    figures: tuple[Answer, ...] = field(repr=False)  # those that its file names, once all has run
 
 
 class Answer:
@@ -170,8 +171,8 @@ class Answer:
         self.sentence = answer.sentence
         self.notes = tuple(answer.notes)  # n, what was left out, and what was assumed
         self.values: dict[str, Any] = json.loads(json.dumps(answer.values))  # not rounded
-        headings = _numbered(answer.table.headings)
-        self.table = [dict(zip(headings, row.cells, strict=True)) for row in answer.table.rows]
+        keys = _numbered(answer.table.headings or ("name", "value", "note"))
+        self.table = [dict(zip(keys, row.cells, strict=False)) for row in answer.table.rows]
 
     @cached_property
     def figure(self) -> Figure:

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from rich.console import Console, RenderableType
 
     from calibtui._lab.lab import Lab
-    from calibtui._runs.runner import Runner
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -85,10 +84,6 @@ def task_options(command: F) -> F:
     )
     first = click.option("--limit", type=POSITIVE, metavar="N", help="Only the first N tasks.")
     return only(first(command))
-
-
-def with_runner(kind: str, work: Callable[["Runner"], Awaitable[T]]) -> T:
-    return with_lab(lambda lab: work(lab.new_runner(kind)))
 
 
 def with_lab(work: Callable[["Lab"], Awaitable[T]]) -> T:

@@ -5,21 +5,19 @@ from __future__ import annotations
 import sys
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from calibtui._cli import common
+from calibtui._cli.answers import print_answer
 from calibtui._core.errors import InputError, did_you_mean
-from calibtui._core.text import counted, one_line, printable
+from calibtui._core.text import counted, printable
 
 if TYPE_CHECKING:
-    from rich.table import Table
-
-    from calibtui._experiments.people.comparison import Baseline, Onlookers
+    from calibtui._analysis.panel import Answer
     from calibtui._experiments.people.export import Format
     from calibtui._lab.lab import Lab
-    from calibtui._stats.paired import Paired
 
 _study_option = click.option("--study", metavar="NAME", help="Only this study.")
 
@@ -38,7 +36,7 @@ def people(context: click.Context, study: str | None, as_json: bool) -> None:
     import msgspec
 
     from calibtui._render.palette import EITHER
-    from calibtui._render.sittings import progress_table
+    from calibtui._render.people import progress_table
 
     rows = common.with_lab(lambda lab: lab.people.progress(study))
     if as_json:
@@ -64,37 +62,24 @@ def results(
     as_json: bool,
 ) -> None:
     """Compare people with each model, on shared items."""
-    from calibtui._experiments.people.comparison import compare
-    from calibtui._render.palette import EITHER
-    from calibtui._render.people import comparison_sections, left_out_reading
+    from calibtui._analysis.views import people as view
 
     if person is not None and (pool_conditions or keep_inattentive):
         raise click.UsageError("--pool-conditions and --keep-inattentive do not go with --person.")
     if person is not None:
         _print_own(person, study, as_json=as_json)
         return
-    found = common.with_runner(
-        "people",
-        lambda runner: compare(
-            runner.store, study, attentive_only=not keep_inattentive, pooled=pool_conditions
-        ),
+    found = common.with_lab(
+        lambda lab: lab.people.compare(
+            study, attentive_only=not keep_inattentive, pooled=pool_conditions
+        )
     )
     if as_json:
-        common.print_json(
-            {
-                "baselines": list(map(_comparison_record, found.baselines)),
-                "onlookers": list(map(_comparison_record, found.onlookers)),
-                "left_out": found.left_out,
-                "inattentive": found.inattentive,
-                "unshared": found.unshared,
-                "levels": found.levels,
-            }
-        )
+        common.print_json(view.comparisons_record(found))
     else:
-        for section in comparison_sections(found, EITHER):
-            _print_section(*section)
-        if left_out := left_out_reading(found):
-            _print_prose(left_out)
+        _print_answers(view.comparison_answers(found))
+        if left_out := view.left_out_reading(found):
+            print(left_out)
     if not (found.baselines or found.onlookers or found.levels):
         common.note(
             "Nothing to compare yet. Run a model on the people's tasks and phases with "
@@ -121,7 +106,7 @@ def bonus(maximum: float, accuracy_share: float, study: str | None, as_json: boo
 
     from calibtui._lab.people import EFFORT_PAYS_FROM
     from calibtui._render.palette import EITHER
-    from calibtui._render.sittings import bonus_reading, bonus_table
+    from calibtui._render.people import bonus_reading, bonus_table
 
     rows = common.with_lab(
         lambda lab: lab.people.bonuses(maximum, study, accuracy_share=accuracy_share)
@@ -131,7 +116,7 @@ def bonus(maximum: float, accuracy_share: float, study: str | None, as_json: boo
     elif rows:
         common.print_whole(bonus_table(rows, EITHER))
         print()
-        _print_prose(bonus_reading(rows, maximum, accuracy_share))
+        print(bonus_reading(rows, maximum, accuracy_share))
     if not rows:
         _note_nobody()
     if any(row.role == "solver" for row in rows) and accuracy_share < EFFORT_PAYS_FROM:
@@ -168,14 +153,14 @@ def erase(person: str, yes: bool) -> None:
     name = person_name(person)
     known = common.with_lab(lambda lab: lab.people.everyone())
     if name in known and not yes:
-        question = f"Erase {name} from {_database()}? It cannot be undone. [y/N] "
+        question = f"Erase {name} from {common.database()}? It cannot be undone. [y/N] "
         click.echo(printable(question), nl=False, err=True)
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             raise InputError("Nothing was erased", "Answer y, or pass --yes.")
     erased = common.with_lab(lambda lab: lab.people.erase(name))
     if name not in known:
         raise InputError(
-            f"Nothing of {name} is in {_database()}",
+            f"Nothing of {name} is in {common.database()}",
             f"{did_you_mean(name, known)}`calibtui people` lists who is.",
         )
     print(
@@ -225,73 +210,26 @@ def merge(
         common.with_lab(partial(merge_one, path))
 
 
-def _print_section(title: str, table: Table, reading: str) -> None:
-    common.console().print(title, style="bold")
-    common.print_whole(table)
-    _print_prose(reading)
+def _print_answers(answers: list[Answer]) -> None:
+    for answer in answers:
+        print_answer(answer, chart=False)
+        print()
 
 
 def _print_own(person: str, study: str | None, *, as_json: bool) -> None:
-    from calibtui._analysis.views.summary import figures_table, group_record
-    from calibtui._experiments.people.results import own_results
-    from calibtui._render.palette import EITHER
-    from calibtui._render.people import plain_reading
-    from calibtui._render.tables import draw_table
-
-    found = common.with_runner("people", lambda runner: own_results(runner.store, person, study))
+    found = common.with_lab(lambda lab: lab.people.results(person, study))
     if not found:
         raise InputError(
             f"There are no results for {person}{f' in {study}' if study else ''}",
             "`calibtui people` lists who has taken part.",
         )
     if as_json:
-        common.print_json(
-            [
-                {"title": title, "condition": asked._asdict(), **group_record(group)}
-                for title, asked, group in found
-            ]
-        )
-        return
-    for title, _, group in found:
-        _print_section(
-            one_line(title), draw_table(figures_table(group), EITHER), plain_reading(group)
-        )
-
-
-def _print_prose(text: str) -> None:
-    import textwrap
-
-    print(textwrap.fill(text, 76, break_on_hyphens=False), end="\n\n")
-
-
-def _comparison_record(found: Baseline | Onlookers) -> dict[str, Any]:
-    from calibtui._render.people import verdicts_of
-
-    record = dict(vars(found))
-    del record["tests"]
-    record["verdicts"] = verdicts_of(found)
-    record["people_conditions"] = [one._asdict() for one in found.people_conditions]
-    record |= _paired_record(record.pop("paired"))
-    if sway := record.get("sway"):
-        brier = _paired_record(sway.paired, "after", "before")["figures"]["brier"]
-        record["sway"] = {"forecasts": sway.forecasts, **vars(sway.pull), "brier": brier}
-    return record
-
-
-def _paired_record(paired: Paired, first: str = "people", second: str = "model") -> dict[str, Any]:
-    figures = {
-        name: {first: one.first, second: one.second, "difference": one.value}
-        | {"interval": one.interval}
-        for name, one in paired.figures.items()
-    }
-    return {**vars(paired), "generalises": paired.generalises, "figures": figures}
-
-
-def _database() -> Path:
-    from calibtui._lab.lab import database_path
-
-    return database_path(common.shared("db"))
+        common.print_json([answer.values for answer in found])
+    else:
+        _print_answers(found)
 
 
 def _note_nobody() -> None:
-    common.note(f"Nobody has taken part in {_database()}. Use `calibtui human`, or check --db.")
+    common.note(
+        f"Nobody has taken part in {common.database()}. Use `calibtui human`, or check --db."
+    )

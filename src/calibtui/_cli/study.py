@@ -73,8 +73,8 @@ def study(
 
     async def work(lab: Lab) -> int:
         design = await lab.studies.design(source, base_url=common.shared("base_url"), **options)
-        output.check_figures(design)
-        report_path = _report_path(report, design) if report else None
+        lab.studies.check_figures(design)
+        report_path = lab.studies.report_path(report, design) if report else None
         status, over = 0, True
         if dry_run:
             output.print_plan(await lab.studies.plan(design, moved=moved, dry_run=True), as_json)
@@ -87,7 +87,8 @@ def study(
         if design.predictions:
             await output.print_predictions(lab, design.name, as_json=as_json)
         if report_path:
-            await output.write_study_report(lab, design, report_path)
+            await lab.studies.write_report(design, report_path)
+            common.note(f"Wrote {report_path}.")
         return status
 
     if status := common.with_lab(work):
@@ -122,14 +123,3 @@ async def _only_to_be_shown(lab: Lab, design: Design) -> bool:
             )
             return True
     return False
-
-
-def _report_path(name: str, design: Design) -> Path:
-    from calibtui._lab.analysis import output_path
-    from calibtui._render.report import require_libraries
-
-    path = output_path(name, common.database())
-    if design.file and path.resolve() == design.file.resolve():
-        raise click.UsageError(f"{path} is the study's own file. Choose another name.")
-    require_libraries()
-    return path

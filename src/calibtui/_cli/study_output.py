@@ -2,7 +2,6 @@
 
 import shlex
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from calibtui._cli import common
@@ -24,7 +23,7 @@ from calibtui._lab.studies import StudyListing, StudyPlan
 
 _MOST_ERRORS_TOLD = 20
 if TYPE_CHECKING:
-    from calibtui._analysis.views.debrief.series import SeriesDebrief
+    pass
 
 _MOST_CELLS, _MOST_ROWS = 40, 12
 
@@ -140,14 +139,6 @@ class _StudyPrinter(Printer):
             common.note(f"{where}: {error}")
 
 
-def check_figures(design: Design) -> None:
-    """Refuse a mistake in `figures`. A file that names none pays for no import."""
-    if design.figures:
-        from calibtui._analysis.study_figures import figures_of
-
-        figures_of(design)
-
-
 async def print_ending(lab: Lab, design: Design) -> None:
     if design.game or not design.figures:
         await _print_cells(lab, design)
@@ -162,24 +153,6 @@ async def print_ending(lab: Lab, design: Design) -> None:
         else f"More: `calibtui analyse calibration --study {name}{apart}{database}`, or add "
         "--report FILE.html."
     )
-
-
-async def write_study_report(lab: Lab, design: Design, path: Path) -> None:
-    from calibtui._analysis.panel import Options
-    from calibtui._analysis.selection import Selection
-    from calibtui._analysis.study_figures import apart_by_condition
-    from calibtui._render.report import Chapter, write_chapters, write_report
-
-    if design.game:
-        debriefs = await _debriefs(lab, design)
-        chapters = [Chapter(one.title, one.caveats, one.sections()) for one in debriefs]
-        write_chapters(
-            design.name, "The finished games of this study, as it now stands.", chapters, path
-        )
-    else:
-        frame = await lab.studies.frame(design.name)
-        write_report(frame, Selection(), Options(apart_by_condition(frame, ("participant",))), path)
-    common.note(f"Wrote {path}.")
 
 
 async def _print_cells(lab: Lab, design: Design) -> None:
@@ -225,7 +198,7 @@ async def _print_figures(lab: Lab, design: Design) -> None:
     figures, out = figures_of(design), common.console()
     panels = [one for one in figures if isinstance(one, StudyFigure)]
     charts = [one for one in figures if not isinstance(one, StudyFigure)]
-    for one in await _debriefs(lab, design) if charts else ():
+    for one in await lab.studies.debriefs(design.name) if charts else ():
         out.print(f"\n{one.title}", style=f"bold {EITHER.primary}")
         for caveat in one.caveats:
             out.print(caveat)
@@ -247,11 +220,6 @@ async def _print_figures(lab: Lab, design: Design) -> None:
             out.print()
         print_answer(found, figure.title, question=figure.view.question * first)
         before = figure.view
-
-
-async def _debriefs(lab: Lab, design: Design) -> list["SeriesDebrief"]:
-    games = await lab.studies.finished_games(design.name)
-    return sorted(await lab.analysis.debriefs_of(games), key=lambda one: one.series.player)
 
 
 async def print_predictions(lab: Lab, study: str, *, as_json: bool) -> None:

@@ -25,7 +25,9 @@ from calibtui._store import people
 from calibtui._store.store import LOCK_WAIT_SECONDS
 
 if TYPE_CHECKING:
+    from calibtui._analysis.panel import Answer
     from calibtui._episodes.live import LiveEpisode
+    from calibtui._experiments.people.comparison import Comparisons
     from calibtui._experiments.people.export import Format
     from calibtui._experiments.people.host import Host
     from calibtui._experiments.people.sitting import LiveSitting
@@ -120,6 +122,21 @@ class People:
     ) -> list[Bonus]:
         """Work out each sitting's bonus. A solver earns `accuracy_share` of it by being right."""
         return await progress.bonuses(self._store, maximum, study, accuracy_share=accuracy_share)
+
+    async def compare(
+        self, study: str | None = None, *, attentive_only: bool = True, pooled: bool = False
+    ) -> Comparisons:
+        """Compare people with each model on shared items. `pooled` joins people's conditions."""
+        from calibtui._experiments.people.comparison import compare
+
+        return await compare(self._store, study, attentive_only=attentive_only, pooled=pooled)
+
+    async def results(self, person: str, study: str | None, *, blind: bool = False) -> list[Answer]:
+        """Return a person's own results. `blind` numbers the conditions, to hide their names."""
+        from calibtui._analysis.views.people import own_answer
+        from calibtui._experiments.people.results import own_results
+
+        return list(map(own_answer, await own_results(self._store, person, study, blind=blind)))
 
     async def export(
         self,

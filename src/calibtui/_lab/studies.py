@@ -7,7 +7,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from calibtui._core.errors import InputError, did_you_mean
 from calibtui._core.text import counted
@@ -26,6 +26,8 @@ from calibtui._store.studies import CellFigures, StudyListing
 from calibtui._tasks.catalog import exists
 
 if TYPE_CHECKING:
+    from calibtui._analysis.panel import Answer
+    from calibtui._analysis.views.debrief.series import SeriesDebrief
     from calibtui._forecasts.frame import Frame
     from calibtui._lab.lab import Lab
     from calibtui._runs.runner import Runner
@@ -72,17 +74,6 @@ class StudyPlan(StudyRun, Plan[StudyProgress]):
 class Studies:
     def __init__(self, lab: Lab) -> None:
         self._lab, self._store = lab, lab.store
-
-    async def plan_study(
-        self,
-        source: str | os.PathLike[str],
-        *,
-        moved: bool = False,
-        dry_run: bool = False,
-        **options: Any,
-    ) -> StudyPlan:
-        """Plan a study from its file or its name. `options` are those of `design`."""
-        return await self.plan(await self.design(source, **options), moved=moved, dry_run=dry_run)
 
     async def design(
         self,
@@ -174,6 +165,61 @@ class Studies:
     async def finished_games(self, name: str, player: str | None = None) -> list[FinishedGame]:
         study = await self._store.read(studies.find_study, name)
         return await self._store.read(studies.finished_games, study.id, player)
+
+    async def debriefs(self, name: str) -> list[SeriesDebrief]:
+        """Debrief each series of a study's finished games, in order of player."""
+        found = await self._lab.analysis.debriefs_of(await self.finished_games(name))
+        return sorted(found, key=lambda one: one.series.player)
+
+    def check_figures(self, design: Design) -> None:
+        """Refuse a mistake in `figures`. A file that names none pays for no import."""
+        if design.figures:
+            from calibtui._analysis.study_figures import figures_of
+
+            figures_of(design)
+
+    async def figures(self, design: Design) -> list[Answer]:
+        """Answer the figures that a study's file names. A debrief's come once for each series."""
+        from calibtui._analysis.study_figures import StudyFigure, figures_of
+
+        frame, debriefs = await self.frame(design.name), await self.debriefs(design.name)
+        answers = []
+        for figure in figures_of(design):
+            if isinstance(figure, StudyFigure):
+                answers.append(replace(figure.answer(frame), title=figure.title))
+                continue
+            for series in debriefs:
+                found = figure.answer(series.measures)
+                title, notes = f"{series.title} · {found.title}", (*series.caveats, *found.notes)
+                answers.append(replace(found, title=title, notes=notes))
+        return answers
+
+    def report_path(self, name: str | os.PathLike[str], design: Design) -> Path:
+        """Check, before the study runs, that its report can be written there."""
+        from calibtui._lab.analysis import output_path
+        from calibtui._render.report import require_libraries
+
+        path = output_path(name, self._lab.path)
+        if design.file and path.resolve() == design.file.resolve():
+            raise InputError(f"{path} is the study's own file", "Choose another name.")
+        require_libraries()
+        return path
+
+    async def write_report(self, design: Design, path: Path) -> None:
+        from calibtui._analysis.panel import Options
+        from calibtui._analysis.selection import Selection
+        from calibtui._analysis.study_figures import apart_by_condition
+        from calibtui._render.report import Chapter, write_chapters, write_report
+
+        if design.game:
+            debriefs = await self.debriefs(design.name)
+            chapters = [Chapter(one.title, one.caveats, one.sections()) for one in debriefs]
+            about = "The finished games of this study, as it now stands."
+            write_chapters(design.name, about, chapters, path)
+        else:
+            frame = await self.frame(design.name)
+            options = Options(apart_by_condition(frame, ("participant",)))
+            write_report(frame, Selection(), options, path)
 
     async def is_stored(self, name: str) -> bool:
         return bool(await self._store.read(studies.study_named, name))

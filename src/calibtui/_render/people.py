@@ -1,246 +1,93 @@
-"""People's results in plain words and narrow tables, claiming no more than the intervals bear."""
+"""The researcher's reports on people: how far each has got, what they are owed, and merges."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from itertools import groupby
+from typing import TYPE_CHECKING, TypeVar
 
-from rich.table import Table
+from rich.console import Group as Stack
+from rich.console import RenderableType
 from rich.text import Text
 
+from calibtui._analysis.panel import Row, Styled, Table
 from calibtui._core.episode import HUMAN_PREFIX
 from calibtui._core.review import waiting_for_review
-from calibtui._core.text import counted, listed, one_line, percent
-from calibtui._experiments.people.comparison import Baseline, Comparisons, Onlookers, Sway
-from calibtui._forecasts.groups import Group
+from calibtui._core.text import counted, local_time, one_line, percent
+from calibtui._experiments.people.progress import Bonus, Progress
 from calibtui._render.palette import Palette
-from calibtui._store.merging import Merged
+from calibtui._render.tables import draw_table
 
 if TYPE_CHECKING:
-    from calibtui._stats.paired import Difference, Paired
-    from calibtui._stats.verdicts import Verdict
+    from calibtui._store.merging import Merged
 
-_FEWEST_FOR_A_TENDENCY = 20  # tasks
-_FIGURES = {
-    "accuracy": "Accuracy",
-    "confidence": "Confidence",
-    "overconfidence": "Overconfidence",
-    "brier": "Brier",
-    "auroc": "AUROC",
-}
-_CLAIMS = {
-    "accuracy": ("had lower accuracy", "had higher accuracy"),
-    "overconfidence": ("leant less to overconfidence", "leant more to overconfidence"),
-    "brier": ("had a better Brier score", "had a worse Brier score"),
-    "auroc": ("told passes from failures worse", "told passes from failures better"),
-}
-_YES_NO = (
-    "Yes/no judgements are not probabilities, so their calibration is not compared: "
-    "`calibtui stats` gives hit rates and d′."
-)
-_LEFT_OUT = {
-    "practice": "in practice",
-    "inattentive": "by people who failed an attention check",
-    "seen": "on a task or outcome already seen",
-    "contract": "in contract games",
-    "irregular": "forked, steered or asked out of turn",
-    "missing": "with no answer",
-    "waiting": "close to the key, waiting for `calibtui correct --review`",
-    "ungraded": "with no pass or fail",
-    "unpaired": "with no number of the model's to pair with",
-}
+_Sitting = TypeVar("_Sitting", Progress, Bonus)
 
 
-def plain_reading(group: Group) -> str:
-    """Two or three sentences for the person whose forecasts these are."""
-    waiting = f" Not yet counted: {waiting_for_review(group.waiting)}." if group.waiting else ""
-    summary = group.summary
-    if not summary.n:
-        none = "None of your answers has both a confidence and a result. There is no score yet."
-        return none + waiting
-    who = "the model was" if "observer" in str(group.keys.get("origin")) else "you were"
-    right = f"{who} right on {summary.passes:,} of {summary.n:,}"
-    if summary.forecasts == summary.n:
-        right += f" ({percent(summary.accuracy)})"
-    elif not group.binary:  # longer attempts are asked more often
-        right += f", or after {percent(summary.accuracy)} of your {summary.forecasts:,} forecasts"
-    if group.binary:
-        said = f"You said yes {percent(summary.confidence)} of the time, and {right}."
-        return f"{said} {_detection(group)}{waiting}"
-    score = (
-        f"Your Brier score, {summary.brier:.3f}, measures how far your confidence was from what "
-        "happened: 0 is perfect, and always saying 50% scores 0.25."
-    )
-    facts = f"You were {percent(summary.confidence)} sure on average, and {right}."
-    return f"{facts} {score} {_tendency(group)}{waiting}"
+def progress_table(rows: Sequence[Progress], palette: Palette) -> Stack:
+    """Tabulate each study's sittings. Long ids and conditions fold, so that nothing is cut."""
+
+    def table_of(sittings: Sequence[Progress]) -> Table:
+        varied = any(row.conditions for row in sittings)
+        longest = max(6, *(Text(_id(row.person)).cell_len for row in sittings))
+        ids = min(longest, 17 if varied else 32)
+        headings = ["person", "items", "checks", "working", "last seen", *["conditions"] * varied]
+        lines = [Row(_progress_cells(row)[: len(headings)]) for row in sittings]
+        return Table(headings, lines, prose=[5], widths={0: ids, 5: 32 - ids})
+
+    def tally(sittings: Sequence[Progress]) -> str:
+        return f"{sum(row.finished for row in sittings)} of {len(sittings)} finished"
+
+    return _by_study(rows, palette, tally, table_of)
 
 
-def _tendency(group: Group) -> str:
-    tasks, sign = counted(group.summary.tasks, "task"), group.verdict("overconfidence")
-    if sign is None:
-        return (
-            "Whether you were too sure depends on how the answers with no result would have gone."
-        )
-    side = ("less", "", "more")[sign + 1]
-    if group.summary.tasks < _FEWEST_FOR_A_TENDENCY or group.findings["overconfidence"].p is None:
-        lead = f"You were {side} sure than the results bore out, but " if side else "Luck matters: "
-        return f"{lead}{tasks} cannot show whether you are usually too sure or not sure enough."
-    if side:
-        return (
-            f"On these {tasks} you were {side} sure than the results bore out, by more than luck "
-            "is likely to explain, though other kinds of task may differ."
-        )
-    if group.verdict("ece"):
-        return (
-            f"On these {tasks} you were sometimes too sure and sometimes not sure enough, by more "
-            "than luck is likely to explain, though it evened out on average."
-        )
-    return f"These {tasks} do not show that you were too sure, or not sure enough."
-
-
-def _detection(group: Group) -> str:
-    hits, alarms = (
-        group.summary.detection[name].value for name in ("hit_rate", "false_alarm_rate")
-    )
-    if hits is None or alarms is None:
-        return "It takes both right and wrong answers to show whether you can tell them apart."
-    rates = (
-        f"You said yes to {percent(hits)} of the right answers and {percent(alarms)} of the wrong"
-    )
-    sign = group.verdict("auroc_within_sets" if group.summary.task_sets > 1 else "auroc")
-    if not sign:
-        return f"{rates}, which does not show that you can tell them apart."
-    return f"{rates}, a gap that luck is not likely to explain."
-
-
-def verdicts_of(found: Baseline | Onlookers) -> dict[str, "Verdict"]:
-    """The side of each difference that a reading speaks of, allowing for their number."""
-    from calibtui._stats.verdicts import verdicts
-
-    spoken = _CLAIMS if isinstance(found, Baseline) else ["brier"]
-    names = [name for name in spoken if name in found.tests]
-    return dict(zip(names, verdicts([found.tests[name] for name in names]), strict=True))
-
-
-def _withheld(found: Baseline | Onlookers) -> str:
-    from calibtui._stats.verdicts import why_withheld
-
-    names = [name for name, sign in verdicts_of(found).items() if sign is None]
-    if not names:
-        return ""
-    which = f"the difference in {_FIGURES[names[0]]}"
-    why = why_withheld(found.tests[names[0]], _formats(names[0])[1], which)
-    return f" No verdict on {listed([_FIGURES[name] for name in names])}: {why}."
-
-
-def comparison_title(found: Baseline | Onlookers) -> str:
-    marks = f" ({', '.join(found.labels)})" if found.labels else ""
-    first, *others = found.people_conditions
-    whose = "conditions pooled" if others else first.title
-    verb, own = ("against", found.condition) if isinstance(found, Baseline) else ("watching", "")
-    parts = [f"People ({whose}) {verb} {found.model}{marks}", own, found.phase.upper()]
-    return one_line(" · ".join(filter(None, parts)))
-
-
-def comparison_sections(found: Comparisons, palette: Palette) -> list[tuple[str, Table, str]]:
-    """Each comparison's title, table and reading."""
+def _progress_cells(row: Progress) -> list[str]:
+    items, asked = f"{row.done}/{row.total}", row.checks_passed + row.checks_failed
+    checks = f"{row.checks_passed}/{asked}" if asked else "–"
+    minutes, seconds = divmod(round(row.working_seconds), 60)
     return [
-        (comparison_title(one), baseline_table(one, palette), baseline_reading(one))
-        for one in found.baselines
-    ] + [
-        (comparison_title(one), onlookers_table(one, palette), onlookers_reading(one))
-        for one in found.onlookers
+        _id(row.person),
+        Styled(f"✔ {items}", "pass") if row.finished else items,
+        Styled(f"✘ {checks}", "fail") if row.checks_failed else checks,
+        f"{minutes}m{seconds:02d}s" if minutes < 100 else f"{minutes}m",
+        local_time(row.last_seen),
+        " → ".join(row.conditions),
     ]
 
 
-def baseline_table(found: Baseline, palette: Palette) -> Table:
-    return _paired_table(found, palette, list(_FIGURES))
+def bonus_table(rows: Sequence[Bonus], palette: Palette) -> Stack:
+    def cells(row: Bonus) -> list[str]:
+        return [
+            _id(row.person),
+            f"{row.done}/{row.items}",
+            f"{row.missing:,}",
+            "–" if row.score is None else f"{row.score:.3f}",
+            percent(row.accuracy),
+            Styled("–" if row.amount is None else f"{row.amount:.2f}", "bold"),
+        ]
+
+    def table_of(sittings: Sequence[Bonus]) -> Table:
+        headings = ["person", "scored", "missing", "score", "accuracy", "bonus"]
+        return Table(headings, [Row(cells(row)) for row in sittings], widths={0: 30})
+
+    def tally(sittings: Sequence[Bonus]) -> str:
+        if sittings[0].role == "contractor":
+            return "not scored; see the debrief"
+        return f"{_owed(sittings)} to pay"
+
+    return _by_study(rows, palette, tally, table_of)
 
 
-def onlookers_table(found: Onlookers, palette: Palette) -> Table:
-    table = _paired_table(found, palette, list(_FIGURES)[1:])
-    table.columns[2].header = "itself"
-    return table
+def bonus_reading(rows: Sequence[Bonus], maximum: float, accuracy_share: float) -> str:
+    terms = f"Total {_owed(rows)}, at up to {maximum:g} a sitting."
+    if any(row.role == "solver" for row in rows):
+        terms += f" {accuracy_share:.0%} of a solver's is for right answers."
+    if failed := ", ".join(_id(row.person) for row in rows if row.checks_failed):
+        terms += f" Failed an attention check, and paid as usual: {failed}."
+    if waiting := sum(row.waiting for row in rows):
+        terms += f" Some sittings have no amount yet: {waiting_for_review(waiting)}."
+    return terms
 
 
-def baseline_reading(found: Baseline) -> str:
-    paired, signs = found.paired, verdicts_of(found)
-    claims = [_CLAIMS[name][sign > 0] for name, sign in signs.items() if sign]
-    basis = f"{counted(paired.tasks, 'shared task')} and {_people(paired)}."
-    unshared = [
-        f"{counted(count, 'task')} that only {who} did"
-        for count, who in ((found.people_only, "people"), (found.model_only, "the model"))
-        if count
-    ]
-    dropped = f" Left out: {listed(unshared, most=None)}." if unshared else ""
-    if not _has_intervals(paired):
-        finding = "That is too little for an interval, so no difference can be claimed."
-    elif claims:
-        finding = f"Beside the model, {_subject(paired)} {listed(claims, most=None)}."
-        if signs.get("brier") or signs.get("auroc"):
-            finding += " Brier and AUROC also vary with accuracy, so need not show self-knowledge."
-    else:
-        what = "accuracy or calibration" if "brier" in signs else "accuracy"
-        what = what if "accuracy" in signs else "calibration"
-        finding = f"No difference in {what} is shown, which does not make them equal."
-    finding += _withheld(found) + f" {_YES_NO}" * ("brier" not in signs)
-    asked = _pooled("People's", [one.title for one in found.people_conditions])
-    if not asked and (settings := found.people_conditions[0].settings) != found.condition:
-        asked = f" People's settings were {_quoted(settings)}."
-    return f"{basis} {finding}{_scope(paired)}{dropped}{asked}"
-
-
-def onlookers_reading(found: Onlookers) -> str:
-    paired, brier = found.paired, found.paired.figures["brier"]
-    basis = (
-        f"{counted(found.forecasts, 'pair')} of forecasts, on {counted(paired.tasks, 'task')}, "
-        f"with {_people(paired)}."
-    )
-    if "informed" in found.labels:
-        basis += " They had seen its earlier numbers for the episode."
-    side = verdicts_of(found).get("brier")
-    if "brier" not in found.tests:
-        finding = _YES_NO
-    elif brier.interval is None:
-        finding = "There is no interval, so neither can be called the better predictor."
-    elif side is None:
-        finding = _withheld(found).strip()
-    elif side:
-        how = "worse" if side > 0 else "better"
-        finding = f"By Brier score, {_subject(paired)} predicted it {how} than it did itself."
-    else:
-        finding = "By Brier score, neither is shown to predict it better."
-    sway = f" {sway_reading(found.sway)}" if found.sway else ""
-    pooled = _pooled("People's", [one.title for one in found.people_conditions])
-    pooled += _pooled("The model's", found.model_conditions)
-    return f"{basis} {finding}{_scope(paired)}{sway}{pooled}"
-
-
-def sway_reading(sway: Sway) -> str:
-    pull, asked = sway.pull, counted(sway.forecasts, "second answer")
-    if pull.value is None:
-        return f"Sway cannot be measured from {asked}: too few, or too close to its number already."
-    moved = f"In {asked} they closed {_signed(100 * pull.value, 0, '')}% of the gap to its number"
-    if pull.interval is None:
-        return f"{moved} (no interval)."
-    low, high = (_signed(100 * end, 0, "") for end in pull.interval)
-    unclear = ", which may be no sway at all" if pull.interval[0] <= 0 <= pull.interval[1] else ""
-    effect = ("", ", and their Brier score worsened", ", and their Brier score improved")
-    return f"{moved} ({low}% to {high}%){unclear}{effect[_side(sway.paired.figures['brier'])]}."
-
-
-def left_out_reading(found: Comparisons) -> str:
-    """Empty if nothing was left out."""
-    reasons = [f"{count:,} {_LEFT_OUT[reason]}" for reason, count in found.left_out.items()]
-    inattentive = ", ".join(name.removeprefix(HUMAN_PREFIX) for name in found.inattentive)
-    sentences = [
-        reasons and f"People's forecasts left out: {', '.join(reasons)}.",
-        inattentive and f"Failed an attention check: {inattentive}.",
-        found.unshared and f"No task and phase shared with {', '.join(found.unshared)}.",
-        found.levels,
-    ]
-    return one_line(" ".join(str(one) for one in sentences if one), 4000)
-
-
-def merge_gains(merged: Merged) -> str:
+def merge_gains(merged: "Merged") -> str:
     gains = [
         merged.people and counted(merged.people, "person", "people"),
         merged.sittings and counted(merged.sittings, "sitting"),
@@ -253,7 +100,7 @@ def merge_gains(merged: Merged) -> str:
     return f"added {', '.join(str(gain) for gain in gains if gain)}"
 
 
-def merge_remarks(merged: Merged) -> list[str]:
+def merge_remarks(merged: "Merged") -> list[str]:
     remarks = [f"Its {old} is {new} here." for old, new in merged.renamed.items()]
     remarks += [f"Its {old} is called {new} here." for old, new in merged.names_taken.items()]
     remarks += [
@@ -272,74 +119,24 @@ def merge_remarks(merged: Merged) -> list[str]:
     return remarks
 
 
-def _pooled(whose: str, conditions: Sequence[str]) -> str:
-    named = listed(list(map(_quoted, conditions)), most=None)
-    return f" {whose} conditions are pooled: {named}." if conditions[1:] else ""
+def _by_study(
+    rows: Sequence[_Sitting],
+    palette: Palette,
+    tally: Callable[[Sequence[_Sitting]], str],
+    table_of: Callable[[Sequence[_Sitting]], Table],
+) -> Stack:
+    parts: list[RenderableType] = []
+    for (study, role), group in groupby(rows, lambda row: (row.study, row.role)):
+        sittings = list(group)
+        about = (f" · {role}s · {tally(sittings)}", palette.muted)
+        title = Text.assemble((one_line(study), "bold"), about)
+        parts += ["", title, draw_table(table_of(sittings), palette)]
+    return Stack(*parts[1:])
 
 
-def _quoted(condition: str) -> str:
-    return f"“{one_line(condition) or 'default'}”"
+def _owed(rows: Sequence[Bonus]) -> str:
+    return f"{sum(row.amount or 0 for row in rows):.2f}"
 
 
-def _paired_table(found: Baseline | Onlookers, palette: Palette, names: Sequence[str]) -> Table:
-    table, signs = plain_table(palette), verdicts_of(found)
-    table.add_column("", style=palette.muted, no_wrap=True)
-    for heading in ("people", "model", "difference", "95% interval"):
-        table.add_column(heading, justify="right", no_wrap=True)
-    for name in names:
-        figure, (level, change) = found.paired.figures[name], _formats(name)
-        table.add_row(
-            _FIGURES[name],
-            *("–" if value is None else level(value) for value in (figure.first, figure.second)),
-            Text(
-                "–" if figure.value is None else change(figure.value),
-                "bold" * bool(signs.get(name)),
-            ),
-            " to ".join(map(change, figure.interval)) if figure.interval else "–",
-        )
-    return table
-
-
-def _formats(name: str) -> tuple[Callable[[float], str], Callable[[float], str]]:
-    """How a figure is shown, and how a difference in it is."""
-    if name in ("brier", "auroc"):
-        return "{:.3f}".format, lambda value: _signed(value, 3)
-
-    def points(value: float) -> str:
-        return _signed(100 * value, 1)
-
-    return points if name == "overconfidence" else percent, points
-
-
-def _signed(value: float, places: int, plus: str = "+") -> str:
-    digits = f"{abs(value):.{places}f}"
-    return digits if not float(digits) else ("−" if value < 0 else plus) + digits
-
-
-def _side(figure: "Difference") -> int:
-    """1 or -1 where the interval lies wholly above or below zero; otherwise 0."""
-    return (figure.interval[0] > 0) - (figure.interval[1] < 0) if figure.interval else 0
-
-
-def _has_intervals(paired: "Paired") -> bool:
-    return any(figure.interval for figure in paired.figures.values())
-
-
-def _people(paired: "Paired") -> str:
-    return counted(paired.people, "person", "people")
-
-
-def _subject(paired: "Paired") -> str:
-    if paired.generalises:
-        return "people"
-    return "this person" if paired.people == 1 else "these people"
-
-
-def _scope(paired: "Paired") -> str:
-    if paired.generalises or not _has_intervals(paired):
-        return ""
-    return f" The intervals describe {_subject(paired)} only, not people in general."
-
-
-def plain_table(palette: Palette) -> Table:
-    return Table(box=None, pad_edge=False, header_style=palette.muted)
+def _id(person: str) -> str:
+    return one_line(person.removeprefix(HUMAN_PREFIX))

@@ -82,7 +82,7 @@ async def pinned_notice(store: Store, task_set: TaskSet, setup: Setup) -> str:
     level = round(ability.level)
     end = "easiest" if level == 1 else "hardest"
     return (
-        f"The dial of {task_set.name} is pinned at its {end} level, {level}: {setup.participant} "
+        f"The set {task_set.name} has reached its {end} level, {level}: {setup.participant} "
         f"passes {'less' if level == 1 else 'more'} than half even there."
     )
 
@@ -139,7 +139,7 @@ async def game_tasks(
             runner.say(notice)
         elif ability.results < _SETTLED_AFTER and not kind_of(setup.participant).interactive:
             runner.say(
-                f"The dial has {counted(ability.results, 'result')} of {setup.participant} "
+                f"The level has {counted(ability.results, 'result')} of {setup.participant} "
                 "to go by, so the levels are spread widely. "
                 f"`calibtui run --tasks {task_set.source}` settles it for later games."
             )

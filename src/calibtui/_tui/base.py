@@ -8,7 +8,6 @@ import weakref
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -30,7 +29,7 @@ from textual.widgets import Static
 from textual.worker import Worker
 
 from calibtui._core.episode import HUMAN_PREFIX
-from calibtui._core.errors import CalibError, InputError
+from calibtui._core.errors import CalibError
 from calibtui._core.text import printable
 from calibtui._lab.lab import Lab
 from calibtui._render.palette import DARK, Palette
@@ -42,7 +41,6 @@ if TYPE_CHECKING:
     from calibtui._experiments.people.study import Study
     from calibtui._lab.analysis import Scope
     from calibtui._runs.frontend import Frontend
-    from calibtui._runs.runner import Runner
 
 
 @dataclass(frozen=True)
@@ -106,7 +104,6 @@ class BaseApp(App[None]):
         self.stylesheet = Styles(variables=self.get_css_variables())
         self.launch = launch
         self.lab = Lab(launch.database, frontend, sandbox=launch.sandbox, pace=launch.pace)
-        self.store = self.lab.store
         self.lock_title = launch.sitting[1] if launch.sitting else ""
         self._lock_allows_editor = False
         self.preferences = load_preferences()
@@ -175,20 +172,6 @@ class BaseApp(App[None]):
         if make not in self._singletons:
             self._singletons[make] = make(self)
         return cast(T, self._singletons[make])
-
-    def new_runner(self, kind: str, pace: float) -> Runner:
-        return self.lab.new_runner(kind, pace)
-
-    @cached_property
-    def runner(self) -> Runner:
-        from calibtui._participants.human import HumanParticipant, Prompt, Response
-
-        async def nobody(prompt: Prompt) -> Response:
-            raise InputError("No person is seated", "Resume their game or their sitting instead.")
-
-        # A person can be dealt a game from here, but only their own screen can ask them anything.
-        runner = self.new_runner("app", self.launch.pace)
-        return runner.with_person(lambda name: HumanParticipant(name, nobody))
 
     def set_base_url(self, provider: str, base_url: str) -> None:
         """Use an address that the user typed, which may therefore be sent that provider's key."""

@@ -6,10 +6,11 @@ from rich.console import Console
 from support.cohort import CHECK, MODEL, TWO_CONDITIONS, Person, laptop, study, write_tasks  # noqa: F401
 from support.frames import observations_of
 
+from calibtui._analysis.views import people as report
 from calibtui._experiments.people.comparison import compare, compare_rows
 from calibtui._experiments.people.conditions import Conditions, settings_of
-from calibtui._render import people as report
 from calibtui._render.palette import EITHER
+from calibtui._render.tables import draw_table
 
 
 def width(table):
@@ -54,7 +55,7 @@ async def test_a_sentence_claims_only_what_its_interval_bears(laptop):
     assert "this person had higher accuracy, leant less to overconfidence and had a bet" in reading
     assert "not people in general" in reading
     assert "passes from failures" not in reading
-    assert width(report.baseline_table(baseline, EITHER)) <= 76
+    assert width(draw_table(report.comparison_answer(baseline).table, EITHER)) <= 76
 
 
 async def test_onlookers_are_paired_with_the_model_and_their_sway_measured(laptop):
@@ -83,7 +84,7 @@ async def test_onlookers_are_paired_with_the_model_and_their_sway_measured(lapto
     assert "this person predicted it better than it did itself" in reading
     assert "seen its earlier numbers" in report.onlookers_reading(post)
     assert "closed 50% of the gap" in reading
-    assert width(report.onlookers_table(pre, EITHER)) <= 76
+    assert width(draw_table(report.comparison_answer(pre).table, EITHER)) <= 76
 
 
 async def test_a_forecast_with_no_number_to_pair_with_is_counted(laptop):
@@ -132,7 +133,7 @@ async def test_conditions_that_differ_only_in_name_are_pooled_only_on_request(la
     )
     found, pooled = await confidences(pooled=True)
     assert pooled == pytest.approx({"People (conditions pooled": 0.45})
-    ((_, _, reading),) = report.comparison_sections(found, EITHER)
+    (reading,) = (one.sentence for one in report.comparison_answers(found))
     assert "are pooled: “pilot, bold”, “pilot, wary” and “second”." in reading
 
 

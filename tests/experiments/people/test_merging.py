@@ -20,7 +20,7 @@ from calibtui._runs.retrospective import RetrospectiveQuery, ask_afterwards
 from calibtui._runs.runner import setup_of
 from calibtui._store import merging, reading, schema
 from calibtui._store.history import Note, read_note, set_note
-from calibtui._store.merging import Merged, erase, merge
+from calibtui._store.merging import Merged
 
 # These are merged in tests/runs/corrections_and_freezes.
 ELSEWHERE = ("studies", "study_jobs", "predictions", "freezes", "corrections")
@@ -55,12 +55,12 @@ async def test_a_file_arrives_whole_and_once_and_is_left_untouched(laptop):
     assert all(rows for table, rows in expected.items() if table not in ELSEWHERE)
     assert untouched["b.db-wal"][0]  # the stored file is only in the log
 
-    merged = await merge(here.store, there.path)
+    merged = await here.people.merge(there.path)
 
     assert merged == Merged(people=2, sittings=3, episodes=len(expected["episodes"]), games=1)
     assert files_of(there) == untouched
     assert here.dump() == expected
-    assert await merge(here.store, there.path) == Merged()
+    assert await here.people.merge(there.path) == Merged()
     assert here.dump() == expected
     assert not list(here.path.parent.glob("*merge*"))
     assert (await here.sit(study(name="left"), "p2")).completed
@@ -84,9 +84,9 @@ async def test_forecasts_of_one_stored_run_join_from_both_sides(laptop):
     await here.store.write(set_note, first.id, Note("ours", ("a",)))
     await there.store.write(set_note, first.id, Note("theirs", ("b",)))
 
-    assert await merge(here.store, there.path) == Merged(1, 1, episodes=1, events=6)
-    assert await merge(there.store, here.path) == Merged(1, 1, events=4)
-    assert await merge(here.store, there.path) == Merged()
+    assert await here.people.merge(there.path) == Merged(1, 1, episodes=1, events=6)
+    assert await there.people.merge(here.path) == Merged(1, 1, events=4)
+    assert await here.people.merge(there.path) == Merged()
 
     ours, theirs = await here.histories(), await there.histories()
     assert ours[child.episode.id] == child.events
@@ -105,8 +105,8 @@ async def test_a_fork_finds_its_place_when_an_erasure_has_moved_its_parents_even
     await there.sit(
         study(role="forecaster", model=MODEL, live=True, base_url=there.server.url, limit=1), "p1"
     )
-    await merge(here.store, there.path)
-    await erase(here.store, "p1")
+    await here.people.merge(there.path)
+    await here.people.erase("p1")
     (parent,) = await there.store.read(reading.episodes_where, "1 ORDER BY number DESC LIMIT 1")
     events = await there.store.read(reading.all_events, parent)
     child = await fork(
@@ -114,7 +114,7 @@ async def test_a_fork_finds_its_place_when_an_erasure_has_moved_its_parents_even
     )
     await play(child)
 
-    assert (await merge(here.store, there.path)).left_out == ("human/p1",)
+    assert (await here.people.merge(there.path)).left_out == ("human/p1",)
 
     arrived = (await here.histories())[child.episode.id]
     expected = [e for e in child.events if not getattr(e, "observer", False)]
@@ -128,14 +128,14 @@ async def test_a_sitting_merged_half_way_is_completed_by_a_later_merge(laptop):
     class Copied(Person):
         async def ask(self, prompt):
             if self.moves == 4:
-                await merge(here.store, there.path)
+                await here.people.merge(there.path)
                 await here.runner.close_abandoned()
                 assert here.rows("SELECT 1 FROM outcomes WHERE reason = 'process ended'")
             return await super().ask(prompt)
 
     await there.sit(study(limit=2), "p1", Copied())
-    await merge(there.store, here.path)
-    await merge(here.store, there.path)
+    await there.people.merge(here.path)
+    await here.people.merge(there.path)
     assert here.dump() == there.dump()
     assert [one.finished for one in await progress(here.store)] == [True]
 
@@ -152,7 +152,7 @@ async def test_answers_that_differ_between_the_files_refuse_everything(laptop, r
     await there.sit(plan, "p1", Person(says=0.9))
     before = here.dump()
     with pytest.raises(InputError, match="went on differently"):
-        await merge(here.store, there.path)
+        await here.people.merge(there.path)
     assert here.dump() == before
 
 
@@ -165,15 +165,15 @@ async def test_one_id_for_two_people_is_refused_until_one_is_renamed(laptop):
     await there.sit(watching(), "p1")
     before = here.dump()
     with pytest.raises(InputError, match="--rename p1=NEW"):
-        await merge(here.store, there.path)
+        await here.people.merge(there.path)
     with pytest.raises(InputError, match="nobody called human/p9"):
-        await merge(here.store, there.path, {"p9": "p2"})
+        await here.people.merge(there.path, ["p9=p2"])
     assert here.dump() == before
 
-    assert (await merge(here.store, there.path, {"P1": "p2"})).people == 1
-    assert await merge(here.store, there.path) == Merged(renamed={"human/p1": "human/p2"})
+    assert (await here.people.merge(there.path, ["P1=p2"])).people == 1
+    assert await here.people.merge(there.path) == Merged(renamed={"human/p1": "human/p2"})
 
-    await erase(here.store, "p1")
+    await here.people.erase("p1")
     assert "human/p1" not in repr(here.dump())
     assert [one.person for one in await progress(here.store)] == ["human/p2"] * 2
 
@@ -182,19 +182,19 @@ async def test_one_person_on_two_laptops_is_merged_when_so_declared(laptop):
     here, there = laptop(), laptop("b")
     await here.sit(study(limit=1), "p1")
     await there.sit(study(name="second", limit=1), "p1")
-    assert await merge(here.store, there.path, same=["p1"]) == Merged(sittings=1, episodes=1)
+    assert await here.people.merge(there.path, same=["p1"]) == Merged(sittings=1, episodes=1)
 
 
 async def test_an_erased_person_does_not_come_back(laptop):
     here, there = laptop(), laptop("b")
     for person in ("gone", "stays"):
         await there.sit(study(limit=1), person)
-    await merge(here.store, there.path)
-    await erase(here.store, "gone")
+    await here.people.merge(there.path)
+    await here.people.erase("gone")
 
-    assert await merge(here.store, there.path) == Merged(left_out=("human/gone",))
+    assert await here.people.merge(there.path) == Merged(left_out=("human/gone",))
     assert "gone" not in repr(here.dump())
-    assert (await merge(there.store, here.path)).erased_there == ("human/gone",)
+    assert (await there.people.merge(here.path)).erased_there == ("human/gone",)
 
 
 async def test_an_endpoint_from_another_file_is_never_used(laptop):
@@ -203,13 +203,13 @@ async def test_an_endpoint_from_another_file_is_never_used(laptop):
     with Server(player()) as server:
         match = await new_match(there.runner, plan_for(scripted(server)))
         await match.play_turn()
-        merged = await merge(here.store, there.path)
+        merged = await here.people.merge(there.path)
         assert set(merged.endpoints) == {there.server.url, server.url}
         assert "127.0.0.1" not in repr([here.dump()[table] for table in ("episodes", "games")])
         assert setup_of(await here.store.read(reading.find_episode, first.id)).base_url is None
 
         await match.play_turn()
-        assert (await merge(here.store, there.path)).events
+        assert (await here.people.merge(there.path)).events
         assert (await open_match(here.runner, match.id)).ledger(0) == match.ledger(0)
         assert here.rows("SELECT endpoint, played FROM games") == [("", 2)]
 
@@ -225,7 +225,7 @@ async def test_an_older_schema_is_read_and_not_upgraded(laptop):
             columns = ", ".join(db.table(table).columns_dict)
             db.execute(f"INSERT INTO main.{table} SELECT {columns} FROM new.{table}")
     before = old.read_bytes()
-    assert (await merge(here.store, old)).episodes == 4
+    assert (await here.people.merge(old)).episodes == 4
     assert await here.histories() == await there.histories()
     assert old.read_bytes() == before
 
@@ -251,6 +251,6 @@ async def test_a_bad_file_gets_one_line_and_changes_nothing(laptop):
     names = ("text", "empty", "absent", "cut", ".", *changes)
     for path in (here.path, *(folder / name for name in names)):
         with pytest.raises(InputError, match="Nothing was merged from") as refusal:
-            await merge(here.store, path)
+            await here.people.merge(path)
         assert "other.db" not in str(refusal.value)
     assert here.dump() == before

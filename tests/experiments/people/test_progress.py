@@ -7,7 +7,7 @@ from support.cohort import CHECK, Person, laptop, study  # noqa: F401
 from calibtui._core.errors import InputError
 from calibtui._experiments.people.progress import progress
 from calibtui._render.palette import EITHER
-from calibtui._render.sittings import progress_table
+from calibtui._render.people import progress_table
 
 ARMS = '[[condition]]\nname = "plain"\n[[condition]]\nname = "humble"\nvariant = "humility"\n'
 

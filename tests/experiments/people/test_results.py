@@ -5,9 +5,9 @@ import pytest
 from support.cohort import MODEL, TWO_CONDITIONS, Person, laptop, study  # noqa: F401
 from support.frames import frame_of, group_of_all, measured
 
+from calibtui._analysis.views.people import plain_reading
 from calibtui._experiments.people.results import own_results
 from calibtui._forecasts.loading import load_frame
-from calibtui._render.people import plain_reading
 
 
 async def test_a_person_gets_a_group_for_each_role_and_phase(laptop):

@@ -138,7 +138,7 @@ def test_a_changed_server_is_found_with_no_connection(study):
     async def check():
         lab = Lab("a.db")
         try:
-            await lab.studies.plan_study("study.toml", dry_run=True)
+            await lab.studies.plan(await lab.studies.design("study.toml"), dry_run=True)
         finally:
             await lab.close()
 

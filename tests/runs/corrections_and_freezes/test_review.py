@@ -14,14 +14,14 @@ from support.host import ScriptedHost, sit
 from support.server import Server, last_text
 from support.studies import query, write_study
 
+from calibtui._analysis.views.people import plain_reading
 from calibtui._cli.main import main
 from calibtui._core.events import Finished
 from calibtui._experiments.people.progress import bonuses
 from calibtui._experiments.people.protocol import QUICK_TEST
 from calibtui._experiments.people.results import own_results
 from calibtui._experiments.people.study import Arm
-from calibtui._render.people import plain_reading
-from calibtui._render.sittings import bonus_reading
+from calibtui._render.people import bonus_reading
 from calibtui._runs.review import decide, start_review
 from calibtui._tasks.catalog import load_tasks
 from calibtui._tasks.grading.answers import grade_question

@@ -26,6 +26,7 @@ from calibtui._runs.runner import Runner, Setup
 from calibtui._runs.scheduler import EpisodeJob, Scheduler
 from calibtui._tasks.catalog import find_task, load_tasks
 from calibtui._tasks.generators.sets import level_of
+from calibtui._tui.episode.tabs import tabs_of
 
 # ruff: noqa: F811
 
@@ -158,10 +159,11 @@ async def test_the_other_roles_take_an_adaptive_set(bench, role):
     assert len(tasks) == 2 and tasks <= set(tasks_run(bench))
 
 
-async def test_the_probe_screen_follows_the_dial():
+async def test_the_probe_screen_follows_the_level():
     async with running_app() as app:
-        desk, levels = await app.app.desk(), []
-        await desk.start(SURE, TRACE.tasks[-1], SOURCE)
+        await app.app.load_engine()
+        tabs, levels = tabs_of(app.app), []
+        await tabs.start(SURE, TRACE.tasks[-1], SOURCE)
         for key in "rn":
             await app.finish()
             before = app.watch

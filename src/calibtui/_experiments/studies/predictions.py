@@ -1,17 +1,22 @@
 """A study's predictions: reading them from its file, and holding the file to those sealed."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING
 
 from calibtui._core.condition import PHASES
 from calibtui._core.errors import InputError, did_you_mean
 from calibtui._core.text import counted
 from calibtui._experiments.studies.design import Design, Filed
-from calibtui._experiments.studies.layout import Cell, StudyLayout
 from calibtui._files.fields import brief
 from calibtui._files.toml import Section
 from calibtui._store import predictions
 from calibtui._store.predictions import Prediction, Seal
 from calibtui._store.store import Store
+
+if TYPE_CHECKING:
+    from calibtui._experiments.studies.layout import Cell, StudyLayout
 
 _KEY = "predictions"
 _KEYS = ("model", "tasks", "tier", "condition", "phase", "pass_rate", "confidence")

@@ -65,7 +65,6 @@ class EpisodeTabs:
     def __init__(self, app: BaseApp) -> None:
         self._app = app
         self._runs, self._episodes = app.lab.runs, app.lab.episodes
-        self.runner = app.runner
         # Given by the episode screen, once that exists.
         self.observer_panel: asyncio.Future[ObserverPanel] = asyncio.Future()
         self.all: list[TabState] = []

@@ -24,8 +24,8 @@ from textual.widgets.tree import TreeNode
 from calibtui._core.errors import CalibError, InputError
 from calibtui._core.messages import Stop
 from calibtui._core.text import one_line
+from calibtui._lab.models import environment_without_keys
 from calibtui._participants.human import Response
-from calibtui._providers.catalog import environment_without_keys
 from calibtui._render.palette import Palette
 from calibtui._sandbox.snapshots import is_valid_path
 from calibtui._tui.base import app_of, key

@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from rich.console import Group as Stack
 from rich.console import RenderableType
@@ -14,10 +15,11 @@ from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
 from textual.widgets import Static
 
+from calibtui._analysis.views.people import comparison_answers, left_out_reading
 from calibtui._core.episode import HUMAN_PREFIX
 from calibtui._core.errors import CalibError, InputError
 from calibtui._core.text import counted, one_line
-from calibtui._experiments.people.comparison import Comparisons, compare
+from calibtui._experiments.people.comparison import Comparisons
 from calibtui._lab.people import (
     EFFORT_PAYS_FROM,
     Progress,
@@ -27,9 +29,15 @@ from calibtui._lab.people import (
     person_name,
     read_renames,
 )
-from calibtui._render import people as report
 from calibtui._render.palette import Palette
-from calibtui._render.sittings import bonus_reading, bonus_table, progress_table
+from calibtui._render.people import (
+    bonus_reading,
+    bonus_table,
+    merge_gains,
+    merge_remarks,
+    progress_table,
+)
+from calibtui._render.tables import draw_table
 from calibtui._tui.base import STYLES, DatabaseScreen, Dialog, key, left_right_keys
 from calibtui._tui.episode.tabs import tabs_of
 from calibtui._tui.notes_and_export import new_file
@@ -98,7 +106,7 @@ People are compared with a model only on tasks that both did, and practice never
         self.show_instead(None if self._people else _NOBODY)
         self.refresh_bindings()
         if self._views.index == 1:
-            self._body.update(_comparisons(await compare(self.app.store, None), palette))
+            self._body.update(_comparisons(await people.compare(), palette))
         elif not self._sittings:
             self._body.update(Text(_NO_STUDY, palette.muted))
         elif self._views.index == 0:
@@ -203,8 +211,8 @@ People are compared with a model only on tasks that both did, and practice never
             name, renames, same = chosen
             path = Path(os.path.expanduser(name))  # noqa: PTH111 (this form never raises)
             merged = await self.app.lab.people.merge(path, renames, same)
-            remarks = " ".join(report.merge_remarks(merged))
-            self.app.say(f"{name}: {report.merge_gains(merged)}. {remarks}")
+            remarks = " ".join(merge_remarks(merged))
+            self.app.say(f"{name}: {merge_gains(merged)}. {remarks}")
             self.reload()
 
         fields = [
@@ -250,7 +258,7 @@ def _study(values: Values) -> tuple[Study, str]:
         return choose_study(values["protocol"]), person
     limit = optional_count(values, "limit", "The number of tasks")
     if values["role"] == "contractor":
-        options: dict[str, object] = {"contracts": limit}
+        options: dict[str, Any] = {"contracts": limit}
     else:
         options = {"limit": limit, "feedback": values["feedback"], "model": values["model"]}
     given = {name: value for name, value in options.items() if value}
@@ -259,11 +267,12 @@ def _study(values: Values) -> tuple[Study, str]:
 
 
 def _comparisons(found: Comparisons, palette: Palette) -> Stack:
-    sections = report.comparison_sections(found, palette)
-    parts: list[RenderableType] = [] if sections else [Text(_NOTHING_SHARED)]
-    for title, table, reading in sections:
-        parts += [Text(title, f"bold {palette.primary}"), table, Text(f"{reading}\n")]
-    return Stack(*parts, Text(report.left_out_reading(found), palette.muted))
+    answers = comparison_answers(found)
+    parts: list[RenderableType] = [] if answers else [Text(_NOTHING_SHARED)]
+    for one in answers:
+        title = Text(one.title, f"bold {palette.primary}")
+        parts += [title, draw_table(one.table, palette), Text(f"{one.sentence}\n")]
+    return Stack(*parts, Text(left_out_reading(found), palette.muted))
 
 
 class WhoseResults(Dialog[Progress]):

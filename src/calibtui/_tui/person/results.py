@@ -9,10 +9,8 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.widgets import Static
 
-from calibtui._analysis.views.summary import figures_table, group_figure
+from calibtui._analysis.panel import Answer
 from calibtui._core.text import one_line
-from calibtui._experiments.people.results import Result, own_results
-from calibtui._render.people import plain_reading
 from calibtui._render.tables import draw_table
 from calibtui._tui.base import BaseApp, Dialog, app_of, left_right_keys
 from calibtui._tui.widgets.bars import KeyBar
@@ -25,7 +23,7 @@ _KEY = (
 
 
 async def open_results(app: BaseApp, person: str, study: str, *, blind: bool = False) -> None:
-    if found := await own_results(app.store, person, study, blind=blind):
+    if found := await app.lab.people.results(person, study, blind=blind):
         await app.answer_to(ResultsDialog(person, found))
     else:
         app.say(f"{person} has no results in {study} yet.")
@@ -34,7 +32,7 @@ async def open_results(app: BaseApp, person: str, study: str, *, blind: bool = F
 class ResultsDialog(Dialog[None]):
     BINDINGS = [*left_right_keys("part", "other parts", "part of the results")]
 
-    def __init__(self, person: str, parts: Sequence[Result]) -> None:
+    def __init__(self, person: str, parts: Sequence[Answer]) -> None:
         super().__init__()
         self._person, self._parts, self._index = person, parts, 0
         self._box = Vertical(id="results", classes="dialog sheet")
@@ -58,11 +56,11 @@ class ResultsDialog(Dialog[None]):
 
     def action_part(self, direction: int) -> None:
         self._index = (self._index + direction) % len(self._parts)
-        title, _, group = self._parts[self._index]
-        self._box.border_title = Text(one_line(f"{self._person} · {title}"))
+        part = self._parts[self._index]
+        self._box.border_title = Text(one_line(f"{self._person} · {part.title}"))
         self._box.border_subtitle = f"{self._index + 1} of {len(self._parts)}" * (
             len(self._parts) > 1
         )
-        self._chart.show(group_figure(group))
-        self._figures.update(draw_table(figures_table(group), app_of(self).palette))
-        self._reading.update(Text(plain_reading(group), "bold"))
+        self._chart.show(part.figure)
+        self._figures.update(draw_table(part.table, app_of(self).palette))
+        self._reading.update(Text(part.sentence, "bold"))
