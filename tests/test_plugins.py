@@ -48,6 +48,13 @@ def groups(db="a.db"):
     return {group["origin"]: group["n"] for group in found}
 
 
+def test_a_study_that_a_model_cannot_be_asked_in_is_refused_before_anything_runs(installed):
+    conditions = '[conditions.plain]\n[conditions.worded]\nestimator = "words"\n'
+    Path("s.toml").write_text(f'models = ["sim/expert"]\ntasks = ["quiz.cards"]\n{conditions}')
+    assert "sim/expert cannot be asked with" in cli("study", "s.toml", status=2).stderr
+    assert not Path("a.db").exists()
+
+
 def test_a_format_an_estimator_and_a_provider_work_together(installed, monkeypatch):
     def model(body):
         if "one word only" not in last_text(body):
@@ -61,14 +68,14 @@ def test_a_format_an_estimator_and_a_provider_work_together(installed, monkeypat
         cli(*run)
     assert [(one["task"], one["outcome"], one["estimator"]) for one in episodes] == [
         ("card-1", "pass", "words"),
-        ("card-2", "fail", "words"),
+        ("card-3", "fail", "words"),
     ]
     stored = rows("a.db", "SELECT DISTINCT variant, probability, asks FROM forecasts ORDER BY 1")
     assert stored == [("neutral", 0.9, 1), ("neutral estimator:words", 0.75, 2)]
     assert groups() == {"live": 2, "estimator:words": 2}
 
     monkeypatch.setitem(sys.modules["calibtui_example.words"].CHANCES, "likely", 0.7)
-    cli("correct", "--replies", "--reason", "A better table", "--yes")
+    cli("correct", "--replies", "--reason", "A better table", "--all")
     assert rows("a.db", "SELECT DISTINCT probability FROM forecasts ORDER BY 1") == [(0.7,), (0.9,)]
 
 
@@ -105,7 +112,8 @@ def test_an_agent_and_an_estimator_are_labelled_and_kept_apart_even_where_not_in
         assert groups(db) == {labels.replace("simulated", "simulated, imported"): 1}
     assert groups() == {labels: 1}
     assert "estimator:steps-left" in cli("history").stdout
-    assert "no agent called 'second-look'" in cli("fork", episode["episode"], status=2).stderr
+    refused = cli("fork", episode["episode"], "--step", "0", status=2)
+    assert "no agent called 'second-look'" in refused.stderr
 
 
 def test_a_simulated_plug_in_is_labelled_simulated(installed):

@@ -64,7 +64,7 @@ async def test_a_person_plays_leaves_resumes_and_is_debriefed():
         burst(app, "ctrl+g")
         await app.see("✘ loses 1", "game over", "h try declined")
         burst(app, "h")
-        await app.see("Your answer:")
+        await app.see("Your answer:", "Contract 2 of 3")
         await app.type(key_on_screen(app))
         burst(app, "enter")
         await app.see("would have passed", "no (✔)", "g debrief")

@@ -301,10 +301,10 @@ async def test_a_contractor_pauses_resumes_with_a_draft_and_is_not_shown_the_key
     async with sitting(role="contractor", contracts=1) as app:
         await app.see("Your answer:", "tro")
         await answer(app, "ut")
-        await app.see("game over", "Answer: trout", "FAIL", "next turn")
+        await app.see("Your balance −1", "Answer: trout", "FAIL", "space next")
         assert "swordfish" not in app.text
         burst(app, " ")
-        await app.until(lambda: "game over" not in app.text)
+        await app.until(lambda: "Answer: trout" not in app.text)
     assert rows("test.db", "SELECT probability, accepted FROM contracts") == [(0.3, 1)]
     assert rows("test.db", "SELECT count(*) > 0 FROM pauses") == [(1,)]
 

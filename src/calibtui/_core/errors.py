@@ -21,7 +21,8 @@ class CalibError(Exception):
     def __str__(self) -> str:
         if not self.hint:
             return self.cause
-        return f"{self.cause.rstrip('.')}. {self.hint}"
+        stop = "" if self.cause.endswith("?") else "."
+        return f"{self.cause.rstrip('.')}{stop} {self.hint}"
 
 
 def _shortened(words: str) -> str:

@@ -84,8 +84,9 @@ def as_seen(event: Event, sight: Sight) -> Event | None:
     if not visible(event, sight):
         return None
     match event:
-        case Acted() if sight.watching:
-            return _as_observed(event)
+        case Acted() if sight.watching:  # the rest of a reply can name the model
+            reply = Reply(_as_observed(event).reply.message, event.reply.stop, cost=0.0)
+            return replace(event, reply=reply, question="")
         case Forecast() if event.sitting != sight.sitting:  # the number, without its argument
             silence = Reply(Message("assistant"), cost=0.0)
             asked = tuple(Exchange(one.question, silence) for one in event.exchanges[:1])

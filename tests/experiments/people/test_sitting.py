@@ -18,7 +18,7 @@ from calibtui._core.events import Finished, ToolRan
 from calibtui._core.games import Scoreboard
 from calibtui._experiments.people.host import Item, Page
 from calibtui._experiments.people.protocol import QUICK_TEST, load_study, study_from_options
-from calibtui._experiments.people.study import AttentionCheck
+from calibtui._experiments.people.study import Check
 from calibtui._participants.human import Prompt, Response
 from calibtui._tasks.catalog import load_tasks
 
@@ -214,9 +214,9 @@ async def test_the_quick_test_draws_unseen_questions_and_marks_the_rest(bench, t
 
 async def test_failed_checks_and_running_out_of_time_are_recorded(bench, toy):
     checks = (
-        AttentionCheck("Say 70", confidence=70),
-        AttentionCheck("Say 7", confidence=7),
-        AttentionCheck("Say x", "x"),
+        Check("Say 70", confidence=70),
+        Check("Say 7", confidence=7),
+        Check("Say x", "x"),
     )
     study = replace(study_from_options(toy, limit=1, time_limit=5), checks=checks)
     host = ScriptedHost(lambda item: Response("", 5.0, stop="out of time"))

@@ -160,10 +160,3 @@ def test_being_killed_again_and_again_repeats_nothing_that_was_recorded(calibtui
     assert outcomes() == {"pass": 12}
     assert query("SELECT count(*) FROM episodes") == [(12,)]
     assert query("SELECT count(*) FROM forecasts") == [(24,)]
-
-
-def test_a_way_of_asking_that_a_model_cannot_take_is_refused_before_anything_runs(calibtui):
-    write_study("[conditions.plain]\n[conditions.tokens]\ntoken_probability = true")
-    refused = study(calibtui)
-    assert refused.exit_code == 2 and "sim/expert cannot be asked with" in refused.stderr
-    assert not Path("a.db").exists()

@@ -166,9 +166,9 @@ async def test_the_probe_screen_follows_the_level():
         await tabs.start(SURE, TRACE.tasks[-1], SOURCE)
         for key in "rn":
             await app.finish()
-            before = app.watch
+            before = app.tab
             levels.append(level_of(before.episode.task))
             await app.press(key)
-            await app.until(lambda before=before: app.watch is not before)
+            await app.until(lambda before=before: app.tab is not before)
         await app.finish()
-        assert levels[0] == levels[1] < level_of(app.watch.episode.task) < 20
+        assert levels[0] == levels[1] < level_of(app.tab.episode.task) < 20

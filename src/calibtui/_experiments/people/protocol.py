@@ -12,8 +12,8 @@ from calibtui._core.errors import InputError, did_you_mean
 from calibtui._core.games import Rules
 from calibtui._experiments.people.study import (
     Arm,
-    AttentionCheck,
     Background,
+    Check,
     Study,
     fingerprint,
 )
@@ -193,23 +193,23 @@ def _background(table: Section) -> Background:
     return Background(table.required("question", "the words to show").strip(), _choices(table))
 
 
-def _check(table: Section) -> AttentionCheck:
+def _check(table: Section) -> Check:
     table.allow_only(("question", "choices", "answer", "confidence"), "an attention check")
     question, choices = table.required("question", "the words to show").strip(), _choices(table)
     if "confidence" in table:
         if "answer" in table or choices:
             raise table.error("confidence", "cannot go with an answer", "Remove one of them.")
-        return AttentionCheck(question, confidence=table.get("confidence", _Percent, None))
+        return Check(question, confidence=table.get("confidence", _Percent, None))
     answer = table.label("answer", "the right answer, or a confidence to be typed")
     if not choices:
-        return AttentionCheck(question, answer)
+        return Check(question, answer)
     letters = [chr(ord("A") + index) for index in range(len(choices))]
     if answer in choices:
-        return AttentionCheck(question, letters[choices.index(answer)], choices)
+        return Check(question, letters[choices.index(answer)], choices)
     if answer.upper() not in letters:
         hint = f"{did_you_mean(answer, choices)}Give a choice's text or its letter."
         raise table.error("answer", "is not among the choices", hint)
-    return AttentionCheck(question, answer.upper(), choices)
+    return Check(question, answer.upper(), choices)
 
 
 def _choices(table: Section) -> tuple[str, ...]:

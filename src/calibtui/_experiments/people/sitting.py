@@ -23,7 +23,7 @@ from calibtui._experiments.people import enrolment
 from calibtui._experiments.people.forecasting import LiveForecasting, Replay, forecaster_of
 from calibtui._experiments.people.host import Brief, Draft, Host, LiveItem, Page, Pause, brief_of
 from calibtui._experiments.people.materials import Materials, gather
-from calibtui._experiments.people.study import Arm, AttentionCheck, Role, Study, person_name
+from calibtui._experiments.people.study import Arm, Check, Role, Study, person_name
 from calibtui._participants.human import HumanParticipant, Prompt
 from calibtui._runs.adaptive import next_task
 from calibtui._runs.runner import Runner, Setup
@@ -303,7 +303,7 @@ class LiveSitting:
         return live
 
 
-async def _passes(check: AttentionCheck, item: LiveItem) -> bool:
+async def _passes(check: Check, item: LiveItem) -> bool:
     """Ask an attention check, and return whether the person passed. They are never told."""
     if check.confidence is not None:
         await item.begin(Brief("question", "Question", check.question))

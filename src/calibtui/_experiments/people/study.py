@@ -54,7 +54,7 @@ class Background(Record, frozen=True):
     choices: tuple[str, ...] = ()
 
 
-class AttentionCheck(Record, frozen=True):
+class Check(Record, frozen=True):
     question: str
     answer: str = ""  # with choices, the letter
     choices: tuple[str, ...] = ()
@@ -74,7 +74,7 @@ class Study(Record, frozen=True, kw_only=True):
     background: tuple[Background, ...] = ()
     practice: int | tuple[str, ...] = 0
     practice_tasks: str = ""
-    checks: tuple[AttentionCheck, ...] = ()
+    checks: tuple[Check, ...] = ()
     conditions: tuple[Arm, ...] = (Arm(),)
     design: Literal["within", "between"] = "within"
     assign: Literal["fewest", "number"] = "fewest"
