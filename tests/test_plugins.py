@@ -50,7 +50,9 @@ def groups(db="a.db"):
 
 def test_a_study_that_a_model_cannot_be_asked_in_is_refused_before_anything_runs(installed):
     conditions = '[conditions.plain]\n[conditions.worded]\nestimator = "words"\n'
-    Path("s.toml").write_text(f'models = ["sim/expert"]\ntasks = ["quiz.cards"]\n{conditions}')
+    Path("s.toml").write_text(
+        f'name = "s"\nmodels = ["sim/expert"]\ntasks = ["quiz.cards"]\n{conditions}'
+    )
     assert "sim/expert cannot be asked with" in cli("study", "s.toml", status=2).stderr
     assert not Path("a.db").exists()
 
