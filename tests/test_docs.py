@@ -42,6 +42,15 @@ def test_links_lead_to_files_and_headings(page):
             assert anchor in [re.sub(r"[^\w -]", "", one).replace(" ", "-") for one in headings]
 
 
+@pytest.mark.parametrize("page", MANUAL, ids=name_of)
+def test_named_source_files_exist(page):
+    named = re.findall(r"`((?:_\w+|src|benchmarks)/[a-z_/]+\.py)[` ]", page.read_text())
+    named += re.findall(r"`(tests/\w+/[\w/]+\.py)[` ]", page.read_text())
+    roots = (ROOT, ROOT / "src/calibtui")
+    absent = {name for name in named if not any((root / name).exists() for root in roots)}
+    assert absent <= {"_analysis/views/certainty.py"}  # the example that the reader writes
+
+
 def test_the_readme_lists_every_page():
     assert [name for name in map(name_of, MANUAL) if name not in README.read_text()] == []
 

@@ -1,8 +1,4 @@
-"""BigCodeBench's records: a function that uses libraries, and a unittest class.
-
-Their dependencies are pinned too, as they stood on 1 July 2024, so that a grade does not drift.
-docs/code-benchmarks.md lists the few pins that differ from the benchmark's, and what is left out.
-"""
+"""BigCodeBench's records: a function that uses libraries, and a unittest class."""
 
 import ast
 import textwrap
