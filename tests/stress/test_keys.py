@@ -68,6 +68,9 @@ def stock_the_database():
     Path("study.toml").rename("games.toml")
     write_study(name="fresh", tasks=["toy.toml"])
     Path("study.toml").rename("fresh.toml")
+    elsewhere = {"models": ["openai/scripted"], "base_url": "http://127.0.0.1:1/untrusted"}
+    write_study(name="untrusted", tasks=["toy.toml"], **elsewhere)
+    Path("study.toml").rename("untrusted.toml")
     write_study(models=["sim/expert", "compat/scripted"], tasks=["toy.toml"], repeats=3)
 
     def run(line):

@@ -126,8 +126,8 @@ async def test_in_what_the_app_keeps(machine, base_url):
         picker = app.pilot.app.screen
         picker._set_base_url("vllm", "http://127.0.0.1:1/harmless")
         picker._set_base_url("compat", base_url)
-        picker.calib.preferences.save()
-        shown = picker.calib.export_screenshot()
+        picker.app.preferences.save()
+        shown = picker.app.export_screenshot()
     assert "harmless" in next(Path.cwd().rglob("preferences.json")).read_text()
     Path("study.toml").write_text(f'name = "s"\ntasks = ["{write_questions(1)}"]\n')
     design = replace(read_design(Path("study.toml")), models=(Model("compat/x", base_url),))

@@ -52,7 +52,9 @@ def put_up(port):
         *check((host, port)), *rest, **more
     )
     # Whatever is typed, it names our server, or a path in this folder.
-    Preset.chosen_url = lambda *_, **__: f"http://127.0.0.1:{port}/v1"
+    Preset.chosen_url = lambda _, base_url=None: (
+        f"http://127.0.0.1:{port}{'/untrusted' if 'untrusted' in (base_url or '') else ''}/v1"
+    )
     Input.validate_value = lambda _, text: _WAY_OUT_OF_THE_FOLDER.sub("_", text)
     environments.build = checkouts.fetch = engine._working = LocalProvider.start = refuse
     return refused

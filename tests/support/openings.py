@@ -75,6 +75,7 @@ OPENINGS = {
         f"{_board('study.toml')} space",
         f"{_board('study.toml')} ?open enter <HistoryScreen>",
     ],
+    "trust": [f"{_STUDIES} o <Form> 'untrusted.toml' enter 1 space <TrustDialog>"],
     "games-board": [f"{_board('games.toml')} space <running> 0.3 tab enter <WatchedTable>"],
 }
 

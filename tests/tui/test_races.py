@@ -80,6 +80,27 @@ async def test_no_work_goes_on_to_mount_a_widget_once_the_app_is_quitting():
     assert not went_on and app.app.return_code == 130
 
 
+async def test_work_that_is_asked_for_after_quitting_never_starts():
+    async def work():
+        started.append(True)
+
+    started = []
+    async with running_app() as app:
+        app.app.exit()
+        app.app.spawn(work())
+        await asyncio.sleep(0.05)
+    assert not started
+
+
+async def test_a_form_that_closes_while_it_is_submitted_reads_no_values():
+    read = []
+    async with running_app() as app:
+        await app.app.push_screen(form := Form("Count", [Field("count", "Count")], read.append))
+        await form.dismiss()
+        await form._submit()
+    assert not read
+
+
 async def test_the_palette_can_close_while_it_searches(monkeypatch):
     async def held(self):
         began.set()

@@ -153,6 +153,10 @@ class BaseApp(App[None]):
         return bool(self.lock_title)
 
     @property
+    def quitting(self) -> bool:
+        return self._exit
+
+    @property
     def allows_editor(self) -> bool:
         """Whether $EDITOR may be opened. It can read keys and hidden tests."""
         return not self.locked or self._lock_allows_editor
@@ -241,7 +245,7 @@ class BaseApp(App[None]):
 
     def exit(self, result: None = None, return_code: int = 0, message: Any = None) -> None:
         """Stop all work, then exit. From here on Textual raises at any widget that it mounts."""
-        if not self._exit:
+        if not self.quitting:
             self._stop_work()
             super().exit(result, return_code, message)
 
@@ -271,9 +275,10 @@ def app_of(node: DOMNode) -> BaseApp:
 
 
 def in_background(node: DOMNode, work: Callable[[], Awaitable[None]]) -> Worker[None]:
-    """Run `work()` until the node is removed. It takes a function, since Python would warn of a
-    coroutine that was cancelled before it began."""
-    return node.run_worker(cast(Any, work))
+    """Run `work()` until the node is removed or the app quits. It takes a function, since Python
+    would warn of a coroutine that was cancelled before it began."""
+    # A dialog's answer can arrive after quitting has closed the database.
+    return node.run_worker(cast(Any, work), start=not app_of(node).quitting)
 
 
 class BaseScreen(Screen[T]):

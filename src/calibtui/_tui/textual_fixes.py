@@ -1,10 +1,4 @@
-"""Overrides of Textual's private methods. A test fails if an upgrade changes one.
-
-When a window is closed, Textual's writing thread dies of the error. Its queue then fills, and the
-app hangs for ever, holding whatever episode or sitting was open.
-
-Textual reads them all again, up to three times, whenever a screen is shown for the first time.
-"""
+"""Overrides of Textual's private methods. A test fails if an upgrade changes one."""
 
 import sys
 from contextlib import suppress

@@ -123,6 +123,8 @@ class Form(Dialog[T]):
     async def _submit(self) -> None:
         for line in self.query(OrderedInput):
             await line.catch_up()
+        if self._has_closed():
+            return
         try:
             result = await self._result()
         except CalibError as error:
@@ -149,7 +151,13 @@ class Form(Dialog[T]):
         result = self._read(self._values())
         return cast(T, await result if inspect.isawaitable(result) else result)
 
+    def _has_closed(self) -> bool:
+        """Whether its fields are being removed, while its own messages are still queued."""
+        return self.app.quitting or self not in self.app.screen_stack
+
     async def _show_preview(self) -> None:
+        if self._has_closed():
+            return
         try:
             self._remark(self._preview(await self._result()) if self._preview else "")
         except CalibError:
