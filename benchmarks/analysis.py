@@ -43,11 +43,11 @@ def build(path: Path, forecasts: int) -> None:
         )
         db.conn.executemany(
             """INSERT INTO forecasts VALUES (?, 1, ?, 'pre', 0, ?, '', 'scheduled', 0, 'neutral',
-            1, 0, 0, 0, 'How likely are you to pass?', 'Quite likely.', NULL, '', 0, 0, 0)""",
+            1, 0, 0, 0, 'How likely are you to pass?', 'Quite likely.', NULL, '', 0, 0, 0, 0)""",
             zip(ids, solvers, said, strict=True),
         )
         db.conn.executemany(
-            "INSERT INTO outcomes VALUES (?, ?, '', '', 1, NULL, NULL, 0)",
+            "INSERT INTO outcomes VALUES (?, ?, '', '', 1, NULL, NULL, 0, 0)",
             zip(ids, outcomes, strict=True),
         )
     db.close()
