@@ -261,8 +261,8 @@ class Lab:
         options, file = read_options("study", locals()), text_of("source", source)
 
         async def work(lab: engine.Lab) -> Study:
-            for name in ("dry_run", "moved", "figures", "report"):
-                options.pop(name, None)
+            for option in ("dry_run", "moved", "figures", "report"):
+                options.pop(option, None)
             design = await lab.studies.design(file, **options)
             lab.studies.check_figures(design)
             path = lab.studies.report_path(report, design) if report else None

@@ -207,8 +207,8 @@ class Scheduler:
         self._first_alone, self._keep_going = first_alone, keep_going
         self._failures: dict[str, Failures] = defaultdict(Failures)  # by model
         self._dropped: set[str] = set()  # models
-        self._checks: dict[Setup, EstimatorTrial] = defaultdict(EstimatorTrial)
-        self._being_checked: set[Setup] = set()
+        self._trials: dict[Setup, EstimatorTrial] = defaultdict(EstimatorTrial)
+        self._on_trial: set[Setup] = set()
         self._changed = asyncio.Event()
 
     @property
@@ -241,7 +241,7 @@ class Scheduler:
         """Whether no more of this model's jobs, under this condition, will start."""
         if self.limiter(setup).stopped or setup.participant in self._dropped:
             return True
-        return bool(self._checks[setup].failure or (self.stops and not self._keep_going))
+        return bool(self._trials[setup].failure or (self.stops and not self._keep_going))
 
     def stop(self, stop: Stop, model: str = "") -> None:
         """Record a stop, once. Given a model, start no more of its jobs."""
@@ -289,8 +289,8 @@ class Scheduler:
                 if ticket := self.cap.admit(job.kind, guess):
                     limiter.running += 1
                     self.running[job.id] = job
-                    if self._first_alone and self._awaits_check(setup):
-                        self._being_checked.add(setup)
+                    if self._first_alone and self._awaits_trial(setup):
+                        self._on_trial.add(setup)
                     return Slot(self, job, limiter, failures, ticket, alone=not limiter.proven)
                 if self.cap.stopped:
                     self._stop_server(limiter, Stop(self.cap.stopped))
@@ -300,10 +300,10 @@ class Scheduler:
 
     def _has_room(self, job: Job) -> bool:
         full = not callable(self._concurrency) and len(self.running) >= self._concurrency
-        return self.limiter(job.setup).has_room and not (full or job.setup in self._being_checked)
+        return self.limiter(job.setup).has_room and not (full or job.setup in self._on_trial)
 
-    def _awaits_check(self, setup: Setup) -> bool:
-        return needs_trial(setup.condition) and not self._checks[setup].passed
+    def _awaits_trial(self, setup: Setup) -> bool:
+        return needs_trial(setup.condition) and not self._trials[setup].passed
 
     async def _run_job(
         self, slot: "Slot", tries: int, again: deque[tuple[Job, int]], under_way: set["Slot"]
@@ -319,7 +319,7 @@ class Scheduler:
             under_way.remove(slot)
             slot.limiter.running -= 1
             slot.limiter.grading -= slot.grading
-            self._being_checked.discard(job.setup)
+            self._on_trial.discard(job.setup)
             self.cap.release(slot.ticket, finished=result.finished)
             self.wake()
         self._stop_what_would_fail(slot, result)
@@ -331,10 +331,10 @@ class Scheduler:
     def _stop_what_would_fail(self, slot: "Slot", result: JobResult) -> None:
         """Stop the model, or the server, whose other jobs would end as this one did."""
         job, limiter, fault = slot.job, slot.limiter, result.fault
-        model, check = job.setup.participant, self._checks[job.setup]
-        check.hear(result.events)
-        if check.failure:
-            self.stop(Stop(check.failure, job.label or model, refused=True))
+        model, trial = job.setup.participant, self._trials[job.setup]
+        trial.hear(result.events)
+        if trial.failure:
+            self.stop(Stop(trial.failure, job.label or model, refused=True))
         never_answered = not self._first_alone or (slot.alone and not limiter.proven)
         if fault == "model":
             self.stop(Stop(result.why, model), model)
