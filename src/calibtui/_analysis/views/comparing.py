@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
+from calibtui._analysis.measures import units_of
 from calibtui._analysis.wording import NONE, decimal, span
 from calibtui._core.text import listed
 from calibtui._forecasts.frame import Frame, Part
@@ -26,6 +27,10 @@ def weighted_rate(happened: Bools, units: Units, episode: Ints, intervals: bool)
         wider = rate_interval(happened, units.weight, episode, units.person)
         low, high = min(low, wider[0]), max(high, wider[1])
     return Finding(value, (low, high))
+
+
+def pass_rate(rows: Frame, intervals: bool) -> Finding:
+    return weighted_rate(rows.passed, units_of(rows), rows.episode, intervals)
 
 
 def without(by: Iterable[str], *keys: str) -> list[str]:

@@ -10,7 +10,6 @@ from calibtui._analysis.measures import (
     non_empty,
     scored_parts,
     tested_figure,
-    units_of,
 )
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
@@ -112,14 +111,11 @@ def bars(frame: Frame, options: Options) -> Answer:
     table, values, gaps, firsts = [], [], [], []
     heights: dict[str, list[tuple[int, Finding]]] = {}
 
-    def pass_rate(rows: Frame) -> Finding:
-        return comparing.weighted_rate(rows.passed, units_of(rows), rows.episode, options.intervals)
-
     for part in parts:
         at = {phase: rows for phase in phases if len(rows := part.scored.only(phase=phase))}
         most = max(rows.episodes for rows in at.values())
         first = next(phase for phase, rows in at.items() if 2 * rows.episodes >= most)
-        found = {"accuracy": pass_rate(at[first])}
+        found = {"accuracy": comparing.pass_rate(at[first], options.intervals)}
         cells = [
             part.title,
             f"{at[first].episodes:,}",
@@ -132,7 +128,8 @@ def bars(frame: Frame, options: Options) -> Answer:
                 cells[-1] = percent(found[phase].value)
                 # Episodes that reach a phase are not like the rest, so it has its own pass rate.
                 if not np.array_equal(np.sort(at[phase].episode), np.sort(at[first].episode)):
-                    own = found[f"accuracy_at_{phase}"] = pass_rate(at[phase])
+                    own = comparing.pass_rate(at[phase], options.intervals)
+                    found[f"accuracy_at_{phase}"] = own
                     cells[-1] += f" ({percent(own.value)})"
         gaps.append(tested_figure("overconfidence", part.frame.only(phase=first), options))
         firsts.append(first.upper())

@@ -1,9 +1,10 @@
 """A study's sealed predictions, beside what was observed."""
 
+from functools import partial
 from typing import NamedTuple
 
 from calibtui._analysis.figure import Axis, Plot, Series
-from calibtui._analysis.measures import tested, tested_figure, units_of
+from calibtui._analysis.measures import tested, tested_figure
 from calibtui._analysis.panel import Answer, Options, Row, Table
 from calibtui._analysis.views import comparing
 from calibtui._analysis.wording import NONE, empty_answer, gap
@@ -109,10 +110,7 @@ def _observed(frame: Frame, sealed: Sealed, options: Options) -> tuple[Score, Sc
     rows = _rows_of(frame.whole, sealed)
     phase = _phase_of(rows, sealed)
     stated = rows.only(phase=phase)
-
-    def pass_rate(once: Frame) -> Finding:
-        return comparing.weighted_rate(once.passed, units_of(once), once.episode, options.intervals)
-
+    pass_rate = partial(comparing.pass_rate, intervals=options.intervals)
     rate = tested(pass_rate, options, rows, attempts=True)
     confidence = tested_figure("confidence", stated, options)
     return (
