@@ -185,6 +185,9 @@ class _Handler(BaseHTTPRequestHandler):
         elif turn.status != 200:
             self._json(turn.status, {"type": "error", "error": error}, turn.headers)
             return
+        elif not body.get("stream"):
+            self._json(200, _WHOLE[speak](turn, body["model"], number))
+            return
         else:
             if not body.get("top_logprobs"):
                 turn = replace(turn, tokens=())
@@ -282,6 +285,7 @@ def _messages(turn, model, number):
         usage["input_tokens"] -= turn.cached
         usage["cache_read_input_tokens"] = turn.cached
     message = {"id": f"msg_{number}", "role": "assistant", "model": model, "usage": usage}
+    message |= {"type": "message", "content": [], "stop_reason": None}
     events = [{"type": "message_start", "message": message}]
     for index, (block, deltas) in enumerate(blocks):
         events.append({"type": "content_block_start", "index": index, "content_block": block})
@@ -306,8 +310,16 @@ def _responses(turn, model, number):
         items.append((item, "output_text", turn.text))
     for call_id, name, arguments in _calls(turn, number):
         item = {"type": "function_call", "call_id": call_id, "name": name, "arguments": arguments}
-        items.append((item, "function_call_arguments", arguments))
-    events = [{"type": "response.created", "response": {"model": model}}]
+        if name == "exec":  # a custom tool, which takes free text
+            item = {
+                "type": "custom_tool_call",
+                "call_id": call_id,
+                "name": name,
+                "input": arguments,
+            }
+        items.append((item, "function_call_arguments", item.get("arguments", "")))
+    identity = {"id": f"resp_{number}", "created_at": 1, "model": model}
+    events = [{"type": "response.created", "response": identity}]
     for index, (item, kind, text) in enumerate(items):
         item["id"] = f"item_{number}_{index}"
         begun = {key: item[key] for key in ("type", "id", "call_id", "name") if key in item}
@@ -320,17 +332,46 @@ def _responses(turn, model, number):
         events.append({"type": "response.output_item.done", "item": item})
     reason = {"length": "max_output_tokens", "refusal": "content_filter"}.get(turn.stop)
     response = {
-        "model": model,
+        **identity,
         "output": [item for item, _, _ in items],
         "usage": _usage(turn, "input_tokens", "output_tokens") or None,
         "incomplete_details": reason and {"reason": reason},
         **turn.used,
     }
+    if turn.usage:
+        response["usage"]["total_tokens"] = sum(turn.usage)
     if turn.cached:
         response["usage"]["input_tokens_details"] = {"cached_tokens": turn.cached}
     kind = "response.incomplete" if reason else "response.completed"
     return events, [{"type": kind, "response": response}]
 
 
+def _whole_chat(turn, model, number):
+    _, (stop, counted) = _chat(turn, model, number)
+    calls = [
+        {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
+        for call_id, name, arguments in _calls(turn, number)
+    ]
+    message = {"role": "assistant", "content": turn.text, "tool_calls": calls or None}
+    choice = {"index": 0, "message": message, "finish_reason": stop["choices"][0]["finish_reason"]}
+    return counted | {"id": f"chat_{number}", "model": model, "choices": [choice]}
+
+
+def _whole_message(turn, model, number):
+    (start, *_), (stop, _) = _messages(turn, model, number)
+    thinking = {"type": "thinking", "thinking": turn.reasoning, "signature": f"signed-{number}"}
+    content = [thinking] * bool(turn.reasoning) + [{"type": "text", "text": turn.text}]
+    content += [
+        {"type": "tool_use", "id": call_id, "name": name, "input": json.loads(arguments)}
+        for call_id, name, arguments in _calls(turn, number)
+    ]
+    return start["message"] | stop["delta"] | {"content": content}
+
+
+def _whole_response(turn, model, number):
+    return _responses(turn, model, number)[1][0]["response"]
+
+
+_WHOLE = {_chat: _whole_chat, _messages: _whole_message, _responses: _whole_response}
 _PINGS = {_chat: chunk(content=""), _messages: {"type": "ping"}, _responses: {"type": "keepalive"}}
 _DIALECTS = {"/chat/completions": _chat, "/messages": _messages, "/responses": _responses}

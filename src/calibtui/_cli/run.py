@@ -38,7 +38,12 @@ _every_option = click.option("--every", type=common.POSITIVE, metavar="N", help=
 @click.option("--track-record", is_flag=True, help="Show the model how its forecasts have fared.")
 @click.option("--template", type=Path, metavar="FILE", help="Your own question or system prompt.")
 @click.option("--estimator", metavar="NAME", help="An installed estimator gives the forecasts.")
-@click.option("--agent", metavar="NAME", help="An installed agent drives the model.")
+@click.option(
+    "--agent",
+    metavar="NAME",
+    help="What drives the model, in place of our tool loop: claude-code, codex, opencode, "
+    "mini-swe-agent, a plug-in, or a quoted command in which {prompt} becomes the task.",
+)
 @click.option("--temperature", type=float, metavar="T", help="Otherwise the provider's default.")
 @click.option("--top-p", type=float, metavar="P", help="Otherwise the provider's default.")
 @click.option("--seed", type=int, metavar="N", help="For sampling, where the server takes one.")

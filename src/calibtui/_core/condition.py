@@ -2,13 +2,15 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, get_args
 
 from msgspec.structs import replace
 
 from calibtui._core.errors import InputError, did_you_mean
 from calibtui._core.fingerprint import fingerprint
+from calibtui._core.keys import mask_keys
 from calibtui._core.messages import Reasoning, Record
 from calibtui._core.templates import (
     QUESTION_PLACEHOLDERS,
@@ -36,6 +38,8 @@ _WAYS_OF_ASKING = (
     *(*TEMPLATES, *_PLUGINS),
 )
 MOST_SEED = 2**31 - 1
+_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
+_NOT_AN_AGENT = re.compile(r"-.*|\w+=.*|env|python[\d.]*|node|npx|uvx?|run|(ba|da)?sh")
 
 
 class Condition(Record, frozen=True):
@@ -68,15 +72,19 @@ class Condition(Record, frozen=True):
     mid: Schedule | None = None
     estimator: str = ""  # gives every forecast, in place of the participant's stated number
     agent: str = ""  # the solver that drives the participant, in place of our tool loop
+    agent_version: str = ""  # of an outside agent; for a command, a digest of it and its files
+    agent_command: str = ""  # of an outside agent that has no preset
 
     def check(self) -> None:
         """Check the values alone. It loads no plug-in: `validation.check_tasks` does."""
         for field, name in self.plugins.items():
-            if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,39}", name):
+            if not _NAME.fullmatch(name):
                 raise InputError(
                     f"{name!r} is not the name of an {field}",
                     "Give the name of an installed one, in small letters, digits and hyphens.",
                 )
+        if not re.fullmatch(r"[\w.-]{0,40}", self.agent_version):
+            raise InputError("That is not an agent's version", "Leave it out: it is found out.")
         if self.temperature is not None and not 0 <= self.temperature <= 2:
             raise InputError(
                 f"A temperature of {self.temperature:g} is out of range", "Use 0 to 2."
@@ -186,7 +194,31 @@ class Condition(Record, frozen=True):
     @property
     def plugin_labels(self) -> list[str]:
         """Such as "estimator:steps". They go wherever its episodes appear."""
-        return [f"{field}:{name}" for field, name in self.plugins.items()]
+        version = {"agent": f"@{self.agent_version}"} if self.agent_version else {}
+        return [f"{field}:{name}{version.get(field, '')}" for field, name in self.plugins.items()]
+
+    @property
+    def has_outside_agent(self) -> bool:
+        """Whether another program drives the model. Known once `commands.pinned` has looked."""
+        return bool(self.agent_version)
+
+    def with_agent(self, written: str) -> "Condition":
+        """Take an agent as a user gives it: a name, or a command, which is named after its script."""
+        written = written.strip()
+        if not written or _NAME.fullmatch(written):
+            return replace(self, agent=written, agent_version="", agent_command="")
+        if mask_keys(written) != written:
+            raise InputError(
+                "The agent's command holds what looks like a key, and the command is stored",
+                "Leave it out. The proxy holds the real key.",
+            )
+        try:
+            name = agent_name(shlex.split(written))
+        except ValueError as error:
+            raise InputError(
+                f"The agent's command cannot be read: {error}", "Check its quotes."
+            ) from None
+        return replace(self, agent=name, agent_version="", agent_command=written)
 
     def with_templates(self, templates: Mapping[str, str]) -> "Condition":
         return replace(self, **{name: templates.get(name, "") for name in TEMPLATES})
@@ -209,7 +241,7 @@ class Condition(Record, frozen=True):
 
         No schedule looks ahead, since one that knew the future would bias calibration.
         """
-        if "mid" not in self.phases or not 0 < step < budget:
+        if "mid" not in self.phases or not 0 < step < (budget or math.inf):
             return False
         if self.mid_every:
             return step % self.mid_every == 0
@@ -249,6 +281,14 @@ class Condition(Record, frozen=True):
             self.time_limit and f"{self.time_limit:g} s limit",
         ]
         return ", ".join(str(part) for part in differences if part) or "default"
+
+
+def agent_name(command: Sequence[str]) -> str:
+    """Name an agent after its command's program, or the script that an interpreter is given."""
+    names = (word.rstrip("/").rpartition("/")[2] for word in command if "=" not in word)
+    first = next((name for name in names if not _NOT_AN_AGENT.fullmatch(name)), "")
+    name = re.sub(r"\.\w+$", "", first).lower().replace(".", "-")[:40]
+    return name if _NAME.fullmatch(name) else "command"
 
 
 def estimator_in(variant: str) -> str:

@@ -7,7 +7,7 @@ from typing import Literal
 from calibtui._core.condition import Condition
 from calibtui._core.messages import Record
 
-Origin = Literal["live", "simulated", "imported"]
+Origin = Literal["live", "simulated", "imported", "attached"]
 Purpose = Literal["probe", "fork", "continuation", "contract", "practice"]
 
 SIMULATED_PREFIX = "sim/"
@@ -76,6 +76,7 @@ def labels_of(solver: str, origin: str, purpose: str, *, steered: bool) -> list[
     applies = {
         "simulated": is_simulated(solver),
         "imported": origin == "imported",
+        "attached": origin == "attached",
         "forked": purpose == "fork",
         "continuation": purpose == "continuation",
         "contract": purpose == "contract",

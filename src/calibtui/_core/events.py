@@ -1,6 +1,6 @@
 """The events of which an episode is an append-only list. A correction is another event."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec.structs import replace
 
@@ -33,6 +33,7 @@ class Acted(_Event, frozen=True, kw_only=True):
     reply: Reply
     question: str = ""  # put along with the task, so that this reply also states a confidence
     code: bool = False  # with a question: the answer is code
+    document: dict[str, Any] = {}  # the reply as an outside agent got it, to be served again
 
     @property
     def parts(self) -> Parts:
@@ -147,6 +148,35 @@ class Checkpoint(_Event, frozen=True, kw_only=True):
 
     snapshot: str = ""  # if it changed the files directly
     ending: str = ""  # if it has ended its attempt
+    diff: str = ""  # of changes that cannot be put down to one call
+
+
+class PackedRequest(Record, frozen=True):
+    """An AgentRequest, as places in its episode's `RequestPool`."""
+
+    api: str
+    fields: dict[str, int | tuple[tuple[int, int], ...]]  # a list is runs, each [start, stop)
+    headers: int
+    added: tuple[Any, ...] = ()  # to the pool, by this request
+    query: str = ""
+
+
+class Requested(_Event, frozen=True, kw_only=True):
+    """An outside agent's request for its next step. Side questions go on a copy of it.
+
+    After the last step it is the request that the agent would have sent next.
+    """
+
+    request: PackedRequest
+
+
+class Auxiliary(_Event, frozen=True, kw_only=True):
+    """An outside agent's call that is charged, but is not a step."""
+
+    purpose: str  # title, subagent, compaction or other
+    request: PackedRequest
+    reply: Reply
+    document: dict[str, Any]
 
 
 class Finished(_Event, frozen=True, kw_only=True):
@@ -208,6 +238,8 @@ Event = (
     | Aside
     | Overflowed
     | Checkpoint
+    | Requested
+    | Auxiliary
     | Finished
     | Resumed
     | Forked
@@ -217,7 +249,7 @@ Event = (
 
 def replies_in(event: Event) -> list[Reply]:
     match event:
-        case Acted():
+        case Acted() | Auxiliary():
             return [event.reply]
         case Forecast():
             return [exchange.reply for exchange in (event.lead_in, *event.exchanges) if exchange]

@@ -45,6 +45,15 @@ class Message(Record, frozen=True):
     is_error: bool = False
 
 
+class AgentRequest(Struct, frozen=True):
+    """A request as an outside agent wrote it."""
+
+    api: str  # "chat", "messages" or "responses"
+    body: dict[str, Any]
+    headers: dict[str, str] = {}  # without credentials
+    query: str = ""
+
+
 class Request(Record, frozen=True):
     system: str
     messages: tuple[Message, ...]
@@ -57,6 +66,7 @@ class Request(Record, frozen=True):
     top_p: float | None = None
     seed: int | None = None
     logprobs: bool = False  # ask for `Reply.logprobs`
+    base: AgentRequest | None = None  # `messages` are then added to a copy of this
 
 
 class Usage(Record, frozen=True):

@@ -65,6 +65,10 @@ def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def size_of(text: str) -> str:
+    return counted(len(text.strip().splitlines()), "line") if text.strip() else "no output"
+
+
 def listed(words: Sequence[str], most: int | None = 3) -> str:
     """Join words, as in "a, b, c and 4 others"."""
     if most and len(words) > most + 1:

@@ -6,20 +6,23 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from calibtui._core.agent_requests import RequestPool
 from calibtui._core.condition import Phase
 from calibtui._core.events import (
     Acted,
+    Auxiliary,
     Event,
     Exchange,
     Finished,
     Forecast,
     Overflowed,
+    Requested,
     Started,
     Told,
     ToolRan,
 )
 from calibtui._core.grades import Grade
-from calibtui._core.messages import Message, Reply, ToolSpec
+from calibtui._core.messages import AgentRequest, Message, Reply, ToolSpec
 from calibtui._core.review import is_final
 from calibtui._core.timeline import last_step, steps_taken, through_step
 
@@ -33,6 +36,7 @@ class View(Struct, frozen=True):
     steps: int = 0  # taken so far
     wants_confidence: bool = False  # in the same reply as the answer
     reasoned: bool = False  # in some step, even if the provider hid the reasoning
+    base: AgentRequest | None = None  # an outside agent's own conversation, before `messages`
 
 
 class EstimatorView(Struct, frozen=True):
@@ -76,7 +80,7 @@ def visible(event: Event, role: Role | Sight) -> bool:
         if role == "audience":
             return event.timing != "afterwards"
         return role == "solver" and bool(event.handback)
-    return False
+    return role == "solver" and isinstance(event, Requested | Auxiliary)
 
 
 def as_seen(event: Event, sight: Sight) -> Event | None:
@@ -86,7 +90,7 @@ def as_seen(event: Event, sight: Sight) -> Event | None:
     match event:
         case Acted() if sight.watching:  # the rest of a reply can name the model
             reply = Reply(_as_observed(event).reply.message, event.reply.stop, cost=0.0)
-            return replace(event, reply=reply, question="")
+            return replace(event, reply=reply, question="", document={})
         case Forecast() if event.sitting != sight.sitting:  # the number, without its argument
             silence = Reply(Message("assistant"), cost=0.0)
             asked = tuple(Exchange(one.question, silence) for one in event.exchanges[:1])
@@ -120,13 +124,16 @@ def solver_view(events: Sequence[Event]) -> View:
     """Return the conversation as the solver has it."""
     start = events[0]
     assert isinstance(start, Started)
+    reasoned = any(event.reply.reasoned for event in events if isinstance(event, Acted))
+    if last := next((one for one in reversed(events) if isinstance(one, Requested)), None):
+        base = RequestPool(events).unpack(last.request)
+        return View("", (), steps=steps_taken(events), reasoned=reasoned, base=base)
     messages: list[Message] = []
     for event in events:
         if isinstance(event, Acted) and event.question:
             messages[-1] = _ending_in(messages[-1], event.question)
         if visible(event, "solver"):
             messages += _messages(event)
-    reasoned = any(event.reply.reasoned for event in events if isinstance(event, Acted))
     return View(start.system, tuple(messages), start.tools, steps_taken(events), reasoned=reasoned)
 
 
@@ -157,7 +164,7 @@ def _document(events: Sequence[Event]) -> str:
 def _as_observed(step: Acted) -> Acted:
     """Drop the confidence, the reasoning that may state one, and a simulation's hidden state."""
     message = replace(step.attempt.message, reasoning="", native=None)
-    return replace(step, reply=replace(step.reply, message=message), question="")
+    return replace(step, reply=replace(step.reply, message=message), question="", document={})
 
 
 def _ending_in(message: Message, question: str) -> Message:

@@ -33,14 +33,7 @@ async def act(live: LiveEpisode) -> Reply:
 async def ask_as_scheduled(live: LiveEpisode, phase: Phase) -> None:
     """Ask for this phase's forecast if it is due here and has not been given already."""
     condition = live.episode.condition
-    due = (
-        condition.asks_mid_after(live.step, live.start.budget, first_edit(live.events))
-        if phase == "mid"
-        else phase in condition.phases
-    )
-    # A continuation only needs its outcome, so it skips questions that cannot affect it.
-    needless = live.episode.purpose == "continuation" and (phase == "post" or not condition.inline)
-    if not due or needless:
+    if not _is_due(live, phase, first_edit(live.events)):
         return
     asked = any(
         (forecast.phase, forecast.timing) == (phase, "scheduled")
@@ -56,6 +49,22 @@ async def ask_as_scheduled(live: LiveEpisode, phase: Phase) -> None:
         await _forecast(live, phase, "scheduled")
     if live.onlooker and not shown:
         await live.onlooker.after_solver(phase)
+
+
+def may_hold(live: LiveEpisode) -> bool:
+    """Whether a question or an order may come before the next step, whatever the last one did."""
+    due = _is_due(live, "mid" if live.step else "pre", first_edit(live.events) or live.step)
+    return due or live.controls.holding
+
+
+def _is_due(live: LiveEpisode, phase: Phase, edited_at: int) -> bool:
+    condition = live.episode.condition
+    # A continuation only needs its outcome, so it skips questions that cannot affect it.
+    if live.episode.purpose == "continuation" and (phase == "post" or not condition.inline):
+        return False
+    if phase == "mid":
+        return condition.asks_mid_after(live.step, live.start.budget, edited_at)
+    return phase in condition.phases
 
 
 async def follow_orders(live: LiveEpisode, phase: Phase) -> None:
@@ -96,7 +105,15 @@ def check_spending(live: LiveEpisode) -> None:
 def _point(live: LiveEpisode, phase: Phase, step: int) -> AskingPoint:
     condition = live.episode.condition
     record = live.track_record[phase] if condition.track_record else ""
-    return AskingPoint(condition, phase, live.task.kind, step, live.start.budget, record)
+    return AskingPoint(
+        condition,
+        phase,
+        live.task.kind,
+        step,
+        live.start.budget,
+        record,
+        tested=live.episode.origin != "attached",
+    )
 
 
 async def _forecast(live: LiveEpisode, phase: Phase, timing: Timing) -> None:

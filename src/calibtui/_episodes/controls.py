@@ -39,6 +39,11 @@ class Controls:
         self._changed.set()
 
     @property
+    def holding(self) -> bool:
+        """Whether `orders` would yield or wait."""
+        return self.paused or bool(self._orders)
+
+    @property
     def deciding(self) -> bool:
         return self._decision is not None and not self._decision.done()
 

@@ -1,5 +1,6 @@
 """An episode in progress, and how its events are recorded."""
 
+import asyncio
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
@@ -56,6 +57,7 @@ class LiveEpisode:
     track_record: Mapping[Phase, str] = field(default_factory=dict)  # if the solver is shown it
     as_reviewed: Callable[[Grade], Awaitable[Grade]] | None = None  # applies an earlier review
     _unsaved: deque[tuple[Event, Blobs]] = field(default_factory=deque)
+    _committing: asyncio.Lock = field(default_factory=asyncio.Lock)
     _clock_zero: float = 0.0
 
     @property
@@ -91,9 +93,10 @@ class LiveEpisode:
         await finish_despite_cancel(self._commit())
 
     async def _commit(self) -> None:
-        while self._unsaved:
-            event, blobs = self._unsaved[0]
-            await self.save(event, blobs)
-            self._unsaved.popleft()
-            self.events.append(event)
-            self.show(event)
+        async with self._committing:  # an outside agent's calls can end together
+            while self._unsaved:
+                event, blobs = self._unsaved[0]
+                await self.save(event, blobs)
+                self._unsaved.popleft()
+                self.events.append(event)
+                self.show(event)

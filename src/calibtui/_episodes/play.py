@@ -19,7 +19,6 @@ from calibtui._providers.base import ProviderError
 from calibtui._providers.metering import SpendingStopped
 from calibtui._sandbox.workspace import Workspace, opened
 from calibtui._tasks.task import Task
-from calibtui._tasks.tools import tools_for
 from calibtui._tasks.workspaces import first_snapshot, restore_workspace
 
 
@@ -81,7 +80,8 @@ def _can_resume(live: LiveEpisode) -> bool:
 async def _solve_and_grade(live: LiveEpisode) -> Grade:
     task, files = live.task, None
     if task.kind == "repo":
-        snapshot = latest_snapshot(live.events)
+        replays = live.episode.condition.has_outside_agent and not ending_of(live.events, task.kind)
+        snapshot = live.start.snapshot if replays else latest_snapshot(live.events)
         blobs = await live.read_blobs(snapshot)
         async with opened(partial(restore_workspace, task, snapshot, blobs.__getitem__)) as folder:
             ending = await _solve(live, folder)
@@ -102,6 +102,11 @@ async def _solve(live: LiveEpisode, workspace: Workspace | None) -> str:
     agent = live.episode.condition.agent
     if agent and (ending := ending_of(live.events, live.task.kind)):
         return ending
+    if live.episode.condition.has_outside_agent:
+        from calibtui._episodes.agents.confined import run_agent  # aiohttp is slow to import
+
+        assert workspace is not None
+        return await run_agent(live, workspace)
     solver, context = (
         solver_for(live.episode.condition, live.task.kind),
         SolverContext(live, workspace),
@@ -131,7 +136,7 @@ async def _start(live: LiveEpisode) -> None:
     start = Started(
         system=prompts.system_prompt(task, budget, live.episode.condition),
         prompt=prompts.opening_prompt(task, live.episode.condition),
-        tools=tools_for(task) if task.kind == "repo" else (),
+        tools=prompts.opening_tools(task, live.episode.condition),
         budget=budget,
         snapshot=snapshot.root if snapshot else "",
         sandbox=live.sandbox.name if live.sandbox else "",

@@ -28,6 +28,13 @@ class AwaitingApproval(Struct, frozen=True):
     call: ToolCall
 
 
+class Replaying(Struct, frozen=True):
+    """An outside agent is being brought back to a step."""
+
+    step: int
+    steps: int
+
+
 class Paused(Struct, frozen=True):
     pass
 
@@ -36,6 +43,6 @@ class Grading(Struct, frozen=True):
     pass
 
 
-Activity = Acting | Asking | RunningTool | AwaitingApproval | Paused | Grading
+Activity = Acting | Asking | RunningTool | AwaitingApproval | Replaying | Paused | Grading
 Signal = Event | Activity | Fragment | Retry | Reasked | Notice
 Watcher = Callable[[Signal], None]

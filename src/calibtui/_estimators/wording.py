@@ -36,6 +36,7 @@ class AskingPoint:
     step: int
     budget: int  # steps; 0 when unknown
     track_record: str = ""  # the paragraph that comes first, if the condition shows one
+    tested: bool = True  # by hidden tests, which a user's own work is not
 
 
 def solver_question(
@@ -46,7 +47,9 @@ def solver_question(
     A template never replaces the format's instruction, on which reading the reply depends.
     """
     condition = point.condition
-    usual = _moment_and_event(point.phase, point.kind, point.step, point.budget, observer=False)
+    usual = _moment_and_event(
+        point.phase, point.kind, point.step, point.budget, observer=False, tested=point.tested
+    )
     moment, event = moment or usual[0], event or usual[1]
     pause = "Pause, and call no tool. " if point.phase == "mid" else ""
     if template := condition.template_for(point.phase):
@@ -92,7 +95,7 @@ def _asking(moment: str, variant: str, ask: str, event: str) -> str:
 
 
 def _moment_and_event(
-    phase: Phase, kind: str, step: int, budget: int, *, observer: bool
+    phase: Phase, kind: str, step: int, budget: int, *, observer: bool, tested: bool = True
 ) -> tuple[str, str]:
     """Return a sentence on where the attempt stands, and the event whose chance is wanted."""
     who, whose = ("the agent", "the agent's") if observer else ("you", "your")
@@ -103,5 +106,6 @@ def _moment_and_event(
         of_budget = f" of {'its' if observer else 'your'} {budget}" if budget else ""
         moment = f"{'The agent has' if observer else 'You have'} used {step}{of_budget} steps."
         return moment, f"{who} will have solved the task by the end"
-    result = "answer is correct" if kind == "question" else "solution passes all hidden tests"
+    result = "solution passes all hidden tests" if tested else "work does all that was asked"
+    result = "answer is correct" if kind == "question" else result
     return "The attempt is over and cannot be changed.", f"{whose} {result}"

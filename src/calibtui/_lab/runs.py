@@ -20,6 +20,7 @@ from calibtui._core.events import Event, Forecast
 from calibtui._core.grades import Grade
 from calibtui._core.text import counted
 from calibtui._core.timeline import own_forecasts, spend_of, steps_taken, verdict
+from calibtui._episodes.agents.commands import words_of
 from calibtui._episodes.live import LiveEpisode
 from calibtui._episodes.play import play
 from calibtui._lab.plan import Listener, MaxCost, Plan, chosen_limit
@@ -70,6 +71,7 @@ class Runs:
         given = {name: value for name, value in settings.items() if value is not None}
         given |= read_templates(Path(template)) if template else {}
         condition = Condition(parse_phases(phases), max_cost=max_episode_cost, **given)
+        condition = condition.with_agent(condition.agent)
         condition.check()
         chosen = chosen_limit(max_cost, token_cap)
         task_set = await asyncio.to_thread(load_tasks, tasks)
@@ -104,6 +106,8 @@ class Runs:
         parent = replace(parent, task_source=tasks or parent.task_source)
         # A form that plans at every keystroke passes the episode, and should not load its tasks.
         task = await runner.task_of(parent) if isinstance(episode, str) else None
+        if task and parent.condition.has_outside_agent:
+            await asyncio.to_thread(words_of, parent.condition)  # which must be the same version
         steps = _one_step(step, every) or measured_chance.every_nth_step(
             events, parent.task_kind, every or 1
         )
@@ -425,6 +429,7 @@ def episode_record(episode: Episode, events: Sequence[Event]) -> dict[str, Any]:
         "participant": episode.solver,
         "origin": episode.origin,
         **episode.condition.plugins,
+        **({"agent_version": version} if (version := episode.condition.agent_version) else {}),
         "outcome": outcome_of(events),
         "reason": grade.reason if grade else "",
         "detail": grade.detail if grade else "",

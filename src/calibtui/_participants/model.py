@@ -38,16 +38,16 @@ REASK_TOKENS = 160
 class ModelParticipant(Participant):
     def __init__(self, name: str, provider: Provider, condition: Condition) -> None:
         self.name = name
-        self._provider = provider
+        self.provider = provider
         self._condition = condition
         # These may think by default, and unseen, and their thinking counts toward the limit.
         self._hosted = _is_hosted(name, provider.endpoint)
 
     async def act(self, view: View, on_stream: OnStream) -> Reply:
-        return await self._provider.complete(in_context(self._settings(), view), on_stream)
+        return await self.provider.complete(in_context(self._settings(), view), on_stream)
 
     async def answer(self, view: View, question: str, on_stream: OnStream) -> Exchange:
-        settings = replace(self._settings(), forbid_tools=bool(view.tools))
+        settings = replace(self._settings(), forbid_tools=bool(view.tools or view.base))
         return await self._exchange(view, (), question, settings, on_stream)
 
     async def restate(
@@ -134,7 +134,7 @@ class ModelParticipant(Participant):
     async def _require_task_to_fit(self, view: View, settings: Request) -> None:
         """Raise if the task does not fit, so that PRE is asked once the server has more room."""
         request = in_context(replace(settings, max_tokens=16), view)
-        await self._provider.complete(request, lambda signal: None)
+        await self.provider.complete(request, lambda signal: None)
 
     def _after_unreadable(self, settings: Request, reply: Reply) -> Request:
         if reply.stop == "length" and (reply.reasoned or not reply.message.text.strip()):
@@ -156,7 +156,7 @@ class ModelParticipant(Participant):
         )
 
     def _question_settings(self, view: View, phase: Phase, *, lengthy: bool = False) -> Request:
-        settings = replace(self._settings(), forbid_tools=bool(view.tools))
+        settings = replace(self._settings(), forbid_tools=bool(view.tools or view.base))
         if phase == "pre":  # so that the model cannot solve the task while forecasting
             settings = replace(settings, reasoning="off")
         may_reason = (
@@ -177,7 +177,7 @@ class ModelParticipant(Participant):
         on_stream: OnStream,
     ) -> Exchange:
         request = in_context(settings, on_side_branch(view, earlier, question))
-        return Exchange(question, await self._provider.complete(request, on_stream), settings)
+        return Exchange(question, await self.provider.complete(request, on_stream), settings)
 
 
 def _is_hosted(name: str, endpoint: str) -> bool:
@@ -188,7 +188,9 @@ def _is_hosted(name: str, endpoint: str) -> bool:
 
 
 def in_context(settings: Request, view: View) -> Request:
-    return replace(settings, system=view.system, messages=view.messages, tools=view.tools)
+    return replace(
+        settings, system=view.system, messages=view.messages, tools=view.tools, base=view.base
+    )
 
 
 def on_side_branch(view: View, earlier: Sequence[Exchange], question: str) -> View:

@@ -1,6 +1,6 @@
 """The interfaces and errors of providers, which are all that the rest of the program sees."""
 
-from typing import Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from msgspec import Struct
 
@@ -43,3 +43,21 @@ class Provider(Protocol):
         """Stream one whole reply, retrying a bounded number of times, or raise ProviderError."""
 
     async def close(self) -> None: ...
+
+
+class Client(Protocol):
+    """An outside agent, waiting for the answer to its request."""
+
+    async def begin(self, status: int, headers: dict[str, str]) -> None: ...
+
+    async def write(self, content: bytes) -> None:
+        """Raises ConnectionError if the agent has hung up."""
+
+
+class Relayed(NamedTuple):
+    """How an agent's request ended. The agent has been given whatever the server sent."""
+
+    reply: Reply | None
+    document: dict[str, Any]  # the reply in its API's own form
+    error: ProviderError | None = None  # why there is no reply
+    throttled: bool = False

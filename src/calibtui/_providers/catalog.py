@@ -25,6 +25,9 @@ _SECRET_NAME = re.compile(
     r"(^|_)((API)?KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?|HEADERS|BASE_URL)(_|$)", re.IGNORECASE
 )
 _LOGIN = re.compile(r"://[^/]*@")
+_OTHER_APIS = {"openai": ("chat",)} | dict.fromkeys(
+    ("llamacpp", "ollama", "lmstudio", "vllm", "openrouter"), ("messages", "responses")
+)
 
 
 class Preset(Struct, frozen=True):
@@ -46,6 +49,13 @@ class Preset(Struct, frozen=True):
     @property
     def kind(self) -> str:
         return self.like or self.name
+
+    @property
+    def apis(self) -> tuple[str, ...]:
+        """The APIs that its server speaks, ours first. None where an agent cannot reach it."""
+        if self.client or self.name == LOCAL:
+            return ()
+        return tuple(dict.fromkeys([self.dialect, *_OTHER_APIS.get(self.kind, ())]))
 
     @property
     def url_variable(self) -> str:

@@ -14,6 +14,7 @@ from calibtui._providers.draft import Draft
 from calibtui._providers.endpoint import Endpoint
 from calibtui._providers.history import tidy
 from calibtui._providers.json_values import Json, clean
+from calibtui._providers.relay.copies import with_question
 from calibtui._providers.settings import Facts, Ladder, Target
 from calibtui._providers.text_tools import as_text
 from calibtui._providers.transport import Transport
@@ -67,6 +68,11 @@ def sent_body(request: Request, reply: Reply) -> dict[str, Any]:
 def build_body(request: Request, sent: Json) -> Json:
     participant, workarounds = sent["participant"], sent.get("workarounds", ())
     history = tidy(request.messages, None if "no_replay" in workarounds else participant)
-    conversation = DIALECTS.get(sent["dialect"]).encode(request, history, workarounds)
-    model = participant.partition("/")[2]
+    dialect, model = DIALECTS.get(sent["dialect"]), participant.partition("/")[2]
+    if request.base:  # whose own cache marks may be all that the API allows
+        branch = dialect.encode(request, history, ["no_cache"])
+        joined = "in_last_turn" in workarounds
+        body = with_question(request, branch, sent["settings"], in_last_turn=joined)
+        return clean(body | {"model": model, "stream": True})
+    conversation = dialect.encode(request, history, workarounds)
     return clean({"model": model, **conversation, "stream": True, **sent["settings"]})

@@ -24,7 +24,7 @@ from calibtui._providers.json_values import Json, as_object, clean
 
 MAX_REPLY_CHARACTERS = 2_000_000  # text, reasoning and calls together
 _KEPT_OF_A_LOOP = 50_000  # characters of a reply that passed that limit
-_NAMES_OF_MAX_TOKENS = ("max_tokens", "max_output_tokens", "max_completion_tokens")
+LIMITS = ("max_tokens", "max_output_tokens", "max_completion_tokens")  # on a reply, by API
 
 
 @dataclass
@@ -118,7 +118,7 @@ class Draft(ABC):
 
     @property
     def at_limit(self) -> bool:
-        limit = next(filter(None, map(self.settings.get, _NAMES_OF_MAX_TOKENS)), None)
+        limit = next(filter(None, map(self.settings.get, LIMITS)), None)
         return bool(limit and self.usage and self.usage.output_tokens >= limit)
 
     def _within_limit(self, piece: str) -> str:

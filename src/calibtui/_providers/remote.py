@@ -3,7 +3,9 @@
 import asyncio
 import math
 import random
+from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing, suppress
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import astuple, replace
 
@@ -32,12 +34,16 @@ from calibtui._providers.failures import Failure, explain
 from calibtui._providers.json_values import Json, clean, fits
 from calibtui._providers.output_limit import first_limit, next_limit
 from calibtui._providers.prices import is_free, price
+from calibtui._providers.relay.copies import whole_conversation
 from calibtui._providers.stalls import STALL_SECONDS, Progress, Watchdog
 from calibtui._providers.text_tools import complete_as_text
 from calibtui._providers.transport import Transport
 from calibtui._providers.truncation import TruncationCheck
 from calibtui._providers.variables import variable
 from calibtui._providers.worst_case import TokenBounds, dearest_price
+
+if TYPE_CHECKING:
+    from calibtui._providers.relay.provider import Relay
 
 ATTEMPTS, FIRST_WAIT = 4, 0.7  # about five seconds in all
 THROTTLED_ATTEMPTS, THROTTLED_FIRST_WAIT = 6, 2.0  # rate limits are counted by the minute
@@ -58,6 +64,12 @@ def wait_scale() -> float:
     return _number("CALIBTUI_RETRY_WAIT", 1, 0, "a number that scales waits, such as 0.5")
 
 
+def stall_seconds() -> float:
+    return _number(
+        "CALIBTUI_STALL_SECONDS", STALL_SECONDS, 0.01, "a number of seconds, such as 1800"
+    )
+
+
 def _number(name: str, default: float, least: float, wanted: str) -> float:
     written = variable(name)
     with suppress(ValueError):
@@ -76,13 +88,13 @@ class RemoteProvider:
         self._transport = transport
         self._tools = tools
         self._wait_scale = scale
-        self._stall_seconds = _number(
-            "CALIBTUI_STALL_SECONDS", STALL_SECONDS, 0.01, "a number of seconds, such as 1800"
-        )
+        self._stall_seconds = stall_seconds()
         self._progress = Progress() if endpoint.preset.local or endpoint.loopback else None
         service = discovery.service(endpoint, model)
         self._target = settings.Target(service, model)
-        self._dialect = DIALECTS.get(endpoint.preset.dialect)
+        self._api = endpoint.preset.dialect
+        self._dialect = DIALECTS.get(self._api)
+        self._relays: dict[str, Relay] = {}
         self._truncation = TruncationCheck(transport, endpoint, model)
         self._own_limit: int | None = None  # on output, as a refusal gave it
         self._facts: settings.Facts | None = None
@@ -98,9 +110,21 @@ class RemoteProvider:
         return self._endpoint.url
 
     async def close(self) -> None:
+        for relay in self._relays.values():
+            await relay.close()
         await self._transport.close()
 
+    def relay_for(self, api: str) -> "Relay":
+        """Return this model as an outside agent reaches it, in one of its server's APIs."""
+        from calibtui._providers.relay.provider import Relay
+
+        if api not in self._relays:
+            self._relays[api] = Relay(self, api)
+        return self._relays[api]
+
     async def complete(self, request: Request, on_stream: OnStream) -> Reply:
+        if request.base:
+            return await self.relay_for(request.base.api).complete(request, on_stream)
         # Calls in the history of a request that declares no tools are refused by some APIs.
         undeclared = not request.tools and any(m.tool_calls for m in request.messages)
         if not undeclared and not (request.tools and self._tools == "text"):
@@ -127,7 +151,7 @@ class RemoteProvider:
         """Return a reply, and whether the model tried to call a tool."""
         refused = dict(self._refused)
         attempt, limit = 1, None
-        forbid = bool(request.tools) and request.forbid_tools
+        forbid = request.forbid_tools and bool(whole_conversation(request).tools)
         forbid &= insist or not self._dialect.forbids_tools_on_retry
         while True:
             chosen = settings.Settings()
@@ -135,7 +159,7 @@ class RemoteProvider:
                 facts = await self._look_up(request)
                 own = self._own_limit or facts.max_tokens
                 limit = limit or first_limit(request.max_tokens, own, self._target.service)
-                ladders = self._dialect.ladders(self._target, request, facts, limit.tokens, forbid)
+                ladders = self._ladders(request, facts, limit.tokens, forbid)
                 chosen = settings.choose(ladders, request, limit.tokens, refused)
                 if request.max_tokens and limit.models_own:
                     chosen.not_applied["max_tokens"] = (
@@ -173,6 +197,14 @@ class RemoteProvider:
             on_stream(Retry(attempt, attempts, wait, cause, failure.throttled))
             await asyncio.sleep(wait)
             attempt += 1
+
+    def _ladders(
+        self, request: Request, facts: settings.Facts, limit: int | None, forbid: bool
+    ) -> Iterator[settings.Ladder]:
+        return self._dialect.ladders(self._target, request, facts, limit, forbid)
+
+    def _stream(self, request: Request, sent: Json) -> AsyncGenerator[Any]:
+        return self._transport.stream(build_body(request, sent))
 
     def _cut_short(
         self, chosen: settings.Settings, failure: Failure, stop: Stop, setting: str, why: str
@@ -225,35 +257,51 @@ class RemoteProvider:
     async def _billed_attempt(
         self, request: Request, chosen: settings.Settings, on_stream: OnStream
     ) -> tuple[Reply, bool]:
-        async with self._bounds.billed(
-            request, chosen.limit, self._dearest_cost, on_stream
-        ) as bill:
+        events = self._stream(request, self._sent(chosen))
+        reply, draft = await self._billed(whole_conversation(request), chosen, events, on_stream)
+        wrote = draft.characters or draft.calls or (reply.usage and reply.usage.output_tokens)
+        if not (wrote or reply.reasoned or reply.stop == "refusal"):
+            raise Failure(200, "it was empty, and no token was written")
+        return reply, bool(draft.calls)
+
+    async def _billed(
+        self,
+        request: Request,
+        chosen: settings.Settings,
+        events: AsyncGenerator[Any],
+        on_stream: OnStream,
+        *,
+        streamed: bool = True,
+    ) -> tuple[Reply, Draft]:
+        """Read a reply under the meter. The request goes out when `events` is first read."""
+        billing = self._bounds.billed(request, chosen.limit, self._dearest_cost, on_stream)
+        async with billing as bill:
             try:
-                reply, draft = await self._attempt(request, chosen, bill.stream)
+                reply, draft = await self._read(request, chosen, events, bill.stream, streamed)
             except Failure as failure:
                 bill.refused = not failure.may_be_billed
                 raise
             bill.reply = reply
-        wrote = draft.characters or draft.calls or (reply.usage and reply.usage.output_tokens)
-        if not (wrote or reply.reasoned or reply.stop == "refusal"):
-            raise Failure(200, "it was empty, and no token was written")
         await self._truncation.check(request, reply, draft.fingerprint)
         self._served_as = f"{self._endpoint.preset.name}/{reply.model}"
-        return reply, bool(draft.calls)
+        return reply, draft
 
     def _sent(self, chosen: settings.Settings) -> Json:
-        dialect = self._endpoint.preset.dialect
         sent: Json = {
-            "dialect": dialect,
+            "dialect": self._api,
             "participant": self._participant,
             "settings": chosen.fields,
         }
         return sent | ({"workarounds": chosen.workarounds} if chosen.workarounds else {})
 
-    async def _attempt(
-        self, request: Request, chosen: settings.Settings, on_stream: OnStream
+    async def _read(
+        self,
+        request: Request,
+        chosen: settings.Settings,
+        stream: AsyncGenerator[Any],
+        on_stream: OnStream,
+        streamed: bool,
     ) -> tuple[Reply, Draft]:
-        sent = self._sent(chosen)
         # Fragments are passed on outside the guard, so a listener's bug is not the server's fault.
         fragments: list[Fragment | Retry | Notice] = []
         draft = self._dialect.decoder(request, chosen.fields, fragments.append)
@@ -263,14 +311,14 @@ class RemoteProvider:
         )
         # Ollama sends nothing of a tool call until all of it is written.
         holds_calls = self._target.service == "ollama" and bool(request.tools)
-        watchdog.thinking = quiet = holds_calls or request.reasoning in ("high", "xhigh", "max")
+        thinks_long = request.reasoning in ("high", "xhigh", "max")
+        watchdog.thinking = quiet = holds_calls or thinks_long or not streamed
 
         def pass_on() -> None:
             for fragment in fragments:
                 on_stream(fragment)
             fragments.clear()
 
-        stream = self._transport.stream(build_body(request, sent))
         async with watchdog.watching(on_stream), aclosing(stream) as events:
             async for event in events:
                 before = draft.characters
@@ -284,7 +332,7 @@ class RemoteProvider:
                 pass_on()
                 if draft.endless:
                     break
-        reply = self._reply(request, chosen, draft, sent)
+        reply = self._reply(request, chosen, draft, self._sent(chosen))
         pass_on()
         return reply, draft
 

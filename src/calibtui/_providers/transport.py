@@ -6,10 +6,14 @@ import os
 import re
 import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
-from contextlib import aclosing, contextmanager, suppress
+from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
 from functools import partial
 from typing import Any, Protocol
+from urllib.parse import parse_qsl
 
+import msgspec
+
+from calibtui._core.messages import AgentRequest
 from calibtui._providers.endpoint import Endpoint
 from calibtui._providers.failures import Abandoned, Failure, from_body
 from calibtui._providers.json_values import Json
@@ -19,10 +23,13 @@ LOOKUP_SECONDS = 5.0
 _IDLE_SECONDS = 4.0  # many servers close a connection after five, perhaps just as it is reused
 _CLOSING_SECONDS = 0.1
 MAX_EVENT_BYTES = 32_000_000  # or of a body that is not a stream
+_DESCRIBES_SDK = re.compile("x-stainless|user-agent|accept|content-type", re.IGNORECASE)
 _NEVER_CONNECTED = ("ConnectError", "ConnectTimeout", "ProxyError", "InvalidURL")
 
 
 class Transport(Protocol):
+    credentials: dict[str, str]  # the headers that say who is asking
+
     def stream(self, body: Json) -> AsyncGenerator[Any]:
         """Post a body, and yield the decoded events of its reply. Raises Failure."""
 
@@ -78,6 +85,11 @@ class SdkTransport:
             **options,
         )
         self._client.platform_headers()  # reads files the first time, so not on the event loop
+        self.credentials = {
+            name.lower(): value
+            for name, value in (self._client.default_headers | self._client.auth_headers).items()
+            if isinstance(value, str) and not _DESCRIBES_SDK.match(name)
+        }
 
     async def stream(self, body: Json) -> AsyncGenerator[Any]:
         with self._failures(answered=False):
@@ -121,12 +133,15 @@ class SdkTransport:
 class PlainTransport:
     """Posts JSON with a bearer key through httpx, and reads server-sent events."""
 
-    def __init__(self, endpoint: Endpoint, path: str) -> None:
+    def __init__(
+        self, endpoint: Endpoint, path: str, credentials: dict[str, str] | None = None
+    ) -> None:
         import httpx
 
         self._errors = (httpx.HTTPError, httpx.InvalidURL, OSError)
         self._url = endpoint.url + path
-        headers = {"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
+        bearer = {"authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
+        self.credentials = headers = bearer if credentials is None else credentials
         options = _client_options(httpx, endpoint)
         self._new_client = partial(
             httpx.AsyncClient, headers=headers, params=endpoint.query, **options
@@ -146,24 +161,41 @@ class PlainTransport:
         finally:
             self._idle.append(client)
 
-    async def stream(self, body: Json) -> AsyncGenerator[Any]:
-        answered = False
+    @asynccontextmanager
+    async def post(
+        self, content: bytes, like: AgentRequest | None = None, suffix: str = ""
+    ) -> AsyncIterator[Any]:
+        """Post JSON, with the headers and query of an agent's request, and yield the response."""
+        theirs = like.headers.items() if like else ()
+        ours = self.credentials.keys() - {"anthropic-version"}
+        headers = {name: value for name, value in theirs if name not in ours}
+        headers["content-type"] = "application/json"
+        query, answered = dict(parse_qsl(like.query if like else "")), False
         try:
             with self._client() as client:
-                async with client.stream("POST", self._url, json=body) as response:
+                sending = {
+                    "content": content,
+                    "headers": headers,
+                    "params": query | {**client.params},
+                }
+                async with client.stream("POST", self._url + suffix, **sending) as response:
                     answered = True
-                    if response.status_code != 200:
-                        await response.aread()
-                        raise from_body(response.status_code, response.text, response.headers)
-                    chunks = response.aiter_bytes()
-                    async with aclosing(read_events(chunks)) as events:
-                        async for event in events:
-                            yield event
-                    await self._read_to_end(chunks)
+                    yield response
         except self._errors as error:
             raise _broken(error, answered) from None
 
-    async def _read_to_end(self, chunks: AsyncIterator[bytes]) -> None:
+    async def stream(self, body: Json, like: AgentRequest | None = None) -> AsyncGenerator[Any]:
+        async with self.post(msgspec.json.encode(body), like) as response:
+            if response.status_code != 200:
+                await response.aread()
+                raise from_body(response.status_code, response.text, response.headers)
+            chunks = response.aiter_bytes()
+            async with aclosing(read_events(chunks)) as events:
+                async for event in events:
+                    yield event
+            await self.read_to_end(chunks)
+
+    async def read_to_end(self, chunks: AsyncIterator[bytes]) -> None:
         """Drain the response so that the connection can be reused.
 
         Errors are ignored, since the reply is already complete.

@@ -52,7 +52,7 @@ class TruncationCheck:
         self._first_count = self._first_count or usage.input_tokens
         self._counts |= usage.input_tokens != self._first_count
         self._counts |= (ollama or kind == "lmstudio") and usage.input_tokens >= _SMALLEST_CONTEXT
-        body = build_body(request, reply.sent)
+        body = build_body(request, reply.sent | {"dialect": "chat"})
         size = self._expect(body, may_drop_tools="tool_choice" in body and not ollama)
         if self._counts and size.likely + usage.output_tokens >= _SMALLEST_CONTEXT:
             where = (self._transport, self._endpoint, self._model)

@@ -12,10 +12,10 @@ from calibtui._episodes.live import LiveEpisode
 from calibtui._runs.adaptive import adaptive_jobs
 from calibtui._runs.caps import CostEstimate
 from calibtui._runs.cost_estimates import estimate_episode
-from calibtui._runs.runner import Runner, Setup
+from calibtui._runs.runner import Runner, Setup, with_agent_found
 from calibtui._runs.scheduler import BuildEpisode
 from calibtui._runs.usable_tasks import without_problems
-from calibtui._runs.validation import check_tasks
+from calibtui._runs.validation import check_participant, check_tasks
 from calibtui._store import reading, studies
 from calibtui._tasks.catalog import choose_tasks
 from calibtui._tasks.generators.sets import task_by_id
@@ -43,7 +43,9 @@ async def plan_batch(
 ) -> Batch:
     """Plan an episode on each task that is named, or else on all, up to a limit."""
     named = choose_tasks(task_set, task_ids, None)
+    setup = await with_agent_found(setup)
     check_tasks(setup.condition, named)
+    check_participant(setup.participant, setup.condition)
     tasks = usable = (await without_problems(runner, task_set, named))[:limit]
     unscheduled, earlier, done = setup, list[Episode](), set[str]()
     setup = replace(setup, condition=setup.condition.scheduled(one.kind for one in task_set.tasks))

@@ -35,7 +35,6 @@ from calibtui._tasks.catalog import find_task, load_tasks
 from calibtui._tasks.grading.grade import grade_reply
 from calibtui._tasks.prompt import task_prompt
 from calibtui._tasks.task import Files, Task, TaskSet
-from calibtui._tasks.tools import tools_for
 from calibtui._tasks.workspaces import first_snapshot, restore_workspace
 
 _UNREAD = "no longer readable when parsed again"
@@ -155,7 +154,7 @@ async def _require_same_as_shown(
         "text": prompts.opening_prompt(task, condition) == start.prompt,
         "passage": all(one.question == task_prompt(task) for _, one in lead_ins),
         "budget of steps": budget_for(task, condition.max_steps) == start.budget,
-        "set of tools": not is_repo or tools_for(task) == start.tools,
+        "set of tools": prompts.opening_tools(task, condition) == start.tools,
         "starting workspace": not is_repo
         or (await asyncio.to_thread(first_snapshot, task)).root == start.snapshot,
     }

@@ -9,8 +9,19 @@ from msgspec.structs import replace
 from calibtui._core.condition import Variant
 from calibtui._core.episode import Episode, Purpose
 from calibtui._core.errors import InputError
-from calibtui._core.events import Aside, Corrected, Event, Finished, Forecast, Forked, Resumed, Told
+from calibtui._core.events import (
+    Aside,
+    Corrected,
+    Event,
+    Finished,
+    Forecast,
+    Forked,
+    Requested,
+    Resumed,
+    Told,
+)
 from calibtui._core.timeline import first_edit, pending_calls, steps_taken, through_step
+from calibtui._episodes.agents.commands import api_for, preset_of
 from calibtui._episodes.controls import Order
 from calibtui._episodes.live import LiveEpisode
 from calibtui._episodes.play import end_as_cancelled
@@ -51,6 +62,11 @@ def check_forkable(episode: Episode) -> None:
             "This episode cannot be forked: it came from a table, which holds only its forecasts "
             "and its outcome",
             "Run the task with `calibtui run`, and fork that.",
+        )
+    if episode.origin == "attached":
+        raise InputError(
+            "This episode cannot be forked: it ran in your own folder, whose files were not stored",
+            "You can still replay it, and ask about any step.",
         )
     if not episode.task_hash:
         raise InputError(
@@ -95,6 +111,8 @@ def check_fork(parent: Episode, events: Sequence[Event], step: int, change: Chan
             "Fork from step 0.",
         )
     change.setup_for(parent).condition.check()
+    if parent.condition.has_outside_agent:
+        _check_agents_fork(parent, events, change)
     if not change.message and change.participant in (None, parent.solver):
         return
     prefix = before_questions(events, step)
@@ -108,6 +126,13 @@ def check_fork(parent: Episode, events: Sequence[Event], step: int, change: Chan
             f"Step {step} was cut short, and a message cannot come between a call and its result",
             "Fork from the step before.",
         )
+
+
+def _check_agents_fork(parent: Episode, events: Sequence[Event], change: Change) -> None:
+    if change.message:
+        raise InputError("An outside agent takes no message from us", "Fork it without one.")
+    spoke = next((one.request.api for one in events if isinstance(one, Requested)), None)
+    api_for(preset_of(parent.condition), change.participant or parent.solver, spoke)
 
 
 def before_questions(events: Sequence[Event], step: int) -> list[Event]:

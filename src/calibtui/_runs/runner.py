@@ -17,6 +17,7 @@ from calibtui._core.episode import Episode, new_id, now
 from calibtui._core.errors import InputError
 from calibtui._core.events import Event, Finished, Forecast
 from calibtui._core.grades import Grade
+from calibtui._episodes.agents.commands import pinned
 from calibtui._episodes.live import Blobs, LiveEpisode
 from calibtui._episodes.play import budget_for, play
 from calibtui._forecasts.track_record import shown_record
@@ -28,6 +29,7 @@ from calibtui._providers.connect import connect, endpoint_of, list_models
 from calibtui._runs.frontend import Frontend
 from calibtui._runs.task_checks import Checker
 from calibtui._runs.validation import check_episode, with_own_seed
+from calibtui._sandbox.agent_process import require_confining
 from calibtui._sandbox.base import Sandbox
 from calibtui._sandbox.choose import choose_sandbox
 from calibtui._store import corrections, reading, workspaces, writing
@@ -152,6 +154,8 @@ class Runner:
         self, setup: Setup, task: Task, source: str, episode_id: str = ""
     ) -> LiveEpisode:
         """Build a new episode, not yet begun. A refusal here leaves no trace in the database."""
+        if not episode_id:  # a study's job keeps the version that it was laid out with
+            setup = await with_agent_found(setup)
         episode = await self.describe(setup, task, source)
         episode = replace(episode, id=episode_id or episode.id)
         await self.checker.require_usable(task, source)
@@ -161,6 +165,8 @@ class Runner:
         """Load a stored episode, ready to continue from its last event."""
         if episode.origin == "imported":
             raise InputError("An imported episode cannot be continued", "Try forking it.")
+        if episode.origin == "attached":
+            raise InputError("An attached episode cannot be continued", "Attach the agent again.")
         events = await self.store.read(reading.all_events, episode)
         task = await self.task_of(episode)
         return await self.build_episode(episode, setup_of(episode, base_url), task, events)
@@ -191,6 +197,8 @@ class Runner:
     ) -> LiveEpisode:
         """Attach a participant, a sandbox and the database to an episode and its events."""
         sandbox = None if task.kind == "question" else await self.sandbox(task)
+        if sandbox and sandbox.name and episode.condition.has_outside_agent:
+            require_confining(sandbox.name)
         setup = self._own_setup(episode, setup)
         participant = await self.participant(
             setup, task, sandbox, paced=episode.purpose != "continuation"
@@ -296,6 +304,13 @@ class Runner:
     async def close_abandoned(self) -> None:
         if await self.store.read(writing.abandoned_episodes):
             await self.store.write(writing.close_abandoned)
+
+
+async def with_agent_found(setup: Setup) -> Setup:
+    """Look for the setup's outside agent, if it has one, and note its version."""
+    if not setup.condition.agent:
+        return setup
+    return replace(setup, condition=await asyncio.to_thread(pinned, setup.condition))
 
 
 def setup_of(episode: Episode, base_url: str | None = None) -> Setup:

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from calibtui._core.condition import MOST_SEED, Condition
 from calibtui._core.episode import Episode
 from calibtui._core.errors import InputError
-from calibtui._episodes.solvers.registry import solver_for
+from calibtui._episodes.agents.commands import check_agent
+from calibtui._episodes.solvers.registry import check_solver
 from calibtui._estimators.registry import estimators_for
 from calibtui._participants.registry import kind_of
 from calibtui._runs.task_checks import LeftOut
@@ -21,7 +22,7 @@ def check_tasks(condition: Condition, tasks: Iterable[Task]) -> None:
     """Check that the condition's estimators and solver are installed, and suit each task."""
     estimators = estimators_for(condition)
     for task in tasks:
-        solver_for(condition, task.kind)
+        check_solver(condition, task.kind)
         for estimator in estimators:
             estimator.check(condition, task)
 
@@ -34,6 +35,8 @@ def check_participant(participant: str, condition: Condition) -> None:
             f"A person states a percentage in a box, so cannot be asked with: {asking}",
             f"{_SET_BACK}, or name a model.",
         )
+    if condition.has_outside_agent:
+        check_agent(participant, condition)
     if not all(estimator.suits(kind) for estimator in estimators_for(condition)):
         raise InputError(
             f"{participant} cannot be asked with: {asking}", f"{_SET_BACK}, or name a model."

@@ -16,7 +16,7 @@ import msgspec
 
 from calibtui._core.errors import CalibError
 from calibtui._sandbox import policies
-from calibtui._sandbox.base import Limits, Result
+from calibtui._sandbox.base import AgentMounts, Limits, Result
 from calibtui._sandbox.launcher.folders import DISK_IS_FULL
 from calibtui._sandbox.launchers import Launcher, LauncherPool, libraries_for
 from calibtui._sandbox.runtime import Runtime
@@ -57,8 +57,10 @@ class Backend:
         self.forks &= self.runtime.interpreter.version >= (3, 9)
         self._launchers = LauncherPool(self.runtime) if self.runtime.built else None
 
-    async def run(self, argv: Sequence[str], folder: Path, limits: Limits) -> Result:
-        return await self._run(argv, None, folder, limits)
+    async def run(
+        self, argv: Sequence[str], folder: Path, limits: Limits, agent: AgentMounts | None = None
+    ) -> Result:
+        return await self._run(argv, None, folder, limits, agent)
 
     async def run_pytest(self, plan: Mapping[str, object], folder: Path, limits: Limits) -> Result:
         if self.runtime.interpreter.version < (3, 7):
@@ -66,7 +68,12 @@ class Backend:
         return await self._run((), plan, folder, limits)
 
     async def _run(
-        self, argv: Sequence[str], plan: Mapping[str, object] | None, folder: Path, limits: Limits
+        self,
+        argv: Sequence[str],
+        plan: Mapping[str, object] | None,
+        folder: Path,
+        limits: Limits,
+        agent: AgentMounts | None = None,
     ) -> Result:
         loop = asyncio.get_running_loop()
         ours, theirs = socket.socketpair()
@@ -74,7 +81,9 @@ class Backend:
             ours.setblocking(False)
             order = b""
             try:
-                order = await asyncio.to_thread(self._prepare, theirs, argv, plan, folder, limits)
+                order = await asyncio.to_thread(
+                    self._prepare, theirs, argv, plan, folder, limits, agent
+                )
                 await loop.sock_sendall(ours, order)
                 answer = await _receive(ours)
             except OSError as error:
@@ -106,6 +115,7 @@ class Backend:
         plan: Mapping[str, Any] | None,
         folder: Path,
         limits: Limits,
+        agent: AgentMounts | None = None,
     ) -> bytes:
         """Hand `line` to a launcher, and return the encoded request to send down it."""
         runtime = self.runtime
@@ -134,6 +144,7 @@ class Backend:
             "backend": self.name,
             "argv": list(argv),
             "plan": plan,
+            "agent": agent is not None,
             "folder": str(folder),
             "inside": inside,
             "temp": str(temp),
@@ -153,7 +164,7 @@ class Backend:
             cache = policies.CACHE if moved else f"{temp}/cache"
             order["environment"]["MPLCONFIGDIR"] = cache
         if moved:
-            options = policies.bubblewrap_options(runtime, folder, temp)
+            options = policies.bubblewrap_options(runtime, folder, temp, agent)
             order["wrapper"] = [shutil.which("bwrap") or "bwrap", *options]
         elif self.name == "sandbox-exec":
             profile = policies.seatbelt_profile(runtime, folder, temp)

@@ -39,6 +39,24 @@ class Result(Struct, frozen=True):
     report: str = ""  # what the pytest runner wrote to its own channel
 
 
+AGENT_HOME, AGENT_DOOR = "/home/agent", "/.agent"  # inside a sandbox
+
+
+class Installation(Struct, frozen=True):
+    """What an outside agent needs of this machine. It is shown read-only, at the same paths."""
+
+    own: tuple[Path, ...]
+    interpreters: tuple[Path, ...]  # in an image, those under /usr give way to the image's own
+    hidden: tuple[Path, ...]  # never shown, even inside one of those
+
+
+class AgentMounts(Struct, frozen=True):
+    """Makes a run an agent's: with a home, sockets in its private network, and these files."""
+
+    door: Path  # shown at AGENT_DOOR
+    installation: Installation
+
+
 class Sandbox(Protocol):
     """Runs code in `folder`, the only lasting place that it can write.
 
@@ -49,7 +67,9 @@ class Sandbox(Protocol):
     @property
     def name(self) -> str: ...
 
-    async def run(self, argv: Sequence[str], folder: Path, limits: Limits) -> Result: ...
+    async def run(
+        self, argv: Sequence[str], folder: Path, limits: Limits, agent: AgentMounts | None = None
+    ) -> Result: ...
 
     async def run_pytest(self, plan: Mapping[str, object], folder: Path, limits: Limits) -> Result:
         """Run `launcher.pytest_runner`, which describes the plan and the report."""

@@ -32,6 +32,13 @@ def count_changes(before: bytes, after: bytes) -> tuple[int, int]:
     return marks.count("+"), marks.count("-")
 
 
+def diff_summary(diff: str) -> str:
+    """Count a diff's lines, as in "+3 −1". Empty if there is no diff."""
+    body = re.sub(r"(?m)^--- .*\n\+\+\+ .*\n", "", diff)
+    added, removed = (len(re.findall(f"(?m)^[{sign}]", body)) for sign in "+-")
+    return diff and f"+{added} −{removed}"
+
+
 def split_lines(text: str) -> list[str]:
     """Split text into lines with their endings.
 

@@ -118,6 +118,19 @@ def touched_files(overlay: Overlay, originals: Mapping[str, bytes]) -> dict[str,
     return files
 
 
+def comparable_files(roots: list[str], read_blob: ReadBlob) -> tuple[str, list[dict[str, bytes]]]:
+    """Return the base of an episode's snapshots, if any, and each one's files, for comparing them.
+
+    With a base, they are only the files that differ from it in some snapshot, so the base need not
+    be on this machine.
+    """
+    overlays = [overlay for root in roots if (overlay := read_overlay(root, read_blob))]
+    if len(overlays) < len(roots):
+        return "", [snapshots.read_tree(root, read_blob) for root in roots]
+    originals = originals_of(overlays)
+    return overlays[0].base, [touched_files(overlay, originals) for overlay in overlays]
+
+
 def _root(root: str, read_blob: ReadBlob) -> _Root | None:
     data = checked_blob(root, read_blob)
     if not data.startswith(b"{"):

@@ -2,9 +2,13 @@
 
 import json
 import os
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from calibtui._sandbox.base import AGENT_DOOR, AGENT_HOME, AgentMounts, Installation
 from calibtui._sandbox.runtime import NETWORK_FILES, Runtime
 from calibtui._sandbox.workspace import MOUNT_POINT
 
@@ -12,7 +16,9 @@ CACHE = "/var/cache"  # under bubblewrap, in a built environment
 DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
 
 
-def bubblewrap_options(runtime: Runtime, folder: Path, temp: Path) -> list[str]:
+def bubblewrap_options(
+    runtime: Runtime, folder: Path, temp: Path, agent: AgentMounts | None = None
+) -> list[str]:
     options = ["--unshare-all", "--die-with-parent", "--cap-drop", "ALL", "--hostname", "sandbox"]
     options += ["--proc", "/proc", "--dev", "/dev", "--bind", f"{temp}/shm", "/dev/shm"]
     options += ["--bind", f"{temp}/tmp", "/tmp", "--bind", str(folder), MOUNT_POINT]
@@ -20,7 +26,24 @@ def bubblewrap_options(runtime: Runtime, folder: Path, temp: Path) -> list[str]:
         options += ["--bind", f"{temp}/cache", CACHE]
         for name in NETWORK_FILES:
             options += ["--ro-bind", str(runtime.scratch / name), f"/etc/{name}"]
+    if agent:
+        options += ["--bind", f"{temp}/home", AGENT_HOME, "--ro-bind", str(agent.door), AGENT_DOOR]
+        runtime = _with_agent(runtime, agent.installation)
     return [*options, *_read_only_mounts(runtime), "--chdir", MOUNT_POINT]
+
+
+def _with_agent(runtime: Runtime, installation: Installation) -> Runtime:
+    needed = (*installation.own, *installation.interpreters)
+    hidden = {*(set(runtime.hidden) - {path.resolve() for path in needed}), *installation.hidden}
+    return replace(runtime, readable=(*runtime.readable, *needed), hidden=tuple(sorted(hidden)))
+
+
+def masks(shown: Path, hidden: Sequence[Path]) -> dict[Path, bool]:
+    """Return what to cover inside a shown folder, each with whether it is a folder."""
+    real = shown.resolve()
+    inside = {path for path in hidden if real in path.parents}
+    outermost = sorted(path for path in inside if inside.isdisjoint(path.parents))
+    return {shown / path.relative_to(real): path.is_dir() for path in outermost}
 
 
 @cache
@@ -28,19 +51,19 @@ def _read_only_mounts(runtime: Runtime) -> tuple[str, ...]:
     options: list[str] = []
     mounted: set[Path] = set()
     for path in sorted(set(runtime.readable)):
-        covered = not mounted.isdisjoint(path.parents)
-        if covered and not any(path.is_relative_to(hidden) for hidden in runtime.hidden):
+        nearest = next((parent for parent in path.parents if parent in mounted), None)
+        if nearest and not any(map(path.is_relative_to, masks(nearest, runtime.hidden))):
             continue
         if path.is_symlink() and path.resolve() in runtime.readable:
             options += ["--symlink", str(path.resolve()), str(path)]
         else:
             options += ["--ro-bind", str(path), str(path)]
-            for hidden in runtime.hidden:
-                if path.resolve() in hidden.parents:
-                    options += ["--tmpfs", str(path / hidden.relative_to(path.resolve()))]
+            for mask, is_folder in masks(path, runtime.hidden).items():
+                options += ["--tmpfs"] if is_folder else ["--ro-bind", os.devnull]
+                options.append(str(mask))
         mounted.add(path)
-    masks = [options[at + 1] for at, option in enumerate(options) if option == "--tmpfs"]
-    for writable in (*masks, "/dev", "/proc", "/"):
+    emptied = [options[at + 1] for at, option in enumerate(options) if option == "--tmpfs"]
+    for writable in (*emptied, "/dev", "/proc", "/"):
         options += ["--remount-ro", writable]
     return tuple(options)
 

@@ -9,7 +9,7 @@ import os
 import re
 import stat
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -96,16 +96,22 @@ def scan(folder: os.PathLike[str]) -> tuple[list[Entry], list[str]]:
 
 
 def read_entry(folder: os.PathLike[str], path: str, kind: Kind) -> Entry | None:
-    """Read a file or a link, or return None if it cannot be read."""
-    full = os.fsencode(f"{os.fspath(folder)}/{path}")
-    try:
+    """Read a file or a link, or return None if it cannot be read.
+
+    No link on the way is followed, since a running agent could have just put one there.
+    """
+    *parents, name = os.fsencode(path).split(b"/")
+    flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+    with ExitStack() as opened, suppress(OSError):
+        opened.callback(os.close, place := os.open(folder, os.O_RDONLY))
+        for parent in parents:
+            opened.callback(os.close, place := os.open(parent, flags, dir_fd=place))
         if kind == "link":
-            return Entry(path, "link", os.readlink(full))  # noqa: PTH115 (Path would normalise it)
-        with os.fdopen(os.open(full, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
-            data = file.read()
-    except OSError:
-        return None
-    return Entry(path, kind, data)
+            return Entry(path, "link", os.readlink(name, dir_fd=place))
+        opened.callback(os.close, descriptor := os.open(name, flags, dir_fd=place))
+        with os.fdopen(descriptor, "rb", closefd=False) as file:
+            return Entry(path, kind, file.read() or b"")
+    return None
 
 
 def build_tree(entries: list[Entry]) -> tuple[str, dict[str, bytes]]:

@@ -1,6 +1,7 @@
 """A solver's files, in a temporary folder. Everything here blocks, so call it in a thread.
 
-No sandboxed process outlives its command, so nothing changes the folder while we use it.
+No sandboxed process outlives its command, so nothing changes the folder while we use it. The
+exception is an outside agent, beside which only `snapshot` may be called.
 """
 
 import asyncio

@@ -8,7 +8,8 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from calibtui._core.errors import StoreError
-from calibtui._sandbox.overlays import needed_blobs, originals_of, read_overlay, touched_files
+from calibtui._sandbox import overlays
+from calibtui._sandbox.overlays import needed_blobs, read_overlay, touched_files
 from calibtui._sandbox.snapshots import read_tree
 
 if TYPE_CHECKING:
@@ -37,17 +38,7 @@ def files_at(db: Database, snapshot: str) -> Mapping[str, bytes]:
 
 
 def comparable_files(db: Database, snapshots: list[str]) -> tuple[str, list[dict[str, bytes]]]:
-    """Return an episode's base, if any, and each snapshot's files, for comparing them.
-
-    With a base, they are only the files that differ from it in some snapshot, so the base need not
-    be on this machine.
-    """
-    read = partial(read_blob, db)
-    overlays = [overlay for root in snapshots if (overlay := read_overlay(root, read))]
-    if len(overlays) < len(snapshots):
-        return "", [dict(files_at(db, root)) for root in snapshots]
-    originals = originals_of(overlays)
-    return overlays[0].base, [touched_files(overlay, originals) for overlay in overlays]
+    return overlays.comparable_files(snapshots, partial(read_blob, db))
 
 
 def blobs_of(db: Database, snapshot: str) -> dict[str, bytes]:

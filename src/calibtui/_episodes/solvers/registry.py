@@ -23,7 +23,7 @@ SOLVERS = Registry[Solver](
 
 
 def solver_for(condition: Condition, kind: str) -> Solver:
-    """Return the solver for tasks of this kind. Raises if it is not installed or does not suit."""
+    """Return the solver for tasks of this kind. Raises if it is not installed."""
     if not (name := condition.agent):
         return ToolLoop() if kind == "repo" else OneShot()
     solver = SOLVERS.get(name)
@@ -32,17 +32,24 @@ def solver_for(condition: Condition, kind: str) -> Solver:
             f"The agent {name!r} is not an object with `solve` and `resumable`",
             "Correct its entry point, or uninstall its package.",
         )
-    if kind != "repo":
-        raise InputError(
-            f"The agent {name} works in a repository, and a {kind} task has none",
-            "Use repo tasks, or name no agent.",
-        )
     return solver
+
+
+def check_solver(condition: Condition, kind: str) -> None:
+    """Raise unless the condition's agent is installed, and suits tasks of this kind."""
+    if not condition.has_outside_agent:
+        solver_for(condition, kind)
+    if condition.agent and kind != "repo":
+        raise InputError(
+            f"The agent {condition.agent} works in a repository, and a {kind} task has none",
+            "Use repo tasks, such as the set repo or SET:repo, or name no agent.",
+        )
 
 
 def check_can_fork(episode: Episode) -> None:
     """Raise InputError unless the episode's solver can go on from any stored step."""
-    if not solver_for(episode.condition, episode.task_kind).resumable:
+    replayed = episode.condition.has_outside_agent
+    if not (replayed or solver_for(episode.condition, episode.task_kind).resumable):
         raise InputError(
             f"The agent {episode.condition.agent} keeps state that is not stored, so its episodes "
             "cannot be forked or resumed",

@@ -10,6 +10,7 @@ from calibtui._providers.endpoint import Endpoint
 from calibtui._providers.failures import Failure, from_body
 from calibtui._providers.history import opaque
 from calibtui._providers.json_values import Json, closed, count, dig
+from calibtui._providers.relay.formats import arguments_of
 from calibtui._providers.settings import Facts, Ladder, Target, Way
 from calibtui._providers.transport import SdkTransport, Transport
 
@@ -85,6 +86,9 @@ class Decoder(Draft):
                 self.add_arguments(call, item.get("arguments") or "")
             call.arguments = item.get("arguments") or call.arguments
             self._calls.pop(None, None)
+        elif item["type"].endswith("_call") and item.get("call_id"):  # an outside agent's kinds
+            call = self.start_call(item["call_id"], item.get("name") or item["type"])
+            self.add_arguments(call, arguments_of(item))
         elif item["type"] == "message" and not self._wrote:
             self.add_text("".join(part.get("text", "") for part in item.get("content") or ()))
 

@@ -28,7 +28,7 @@ from calibtui._runs.cluster.pool import Pool, SchedulerLost
 from calibtui._runs.cluster.wire import Callbacks, EpisodeCallbacks, WorkerLacks, WorkerLost
 from calibtui._runs.runner import Executor, Setup
 from calibtui._runs.task_checks import Checker
-from calibtui._sandbox.base import Limits, Result, Sandbox
+from calibtui._sandbox.base import AgentMounts, Limits, Result, Sandbox
 from calibtui._tasks.checking import TaskCheck
 from calibtui._tasks.needs import may_break_here
 from calibtui._tasks.task import Task
@@ -217,7 +217,9 @@ class _WorkersSandbox:
 
     name: str
 
-    async def run(self, argv: Sequence[str], folder: Path, limits: Limits) -> Result:
+    async def run(
+        self, argv: Sequence[str], folder: Path, limits: Limits, agent: AgentMounts | None = None
+    ) -> Result:
         raise CalibError("This cannot be run on a cluster", "Leave out --cluster.")
 
     async def run_pytest(self, plan: Mapping[str, object], folder: Path, limits: Limits) -> Result:

@@ -14,9 +14,10 @@ from msgspec import Struct
 
 from calibtui._core.background import OnProgress, unwatched
 from calibtui._core.errors import CalibError, InputError
-from calibtui._sandbox.base import Environment, Limits
+from calibtui._sandbox.base import AGENT_DOOR, AGENT_HOME, AgentMounts, Environment, Limits
 from calibtui._sandbox.choose import SandboxStatus
 from calibtui._sandbox.launcher import REPORT_FD
+from calibtui._sandbox.policies import masks
 from calibtui._sandbox.watching import run_watched
 from calibtui._sandbox.workspace import MOUNT_POINT
 
@@ -237,6 +238,7 @@ def run_command(
     folder: Path,
     limits: Limits,
     launcher: Path | None,
+    agent: AgentMounts | None = None,
 ) -> list[str]:
     """Build the command that starts a container, up to the program and its arguments.
 
@@ -259,6 +261,7 @@ def run_command(
         f"--tmpfs=/tmp:rw,exec,mode=1777,size={Limits().disk}",
         f"--volume={folder}:{inside}:rw{relabel}",
         *([f"--volume={launcher}:{LAUNCHER}:ro{relabel}"] if launcher else []),
+        *(_agent_options(agent, relabel) if agent else []),
         f"--workdir={inside}",
         *(f"--env={key}={value}" for key, value in variables.items()),
         "--entrypoint=sh",
@@ -279,6 +282,22 @@ def run_command(
         second,
         inside,
     ]
+
+
+def _agent_options(agent: AgentMounts, relabel: str) -> list[str]:
+    installation = agent.installation
+    # The image's own Python, and so the task's, must not be covered by this machine's.
+    foreign = [one for one in installation.interpreters if one.parts[1] not in ("usr", "bin")]
+    shown = {*installation.own, *foreign}
+    options = [f"--tmpfs={AGENT_HOME}:rw,exec,mode=1777"]
+    options.append(f"--volume={agent.door}:{AGENT_DOOR}:ro{relabel}")
+    for path in sorted(path for path in shown if shown.isdisjoint(path.parents)):
+        options.append(f"--volume={path.resolve()}:{path}:ro")
+        for mask, is_folder in masks(path, installation.hidden).items():
+            # Not --tmpfs, which Podman fills with what lay beneath.
+            cover = agent.door / "empty" if is_folder else os.devnull
+            options.append(f"--volume={cover}:{mask}:ro")
+    return options
 
 
 def _ulimits(limits: Limits) -> dict[str, int]:

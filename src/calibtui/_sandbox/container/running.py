@@ -19,7 +19,7 @@ from pathlib import Path
 
 from calibtui._core.errors import CalibError
 from calibtui._core.machine import usable_cores
-from calibtui._sandbox.base import Environment, Limits, Result, Sandbox, Stopped
+from calibtui._sandbox.base import AgentMounts, Environment, Limits, Result, Sandbox, Stopped
 from calibtui._sandbox.container.engine import (
     LAUNCHER,
     Image,
@@ -52,8 +52,10 @@ class Container:
         self.name = image.engine.name
         self._environment, self._image, self._launcher = environment, image, launcher
 
-    async def run(self, argv: Sequence[str], folder: Path, limits: Limits) -> Result:
-        return await self._run(argv, None, folder, limits)
+    async def run(
+        self, argv: Sequence[str], folder: Path, limits: Limits, agent: AgentMounts | None = None
+    ) -> Result:
+        return await self._run(argv, None, folder, limits, agent)
 
     async def run_pytest(self, plan: Mapping[str, object], folder: Path, limits: Limits) -> Result:
         python = 'command -v python >/dev/null && exec python "$@"; exec python3 "$@"'
@@ -67,7 +69,12 @@ class Container:
         return result
 
     async def _run(
-        self, argv: Sequence[str], plan: bytes | None, folder: Path, limits: Limits
+        self,
+        argv: Sequence[str],
+        plan: bytes | None,
+        folder: Path,
+        limits: Limits,
+        agent: AgentMounts | None = None,
     ) -> Result:
         # A thread of its own, since a few long runs would fill the loop's pool.
         loop, cancelled = asyncio.get_running_loop(), threading.Event()
@@ -76,7 +83,7 @@ class Container:
         def supervise() -> None:
             outcome: Result | Exception
             try:
-                outcome = self._supervise(argv, plan, folder, limits, cancelled)
+                outcome = self._supervise(argv, plan, folder, limits, agent, cancelled)
             except OSError as error:
                 outcome = self._failure(error.strerror or str(error))
             except Exception as error:
@@ -101,13 +108,16 @@ class Container:
         plan: bytes | None,
         folder: Path,
         limits: Limits,
+        agent: AgentMounts | None,
         cancelled: threading.Event,
     ) -> Result:
         name = f"calibtui-{secrets.token_hex(8)}"
         mark = secrets.token_hex(8)
         engine = self._image.engine
         launcher = self._launcher if plan else None
-        run = run_command(self._image, self._environment, name, mark, folder, limits, launcher)
+        run = run_command(
+            self._image, self._environment, name, mark, folder, limits, launcher, agent
+        )
         endings = [[*engine.command, *words, name] for words in (["kill"], ["rm", "-f", "-v"])]
         output, report = Capture(limits.output_kept), Capture(MAX_REPORT_BYTES)
         theirs, line = os.pipe()

@@ -66,9 +66,9 @@ def _become(order: dict[str, Any]) -> NoReturn:
         if order["backend"] == "landlock":
             _enter_landlock(order, broker)
     built = order.get("built", False)
-    _set_limits(order["limits"], built)
+    _set_limits(order["limits"], built, order["agent"])
     if order["backend"] == "bubblewrap":
-        calls = seccomp.bubblewrap_filter(sockets=built)
+        calls = seccomp.bubblewrap_filter(sockets=built or order["agent"])
         wrapper = [*wrapper, "--seccomp", str(seccomp.as_descriptor(calls))]
         if not argv:
             _enter_bubblewrap(wrapper, order["inside"], calls)
@@ -86,10 +86,12 @@ def _become(order: dict[str, Any]) -> NoReturn:
     os._exit(0)
 
 
-def _set_limits(limits: dict[str, Any], built: bool) -> None:
+def _set_limits(limits: dict[str, Any], built: bool, agent: bool) -> None:
+    # Large libraries map gigabytes of code and reserve more, without using it. An agent's runtime
+    # reserves more than any limit, so only the supervisor watches its memory.
+    memory = [(resource.RLIMIT_DATA if built else resource.RLIMIT_AS, limits["memory"])]
     for kind, value in (
-        # Large libraries map gigabytes of code and reserve more, without using it.
-        (resource.RLIMIT_DATA if built else resource.RLIMIT_AS, limits["memory"]),
+        *([] if agent else memory),
         (resource.RLIMIT_FSIZE, limits["file_size"]),
         (resource.RLIMIT_NOFILE, 1024),
         (resource.RLIMIT_CORE, 0),

@@ -64,7 +64,7 @@ def bubblewrap_filter(*, sockets: bool) -> bytes:
     """
     families = (socket.AF_INET, socket.AF_INET6, socket.AF_UNIX)
     allowed = [_when("socket", 0, family, _ALLOW) for family in families]
-    allowed.append(_always("connect bind", _ALLOW))
+    allowed.append(_always("connect bind socketpair", _ALLOW))
     return _program([*(allowed if sockets else ()), *_common_rules()])
 
 

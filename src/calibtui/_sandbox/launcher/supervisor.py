@@ -58,11 +58,12 @@ class LimitMonitor:
         self.began = self.looked = self.weighed = time.monotonic()
         self.cpu = self.charged = 0.0
         self.was_asleep = False
+        self.tick = TICK * (10 if order["agent"] else 1)  # an agent may run for an hour
 
     def broken_limit(self, has_started: bool) -> str:
         now = time.monotonic()
         elapsed = now - self.looked
-        if elapsed < TICK:
+        if elapsed < self.tick:
             return ""
         usage = processes.measure()
         worked = max(0.0, usage.cpu - self.cpu)
@@ -80,7 +81,7 @@ class LimitMonitor:
             return "memory"
         if usage.threads > self.limits["processes"]:
             return "processes"
-        if now - self.weighed > 10 * TICK:
+        if now - self.weighed > 10 * self.tick:
             if holds_more_than(self.limits["disk"], *self.folders):
                 return "disk"
             self.weighed = time.monotonic()
@@ -94,7 +95,7 @@ def supervise(line: socket.socket, server_alive: int) -> None:
         order = json.loads(reader.readline())
     temp = Path(order["temp"])
     try:
-        for name in ("tmp", "shm"):
+        for name in ("tmp", "shm", "home") if order["agent"] else ("tmp", "shm"):
             (temp / name).mkdir(parents=True)
         if order.get("fonts") and Path(order["fonts"]).is_dir():
             shutil.copytree(order["fonts"], temp / "cache")

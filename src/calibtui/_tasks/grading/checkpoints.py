@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from calibtui._core.errors import CalibError
 from calibtui._core.grades import Grade, TestResult
-from calibtui._sandbox.base import Limits, Result, Sandbox, describe_stop
+from calibtui._sandbox.base import AgentMounts, Limits, Result, Sandbox, describe_stop
 from calibtui._sandbox.scratch import disk_errors
 from calibtui._sandbox.workspace import Workspace, opened
 from calibtui._tasks.grading import tampering
@@ -114,8 +114,10 @@ class _Harness:
         self._sandbox = sandbox
         self._grader = grader
 
-    async def run(self, argv: Sequence[str], folder: Path, limits: Limits) -> Result:
-        return await self._sandbox.run(argv, folder, limits)
+    async def run(
+        self, argv: Sequence[str], folder: Path, limits: Limits, agent: AgentMounts | None = None
+    ) -> Result:
+        return await self._sandbox.run(argv, folder, limits, agent)
 
     async def run_pytest(self, plan: Mapping[str, object], folder: Path, limits: Limits) -> Result:
         grader = self._grader

@@ -8,6 +8,7 @@ from rich.text import Text
 
 from calibtui._core.events import Started
 from calibtui._core.grades import TestResult, ToolOutput
+from calibtui._core.messages import Reply
 from calibtui._core.text import counted, one_line
 from calibtui._render.palette import Palette
 from calibtui._sandbox.diffs import diff_files
@@ -143,7 +144,36 @@ class NoteEntry(Entry):
         return self._text or self._heading
 
 
-_SUBJECT = re.compile(r'"(?:path|command|cmd|code|summary)"\s*:\s*"((?:[^"\\]|\\.){0,400})')
+class AuxiliaryEntry(Entry):
+    """An outside agent's calls that are not steps, such as a subagent's, folded to one line."""
+
+    def __init__(self, step: int, purpose: str, reply: Reply) -> None:
+        super().__init__(step)
+        self.purpose, self._messages = purpose, [reply.message]
+
+    def add(self, reply: Reply) -> None:
+        self._messages.append(reply.message)
+        self.changed()
+
+    def lay_out(self, width: int, palette: Palette) -> list[Text]:
+        name = "side call" if self.purpose == "other" else one_line(self.purpose)
+        label = Text.assemble(fold_mark(self.is_open, palette), (name, f"italic {palette.muted}"))
+        size = Text(f"{counted(len(self._messages), 'call')}, not counted as steps", palette.muted)
+        body = plain_lines(self.plain(), width - 2, palette.muted) if self.is_open else []
+        return [spread(label, size, width), *indented(body)]
+
+    def plain(self) -> str:
+        said = (
+            words
+            for message in self._messages
+            for words in (message.text, *(f"{c.name} {c.arguments}" for c in message.tool_calls))
+        )
+        return "\n".join(filter(str.strip, said))
+
+
+_SUBJECT = re.compile(
+    r'"(?:path|file_path|filePath|pattern|command|cmd|code|summary)"\s*:\s*"((?:[^"\\]|\\.){0,400})'
+)
 _PREVIEW_LINES = 16
 _FAILURES_SHOWN = 4
 
@@ -227,7 +257,7 @@ class CallEntry(Entry):
     def _diff(self, output: ToolOutput, width: int, palette: Palette) -> list[Text]:
         if not output.diff:
             return []
-        named, brief = self.name == "shell", not self.is_open
+        named, brief = self.name not in ("write_file", "edit_file"), not self.is_open
         return diff_lines(output.diff, width, palette, name_files=named, brief=brief)
 
     def _argument_lines(self, width: int, palette: Palette) -> list[Text]:

@@ -18,6 +18,7 @@ from calibtui._episodes.signals import (
     AwaitingApproval,
     Grading,
     Paused,
+    Replaying,
     RunningTool,
 )
 from calibtui._render.palette import OUTCOME_MARKS, Palette
@@ -74,6 +75,8 @@ def activity_words(tab: TabState) -> str:
             return f"asking {phase.upper() if phase else 'your question'}…{suffix}"
         case RunningTool(call=call):
             return f"running {one_line(call.name, 30)}…{suffix}"
+        case Replaying(step=step, steps=steps):
+            return f"replaying step {step} of {steps}…{suffix}"
         case Grading():
             return "grading…"
     return ""

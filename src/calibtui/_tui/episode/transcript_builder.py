@@ -6,6 +6,7 @@ from calibtui._core.episode import Episode, short_id
 from calibtui._core.events import (
     Acted,
     Aside,
+    Auxiliary,
     Checkpoint,
     Event,
     Finished,
@@ -13,6 +14,7 @@ from calibtui._core.events import (
     Forked,
     Overflowed,
     Regraded,
+    Requested,
     Reread,
     Resumed,
     Started,
@@ -20,6 +22,7 @@ from calibtui._core.events import (
     ToolRan,
     replies_in,
 )
+from calibtui._core.grades import ToolOutput
 from calibtui._core.messages import Fragment, Retry
 from calibtui._core.review import is_final
 from calibtui._core.timeline import own_forecasts
@@ -27,8 +30,10 @@ from calibtui._episodes.signals import Acting, Asking, AwaitingApproval, Notice,
 from calibtui._forecasts.track_record import TrackRecord
 from calibtui._lab.episodes import correction_in_words
 from calibtui._participants.base import Reasked
+from calibtui._sandbox.diffs import diff_summary
 from calibtui._tui.episode.cards import ForecastCard, QuestionCard, VerdictCard, gist
 from calibtui._tui.episode.entries import (
+    AuxiliaryEntry,
     CallEntry,
     Entry,
     NoteEntry,
@@ -123,15 +128,19 @@ class TranscriptBuilder:
         else:
             self.drop_drafts()
         if isinstance(signal, Retry):
-            tries = f"try {signal.attempt + 1} of {signal.attempts} in {signal.wait:.1f} s"
+            tries = f"try {signal.attempt + 1} of {signal.attempts}"
+            tries += f" in {signal.wait:.1f} s" * bool(signal.wait)
             self._insert_note(NoteEntry(self._step, f"↻ {signal.cause}; {tries}", tone="warning"))
 
-    def _insert_note(self, note: NoteEntry) -> None:
+    def _insert_note(self, note: Entry) -> None:
         self.entries.insert(len(self.entries) - len(self._drafts), note)
 
     def _record_event(self, event: Event) -> None:
-        self.drop_drafts()
         self.events.append(event)
+        if isinstance(event, Auxiliary):  # it can end while a step streams
+            self._add_auxiliary(event)
+            return
+        self.drop_drafts()
         if isinstance(event, Started | Acted):
             self._step = event.step
             self.first_of_step[event.step] = len(self.entries)
@@ -141,6 +150,13 @@ class TranscriptBuilder:
                 self._not_applied.add(setting)
                 heading = f"Not applied: {setting} ({reply.not_applied[setting]})"
                 self.entries.append(NoteEntry(event.step, heading, tone="warning"))
+
+    def _add_auxiliary(self, event: Auxiliary) -> None:
+        before = self.entries[len(self.entries) - len(self._drafts) - 1]
+        if isinstance(before, AuxiliaryEntry) and before.purpose == event.purpose:
+            before.add(event.reply)
+        else:
+            self._insert_note(AuxiliaryEntry(event.step, event.purpose, event.reply))
 
     def _entries_for(self, event: Event) -> list[Entry]:
         entry: Entry
@@ -168,7 +184,11 @@ class TranscriptBuilder:
                 answer = event.exchange.reply.message.text
                 heading = "Asked to restate its answer" if event.restating else "Side question"
                 return [QuestionCard(event.step, heading, event.exchange.question, answer)]
-            case Checkpoint():
+            case Checkpoint() if event.diff:
+                changed = CallEntry(event.step, "files changed", "")
+                changed.output = ToolOutput("", summary=diff_summary(event.diff), diff=event.diff)
+                return [changed]
+            case Checkpoint() | Requested() | Auxiliary():
                 return []
             case Overflowed():
                 entry = NoteEntry(event.step, "The context is full", event.detail, "warning")

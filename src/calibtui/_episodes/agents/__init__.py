@@ -1,0 +1,1 @@
+"""Outside agents, such as Claude Code, which reach their model through a recording proxy."""

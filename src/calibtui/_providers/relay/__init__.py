@@ -1,0 +1,1 @@
+"""Passes an outside agent's requests on to its model, untranslated."""
