@@ -310,6 +310,9 @@ def _responses(turn, model, number):
         items.append((item, "output_text", turn.text))
     for call_id, name, arguments in _calls(turn, number):
         item = {"type": "function_call", "call_id": call_id, "name": name, "arguments": arguments}
+        item["status"] = "completed"
+        if "/" in name:
+            item["namespace"], item["name"] = name.split("/")
         if name == "exec":  # a custom tool, which takes free text
             item = {
                 "type": "custom_tool_call",
@@ -321,15 +324,18 @@ def _responses(turn, model, number):
     identity = {"id": f"resp_{number}", "created_at": 1, "model": model}
     events = [{"type": "response.created", "response": identity}]
     for index, (item, kind, text) in enumerate(items):
-        item["id"] = f"item_{number}_{index}"
-        begun = {key: item[key] for key in ("type", "id", "call_id", "name") if key in item}
-        events.append({"type": "response.output_item.added", "item": begun})
-        delta = {"type": f"response.{kind}.delta", "item_id": item["id"]}
+        item["id"], place = f"item_{number}_{index}", {"output_index": index}
+        place |= {"summary_index": 0} if item["type"] == "reasoning" else {}
+        begun = {key: item[key] for key in ("type", "id", "call_id", "name", "role") if key in item}
+        begun |= {name: [] for name in ("content", "summary") if name in item}
+        begun |= {name: "" for name in ("arguments", "input") if name in item}
+        events.append({"type": "response.output_item.added", "item": begun, **place})
+        delta = {"type": f"response.{kind}.delta", "item_id": item["id"], **place}
         if kind == "output_text" and turn.tokens:
             events += [{**delta, "delta": e["token"], "logprobs": [e]} for e in _logprobs(turn)]
         else:
             events += [{**delta, "delta": piece} for piece in _pieces(text)]
-        events.append({"type": "response.output_item.done", "item": item})
+        events.append({"type": "response.output_item.done", "item": item, **place})
     reason = {"length": "max_output_tokens", "refusal": "content_filter"}.get(turn.stop)
     response = {
         **identity,

@@ -242,6 +242,7 @@ class Lab:
         source: FileName,
         *,
         model: Names = (),
+        agent: Names = (),
         original: bool = False,
         name: str | None = None,
         limit: int | None = None,

@@ -57,7 +57,7 @@ class Episode:
     task_set: str
     task: str
     condition: str  # what differs from the default
-    origin: str  # live, simulated or imported
+    origin: str  # live, simulated, imported or attached
     labels: tuple[str, ...]  # what sets it apart from ordinary data, such as fork or steered
     outcome: str  # pass, fail, error, interrupted, ungraded, unattempted or running
     reason: str

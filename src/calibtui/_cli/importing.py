@@ -50,8 +50,9 @@ def import_files(files: tuple[Path, ...], as_json: bool, **options: Any) -> None
     """Import tables of forecasts, bundles, Inspect logs and agents' trajectories.
 
     A table is CSV, TSV, JSON, JSONL or xlsx, with a confidence and an outcome in each row.
-    Trajectories are mini-swe-agent's, ATIF or plain chat messages. A folder means the files in it.
-    If any file is bad, nothing is imported.
+    Trajectories are Claude Code's, Codex's, mini-swe-agent's, ATIF or plain chat messages, and what
+    looks like a key in them is masked. A folder means the files in it. If any file is bad, nothing
+    is imported.
     """
     from calibtui._lab.files import read_files
 

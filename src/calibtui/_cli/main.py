@@ -11,6 +11,7 @@ import click
 from calibtui import __version__
 from calibtui._cli import common
 from calibtui._cli.analyse import analyse, analyze, report
+from calibtui._cli.attach import attach, verdict
 from calibtui._cli.bundle import bundle
 from calibtui._cli.completion import completion, offer_names
 from calibtui._cli.correct import correct
@@ -88,6 +89,8 @@ def main(context: click.Context, model: str | None, tasks: str | None) -> None:
 
 for command in (
     run,
+    attach,
+    verdict,
     study,
     task_commands,
     game,

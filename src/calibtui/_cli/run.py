@@ -19,19 +19,34 @@ _step_option = click.option("--step", type=int, metavar="N", help="This step; 0 
 _every_option = click.option("--every", type=common.POSITIVE, metavar="N", help="Every N-th step.")
 
 
+def question_options(command: common.F) -> common.F:
+    options = [
+        click.option(
+            "--phases", default="pre,mid,post", show_default=True, help="When to ask, or none."
+        ),
+        click.option(
+            "--mid",
+            type=click.Choice(SCHEDULES),
+            help="When MID is asked.  [default: doubling, after steps 1, 2, 4, 8...]",
+        ),
+        click.option(
+            "--mid-every", type=common.POSITIVE, metavar="K", help="MID every K steps instead."
+        ),
+        click.option(
+            "--variant", type=click.Choice(VARIANTS), help="The wording of the questions."
+        ),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
 @click.command()
 @click.option("--model", required=True, metavar="PROVIDER/ID", help="Such as sim/overconfident.")
 @click.option("--tasks", required=True, metavar="SET", help="A name from `tasks list`, or a path.")
 @common.task_options
-@click.option("--phases", default="pre,mid,post", show_default=True, help="When to ask, or none.")
-@click.option(
-    "--mid",
-    type=click.Choice(SCHEDULES),
-    help="When MID is asked.  [default: doubling, after steps 1, 2, 4, 8...]",
-)
-@click.option("--mid-every", type=common.POSITIVE, metavar="K", help="MID every K steps instead.")
+@question_options
 @click.option("--inline", is_flag=True, help="Keep the questions in the solver's context.")
-@click.option("--variant", type=click.Choice(VARIANTS), help="The wording of the questions.")
 @click.option("--scale", type=click.Choice(SCALES), help="What is asked for.")
 @click.option("--with-answer", is_flag=True, help="POST comes in the answer's own reply.")
 @click.option("--token-probability", is_flag=True, help="Read Yes against No from the tokens.")
@@ -67,7 +82,7 @@ def run(task_ids: tuple[str, ...], as_json: bool, **options: Any) -> None:
     from calibtui._cli.plans import RunPrinter, show_plan
 
     async def work(lab: Lab) -> int:
-        plan = await lab.runs.plan_run(task=task_ids, **_given(options))
+        plan = await lab.runs.plan_run(task=task_ids, **given(options))
         return await show_plan(plan, RunPrinter(plan, as_json=as_json))
 
     sys.exit(common.with_lab(work))
@@ -103,7 +118,7 @@ def fork(episode_id: str, dry_run: bool, as_json: bool, **options: Any) -> None:
     from calibtui._cli.plans import ForkPrinter, estimate_record, show_plan
 
     async def work(lab: Lab) -> int:
-        plan = await lab.runs.plan_fork(episode_id, **_given(options))
+        plan = await lab.runs.plan_fork(episode_id, **given(options))
         if not dry_run:
             many = bool(options["every"])
             return await show_plan(plan, ForkPrinter(plan, as_json=as_json, many=many))
@@ -138,13 +153,13 @@ def ask(episode_id: str, as_json: bool, **options: Any) -> None:
     from calibtui._cli.plans import AskPrinter, show_plan
 
     async def work(lab: Lab) -> int:
-        plan = await lab.runs.plan_ask(episode_id, **_given(options))
+        plan = await lab.runs.plan_ask(episode_id, **given(options))
         return await show_plan(plan, AskPrinter(plan, as_json=as_json))
 
     sys.exit(common.with_lab(work))
 
 
-def _given(options: dict[str, Any]) -> dict[str, Any]:
+def given(options: dict[str, Any]) -> dict[str, Any]:
     """Return the options that have a value, as a plan's keywords."""
     options = options | {"base_url": common.shared("base_url"), "max_cost": options["cap"]}
     return {name: value for name, value in options.items() if value is not None and name != "cap"}

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     metavar="PROVIDER/ID",
     help="In place of the file's; repeatable. Adds to a study whose file names none.",
 )
+@click.option("--agent", multiple=True, metavar="NAME", help="In place of the file's; repeatable.")
 @click.option("--name", help="Keep the results under this name, not the file's.")
 @click.option("--limit", type=common.POSITIVE, metavar="N", help="At most N tasks of each set.")
 @click.option(

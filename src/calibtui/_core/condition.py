@@ -37,6 +37,7 @@ _WAYS_OF_ASKING = (
     *("scale", "with_answer", "token_probability", "track_record"),
     *(*TEMPLATES, *_PLUGINS),
 )
+OWN_AGENT = "tool-loop"  # how our own is named among others
 MOST_SEED = 2**31 - 1
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
 _NOT_AN_AGENT = re.compile(r"-.*|\w+=.*|env|python[\d.]*|node|npx|uvx?|run|(ba|da)?sh")
@@ -204,7 +205,7 @@ class Condition(Record, frozen=True):
 
     def with_agent(self, written: str) -> "Condition":
         """Take an agent as a user gives it: a name, or a command, which is named after its script."""
-        written = written.strip()
+        written = "" if written.strip() == OWN_AGENT else written.strip()
         if not written or _NAME.fullmatch(written):
             return replace(self, agent=written, agent_version="", agent_command="")
         if mask_keys(written) != written:

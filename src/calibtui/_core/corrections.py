@@ -6,8 +6,11 @@ from collections.abc import Sequence
 import msgspec
 from msgspec.structs import replace
 
-from calibtui._core.events import Corrected, Event, Finished, Forecast, Regraded, Reread
-from calibtui._core.review import is_final
+from calibtui._core.episode import Episode
+from calibtui._core.events import Batch, Corrected, Event, Finished, Forecast, Regraded, Reread
+from calibtui._core.grades import Grade
+from calibtui._core.review import is_final, takes_verdict
+from calibtui._core.timeline import steps_taken, verdict
 
 
 def key_of(forecast: Forecast) -> str:
@@ -27,6 +30,22 @@ def next_round(own: Sequence[Event]) -> int:
     return 1 + max((one.round for one in corrections_in(own)), default=0)
 
 
+def regraded(episode: Episode, events: Sequence[Event], grade: Grade, batch: Batch) -> Regraded:
+    """Return the correction that gives an ended episode a person's verdict."""
+    old = verdict(events)
+    assert old is not None
+    return Regraded(
+        step=steps_taken(events),
+        at=events[-1].at,
+        batch=batch,
+        round=next_round(events[episode.inherited :]),
+        was=old.outcome,
+        was_hash=episode.task_hash,
+        task_hash=episode.task_hash,
+        grade=grade,
+    )
+
+
 def corrected(own: Sequence[Event]) -> list[Event]:
     """Apply the corrections among an episode's own events. Every event keeps its place."""
     events = list(own)
@@ -38,6 +57,10 @@ def corrected(own: Sequence[Event]) -> list[Event]:
             events[place] = replace(
                 event, probability=read.probability, missing=read.missing, read_at=read.read_at
             )
-        elif isinstance(event, Finished) and is_final(event.grade) and grades:
+        elif (
+            isinstance(event, Finished)
+            and (is_final(event.grade) or takes_verdict(event.grade))
+            and grades
+        ):
             events[place] = replace(event, grade=grades[-1])
     return events

@@ -1,4 +1,4 @@
-"""Near misses: answers close to the key, which are neither pass nor fail until reviewed."""
+"""Verdicts that no hidden test gave: a review of a near miss, a user's check, or their own word."""
 
 from calibtui._core.grades import Grade
 from calibtui._core.text import counted
@@ -6,6 +6,13 @@ from calibtui._core.timeline import is_graded
 
 NEAR_MISS = "near miss"  # the reason of an "ungraded" outcome that waits for a review
 REVIEWED = "reviewed"  # the reason of the pass or fail that the review gave it
+CHECKED = "checked"  # of one from the user's own command, after `calibtui attach`
+JUDGED = "judged"  # of one that the user gave an ungraded episode
+
+
+def takes_verdict(grade: Grade | None) -> bool:
+    """Whether the user may give it a verdict, or change the one that they gave."""
+    return grade is not None and (grade.outcome == "ungraded" or grade.reason == JUDGED)
 
 
 def awaits_review(grade: Grade | None) -> bool:

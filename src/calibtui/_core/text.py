@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 
+from calibtui._core.keys import mask_keys
+
 # C0 and C1 controls except tab and newline, line separators, bidi overrides, lone surrogates.
 _UNSAFE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
@@ -63,6 +65,13 @@ def compact(number: int) -> str:
 
 def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def headline(prompt: str, *markers: str) -> str:
+    """Return the first words of a task, after whichever marker ends its harness's preamble."""
+    for marker in markers:
+        prompt = prompt.partition(marker)[2] or prompt
+    return one_line(mask_keys(prompt.strip().partition("\n")[0][:2000]), 80)
 
 
 def size_of(text: str) -> str:

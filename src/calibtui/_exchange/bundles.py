@@ -1,6 +1,8 @@
 """The portable file: one gzipped JSON document, so it holds no file names to escape by."""
 
 import gzip
+import re
+import shlex
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -81,7 +83,17 @@ def _located_nowhere(recording: Recording) -> Recording:
     """
     episode = recording.episode
     source, endpoint = _source_name(episode.task_source), without_secrets(episode.endpoint)
-    return replace(recording, episode=replace(episode, task_source=source, endpoint=endpoint))
+    # An agent's version is a digest of its files, so a fork runs only the same ones, found here.
+    command = _without_folders(episode.condition.agent_command)
+    condition = replace(episode.condition, agent_command=command)
+    episode = replace(episode, task_source=source, endpoint=endpoint, condition=condition)
+    return replace(recording, episode=episode)
+
+
+def _without_folders(command: str) -> str:
+    with suppress(ValueError):
+        return shlex.join(re.sub("(^|=)/.*/", r"\1", word) for word in shlex.split(command))
+    return ""
 
 
 def _source_name(source: str) -> str:

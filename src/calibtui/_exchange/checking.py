@@ -15,20 +15,23 @@ from calibtui._core.errors import InputError
 from calibtui._core.events import (
     Acted,
     Aside,
+    Auxiliary,
     Corrected,
     Event,
     Finished,
     Forecast,
     Forked,
     Regraded,
+    Requested,
     Reread,
     Started,
     replies_in,
 )
 from calibtui._core.messages import Reply
-from calibtui._core.review import is_final
+from calibtui._core.review import is_final, takes_verdict
 from calibtui._core.timeline import steps_taken, verdict
 from calibtui._exchange import limits
+from calibtui._providers.relay.formats import FORMATS
 from calibtui._sandbox.overlays import check_snapshot
 from calibtui._store.table_episodes import TABLE
 from calibtui._store.transfer import Bundle, Recording, snapshots_in
@@ -77,6 +80,7 @@ def checked(bundle: Bundle) -> Bundle:
                 f"it is over {limits.MAX_FORK_DEPTH} forks deep",
             )
             _check_events(past, recording.events)
+            _check_requests(past, recording.events)
         except Unusable as problem:
             raise Unusable(f"episode {short_id(episode.id)}: {problem}") from None
         require(
@@ -190,11 +194,26 @@ def _check_events(past: Sequence[Event], own: Sequence[Event]) -> None:
             _check_reply(reply, where)
 
 
+def _check_requests(past: Sequence[Event], own: Sequence[Event]) -> None:
+    """Check that each of an outside agent's requests is made of parts that came before it."""
+    size = sum(len(one.request.added) for one in past if isinstance(one, Requested | Auxiliary))
+    for request in (one.request for one in own if isinstance(one, Requested | Auxiliary)):
+        size += len(request.added)
+        places = [request.headers, *request.fields.values()]
+        runs = [
+            run for one in places for run in ([(one, one + 1)] if isinstance(one, int) else one)
+        ]
+        whole = all(0 <= start < stop <= size for start, stop in runs)
+        modest = sum(stop - start for start, stop in runs) <= 10 * limits.MAX_STEPS
+        require(request.api in FORMATS and whole and modest, "an agent's request in it is damaged")
+
+
 def _check_correction(event: Reread | Regraded, before: Sequence[Event], where: str) -> None:
     require(_ID.fullmatch(event.batch.id), f"{where} is a correction without an id")
     require(_is_time(event.batch.made), f"{where} was not made at a date with a time zone")
     if isinstance(event, Regraded):
-        graded = is_final(event.grade) and is_final(verdict(before))
+        old = verdict(before)
+        graded = is_final(event.grade) and (is_final(old) or takes_verdict(old))
         require(event.grade is None or graded, f"{where} regrades what has no pass or fail")
         return
     asks = {key_of(one): len(one.exchanges) for one in before if isinstance(one, Forecast)}

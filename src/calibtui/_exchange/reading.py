@@ -22,6 +22,7 @@ from calibtui._exchange.trajectories import (
     chat_logs,
     inspect_logs,
     mini_swe_agent,
+    session_logs,
     swe_reports,
 )
 from calibtui._files.sheet import BadTable
@@ -30,7 +31,8 @@ from calibtui._store.table_episodes import TABLE
 from calibtui._store.transfer import BUNDLE, Bundle, closing
 
 _FORMATS = (
-    "Give a calibtui bundle, an Inspect log, chat messages, or a mini-swe-agent or ATIF trajectory."
+    "Give a calibtui bundle, chat messages, a log by Inspect, Claude Code or Codex, or a "
+    "mini-swe-agent or ATIF trajectory."
 )
 
 
@@ -74,6 +76,8 @@ def _read(path: Path, options: ImportOptions) -> tuple[str, Bundle]:
         return atif.NAME, atif.read_trajectory(document, path)
     if mini_swe_agent.is_trajectory(document):
         return mini_swe_agent.NAME, mini_swe_agent.read_trajectory(document, path)
+    if kind := session_logs.kind_of(document):
+        return kind, session_logs.read_log(kind, document, path)
     if "confidence" not in options.columns and (runs := chat_logs.runs_in(document)):
         return chat_logs.NAME, chat_logs.read_runs(runs, path, options)
     if swe_reports.is_report(document):
@@ -130,6 +134,9 @@ def gather(paths: Sequence[Path], options: ImportOptions | None = None) -> Gathe
                 found.skipped[path] = (
                     f"its name ends in none of {', '.join(_ENDINGS + _TABLE_ENDINGS)}"
                 )
+                continue
+            if is_folder and session_logs.is_unused(path):
+                found.skipped[path] = "it is the empty log of a session"
                 continue
             try:
                 _read_into(found, path, options or ImportOptions())

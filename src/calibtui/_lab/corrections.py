@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import asyncio
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from calibtui._core.background import OnProgress, unwatched
@@ -72,6 +74,18 @@ class Corrections:
 
         await decide(self._store, case, right, review.batch)
         review.decided.append(case)
+
+    async def give_verdict(self, episode: str, passed: bool) -> int:
+        """Give an ungraded episode the user's verdict. Return how many episodes changed."""
+        from calibtui._runs.verdicts import Given, give
+
+        return await give(self._store, [Given(episode, passed)], "by the user")
+
+    async def give_verdicts(self, table: Path) -> int:
+        from calibtui._runs.verdicts import give, read_verdicts
+
+        verdicts = await asyncio.to_thread(read_verdicts, table)
+        return await give(self._store, verdicts, f"in {table.name}")
 
     async def freezes(self) -> list[Freeze]:
         return await self._store.read(freezes.list_freezes)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import AsyncIterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 
 from calibtui._core.episode import Episode
 from calibtui._core.errors import InputError
-from calibtui._core.events import Event, Forecast, Regraded, Reread
+from calibtui._core.events import Event, Finished, Forecast, Regraded, Reread
 from calibtui._core.text import one_line
 from calibtui._core.timeline import latest_snapshot, through_step
 from calibtui._sandbox.diffs import diff_files
@@ -32,6 +33,7 @@ __all__ = [
 ]
 
 _GZIP_MAGIC = b"\x1f\x8b"
+_FOLLOW_SECONDS = 0.2
 
 
 class StepFiles(NamedTuple):
@@ -57,6 +59,28 @@ class Episodes:
         """Return an episode and its corrected events, with those that a fork inherits."""
         episode = await self.find(name)
         return episode, await self._store.read(reading.all_events, episode)
+
+    async def follow(self, episode_id: str, known: int) -> AsyncIterator[Event]:
+        """Yield the events that another process adds after the first `known`, up to the ending."""
+        for look in itertools.count(1):
+            for event in await self._store.read(reading.events_from, episode_id, known):
+                known += 1
+                yield event
+                if isinstance(event, Finished):
+                    return
+            await asyncio.sleep(_FOLLOW_SECONDS)
+            if look % 20 == 0:
+                await self.close_abandoned()
+
+    async def attached(self) -> AsyncIterator[str]:
+        """Yield the id of each attached episode that is running, and of each that begins."""
+        newest = None if self._lab.path.exists() else 0
+        while True:
+            if self._lab.path.exists():
+                newest, found = await self._store.read(reading.attached_since, newest)
+                for episode_id in found:
+                    yield episode_id
+            await asyncio.sleep(5 * _FOLLOW_SECONDS)
 
     async def search(
         self,

@@ -12,6 +12,7 @@ from calibtui._runs.frontend import Frontend
 from calibtui._store.store import Store, database_path
 
 if TYPE_CHECKING:
+    from calibtui._lab.agents import Agents
     from calibtui._lab.analysis import Analysis
     from calibtui._lab.corrections import Corrections
     from calibtui._lab.doctor import Doctor
@@ -85,6 +86,12 @@ class Lab:
         from calibtui._lab.runs import Runs
 
         return Runs(self)
+
+    @cached_property
+    def agents(self) -> Agents:
+        from calibtui._lab.agents import Agents
+
+        return Agents(self)
 
     @cached_property
     def episodes(self) -> Episodes:

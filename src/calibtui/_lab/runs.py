@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections import Counter
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -32,7 +33,7 @@ from calibtui._runs.cost_estimates import estimate_continuations, estimate_episo
 from calibtui._runs.forks import Change, check_fork, check_forkable, fork
 from calibtui._runs.measured_chance import AT_ONCE, ROLLOUTS, Measured, Measurement
 from calibtui._runs.retrospective import RetrospectiveQuery
-from calibtui._runs.runner import Runner, Setup, setup_of
+from calibtui._runs.runner import Runner, Setup, setup_of, with_agent_found
 from calibtui._runs.scheduler import BuildEpisode, EpisodeJob, Scheduler
 from calibtui._runs.task_checks import Checker, LeftOut
 from calibtui._runs.usable_tasks import without_problems
@@ -146,6 +147,8 @@ class Runs:
     ) -> EpisodePlan:
         """Plan one episode to be watched. It connects to nothing, so a picker may show its cost."""
         setup = replace(setup, condition=setup.condition.scheduled([task.kind]))
+        with suppress(InputError):  # starting it will say so
+            setup = await with_agent_found(setup)
         estimate = await estimate_episode(self._lab.store, setup, [task])
         cap = cap_for(estimate, chosen_limit(max_cost))
         return EpisodePlan(cap, lambda: self._runner.prepare(setup, task, source))

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from calibtui._core.condition import Condition
 from calibtui._core.errors import InputError, did_you_mean
 from calibtui._core.text import counted
 from calibtui._experiments.studies import ready_made
@@ -81,6 +82,7 @@ class Studies:
         *,
         original: bool = False,
         model: str | Sequence[str] = (),
+        agent: Sequence[str] = (),
         name: str | None = None,
         limit: int | None = None,
         repeats: int | None = None,
@@ -112,6 +114,7 @@ class Studies:
             ),
             concurrency={"": concurrency} if concurrency else design.concurrency,
             repeats=repeats or design.repeats,
+            agents=tuple(Condition().with_agent(one) for one in agent) or design.agents,
         )
 
     async def plan(

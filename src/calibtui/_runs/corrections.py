@@ -20,7 +20,7 @@ from calibtui._core.events import (
 )
 from calibtui._core.grades import Grade
 from calibtui._core.machine import usable_cores
-from calibtui._core.review import REVIEWED, awaits_review, is_final
+from calibtui._core.review import JUDGED, REVIEWED, awaits_review, is_final
 from calibtui._core.timeline import latest_snapshot, opening, steps_taken, verdict
 from calibtui._episodes import prompts
 from calibtui._episodes.grading import grade_answer, grade_work
@@ -85,7 +85,7 @@ class Regrader:
         new = await self._grade(task, events) if is_final(old) else None
         if new and not is_final(new):
             raise CalibError(f"Grading {task.name} ended in an error. {new.detail}")
-        if old.reason == REVIEWED and digest == episode.task_hash:
+        if old.reason in (REVIEWED, JUDGED) and digest == episode.task_hash:
             return None  # a person has judged this very answer against this very key
         if new and awaits_review(new):
             new = await self._runner.store.read(corrections.as_reviewed, episode, new)
@@ -226,7 +226,7 @@ async def propose(
                 made.append(reread(forecast, readings, events, proposal.batch, round_))
             else:
                 counts["not parsed"] += 1
-        if grades and episode.origin == "imported":
+        if grades and episode.origin in ("imported", "attached"):
             counts["imported"] += 1
         elif grades:
             try:

@@ -16,7 +16,17 @@ import msgspec
 from calibtui._core.condition import Condition, Phase
 from calibtui._core.episode import Episode
 from calibtui._core.errors import InputError
-from calibtui._core.events import Acted, Event, Forecast, Started, Told, ToolRan, replies_in
+from calibtui._core.events import (
+    Acted,
+    Auxiliary,
+    Event,
+    Forecast,
+    Requested,
+    Started,
+    Told,
+    ToolRan,
+    replies_in,
+)
 from calibtui._core.games import Rules
 from calibtui._core.messages import Usage
 from calibtui._core.review import is_final
@@ -43,6 +53,7 @@ from calibtui._tasks.task import Task
 
 _CHARACTERS_A_TOKEN = 4
 _FRAME_TOKENS = {"question": 80, "code": 80, "repo": 900}  # the system prompt, and any tools
+_AGENTS_FRAME_TOKENS = 12_000  # an outside agent's own prompt and tools
 _ANSWER_TOKENS = {"question": 300, "code": 500, "repo": 250}
 _REASONING_TOKENS = {"low": 500, "medium": 2000, "high": 6000, "xhigh": 12_000, "max": 24_000}
 # What the high estimate adds to each reply, since most models now think unless told not to.
@@ -126,7 +137,7 @@ def estimate_continuations(
     if _sends_nothing(setup):
         return [CostEstimate()] * (taken + 1)
     by_step, lengths = [CostEstimate()] * (taken + 1), _lengths_by_step(events, observer=False)
-    paid_for: list[Event] = [one for one in events if isinstance(one, Acted)]
+    paid_for: list[Event] = [one for one in events if isinstance(one, Acted | Auxiliary)]
     paid_for += [one for one in own_forecasts(events) if asked or one.handback]
     for event in paid_for:
         spend, step = spend_of([event]), min(event.step, taken)
@@ -246,6 +257,7 @@ def _attempt(task: Task, condition: Condition, *, high: bool) -> _Tokens:
     growth = _reply(_ANSWER_TOKENS[task.kind], task.kind, condition, high=False)
     growth += _TOOL_OUTPUT_TOKENS if task.kind == "repo" else 0
     frame = _FRAME_TOKENS[task.kind] + len(condition.system_prompt) / _CHARACTERS_A_TOKEN
+    frame += _AGENTS_FRAME_TOKENS * condition.has_outside_agent
     start = frame + len(opening_prompt(task, condition)) / _CHARACTERS_A_TOKEN
     asked: list[tuple[Phase, int]] = [("pre", 0), ("post", steps)]
     asked += [("mid", step) for step in range(steps) if condition.asks_mid_after(step, budget)]
@@ -289,6 +301,8 @@ def _words_of(event: Event, observer: bool) -> list[str]:
         case Acted():
             message = event.reply.message
             return [message.text, *(call.arguments for call in message.tool_calls)]
+        case Requested() if not (observer or event.step):
+            return [msgspec.json.encode(event.request.added).decode()]
         case ToolRan():
             return [event.output.text]
         case Told():

@@ -13,7 +13,7 @@ from calibtui._core.background import finish_despite_cancel
 from calibtui._core.condition import Condition, Phase, Variant
 from calibtui._core.episode import Episode
 from calibtui._core.errors import InputError
-from calibtui._core.events import Event, Forecast
+from calibtui._core.events import Event, Forecast, Requested
 from calibtui._core.timeline import opening, pending_calls, steps_taken, verdict
 from calibtui._core.visibility import View, after_lead_in, observer_view, solver_view
 from calibtui._episodes import prompts
@@ -61,7 +61,7 @@ def check_query(episode: Episode, events: Sequence[Event], query: RetrospectiveQ
         raise InputError(f"That is {query.total:,} questions", f"Ask {MOST_QUESTIONS:,} at most.")
     if kind_of(query.observer or episode.solver).interactive:
         raise InputError("A person cannot be asked from here", "Name a model as the observer.")
-    if query.observer is None and not episode.task_hash:
+    if query.observer is None and not holds_conversation(episode, events):
         raise InputError(
             f"The solver's own conversation cannot be restored from a file by "
             f"{episode.imported_from}",
@@ -70,6 +70,11 @@ def check_query(episode: Episode, events: Sequence[Event], query: RetrospectiveQ
     if query.observer is None and query.variant == BUG_HUNT:
         raise InputError("Only an observer hunts for bugs", "Name one, or choose another wording.")
     _asking(episode, query).check()
+
+
+def holds_conversation(episode: Episode, events: Sequence[Event]) -> bool:
+    """Whether the solver's own conversation is stored exactly, so that it can be asked again."""
+    return bool(episode.task_hash) or any(isinstance(event, Requested) for event in events)
 
 
 def _asking(episode: Episode, query: RetrospectiveQuery) -> Condition:
@@ -154,7 +159,8 @@ async def ask_afterwards(
             show(signal)
 
         prefix = before_questions(events, step)
-        if pending_calls(prefix) and not observing:
+        unsent = episode.condition.has_outside_agent and solver_view(prefix).base is None
+        if (pending_calls(prefix) or unsent) and not observing:
             raise InputError(
                 f"Step {step} was cut short, so the solver cannot be asked there",
                 "Ask an observer, or continue the episode first.",
@@ -164,7 +170,9 @@ async def ask_afterwards(
             question = observer_question(phase, kind, variant, step, budget)
             answer = await participant.forecast(view_at(prefix, observer=True), question, watch)
         else:
-            point = AskingPoint(condition, phase, kind, step, budget, record.get(phase, ""))
+            point = AskingPoint(
+                condition, phase, kind, step, budget, record.get(phase, ""), bool(episode.task_hash)
+            )
             estimator = estimator_for(condition, phase, scheduled=False)
             answer = await estimate(estimator, point, prefix, participant, watch, task)
         forecast = Forecast(
@@ -201,9 +209,13 @@ async def _forecaster(
     The task is loaded only then, since it may no longer exist.
     """
     setup = _setup(episode, query)
-    needs_task = query.observer is None and (
-        kind_of(episode.solver).simulated
-        or any(estimator.needs_task for estimator in estimators_for(setup.condition))
+    needs_task = (
+        bool(episode.task_hash)
+        and query.observer is None
+        and (
+            kind_of(episode.solver).simulated
+            or any(estimator.needs_task for estimator in estimators_for(setup.condition))
+        )
     )
     if not needs_task:
         return await runner.participant(setup), None

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from calibtui._core.corrections import next_round
+from calibtui._core.corrections import regraded
 from calibtui._core.episode import Episode, new_id, now
-from calibtui._core.events import Batch, Corrected, Regraded
+from calibtui._core.events import Batch, Corrected
 from calibtui._core.review import REVIEWED
-from calibtui._core.timeline import opening, steps_taken, verdict
+from calibtui._core.timeline import opening, verdict
 from calibtui._store import corrections, reading, writing
 from calibtui._store.store import Store
 
@@ -72,15 +72,5 @@ async def decide(store: Store, case: ReviewCase, right: bool, batch: Batch) -> N
         assert old is not None
         new = replace(old, outcome="pass" if right else "fail", reason=REVIEWED)
         if new != old:
-            regraded = Regraded(
-                step=steps_taken(events),
-                at=events[-1].at,
-                batch=batch,
-                round=next_round(own),
-                was=old.outcome,
-                was_hash=episode.task_hash,
-                task_hash=episode.task_hash,
-                grade=new,
-            )
-            additions.append((episode, len(own), [regraded]))
+            additions.append((episode, len(own), [regraded(episode, events, new, batch)]))
     await store.write(writing.append_corrections, additions)

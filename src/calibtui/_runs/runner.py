@@ -196,7 +196,8 @@ class Runner:
         self, episode: Episode, setup: Setup, task: Task, events: list[Event]
     ) -> LiveEpisode:
         """Attach a participant, a sandbox and the database to an episode and its events."""
-        sandbox = None if task.kind == "question" else await self.sandbox(task)
+        unconfined = task.kind == "question" or episode.origin == "attached"
+        sandbox = None if unconfined else await self.sandbox(task)
         if sandbox and sandbox.name and episode.condition.has_outside_agent:
             require_confining(sandbox.name)
         setup = self._own_setup(episode, setup)

@@ -57,6 +57,19 @@ def session_is_running(db: Database, session: str) -> bool:
     return bool(episodes_where(db, "e.session = ? AND e.owner IS NOT NULL LIMIT 1", session))
 
 
+def attached_since(db: Database, number: int | None) -> tuple[int, list[str]]:
+    """Return the newest episode's number, and the attached ones after `number`, or else running."""
+    (newest,) = db.execute("SELECT coalesce(max(number), 0) FROM episodes").fetchone()
+    which = "owner IS NOT NULL AND ?1 IS NULL" if number is None else "number > ?1"
+    query = f"SELECT id FROM episodes WHERE {which} AND number <= ?2 AND origin = 'attached'"
+    return newest, [one for (one,) in db.execute(query, [number, newest])]
+
+
+def events_from(db: Database, episode_id: str, seq: int) -> list[Event]:
+    rows = "SELECT data FROM events WHERE episode = ? AND seq >= ? ORDER BY seq"
+    return [_decode_event(data) for (data,) in db.execute(rows, [episode_id, seq])]
+
+
 def own_events(db: Database, episode_id: str) -> list[Event]:
     """Return an episode's events, without inherited ones, with corrections applied."""
     return corrected(stored_events(db, episode_id))

@@ -209,6 +209,10 @@ class CalibApp(BaseApp):
         await self.load_engine()
         self.spawn(self.lab.episodes.close_abandoned())
         self.spawn(_import_on_thread("plotext"))
+        if not self.launch.playlist:
+            from calibtui._tui.episode.tabs import tabs_of
+
+            self.spawn(tabs_of(self).show_attached())
         try:
             self.sandbox_name = await self.lab.runs.sandbox_name()
         except CalibError:

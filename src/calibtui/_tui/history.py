@@ -9,6 +9,7 @@ from textual.containers import Vertical
 from textual.widgets import DataTable, Input, Static
 
 from calibtui._core.episode import is_simulated, short_id
+from calibtui._core.review import JUDGED
 from calibtui._core.text import dollars, local_time, one_line
 from calibtui._lab.episodes import Listing, Order
 from calibtui._render.summary_line import listing_keys, outcome_text, stated_cells
@@ -50,6 +51,8 @@ write `participant:haiku`, `task:cache`, `outcome:fail`, `origin:steered`, `tag:
         key(
             "equals_sign", "compare", "compare", "Mark this episode, then another, to compare them"
         ),
+        key("P", "judge(True)", "it passed", "Give an ungraded episode your verdict: a pass"),
+        key("F", "judge(False)", "it failed", "Give an ungraded episode your verdict: a failure"),
         key("b", "bundle", "export", "Export this episode or its session as one file"),
         key("escape", "clear", "clear", "Clear the search"),
         key("escape", "dismiss", "back", "Go back to the last screen"),
@@ -117,6 +120,9 @@ write `participant:haiku`, `task:cache`, `outcome:fail`, `origin:steered`, `tag:
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "dismiss":
             return self._among is not None
+        if action == "judge":
+            chosen = self.chosen
+            return chosen is not None and (chosen.outcome == "ungraded" or chosen.reason == JUDGED)
         if action == "clear":
             return bool(self._search.value) or self._search.has_focus
         return action not in ("open", "annotate", "compare", "bundle") or self.chosen is not None
@@ -130,6 +136,10 @@ write `participant:haiku`, `task:cache`, `outcome:fail`, `origin:steered`, `tag:
     def action_annotate(self) -> None:
         if self.chosen:
             edit_note(self.app, self.chosen.id, lambda note: self.reload())
+
+    def action_judge(self, passed: bool) -> None:
+        if self.chosen:
+            self.app.spawn(self.app.lab.corrections.give_verdict(self.chosen.id, passed))
 
     def action_bundle(self) -> None:
         if self.chosen:

@@ -25,6 +25,7 @@ class Preferences(Struct):
     task: str = ""
     task_files: list[str] = []
     condition: Condition = Condition()
+    agent: str = ""  # a name or a command, as it was typed; empty for our own
     cap: str = ""  # on spending, as it was typed; empty for the default
     # The app quits after each participant, and the next is set up and paid alike.
     seating: dict[str, str] = {}

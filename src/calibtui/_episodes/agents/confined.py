@@ -14,7 +14,7 @@ from calibtui._core.errors import CalibError
 from calibtui._core.events import Acted, Auxiliary, Overflowed, Requested
 from calibtui._core.messages import Notice, Retry
 from calibtui._core.text import counted, one_line
-from calibtui._core.timeline import last_step, latest_snapshot
+from calibtui._core.timeline import last_step, latest_snapshot, pending_calls
 from calibtui._episodes import asking
 from calibtui._episodes.agents import commands
 from calibtui._episodes.agents.conversation import Conversation, opening_of
@@ -57,7 +57,7 @@ class _Run:
     def __init__(self, live: LiveEpisode, files: WatchedWorkspace) -> None:
         condition, participant = live.episode.condition, live.episode.solver
         self._live, self._files, self._preset = live, files, commands.preset_of(condition)
-        self._conversation = Conversation(live.start.prompt, uses_tools=bool(self._preset))
+        self._conversation = Conversation(live.start.prompt, preset=bool(self._preset))
         self.recorder = Recorder(live, self._conversation, files)
         apis = PRESETS[participant.partition("/")[0]].apis
         self._proxy = Proxy(participant, apis, self._answer, self._refused, confined=True)
@@ -141,6 +141,8 @@ class _Run:
         if not steps or self._unreadable:
             what = "ended" if self._refusal else "ended without asking its model for a step"
             raise self._failure(what, process)
+        if self._preset and not self._preset.ends_by_call and pending_calls(self._live.events):
+            raise self._failure("ended without finishing its model's last call", process)
         return "submitted"
 
     async def _answer(self, call: Call) -> None:
@@ -180,7 +182,10 @@ class _Run:
         try:
             asking.check_spending(live)
             if not call.abandoned:  # it will send the request again
-                self._stop_if_hopeless((await self.recorder.take_step(call)).throttled)
+                relayed = await self.recorder.take_step(call)
+                if relayed.error:
+                    self._count_auxiliary()
+                    self._stop_if_hopeless(relayed.throttled)
         finally:
             if call.before_answer:
                 await call.before_answer
@@ -195,13 +200,17 @@ class _Run:
                 await self._replayed.wait()
             finally:
                 self._busy += 1
-        self._auxiliary_left -= 1
-        if self._auxiliary_left < 0 and self._conversation.steps:
-            raise AttemptOver("out of steps")
-        if self._auxiliary_left < 0:
-            raise CalibError(f"The agent {self._name} made many calls, and none was for a step")
+        self._count_auxiliary()
         asking.check_spending(self._live)
         await self.recorder.record_auxiliary(call, purpose, await self.recorder.pass_on(call))
+
+    def _count_auxiliary(self) -> None:
+        """Count a call that is not a step against the budget, so that those are bounded too."""
+        self._auxiliary_left -= 1
+        if self._auxiliary_left < 0 and self._conversation.steps and not self.recorder.failures:
+            raise AttemptOver("out of steps")
+        if self._auxiliary_left < 0:
+            raise CalibError(f"The agent {self._name} made many calls that led to no step")
 
     def _recorded(self, call: Call, purpose: str) -> Auxiliary | None:
         """Take the next recorded call of this purpose. Subagents are told apart by their task."""

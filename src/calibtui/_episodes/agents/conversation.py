@@ -4,16 +4,11 @@ import re
 
 from calibtui._core.messages import AgentRequest, Message, Reply, Request
 from calibtui._providers.json_values import Json, as_object
+from calibtui._providers.relay.formats import own_words
 
 STEP = ""
 
 _SUBAGENT_HEADERS = ("x-claude-code-agent-id", "x-openai-subagent", "x-parent-session-id")
-# What agents add to a user's words, in their own voice.
-_AGENTS_OWN = re.compile(
-    r"<(system-reminder|environment_context|user_instructions|INSTRUCTIONS)>.*?</\1>"
-    r"|^# AGENTS\.md instructions for .*?$",
-    re.DOTALL | re.MULTILINE,
-)
 _TITLE = re.compile(
     r"^\W*title\b|title generator|\b(generate|write|give|create|suggest|make|produce|provide)\b"
     r"[^.\n]{0,40}\b(title|name for (this|the) (chat|session|conversation|task))\b",
@@ -22,10 +17,6 @@ _TITLE = re.compile(
 _SUMMARY = re.compile(
     r"\bsummar(y|i[sz]e)\b[^.\n]{0,60}\b(conversation|history|so far|above)", re.IGNORECASE
 )
-
-
-def own_words(text: str) -> str:
-    return _AGENTS_OWN.sub("", text).strip()
 
 
 def latest_words(said: Request) -> list[str]:
@@ -40,11 +31,11 @@ def latest_words(said: Request) -> list[str]:
 
 
 class Conversation:
-    def __init__(self, task: str = "", *, uses_tools: bool = False) -> None:
-        """With `uses_tools`, a request that declares none is never a step."""
+    def __init__(self, task: str = "", *, preset: bool = False) -> None:
+        """A `preset` agent declares tools at every step, and marks its subagents' calls."""
         self.steps = 0
         self.results: dict[str, Message] = {}  # of the latest step's calls, as far as seen
-        self._task, self._uses_tools = task, uses_tools
+        self._task, self._preset = task, preset
         self._last: Request | None = None  # the latest step's
         self._reply, self._reply_id = Message("assistant"), ""
         self._compacted = False
@@ -69,20 +60,25 @@ class Conversation:
             return declared
         last, asked = self._last, "\n".join(latest_words(said))
         if last is None or (said.tools and not last.tools):
-            return STEP if said.tools or not self._uses_tools else "other"
-        if (last.tools and "<summary>" in asked) or _SUMMARY.search(
-            asked.replace(self._task, "")[:500]
-        ):
+            return STEP if said.tools or not self._preset else "other"
+        summary = (last.tools and "<summary>" in asked) or _SUMMARY.search(asked[:500])
+        same_opening = opening_of(said) == opening_of(last)
+        # The summary itself comes back in like words, but not after the old history.
+        if summary and same_opening and any(one.role == "assistant" for one in said.messages):
             return "compaction"
         if last.tools and not said.tools:
             return "compaction" if "summar" in f"{said.system}{asked}".lower() else "other"
         if asked.startswith("[SUGGESTION MODE"):  # Claude Code guesses the user's next prompt
             return "other"
         same_tools = [tool.name for tool in said.tools] == [tool.name for tool in last.tools]
-        if self._holds_last_reply(request, said) or (self._compacted and same_tools):
+        if (
+            self._preset
+            or self._holds_last_reply(request, said)
+            or (self._compacted and same_tools)
+        ):
             return STEP
         # The history was rewritten or begun again, or this is another conversation.
-        rewritten = opening_of(said) == opening_of(last) or not self._reply.tool_calls
+        rewritten = same_opening or not self._reply.tool_calls
         alike = same_tools and _steady(said.system) == _steady(last.system)
         return STEP if alike and rewritten else "subagent"
 

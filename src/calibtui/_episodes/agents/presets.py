@@ -33,6 +33,7 @@ class AgentPreset:
     arguments: tuple[str, ...]
     variables: Mapping[str, str] = field(default_factory=dict)
     version_flag: str = "--version"
+    ends_by_call: bool = False  # it stops in a tool call, whose result it never reports
     binary: str = ""  # a pattern for the program itself, in the node_modules of its npm launcher
 
 
@@ -153,6 +154,7 @@ AGENTS = {
         ("--yolo", "--exit-immediately", "--cost-limit", "0", "--task", "{prompt}"),
         {"MSWEA_CONFIGURED": "true", "LITELLM_LOCAL_MODEL_COST_MAP": "True"},
         version_flag="--help",
+        ends_by_call=True,
     ),
 }
 

@@ -38,6 +38,7 @@ class Call:
         self.counts_tokens = http.path.endswith("/count_tokens")
         self.response: web.StreamResponse | None = None
         self.before_answer: Awaitable[object] | None = None
+        self.hung_up = False  # before it had all of its answer
         self._http = http
 
     @property
@@ -53,7 +54,11 @@ class Call:
 
     async def write(self, content: bytes) -> None:
         assert self.response is not None
-        await self.response.write(content)
+        try:
+            await self.response.write(content)
+        except ConnectionError:
+            self.hung_up = True
+            raise
 
     def serve_again(self, document: Json) -> None:
         """Answer with a recorded reply."""

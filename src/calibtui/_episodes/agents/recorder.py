@@ -113,8 +113,8 @@ class Recorder:
         if call.before_answer:
             await call.before_answer
         if relayed.reply is None:
-            assert relayed.error is not None
-            self.failures.append(relayed.error)
+            if relayed.error and not call.hung_up:  # which is the agent's own choice
+                self.failures.append(relayed.error)
             return relayed
         self.failures.clear()
         self.conversation.note_step(call.said, relayed.reply, relayed.document)

@@ -1,4 +1,4 @@
-"""The Agent Trajectory Interchange Format, versions 1.x. It has no field for a verdict."""
+"""The Agent Trajectory Interchange Format, versions 1.x. Only Harbor keeps a verdict beside it."""
 
 import re
 from pathlib import Path
@@ -6,18 +6,14 @@ from typing import Any
 
 from calibtui._core.grades import Grade
 from calibtui._core.messages import Usage
-from calibtui._core.text import dollars, one_line
+from calibtui._core.text import dollars, headline, one_line
 from calibtui._core.timeline import spend_of
 from calibtui._exchange import documents, limits
 from calibtui._exchange.checking import Unusable, require
 from calibtui._exchange.documents import count_at, field, list_at, number_at, text_at
-from calibtui._exchange.trajectories.transcript import (
-    Call,
-    Transcript,
-    content_id,
-    headline,
-    text_of,
-)
+from calibtui._exchange.trajectories.harbor import trial_of
+from calibtui._exchange.trajectories.transcript import Call, Transcript, content_id
+from calibtui._providers.relay.formats import text_of
 from calibtui._store.transfer import Bundle
 
 NAME = "ATIF"
@@ -46,13 +42,15 @@ def read_trajectory(document: dict[str, Any], path: Path) -> Bundle:
     solver = next(filter(None, models), f"{agent} (model unknown)")
     asked = [step for step in steps if step["source"] == "user"]
     task = text_of(asked[0].get("message")) if asked else transcript.prompt
+    trial = trial_of(path)
     recording = transcript.recording(
-        Grade("ungraded", detail="An ATIF trajectory holds no verdict."),
+        trial.grade if trial else Grade("ungraded", detail="An ATIF trajectory holds no verdict."),
         identity=[NAME, solver, head.get("session_id"), head.get("trajectory_id"), steps],
         run=[NAME, solver, agent, field(head, "agent", "version")],
         solver=solver,
-        task_set=agent,
-        task=content_id(task)[:8],
+        task_set=(trial.task_set or "harbor") if trial else agent,
+        task=(trial.task if trial else "") or content_id(task)[:8],
+        agent=(agent, text_at(head, "agent", "version")) if trial else ("", ""),
         title=headline(task, "Task Description:", "NEW TASK DESCRIPTION ---------------------"),
     )
     warnings = []

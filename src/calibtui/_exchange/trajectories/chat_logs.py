@@ -8,20 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from calibtui._core.grades import Grade
-from calibtui._core.text import counted, one_line
+from calibtui._core.text import counted, headline, one_line
 from calibtui._exchange import limits
 from calibtui._exchange.checking import require
 from calibtui._exchange.documents import field, list_at, text_at
 from calibtui._exchange.tables.columns import likeness
 from calibtui._exchange.tables.rows import DEFAULT_TASK_SET, ImportOptions
 from calibtui._exchange.trajectories.swe_reports import reported_grade, stem_of
-from calibtui._exchange.trajectories.transcript import (
-    Call,
-    Transcript,
-    content_id,
-    headline,
-    text_of,
-)
+from calibtui._exchange.trajectories.transcript import Call, Transcript, content_id
+from calibtui._providers.relay.formats import text_of
 from calibtui._store.transfer import Bundle
 
 NAME = "chat messages"

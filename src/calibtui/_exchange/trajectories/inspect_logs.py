@@ -10,11 +10,12 @@ from msgspec.structs import replace
 from calibtui._core.events import Finished
 from calibtui._core.grades import Grade
 from calibtui._core.messages import Usage
-from calibtui._core.text import counted, one_line
+from calibtui._core.text import counted, headline, one_line
 from calibtui._exchange import limits
 from calibtui._exchange.checking import UnknownKind, require
 from calibtui._exchange.documents import Archive, count_at, field, list_at, number_at, text_at
-from calibtui._exchange.trajectories.transcript import Call, Transcript, headline, text_of
+from calibtui._exchange.trajectories.transcript import Call, Transcript
+from calibtui._providers.relay.formats import text_of
 from calibtui._store.transfer import Bundle, Recording
 
 NAME = "Inspect"

@@ -8,18 +8,12 @@ from msgspec.structs import replace
 
 from calibtui._core.grades import Grade
 from calibtui._core.messages import Usage
-from calibtui._core.text import one_line
+from calibtui._core.text import headline, one_line, size_of
 from calibtui._exchange.checking import require
 from calibtui._exchange.documents import count_at, field, list_at, number_at, text_at
 from calibtui._exchange.trajectories.swe_reports import reported_grade, stem_of
-from calibtui._exchange.trajectories.transcript import (
-    Call,
-    Transcript,
-    content_id,
-    headline,
-    size_of,
-    text_of,
-)
+from calibtui._exchange.trajectories.transcript import Call, Transcript, content_id
+from calibtui._providers.relay.formats import text_of
 from calibtui._store.transfer import Bundle
 
 NAME = "mini-swe-agent"

@@ -2,22 +2,25 @@
 
 import hashlib
 import json
+import re
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from calibtui._core.condition import Condition
+from msgspec.structs import replace
+
+from calibtui._core.condition import Condition, agent_name
 from calibtui._core.episode import Episode, is_simulated, now
 from calibtui._core.events import Acted, Event, Finished, Started, Told, ToolRan
 from calibtui._core.grades import Grade, ToolOutput
+from calibtui._core.keys import mask_keys, without_keys
 from calibtui._core.messages import Message, Reply, Stop, ToolCall, Usage
-from calibtui._core.text import counted, one_line
+from calibtui._core.text import one_line, size_of
 from calibtui._exchange import limits
-from calibtui._exchange.documents import field, text_at
+from calibtui._providers.relay.formats import as_text
 from calibtui._store.transfer import Recording
 
-_TITLE_LENGTH = 80
 _STOPS: dict[str, Stop] = {
     "length": "length",
     "max_tokens": "length",
@@ -72,7 +75,7 @@ class Transcript:
 
     def quote(self, text: str, calls: Sequence[Call] = ()) -> None:
         """Add a turn that was put into the model's context as an example, not taken by it."""
-        made = [f"Tool call: {call.name} {_as_json(call.arguments)}" for call in calls]
+        made = [f"Tool call: {call.name} {as_text(call.arguments)}" for call in calls]
         self.tell("\n".join(["[Given as an earlier reply]", text, *made]))
 
     def act(
@@ -90,7 +93,7 @@ class Transcript:
         self.steps += 1
         self._used_tools |= bool(calls)
         made = tuple(
-            ToolCall(f"call_{self.steps}_{number}", call.name, _as_json(call.arguments))
+            ToolCall(f"call_{self.steps}_{number}", call.name, as_text(call.arguments))
             for number, call in enumerate(calls, 1)
         )
         for call in calls:
@@ -136,8 +139,12 @@ class Transcript:
         title: str,
         budget: int = 0,
         ended: Any = None,
+        agent: tuple[str, str] = ("", ""),
     ) -> Recording:
-        """Finish the episode. `identity` and `run` are hashed into its id and its session's."""
+        """Finish the episode. `identity` and `run` are hashed into its id and its session's.
+
+        `agent` has a name and a version, which keep it apart from other agents' episodes.
+        """
         solver = one_line(solver, 200) or "unknown"
         episode = Episode(
             id=content_id("episode", identity),
@@ -147,13 +154,21 @@ class Transcript:
             task_set=one_line(task_set, 200),
             task=one_line(task, 200),
             task_kind="repo" if self._used_tools else "question",
-            title=one_line(title, 2 * _TITLE_LENGTH),
-            condition=Condition(phases=()),
+            title=one_line(title, 160),
+            condition=Condition(
+                phases=(),
+                agent=agent[0] and agent_name([agent[0].replace(" ", "-")]),
+                agent_version=re.sub(r"[^\w.-]", "", agent[1])[:40],
+            ),
         )
         budget = budget if 0 < budget <= limits.MAX_STEPS else 0
         start = Started(system="\n\n".join(self._system), prompt=self.prompt, budget=budget)
         end = Finished(step=self.steps, at=self._clock(ended), grade=grade)
-        return Recording(episode, (start, *self._events, end))
+        # Logs often hold secrets, which a transcript would otherwise carry into every bundle.
+        return Recording(
+            replace(episode, title=mask_keys(episode.title)),
+            without_keys((start, *self._events, end)),
+        )
 
     def _clock(self, time: Any) -> float:
         if moment := _moment(time):
@@ -166,42 +181,6 @@ class Transcript:
 
 def content_id(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
-
-
-def headline(prompt: str, *markers: str) -> str:
-    """Return the first words of a task, after whichever marker ends its harness's preamble."""
-    for marker in markers:
-        prompt = prompt.partition(marker)[2] or prompt
-    return one_line(prompt.strip().partition("\n")[0], _TITLE_LENGTH)
-
-
-def size_of(text: str) -> str:
-    return counted(len(text.strip().splitlines()), "line") if text.strip() else "no output"
-
-
-def text_of(content: Any) -> str:
-    """Return a message's content, a string or parts, as text. Media become a placeholder."""
-    if content is None or isinstance(content, str):
-        return content or ""
-    parts = content if isinstance(content, list) else [content]
-    return "\n".join(filter(None, map(_part_text, parts)))
-
-
-def _part_text(part: Any) -> str:
-    kind = text_at(part, "type")
-    if not kind:
-        return _as_json(part)
-    if kind in ("reasoning", "thinking", "redacted_thinking"):
-        return ""
-    if isinstance(text := field(part, "text"), str):
-        return text
-    return text_at(part, "refusal") or f"[{'image' if 'image' in kind else one_line(kind, 20)}]"
-
-
-def _as_json(value: Any) -> str:
-    if isinstance(value, str):
-        return value
-    return json.dumps({} if value is None else value, ensure_ascii=False)
 
 
 def _moment(time: Any) -> datetime | None:

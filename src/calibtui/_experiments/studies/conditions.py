@@ -6,18 +6,20 @@ import msgspec
 from msgspec.structs import FieldInfo, fields, replace
 
 from calibtui._core.condition import Condition, parse_phases
+from calibtui._core.errors import InputError
+from calibtui._episodes.agents.commands import from_file
 from calibtui._experiments.studies.design import DEFAULT_CONDITION
 from calibtui._files.fields import Labels
 from calibtui._files.toml import Section
 
 _IN_GAMES = ("temperature", "top_p", "reasoning", "max_tokens", "max_steps", "tools")
-_OF_PEOPLE = ("feedback", "time_limit")
+_NOT_KEYS = ("feedback", "time_limit", "agent_version", "agent_command")
 # In a study, max_cost caps the whole of it, and seed chooses its sample of tasks.
 _RENAMED = {"max_cost": "max_episode_cost", "seed": "sampling_seed"}
 KEYS: dict[str, FieldInfo] = {
     _RENAMED.get(field.name, field.name): field
     for field in fields(Condition)
-    if field.name not in _OF_PEOPLE
+    if field.name not in _NOT_KEYS
 }
 
 
@@ -43,6 +45,7 @@ def read_conditions(top: Section) -> dict[str, Condition]:
 def settings_of(condition: Condition) -> dict[str, Any]:
     """Return the keys and values that a file needs in order to give this condition."""
     default = Condition()
+    condition = replace(condition, agent=condition.agent_command or condition.agent)
     return {
         key: msgspec.to_builtins(value)
         for key, field in KEYS.items()
@@ -58,7 +61,19 @@ def _condition(table: Section, base: Condition) -> Condition:
             given["phases"] = parse_phases(",".join(given["phases"]) or "none")
     if given.keys() & {"mid", "mid_every"}:  # either takes the place of the other
         base = replace(base, mid=None, mid_every=0)
+    if "agent" in given:
+        with table.blaming("agent"):
+            base = from_file(base.with_agent(given.pop("agent")), table.path.parent)
     return replace(base, **given)
+
+
+def read_agents(top: Section) -> tuple[Condition, ...]:
+    with top.blaming("agents"):
+        written: tuple[str, ...] | str = top.get("agents", tuple[str, ...] | str, ())
+        if written and ("game" in top or "agent" in top):
+            raise InputError("agents cannot stand beside agent, or in a game", "Keep one of them.")
+        names = [written] if isinstance(written, str) else written
+        return tuple(from_file(Condition().with_agent(one), top.path.parent) for one in names)
 
 
 def game_conditions(top: Section) -> dict[str, Condition]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from calibtui._core.condition import Condition
+from calibtui._core.condition import OWN_AGENT, Condition
 from calibtui._core.errors import InputError
 from calibtui._core.games import Rules
 from calibtui._runs.caps import Limit
@@ -76,6 +76,7 @@ class Design:
     conditions: Mapping[str, Condition] = field(
         default_factory=lambda: {DEFAULT_CONDITION: Condition()}
     )
+    agents: tuple[Condition, ...] = ()  # each holds only an agent; `with_agents_crossed` uses them
     about: str = ""
     base_url: str | None = None  # for a model that is added later
     repeats: int = 1  # of each task; or, with `game`, how many games
@@ -110,6 +111,33 @@ class Design:
         if limit.unit == "tokens":
             return replace(self, max_cost=None, token_cap=int(limit.amount))
         return replace(self, max_cost=limit.amount, token_cap=None)
+
+    def with_agents_crossed(self) -> "Design":
+        """Return the design with each of its conditions once for each of its agents."""
+        names = [one.agent or OWN_AGENT for one in self.agents]
+        if twice := next((name for name in names if names.count(name) > 1), None):
+            problem = InputError(
+                f"Two agents are called {twice}", "Give each a table under [conditions]."
+            )
+            raise self.blame(problem, "agents")
+        if not names:
+            return self
+
+        def crossed(condition: str) -> list[str]:
+            return [
+                name if condition == DEFAULT_CONDITION else f"{condition}, {name}" for name in names
+            ]
+
+        conditions = {
+            name: condition.with_agent(agent.agent_command or agent.agent)
+            for written, condition in self.conditions.items()
+            for name, agent in zip(crossed(written), self.agents, strict=True)
+        }
+        task_sets = tuple(
+            replace(one, conditions=tuple(name for own in one.conditions for name in crossed(own)))
+            for one in self.task_sets
+        )
+        return replace(self, agents=(), conditions=conditions, task_sets=task_sets)
 
     def concurrency_of(self, provider: str) -> int:
         return self.concurrency.get(provider) or self.concurrency.get("") or DEFAULT_CONCURRENCY

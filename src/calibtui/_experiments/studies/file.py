@@ -70,6 +70,7 @@ _GAME_KEYS = types_of(Rules) | {"contracts": Annotated[int, Meta(ge=1, le=1000)]
 _KEYS = (
     *types_of(_StudyKeys),
     *("models", "tasks", "concurrency", "figures", "conditions", "game", "original", "predictions"),
+    "agents",
     *conditions.KEYS,
 )
 _NOT_ORIGINAL = ("name", "models", "original")
@@ -98,6 +99,7 @@ def read_design(path: Path, *, original: bool = False) -> Design:
         models=models,
         task_sets=_task_sets(top),
         conditions=(conditions.game_conditions if is_game else conditions.read_conditions)(top),
+        agents=conditions.read_agents(top),
         repeats=keys.repeats,
         seed=keys.seed,
         concurrency=_concurrency(top),

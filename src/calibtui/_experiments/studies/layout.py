@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from calibtui._core.condition import Condition
 from calibtui._core.errors import InputError, did_you_mean
+from calibtui._episodes.agents.commands import pinned
 from calibtui._experiments.studies.design import Design, Model, Server, TaskChoice
 from calibtui._experiments.studies.ready_made import is_ready_made
 from calibtui._runs.runner import Runner, Setup
@@ -99,6 +100,7 @@ async def lay_out(runner: Runner, design: Design) -> StudyLayout:
             check_game(condition)
         except InputError as error:
             raise design.blame(error, "conditions", name) from None
+    design = await asyncio.to_thread(_with_agents_found, design.with_agents_crossed())
     task_sets: list[tuple[TaskSet, str]] = []
     seen: set[str] = set()
     for choice in design.task_sets:
@@ -144,6 +146,16 @@ async def lay_out(runner: Runner, design: Design) -> StudyLayout:
         )
         raise design.blame(problem, "repeats")
     return layout
+
+
+def _with_agents_found(design: Design) -> Design:
+    conditions = {}
+    for name, condition in design.conditions.items():
+        try:
+            conditions[name] = pinned(condition)
+        except InputError as error:
+            raise design.blame(error, "conditions", name) from None
+    return dataclasses.replace(design, conditions=conditions)
 
 
 def _check_names(choice: TaskChoice, design: Design) -> None:

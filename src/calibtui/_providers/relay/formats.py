@@ -5,6 +5,7 @@ stream. Fields and blocks that are not known here are carried along unread.
 """
 
 import json
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -13,6 +14,12 @@ from calibtui._core.messages import AgentRequest, Message, Request, ToolCall, To
 from calibtui._providers.json_values import Json, as_object, dig
 
 REMINDER = "<system-reminder>{}</system-reminder>"  # an agent's own words, amid the conversation
+# What agents add to a user's words, in their own voice.
+_AGENTS_OWN = re.compile(
+    r"<(system-reminder|environment_context|user_instructions|INSTRUCTIONS)>.*?</\1>"
+    r"|^# AGENTS\.md instructions for .*?$",
+    re.DOTALL | re.MULTILINE,
+)
 
 
 class Format(ABC):
@@ -175,9 +182,7 @@ class _Messages(Format):
                 deltas.append({"type": f"{name}_delta", name: block[name]})
             if "input" in block:
                 empty["input"] = {}
-                deltas.append(
-                    {"type": "input_json_delta", "partial_json": _as_text(block["input"])}
-                )
+                deltas.append({"type": "input_json_delta", "partial_json": as_text(block["input"])})
             deltas.sort(key=lambda delta: "signature" in delta)
             events.append({"type": "content_block_start", "index": index, "content_block": empty})
             events += [{"type": "content_block_delta", "index": index, "delta": d} for d in deltas]
@@ -254,12 +259,12 @@ class _Responses(Format):
         ]
 
     def ending(self, document: Json, result: str) -> list[Json]:
-        # With no id, since that would name an item that the server did not store.
-        items = [
-            {name: value for name, value in item.items() if name != "id"}
-            for item in document["output"]
-            if item["type"] != "reasoning"
-        ]
+        items: list[Json] = document["output"]
+        thoughts = [item for item in items if item["type"] == "reasoning"]
+        if not all(one.get("encrypted_content") for one in thoughts) or items[-1:] == thoughts[-1:]:
+            # Reasoning cannot be named by id alone, nor come last. The other ids lead back to it.
+            kept = (item for item in items if item not in thoughts)
+            items = [{name: one[name] for name in one if name != "id"} for one in kept]
         return items + [
             {"type": f"{item['type']}_output", "call_id": item["call_id"], "output": result}
             for item in items
@@ -274,9 +279,14 @@ def conversation_of(request: AgentRequest) -> Request:
     return FORMATS[request.api].read(request.body)
 
 
+def own_words(text: str) -> str:
+    """Return a user's message without what their agent added to it."""
+    return _AGENTS_OWN.sub("", text).strip()
+
+
 def arguments_of(item: Json) -> str:
     """Return what a Responses call was given. A custom tool takes free text."""
-    return _as_text(next(filter(None, map(item.get, ("arguments", "input", "action"))), ""))
+    return as_text(next(filter(None, map(item.get, ("arguments", "input", "action"))), ""))
 
 
 def text_of(content: Any) -> str:
@@ -289,21 +299,21 @@ def text_of(content: Any) -> str:
 
 def _part_text(part: Any) -> str:
     if not isinstance(kind := dig(part, "type"), str):
-        return _as_text(part)
+        return as_text(part)
     if kind in ("reasoning", "thinking", "redacted_thinking"):
         return ""
     text = next((one for one in map(part.get, ("text", "refusal")) if isinstance(one, str)), None)
     return f"[{'image' if 'image' in kind else kind[:20]}]" if text is None else text
 
 
-def _as_text(value: Any) -> str:
+def as_text(value: Any) -> str:
     if isinstance(value, str):
         return value
     return json.dumps({} if value is None else value, ensure_ascii=False)
 
 
 def _call(call_id: Any, name: Any, arguments: Any) -> ToolCall:
-    return ToolCall(str(call_id or ""), str(name or ""), _as_text(arguments))
+    return ToolCall(str(call_id or ""), str(name or ""), as_text(arguments))
 
 
 def _tool(tool: Json) -> ToolSpec:

@@ -21,7 +21,7 @@ from calibtui._providers.transport import PlainTransport, read_events
 # A side question keeps the agent's other settings, and with them the provider's cache.
 _OURS = ("schema", "tool_choice", "reasoning", "logprobs", "usage")
 _PASSED_BACK = ("content-type", "retry-after", "request-id", "should-retry", "ratelimit")
-_AFTER_SYSTEM = r"must alternate|after role 'tool'|system.{0,80}(last|end|preced|follow)"
+_ABOUT_ROLES = r"alternate|after role 'tool'|\bsystem\b"
 
 
 class Relay(RemoteProvider):
@@ -142,7 +142,7 @@ class Relay(RemoteProvider):
             one for one in super()._ladders(request, facts, limit, forbid) if one.setting in wanted
         )
         joined = settings.Way(workaround="in_last_turn")
-        yield settings.Ladder("roles", _AFTER_SYSTEM, settings.Way(), joined)
+        yield settings.Ladder("roles", _ABOUT_ROLES, settings.Way(), joined)
 
     def _stream(self, request: Request, sent: Json) -> AsyncGenerator[Any]:
         return self._plain.stream(build_body(request, sent), request.base)

@@ -10,7 +10,7 @@ import pickle
 import time
 from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Concatenate, NoReturn, ParamSpec, TypeVar, cast
 
@@ -28,7 +28,7 @@ from calibtui._episodes.play import play
 from calibtui._episodes.signals import Acting, Asking, Notice, Signal, Watcher
 from calibtui._providers.base import ModelInfo
 from calibtui._providers.connect import with_own_login
-from calibtui._providers.metering import Quote, Settle, SpendingStopped, metered
+from calibtui._providers.metering import FREE, Charge, Quote, Settle, SpendingStopped, metered
 from calibtui._runs.cluster.wire import (
     POLL_SECONDS,
     SILENCE_SECONDS,
@@ -95,6 +95,7 @@ class Channel:
         self.runner = runner
         self._call, self._send = call, send
         self._answer: asyncio.Future[Any] | None = None
+        self._asking = asyncio.Lock()
         self._cut = False
 
     async def ask(
@@ -104,10 +105,13 @@ class Channel:
         **kwargs: P.kwargs,
     ) -> T:
         """Have the coordinator run a method of its Callbacks. One at a time."""
-        if not self._cut:
-            self._answer = asyncio.get_running_loop().create_future()
-            self._send(Packet(self._call, "ask", (question, args, kwargs)))
-            answer = await self._answer
+        async with self._asking:
+            if self._answer and not self._answer.done():  # its asker was cancelled
+                await asyncio.shield(self._answer)
+            if not self._cut:
+                self._answer = asyncio.get_running_loop().create_future()
+                self._send(Packet(self._call, "ask", (question, args, kwargs)))
+                answer = await asyncio.shield(self._answer)
         if self._cut:
             raise StoreError("The coordinator has gone")
         return cast(T, answer)
@@ -337,9 +341,21 @@ def _needing(need: Hashable) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class _CoordinatorsMeter:
+    """Lets one request go at a time, as the channel does. An outside agent may make several."""
+
     channel: Channel
+    _under_way: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def reserve(self, quote: Quote) -> Settle:
-        if refusal := await self.channel.ask(Callbacks.reserve, quote):
-            raise SpendingStopped(refusal)
-        return lambda paid: self.channel.tell(Callbacks.settle, paid)
+        def settle(paid: Charge | None) -> None:
+            self.channel.tell(Callbacks.settle, paid)
+            self._under_way.release()
+
+        await self._under_way.acquire()
+        try:
+            if refusal := await self.channel.ask(Callbacks.reserve, quote):
+                raise SpendingStopped(refusal)
+        except BaseException:
+            settle(FREE)
+            raise
+        return settle

@@ -21,6 +21,7 @@ from calibtui._lab.plan import Listener, Plan
 from calibtui._lab.runs import AskPlan, EpisodePlan, ForkPlan, outcome_of
 from calibtui._runs.forks import Change, check_forkable, last_changed_at
 from calibtui._runs.measured_chance import AT_ONCE, ROLLOUTS, UNFINISHED
+from calibtui._runs.retrospective import holds_conversation
 from calibtui._tui.episode.chance import ChanceDialog
 from calibtui._tui.episode.keys import TabScreen, command
 from calibtui._tui.episode.tab_state import TabState
@@ -53,7 +54,9 @@ def fork_here(screen: TabScreen, tab: TabState) -> None:
         step = optional_count(values, "step", "The step", least=0) or 0
         model = required(values, "model", "The model")
         variant = msgspec.convert(values["variant"], Variant)
-        change = Change(model, variant, values["message"], tabs.base_url_for(episode, model))
+        change = Change(
+            model, variant, values.get("message", ""), tabs.base_url_for(episode, model)
+        )
         return runs.plan_one_fork(episode, tab.events, step, change, max_cost=values["cap"])
 
     def start(plan: EpisodePlan | None) -> None:
@@ -66,7 +69,7 @@ def fork_here(screen: TabScreen, tab: TabState) -> None:
         Field("step", "After step", str(step), "0 is the start"),
         Field("model", "Model", episode.solver),
         Field("variant", "Wording", episode.condition.variant, options=VARIANTS),
-        Field("message", "Message", hint="none"),
+        *[Field("message", "Message", hint="none")] * (not episode.condition.has_outside_agent),
         cap_field(screen.app.preferences.cap),
     ]
     about = "Goes on in a new tab, with the conversation and the files as they were at that step."
@@ -138,7 +141,9 @@ def ask_again(screen: TabScreen, tab: TabState) -> None:
         Field(
             "observer",
             "Observer",
-            "" if episode.task_hash and not is_human(episode.solver) else last_model,
+            ""
+            if holds_conversation(episode, tab.events) and not is_human(episode.solver)
+            else last_model,
             "any PROVIDER/ID; empty asks the solver",
         ),
         Field("variant", "Wording", episode.condition.variant, options=(*VARIANTS, BUG_HUNT)),

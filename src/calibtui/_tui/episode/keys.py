@@ -14,7 +14,7 @@ from textual.binding import Binding
 
 from calibtui._core.errors import CalibError
 from calibtui._core.events import Forecast
-from calibtui._core.review import is_final
+from calibtui._core.review import is_final, takes_verdict
 from calibtui._core.timeline import own_forecasts
 from calibtui._episodes.controls import Controls, Order
 from calibtui._lab.episodes import Note
@@ -177,6 +177,11 @@ def _steerable(tab: TabState) -> bool:
     return tab.running and not _deciding(tab)
 
 
+def _in_our_loop(tab: TabState) -> bool:
+    """Whether we write the requests and run the tools, as we do not for an outside agent."""
+    return not tab.episode.condition.has_outside_agent
+
+
 def _can_go_on(tab: TabState) -> bool:
     stopped = tab.grade is not None and not is_final(tab.grade)
     return not tab.busy and bool(tab.problem or (stopped and tab.by_live_model))
@@ -224,7 +229,12 @@ def ask_freely(screen: TabScreen, tab: TabState) -> None:
     _send_typed_order(screen, tab, Order("aside"), "Ask the agent", about)
 
 
-@command("t", "tell", "Send the agent a message, which marks the episode as steered", _steerable)
+@command(
+    "t",
+    "tell",
+    "Send the agent a message, which marks the episode as steered",
+    lambda tab: _steerable(tab) and _in_our_loop(tab),
+)
 def tell(screen: TabScreen, tab: TabState) -> None:
     about = (
         "This reaches the agent, so the episode is marked as steered and left out of statistics."
@@ -236,7 +246,7 @@ def tell(screen: TabScreen, tab: TabState) -> None:
     "Y",
     "",
     "Make each tool call wait for your y, or stop doing so",
-    lambda tab: tab.running and tab.episode.task_kind == "repo",
+    lambda tab: tab.running and tab.episode.task_kind == "repo" and _in_our_loop(tab),
 )
 def toggle_approval(screen: TabScreen, tab: TabState) -> None:
     controls = _controls(tab)
@@ -305,6 +315,20 @@ STEERING = (
 
 def _not_in_playback(tab: TabState) -> bool:
     return bool(tab.events) and tab.player is None
+
+
+def _takes_verdict(tab: TabState) -> bool:
+    return takes_verdict(tab.grade) and not (tab.busy or tab.player)
+
+
+@command("P", "it passed", "Give it your own verdict: a pass", _takes_verdict)
+def judge_pass(screen: TabScreen, tab: TabState) -> None:
+    screen.tabs.launch(partial(screen.tabs.give_verdict, tab, True))
+
+
+@command("F", "it failed", "Give it your own verdict: a failure", _takes_verdict)
+def judge_fail(screen: TabScreen, tab: TabState) -> None:
+    screen.tabs.launch(partial(screen.tabs.give_verdict, tab, False))
 
 
 @command("left", "", "Go to the step before", lambda tab: tab.events)
@@ -444,6 +468,7 @@ def _sections(sections: list[tuple[str, str, bool]], width: int, palette: Palett
     return lines
 
 
+JUDGING = (judge_pass, judge_fail)
 BROWSING = (
     *(open_files, compare, step_back, step_on, jump, view_request, annotate, bundle),
     *(compare_tabs, tab_left, tab_right, close_tab),

@@ -9,7 +9,7 @@ from calibtui._core.episode import short_id
 from calibtui._core.text import one_line
 from calibtui._tui.base import STYLES, FrameLimiter, key
 from calibtui._tui.episode.exploring import EXPLORING, make_study
-from calibtui._tui.episode.keys import BROWSING, PLAYBACK, STEERING, TabScreen
+from calibtui._tui.episode.keys import BROWSING, JUDGING, PLAYBACK, STEERING, TabScreen
 from calibtui._tui.episode.panels import ConfidencePanel, RecordPanel, TaskPanel
 from calibtui._tui.episode.status import (
     PresenterPanel,
@@ -24,7 +24,7 @@ from calibtui._tui.episode.transcript import Viewport
 from calibtui._tui.widgets.bars import KeyBar, NavBar
 
 # A narrow footer drops keys from the end.
-_COMMANDS = (*PLAYBACK, *STEERING, *EXPLORING, *BROWSING, make_study)
+_COMMANDS = (*PLAYBACK, *STEERING, *JUDGING, *EXPLORING, *BROWSING, make_study)
 
 
 class EpisodeScreen(TabScreen):

@@ -94,7 +94,7 @@ class TabState:
         """Whether a tab can run it. A person's needs their sitting, and a contract its game."""
         episode = self.episode
         elsewhere = is_human(episode.solver) or episode.purpose in ("contract", "practice")
-        return episode.origin != "imported" and not elsewhere
+        return episode.origin in ("live", "simulated") and not elsewhere
 
     @property
     def has_files(self) -> bool:

@@ -119,7 +119,40 @@ class EpisodeTabs:
         if stale and (stale.busy or stale.problem):
             await self.show(stale)
             return
-        await self.add(await self.load(episode_id), stale)
+        await self.add(await self._load_and_follow(episode_id), stale)
+
+    async def show_attached(self) -> None:
+        """Open each attached episode as it begins. It takes over only a screen that is idle."""
+        app = self._app
+        async for episode_id in self._episodes.attached():
+            if app.locked or any(one.episode.id == episode_id for one in self.all):
+                continue
+            tab = await self._load_and_follow(episode_id)
+            idle = len(app.screen_stack) == 1 and not any(one.busy for one in self.all)
+            if idle and app.current_mode in ("picker", "episode"):
+                await self.add(tab)
+            else:
+                await self.add(tab, show=False)
+                app.say(f"{tab.episode.condition.agent} is attached. F3 has it in a tab.")
+
+    async def give_verdict(self, tab: TabState, passed: bool) -> None:
+        await self._app.lab.corrections.give_verdict(tab.episode.id, passed)
+        judged = await self.load(tab.episode.id)
+        judged.viewport.following = True
+        await self.add(judged, tab)
+
+    async def _load_and_follow(self, episode_id: str) -> TabState:
+        """Load an episode. If another process is running it, go on showing what that adds."""
+        tab = await self.load(episode_id)
+
+        async def follow() -> None:
+            async for event in self._episodes.follow(episode_id, len(tab.events)):
+                tab.receive(event)
+
+        if tab.grade is None:
+            tab.viewport.following, tab.progress = True, "running elsewhere…"
+            self.work_on(tab, follow())
+        return tab
 
     async def load(self, episode_id: str) -> TabState:
         tab = TabState(*await self._episodes.load(episode_id), self.changed)
@@ -184,7 +217,7 @@ class EpisodeTabs:
         tab.work = self._app.start_task(guarded(), settle)
         tab.touch()
 
-    async def add(self, tab: TabState, over: TabState | None = None) -> None:
+    async def add(self, tab: TabState, over: TabState | None = None, *, show: bool = True) -> None:
         if over is not None and over in self.all and not over.busy:
             self.all[self.all.index(over)] = tab
         else:
@@ -192,7 +225,11 @@ class EpisodeTabs:
         idle = [one for one in self.all if not (one.busy or one.problem or one is tab)]
         for one in idle[:-_MOST_IDLE_TABS]:
             self.all.remove(one)
-        await self.show(tab)
+        if show:
+            await self.show(tab)
+        else:
+            self.current = self.current or tab
+            self.changed()
         self._app.spawn(self._load_track_record(tab))
         self._app.spawn(self._app.lab.people.note_seen(self._app.person, tab.episode))
 

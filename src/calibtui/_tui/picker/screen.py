@@ -14,6 +14,7 @@ from textual.containers import Container
 from textual.widgets import Static
 from textual.worker import Worker
 
+from calibtui._core.condition import OWN_AGENT, Condition
 from calibtui._core.errors import CalibError
 from calibtui._core.text import one_line
 from calibtui._lab.models import provider_of, without_credentials
@@ -50,6 +51,9 @@ Pick a model, press enter, pick a task, and press enter again to watch the attem
 Type to filter either list. A row such as `anthropic/…` asks that provider for its models, and \
 any `PROVIDER/ID` can be typed in full. The `sim/` participants need no key.
 
+`ctrl+g` picks the agent that drives the model through a repo task: ours, Claude Code, Codex, \
+opencode, mini-swe-agent or any command.
+
 In the task list, type `download` for the benchmarks and `adaptive` for the generated sets. It \
 also opens any path that you type, and a name with options, such as \
 `trace:level=7` or `easy:repo`."""
@@ -59,6 +63,7 @@ also opens any path that you type, and a name with options, such as \
         Binding("enter", "choose_model", "choose model", priority=True),
         Binding("enter", "choose_task", "start", priority=True),
         Binding("tab", "app.focus_next", "switch", priority=True),
+        with_priority(key("ctrl+g", "agent", "agent", "Pick the agent that drives the model")),
         with_priority(key("ctrl+e", "settings", "settings", "Edit how a model is run and asked")),
         with_priority(key("ctrl+k", "check", "check set", "Check that this set's tasks work here")),
         key("escape", "clear", "clear", "Clear the filter", show=False),
@@ -186,6 +191,21 @@ also opens any path that you type, and a name with options, such as \
             self._starting = True
             self.app.spawn(self._check(pick.task_set), self)
 
+    async def action_agent(self) -> None:
+        await self.app.load_engine()
+        from calibtui._lab.agents import known_agents
+        from calibtui._tui.picker.agents import AgentDialog
+
+        def keep(agent: str | None) -> None:
+            if agent is not None:
+                self.app.preferences.agent = agent
+                self.app.save_preferences()
+                self._plan_changed()
+
+        agents = await asyncio.to_thread(known_agents)
+        if self.is_active:
+            self.app.push_screen(AgentDialog(agents, self.app.preferences.agent), keep)
+
     def action_settings(self) -> None:
         preferences, provider = self.app.preferences, provider_of(self._model)
 
@@ -206,6 +226,10 @@ also opens any path that you type, and a name with options, such as \
     @property
     def _last_task(self) -> str:
         return self.app.preferences.task or _FIRST_TASK
+
+    @property
+    def _condition(self) -> Condition:
+        return self.app.preferences.condition.with_agent(self.app.preferences.agent)
 
     @property
     def _model(self) -> str:
@@ -246,8 +270,8 @@ also opens any path that you type, and a name with options, such as \
         await self.app.load_engine()
         from calibtui._runs.runner import Setup
 
-        setup = Setup(model, self._base_url, preferences.condition)
         with suppress(CalibError):  # starting it will say why
+            setup = Setup(model, self._base_url, self._condition)
             plan = await self.app.lab.runs.plan_episode(
                 setup, pick.task, pick.task_set.source, max_cost=preferences.cap
             )
@@ -267,6 +291,9 @@ also opens any path that you type, and a name with options, such as \
             ),
         )
         self.query_one("#plan", Static).update(plan, layout=False)
+        agent = one_line(self.app.preferences.agent or OWN_AGENT, 20)
+        chosen = f"bold {palette.primary}" if self.app.preferences.agent else ""
+        self._models.border_title = Text.assemble("Model · agent: ", (agent, chosen))
 
     def _set_base_url(self, provider: str, base_url: str) -> None:
         if base_url != self._model_list.base_urls.get(provider, ""):
@@ -378,7 +405,7 @@ also opens any path that you type, and a name with options, such as \
 
             if not await make_ready(self.app, pick.task):
                 return
-            setup = Setup(model, self._base_url, preferences.condition)
+            setup = Setup(model, self._base_url, self._condition)
             await tabs_of(self.app).start(setup, pick.task, pick.task_set.source)
         finally:
             self._starting = False
