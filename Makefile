@@ -4,7 +4,7 @@ PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11; 
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: run test stress lint format docs screenshots
+.PHONY: run test test-agents stress lint format docs screenshots
 
 run: .venv/installed
 	@$(BIN)/calibtui $(ARGS)
@@ -13,6 +13,20 @@ run: .venv/installed
 test: lint
 	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -q -n 3 --dist worksteal
+
+# The real agents, pinned, in a folder of their own. They run with no network but loopback.
+AGENTS := .venv/agents
+test-agents: .venv/installed-dev $(AGENTS)/installed
+	PATH="$(CURDIR)/$(AGENTS)/bin:$$PATH" bwrap --unshare-net --dev-bind / / \
+		$(BIN)/pytest -q -n 2 tests/agents/real
+
+$(AGENTS)/installed: tests/agents/real/npm.txt tests/agents/real/pip.txt | $(BIN)/pip
+	npm install --silent --ignore-scripts --no-audit --no-fund --prefix $(AGENTS) $$(cat $<)
+	$(PYTHON) -m venv $(AGENTS)/mini
+	$(AGENTS)/mini/bin/pip install --quiet --disable-pip-version-check -r tests/agents/real/pip.txt
+	mkdir -p $(AGENTS)/bin
+	cd $(AGENTS)/bin && ln -sf ../node_modules/.bin/* ../mini/bin/mini .
+	@touch $@
 
 stress: .venv/installed-dev
 	$(BIN)/pytest -q tests/stress

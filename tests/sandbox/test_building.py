@@ -8,6 +8,9 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from support.agents import run, working
+from support.episodes import bench  # noqa: F401
+from support.repositories import ShellCheck, repo_task
 from support.sandboxes import sandbox_or_skip
 from support.wheels import install_only_from, write_wheel
 
@@ -191,3 +194,12 @@ def test_pips_settings_are_used_where_uv_has_none(tmp_path, monkeypatch):
     assert not expected.keys() & uv_environment().keys()
     assert index_options() == []
     assert uv_environment()["SSL_CERT_FILE"] == "/b.pem"
+
+
+async def test_an_outside_agents_commands_run_in_the_tasks_environment(wheels, bench):  # noqa: F811
+    build(TINY)
+    task = repo_task(
+        environment=TINY, files={"json.py": b"raise SystemExit"}, grader=ShellCheck("test -f made")
+    )
+    await run(bench, working("python -c 'import tiny' && touch made"), task=task, phases=())
+    assert bench.grade.outcome == "pass"  # and the task's json.py did not shadow the agent's

@@ -5,7 +5,8 @@ import subprocess
 import sys
 
 import pytest
-from support.episodes import SUBMIT, bench, of_type, solver  # noqa: F401
+from support.agents import SMALL_AGENT, run, working
+from support.episodes import KEY, SUBMIT, bench, of_type, solver  # noqa: F401
 from support.images import make_image
 from support.repositories import ShellCheck, repo_task
 from support.sandboxes import processes_with, wait_until
@@ -13,7 +14,9 @@ from support.server import Turn
 
 from calibtui._core.errors import CalibError, InputError
 from calibtui._core.events import ToolRan
+from calibtui._episodes.play import play
 from calibtui._runs.caps import Cap
+from calibtui._runs.forks import Change, fork
 from calibtui._runs.measured_chance import Measurement
 from calibtui._sandbox.base import Environment, Limits
 from calibtui._sandbox.container import container_sandbox, engine_status, has_image, pull
@@ -125,3 +128,25 @@ def test_without_an_engine_it_says_so(monkeypatch, tmp_path):
     for name in ("--privileged", "docker-archive:/etc/x"):
         with pytest.raises(InputError, match="not an image's name"):
             pull(name)
+
+
+async def test_an_outside_agent_works_in_an_image_and_reaches_only_its_proxy(image, bench):  # noqa: F811
+    with_python = f"{image}-python"
+    make_image(with_python, TREE, with_python=True)
+    try:
+        environment = Environment(image=with_python, workdir="/app", activate="export READY=yes")
+        task = repo_task(environment=environment, grader=ShellCheck("grep -q 1 /app/n"))
+        script = working("env; ls /sys/class/net; echo 1 > n")
+        agent = f"sh -c 'exec python \"$@\"' sh {SMALL_AGENT} {{prompt}}"
+        live = await run(bench, script, agent, task=task, phases=("post",))
+        assert (bench.grade.outcome, live.start.sandbox) == ("pass", "podman"), bench.grade
+        (looked,) = (event.output for event in of_type(live.events, ToolRan))
+        assert "READY=yes" in looked.text and looked.text.endswith("\nlo\n")
+        assert KEY not in looked.text and looked.diff.endswith("-5\n+1\n")
+        child = await fork(bench.runner, live.episode, live.events, task, 1, Change())
+        assert (await play(child)).outcome == "pass"
+    finally:
+        subprocess.run(["podman", "rmi", "-f", with_python], capture_output=True, check=False)
+    task = repo_task(environment=Environment(image=image, workdir="/app"), grader=task.grader)
+    await run(bench, script, agent, task=task)
+    assert bench.grade.outcome == "error" and "An image needs python3" in bench.grade.detail

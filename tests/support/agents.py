@@ -6,6 +6,12 @@ import shlex
 import sys
 from pathlib import Path
 
+from msgspec.structs import asdict
+
+from calibtui._core.condition import Condition
+from calibtui._episodes.play import play
+from calibtui._tasks.catalog import find_task, load_tasks
+from support.episodes import REPO, SOLUTION
 from support.sandboxes import sandbox_or_skip
 from support.server import Turn
 
@@ -75,3 +81,28 @@ def working(*steps, confidence=lambda taken: 80 - 10 * taken):
         return Turn(f"This is step {taken + 1}.", "Let me think.", calls)
 
     return script
+
+
+FIX = f"printf %s {shlex.quote(SOLUTION)} > solution.py"
+
+
+async def prepare(bench, script, agent=None, *, api="chat", task=REPO, **settings):
+    """An episode by the small agent, or by this one. By default it asks at every step."""
+    condition = Condition(**{"mid_every": 1} | settings).with_agent(
+        agent or small_agent("--api", api)
+    )
+    return await bench.prepare(task, script, model=MODELS[api], **asdict(condition))
+
+
+async def run(bench, script, agent=None, **options):
+    live = await prepare(bench, script, agent, **options)
+    bench.grade = await play(live)
+    return live
+
+
+def bundled_fix(task="lru-cache"):
+    """A command that solves a bundled repo task."""
+    reference = find_task(load_tasks("repo"), task).reference
+    return "; ".join(
+        f"printf %s {shlex.quote(data.decode())} > {path}" for path, data in reference.items()
+    )

@@ -204,7 +204,7 @@ class Condition(Record, frozen=True):
         return bool(self.agent_version)
 
     def with_agent(self, written: str) -> "Condition":
-        """Take an agent as a user gives it: a name, or a command, which is named after its script."""
+        """Take an agent as a user gives it: a name, or a command, named after its script."""
         written = "" if written.strip() == OWN_AGENT else written.strip()
         if not written or _NAME.fullmatch(written):
             return replace(self, agent=written, agent_version="", agent_command="")

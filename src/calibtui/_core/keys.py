@@ -18,7 +18,8 @@ _SHAPES = (
 )
 # A value is known by what stands before it. It must hold a digit, so that code is left alone.
 _NAMED = (
-    r"(?i:(?:api.?key|secret|secret.?(?:access.?)?key|token|passw(?:or)?d)\\?[\"']? ?[=:] ?\\?[\"']?"
+    r"(?i:(?:api.?key|secret|secret.?(?:access.?)?key|token|passw(?:or)?d)"
+    r"\\?[\"']? ?[=:] ?\\?[\"']?"
     r"|bearer |basic )"
 )
 _VALUE = r"(?=[\w+/=.~-]{0,200}\d)[\w+/=.~-]{12,}(?![\w+/=.~(\[-])"

@@ -44,8 +44,8 @@ class NoEpisodes(InputError):
         self.why = why
 
 
-class OnlyAReport(NoEpisodes):
-    """A grading report, which is read along with its trajectory."""
+class NoEpisodeOfItsOwn(NoEpisodes):
+    """A file of a known kind that is passed over, such as a report, read with its trajectory."""
 
 
 def read_file(path: Path, options: ImportOptions | None = None) -> Bundle:
@@ -53,6 +53,8 @@ def read_file(path: Path, options: ImportOptions | None = None) -> Bundle:
     try:
         source, bundle = _read(path, options or ImportOptions())
         return _as_imported(checked(bundle), source)
+    except session_logs.PassedOver as problem:
+        raise NoEpisodeOfItsOwn(path, str(problem), "Give a session's own log.") from None
     except UnknownKind as problem:
         raise NoEpisodes(path, str(problem)) from None
     except (Unusable, msgspec.ValidationError) as problem:
@@ -82,7 +84,7 @@ def _read(path: Path, options: ImportOptions) -> tuple[str, Bundle]:
         return chat_logs.NAME, chat_logs.read_runs(runs, path, options)
     if swe_reports.is_report(document):
         why = "it is a grading report, which is read with its trajectory"
-        raise OnlyAReport(path, why, "Give the .traj.json beside it.")
+        raise NoEpisodeOfItsOwn(path, why, "Give the .traj.json beside it.")
     raise UnknownKind("it is JSON, but of no kind that holds episodes")
 
 
@@ -141,7 +143,7 @@ def gather(paths: Sequence[Path], options: ImportOptions | None = None) -> Gathe
             try:
                 _read_into(found, path, options or ImportOptions())
             except (NoEpisodes, NoForecasts) as foreign:
-                if not (is_folder or isinstance(foreign, OnlyAReport)):
+                if not (is_folder or isinstance(foreign, NoEpisodeOfItsOwn)):
                     raise
                 found.skipped[path] = foreign.why
                 if isinstance(foreign, NoForecasts):
@@ -170,13 +172,13 @@ def _named_as_table(path: Path) -> bool:
 
 def _read_into(found: Gathered, path: Path, options: ImportOptions) -> None:
     """Read a file as a table or as episodes. Its name decides which is tried first."""
-    as_table = _named_as_table(path)
+    as_table = _named_as_table(path) and not session_logs.may_be_log(path)
     try:
         if as_table:
             found.tables[path] = read_forecasts(path, options)
         else:
             found.bundles[path] = read_file(path, options)
-    except OnlyAReport:
+    except NoEpisodeOfItsOwn:
         raise
     except InputError as first:
         if as_table:

@@ -16,7 +16,7 @@ from calibtui._core.keys import without_keys
 from calibtui._core.text import one_line
 from calibtui._episodes.agents import commands
 from calibtui._episodes.agents.attached import Attachment, Unobtrusive
-from calibtui._episodes.agents.presets import AGENTS, AgentPreset, preset_named
+from calibtui._episodes.agents.presets import AGENTS, preset_named
 from calibtui._episodes.live import Blobs, LiveEpisode
 from calibtui._estimators.registry import estimators_for
 from calibtui._runs.runner import Runner, Setup
@@ -49,7 +49,8 @@ async def attach(
     runner: Runner, setup: Setup, command: Sequence[str]
 ) -> tuple[Attachment, LiveEpisode, Backlog]:
     """Check the command and the model, and build what runs them."""
-    name, version, preset = await asyncio.to_thread(_identify, command)
+    name, version, command = await asyncio.to_thread(_identify, command)
+    preset = AGENTS.get(preset_named(Path(command[0]).name))
     condition = replace(setup.condition, agent=name, agent_version=version).scheduled()
     condition.check()
     commands.api_for(preset, setup.participant)
@@ -79,14 +80,18 @@ async def attach(
     return Attachment(live, command, preset), live, backlog
 
 
-def _identify(command: Sequence[str]) -> tuple[str, str, AgentPreset | None]:
-    """Return an agent's name and version. The rest of its command, such as a prompt, is no part."""
-    program = find_program(command[0])
-    if name := preset_named(Path(command[0]).name):
-        preset = AGENTS[name]
-        return name, commands.version_of(preset, program or commands.program_of(preset)), preset
+def _identify(command: Sequence[str]) -> tuple[str, str, Sequence[str]]:
+    """Return an agent's name and version, and the command to run.
+
+    The rest of a command, such as a prompt, is no part of its version.
+    """
+    program, (given, *arguments) = find_program(command[0]), command
+    name = preset_named(Path(given).name)
+    if name and (program or "/" not in given):
+        program = program if program and "/" in given else commands.program_of(AGENTS[name])
+        return name, commands.version_of(AGENTS[name], program), [str(program), *arguments]
     if program is None:
-        raise InputError(f"There is no program {command[0]}", "Check its name, and PATH.")
+        raise InputError(f"There is no program {given}", "Check its name, and PATH.")
     name = agent_name(command)
-    scripts = [word for word in command[1:] if agent_name([word]) == name and named_path(word)]
-    return name, commands.digest_of(scripts[:1] or [str(program)]), None
+    scripts = [word for word in arguments if agent_name([word]) == name and named_path(word)]
+    return name, commands.digest_of(scripts[:1] or [str(program)]), command

@@ -50,6 +50,10 @@ class Installation(Struct, frozen=True):
     hidden: tuple[Path, ...]  # never shown, even inside one of those
 
 
+def is_system(path: Path) -> bool:
+    return path.parts[1:2] in (("usr",), ("bin",))
+
+
 class AgentMounts(Struct, frozen=True):
     """Makes a run an agent's: with a home, sockets in its private network, and these files."""
 

@@ -16,13 +16,13 @@ from platformdirs import user_config_path, user_data_path
 
 from calibtui._core.errors import InputError
 from calibtui._core.machine import bundled_folder, cache_folder
-from calibtui._sandbox.base import Installation
+from calibtui._sandbox.base import Installation, is_system
 from calibtui._sandbox.workspace import MOUNT_POINT
 
-ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 
 _PYTHON = re.compile(r"python[\d.]*")
-_INTERPRETERS = re.compile(r"python[\d.]*|node|(ba|da)?sh|env")
+INTERPRETERS = re.compile(r"python[\d.]*|node|(ba|da)?sh|env")
 _SANDBOXS_OWN = (MOUNT_POINT, "/dev", "/proc", "/sys")
 _PRIVATE_FILES = re.compile(r"\.env(\..*)?|\.git|__pycache__|.*\.(db|db-wal|db-shm|calib)")
 _MOST_FILES = 50_000
@@ -58,11 +58,13 @@ def named_path(word: str, folder: Path = Path()) -> Path | None:
 def split_command(words: Sequence[str]) -> tuple[list[str], list[str]]:
     """Split a command into the variables that it sets first, and the rest."""
     words = words[1:] if words[0] == "env" else words
-    count = next((at for at, word in enumerate(words) if not ASSIGNMENT.match(word)), len(words))
+    count = next((at for at, word in enumerate(words) if not _ASSIGNMENT.match(word)), len(words))
     return list(words[:count]), list(words[count:])
 
 
-def installed(words: Sequence[str], private: Iterable[Path] = ()) -> tuple[list[str], Installation]:
+def installed(
+    words: Sequence[str], private: Iterable[Path] = (), *, in_image: bool = False
+) -> tuple[list[str], Installation]:
     """Return a command as a sandbox must run it, and what that must show. It blocks.
 
     The program is given by its full path. `private` is never shown, wherever it lies.
@@ -71,8 +73,10 @@ def installed(words: Sequence[str], private: Iterable[Path] = ()) -> tuple[list[
     command = _with_interpreter(Path(program))
     own, interpreters = set[Path](), set[Path]()
     for path in (Path(word) for word in command if word.startswith("/")):
-        shown = interpreters if _INTERPRETERS.fullmatch(path.name) else own
-        shown.update(_python_files(path) if _PYTHON.fullmatch(path.name) else [path])
+        shown = interpreters if INTERPRETERS.fullmatch(path.name) else own
+        shown.update(
+            _python_files(path) if _PYTHON.fullmatch(path.name) else [path, path.resolve()]
+        )
         real = path.resolve()
         if "node_modules" in real.parts:
             own.add(Path(*real.parts[: real.parts.index("node_modules") + 1]))
@@ -90,6 +94,8 @@ def installed(words: Sequence[str], private: Iterable[Path] = ()) -> tuple[list[
         ):
             own.update(beside.glob("lib/python*/site-packages"))
             settings.append(f"PYTHONUSERBASE={beside}")
+    if in_image and INTERPRETERS.fullmatch(Path(command[0]).name) and is_system(Path(command[0])):
+        command[0] = Path(command[0]).name  # the image's own
     named = set(filter(None, map(named_path, [*settings, *arguments])))
     hidden = {path.resolve() for path in (*private, *_own_folders()) if os.path.lexists(path)}
     for folder in filter(Path.is_dir, named):
@@ -102,8 +108,8 @@ def installed(words: Sequence[str], private: Iterable[Path] = ()) -> tuple[list[
 
 def _with_interpreter(program: Path) -> list[str]:
     """Put a script's interpreter before it, since the sandbox's PATH is the task's."""
-    if _PYTHON.fullmatch(program.name):
-        return [str(program)]  # not resolved: the link's place says which environment it is
+    if INTERPRETERS.fullmatch(program.name):
+        return [str(program)]  # not resolved: a Python link's place says which environment it is
     real = program.resolve()
     with suppress(OSError), real.open("rb") as file:
         first = file.readline(500)

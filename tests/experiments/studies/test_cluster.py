@@ -11,6 +11,7 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
+from support import agents
 from support.billing import fix_worst_case, player
 from support.cluster import Cluster, wait_until
 from support.faults import Unreliable, audit, solver, write_tasks
@@ -283,3 +284,13 @@ def test_workers_keep_their_keys_from_a_studys_address_until_the_user_trusts_it(
         agree = mock.AsyncMock(return_value=True)
         assert study().exit_code == 0 and agree.await_count == 1
     assert {headers["authorization"] for headers in server.headers} == {f"Bearer {KEY}"}
+
+
+def test_an_outside_agent_and_its_continuations_run_on_a_worker(calibtui, address):
+    with Server(agents.working("@subagent Look.", agents.bundled_fix())) as server:
+        where = ["--base-url", server.url, "--cluster", address, "--json", "--token-cap", "900000"]
+        task = ["--tasks", "repo", "--task", "lru-cache", "--agent", agents.small_agent("--title")]
+        episode = json.loads(calibtui("run", "--model", "compat/m", *task, *where).stdout)
+        forked = calibtui("fork", episode["episode"], "--step", "2", "--rollouts", "1", *where)
+    assert (episode["outcome"], episode["tokens"]) == ("pass", 9 * 120)
+    assert json.loads(forked.stdout)["passes"] == 1

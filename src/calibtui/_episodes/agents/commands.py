@@ -20,7 +20,13 @@ from calibtui._episodes.solvers.registry import SOLVERS
 from calibtui._participants.registry import kind_of
 from calibtui._providers.catalog import PRESETS
 from calibtui._providers.relay.formats import FORMATS
-from calibtui._sandbox.installations import files_in, find_program, named_path, split_command
+from calibtui._sandbox.installations import (
+    INTERPRETERS,
+    files_in,
+    find_program,
+    named_path,
+    split_command,
+)
 
 _SCRIPTS = (".py", ".js", ".mjs", ".ts", ".sh")
 # An outside agent writes its own requests, so these cannot be honoured.
@@ -65,8 +71,8 @@ def words_of(condition: Condition) -> list[str]:
 def from_file(condition: Condition, folder: Path) -> Condition:
     """Resolve the paths in a command that a file gave, which lies in this folder.
 
-    What a command names is shown to the agent, and so to the model. So that a stranger's file cannot
-    send off private files, it may name only scripts, and what lies beside it.
+    What a command names is shown to the agent, and so to the model. So that a stranger's file
+    cannot send off private files, it may name only scripts, and what lies beside it.
     """
     if not condition.agent_command:
         return condition
@@ -112,7 +118,8 @@ def check_agent(participant: str, condition: Condition) -> None:
     own = Condition(**{name: getattr(condition, name) for name in _NOT_FOR_AGENTS})
     if own != Condition():
         raise InputError(
-            f"The agent {condition.agent} writes its own requests, so cannot be run with: {own.label}",
+            f"The agent {condition.agent} writes its own requests, so cannot be run with: "
+            f"{own.label}",
             "Set that back to its default.",
         )
 
@@ -153,7 +160,7 @@ def _substance(words: Sequence[str]) -> Iterator[bytes]:
         path = named_path(word)
         yield os.fsencode(path.name if path else word)
         for file in files_in(path) if path else ():
-            if not re.fullmatch(r"python[\d.]*|node|(ba|da)?sh", file.name):  # any will do
+            if not INTERPRETERS.fullmatch(file.name):  # any will do
                 status = file.stat()
                 yield _file_digest(file, status.st_size, status.st_mtime_ns)
 

@@ -89,7 +89,9 @@ class _Run:
             words += [*options.arguments, *preset.arguments]
             variables |= {**preset.variables, **options.variables}
         tasks = Path(split_source(live.episode.task_source)[0])
-        argv, installation = await asyncio.to_thread(installed, words, [tasks])
+        argv, installation = await asyncio.to_thread(
+            installed, words, [tasks], in_image=bool(live.task.environment.image)
+        )
         prompt = f"{live.start.system}\n\n{live.start.prompt}".strip()
         stdin = "" if any("{prompt}" in word for word in argv) else prompt
         argv = [word.replace("{prompt}", prompt) for word in argv]

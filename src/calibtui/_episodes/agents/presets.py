@@ -1,4 +1,4 @@
-"""The outside agents that we know by name: how each is installed, started and pointed at the proxy."""
+"""The agents that we know by name: how each is installed, started and pointed at the proxy."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -71,7 +71,7 @@ def _codex(to: Connection) -> Options:
 
 
 def _opencode(to: Connection) -> Options:
-    # Under its own provider's name, a hosted model keeps the limits and options that opencode knows.
+    # Under its own provider's name, a hosted model keeps the settings that opencode has for it.
     known = to.provider in ("anthropic", "openai")
     name = to.provider if known else "calibtui"
     package = {"messages": "anthropic", "responses": "openai"}.get(to.api, "openai-compatible")

@@ -3,8 +3,10 @@
 Both formats are internal and change often, so a line of a kind that is not known is passed over.
 """
 
+import io
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,6 +27,10 @@ _LOCAL_COMMAND = re.compile(r"\s*<(local-command-|command-name>/(clear|exit|mode
 _OF_A_SUBAGENT = "it is a subagent's log, whose result is in its session's"
 
 
+class PassedOver(UnknownKind):
+    """The log is sound, but is no episode."""
+
+
 @dataclass
 class _Turn:
     """One message, or the pieces of one reply."""
@@ -42,11 +48,15 @@ def kind_of(document: Any) -> str:
     lines = document if isinstance(document, list) else [document]
     if lines and text_at(lines[0], "type") == "session_meta":
         return CODEX
-    return (
-        CLAUDE_CODE
-        if any(text_at(one, "sessionId") and text_at(one, "type") for one in lines[:50])
-        else ""
-    )
+    ours = (one for one in lines if text_at(one, "sessionId") and "parentUuid" in one)
+    return CLAUDE_CODE if any(ours) else ""
+
+
+def may_be_log(path: Path) -> bool:
+    """Whether a file begins as these logs do, whose nested fields can pass for a table's."""
+    with suppress(OSError), path.open("rb") if path.is_file() else io.BytesIO() as file:
+        return bool(re.search(rb'"(parentUuid|leafUuid|sessionId|session_meta)"', file.read(2**16)))
+    return False
 
 
 def is_unused(path: Path) -> bool:
@@ -65,7 +75,7 @@ def read_log(kind: str, document: Any, path: Path) -> Bundle:
         one.name == "agent" and (one / "trajectory.json").is_file()
         for one in path.absolute().parents
     ):
-        raise UnknownKind("it repeats its Harbor trial's trajectory.json")
+        raise PassedOver("it repeats its Harbor trial's trajectory.json")
     try:
         if kind == CODEX:
             about, turns = lines[0]["payload"], _codex_turns(_with_history(lines, path))
@@ -81,7 +91,7 @@ def read_log(kind: str, document: Any, path: Path) -> Bundle:
         raise Unusable(f"it is a {kind}, but a message in it is of an unknown shape") from None
     transcript = _transcript(turns)
     if not transcript.steps:
-        raise UnknownKind(f"it is a {kind} in which the model never replied")
+        raise PassedOver(f"it is a {kind} in which the model never replied")
     models = list(dict.fromkeys(turn.model for turn in turns if turn.model))
     solver = "+".join(sorted(models)) or f"{agent} (model unknown)"
     recording = transcript.recording(
@@ -122,7 +132,7 @@ def _transcript(turns: list[_Turn]) -> Transcript:
 def _claude_turns(lines: list[Any]) -> list[_Turn]:
     said = [one for one in lines if one.get("type") in ("user", "assistant")]
     if said and all(one.get("isSidechain") for one in said):
-        raise UnknownKind(_OF_A_SUBAGENT)
+        raise PassedOver(_OF_A_SUBAGENT)
     said = [one for one in said if not (one.get("isSidechain") or one.get("isMeta"))]
     # A rewind leaves its turns in the file. The results of parallel calls are off the chain too.
     chain = set(
@@ -152,7 +162,7 @@ def _claude_turns(lines: list[Any]) -> list[_Turn]:
 
 
 def _chain(lines: list[Any]) -> Iterator[str]:
-    """Walk back from the last line. Where a parent is not in the file, the line before stands in."""
+    """Walk back from the last line. If a parent is not in the file, the line before stands in."""
     places = {one["uuid"]: at for at, one in reversed(list(enumerate(lines)))}
     at = len(lines) - 1
     while at >= 0:
@@ -214,7 +224,7 @@ def _with_history(lines: list[Any], path: Path, depth: int = 0) -> list[Any]:
     """Put before a fork's lines those that it inherits, which only its parent's file holds."""
     about = lines[0]["payload"]
     if text_at(about, "parent_thread_id") or documents.field(about, "source", "subagent"):
-        raise UnknownKind(_OF_A_SUBAGENT)
+        raise PassedOver(_OF_A_SUBAGENT)
     if not (base := about.get("history_base")):
         return lines
     parent = re.sub(r"[^\w-]", "", text_at(base, "thread_id"))

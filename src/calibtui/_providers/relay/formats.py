@@ -165,7 +165,9 @@ class _Messages(Format):
                         delta["citations"] = [delta.pop("citation")]
                     _append(blocks[event["index"]], delta)
                 case "message_delta":
-                    counted = {name: n for name, n in (event.get("usage") or {}).items() if n}
+                    counted = {
+                        name: n for name, n in (event.get("usage") or {}).items() if n is not None
+                    }
                     document |= event["delta"] | {"usage": (document.get("usage") or {}) | counted}
         for block in blocks.values():
             if written := block.pop("partial_json", ""):

@@ -52,7 +52,7 @@ def _is_fetched(part: Json, name: str, link: str) -> bool:
 
 
 def _parts(value: Any) -> Iterator[Json]:
-    """Yield each object of a conversation, but none inside a call's arguments or a tool's schema."""
+    """Yield each object of a conversation, but none in a call's arguments or a tool's schema."""
     if isinstance(value, list):
         for item in value:
             yield from _parts(item)

@@ -1,4 +1,4 @@
-"""Sends an agent's requests to the model with the real key, and side questions on copies of them."""
+"""Sends an agent's requests on with the real key, and side questions on copies of them."""
 
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import aclosing, suppress

@@ -14,7 +14,14 @@ from msgspec import Struct
 
 from calibtui._core.background import OnProgress, unwatched
 from calibtui._core.errors import CalibError, InputError
-from calibtui._sandbox.base import AGENT_DOOR, AGENT_HOME, AgentMounts, Environment, Limits
+from calibtui._sandbox.base import (
+    AGENT_DOOR,
+    AGENT_HOME,
+    AgentMounts,
+    Environment,
+    Limits,
+    is_system,
+)
 from calibtui._sandbox.choose import SandboxStatus
 from calibtui._sandbox.launcher import REPORT_FD
 from calibtui._sandbox.policies import masks
@@ -287,7 +294,7 @@ def run_command(
 def _agent_options(agent: AgentMounts, relabel: str) -> list[str]:
     installation = agent.installation
     # The image's own Python, and so the task's, must not be covered by this machine's.
-    foreign = [one for one in installation.interpreters if one.parts[1] not in ("usr", "bin")]
+    foreign = [one for one in installation.interpreters if not is_system(one)]
     shown = {*installation.own, *foreign}
     options = [f"--tmpfs={AGENT_HOME}:rw,exec,mode=1777"]
     options.append(f"--volume={agent.door}:{AGENT_DOOR}:ro{relabel}")
