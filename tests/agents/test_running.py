@@ -193,3 +193,25 @@ async def test_storage_grows_with_each_steps_new_content_and_not_with_its_histor
     await run(bench, working(*steps), max_steps=20, phases=())
     sizes = dict(bench.rows("SELECT step, sum(length(data)) FROM events GROUP BY step"))
     assert 3000 < sizes[12] < 1.05 * sizes[2] < 3 * 3000
+
+
+async def test_a_server_that_would_drop_the_tools_is_an_error_and_no_failure_of_the_model(bench):
+    live = await prepare(bench, working(FIX))
+    bench.server.pages["/props"] = {"chat_template_caps": {"supports_tools": False}}
+    grade = await play(live)
+    assert (grade.outcome, bench.server.bodies) == ("error", []) and "no tools" in grade.detail
+
+
+async def test_an_episode_that_was_stopped_amid_a_subagent_goes_on(bench):
+    script = working(FIX, ["@subagent One.", "@subagent Two."])
+    hanging = Turn("Hm", hang=True)
+    live = await prepare(
+        bench, lambda body: hanging if '"Two."' in json.dumps(body) else script(body), phases=()
+    )
+    playing = asyncio.create_task(play(live))
+    await asyncio.to_thread(bench.server.hanging.wait, 60)
+    playing.cancel()
+    await asyncio.wait([playing])
+    bench.server.script, sent = script, len(bench.server.bodies)
+    assert (await play(live)).outcome == "pass"
+    assert (len(bench.server.bodies) - sent, len(of_type(live.events, Auxiliary))) == (2, 2)

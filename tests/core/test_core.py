@@ -112,7 +112,8 @@ def test_different_conditions_share_neither_id_nor_label():
         "mid": [None, "doubling", "half-way", "first-edit"],
     }
     plugins = {"estimator": ["", "yes-no", "inline"], "agent": ["", "yes-no", "inline"]}
-    assert (*choices, *asking, *plugins) == Condition.__struct_fields__
+    outside = ("agent_version", "agent_command")  # the first is a digest of the second
+    assert (*choices, *asking, *plugins, *outside) == Condition.__struct_fields__
     conditions = [
         Condition(**dict(zip(group, values, strict=True)))
         for group in (choices, asking, plugins)

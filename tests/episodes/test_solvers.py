@@ -6,6 +6,7 @@ import pytest
 from support.episodes import CODE, HINT, LOOK, REPO, SOLUTION, SUBMIT, of_type, solver, stated
 from support.server import Turn
 
+from calibtui._core.condition import Condition
 from calibtui._core.errors import InputError
 from calibtui._core.events import Checkpoint, Finished
 from calibtui._core.grades import Grade
@@ -135,5 +136,6 @@ async def test_a_resumable_one_is_resumed_and_forked(bench, agent):
 async def test_an_agent_needs_a_repo_task_and_the_default_has_no_name(bench, agent):
     with pytest.raises(InputError, match="a code task has none"):
         await bench.prepare(CODE, [], **agent(until_submitted))
-    with pytest.raises(InputError, match="It is the default"):
-        await bench.prepare(REPO, [], agent="tool-loop")
+    with pytest.raises(InputError, match="There is no agent called 'one-shot'"):
+        await bench.prepare(REPO, [], agent="one-shot")
+    assert Condition().with_agent("tool-loop") == Condition()

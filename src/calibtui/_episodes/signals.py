@@ -28,6 +28,10 @@ class AwaitingApproval(Struct, frozen=True):
     call: ToolCall
 
 
+class StartingAgent(Struct, frozen=True):
+    pass
+
+
 class Replaying(Struct, frozen=True):
     """An outside agent is being brought back to a step."""
 
@@ -43,6 +47,8 @@ class Grading(Struct, frozen=True):
     pass
 
 
-Activity = Acting | Asking | RunningTool | AwaitingApproval | Replaying | Paused | Grading
+Activity = (
+    Acting | Asking | RunningTool | AwaitingApproval | StartingAgent | Replaying | Paused | Grading
+)
 Signal = Event | Activity | Fragment | Retry | Reasked | Notice
 Watcher = Callable[[Signal], None]

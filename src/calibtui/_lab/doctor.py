@@ -21,6 +21,7 @@ from calibtui._core.visibility import View
 from calibtui._episodes.solvers.registry import SOLVERS
 from calibtui._estimators.registry import ESTIMATORS
 from calibtui._estimators.stated import STATED
+from calibtui._lab.agents import known_agents
 from calibtui._participants.base import Answer, Participant, Question, Reasked
 from calibtui._participants.registry import PARTICIPANTS, kind_of
 from calibtui._providers.base import ProviderError
@@ -87,6 +88,9 @@ class Doctor:
         for one in await asyncio.to_thread(lambda: [*survey(), engine_status()]):
             found.append(Diagnosis("sandbox", one.name, "ok" if one.works else "off", one.note))
         found.append(await _attempt("sandbox", "grader", _grader(runner)))
+        for name, title, install in await asyncio.to_thread(known_agents):
+            note = f"not installed: {install}" if install else title
+            found.append(Diagnosis("agents", name, "off" if install else "ok", note))
         found.append(Diagnosis("providers", "sim", "ok", "simulated; needs no key"))
         for preset in PRESETS.values():
             if preset.name != provider:

@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from calibtui._core.background import finish_despite_cancel
 from calibtui._core.errors import CalibError
 from calibtui._core.events import Acted, Auxiliary, Overflowed, Requested
 from calibtui._core.messages import Notice, Retry
@@ -23,7 +24,7 @@ from calibtui._episodes.agents.proxy import Call, Proxy
 from calibtui._episodes.agents.recorder import Recorder
 from calibtui._episodes.agents.workspace import WatchedWorkspace
 from calibtui._episodes.live import LiveEpisode
-from calibtui._episodes.signals import Replaying
+from calibtui._episodes.signals import Replaying, StartingAgent
 from calibtui._episodes.solvers.base import AttemptOver
 from calibtui._providers.catalog import PRESETS
 from calibtui._providers.remote import ATTEMPTS, THROTTLED_ATTEMPTS, stall_seconds
@@ -70,13 +71,14 @@ class _Run:
         # The last step whose files were stored. An interruption may have come one step later.
         self._checked_at = max((e.step for e in live.events if isinstance(e, Requested)), default=0)
         self._rebuilt = not self._checked_at
-        self._replayed = asyncio.Event()
+        self._replayed = asyncio.Event()  # calls that were not recorded may go to the model
         if not self._steps:
             self._replayed.set()
 
     async def until_it_ends(self, workspace: Workspace) -> str:
         live = self._live
         assert live.sandbox is not None
+        live.show(StartingAgent())
         words = await asyncio.to_thread(commands.words_of, live.episode.condition)
         variables = {
             name: value for one in proxy_variables(URL).values() for name, value in one.items()
@@ -170,18 +172,20 @@ class _Run:
             live.show(Replaying(recorded.step, len(self._steps)))
             self._conversation.note_step(call.said, recorded.reply, recorded.document)
             call.serve_again(recorded.document)
+            if recorded.step > self._checked_at:  # it was stopped here, perhaps amid a subagent
+                self._replayed.set()
             return
         self._replayed.set()
+        self._auxiliary = [one for one in self._auxiliary if one.purpose == "title"]
+        if call.said.tools:
+            await self.recorder.relay_for(call).require_tools()
         recording = self.recorder.record_request(call)
-        if taken >= live.start.budget:
-            await recording
-            raise AttemptOver("out of steps")
-        if asking.may_hold(live):
-            await recording
-            await self.recorder.checkpoint()
-        else:  # the files are read while the model is, and before the agent has its reply
-            call.before_answer = asyncio.ensure_future(recording)
         try:
+            if taken >= live.start.budget:
+                raise AttemptOver("out of steps")
+            if asking.may_hold(live):
+                await asyncio.shield(recording)
+                await self.recorder.checkpoint()
             asking.check_spending(live)
             if not call.abandoned:  # it will send the request again
                 relayed = await self.recorder.take_step(call)
@@ -189,14 +193,13 @@ class _Run:
                     self._count_auxiliary()
                     self._stop_if_hopeless(relayed.throttled)
         finally:
-            if call.before_answer:
-                await call.before_answer
+            await finish_despite_cancel(recording)
 
     async def _other(self, call: Call, purpose: str) -> None:
-        if not self._replayed.is_set() or purpose == "title":
-            if recorded := self._recorded(call, purpose):
-                call.serve_again(recorded.document)
-                return
+        if recorded := self._recorded(call, purpose):
+            call.serve_again(recorded.document)
+            return
+        if purpose != "title":
             self._busy -= 1  # a replay that waits for this call will never go on
             try:
                 await self._replayed.wait()

@@ -11,7 +11,7 @@ STEP = ""
 _SUBAGENT_HEADERS = ("x-claude-code-agent-id", "x-openai-subagent", "x-parent-session-id")
 _TITLE = re.compile(
     r"^\W*title\b|title generator|\b(generate|write|give|create|suggest|make|produce|provide)\b"
-    r"[^.\n]{0,40}\b(title|name for (this|the) (chat|session|conversation|task))\b",
+    r"[^.\n]{0,40}\b(titles?|name for (this|the) (chat|session|conversation|task))\b",
     re.IGNORECASE,
 )
 _SUMMARY = re.compile(

@@ -47,7 +47,7 @@ class Call:
 
     async def begin(self, status: int, headers: dict[str, str]) -> None:
         if self.before_answer:
-            await self.before_answer
+            await asyncio.shield(self.before_answer)
         self.response = web.StreamResponse(status=status, headers=headers)
         with suppress(ConnectionError):
             await self.response.prepare(self._http)

@@ -46,6 +46,7 @@ class Recorder:
         self._files, self._provider = files, live.participant.provider
         self._pool = RequestPool(live.events)
         self._next: AgentRequest | None = None  # the request for the next step, as recorded
+        self._recording_request: asyncio.Task[None] | None = None
         self._stepping = asyncio.Lock()
         self._recording = asyncio.Lock()  # a request is packed and recorded as one move
 
@@ -91,11 +92,20 @@ class Recorder:
             call.refuse(502, str(relayed.error))
         return relayed
 
-    async def record_request(self, call: Call) -> None:
-        """Record what the last step led to, and then the request for the next."""
+    def record_request(self, call: Call) -> asyncio.Task[None]:
+        """Begin to record what the last step led to, and then the request for the next.
+
+        The model may be asked meanwhile. The agent has no reply until its files have been read.
+        """
+        change = None if self._results_recorded else asyncio.create_task(self._look())
+        call.before_answer = change
+        self._recording_request = asyncio.create_task(self._record_request(call, change))
+        return self._recording_request
+
+    async def _record_request(self, call: Call, change: Awaitable[Change] | None) -> None:
         live = self.live
-        if not any(isinstance(event, Requested) for event in since_last(live.events, Acted)):
-            await self._record_results()
+        if change:
+            await self._record_results(await change)
             for text in latest_words(call.said)[-1:] if live.step else ():
                 await live.record(Told(step=live.step, text=text))
         if self._next is None or self._next.body != call.request.body:
@@ -110,8 +120,8 @@ class Recorder:
         live = self.live
         live.show(Acting(live.step + 1))
         relayed = await self.pass_on(call, live.show)
-        if call.before_answer:
-            await call.before_answer
+        if self._recording_request:
+            await asyncio.shield(self._recording_request)
         if relayed.reply is None:
             if relayed.error and not call.hung_up:  # which is the agent's own choice
                 self.failures.append(relayed.error)
@@ -144,8 +154,8 @@ class Recorder:
         """Record the end of the attempt, once the agent has gone, so that POST can be asked."""
         live, last = self.live, last_step(self.live.events)
         assert last is not None
-        if not any(isinstance(event, Requested) for event in since_last(live.events, Acted)):
-            await self._record_results()
+        if not self._results_recorded:
+            await self._record_results(await self._look())
             sent = next(one for one in reversed(live.events) if isinstance(one, Requested))
             request = self._pool.unpack(sent.request)
             format = FORMATS[request.api]
@@ -161,9 +171,12 @@ class Recorder:
                 Checkpoint(step=step, snapshot=root, ending=ending, diff=diff), blobs
             )
 
-    async def _record_results(self) -> None:
-        live, change = self.live, await self._look()
-        calls = pending_calls(live.events)
+    @property
+    def _results_recorded(self) -> bool:
+        return any(isinstance(event, Requested) for event in since_last(self.live.events, Acted))
+
+    async def _record_results(self, change: Change) -> None:
+        live, calls = self.live, pending_calls(self.live.events)
         for call in calls:
             result = self.conversation.results.get(call.id, Message("tool", NO_RESULT))
             summary = "error" if result.is_error else size_of(result.text)

@@ -8,8 +8,8 @@ import msgspec
 from msgspec.structs import replace
 
 from calibtui._core.messages import AgentRequest, OnStream, Reply, Request, ToolCall
-from calibtui._providers import settings
-from calibtui._providers.base import Client, Relayed
+from calibtui._providers import discovery, settings
+from calibtui._providers.base import Client, ProviderError, Relayed
 from calibtui._providers.dialect import DIALECTS, build_body
 from calibtui._providers.draft import LIMITS
 from calibtui._providers.failures import Abandoned, Failure, from_body
@@ -66,6 +66,21 @@ class Relay(RemoteProvider):
         message = replace(message, tool_calls=whole) if unique else message
         document = clean(self._format.assemble(events, calls))
         return Relayed(replace(reply, message=message, sent={}), document)
+
+    async def require_tools(self) -> None:
+        """Raise if the server would drop an agent's tools unseen, and so fail its every attempt."""
+        if self._drops_tools is None:
+            try:
+                where = self._parent._transport, self._endpoint, self._model
+                self._drops_tools = await discovery.drops_tools(*where)
+            except Failure:
+                self._drops_tools = False
+        if self._drops_tools:
+            raise ProviderError(
+                "model",
+                f"The chat template of {self._model} has no tools, so the server drops the agent's",
+                "Give llama-server one that has, with --chat-template-file.",
+            )
 
     async def count_tokens(self, request: AgentRequest, client: Client) -> None:
         """Pass on a request that only counts tokens, which is free."""

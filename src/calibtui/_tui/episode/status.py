@@ -20,6 +20,7 @@ from calibtui._episodes.signals import (
     Paused,
     Replaying,
     RunningTool,
+    StartingAgent,
 )
 from calibtui._render.palette import OUTCOME_MARKS, Palette
 from calibtui._tui.base import app_of
@@ -75,6 +76,8 @@ def activity_words(tab: TabState) -> str:
             return f"asking {phase.upper() if phase else 'your question'}…{suffix}"
         case RunningTool(call=call):
             return f"running {one_line(call.name, 30)}…{suffix}"
+        case StartingAgent():
+            return f"starting {one_line(tab.episode.condition.agent)}…{suffix}"
         case Replaying(step=step, steps=steps):
             return f"replaying step {step} of {steps}…{suffix}"
         case Grading():

@@ -259,7 +259,6 @@ _WAYS_IN = (
     ("enter", "Choose a model, then a task, and watch. `sim/` needs no key", ""),
     ("type", "A real model: `anthropic`, `openai`, `ollama`, or `local` to run one here", ""),
     ("^g", "A real agent: `claude-code`, `codex`, `opencode`, `mini-swe-agent`", "screen.agent"),
-    ("tab", "Tasks: bundled, generated, benchmarks to download, or your own", ""),
     *(
         (NAVIGATION[name].key.upper(), NAVIGATION[name].meaning, f"app.go('{name}')")
         for name in ("game", "people", "study")
