@@ -60,15 +60,11 @@ def main() -> None:
         diff = db.execute(written).fetchone()[0]
         proxied = json.loads(diff[diff.index("+[") + 1 : diff.rindex("]") + 1])
     added = [ours - theirs for ours, theirs in zip(proxied, direct, strict=True)]
-    print(
-        f"First byte: {statistics.median(direct):.1f} ms directly, {statistics.median(proxied):.1f} ms by the proxy"
-    )
-    print(
-        f"Added: median {statistics.median(added):.1f} ms, 95% {statistics.quantiles(added, n=20)[-1]:.1f} ms"
-    )
-    print(
-        f"Storage: {sizes[STEPS - 1] / sizes[2]:.2f}x late against early, {sizes[2] / 4000:.1f}x the new content"
-    )
+    median, high = statistics.median, statistics.quantiles(added, n=20)[-1]
+    print(f"First byte: {median(direct):.1f} ms directly, {median(proxied):.1f} ms by the proxy")
+    print(f"Added: median {median(added):.1f} ms, 95% {high:.1f} ms")
+    late, early = sizes[STEPS - 1], sizes[2]
+    print(f"Storage: {late / early:.2f}x late against early, {early / 4000:.1f}x the new content")
 
 
 if __name__ == "__main__":

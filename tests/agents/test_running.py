@@ -206,10 +206,13 @@ async def test_an_episode_that_was_stopped_amid_a_subagent_goes_on(bench):
     script = working(FIX, ["@subagent One.", "@subagent Two."])
     hanging = Turn("Hm", hang=True)
     live = await prepare(
-        bench, lambda body: hanging if '"Two."' in json.dumps(body) else script(body), phases=()
+        bench,
+        lambda body: hanging if '"Two."' in json.dumps(body) else script(body),
+        small_agent("--stream"),
+        phases=(),
     )
     playing = asyncio.create_task(play(live))
-    await asyncio.to_thread(bench.server.hanging.wait, 60)
+    assert await asyncio.to_thread(bench.server.hanging.wait, 60)
     playing.cancel()
     await asyncio.wait([playing])
     bench.server.script, sent = script, len(bench.server.bodies)

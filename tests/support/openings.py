@@ -29,7 +29,7 @@ def _board(file):
 
 # Each opening has ways that it takes in turn. With none, the launch itself leads there.
 OPENINGS = {
-    "picker": ["f2"],
+    "picker": ["f2", "f2 <PickerScreen> 1.5 ctrl+g <AgentDialog>"],
     "live": [
         f"f2 {_START} 0.5",
         f"f2 escape tab 0.2 escape {_START} ?tell t <Form>",

@@ -69,7 +69,8 @@ def attach(command: tuple[str, ...], as_json: bool, **options: Any) -> None:
 
 def _ask(detail: str) -> bool | None:
     """Ask for the verdict, before the agent's own forecasts are shown and could sway it."""
-    common.note(detail)
+    if detail:
+        common.note(detail)
     if not (sys.stdin.isatty() and sys.stderr.isatty()):
         return None
     choices = click.Choice(["y", "n", "l"], case_sensitive=False)

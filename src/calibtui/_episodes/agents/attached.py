@@ -201,7 +201,7 @@ def _environment(url: str, provider: str) -> dict[str, str]:
 
 async def _checked(check: str, output: int | None) -> Grade:
     if not check:
-        return Grade("ungraded", detail="It has been given no verdict yet.")
+        return Grade("ungraded")
     async with _process("/bin/sh", "-c", check, stdout=output) as process:
         status = await process.wait()
     said = f"`{one_line(check, 200)}` exited with status {status}"

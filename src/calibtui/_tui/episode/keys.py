@@ -24,7 +24,7 @@ from calibtui._tui.episode.cards import ForecastCard
 from calibtui._tui.episode.compare import CompareDialog
 from calibtui._tui.episode.files import FilesDialog
 from calibtui._tui.episode.player import Player
-from calibtui._tui.episode.tab_state import TabState
+from calibtui._tui.episode.tab_state import ELSEWHERE, TabState
 from calibtui._tui.episode.tabs import tabs_of
 from calibtui._tui.episode.transcript import Transcript
 from calibtui._tui.notes_and_export import edit_note, export_bundle
@@ -276,9 +276,14 @@ def run_again(screen: TabScreen, tab: TabState) -> None:
     "x",
     "stop",
     "Stop what is running; nothing recorded is lost",
-    lambda tab: tab.busy and not tab.player,
+    lambda tab: tab.busy and not tab.player and tab.progress != ELSEWHERE,
 )
 def stop(screen: TabScreen, tab: TabState) -> None:
+    tab.stop()
+
+
+@command("x", "stop watching", "Stop watching; it runs on", lambda tab: tab.progress == ELSEWHERE)
+def stop_watching(screen: TabScreen, tab: TabState) -> None:
     tab.stop()
 
 

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from calibtui._forecasts.track_record import TrackRecord
     from calibtui._lab.runs import EpisodePlan
 
+ELSEWHERE = "running elsewhere…"  # the progress of an episode that another process runs
+
 
 class TabState:
     """One tab. Totals are kept as events arrive, so that step 1,000 costs what step 1 did."""

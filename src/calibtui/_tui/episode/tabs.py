@@ -19,7 +19,7 @@ from calibtui._runs.runner import Setup, setup_of
 from calibtui._tasks.task import Task
 from calibtui._tui.base import BaseApp
 from calibtui._tui.episode.player import Player
-from calibtui._tui.episode.tab_state import TabState
+from calibtui._tui.episode.tab_state import ELSEWHERE, TabState
 from calibtui._tui.person.panel import Assignment, PersonPanel
 from calibtui._tui.picker.preparing import make_ready
 from calibtui._tui.widgets.dialogs import HOW_TO_RAISE
@@ -150,7 +150,7 @@ class EpisodeTabs:
                 tab.receive(event)
 
         if tab.grade is None:
-            tab.viewport.following, tab.progress = True, "running elsewhere…"
+            tab.viewport.following, tab.progress = True, ELSEWHERE
             self.work_on(tab, follow())
         return tab
 
