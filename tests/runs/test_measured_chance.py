@@ -117,10 +117,11 @@ FALL_AT_4 = [8, 7, 9, 8, 1, 0, 0, 0]
         (
             {0: 0.9},
             [10] * 8,
-            "Lost at step 8: the chance fell from 100% to 0% (the failure itself)",
+            "Lost at step 8: the chance fell from 100% (steps 0–7 pooled) to 0% (the failure",
         ),
         ({0: 0.9}, [5, 6, 4, 5, 3, 4, 3, 4], "No clear fall"),
-        ({0: 0.9}, [0] * 8, "No clear fall"),
+        ({0: 0.9}, [0] * 8, "No drop"),
+        ({0: 0.9}, [6, 5, 7, 6, 5, 7, 6, 6], "No drop"),
     ],
 )
 def test_where_it_was_lost_and_when_it_was_noticed(stated, passes, sentence):

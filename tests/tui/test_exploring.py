@@ -10,6 +10,7 @@ from calibtui._core.errors import InputError
 from calibtui._core.events import Acted
 from calibtui._core.messages import Message, Reply
 from calibtui._exchange.reading import read_file
+from calibtui._tasks.catalog import find_task, load_tasks
 from calibtui._tui.episode.entries import Entry, TextEntry
 from calibtui._tui.episode.exploring import read_steps
 from calibtui._tui.episode.status import large
@@ -100,6 +101,26 @@ async def test_measure_and_ask_again():
             await app.type("sim/skill=0.4")
             await app.press("enter")
             await app.see("A sim/skill=0.4 observing [simulated]", "40%")
+
+
+async def test_one_key_finds_where_a_run_was_lost_and_another_opens_that_diff():
+    sandbox_or_skip()
+    fixed = find_task(load_tasks("repo"), "lru-cache").reference
+    fix = Turn(
+        calls=[("write_file", {"path": path, "content": fixed[path].decode()}) for path in fixed]
+    )
+    spoil = Turn(calls=[("write_file", {"path": "stash/cache.py", "content": "spoilt = 1\n"})])
+    with Server(solver(fix, spoil, LOOK, SUBMIT)) as server:
+        async with running_app(base_url=server.url) as app:
+            await app.start("compat/m", "lru-cache")
+            await app.finish()
+            server.script = lambda body: SUBMIT if len(body["messages"]) > 2 else fix
+            await app.press("L")
+            await app.see("At most 150 continuations")
+            await app.press("enter")
+            await app.see("Lost at step 2:", "never said that it had noticed", "L where lost")
+            await app.press("o")
+            await app.see("Files after step 2", "- class Cache:")
 
 
 async def test_note_search_and_export_from_the_history():

@@ -35,6 +35,7 @@ from calibtui._core.timeline import verdict
 from calibtui._episodes.live import LiveEpisode
 from calibtui._lab import lab as engine
 from calibtui._lab.plan import Plan
+from calibtui._lab.runs import LocatePlan
 from calibtui._runs.frontend import Frontend
 from calibtui._store.store import database_path
 
@@ -133,8 +134,9 @@ class Lab:
         *,
         step: int | None = None,
         every: int | None = None,
-        rollouts: int = 10,
-        concurrency: int = 4,
+        locate: bool = False,
+        rollouts: int | None = None,
+        concurrency: int | None = None,
         max_cost: float | str | None = None,
         token_cap: int | None = None,
         resume: bool = False,
@@ -161,7 +163,8 @@ class Lab:
                 Chance(**one, chance=one["passes"] / one["rollouts"] if one["rollouts"] else None)
                 for one in plan.records()
             )
-            return _whole(plan, Measurement(tuple(chances), estimate))
+            finding = plan.finding() if isinstance(plan, LocatePlan) else None
+            return _whole(plan, Measurement(tuple(chances), estimate, finding))
 
         return self._call(work, options)
 

@@ -115,6 +115,7 @@ class Measurement:
 
     chances: tuple[Chance, ...]
     estimate: Estimate
+    located: dict[str, Any] | None = None  # with `locate`: shape, lost, sure and rollouts
 
 
 @dataclass(frozen=True)

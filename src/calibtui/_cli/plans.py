@@ -18,7 +18,7 @@ from calibtui._core.timeline import own_forecasts, verdict
 from calibtui._episodes.live import LiveEpisode
 from calibtui._episodes.signals import Signal
 from calibtui._lab.plan import Listener, Plan, SignalNotes
-from calibtui._lab.runs import AskPlan, ForkPlan, RunPlan, episode_record, outcome_of
+from calibtui._lab.runs import AskPlan, ForkPlan, LocatePlan, RunPlan, episode_record, outcome_of
 from calibtui._render.palette import EITHER
 from calibtui._render.summary_line import forecast_chain, grade_text, said
 from calibtui._runs.caps import Cap
@@ -192,8 +192,11 @@ class ForkPrinter(Printer):
 
     def conclude(self) -> None:
         if self.as_json:
-            records = self._plan.records()
-            common.print_json(records if self._many else records[0])
+            plan, records = self._plan, self._plan.records()
+            if isinstance(plan, LocatePlan):
+                common.print_json(plan.finding() | {"steps": records})
+            else:
+                common.print_json(records if self._many else records[0])
             return
         from calibtui._cli.steps import print_chances
 

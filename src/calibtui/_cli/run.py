@@ -92,11 +92,18 @@ def run(task_ids: tuple[str, ...], as_json: bool, **options: Any) -> None:
 @click.argument("episode_id", metavar="EPISODE")
 @_step_option
 @_every_option
+@click.option("--locate", is_flag=True, help="Find where a failed run was lost, in few rollouts.")
 @click.option(
-    "--rollouts", type=common.POSITIVE, metavar="K", help="Continuations a step.  [default: 10]"
+    "--rollouts",
+    type=common.POSITIVE,
+    metavar="K",
+    help="Continuations a step, 10 by default. With --locate, the most in all, 150 by default.",
 )
 @click.option(
-    "--concurrency", type=common.POSITIVE, metavar="N", help="How many at once.  [default: 4]"
+    "--concurrency",
+    type=common.POSITIVE,
+    metavar="N",
+    help="How many at once: 4 by default, or 1 with --locate.",
 )
 @costs.cap_options
 @click.option("--resume", is_flag=True, help="Count stored continuations, and finish stopped ones.")
@@ -116,12 +123,17 @@ def fork(episode_id: str, dry_run: bool, as_json: bool, **options: Any) -> None:
     With --model, --variant or --message the runs are forks, and measure the changed episode.
     """
     from calibtui._cli.plans import ForkPrinter, estimate_record, show_plan
+    from calibtui._cli.steps import print_changes
+    from calibtui._lab.runs import LocatePlan
 
     async def work(lab: Lab) -> int:
         plan = await lab.runs.plan_fork(episode_id, **given(options))
         if not dry_run:
             many = bool(options["every"])
-            return await show_plan(plan, ForkPrinter(plan, as_json=as_json, many=many))
+            status = await show_plan(plan, ForkPrinter(plan, as_json=as_json, many=many))
+            if isinstance(plan, LocatePlan) and not as_json and (lost := plan.finding()["lost"]):
+                await print_changes(lab, plan.measurement.events, lost["first"], lost["last"])
+            return status
         common.note(plan.summary)
         if as_json:
             common.print_json({"continuations": plan.jobs, **estimate_record(plan.cap)})

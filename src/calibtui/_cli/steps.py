@@ -11,9 +11,11 @@ if TYPE_CHECKING:
 
     from calibtui._core.episode import Episode
     from calibtui._core.events import Event
+    from calibtui._lab.lab import Lab
     from calibtui._runs.measured_chance import Measured
 
 _CHART_SIZE = (72, 14)
+_DIFF_LINES = 40
 
 
 def print_chances(
@@ -46,3 +48,19 @@ def print_chances(
         )
     elif sentence := chance.loss_sentence(events, measured, loss):
         common.console().print(sentence)
+
+
+async def print_changes(lab: Lab, events: Sequence[Event], first: int, last: int) -> None:
+    """Print the start of what these steps changed in the files, if there are any."""
+    from calibtui._core.text import printable
+    from calibtui._core.timeline import latest_snapshot
+
+    lines: list[str] = []
+    for step in range(first, last + 1) if latest_snapshot(events) else ():
+        *_, diff, _ = await lab.episodes.step_files(events, step)
+        lines += [f"Step {step} changed{':' if diff else ' no file.'}", *diff.splitlines()]
+        if len(lines) > _DIFF_LINES:
+            lines[_DIFF_LINES:] = ["… The app shows the rest."]
+            break
+    for line in lines:
+        common.console().print(printable(line), markup=False, soft_wrap=True)

@@ -31,11 +31,13 @@ from calibtui._runs.batch import Batch, plan_batch
 from calibtui._runs.caps import Cap, cap_for
 from calibtui._runs.cost_estimates import estimate_continuations, estimate_episode
 from calibtui._runs.forks import Change, check_fork, check_forkable, fork
+from calibtui._runs.locating import MOST_ROLLOUTS, Search
 from calibtui._runs.measured_chance import AT_ONCE, ROLLOUTS, Measured, Measurement
 from calibtui._runs.retrospective import RetrospectiveQuery
 from calibtui._runs.runner import Runner, Setup, setup_of, with_agent_found
 from calibtui._runs.scheduler import BuildEpisode, EpisodeJob, Scheduler
 from calibtui._runs.task_checks import Checker, LeftOut
+from calibtui._runs.turning_point import find_loss, steps_in_play
 from calibtui._runs.usable_tasks import without_problems
 from calibtui._tasks.catalog import load_tasks
 from calibtui._tasks.generators.sets import task_by_id
@@ -89,8 +91,9 @@ class Runs:
         *,
         step: int | None = None,
         every: int | None = None,
-        rollouts: int = ROLLOUTS,
-        concurrency: int = AT_ONCE,
+        locate: bool = False,
+        rollouts: int | None = None,
+        concurrency: int | None = None,
         max_cost: MaxCost = None,
         token_cap: int | None = None,
         resume: bool = False,
@@ -109,14 +112,26 @@ class Runs:
         task = await runner.task_of(parent) if isinstance(episode, str) else None
         if task and parent.condition.has_outside_agent:
             await asyncio.to_thread(words_of, parent.condition)  # which must be the same version
-        steps = _one_step(step, every) or measured_chance.every_nth_step(
-            events, parent.task_kind, every or 1
-        )
         change = Change(model, variant, message, base_url)
-        earlier = await measured_chance.earlier_runs(runner.store, parent, change) if resume else ()
-        measurement = Measurement(parent, events, steps, rollouts, concurrency, change, earlier)
+        if locate and (step is not None or every or change.differences(parent)):
+            raise InputError(
+                "--locate chooses its own steps, in the episode as it was",
+                "Leave out --step, --every, --model, --variant and --message.",
+            )
+        earlier: Sequence[tuple[Episode, str]] = ()
+        if resume or locate:
+            earlier = await measured_chance.earlier_runs(runner.store, parent, change)
+        if locate:
+            size = steps_in_play(events), rollouts or MOST_ROLLOUTS, concurrency or 1
+            measurement: Measurement = Search(parent, events, *size, change, earlier)
+        else:
+            steps = _one_step(step, every) or measured_chance.every_nth_step(
+                events, parent.task_kind, every or 1
+            )
+            each, at_once = rollouts or ROLLOUTS, concurrency or AT_ONCE
+            measurement = Measurement(parent, events, steps, each, at_once, change, earlier)
         cap = cap_for(measurement.estimate, chosen_limit(max_cost, token_cap))
-        return ForkPlan(runner, measurement, task, cap)
+        return (LocatePlan if locate else ForkPlan)(runner, measurement, task, cap)
 
     async def plan_ask(
         self,
@@ -363,9 +378,7 @@ class ForkPlan(Plan[list[Measured]]):
         await measurement.run(self.runner, task, self.cap, ended, listener.signal)
         measured = measured_chance.tally(measurement.all_outcomes)
         self.errors = sum(outcome == "error" for _, outcome in measurement.outcomes)
-        if measurement.trouble:
-            graded = sum(one.rollouts for one in measured)
-            self.stopped = f"{graded} of {measurement.total} were graded. {measurement.trouble}"
+        self.stopped = measurement.shortfall
         return measured
 
     def records(self) -> list[dict[str, Any]]:
@@ -387,6 +400,33 @@ class ForkPlan(Plan[list[Measured]]):
             for measured in [by_step.get(step) or Measured(step, 0, 0)]
             for low, high in [measured.interval or (None, None)]
         ]
+
+
+class LocatePlan(ForkPlan):
+    """Measures only what is needed to say where a run was lost."""
+
+    @property
+    def summary(self) -> str:
+        if not self.jobs:
+            return "The stored continuations are enough."
+        return f"At most {super().summary}"
+
+    def records(self) -> list[dict[str, Any]]:
+        return [one for one in super().records() if one["rollouts"] or one["left_out"]]
+
+    def finding(self) -> dict[str, Any]:
+        """Return the answer as `fork --locate --json` prints it."""
+        search = self.measurement
+        loss = find_loss(search.events, measured_chance.tally(search.all_outcomes))
+        shape, lost = loss.shape if loss else "none", None
+        if loss and shape == "drop":
+            lost = {"first": loss.after_step + 1, "last": loss.by_step}
+        return {
+            "shape": "gradual" if shape == "unclear" else shape,
+            "lost": lost,
+            "sure": loss is not None and shape != "unclear",
+            "rollouts": len(search.outcomes),
+        }
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """Measures the true chance at a step, as the pass rate of fresh continuations from there."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
@@ -25,6 +25,10 @@ from calibtui._tasks.task import Task
 MOST_CONTINUATIONS = 100_000
 ROLLOUTS, AT_ONCE = 10, 4  # unless the user says otherwise; one rollout a step measures nothing
 UNFINISHED = ("error", "interrupted")
+
+Round = list[
+    tuple[int, Episode | None]
+]  # each continuation's step, and its episode if it has begun
 
 
 @dataclass(frozen=True)
@@ -117,15 +121,11 @@ class Measurement:
         return len(self.steps) * self.rollouts
 
     @cached_property
-    def to_run(self) -> list[tuple[int, Episode | None]]:
-        """The step of each continuation that is left, and its episode if it has begun.
-
-        Round by round, so that stopping early leaves every step with an equal share.
-        """
+    def to_run(self) -> Round:
+        """Those that are left, step after step, so that stopping early leaves equal shares."""
         begun = Counter(child.fork_step for child, _ in self._earlier)
-        stopped = [child for child, outcome in self._earlier if outcome in UNFINISHED]
         fresh = [step for n in range(self.rollouts) for step in self.steps if n >= begun[step]]
-        return [*((one.fork_step or 0, one) for one in stopped), *((step, None) for step in fresh)]
+        return [*self._stopped, *((step, None) for step in fresh)]
 
     @property
     def estimate(self) -> CostEstimate:
@@ -137,6 +137,12 @@ class Measurement:
         """Each step and outcome, including those that finished before it was resumed."""
         done = [(one.fork_step or 0, end) for one, end in self._earlier if end not in UNFINISHED]
         return done + self.outcomes
+
+    @property
+    def shortfall(self) -> str:
+        """After `run`, what was left undone and why, if anything was."""
+        graded = sum(outcome not in UNFINISHED for _, outcome in self.all_outcomes)
+        return self.trouble and f"{graded} of {self.total} were graded. {self.trouble}"
 
     async def run(
         self,
@@ -169,19 +175,29 @@ class Measurement:
             on_end(live)
 
         scheduler = Scheduler(cap, self.concurrency)
-        await scheduler.run(
-            EpisodeJob(
-                runner=runner,
-                setup=setup,
-                build=partial(build, step, begun),
-                on_end=ended,
-                estimate=self._each[step],
-                kind=step,
+        async for batch in self._rounds():
+            due = len(self.outcomes) + len(batch)
+            await scheduler.run(
+                EpisodeJob(
+                    runner=runner,
+                    setup=setup,
+                    build=partial(build, step, begun),
+                    on_end=ended,
+                    estimate=self._each[step],
+                    kind=step,
+                )
+                for step, begun in batch
             )
-            for step, begun in self.to_run
-        )
-        if len(self.outcomes) < len(self.to_run):
-            self.trouble = scheduler.stopped or self.trouble
+            if len(self.outcomes) < due:
+                self.trouble = scheduler.stopped or self.trouble
+                return
+
+    async def _rounds(self) -> AsyncIterator[Round]:
+        yield self.to_run
+
+    @cached_property
+    def _stopped(self) -> Round:
+        return [(one.fork_step or 0, one) for one, end in self._earlier if end in UNFINISHED]
 
     @cached_property
     def _earlier(self) -> list[tuple[Episode, str]]:

@@ -2,23 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from statistics import fmean
 from typing import TYPE_CHECKING
 
 from calibtui._core.events import Event, Forecast
 from calibtui._core.timeline import own_forecasts, steps_taken, verdict
+from calibtui._runs.forks import last_changed_at
 from calibtui._runs.measured_chance import Measured
 
 if TYPE_CHECKING:
-    from calibtui._stats.decline import Shape
+    from calibtui._stats.decline import Curves, Decline, Shape
 
-_NEARLY_SURE = 0.7  # below this, failing at the end is ordinary bad luck
+MOST_STEPS = 1000  # that are weighed one by one; memory grows with their square
 
 
 @dataclass(frozen=True)
 class Loss:
     shape: "Shape"  # only a drop says where the run was lost
-    after_step: int  # the last step measured while the run still had its chance
+    after_step: int  # the last step at which the run is known to have had its chance
     by_step: int
     before: float  # the pooled chance on each side
     after: float
@@ -30,58 +32,54 @@ class Loss:
 
 
 def find_loss(events: Sequence[Event], measured: Sequence[Measured]) -> Loss | None:
-    """Find where the chance of a failed run fell, if the rollouts show that it did.
+    """Find where the chance of a failed run fell, or that it did not, if the rollouts show either.
 
     The finding must stand with the continuations that were left out counted as all failures, and as
     all passes.
     """
-    grade, points = verdict(events), [one for one in measured if one.rollouts]
-    if grade is None or grade.outcome != "fail" or not points:
+    grade, steps = verdict(events), steps_in_play(events)
+    points = [one for one in measured if one.step in steps]
+    graded = [one for one in points if one.rollouts]
+    if grade is None or grade.outcome != "fail" or not graded:
         return None
-    found = _find(events, points)
-    if found is None or not any(one.left_out for one in points):
-        return found
-    for passed in (False, True):
-        filled = [
-            Measured(one.step, one.passes + one.left_out * passed, one.rollouts + one.left_out)
+    weighed = steps if len(steps) <= MOST_STEPS else tuple(one.step for one in points)
+    curves = curves_over(weighed, steps.stop)
+    found = curves.decline((one.step, one.passes, one.rollouts) for one in graded)
+    for passed in (False, True) if any(one.left_out for one in points) else ():
+        other = curves.decline(
+            (one.step, one.passes + one.left_out * passed, one.rollouts + one.left_out)
             for one in points
-        ]
-        other = _find(events, filled)
-        if other is None or bool(other.pooled_after) != bool(found.pooled_after):
+        )
+        if not (found and other) or (found.shape == "none") != (other.shape == "none"):
             return None
-        apart = other.after_step >= found.by_step or found.after_step >= other.by_step
-        if other.shape != found.shape or apart:
+        if other.shape != found.shape or other.first >= found.last or found.first >= other.last:
             found = replace(found, shape="unclear")
-    return found
+    return _loss(events, found, graded) if found else None
 
 
-def _find(events: Sequence[Event], points: Sequence[Measured]) -> Loss | None:
-    from calibtui._stats.decline import find_decline  # numpy is slow to import
-
-    columns = zip(*((one.step, one.passes, one.rollouts) for one in points), strict=True)
-    if decline := find_decline(*columns):
-        high, low = points[: decline.first + 1], points[decline.last :]
-        return _loss(events, decline.shape, high, low[0].step, low)
-    # The failure itself shows that the chance was nil by the end.
-    last, end = points[-1], steps_taken(events)
-    for high in (points[-1:], points):
-        if last.step < end and _least(last) > 0.5 and _least(_pooled(high)) > _NEARLY_SURE:
-            return _loss(events, "drop", high, end, [])
-    return None
+def steps_in_play(events: Sequence[Event]) -> range:
+    """Return the steps after which a graded run's outcome was still to come."""
+    return range(last_changed_at(events), steps_taken(events))
 
 
-def _loss(
-    events: Sequence[Event],
-    shape: "Shape",
-    high: Sequence[Measured],
-    by_step: int,
-    rest: Sequence[Measured],
-) -> Loss:
+@lru_cache(maxsize=2)
+def curves_over(steps: Sequence[int], end: int) -> "Curves":
+    from calibtui._stats.decline import Curves  # numpy is slow to import
+
+    return Curves(steps, end)
+
+
+def _loss(events: Sequence[Event], found: "Decline", points: Sequence[Measured]) -> Loss:
+    risen = [one for one in points if one.step >= found.start] or [points[-1]]
+    high = [one for one in risen if one.step <= found.first] or risen[:1]
+    rest = [one for one in points if one.step >= found.last]
+    if found.shape == "gradual":  # whose ends need not have been measured
+        rest = rest or [points[-1]]
     low = _pooled(rest) if rest else None
     before, after = _pooled(high).chance or 0.0, (low.chance or 0.0) if low else 0.0
     stated = _stated_by_step(events)
-    earlier = [value for step, value in stated.items() if step <= high[-1].step]
-    since = {step: value for step, value in stated.items() if step > high[-1].step}
+    earlier = [value for step, value in stated.items() if step <= found.first]
+    since = {step: value for step, value in stated.items() if step > found.first}
     # To notice is to come down by half as much as the chance did, or to where it now is.
     plausible = low.interval[1] if low and low.interval else 0.0
     enough = max(plausible, (earlier[-1] if earlier else before) - (before - after) / 2)
@@ -89,7 +87,7 @@ def _loss(
     doubted = bool(earlier) and earlier[-1] <= plausible
     pooled = tuple(one.step for one in high), tuple(one.step for one in rest)
     return Loss(
-        shape, high[-1].step, by_step, before, after, *pooled, noticed, bool(since), doubted
+        found.shape, found.first, found.last, before, after, *pooled, noticed, bool(since), doubted
     )
 
 
@@ -111,8 +109,3 @@ def _stated_by_step(events: Sequence[Event]) -> dict[int, float]:
 def _pooled(points: Sequence[Measured]) -> Measured:
     passes, rollouts = sum(one.passes for one in points), sum(one.rollouts for one in points)
     return Measured(points[0].step, passes, rollouts)
-
-
-def _least(point: Measured) -> float:
-    """Return the lower end of the interval for a chance."""
-    return point.interval[0] if point.interval else 0.0

@@ -161,6 +161,8 @@ def _opinion(answers: Sequence[float | None]) -> str:
 def _fall(loss: Loss) -> str:
     before, after = _chance(loss.before, loss.pooled_before), _chance(loss.after, loss.pooled_after)
     fell = f"from {before} to {after}"
+    if loss.shape == "none":
+        return f"No drop: no step was found to lose the run. The chance averaged {before}."
     if loss.shape == "gradual":
         return f"The fall was gradual, {fell}: no one step lost the run."
     if loss.shape == "unclear":

@@ -18,6 +18,7 @@ from calibtui._render.tables import draw_table
 from calibtui._render.terminal import legend
 from calibtui._runs.turning_point import find_loss
 from calibtui._tui.base import Dialog, app_of, key
+from calibtui._tui.episode.files import FilesDialog
 from calibtui._tui.episode.status import label_badges
 from calibtui._tui.episode.tab_state import TabState
 from calibtui._tui.widgets.bars import KeyBar
@@ -34,6 +35,10 @@ class ChanceDialog(Dialog[str]):
     AUTO_FOCUS = "#table"
     BINDINGS = [
         key("m", "dismiss('measure')", "measure", "Measure the true chance"),
+        key("L", "dismiss('locate')", "where lost", "Find the step at which it was lost"),
+        key(
+            "o", "open_files", "that step's diff", "See what changed at the step that lost the run"
+        ),
         key("a", "dismiss('ask_again')", "ask again", "Ask about these steps again"),
         key("x", "stop", "stop", "Stop; what has finished is kept"),
     ]
@@ -41,6 +46,7 @@ class ChanceDialog(Dialog[str]):
     def __init__(self, tab: TabState) -> None:
         super().__init__()
         self._tab, self._drawn = tab, -1
+        self._lost_at: int | None = None
         self._box = Vertical(id="chance", classes="dialog sheet")
         self._chart, self._key, self._table = Chart(bare=True), Static(), Static()
         self._finding = Static(id="finding")
@@ -64,7 +70,13 @@ class ChanceDialog(Dialog[str]):
         busy = self._tab.busy
         if parameters == ("measure",) and not self._tab.episode.task_hash:
             return False
-        return {"stop": busy, "dismiss": not busy}.get(action, True)
+        if parameters == ("locate",) and not self._tab.can_be_located:
+            return False
+        diff = self._lost_at is not None and self._tab.has_files
+        return {"stop": busy, "dismiss": not busy, "open_files": diff}.get(action, True)
+
+    def action_open_files(self) -> None:
+        self.app.push_screen(FilesDialog(self._tab, self._lost_at))
 
     def action_stop(self) -> None:
         self._tab.stop()
@@ -75,7 +87,8 @@ class ChanceDialog(Dialog[str]):
             return
         self._drawn = tab.revision
         events, measured = tab.events, tab.measured
-        loss = find_loss(events, measured)
+        loss = None if tab.busy else find_loss(events, measured)  # which could yet change
+        self._lost_at = loss.after_step + 1 if loss and loss.shape == "drop" else None
         title = Text(one_line(f"{tab.episode.solver} on {tab.episode.task_name}"))
         badges = label_badges(tab.labels, palette)
         title.truncate(max(self.app.size.width - badges.cell_len - 8, 8), overflow="ellipsis")
@@ -88,8 +101,9 @@ class ChanceDialog(Dialog[str]):
         self._chart.show(figure)
         self._key.update(legend(figure, palette))
         self._table.update(draw_table(chance_table(events, measured), palette))
-        early = tab.busy and not loss  # too soon to advise measuring more
-        sentence = left_out_sentence(measured) if early else loss_sentence(events, measured, loss)
+        sentence = (
+            left_out_sentence(measured) if tab.busy else loss_sentence(events, measured, loss)
+        )
         hint = _NOT_MEASURED if tab.episode.task_hash else _UNMEASURABLE
         hint = "" if measured or tab.busy else hint
         self._finding.update(Text(sentence, "bold") if sentence else Text(hint, palette.muted))

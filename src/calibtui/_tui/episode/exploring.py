@@ -20,6 +20,7 @@ from calibtui._estimators.wording import BUG_HUNT
 from calibtui._lab.plan import Listener, Plan
 from calibtui._lab.runs import AskPlan, EpisodePlan, ForkPlan, outcome_of
 from calibtui._runs.forks import Change, check_forkable, last_changed_at
+from calibtui._runs.locating import MOST_ROLLOUTS
 from calibtui._runs.measured_chance import AT_ONCE, ROLLOUTS, UNFINISHED
 from calibtui._runs.retrospective import holds_conversation
 from calibtui._tui.episode.chance import ChanceDialog
@@ -108,6 +109,43 @@ def measure(screen: TabScreen, tab: TabState) -> None:
         "Measure", fields, read, about=about, verb="Measure", preview=lambda plan: plan.summary
     )
     screen.app.push_screen(form, _ChartedWork(screen, tab, "measure", "m", "measuring").start)
+
+
+@command(
+    "L",
+    "where lost",
+    "Find the step at which this run was lost",
+    lambda tab: _stored(tab) and tab.can_be_located,
+)
+def locate(screen: TabScreen, tab: TabState) -> None:
+    episode = tab.episode
+
+    async def read(values: Values) -> ForkPlan:
+        at_once = optional_count(values, "concurrency", "The number at once") or 1
+        return await screen.app.lab.runs.plan_fork(
+            (episode, tab.events),
+            locate=True,
+            rollouts=optional_count(values, "rollouts", "The number of rollouts"),
+            concurrency=min(at_once, _MOST_AT_ONCE),
+            max_cost=values["cap"],
+            base_url=screen.tabs.base_url_for(episode, episode.solver),
+        )
+
+    fields = [
+        Field("rollouts", "Most rollouts", str(MOST_ROLLOUTS), str(MOST_ROLLOUTS)),
+        Field("concurrency", "At once", "1", "1"),
+        cap_field(screen.app.preferences.cap),
+    ]
+    about = "Runs the episode on from whichever step would tell most, until it is sure."
+    form = Form[ForkPlan](
+        "Where was it lost?",
+        fields,
+        read,
+        about=about,
+        verb="Find",
+        preview=lambda one: one.summary,
+    )
+    screen.app.push_screen(form, _ChartedWork(screen, tab, "locate", "L", "searching").start)
 
 
 @command("a", "ask", "Ask the solver or an observer about these steps again", _stored)
@@ -260,4 +298,4 @@ def make_study(screen: TabScreen, tab: TabState) -> None:
     screen.app.ask_then(probe_form(screen.app, tab.episode), write_and_open)
 
 
-EXPLORING = (fork_here, measure, ask_again, graph, explain_no_fork)
+EXPLORING = (fork_here, measure, locate, ask_again, graph, explain_no_fork)

@@ -30,9 +30,9 @@ class FilesDialog(Dialog[None]):
         key("c", "copy", "copy", "Copy this file or diff"),
     ]
 
-    def __init__(self, tab: TabState) -> None:
+    def __init__(self, tab: TabState, step: int | None = None) -> None:
         super().__init__()
-        self._tab, self._step = tab, tab.step
+        self._tab, self._step = tab, tab.step if step is None else step
         self._pages: list[tuple[str, str]] = []  # a name and its text; the first two are diffs
         self._box = Horizontal(id="files", classes="dialog sheet")
         self._list, self._text = Menu(compact=True), Document()

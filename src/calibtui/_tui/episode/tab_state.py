@@ -43,7 +43,9 @@ class TabState:
         self.player: Player | None = None
         self.next_recording = ""
         self.progress = ""  # of measuring, or of asking again
-        self.stopped_short: set[str] = set()  # "measure" or "ask", if the last did not finish
+        self.stopped_short: set[str] = (
+            set()
+        )  # "measure", "locate" or "ask", if the last did not finish
         self._continuations: dict[str, tuple[Episode, str]] = {}
         self._measured: list[Measured] = []
         self.spend = Spend()
@@ -101,6 +103,10 @@ class TabState:
     @property
     def has_files(self) -> bool:
         return bool(self.start and self.start.snapshot)
+
+    @property
+    def can_be_located(self) -> bool:
+        return bool(self.episode.task_hash and self.grade and self.grade.outcome == "fail")
 
     @property
     def measured(self) -> list[Measured]:
