@@ -108,7 +108,8 @@ def test_attach_probes_the_users_own_work_and_keeps_no_key(calibtui, server):
     stored = json.dumps(rows("a.db", "SELECT data FROM events"))
     assert SECRET not in stored and '\\"purpose\\":\\"title\\"' in stored
 
-    failed = attach(calibtui, "--check", "false", prompt="Another task.").last
+    failed = attach(calibtui, "--check", "false", prompt=f"Another task, with {SECRET}.").last
+    assert not any(SECRET.encode() in path.read_bytes() for path in Path().glob("a.db*"))
     assert (failed["outcome"], failed["agent_version"]) == ("fail", episode["agent_version"])
     assert failed["task"] != episode["task"]
 

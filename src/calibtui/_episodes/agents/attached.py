@@ -37,7 +37,6 @@ from calibtui._providers.catalog import PRESETS
 from calibtui._providers.metering import Meter, SpendingStopped, metered
 
 QUESTION_SECONDS = 60.0  # the longest that a question may hold the agent up
-_LAST_REPLY_SECONDS = 5.0
 _INTERRUPTED = (-signal.SIGINT, 128 + signal.SIGINT)
 _DID_NOT_RUN = (126, 127)  # a shell's statuses
 
@@ -119,8 +118,7 @@ class Attachment:
                     self.agent_running = True
                     status = await agent.wait()
                     self.agent_running = False
-                if proxy.under_way:
-                    await asyncio.wait(proxy.under_way, timeout=_LAST_REPLY_SECONDS)
+                await proxy.finish_replies()
         return status
 
     def _mishap(self, status: int) -> Grade | None:

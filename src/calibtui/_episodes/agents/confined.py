@@ -37,7 +37,6 @@ from calibtui._tasks.catalog import split_source
 AUXILIARY_A_STEP = 20  # calls by subagents and the like, for each step of the budget
 _START_SECONDS = 120.0
 _OVER_STALL = 1.5  # agents let one command run for as long as we wait for a model
-_LAST_REPLY_SECONDS = 5.0
 _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
@@ -102,8 +101,7 @@ class _Run:
             self._proxy.serving(process.listener),
         ):
             await self._watch(process)
-            if self._proxy.under_way:  # it may have left as soon as it had its last reply
-                await asyncio.wait(self._proxy.under_way, timeout=_LAST_REPLY_SECONDS)
+            await self._proxy.finish_replies()
             if self._stopped.done():
                 raise self._stopped.result()
             return await self._ending(process)

@@ -20,6 +20,7 @@ from calibtui._providers.relay.formats import FORMATS, conversation_of
 
 MAX_REQUEST_BYTES = 32 * 2**20
 _MOST_AT_ONCE = 64
+_LAST_REPLY_SECONDS = 5.0
 _NOT_PASSED_ON = (
     *("host", "connection", "keep-alive", "upgrade", "expect", "transfer-encoding", "cookie"),
     *("content-", "accept-encoding", "proxy-", "authorization", "x-api-key", "api-key"),
@@ -97,7 +98,7 @@ class Proxy:
         """
         self._participant, self._apis, self._confined = participant, apis, confined
         self._answer, self._refused = answer, refused
-        self.under_way: set[asyncio.Task[object]] = set()
+        self._under_way: set[asyncio.Task[object]] = set()
 
     @asynccontextmanager
     async def serving(self, listener: socket.socket, prefix: str = "") -> AsyncIterator[None]:
@@ -113,17 +114,22 @@ class Proxy:
             await web.SockSite(runner, listener).start()
             yield
         finally:
-            for task in self.under_way:
+            for task in self._under_way:
                 task.cancel()
-            await asyncio.gather(*self.under_way, return_exceptions=True)
+            await asyncio.gather(*self._under_way, return_exceptions=True)
             await runner.cleanup()
+
+    async def finish_replies(self) -> None:
+        """Wait briefly for calls under way, as an agent may leave once it has its last reply."""
+        if self._under_way:
+            await asyncio.wait(self._under_way, timeout=_LAST_REPLY_SECONDS)
 
     async def _list_models(self, http: web.Request) -> web.Response:
         model = {"id": self._participant.partition("/")[2], "object": "model", "type": "model"}
         return web.json_response({"object": "list", "data": [model], "has_more": False})
 
     async def _handle(self, api: str, http: web.Request) -> web.StreamResponse:
-        if len(self.under_way) >= _MOST_AT_ONCE:
+        if len(self._under_way) >= _MOST_AT_ONCE:
             return _error(429, f"over {_MOST_AT_ONCE} requests at once")
         if api not in self._apis:
             served = listed([FORMATS[one].title for one in self._apis])
@@ -147,11 +153,11 @@ class Proxy:
             return self._refuse(400, why, unreadable=False)
         task = asyncio.current_task()
         assert task is not None
-        self.under_way.add(task)
+        self._under_way.add(task)
         try:
             await self._answer(call)
         finally:
-            self.under_way.discard(task)
+            self._under_way.discard(task)
         return _error(503, "the episode is over") if call.response is None else call.response
 
     def _refuse(self, status: int, why: str, *, unreadable: bool) -> web.Response:
