@@ -22,11 +22,11 @@ def lost_at_2(monkeypatch):
 def test_a_loss_is_found_across_a_stop_and_is_not_paid_for_twice(lost_at_2, calibtui):
     lab, episode = lost_at_2
     early = lab.fork(episode, locate=True, rollouts=2).located
-    assert early == {"shape": "none", "lost": None, "sure": False, "rollouts": 2}
+    assert early == {"shape": None, "lost": None, "rollouts": 2}
     with pytest.raises(Stopped, match=r"Stopped before it was sure\. The cap"):
         lab.fork(episode, locate=True, token_cap=1)
     found = calibtui("fork", episode.id, "--locate", "--concurrency", "2", "--json").last
-    assert (found["shape"], found["lost"], found["sure"]) == ("drop", {"first": 2, "last": 2}, True)
+    assert (found["shape"], found["lost"]) == ("drop", {"first": 2, "last": 2})
     assert sum(one["rollouts"] for one in found["steps"]) == found["rollouts"] + 2 < 20
     again = calibtui("fork", episode.id, "--locate")
     assert "The stored continuations are enough." in again.stderr

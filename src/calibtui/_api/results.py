@@ -115,7 +115,7 @@ class Measurement:
 
     chances: tuple[Chance, ...]
     estimate: Estimate
-    located: dict[str, Any] | None = None  # with `locate`: shape, lost, sure and rollouts
+    located: dict[str, Any] | None = None  # with `locate`: shape, lost and rollouts
 
 
 @dataclass(frozen=True)

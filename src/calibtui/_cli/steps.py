@@ -57,7 +57,7 @@ async def print_changes(lab: Lab, events: Sequence[Event], first: int, last: int
 
     lines: list[str] = []
     for step in range(first, last + 1) if latest_snapshot(events) else ():
-        *_, diff, _ = await lab.episodes.step_files(events, step)
+        diff = (await lab.episodes.step_files(events, step)).step_diff
         lines += [f"Step {step} changed{':' if diff else ' no file.'}", *diff.splitlines()]
         if len(lines) > _DIFF_LINES:
             lines[_DIFF_LINES:] = ["… The app shows the rest."]

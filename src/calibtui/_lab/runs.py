@@ -415,16 +415,13 @@ class LocatePlan(ForkPlan):
         return [one for one in super().records() if one["rollouts"] or one["left_out"]]
 
     def finding(self) -> dict[str, Any]:
-        """Return the answer as `fork --locate --json` prints it."""
+        """Return the answer as `fork --locate --json` prints it. Undecided, it has no shape."""
         search = self.measurement
         loss = find_loss(search.events, measured_chance.tally(search.all_outcomes))
-        shape, lost = loss.shape if loss else "none", None
-        if loss and shape == "drop":
-            lost = {"first": loss.after_step + 1, "last": loss.by_step}
+        steps = loss.steps if loss else ()
         return {
-            "shape": "gradual" if shape == "unclear" else shape,
-            "lost": lost,
-            "sure": loss is not None and shape != "unclear",
+            "shape": loss.shape if loss and loss.shape != "unclear" else None,
+            "lost": {"first": steps[0], "last": steps[-1]} if steps else None,
             "rollouts": len(search.outcomes),
         }
 

@@ -26,9 +26,8 @@ MOST_CONTINUATIONS = 100_000
 ROLLOUTS, AT_ONCE = 10, 4  # unless the user says otherwise; one rollout a step measures nothing
 UNFINISHED = ("error", "interrupted")
 
-Round = list[
-    tuple[int, Episode | None]
-]  # each continuation's step, and its episode if it has begun
+# Each continuation's step, and its episode if it has begun.
+Round = list[tuple[int, Episode | None]]
 
 
 @dataclass(frozen=True)
@@ -122,7 +121,7 @@ class Measurement:
 
     @cached_property
     def to_run(self) -> Round:
-        """Those that are left, step after step, so that stopping early leaves equal shares."""
+        """Those that are left, one a step in turn, so that stopping early leaves equal shares."""
         begun = Counter(child.fork_step for child, _ in self._earlier)
         fresh = [step for n in range(self.rollouts) for step in self.steps if n >= begun[step]]
         return [*self._stopped, *((step, None) for step in fresh)]

@@ -30,6 +30,11 @@ class Loss:
     asked_since: bool  # without a forecast since, not noticing means nothing
     doubted_already: bool
 
+    @property
+    def steps(self) -> range:
+        """Those among which the run was lost. Only a drop has any."""
+        return range(self.after_step + 1, self.by_step + 1) if self.shape == "drop" else range(0)
+
 
 def find_loss(events: Sequence[Event], measured: Sequence[Measured]) -> Loss | None:
     """Find where the chance of a failed run fell, or that it did not, if the rollouts show either.

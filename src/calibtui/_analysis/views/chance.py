@@ -167,8 +167,8 @@ def _fall(loss: Loss) -> str:
         return f"The fall was gradual, {fell}: no one step lost the run."
     if loss.shape == "unclear":
         return f"The chance fell {fell}, but no one step is shown to have lost the run."
-    exact = loss.by_step == loss.after_step + 1
-    place = f"at step {loss.by_step}" if exact else f"in steps {loss.after_step + 1}–{loss.by_step}"
+    first, last = loss.steps[0], loss.steps[-1]
+    place = f"at step {last}" if first == last else f"in steps {first}–{last}"
     return f"Lost {place}: the chance fell {fell}. {_when(loss)}"
 
 

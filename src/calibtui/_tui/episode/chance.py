@@ -88,7 +88,7 @@ class ChanceDialog(Dialog[str]):
         self._drawn = tab.revision
         events, measured = tab.events, tab.measured
         loss = None if tab.busy else find_loss(events, measured)  # which could yet change
-        self._lost_at = loss.after_step + 1 if loss and loss.shape == "drop" else None
+        self._lost_at = loss.steps[0] if loss and loss.steps else None
         title = Text(one_line(f"{tab.episode.solver} on {tab.episode.task_name}"))
         badges = label_badges(tab.labels, palette)
         title.truncate(max(self.app.size.width - badges.cell_len - 8, 8), overflow="ellipsis")
