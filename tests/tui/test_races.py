@@ -1,7 +1,6 @@
 """Keys that arrive while something else is opening or closing."""
 
 import asyncio
-import gc
 import inspect
 
 import pytest
@@ -40,8 +39,6 @@ async def test_work_that_quitting_overtakes_is_closed_and_so_prints_no_warning()
     async with running_app() as app:
         app.app.spawn(work := asyncio.sleep(60))
         app.app.workers.cancel_node(app.app)
-    del app
-    gc.collect()
     assert inspect.getcoroutinestate(work) == inspect.CORO_CLOSED
 
 

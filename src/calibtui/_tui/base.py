@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import time
-import weakref
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -117,6 +116,7 @@ class BaseApp(App[None]):
         self.failure: CalibError | None = None  # reported once the screen has been given back
         self._tasks: set[asyncio.Task[None]] = set()
         self._stopped_by_quitting: set[asyncio.Task[None]] = set()
+        self._not_begun: set[Awaitable[object]] = set()
         self._singletons: dict[object, Any] = {}
         for name, palette in PALETTES.items():
             self.register_theme(theme_of(name, palette))
@@ -189,13 +189,13 @@ class BaseApp(App[None]):
         """
 
         async def guarded() -> None:
+            self._not_begun.discard(work)
             try:
                 await work
             except CalibError as error:
                 self.show_error(error)
 
-        if isinstance(work, Coroutine):  # quitting can cancel a worker before it has begun
-            weakref.finalize(guarded, work.close)
+        self._not_begun.add(work)
         in_background(screen or self, guarded)
 
     def start_task(
@@ -264,6 +264,9 @@ class BaseApp(App[None]):
         for task in stopping:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
+        for work in self._not_begun:  # or Python would warn that it was never awaited
+            if isinstance(work, Coroutine):
+                work.close()
         try:
             await self.lab.close()
         except CalibError as error:
