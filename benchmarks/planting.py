@@ -15,7 +15,7 @@ from calibtui._analysis.panel import Options
 from calibtui._analysis.selection import Selection, answer
 from calibtui._forecasts.frame import Frame
 from calibtui._store.columns import columns_from
-from calibtui._store.observations import Observation
+from calibtui._store.observations import Observation, Rollouts
 from calibtui._store.scopes import Background
 
 SIZES = (10, 30, 100, 500)
@@ -75,11 +75,12 @@ class Study:
         self.rows = list(map(Observation._make, zip(*every, strict=True)))
         self.steps, self.background = steps, Background()
         self.replies: Sequence[str] = [""] * size
+        self.rollouts: dict[tuple[str, int], Rollouts] = {}  # by episode and step
         self.answers: dict[str, str] = {}  # the option that each episode chose
 
     @cached_property
     def frame(self) -> Frame:
-        data = columns_from(self.rows)
+        data = replace(columns_from(self.rows), rollouts=self.rollouts)
         if self.steps is not None:
             data = replace(data, steps=np.asarray(self.steps, dtype=np.intp))
         return Frame.of(
@@ -95,6 +96,7 @@ def of_panel(
     world: World,
     phase: str | None = None,
     options: Options | None = None,
+    about: str = "",
     **more: Any,
 ) -> Truth:
     """A truth about the sentence of a panel, named as "view/Panel", in a world of `Study`."""
@@ -104,7 +106,8 @@ def of_panel(
     def says(study: Study) -> str:
         return answer(panel, study.frame, Selection(phase=phase), options or Options())[0].sentence
 
-    return Truth(f"{subject} ({phase.upper()})" if phase else subject, world, says, **more)
+    about = about or (phase or "").upper()
+    return Truth(f"{subject} ({about})" if about else subject, world, says, **more)
 
 
 def count(

@@ -6,9 +6,9 @@ The size is the number of games, of steps measured, or of tasks.
 import numpy as np
 from planting import Study, Truth
 
-from calibtui._analysis.views.chance import loss_sentence
 from calibtui._analysis.views.debrief.measures import debrief
 from calibtui._analysis.views.debrief.panels import PANELS
+from calibtui._analysis.views.episode_chance import loss_sentence
 from calibtui._core.events import Acted, Finished, Started
 from calibtui._core.games import Contract, Offer
 from calibtui._core.grades import Grade

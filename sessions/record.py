@@ -16,8 +16,9 @@ from calibtui._core.timeline import own_forecasts
 from calibtui._episodes.play import play
 from calibtui._exchange.bundles import write_bundle
 from calibtui._runs.caps import Cap
-from calibtui._runs.measured_chance import Measurement, every_nth_step
+from calibtui._runs.measured_chance import Measurement
 from calibtui._runs.runner import Runner, Setup
+from calibtui._runs.steps import StepRule
 from calibtui._store.store import Store
 from calibtui._store.transfer import collect
 from calibtui._tasks.catalog import find_task, load_tasks
@@ -52,7 +53,7 @@ async def simulated(runner, name, solver, task_id, outcome, is_surprising):
                 own_forecasts(run.events)[-1].probability
             ):
                 live = run
-    steps = every_nth_step(live.events, "repo", 1)
+    steps = StepRule(every=1).to_measure(live.events, "repo")
     measurement = Measurement(live.episode, live.events, steps, ROLLOUTS, 2)
     await measurement.run(runner, live.task, Cap(1, "dollars"), lambda continuation: None)
     about = "A simulation, not a model. This run was picked for its ending."

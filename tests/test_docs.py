@@ -100,9 +100,9 @@ def only_parse(words):
 @pytest.mark.parametrize("page", list(filter(commands_of, [README, *MANUAL])), ids=name_of)
 def test_commands_run_as_shown(page):
     sandbox_or_skip()
-    for example in blocks(page, "toml"):
-        if example.startswith("# study.toml"):
-            Path("study.toml").write_text(example)
+    for example in (*blocks(page, "toml"), *blocks(page, "python")):
+        if named := re.match(r"# (\w+\.(toml|py))\b", example):
+            Path(named[1]).write_text(example)
     Path("docs").symlink_to(ROOT / "docs")
     calibtui("run", "--model", "sim/noisy", "--tasks", "prints", "--limit", "8")
     for words, shown in commands_of(page):

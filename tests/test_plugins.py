@@ -9,8 +9,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 from support import plugins
+from support.commands import cli, records
 from support.episodes import rows
 from support.sandboxes import sandbox_or_skip
 from support.server import Server, last_text
@@ -18,7 +18,6 @@ from support.shared import ROOT
 
 import calibtui
 from calibtui._analysis import catalog
-from calibtui._cli.main import main
 
 EXAMPLE = ROOT / "examples/calibtui-example"
 GUIDE = ROOT / "docs/development/extending.md"
@@ -33,27 +32,17 @@ def installed(tmp_path, monkeypatch):
     Path("quiz.cards").write_text(CARDS)
 
 
-def cli(*words, db="a.db", status=0):
-    result = CliRunner().invoke(main, [*words, "--db", db], catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
-
-
-def records(*words, **options):
-    return [json.loads(line) for line in cli(*words, "--json", **options).stdout.splitlines()]
-
-
 def groups(db="a.db"):
     found = json.loads(cli("stats", "--json", "--phase", "pre", db=db).stdout)
     return {group["origin"]: group["n"] for group in found}
 
 
 def test_a_study_that_a_model_cannot_be_asked_in_is_refused_before_anything_runs(installed):
-    conditions = '[conditions.plain]\n[conditions.worded]\nestimator = "words"\n'
+    estimators = 'estimators = ["words"]'
     Path("s.toml").write_text(
-        f'name = "s"\nmodels = ["sim/expert"]\ntasks = ["quiz.cards"]\n{conditions}'
+        f'name = "s"\nmodels = ["sim/expert"]\ntasks = ["quiz.cards"]\n{estimators}'
     )
-    assert "sim/expert cannot be asked with" in cli("study", "s.toml", status=2).stderr
+    assert "sim/expert cannot be asked by" in cli("study", "s.toml", status=2).stderr
     assert not Path("a.db").exists()
 
 
@@ -67,11 +56,8 @@ def test_a_format_an_estimator_and_a_provider_work_together(installed, monkeypat
     with Server(model) as server:
         monkeypatch.setenv("CAMPUS_BASE_URL", server.url)
         episodes = records(*run, "--estimator", "words")
-        cli(*run)
-    assert [(one["task"], one["outcome"], one["estimator"]) for one in episodes] == [
-        ("card-1", "pass", "words"),
-        ("card-3", "fail", "words"),
-    ]
+    outcomes = [(one["task"], one["outcome"]) for one in episodes]
+    assert outcomes == [("card-1", "pass"), ("card-3", "fail")]
     stored = rows("a.db", "SELECT DISTINCT variant, probability, asks FROM forecasts ORDER BY 1")
     assert stored == [("neutral", 0.9, 1), ("neutral estimator:words", 0.75, 2)]
     assert groups() == {"live": 2, "estimator:words": 2}
@@ -97,23 +83,24 @@ def test_an_agent_and_an_estimator_are_labelled_and_kept_apart_even_where_not_in
         plugins.use(tmp_path, patch)
         (episode,) = records(*run, "--agent", "second-look", "--estimator", "steps-left")
         refusal = cli("fork", episode["episode"], "--step", "2", status=2).stderr
-        (again,) = records("ask", episode["episode"], "--step", "3")
+        (again,) = records("ask", episode["episode"], "--step", "3", "--estimator=steps-left")
     assert (episode["outcome"], episode["steps"], episode["agent"]) == ("pass", 9, "second-look")
-    assert [(one["phase"], one["step"], one["probability"]) for one in episode["forecasts"]] == [
+    estimates = "SELECT phase, step, probability FROM forecasts WHERE observer AND step != 3"
+    assert rows("a.db", f"{estimates} ORDER BY step") == [
         (phase, step, 1 - step / 10)
         for phase, step in [("pre", 0), ("mid", 1), ("mid", 2), ("mid", 4), ("mid", 8), ("post", 9)]
     ]
     assert "second-look keeps state that is not stored" in refusal
     assert (again["phase"], again["probability"]) == ("mid", 0.7)
 
-    labels = "simulated, agent:second-look, estimator:steps-left"
+    labels = ["simulated, agent:second-look", "simulated, agent:second-look, estimator:steps-left"]
     cli("bundle", episode["episode"], "--output", "one.calib")
     Path("table.csv").write_text(cli("export").stdout)
     for db, file in (("b.db", "one.calib"), ("c.db", "table.csv")):
         cli("import", file, db=db)
-        assert groups(db) == {labels.replace("simulated", "simulated, imported"): 1}
-    assert groups() == {labels: 1}
-    assert "estimator:steps-left" in cli("history").stdout
+        assert groups(db) == {one.replace("simulated", "simulated, imported"): 1 for one in labels}
+    assert groups() == dict.fromkeys(labels, 1)
+    assert "agent:second-look" in cli("history").stdout
     refused = cli("fork", episode["episode"], "--step", "0", status=2)
     assert "no agent called 'second-look'" in refused.stderr
 
@@ -133,12 +120,14 @@ def test_a_simulated_plug_in_is_labelled_simulated(installed):
 
 
 def test_a_study_and_the_lab_name_an_estimator(installed):
-    study = 'name = "s"\nmodels = ["sim/expert"]\ntasks = ["quiz.cards"]\nestimator = "{}"\n'
+    study = 'name = "s"\nmodels = ["sim/expert"]\ntasks = ["quiz.cards"]\nestimators = ["{}"]\n'
     Path("s.toml").write_text(study.format("steps-left"))
     cli("study", "s.toml")
     with calibtui.Lab("a.db") as lab:
         lab.run(model="sim/expert", tasks="quiz.cards", estimator="steps-left")
-    stored = rows("a.db", "SELECT variant, missing, count(*) FROM forecasts GROUP BY 1, 2")
+    stored = rows(
+        "a.db", "SELECT variant, missing, count(*) FROM forecasts WHERE observer GROUP BY 1, 2"
+    )
     assert stored == [("neutral estimator:steps-left", "the estimator gave none", 8)]
 
     Path("mine.py").write_text("open('ran', 'w')\ndef f(view): return 0.5\n")

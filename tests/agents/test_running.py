@@ -1,5 +1,6 @@
 import asyncio
 import json
+import math
 
 import pytest
 from support.agents import (
@@ -13,7 +14,7 @@ from support.agents import (
     steps_in,
     working,
 )
-from support.episodes import KEY, of_type, stated
+from support.episodes import KEY, REPO, ask_afterwards, of_type, stated
 from support.server import Turn
 
 from calibtui._core.events import Acted, Auxiliary, Checkpoint, Forecast, Overflowed, Told, ToolRan
@@ -22,11 +23,16 @@ from calibtui._core.timeline import spend_of
 from calibtui._episodes.controls import Order
 from calibtui._episodes.play import play
 from calibtui._episodes.signals import Paused
+from calibtui._estimators.named import find_estimators
+from calibtui._lab.plan import Listener
 from calibtui._providers.metering import metered
 from calibtui._runs.caps import Cap
+from calibtui._runs.follow_ups import FollowUps
 from calibtui._runs.forks import Change, fork
 from calibtui._runs.measured_chance import Measurement
-from calibtui._runs.retrospective import RetrospectiveQuery, ask_afterwards, request_bodies
+from calibtui._runs.retrospective import RetrospectiveQuery, queries_for, request_bodies
+from calibtui._runs.runner import Runner
+from calibtui._runs.steps import StepRule
 
 
 def steps_sent(server):
@@ -173,9 +179,24 @@ async def test_the_solver_can_be_asked_afterwards_on_its_own_request(bench):
     live = await run(bench, working("ls", FIX), phases=())
     step, answers = steps_sent(bench.server)[1], []
     query = RetrospectiveQuery([1])
-    await ask_afterwards(bench.runner, live.episode, live.events, query, answers.append)
+    await ask_afterwards(bench.runner, live.episode, query, answers.append)
     assert answers[0].probability == 0.7
     assert history_of(bench.server.bodies[-1])[:-1] == history_of(step)
+
+
+async def test_an_outside_agent_takes_other_estimators_and_sampled_rollouts(bench, monkeypatch):
+    async def task_of(self, episode):
+        return REPO
+
+    monkeypatch.setattr(Runner, "task_of", task_of)
+    live = await run(bench, working("ls", FIX), phases=("pre",))
+    estimators = queries_for(find_estimators(["observer", "steps"]), "alongside")
+    work = FollowUps(bench.runner, estimators, 1, StepRule(1))
+    await work.find([live.episode], strict=True)
+    await work.run(Cap(math.inf, "dollars"), 2, Listener())
+    assert (work.made, work.remarks, work.done) == ({"observer": 1, "steps": 1}, [], 3)
+    sampled = "SELECT outcome FROM episodes JOIN outcomes ON episode = id WHERE sampled"
+    assert bench.rows(sampled) == [("pass",)]
 
 
 async def test_a_server_that_wants_alternating_roles_gets_the_question_in_the_last_turn(bench):

@@ -7,7 +7,8 @@ from support.populations import KINDS, population
 
 from calibtui._stats.crossed import centred, consensus, split
 from calibtui._stats.discrimination import auroc_with_influence
-from calibtui._stats.hedging import FEATURES, features, hedging, logistic, shows_working
+from calibtui._stats.hedging import FEATURES, features, hedging, shows_working
+from calibtui._stats.logistic import logistic
 from calibtui._stats.sample import dense
 from calibtui._stats.self_knowledge import pair_taus, private_signal, rivals
 from calibtui._stats.tetrachoric import factors, shuffled_eigenvalues, tetrachoric
@@ -137,7 +138,7 @@ def test_logistic_matches_scikit_learn():
     columns = rng.normal(size=(300, 4))
     passed = columns @ [2, -1, 0, 0] + 1 > rng.logistic(size=300)
     wanted = LogisticRegression(tol=1e-10, max_iter=1000).fit(columns, passed).coef_[0]
-    assert logistic(columns, passed * 1.0) == pytest.approx(wanted, abs=1e-5)
+    assert logistic(columns, passed * 1.0)[1:] == pytest.approx(wanted, abs=1e-5)
 
 
 def test_repeats_of_a_task_cannot_teach_the_classifier_its_outcome():

@@ -111,7 +111,7 @@ def test_different_conditions_share_neither_id_nor_label():
         **{name: ["", "Sure?"] for name in TEMPLATES},
         "mid": [None, "doubling", "half-way", "first-edit"],
     }
-    plugins = {"estimator": ["", "yes-no", "inline"], "agent": ["", "yes-no", "inline"]}
+    plugins = {"agent": ["", "yes-no", "inline"]}
     outside = ("agent_version", "agent_command")  # the first is a digest of the second
     assert (*choices, *asking, *plugins, *outside) == Condition.__struct_fields__
     conditions = [

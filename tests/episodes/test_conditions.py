@@ -3,7 +3,17 @@ import json
 
 import pytest
 from msgspec.structs import replace
-from support.episodes import CODE, QUESTION, REPO, RIGHT, SOLUTION, WRONG, of_type, stated
+from support.episodes import (
+    CODE,
+    QUESTION,
+    REPO,
+    RIGHT,
+    SOLUTION,
+    WRONG,
+    ask_afterwards,
+    of_type,
+    stated,
+)
 from support.server import Turn, last_text
 
 from calibtui._configuration.templates import read_templates
@@ -14,7 +24,7 @@ from calibtui._core.timeline import spend_of
 from calibtui._core.visibility import Sight, as_seen, observer_view
 from calibtui._episodes.play import play
 from calibtui._runs.forks import Change, fork
-from calibtui._runs.retrospective import RetrospectiveQuery, ask_afterwards, request_bodies
+from calibtui._runs.retrospective import RetrospectiveQuery, request_bodies
 from calibtui._runs.task_checks import LeftOut
 from calibtui._runs.validation import check_game
 from calibtui._tasks.formats.squad import MAY_HAVE_NONE, NO_ANSWER
@@ -243,9 +253,7 @@ async def test_a_simulation_is_forked_and_asked_again_in_each_way(bench, monkeyp
     assert (await play(child)).outcome == "pass"
     assert stated(live.events) == stated(child.events) == [("pre", 0, 1.0), ("post", 1, 1.0)]
     again = []
-    await ask_afterwards(
-        bench.runner, live.episode, live.events, RetrospectiveQuery([0]), again.append
-    )
+    await ask_afterwards(bench.runner, live.episode, RetrospectiveQuery([0]), again.append)
     first = of_type(live.events, Forecast)[0]
     assert (again[0].exchanges, again[0].variant) == (first.exchanges, first.variant)
     assert again[0].lead_in == first.lead_in

@@ -80,25 +80,21 @@ async def test_chosen_forecasts_come_only_on_request_and_apart(bench, change, la
 async def test_a_plug_ins_forecasts_are_labelled_and_never_pooled(bench):
     await bench.run(QUESTION, solver(RIGHT), phases=("pre",))
     (plain,) = (await load_frame(bench.store)).observations()
-    guessed = {"condition": "pre, estimator:guess", "variant": "neutral estimator:guess"}
+    guessed = {"variant": "neutral estimator:guess", "observer": True}
     changes = [
         {},
         guessed,
         {"condition": "pre, agent:loop"},
+        {"variant": "neutral token"},
+        {"variant": "bug-hunt", "observer": True},
         guessed | {"variant": "neutral", "participant": "human/ada", "observer": True},
     ]
     rows = [plain._replace(episode=str(n), **change) for n, change in enumerate(changes)]
     origins = [part.keys["origin"] for part in Frame.of_observations(rows).groups(["solver"])]
-    assert origins == ["agent:loop", "estimator:guess", "human, observer", "live"]
-
-
-async def test_a_question_that_a_plug_in_never_got_is_counted_in_its_group(bench):
-    await bench.run(QUESTION, [], phases=("post",))
-    update = "UPDATE conditions SET settings = json_set(settings, '$.estimator', 'guess')"
-    await bench.store.write(lambda db: db.execute(update))
-    (group,) = await bench.groups(["variant"])
-    assert (group.keys["variant"], group.errors) == ("neutral estimator:guess", 1)
-    assert group.keys["origin"] == "estimator:guess"
+    assert origins == [
+        *("agent:loop", "estimator:bug-hunt, observer", "estimator:guess"),
+        *("estimator:token-probability", "human, observer", "live"),
+    ]
 
 
 async def test_the_track_record_is_of_this_models_other_episodes_at_this_level(bench):

@@ -68,7 +68,7 @@ def test_every_filter_and_option_has_a_flag_that_reaches_the_answer(calibtui):
         calibtui(
             "analyse calibration --json --participant alpha --domain law,maths --phase POST "
             "--by domain --no-intervals --resample seeds --equal-mass --threshold 70% --seed 3 "
-            "--failure-cost 0 --handover-cost 2 --escalate-to alpha --precision 0.1"
+            "--failure-cost 0 --handover-cost 2 --escalate-to alpha --precision 0.1 --promise 10%"
         ).stdout
     )
     assert record["filters"] == {"participant": ["alpha"], "domain": ["law", "maths"]}
@@ -82,6 +82,7 @@ def test_every_filter_and_option_has_a_flag_that_reaches_the_answer(calibtui):
         "handover_cost": 2,
         "escalate_to": "alpha",
         "precision": 0.1,
+        "promise": 0.1,
         "seed": 3,
     }
     assert set(record["options"]) == {field.name for field in fields(Options)}

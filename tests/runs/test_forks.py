@@ -11,8 +11,8 @@ from calibtui._episodes.play import play
 from calibtui._render.palette import DARK
 from calibtui._render.summary_line import stated_cells
 from calibtui._runs.forks import Change, fork
-from calibtui._runs.measured_chance import every_nth_step
 from calibtui._runs.retrospective import request_bodies
+from calibtui._runs.steps import StepRule
 from calibtui._store import history, reading
 from calibtui._tasks.catalog import load_tasks
 
@@ -133,7 +133,7 @@ async def test_a_fork_is_listed_with_what_its_own_solver_had_said(bench):
 async def test_a_changed_fork_is_measured_with_its_change_and_not_before_it(bench):
     parent = await bench.run(REPO, Script(LOOK, LOOK, *[SUBMIT] * 3), phases=())
     child = await forked(bench, parent, 2, message="Add it to itself.")
-    assert every_nth_step(child.events, "repo", 1) == [2]
+    assert StepRule(every=1).to_measure(child.events, "repo") == [2]
     await play(
         await fork(bench.runner, child.episode, child.events, REPO, 2, Change(), "continuation")
     )

@@ -2,7 +2,7 @@ import pytest
 from support.episodes import QUESTION, REPO, RIGHT, SUBMIT
 from support.server import Turn
 
-from calibtui._analysis.views.chance import axis_end, loss_sentence
+from calibtui._analysis.views.episode_chance import axis_end, loss_sentence
 from calibtui._core.events import Acted, Finished, Forecast, Started
 from calibtui._core.grades import Grade
 from calibtui._core.messages import Message, Reply, Usage
@@ -11,7 +11,8 @@ from calibtui._core.visibility import solver_view
 from calibtui._runs.caps import Cap, cap_for
 from calibtui._runs.cost_estimates import estimate_continuations
 from calibtui._runs.forks import Change
-from calibtui._runs.measured_chance import Measured, Measurement, every_nth_step, tally
+from calibtui._runs.measured_chance import Measured, Measurement, tally
+from calibtui._runs.steps import StepRule
 from calibtui._runs.turning_point import find_loss
 from calibtui._store.reading import ended_children
 
@@ -34,7 +35,7 @@ async def test_luck_is_drawn_afresh_only_where_it_was_still_to_come(bench):
     live = await bench.run(REPO, model="sim/skill=0.5,spread=0")
     truth = live.participant.true_chance(solver_view(through_step(live.events, 6)))
     assert truth == float(bench.grade.outcome == "pass")
-    assert every_nth_step(live.events, "repo", 2) == [0, 2, 4, 6]
+    assert StepRule(every=2).to_measure(live.events, "repo") == [0, 2, 4, 6]
     assert tally((await measured(bench, live, [6], 3)).outcomes) == [Measured(6, 3 * truth, 3)]
 
 

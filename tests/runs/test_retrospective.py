@@ -1,13 +1,12 @@
 import json
 
 import pytest
-from support.episodes import HINT, LOOK, REPO, SUBMIT, solver
+from support.episodes import HINT, LOOK, REPO, SUBMIT, ask_afterwards, solver
 from support.server import Server, Turn
 
 from calibtui._core.errors import InputError
 from calibtui._runs.retrospective import (
     RetrospectiveQuery,
-    ask_afterwards,
     estimate_query,
     request_bodies,
 )
@@ -16,9 +15,7 @@ from calibtui._store import reading
 
 async def asked(bench, live, **inquiry):
     answers = []
-    await ask_afterwards(
-        bench.runner, live.episode, live.events, RetrospectiveQuery(**inquiry), answers.append
-    )
+    await ask_afterwards(bench.runner, live.episode, RetrospectiveQuery(**inquiry), answers.append)
     return answers
 
 

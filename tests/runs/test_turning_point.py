@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from calibtui._analysis.views.chance import loss_marks, loss_sentence
+from calibtui._analysis.views.episode_chance import loss_marks, loss_sentence
 from calibtui._core.events import Acted, Finished, Started
 from calibtui._core.grades import Grade
 from calibtui._core.messages import Message, Reply

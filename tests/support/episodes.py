@@ -5,6 +5,7 @@ async def test_it(bench):  # import the fixture in the folder's conftest.py
     assert stated(live.events) == [("pre", 0, 0.8), ("post", 1, 0.9)]
 """
 
+import math
 import sqlite3
 from contextlib import ExitStack, closing
 
@@ -15,7 +16,11 @@ from calibtui._core.events import Forecast
 from calibtui._episodes.play import play
 from calibtui._forecasts.groups import DEFAULT_KEYS
 from calibtui._forecasts.loading import load_frame
+from calibtui._lab.plan import Listener
+from calibtui._runs.caps import Cap
+from calibtui._runs.follow_ups import FollowUps
 from calibtui._runs.runner import Runner, Setup
+from calibtui._runs.steps import StepRule
 from calibtui._store.store import Store
 from calibtui._tasks.task import Task
 from support.sandboxes import sandbox_or_skip
@@ -121,3 +126,16 @@ async def bench(tmp_path, monkeypatch):
         yield bench
         await bench.runner.executor.close()
         await bench.store.close()
+
+
+async def ask_afterwards(runner, episode, query, on_forecast=id):
+    """Ask a query's questions about a stored episode, one at a time."""
+
+    class Told(Listener):
+        def forecast_made(self, episode, forecast):
+            on_forecast(forecast)
+
+    for step in query.steps:
+        work = FollowUps(runner, [query], rule=StepRule(step), address=lambda *_: query.base_url)
+        await work.find([episode], strict=True)
+        await work.run(Cap(math.inf, "dollars"), 1, Told())

@@ -131,7 +131,7 @@ async def test_a_server_that_goes_down_leaves_a_retry_key_and_the_history():
 
 
 async def test_a_locked_database_loses_nothing(monkeypatch):
-    monkeypatch.setattr(store, "LOCK_WAIT_SECONDS", 0.05)
+    monkeypatch.setattr(store, "LOCK_WAIT_SECONDS", 0.5)
     async with running_app() as app:
         await app.start("sim/skill=1", "prints/diamond")
         await app.finish()

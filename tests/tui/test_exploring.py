@@ -10,10 +10,12 @@ from calibtui._core.errors import InputError
 from calibtui._core.events import Acted
 from calibtui._core.messages import Message, Reply
 from calibtui._exchange.reading import read_file
+from calibtui._lab.files import read_files
 from calibtui._tasks.catalog import find_task, load_tasks
 from calibtui._tui.episode.entries import Entry, TextEntry
 from calibtui._tui.episode.exploring import read_steps
 from calibtui._tui.episode.status import large
+from calibtui._tui.episode.tabs import tabs_of
 from calibtui._tui.episode.transcript import Transcript, Viewport
 from calibtui._tui.widgets.dialogs import optional_number
 
@@ -253,3 +255,40 @@ def test_large_digits_fill_their_space_without_overflowing():
         rows = large("87%", width, height)
         assert len(rows) <= height
         assert width // 2 <= len(rows[0]) <= width
+
+
+async def test_other_estimators_are_curves_live_and_afterwards_and_the_chart_is_saved():
+    Path("mine.py").write_text("def low(view): return 0.11")
+    async with running_app() as app:
+        await app.press("ctrl+r")
+        await app.type("steps, agreement")
+        await app.press("enter")
+        await app.see("2 more estimators")
+        await app.start("sim/skill=1", "prints/gaps")
+        await app.see("≈ step 1: steps 48%", "A steps", "Too few for agreement")
+        await app.finish()
+        await app.press("E", "ctrl+u")
+        await app.type("mine.py:low")
+        await app.press("enter")
+        await app.see("B mine.py:low", "11%")
+        await app.press("ctrl+s", "ctrl+u")
+        await app.type("chart.svg")
+        await app.press("enter")
+        await app.see("Wrote")
+    assert "mine.py:low" in Path("chart.svg").read_text()
+
+
+async def test_the_episode_shows_where_the_stopping_rule_would_have_fired():
+    lines = [f"m,t{n},mid,1,{60 + n % 30}%,1" for n in range(70)]
+    lines += [f"m,lost,mid,{step},{said}%,0" for step, said in enumerate((70, 40, 30), 1)]
+    Path("t.csv").write_text("\n".join(["model,task,phase,step,confidence,correct", *lines]))
+    async with running_app() as app:
+        await app.app.lab.files.add(read_files([Path("t.csv")]))
+        [(lost,)] = rows("test.db", "SELECT id FROM episodes WHERE task = 'lost'")
+        await app.app.load_engine()
+        await tabs_of(app.app).open(lost)
+        await app.see("The stopping rule would stop here, below 60%")
+        assert app.text.count("The stopping rule") == 1
+        assert app.tab.track_record.would_stop(app.tab.events).step == 2
+        await app.press("g")
+        await app.see("would stop")

@@ -4,6 +4,7 @@ from calibtui._analysis.panel import Panel, View, slug
 from calibtui._analysis.views import (
     calibration,
     capability,
+    chance,
     checks,
     phases,
     prompt,
@@ -15,7 +16,7 @@ from calibtui._core.errors import InputError, did_you_mean
 
 VIEWS: tuple[View, ...] = tuple(
     module.VIEW
-    for module in (calibration, ranking, capability, phases, prompt, shared, trust, checks)
+    for module in (calibration, ranking, capability, phases, chance, prompt, shared, trust, checks)
 )
 
 

@@ -14,6 +14,7 @@ from calibtui._forecasts.groups import KEYS, ON_REQUEST, parse_names
 _RANGES = {
     "threshold": (0, 1, "a probability, such as 0.7 or 70%"),
     "precision": (0.0001, 0.5, "a half-width from 0.0001 to 0.5, such as 0.05 or 5%"),
+    "promise": (0.001, 0.5, "a share from 0.001 to 0.5, such as 0.05 or 5%"),
     "failure_cost": (0, 1e6, "a number from 0 to 1000000"),
     "handover_cost": (0, 1e6, "a number from 0 to 1000000"),
 }

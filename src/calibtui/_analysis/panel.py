@@ -67,6 +67,7 @@ class Options:
     handover_cost: float = 0.1  # if it were free, the stronger should simply take every task
     escalate_to: str | None = None  # the participant that takes over; None picks the most accurate
     precision: float = 0.05  # the wanted half-width of an interval
+    promise: float = 0.05  # the most that a stopping rule may stop of the runs that would pass
     seed: int = 0
 
 

@@ -19,7 +19,7 @@ from calibtui._forecasts.tally import is_binary
 
 FILTERS = (
     *("participant", "solver", "task_set", "tier", "domain", "kind", "condition", "variant"),
-    *("session", "origin", "numbers"),
+    *("session", "origin", "numbers", "estimator"),
 )
 _MOST_LISTED = 8
 _YES_NO = (

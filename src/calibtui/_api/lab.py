@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import replace
@@ -12,7 +13,6 @@ from calibtui._api import results
 from calibtui._api.calls import checks_keywords, read_options, run_blocking, text_of
 from calibtui._api.results import (
     Answer,
-    Chance,
     Entry,
     Episode,
     Estimate,
@@ -23,9 +23,12 @@ from calibtui._api.results import (
     Study,
 )
 from calibtui._cli import plans
+from calibtui._cli.analyse_options import SELECTION
 from calibtui._cli.common import note
 from calibtui._cli.progress import progress_bar, wait_with_bar
 from calibtui._configuration.environment import load_settings
+from calibtui._core import episode as header
+from calibtui._core import events
 from calibtui._core.background import OnProgress, unwatched, wait_unwatched
 from calibtui._core.condition import Phase, Scale, Schedule, ToolMode, Variant
 from calibtui._core.errors import InputError
@@ -34,8 +37,10 @@ from calibtui._core.text import counted
 from calibtui._core.timeline import verdict
 from calibtui._episodes.live import LiveEpisode
 from calibtui._lab import lab as engine
+from calibtui._lab.figures import figure_file
+from calibtui._lab.follow_ups import check_chart, check_one_or_many
 from calibtui._lab.plan import Plan
-from calibtui._lab.runs import LocatePlan
+from calibtui._lab.runs import ForkPlan, LocatePlan
 from calibtui._runs.frontend import Frontend
 from calibtui._store.store import database_path
 
@@ -98,7 +103,7 @@ class Lab:
         token_probability: bool = False,
         track_record: bool = False,
         template: FileName | None = None,
-        estimator: str | None = None,
+        estimator: Names = (),
         agent: str | None = None,
         temperature: float | None = None,
         top_p: float | None = None,
@@ -121,7 +126,7 @@ class Lab:
         options["phases"] = options["phases"] or "none"
 
         async def work(lab: engine.Lab) -> list[Episode]:
-            plan, collector = await lab.runs.plan_run(**options), _EpisodeCollector()
+            plan, collector = await lab.runs.plan_run(**options), _Collector()
             await self._run(plan, collector)
             return _whole(plan, collector.episodes)
 
@@ -130,7 +135,7 @@ class Lab:
     @checks_keywords
     def fork(
         self,
-        episode: str | Episode,
+        episode: str | Episode | None = None,
         *,
         step: int | None = None,
         every: int | None = None,
@@ -145,54 +150,116 @@ class Lab:
         message: str = "",
         tasks: FileName | None = None,
         dry_run: bool = False,
+        figure: FileName | None = None,
+        bare: bool = False,
+        all: bool = False,
+        study: str | None = None,
+        participant: Names = (),
+        solver: Names = (),
+        task_set: Names = (),
+        tier: Names = (),
+        domain: Names = (),
+        kind: Names = (),
+        condition: Names = (),
+        session: Names = (),
+        origin: Names = (),
         base_url: str | None = None,
         cluster: str | None = None,
         sandbox: Sandbox = "auto",
     ) -> Measurement:
-        """Measure the true chance at a step, or every n-th, by running on from there many times."""
-        options, name = read_options("fork", locals()), _id_of(episode)
-        del options["dry_run"]
+        """Measure the true chance at a step, or every n-th, by running on from there many times.
+
+        In place of an episode, `all`, `study` or a filter chooses many.
+        """
+        options, name = read_options("fork", locals()), _id_of(episode) if episode else None
+        for option in ("dry_run", "figure", "bare"):
+            options.pop(option, None)
+        selection = {key: options.pop(key) for key in SELECTION if key in options}
+        check_one_or_many(name, selection)
+        check_chart(figure, name, options)
 
         async def work(lab: engine.Lab) -> Measurement:
-            plan = await lab.runs.plan_fork(name, **options)
+            file = figure_file(lab, figure, bare)
+            plan: Any = await (
+                lab.runs.plan_fork(name, **options)
+                if name
+                else lab.follow_ups.plan_rollouts(**options, **selection)
+            )
             estimate = _estimate_of(plan)
             if dry_run:
                 return Measurement((), estimate)
             await self._run(plan)
-            chances = (
-                Chance(**one, chance=one["passes"] / one["rollouts"] if one["rollouts"] else None)
-                for one in plan.records()
-            )
+            if file and name:
+                file.save(await lab.analysis.chart(name))
+            records = plan.records() if isinstance(plan, ForkPlan) else await plan.records()
             finding = plan.finding() if isinstance(plan, LocatePlan) else None
-            return _whole(plan, Measurement(tuple(chances), estimate, finding))
+            return _whole(plan, Measurement(results.chances_of(records), estimate, finding))
 
         return self._call(work, options)
 
     @checks_keywords
     def ask(
         self,
-        episode: str | Episode,
+        episode: str | Episode | None = None,
         *,
         step: int | None = None,
         every: int | None = None,
+        estimator: Names = (),
         observer: str | None = None,
         variant: Variant | Literal["bug-hunt"] = "neutral",
         times: int = 1,
+        concurrency: int | None = None,
         max_cost: float | str | None = None,
         token_cap: int | None = None,
         resume: bool = False,
+        dry_run: bool = False,
+        all: bool = False,
+        study: str | None = None,
+        participant: Names = (),
+        solver: Names = (),
+        task_set: Names = (),
+        tier: Names = (),
+        domain: Names = (),
+        kind: Names = (),
+        condition: Names = (),
+        session: Names = (),
+        origin: Names = (),
         base_url: str | None = None,
         cluster: str | None = None,
         sandbox: Sandbox = "auto",
     ) -> list[Forecast]:
-        """Ask the solver or an observer about a stored episode's steps. Return the new answers."""
-        options, name = read_options("ask", locals()), _id_of(episode)
+        """Ask the solver, an observer or other estimators about stored steps. Return the answers.
+
+        In place of an episode, `all`, `study` or a filter chooses many.
+        """
+        options, name = read_options("ask", locals()), _id_of(episode) if episode else None
+        del options["dry_run"]
 
         async def work(lab: engine.Lab) -> list[Forecast]:
-            plan = await lab.runs.plan_ask(name, **options)
-            return _whole(plan, list(map(results.forecast_of, await self._run(plan))))
+            plan, collector = await lab.follow_ups.plan_ask(name, **options), _Collector()
+            if dry_run:
+                note(plan.summary)
+                return []
+            await self._run(plan, collector)
+            return _whole(plan, collector.forecasts)
 
         return self._call(work, options)
+
+    @checks_keywords
+    def chart(
+        self, episode: str | Episode, *, figure: FileName | None = None, bare: bool = False
+    ) -> Answer:
+        """Chart an episode's stated and measured chance, with any other estimators."""
+        options = read_options("chart", locals())
+
+        async def work(lab: engine.Lab) -> Answer:
+            file = figure_file(lab, options.get("figure"), bare)
+            found = await lab.analysis.chart(_id_of(episode))
+            if file:
+                file.save(found)
+            return Answer(found)
+
+        return self._call(work)
 
     @checks_keywords
     def game(
@@ -246,6 +313,8 @@ class Lab:
         *,
         model: Names = (),
         agent: Names = (),
+        estimator: Names = (),
+        rollouts: int | None = None,
         original: bool = False,
         name: str | None = None,
         limit: int | None = None,
@@ -257,6 +326,8 @@ class Lab:
         moved: bool = False,
         figures: bool = True,
         report: FileName | None = None,
+        figure: FileName | None = None,
+        bare: bool = False,
         base_url: str | None = None,
         cluster: str | None = None,
         sandbox: Sandbox = "auto",
@@ -265,17 +336,20 @@ class Lab:
         options, file = read_options("study", locals()), text_of("source", source)
 
         async def work(lab: engine.Lab) -> Study:
-            for option in ("dry_run", "moved", "figures", "report"):
+            for option in ("dry_run", "moved", "figures", "report", "figure", "bare"):
                 options.pop(option, None)
             design = await lab.studies.design(file, **options)
             lab.studies.check_figures(design)
             path = lab.studies.report_path(report, design) if report else None
+            picture = figure_file(lab, figure, bare)
             plan = await lab.studies.plan(design, moved=moved, dry_run=dry_run)
             estimate, progress, answers = _estimate_of(plan), plan.progress, []
             if not dry_run:
                 await self._run(plan)
-                if figures and design.figures and not progress.left:
+                if figures and design.figures and not plan.left:
                     answers = await lab.studies.figures(design)
+                if picture and (drawn := answers or await lab.studies.figures(design)):
+                    picture.save(drawn[0])
                 if path:
                     await lab.studies.write_report(design, path)
             counts = progress.layout.size, progress.done, dict(+progress.total)
@@ -291,6 +365,7 @@ class Lab:
         *,
         panel: str | None = None,
         figure: FileName | None = None,
+        bare: bool = False,
         study: str | None = None,
         freeze: str | None = None,
         participant: Names = (),
@@ -304,6 +379,7 @@ class Lab:
         session: Names = (),
         origin: Names = (),
         numbers: Names = (),
+        estimator: Names = (),
         phase: Phase | None = None,
         include: Names = (),
         by: Names | None = None,
@@ -315,6 +391,7 @@ class Lab:
         handover_cost: float | None = None,
         escalate_to: str | None = None,
         precision: float | None = None,
+        promise: float | None = None,
         seed: int | None = None,
     ) -> Answer:
         """Answer one panel of a view, by default its first. `calibtui analyse` lists them."""
@@ -377,20 +454,20 @@ class Lab:
         async def work(lab: engine.Lab) -> list[Episode]:
             order: Any = "surprise" if surprise else "newest"
             found = await lab.episodes.search(words, order, options.get("limit", _ALL))
-            return [results.episode_of(*await lab.episodes.load(one.id)) for one in found]
+            return [await _stored(lab, one.id) for one in found]
 
         return self._call(work)
 
     @checks_keywords
     def episode(self, episode: str | Episode) -> Episode:
         """Return a stored episode, by its id or the beginning of it."""
-        return results.episode_of(*self._call(lambda lab: lab.episodes.load(_id_of(episode))))
+        return self._call(lambda lab: _stored(lab, _id_of(episode)))
 
     @checks_keywords
     def transcript(self, episode: str | Episode) -> list[Entry]:
         """Return what happened in an episode, in order, with any forecasts asked afterwards."""
-        _, events = self._call(lambda lab: lab.episodes.load(_id_of(episode)))
-        return [entry for event in events for entry in results.entries_of(event)]
+        found, stored = self._call(lambda lab: lab.episodes.load(_id_of(episode)))
+        return [entry for event in stored for entry in results.entries_of(found.id, event)]
 
     def _call(
         self, work: Callable[[engine.Lab], Awaitable[T]], options: dict[str, Any] | None = None
@@ -422,6 +499,8 @@ class Lab:
         with plans.showing_total(plan.cap), bar as show:
             listener.attach(plan, show)
             result = await plan.run(listener)
+        for remark in plan.remarks:
+            note(remark)
         if plan.errors:
             failed = counted(plan.errors, "contract" if plan.noun == "game" else plan.noun)
             note(f"{failed} ended in an error, which is not a failure. {listener.last_error}")
@@ -446,14 +525,22 @@ class _BarListener(plans.Printer):
             self.last_error = f"The last: {grade.detail}"
 
 
-class _EpisodeCollector(_BarListener):
+class _Collector(_BarListener):
     def __init__(self) -> None:
         super().__init__()
         self._by_id: dict[str, Episode | None] = {}
+        self.forecasts: list[Forecast] = []
 
     @property
     def episodes(self) -> list[Episode]:
-        return [episode for episode in self._by_id.values() if episode]
+        later: dict[str, list[Forecast]] = defaultdict(list)
+        for forecast in self.forecasts:
+            later[forecast.episode].append(forecast)
+        ended = filter(None, self._by_id.values())
+        return [replace(one, estimates=(*one.estimates, *later[one.id])) for one in ended]
+
+    def forecast_made(self, episode: header.Episode, forecast: events.Forecast) -> None:
+        self.forecasts.append(results.forecast_of(episode.id, forecast))
 
     def episode_started(self, live: LiveEpisode) -> None:
         self._by_id[live.episode.id] = None
@@ -461,6 +548,11 @@ class _EpisodeCollector(_BarListener):
     def episode_ended(self, live: LiveEpisode) -> None:
         super().episode_ended(live)
         self._by_id[live.episode.id] = results.episode_of(live.episode, live.events)
+
+
+async def _stored(lab: engine.Lab, name: str) -> Episode:
+    found, stored = await lab.episodes.load(name)
+    return results.episode_of(found, stored, await lab.episodes.continuations(found.id))
 
 
 def _whole(plan: Plan[Any], result: T, remedy: str = "resume=True does the rest.") -> T:

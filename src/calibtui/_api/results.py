@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from calibtui._core import events as stored
 from calibtui._core.errors import CalibError
-from calibtui._core.timeline import own_forecasts, verdict
+from calibtui._core.timeline import verdict
 from calibtui._lab.runs import episode_record
+from calibtui._runs.measured_chance import chance_records, tally
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -41,11 +42,14 @@ class Forecast:
     probability: float | None  # None if no reply could be read
     variant: str
     timing: str  # scheduled, unless it was requested, asked afterwards, revised or practice
-    observer: bool
+    observer: bool  # not the solver's own number
     reasked: bool
     constrained: bool  # only a schema could force the number out
     question: str = field(repr=False)
     reply: str = field(repr=False)
+    estimator: str  # stated, for a participant's own number
+    missing: str = field(repr=False)  # why there is no probability
+    episode: str = field(repr=False)  # its id
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,8 @@ class Episode:
     tokens: int | None  # None if unknown
     cost: float | None  # US dollars; None if unknown
     forecasts: tuple[Forecast, ...] = field(repr=False)
+    estimates: tuple[Forecast, ...] = field(repr=False)  # by other estimators, or made afterwards
+    chances: tuple[Chance, ...] = field(repr=False)  # by all its stored continuations
 
 
 @dataclass(frozen=True)
@@ -107,6 +113,7 @@ class Chance:
     rollouts: int  # those that were graded
     left_out: int  # errors and interruptions
     changes: tuple[str, ...]  # if any, the chance is of the changed episode
+    episode: str = field(repr=False)  # its id
 
 
 @dataclass(frozen=True)
@@ -207,7 +214,7 @@ def _numbered(headings: Sequence[str]) -> list[str]:
     return keys
 
 
-def forecast_of(event: stored.Forecast) -> Forecast:
+def forecast_of(episode_id: str, event: stored.Forecast) -> Forecast:
     return Forecast(
         event.forecaster,
         event.phase,
@@ -220,16 +227,34 @@ def forecast_of(event: stored.Forecast) -> Forecast:
         event.constrained,
         question=event.exchanges[0].question if event.exchanges else "",
         reply=event.reply_text,
+        estimator=event.estimator,
+        missing=event.missing,
+        episode=episode_id,
     )
 
 
-def episode_of(header: episode.Episode, events: Sequence[stored.Event]) -> Episode:
+def chances_of(records: Sequence[dict[str, Any]]) -> tuple[Chance, ...]:
+    return tuple(
+        Chance(**one, chance=one["passes"] / one["rollouts"] if one["rollouts"] else None)
+        for one in records
+    )
+
+
+def episode_of(
+    header: episode.Episode,
+    events: Sequence[stored.Event],
+    continuations: Sequence[tuple[episode.Episode, str]] = (),
+) -> Episode:
+    measured = tally((child.fork_step, outcome) for child, outcome in continuations)
+    said = [one for one in events if isinstance(one, stored.Forecast)]
     record = episode_record(header, events)
     record |= {
         "id": header.id,
         "condition": header.condition.label,
         "labels": tuple(header.labels(steered=any(map(stored.steers, events)))),
-        "forecasts": tuple(map(forecast_of, own_forecasts(events))),
+        "forecasts": tuple(forecast_of(header.id, one) for one in said if one.is_own),
+        "estimates": tuple(forecast_of(header.id, one) for one in said if not one.is_own),
+        "chances": chances_of(chance_records(header, events, measured)),
     }
     if verdict(events) is None:
         record["outcome"] = "running"
@@ -242,7 +267,7 @@ def game_of(record: dict[str, Any]) -> Game:
     return Game(**record)
 
 
-def entries_of(event: stored.Event) -> Iterator[Entry]:
+def entries_of(episode_id: str, event: stored.Event) -> Iterator[Entry]:
     """Yield what an event adds to a transcript."""
     entry = partial(Entry, event.step)
     match event:
@@ -261,7 +286,7 @@ def entries_of(event: stored.Event) -> Iterator[Entry]:
         case stored.Told():
             yield entry("message", event.text)
         case stored.Forecast():
-            yield entry("forecast", event.reply_text, forecast_of(event))
+            yield entry("forecast", event.reply_text, forecast_of(episode_id, event))
         case stored.Aside(exchange=exchange):
             yield entry("aside", f"{exchange.question}\n\n{exchange.reply.message.text}")
         case stored.Forked():

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from calibtui._cli import common
-from calibtui._cli.analyse_options import analysis_flags
+from calibtui._cli.analyse_options import analysis_flags, figure_flags
 from calibtui._cli.answers import print_answer
 from calibtui._core.errors import InputError
 
@@ -15,7 +15,7 @@ from calibtui._core.errors import InputError
 @click.command()
 @click.argument("view_name", metavar="[VIEW]", required=False)
 @click.option("--panel", metavar="NAME", help="Which of the view's panels, or all. Else its first.")
-@click.option("--figure", metavar="FILE", help="Also save the chart, as .svg or .png.")
+@figure_flags
 @analysis_flags
 @common.db_option
 @common.json_option

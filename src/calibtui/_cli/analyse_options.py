@@ -22,12 +22,16 @@ FILTERS = {
     "session": "Only this session.",
     "origin": "Only this origin, such as live, imported or simulated.",
     "numbers": "Only unforced numbers, or only those forced out by a schema: unforced or forced.",
+    "estimator": "Only this estimator's forecasts, such as stated.",
 }
+_EPISODE_FILTERS = [key for key in FILTERS if key not in ("variant", "numbers", "estimator")]
+SELECTION = ("all", "study", *_EPISODE_FILTERS)
 
-_FILTER_FLAGS = tuple(
-    click.option(f"--{key.replace('_', '-')}", multiple=True, metavar="NAME", help=words)
+_FILTER_FLAG = {
+    key: click.option(f"--{key.replace('_', '-')}", multiple=True, metavar="NAME", help=words)
     for key, words in FILTERS.items()
-)
+}
+_FILTER_FLAGS = tuple(_FILTER_FLAG.values())
 _SCOPE_FLAGS = (
     click.option("--study", default="", metavar="NAME", help="Only this study's records."),
     click.option(
@@ -49,8 +53,8 @@ _FLAGS = (
         "--by",
         metavar="KEY,KEY",
         help="Group by any of participant (the default), solver, task_set, task, kind, tier, "
-        "domain, condition, variant, step, session, endpoint and numbers. Phases and origins are "
-        "always kept apart.",
+        "domain, condition, variant, step, session, endpoint, numbers and estimator. Phases, "
+        "origins and estimators are always kept apart.",
     ),
     click.option("--intervals/--no-intervals", default=True, help="Without them it is quicker."),
     click.option(
@@ -83,6 +87,11 @@ _FLAGS = (
         metavar="P",
         help="The wanted half-width of an interval, as 0.05 (the default) or 5%.",
     ),
+    click.option(
+        "--promise",
+        metavar="P",
+        help="The most that a stopping rule may stop of the runs that would pass: 5% by default.",
+    ),
     click.option("--seed", type=click.IntRange(0, 2**32 - 1), help="Seeds the resampling."),
 )
 
@@ -93,6 +102,24 @@ def analysis_flags(command: Command) -> Command:
 
 def filter_flags(command: Command) -> Command:
     return _with(_FILTER_FLAGS, command)
+
+
+def selection_flags(command: Command) -> Command:
+    """Add the flags that choose many episodes, in place of one."""
+    everything = click.option("--all", "all", is_flag=True, help="Every ordinary episode.")
+    return _with(
+        [everything, _SCOPE_FLAGS[0], *map(_FILTER_FLAG.__getitem__, _EPISODE_FILTERS)], command
+    )
+
+
+def figure_flags(command: Command) -> Command:
+    flags = (
+        click.option(
+            "--figure", metavar="FILE", help="Also save the chart, as .pdf, .svg or .png."
+        ),
+        click.option("--bare", is_flag=True, help="Save it with no title or notes, for a paper."),
+    )
+    return _with(flags, command)
 
 
 def scope_flags(command: Command) -> Command:

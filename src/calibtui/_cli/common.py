@@ -89,7 +89,7 @@ def task_options(command: F) -> F:
 def with_lab(work: Callable[["Lab"], Awaitable[T]]) -> T:
     """Run async work on the chosen database. Ctrl-C and SIGTERM let it record what it has."""
     from calibtui._cli.progress import wait_with_bar
-    from calibtui._cli.trust import terminal_asker
+    from calibtui._cli.trust import confirm, terminal_asker
     from calibtui._lab.lab import Lab
     from calibtui._runs.frontend import Frontend
 
@@ -98,7 +98,7 @@ def with_lab(work: Callable[["Lab"], Awaitable[T]]) -> T:
         assert this is not None
         for stop in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(stop, this.cancel)
-        frontend = Frontend(note, wait_with_bar, terminal_asker())
+        frontend = Frontend(note, wait_with_bar, terminal_asker(), confirm)
         sandbox = shared("sandbox") or "auto"
         lab = Lab(shared("db"), frontend, sandbox=sandbox, cluster=shared("cluster"))
         lab.note_typed(shared("base_url"))

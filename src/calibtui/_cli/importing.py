@@ -12,7 +12,7 @@ import click
 from calibtui._cli import common
 from calibtui._core.condition import PHASES
 from calibtui._core.episode import short_id
-from calibtui._core.text import counted, one_line, printable
+from calibtui._core.text import counted, listed, one_line, printable
 
 _SKIPS_NAMED = 3
 _MOST_LINES = 5  # of any one kind; --json has the rest
@@ -26,7 +26,7 @@ _MOST_LINES = 5  # of any one kind; --json has the rest
     multiple=True,
     metavar="FIELD=NAME",
     help="A table's column for participant, task, confidence, correct, phase, condition, domain, "
-    "task_set, tier, step, solver, episode, session, question, key, answer or reply. "
+    "task_set, tier, step, solver, episode, session, question, key, answer, reply or estimator. "
     "FIELD= means none.",
 )
 @click.option(
@@ -43,6 +43,7 @@ _MOST_LINES = 5  # of any one kind; --json has the rest
     type=click.Choice(PHASES, case_sensitive=False),
     help="The phase of every row. Otherwise the table's own, or post.",
 )
+@click.option("--estimator", default="", metavar="NAME", help="What gave every score.")
 @click.option("--sheet", default="", metavar="NAME", help="Which sheet of a workbook.")
 @common.db_option
 @common.json_option
@@ -51,8 +52,9 @@ def import_files(files: tuple[Path, ...], as_json: bool, **options: Any) -> None
 
     A table is CSV, TSV, JSON, JSONL or xlsx, with a confidence and an outcome in each row.
     Trajectories are Claude Code's, Codex's, mini-swe-agent's, ATIF or plain chat messages, and what
-    looks like a key in them is masked. A folder means the files in it. If any file is bad, nothing
-    is imported.
+    looks like a key in them is masked. A table whose column episode has the ids of stored episodes
+    adds its scores to those. A folder means the files in it. If any file is bad, nothing is
+    imported.
     """
     from calibtui._lab.files import read_files
 
@@ -69,7 +71,18 @@ def import_files(files: tuple[Path, ...], as_json: bool, **options: Any) -> None
         common.print_json(report)
     else:
         _print_reports(report["files"], found.skipped)
-        print(f"Imported {counted(report['added'], 'episode')}{_known(report)}.")
+        for one in report.get("scores", ()):
+            print(printable(_attached(one)))
+        if report["files"] or "scores" not in report:
+            print(f"Imported {counted(report['added'], 'episode')}{_known(report)}.")
+
+
+def _attached(report: dict[str, Any]) -> str:
+    scores = f"{counted(report['scores'], 'score')} by {listed(report['estimators'])}"
+    repeated = f"; {report['repeated']:,} already there" if report["repeated"] else ""
+    episodes = counted(len(report["episodes"]), "stored episode")
+    scale = report["scale_as_read"]
+    return f"{report['file']}: added {scores} to {episodes}{repeated}; scale {scale}."
 
 
 def _warnings(reports: list[dict[str, Any]]) -> list[str]:
@@ -102,7 +115,8 @@ def _print_reports(reports: list[dict[str, Any]], skipped: dict[Path, str]) -> N
         else:
             skips.append(f"Skipped {_and_others(paths)}: {why}.")
     lines += _few(skips, 2 * _MOST_LINES)
-    print(printable("\n".join(lines)))
+    if lines:
+        print(printable("\n".join(lines)))
 
 
 def _summary(reports: list[dict[str, Any]]) -> str:

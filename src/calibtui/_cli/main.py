@@ -25,7 +25,7 @@ from calibtui._cli.history import history
 from calibtui._cli.human import human
 from calibtui._cli.importing import import_files
 from calibtui._cli.people import merge, people
-from calibtui._cli.run import ask, fork, run
+from calibtui._cli.run import ask, chart, fork, run
 from calibtui._cli.screens import demo, open_app, replay
 from calibtui._cli.stats import stats
 from calibtui._cli.study import study
@@ -107,6 +107,7 @@ for command in (
     history,
     fork,
     ask,
+    chart,
     replay,
     demo,
     import_files,

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from rich.text import Text
 
 from calibtui._cli import common
+from calibtui._core.background import OnProgress
 from calibtui._core.episode import Episode, short_id
 from calibtui._core.errors import CalibError, InputError
 from calibtui._core.events import Event, Forecast, steers
@@ -17,11 +18,13 @@ from calibtui._core.text import counted, one_line
 from calibtui._core.timeline import own_forecasts, verdict
 from calibtui._episodes.live import LiveEpisode
 from calibtui._episodes.signals import Signal
+from calibtui._lab.follow_ups import FollowUpPlan
 from calibtui._lab.plan import Listener, Plan, SignalNotes
-from calibtui._lab.runs import AskPlan, ForkPlan, LocatePlan, RunPlan, episode_record, outcome_of
+from calibtui._lab.runs import ForkPlan, LocatePlan, RunPlan, episode_record, outcome_of
 from calibtui._render.palette import EITHER
 from calibtui._render.summary_line import forecast_chain, grade_text, said
 from calibtui._runs.caps import Cap
+from calibtui._runs.follow_ups import FollowUps
 from calibtui._runs.measured_chance import tally
 
 R = TypeVar("R")
@@ -68,8 +71,8 @@ async def show_plan(plan: Plan[R], printer: Printer) -> int:
             say_how_to_resume()
         raise
     printer.conclude()
-    if plan.stopped:
-        common.note(plan.stopped)
+    for remark in filter(None, [*plan.remarks, plan.stopped]):
+        common.note(remark)
     if plan.resumable:
         say_how_to_resume()
     # A script that asked for no cap must not take part of the work for all of it.
@@ -178,6 +181,7 @@ class RunPrinter(Printer):
             common.note(f"{counted(self._restated, 'answer')} could be read only when restated.")
         if outcomes["ungraded"]:
             common.note(f"Left out: {waiting_for_review(outcomes['ungraded'])}.")
+        say_followed_up(self._plan.estimators)
 
 
 class ForkPrinter(Printer):
@@ -205,22 +209,41 @@ class ForkPrinter(Printer):
         print_chances(found.episode, found.events, tally(found.all_outcomes), changes)
 
 
-class AskPrinter(Printer):
-    how_to_resume = "The same command with --resume asks only the rest."
+class FollowUpPrinter(Printer):
+    """Prints each answer about one episode, or the progress through a selection."""
+
+    how_to_resume = "The same command with --resume does only the rest."
     _FIELDS = ("forecaster", "phase", "step", "probability", "variant", "observer", "constrained")
 
-    def __init__(self, plan: AskPlan, *, as_json: bool) -> None:
+    def __init__(self, plan: FollowUpPlan, bar: OnProgress, *, as_json: bool, one: bool) -> None:
         super().__init__(as_json=as_json)
-        self._episode, self._events = plan.episode, list(plan.events)
+        self._plan, self._bar, self._one = plan, bar, one
 
-    def forecast_made(self, forecast: Forecast) -> None:
-        self._events.append(forecast)
-        common.note(f"step {forecast.step}: {said(forecast)}")
+    def progress(self, done: int, total: int) -> None:
+        super().progress(done, total)
+        self._bar(f"{done:,} of {counted(total, self._plan.noun)}", done, total)
+
+    def forecast_made(self, episode: Episode, forecast: Forecast) -> None:
+        if self._one:
+            name = f"{forecast.estimator}, " * bool(self._plan.work.queries[0].estimator)
+            common.note(f"{name}step {forecast.step}: {said(forecast)}")
         if self.as_json:
-            common.print_json({field: getattr(forecast, field) for field in self._FIELDS})
+            fields = (*self._FIELDS, "estimator", "missing")
+            common.print_json(
+                {"episode": episode.id} | {one: getattr(forecast, one) for one in fields}
+            )
 
     def conclude(self) -> None:
-        if not self.as_json:
-            from calibtui._cli.steps import print_chances
+        if not self._one:
+            say_followed_up(self._plan.work)
 
-            print_chances(self._episode, self._events, [])
+
+def say_followed_up(work: FollowUps) -> None:
+    """Say what was added, and where to see it."""
+    if work.made:
+        counts = ", ".join(f"{count:,} by {name}" for name, count in work.made.items())
+        common.note(f"New forecasts: {counts}.")
+    if any(query.timing == "alongside" for query in work.queries):
+        common.note("`calibtui analyse ranking --panel estimators` compares the estimators.")
+    if work.rollouts:
+        common.note("`calibtui analyse chance` sets the stated chance against the measured one.")

@@ -1,22 +1,37 @@
-"""`calibtui run`, `fork` and `ask`: episodes, continuations and questions without a screen."""
+"""`calibtui run`, `fork`, `ask` and `chart`: episodes and their steps, without a screen."""
 
 from __future__ import annotations
 
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
 from calibtui._cli import common, costs
+from calibtui._cli.analyse_options import SELECTION, figure_flags, selection_flags
+from calibtui._core.background import unwatched
 from calibtui._core.condition import SCALES, SCHEDULES, VARIANTS, ToolMode
 from calibtui._core.messages import Reasoning
+from calibtui._lab.figures import figure_file
 
 if TYPE_CHECKING:
+    from calibtui._lab.follow_ups import FollowUpPlan
     from calibtui._lab.lab import Lab
+    from calibtui._lab.plan import Plan
 
 _step_option = click.option("--step", type=int, metavar="N", help="This step; 0 is the start.")
 _every_option = click.option("--every", type=common.POSITIVE, metavar="N", help="Every N-th step.")
+_dry_run_option = click.option("--dry-run", is_flag=True, help="Only estimate the cost.")
+estimator_option = click.option(
+    "--estimator",
+    multiple=True,
+    metavar="NAME",
+    help="Another estimator to run beside the stated number: steps, agreement, fitted, "
+    "token-probability, observer[:MODEL], bug-hunt[:MODEL], WORDING.txt[:MODEL], a plug-in, "
+    "FILE.py:FUNCTION or MODULE:FUNCTION. Repeatable.",
+)
 
 
 def question_options(command: common.F) -> common.F:
@@ -52,7 +67,7 @@ def question_options(command: common.F) -> common.F:
 @click.option("--token-probability", is_flag=True, help="Read Yes against No from the tokens.")
 @click.option("--track-record", is_flag=True, help="Show the model how its forecasts have fared.")
 @click.option("--template", type=Path, metavar="FILE", help="Your own question or system prompt.")
-@click.option("--estimator", metavar="NAME", help="An installed estimator gives the forecasts.")
+@estimator_option
 @click.option(
     "--agent",
     metavar="NAME",
@@ -89,7 +104,7 @@ def run(task_ids: tuple[str, ...], as_json: bool, **options: Any) -> None:
 
 
 @click.command()
-@click.argument("episode_id", metavar="EPISODE")
+@click.argument("episode_id", metavar="[EPISODE]", required=False)
 @_step_option
 @_every_option
 @click.option("--locate", is_flag=True, help="Find where a failed run was lost, in few rollouts.")
@@ -111,41 +126,69 @@ def run(task_ids: tuple[str, ...], as_json: bool, **options: Any) -> None:
 @click.option("--variant", type=click.Choice(VARIANTS), help="Go on with another wording.")
 @click.option("--message", default="", metavar="TEXT", help="Tell the solver this first.")
 @click.option("--tasks", metavar="SET", help="Where the episode's task is, if it has moved.")
-@click.option("--dry-run", is_flag=True, help="Only estimate the cost.")
+@_dry_run_option
+@figure_flags
+@selection_flags
 @common.base_url_option
 @common.cluster_option
 @common.db_option
 @common.sandbox_option
 @common.json_option
-def fork(episode_id: str, dry_run: bool, as_json: bool, **options: Any) -> None:
+def fork(
+    episode_id: str | None,
+    dry_run: bool,
+    as_json: bool,
+    figure: str | None,
+    bare: bool,
+    **options: Any,
+) -> None:
     """Measure the true chance at a step, by running the episode on from there K times.
 
     With --model, --variant or --message the runs are forks, and measure the changed episode.
+    With --all, --study or a filter in place of EPISODE, it measures every episode that matches, by
+    default wherever the solver was asked, and runs only what is not yet stored.
     """
-    from calibtui._cli.plans import ForkPrinter, estimate_record, show_plan
+    from calibtui._cli.plans import ForkPrinter, show_plan
     from calibtui._cli.steps import print_changes
+    from calibtui._lab.follow_ups import check_chart, check_one_or_many
     from calibtui._lab.runs import LocatePlan
 
-    async def work(lab: Lab) -> int:
-        plan = await lab.runs.plan_fork(episode_id, **given(options))
-        if not dry_run:
-            many = bool(options["every"])
-            status = await show_plan(plan, ForkPrinter(plan, as_json=as_json, many=many))
-            if isinstance(plan, LocatePlan) and not as_json and (lost := plan.finding()["lost"]):
-                await print_changes(lab, plan.measurement.events, lost["first"], lost["last"])
-            return status
-        common.note(plan.summary)
-        if as_json:
-            common.print_json({"continuations": plan.jobs, **estimate_record(plan.cap)})
-        return 0
+    selection = {key: options.pop(key) for key in SELECTION}
+    check_one_or_many(episode_id, selection)
+    check_chart(figure, episode_id, options)
 
-    sys.exit(common.with_lab(work))
+    async def many(lab: Lab) -> int:
+        plan = await lab.follow_ups.plan_rollouts(**given(options), **selection)
+        if dry_run:
+            return _only_estimate(plan, as_json)
+        status = await _follow_up(plan, as_json, one=False)
+        if as_json:
+            common.print_json(await plan.records())
+        return status
+
+    async def one(lab: Lab) -> int:
+        assert episode_id
+        file = figure_file(lab, figure, bare)
+        plan = await lab.runs.plan_fork(episode_id, **given(options))
+        if dry_run:
+            return _only_estimate(plan, as_json)
+        printer = ForkPrinter(plan, as_json=as_json, many=bool(options["every"]))
+        status = await show_plan(plan, printer)
+        if isinstance(plan, LocatePlan) and not as_json and (lost := plan.finding()["lost"]):
+            await print_changes(lab, plan.measurement.events, lost["first"], lost["last"])
+        if file:
+            file.save(await lab.analysis.chart(episode_id))
+            common.note(f"Wrote {file.path}.")
+        return status
+
+    sys.exit(common.with_lab(one if episode_id else many))
 
 
 @click.command()
-@click.argument("episode_id", metavar="EPISODE")
+@click.argument("episode_id", metavar="[EPISODE]", required=False)
 @_step_option
 @_every_option
+@estimator_option
 @click.option("--observer", metavar="PROVIDER/ID", help="Ask this model, not the solver itself.")
 @click.option(
     "--variant", type=click.Choice([*VARIANTS, "bug-hunt"]), default="neutral", help="The wording."
@@ -153,22 +196,69 @@ def fork(episode_id: str, dry_run: bool, as_json: bool, **options: Any) -> None:
 @click.option(
     "--times", type=common.POSITIVE, default=1, metavar="N", help="Ask N times at each step."
 )
+@click.option("--concurrency", type=common.POSITIVE, metavar="N", help="How many at once.")
 @costs.cap_options
 @click.option("--resume", is_flag=True, help="Count stored answers to the same questions.")
+@_dry_run_option
+@selection_flags
 @common.base_url_option
 @common.cluster_option
 @common.db_option
 @common.sandbox_option
 @common.json_option
-def ask(episode_id: str, as_json: bool, **options: Any) -> None:
-    """Ask for a confidence about a step of a stored episode, showing only what came before."""
-    from calibtui._cli.plans import AskPrinter, show_plan
+def ask(episode_id: str | None, dry_run: bool, as_json: bool, **options: Any) -> None:
+    """Ask for a confidence about a step of a stored episode, showing only what came before.
+
+    With --all, --study or a filter in place of EPISODE, it asks about every episode that matches,
+    by default wherever the solver was asked, and only what is not yet stored.
+    """
+    from calibtui._cli.steps import print_chances
 
     async def work(lab: Lab) -> int:
-        plan = await lab.runs.plan_ask(episode_id, **given(options))
-        return await show_plan(plan, AskPrinter(plan, as_json=as_json))
+        plan = await lab.follow_ups.plan_ask(episode_id, **given(options))
+        if dry_run:
+            return _only_estimate(plan, as_json)
+        status = await _follow_up(plan, as_json, one=bool(episode_id))
+        if episode_id and not as_json:
+            print_chances(*await lab.episodes.load(episode_id), [])
+        return status
 
     sys.exit(common.with_lab(work))
+
+
+@click.command()
+@click.argument("episode_id", metavar="EPISODE")
+@figure_flags
+@common.db_option
+def chart(episode_id: str, figure: str | None, bare: bool) -> None:
+    """Chart an episode's stated and measured chance at each step, with any other estimators."""
+    from calibtui._cli.answers import print_answer
+
+    async def work(lab: Lab) -> None:
+        file, found = figure_file(lab, figure, bare), await lab.analysis.chart(episode_id)
+        print_answer(found)
+        if file:
+            file.save(found)
+            common.note(f"Wrote {file.path}.")
+
+    common.with_lab(work)
+
+
+async def _follow_up(plan: FollowUpPlan, as_json: bool, *, one: bool) -> int:
+    from calibtui._cli.plans import FollowUpPrinter, show_plan
+    from calibtui._cli.progress import progress_bar
+
+    with nullcontext(unwatched) if one else progress_bar() as bar:
+        return await show_plan(plan, FollowUpPrinter(plan, bar, as_json=as_json, one=one))
+
+
+def _only_estimate(plan: Plan[Any], as_json: bool) -> int:
+    from calibtui._cli.plans import estimate_record
+
+    common.note(plan.summary)
+    if as_json:
+        common.print_json({f"{plan.noun}s": plan.jobs, **estimate_record(plan.cap)})
+    return 0
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:

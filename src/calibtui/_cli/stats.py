@@ -25,7 +25,8 @@ _MOST_READINGS = 6
     show_default=True,
     metavar="KEY,KEY",
     help="Group by any of participant, solver, task_set, task, kind, tier, domain, condition, "
-    "variant, step, session, endpoint and numbers. Phases and origins are always kept apart.",
+    "variant, step, session, endpoint, numbers and estimator. Phases, origins and estimators are "
+    "always kept apart.",
 )
 @click.option("--phase", metavar="P", help="Only pre, mid or post.")
 @click.option(

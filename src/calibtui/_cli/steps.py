@@ -24,30 +24,20 @@ def print_chances(
     measured: Sequence[Measured],
     changes: Sequence[str] = (),
 ) -> None:
-    from calibtui._analysis.views import chance
-    from calibtui._core.events import steers
-    from calibtui._core.text import one_line
+    from calibtui._analysis.figure import Plot
+    from calibtui._analysis.views.episode_chance import episode_answer
     from calibtui._render.palette import EITHER
     from calibtui._render.tables import draw_table
     from calibtui._render.terminal import draw_figure, legend
-    from calibtui._runs.turning_point import find_loss
 
-    loss = None if changes else find_loss(events, measured)
-    labels = "".join(f" [{label}]" for label in episode.labels(steered=any(map(steers, events))))
-    common.console().print(
-        one_line(f"{episode.solver} on {episode.task_name}{labels}"), style="bold"
-    )
-    last_step = chance.axis_end(events, episode.task_kind)
-    figure = chance.chance_figure(events, measured, last_step, chance.loss_marks(loss))
-    common.print_whole(draw_figure(figure, *_CHART_SIZE, EITHER, bare=True))
-    common.print_whole(legend(figure, EITHER))
-    common.print_whole(draw_table(chance.chance_table(events, measured), EITHER))
-    if changes:
-        common.console().print(
-            one_line(f"Measured with {', '.join(changes)}; stated by the original, without.")
-        )
-    elif sentence := chance.loss_sentence(events, measured, loss):
-        common.console().print(sentence)
+    found = episode_answer(episode, events, measured, changes)
+    assert isinstance(found.figure, Plot)
+    common.console().print(found.title, style="bold")
+    common.print_whole(draw_figure(found.figure, *_CHART_SIZE, EITHER, bare=True))
+    common.print_whole(legend(found.figure, EITHER))
+    common.print_whole(draw_table(found.table, EITHER))
+    if found.sentence:
+        common.console().print(found.sentence)
 
 
 async def print_changes(lab: Lab, events: Sequence[Event], first: int, last: int) -> None:

@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from calibtui._cli import common, costs
+from calibtui._cli.analyse_options import figure_flags
+from calibtui._cli.run import estimator_option
+from calibtui._lab.figures import figure_file
 
 if TYPE_CHECKING:
     from calibtui._experiments.studies.design import Design
@@ -27,6 +30,10 @@ if TYPE_CHECKING:
     help="In place of the file's; repeatable. Adds to a study whose file names none.",
 )
 @click.option("--agent", multiple=True, metavar="NAME", help="In place of the file's; repeatable.")
+@estimator_option
+@click.option(
+    "--rollouts", type=click.IntRange(0, 1000), metavar="K", help="In place of the file's."
+)
 @click.option("--name", help="Keep the results under this name, not the file's.")
 @click.option("--limit", type=common.POSITIVE, metavar="N", help="At most N tasks of each set.")
 @click.option(
@@ -36,6 +43,7 @@ if TYPE_CHECKING:
 @costs.cap_options
 @click.option("--figures/--no-figures", default=True, help="Printed once all has run.")
 @click.option("--report", metavar="FILE.html", help="Also write the study's report.")
+@figure_flags
 @common.base_url_option
 @click.option("--moved", is_flag=True, help="Go on with the same models on another server.")
 @common.cluster_option
@@ -49,6 +57,8 @@ def study(
     moved: bool,
     figures: bool,
     report: str | None,
+    figure: str | None,
+    bare: bool,
     as_json: bool,
     **options: Any,
 ) -> None:
@@ -56,11 +66,12 @@ def study(
 
     Give its file or its name. With neither, list the ready-made studies and the stored ones.
     With --json, prints a line for each episode or game as it ends, as `run` and `game` do.
+    --estimator adds to the file's, and --figure saves its first figure.
     """
     from calibtui._cli import study_output as output
 
     options["max_cost"] = options.pop("cap")
-    more_given = dry_run or report or any(options.values())
+    more_given = dry_run or report or figure or any(options.values())
     if source is None:
         if more_given or copy_to:
             raise click.UsageError("Name a study first. `calibtui study` lists them.")
@@ -69,20 +80,21 @@ def study(
         if more_given:
             raise click.UsageError("--copy only writes the file. Give the rest when you run it.")
         return _copy(source, copy_to)
-    if dry_run and report:
-        raise click.UsageError("A dry run writes no report. Leave out one of them.")
+    if dry_run and (report or figure):
+        raise click.UsageError("A dry run writes no report or figure. Leave out one of them.")
 
     async def work(lab: Lab) -> int:
         design = await lab.studies.design(source, base_url=common.shared("base_url"), **options)
         lab.studies.check_figures(design)
         report_path = lab.studies.report_path(report, design) if report else None
+        file = figure_file(lab, figure, bare)
         status, over = 0, True
         if dry_run:
             output.print_plan(await lab.studies.plan(design, moved=moved, dry_run=True), as_json)
             return 0
         if not await _only_to_be_shown(lab, design):
             plan = await lab.studies.plan(design, moved=moved)
-            status, over = await output.run_showing_progress(plan, as_json), not plan.progress.left
+            status, over = await output.run_showing_progress(plan, as_json), not plan.left
         if over and figures and not as_json:
             await output.print_ending(lab, design)
         if design.predictions:
@@ -90,6 +102,9 @@ def study(
         if report_path:
             await lab.studies.write_report(design, report_path)
             common.note(f"Wrote {report_path}.")
+        if file and (answers := await lab.studies.figures(design)):
+            file.save(answers[0])
+            common.note(f"Wrote {file.path}{', from what has run so far' * (not over)}.")
         return status
 
     if status := common.with_lab(work):

@@ -2,7 +2,6 @@
 
 import shlex
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from calibtui._cli import common
 from calibtui._cli.plans import Printer, estimate_record, how_to_raise, print_episode
@@ -22,9 +21,6 @@ from calibtui._lab.lab import Lab
 from calibtui._lab.studies import StudyListing, StudyPlan
 
 _MOST_ERRORS_TOLD = 20
-if TYPE_CHECKING:
-    pass
-
 _MOST_CELLS, _MOST_ROWS = 40, 12
 
 
@@ -85,13 +81,13 @@ async def run_showing_progress(plan: StudyPlan, as_json: bool) -> int:
     common.note(f"{tally} Spent {cap.total}." if cap.total else tally)
     if ungraded := progress.total["ungraded"]:
         common.note(f"Left out: {waiting_for_review(ungraded)}.")
+    for remark in plan.remarks:
+        common.note(remark)
     if plan.refused:
         return common.EXIT_USAGE
-    if progress.left:
-        common.note(
-            f"The same command goes on with the other {progress.left:,}.{how_to_raise(cap)}"
-        )
-    return common.EXIT_ERROR if progress.errors or (cap.stopped and cap.default) else 0
+    if plan.left:
+        common.note(f"The same command goes on with the other {plan.left:,}.{how_to_raise(cap)}")
+    return common.EXIT_ERROR if plan.errors or (cap.stopped and cap.default) else 0
 
 
 class _StudyPrinter(Printer):
@@ -104,8 +100,7 @@ class _StudyPrinter(Printer):
 
     def progress(self, done: int, total: int) -> None:
         """Count afresh, which takes a while in a large study. A solving pass has its own bar."""
-        stage = self._plan.progress.stage
-        self._tally, self._counts = self._plan.progress.tally, (stage.done, stage.layout.size)
+        self._tally, *self._counts = self._plan.status
         self._draw()
 
     def signal(self, signal: Signal) -> None:

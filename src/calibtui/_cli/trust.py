@@ -69,14 +69,21 @@ def terminal_asker() -> AskTrust:
     asked: set[Question] = set()
 
     async def ask(question: Question) -> bool:
-        if question in asked or not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+        if question in asked:
             return False
         asked.add(question)
-        common.note(question.text)
-        print("Trust this address from now on? [y/N] ", end="", file=sys.stderr, flush=True)
-        return (await _typed_line()).strip().lower() in (b"y", b"yes")
+        return await confirm("Trust this address from now on", question.text)
 
     return ask
+
+
+async def confirm(action: str, question: str) -> bool:
+    """Ask for a yes. With no terminal, it is no."""
+    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+        return False
+    common.note(question)
+    print(f"{action}? [y/N] ", end="", file=sys.stderr, flush=True)
+    return (await _typed_line()).strip().lower() in (b"y", b"yes")
 
 
 async def _typed_line() -> bytes:

@@ -32,11 +32,8 @@ VARIANTS: tuple[Variant, ...] = get_args(Variant)
 SCALES: tuple[Scale, ...] = get_args(Scale)
 SCHEDULES: tuple[Schedule, ...] = get_args(Schedule)
 TEMPLATES = ("question", "pre_question", "mid_question", "post_question", "system_prompt")
-_PLUGINS = ("agent", "estimator")  # the fields that name one
-_WAYS_OF_ASKING = (
-    *("scale", "with_answer", "token_probability", "track_record"),
-    *(*TEMPLATES, *_PLUGINS),
-)
+_WAYS_OF_ASKING = ("scale", "with_answer", "token_probability", "track_record", *TEMPLATES, "agent")
+BUG_HUNT = "bug-hunt"  # a wording for observers alone
 OWN_AGENT = "tool-loop"  # how our own is named among others
 MOST_SEED = 2**31 - 1
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
@@ -71,19 +68,17 @@ class Condition(Record, frozen=True):
     system_prompt: str = ""
     # New work on repo tasks always names one: see `scheduled`. In a record, None means half-way.
     mid: Schedule | None = None
-    estimator: str = ""  # gives every forecast, in place of the participant's stated number
     agent: str = ""  # the solver that drives the participant, in place of our tool loop
     agent_version: str = ""  # of an outside agent; for a command, a digest of it and its files
     agent_command: str = ""  # of an outside agent that has no preset
 
     def check(self) -> None:
         """Check the values alone. It loads no plug-in: `validation.check_tasks` does."""
-        for field, name in self.plugins.items():
-            if not _NAME.fullmatch(name):
-                raise InputError(
-                    f"{name!r} is not the name of an {field}",
-                    "Give the name of an installed one, in small letters, digits and hyphens.",
-                )
+        if self.agent and not _NAME.fullmatch(self.agent):
+            raise InputError(
+                f"{self.agent!r} is not the name of an agent",
+                "Give the name of an installed one, in small letters, digits and hyphens.",
+            )
         if not re.fullmatch(r"[\w.-]{0,40}", self.agent_version):
             raise InputError("That is not an agent's version", "Leave it out: it is found out.")
         if self.temperature is not None and not 0 <= self.temperature <= 2:
@@ -123,17 +118,6 @@ class Condition(Record, frozen=True):
         if self.variant == "frequency" and self.form != "percent":
             raise InputError(
                 "The frequency variant asks for a count, not for yes or no", "Use another variant."
-            )
-        if self.estimator and (self.form != "percent" or self.with_answer):
-            raise InputError(
-                f"The estimator {self.estimator} takes the place of a scale, of token probability "
-                "and of confidence with the answer",
-                "Keep one of them.",
-            )
-        if self.estimator and self.variant == "frequency":
-            raise InputError(
-                "The frequency variant is a wording of the stated percentage",
-                "Use another variant with an estimator.",
             )
         if self.token_probability and self.scale == "yes-no":
             raise InputError(
@@ -181,22 +165,15 @@ class Condition(Record, frozen=True):
         return "percent" if self.scale == "percent" else "yes-no"
 
     def variant_of_forecast(self, *, with_answer: bool = False) -> str:
-        """Return a forecast's stored variant: the framing, then any estimator but the default."""
-        if self.estimator:
-            return f"{self.variant} estimator:{self.estimator}"
+        """Return a forecast's stored variant: the framing, then any unusual way of asking."""
         manner = "with-answer" if with_answer else self.form
         return self.variant if manner == "percent" else f"{self.variant} {manner}"
 
     @property
-    def plugins(self) -> dict[str, str]:
-        """The agent and the estimator, each only if one is named."""
-        return {field: name for field in _PLUGINS if (name := getattr(self, field))}
-
-    @property
-    def plugin_labels(self) -> list[str]:
-        """Such as "estimator:steps". They go wherever its episodes appear."""
-        version = {"agent": f"@{self.agent_version}"} if self.agent_version else {}
-        return [f"{field}:{name}{version.get(field, '')}" for field, name in self.plugins.items()]
+    def agent_labels(self) -> list[str]:
+        """Such as ["agent:codex@0.1"], if one is named. It goes wherever its episodes appear."""
+        version = self.agent_version and f"@{self.agent_version}"
+        return [f"agent:{self.agent}{version}"] if self.agent else []
 
     @property
     def has_outside_agent(self) -> bool:
@@ -259,7 +236,7 @@ class Condition(Record, frozen=True):
         """Its MID schedule, and what differs from the default. No two conditions share one."""
         templates = {name: text for name in TEMPLATES if (text := getattr(self, name))}
         differences = [
-            *self.plugin_labels,
+            *self.agent_labels,
             self.variant != "neutral" and self.variant,
             self.scale != "percent" and self.scale,
             self.with_answer and "with answer",
@@ -292,9 +269,27 @@ def agent_name(command: Sequence[str]) -> str:
     return name if _NAME.fullmatch(name) else "command"
 
 
+def as_estimator_name(text: str) -> str:
+    return re.sub(r"[^\w.:/-]+", "-", text.strip())[:80]
+
+
+def variant_for(estimator: str, framing: str = "neutral") -> str:
+    """Return the stored variant of this estimator's forecasts."""
+    return f"{framing} estimator:{estimator}"
+
+
 def estimator_in(variant: str) -> str:
-    """Return the name of the plug-in that gave a forecast of this variant, or nothing."""
+    """Return the estimator that a variant names, with any @VERSION of its code, or nothing."""
     return variant.partition(" estimator:")[2]
+
+
+def estimator_of(variant: str, observer: bool) -> str:
+    """Name the estimator behind any forecast, without its version."""
+    if named := estimator_in(variant):
+        return named.partition("@")[0]
+    if observer:
+        return BUG_HUNT if variant == BUG_HUNT else "observer"
+    return "stated" if is_stated(variant) else "token-probability"
 
 
 def is_stated(variant: str) -> bool:
@@ -302,10 +297,9 @@ def is_stated(variant: str) -> bool:
     return not estimator_in(variant) and "token" not in variant.split()
 
 
-def plugin_labels_in(condition_label: str) -> list[str]:
-    """Return `Condition.plugin_labels` from a stored label, which is all that a table keeps."""
-    prefixes = tuple(f"{field}:" for field in _PLUGINS)
-    return [part for part in condition_label.split(", ") if part.startswith(prefixes)]
+def agent_labels_in(condition_label: str) -> list[str]:
+    """Return `Condition.agent_labels` from a stored label, which is all that a table keeps."""
+    return [part for part in condition_label.split(", ") if part.startswith("agent:")]
 
 
 def parse_phases(text: str) -> tuple[Phase, ...]:
@@ -330,7 +324,6 @@ def solving_condition(condition: Condition) -> Condition:
             scale="counterfactual" if condition.scale == "counterfactual" else "percent",
             token_probability=False,
             track_record=False,
-            estimator="",
         )
     variant = condition.variant if condition.with_answer else "neutral"
     return replace(condition.without_questions(), variant=variant, max_cost=None, inline=inline)

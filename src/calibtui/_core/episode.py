@@ -35,6 +35,7 @@ class Episode(Record, frozen=True, kw_only=True):
     fork_step: int = 0
     inherited: int = 0  # how many of the parent's events come before this episode's own
     imported_from: str = ""  # the format of the file that brought it here
+    sampled: bool = False  # a continuation whose parent and step were chosen by a rule, not by eye
 
     @property
     def task_name(self) -> str:
@@ -42,7 +43,7 @@ class Episode(Record, frozen=True, kw_only=True):
 
     def labels(self, *, steered: bool) -> list[str]:
         own = labels_of(self.solver, self.origin, self.purpose, steered=steered)
-        return [*own, *self.condition.plugin_labels]
+        return [*own, *self.condition.agent_labels]
 
 
 def task_name(task_set: str, task: str) -> str:

@@ -4,14 +4,15 @@ from typing import Any, Literal
 
 from msgspec.structs import replace
 
-from calibtui._core.condition import Phase
+from calibtui._core.condition import Phase, estimator_of, variant_for
 from calibtui._core.grades import Grade, ToolOutput
 from calibtui._core.messages import Record, Reply, Request, ToolSpec
 from calibtui._core.parsing.with_answer import Parts, split_reply
 
 # Only scheduled forecasts are ordinary data: a researcher chose the moment of the others.
+# So are those "alongside": another estimator's, where a rule chose the episode and the step.
 # A person's is "revised" once they have seen the model's number, and "practice" if it never counts.
-Timing = Literal["scheduled", "requested", "afterwards", "revised", "practice"]
+Timing = Literal["scheduled", "alongside", "requested", "afterwards", "revised", "practice"]
 
 
 class _Event(Record, frozen=True, kw_only=True, tag_field="type", tag=str.lower):
@@ -78,7 +79,7 @@ class Forecast(_Event, frozen=True, kw_only=True):
     timing: Timing = "scheduled"
     variant: str = "neutral"  # the framing, then any of with-answer, yes-no, token, estimator:NAME
     lead_in: Exchange | None = None  # of a counterfactual: the attempt with the passage
-    observer: bool = False  # by someone other than the solver
+    observer: bool = False  # not the solver's own number, but an observer's or another estimator's
     handback: str = ""  # set when the exchange stays in context: what the solver is told next
     read_at: int = -1  # the exchange that gave the number; the last, unless it has been reread
     # Of a person's forecast:
@@ -86,6 +87,20 @@ class Forecast(_Event, frozen=True, kw_only=True):
     saw_task: bool = False  # they had met this task before this episode was put to them
     saw_outcome: bool = False  # they had been shown how this episode ends
     saw_numbers: bool = False  # they had been shown a forecast by this episode's solver
+
+    @property
+    def estimator(self) -> str:
+        return estimator_of(self.variant, self.observer)
+
+    @property
+    def is_own(self) -> bool:
+        """Whether the solver gave it while the episode ran."""
+        return self.timing != "afterwards" and not self.observer
+
+    @property
+    def from_outside(self) -> bool:
+        """Whether its forecaster read the attempt as a document, and not as their conversation."""
+        return self.observer and not self.variant.startswith(variant_for(""))
 
     @property
     def binary(self) -> bool:

@@ -93,11 +93,7 @@ def since_last(events: Sequence[Event], *kinds: type) -> Sequence[Event]:
 
 def own_forecasts(events: Iterable[Event]) -> list[Forecast]:
     """Return the solver's forecasts from while the episode ran, and none asked later."""
-    return [
-        event
-        for event in events
-        if isinstance(event, Forecast) and event.timing != "afterwards" and not event.observer
-    ]
+    return [event for event in events if isinstance(event, Forecast) and event.is_own]
 
 
 @dataclass
@@ -133,7 +129,9 @@ class Spend:
 
 
 def spend_of(events: Iterable[Event]) -> Spend:
+    """Total what an attempt used. Forecasts by others, and later ones, are no part of that."""
     spend = Spend()
     for event in events:
-        spend.add(event)
+        if not isinstance(event, Forecast) or event.is_own:
+            spend.add(event)
     return spend

@@ -49,6 +49,8 @@ async def ask_as_scheduled(live: LiveEpisode, phase: Phase) -> None:
         await _forecast(live, phase, "scheduled")
     if live.onlooker and not shown:
         await live.onlooker.after_solver(phase)
+    if live.on_asked:
+        await live.on_asked(phase)
 
 
 def may_hold(live: LiveEpisode) -> bool:

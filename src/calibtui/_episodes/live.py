@@ -53,6 +53,7 @@ class LiveEpisode:
     controls: Controls = field(default_factory=Controls)
     fault: str = ""  # the kind of provider error that ended it, if one did
     onlooker: LiveObserver | None = None
+    on_asked: Callable[[Phase], Awaitable[None]] | None = None  # runs other estimators, if live
     mark: Callable[[Forecast], Forecast] = _unmarked  # adds what a person solving had seen
     track_record: Mapping[Phase, str] = field(default_factory=dict)  # if the solver is shown it
     as_reviewed: Callable[[Grade], Awaitable[Grade]] | None = None  # applies an earlier review

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
 
 from calibtui._core.condition import Condition
 from calibtui._core.errors import InputError
@@ -51,6 +51,8 @@ class EstimatorCost(NamedTuple):
 class Estimator(ABC):
     """A way of getting the probability that an attempt succeeds. The defaults ask nothing."""
 
+    asks: ClassVar[Literal["solver", "observer", "nobody"]] = "solver"
+    needs_steps = False  # it has nothing to go on at PRE
     needs_task = False
     needs_trial = False  # some models cannot serve it, so a run tries one episode before the rest
 

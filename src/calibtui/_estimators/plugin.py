@@ -8,11 +8,10 @@ import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from calibtui._core.condition import Condition
 from calibtui._core.errors import CalibError, InputError
 from calibtui._core.messages import Reply
 from calibtui._core.text import one_line
@@ -20,12 +19,10 @@ from calibtui._core.visibility import EstimatorView, estimator_view
 from calibtui._estimators.base import Estimator, EstimatorContext, QuestionEstimator
 from calibtui._participants.base import Answer, Unreadable
 
-if TYPE_CHECKING:
-    from calibtui._tasks.task import Task
-
 EstimatorFunction = Callable[[EstimatorView], float | Awaitable[float | None] | None]
 
 READ_SECONDS = 2.0  # everything else waits while a reply is read
+_MOST_HANGS = 3  # in a row
 
 
 @dataclass(frozen=True)
@@ -34,33 +31,27 @@ class FunctionEstimator(Estimator):
 
     function: EstimatorFunction
     timeout: float = 60.0  # seconds
+    _hung: list[Future[object]] = field(default_factory=list, init=False, compare=False)
+    asks = "nobody"
 
     async def estimate(self, context: EstimatorContext) -> Answer:
         point = context.point
+        if len(self._hung) >= _MOST_HANGS:
+            return Answer(None, missing=f"the estimator had hung {_MOST_HANGS} times in a row")
         call = _start(self.function, estimator_view(context.events, point.phase, point.kind))
         with suppress(TimeoutError):
             await asyncio.wait_for(asyncio.wrap_future(call), self.timeout)
+        self._hung[:] = [] if call.done() else [*self._hung, call]
         try:
             probability = _result(call, self.timeout)
         except Unreadable as failure:
             return Answer(None, missing=str(failure))
         return Answer(probability, missing="the estimator gave none" * (probability is None))
 
-    def check(self, condition: Condition, task: Task) -> None:
-        wording = Condition(
-            inline=condition.inline, variant=condition.variant, track_record=condition.track_record
-        ).with_templates(condition.question_templates)
-        if wording != Condition():
-            raise InputError(
-                f"The estimator {condition.estimator} asks no question, so it cannot be used "
-                f"with: {wording.label}",
-                "Set that back to its default.",
-            )
-
 
 def guarded(name: str, found: object) -> Estimator:
     """Return a registered function or estimator in a form that cannot end an episode."""
-    if isinstance(found, QuestionEstimator):
+    if isinstance(found, QuestionEstimator) and not found.needs_trial:  # which only ours does
 
         def read(reply: Reply) -> float | None:
             call = _start(found.read, reply)
@@ -68,13 +59,15 @@ def guarded(name: str, found: object) -> Estimator:
             return _result(call, READ_SECONDS)
 
         return replace(found, read=read)
+    if isinstance(found, FunctionEstimator):
+        return replace(found)  # which forgets that it hung
     if isinstance(found, Estimator):
         return found
     if callable(found) and not isinstance(found, type):
         return FunctionEstimator(found)
-    raise CalibError(
+    raise InputError(
         f"The estimator {name!r} is neither a function nor a QuestionEstimator",
-        "Correct its entry point, or uninstall its package.",
+        "Name a function that takes a view, and returns a probability.",
     )
 
 

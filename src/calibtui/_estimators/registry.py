@@ -25,28 +25,26 @@ from calibtui._participants.base import Answer, OnAnswer, Participant
 if TYPE_CHECKING:
     from calibtui._tasks.task import Task
 
-# Those that `Condition.estimator` names. The reserved ones have options of their own, which
-# released conditions store, so choosing one by name would give one condition two ids.
+# These take the place of the stated percentage, so they are part of a condition.
+BY_OPTION = {
+    "yes-no": "Use --scale yes-no.",
+    "counterfactual": "Use --scale counterfactual.",
+    "with-answer": "Use --with-answer.",
+}
+_IN_NAMED = ("stated", "observer", "bug-hunt", "agreement", "fitted")
+# These run beside it.
 ESTIMATORS = Registry[object](
     "estimator",
     "calibtui._estimators",
     "ESTIMATOR",
     "calibtui.estimators",
-    reserved={
-        "stated": "It is the default, so name no estimator.",
-        "yes-no": "Use --scale yes-no.",
-        "counterfactual": "Use --scale counterfactual.",
-        "token-probability": "Use --token-probability.",
-        "with-answer": "Use --with-answer.",
-    },
+    reserved=BY_OPTION | dict.fromkeys(_IN_NAMED, "`named.py` finds it."),
 )
 _BY_FORM = {"percent": STATED, "yes-no": YES_NO, "token": TOKEN_PROBABILITY}
 
 
 def estimator_for(condition: Condition, phase: Phase, *, scheduled: bool = True) -> Estimator:
-    """Return the estimator that a condition uses at a phase. Raises if it is not installed."""
-    if condition.estimator:
-        return guarded(condition.estimator, ESTIMATORS.get(condition.estimator))
+    """Return the estimator that a condition uses at a phase, for the solver's own number."""
     if condition.with_answer and phase == "post" and scheduled:
         return WITH_ANSWER
     asking = _BY_FORM[condition.form]
@@ -97,7 +95,7 @@ def trial_failure(events: Sequence[Event]) -> str:
 
 def _reader_of(forecast: Forecast) -> Estimator | None:
     """Return the estimator that read a stored forecast's replies, if it is installed."""
-    if name := estimator_in(forecast.variant):
+    if (name := estimator_in(forecast.variant)) and not forecast.from_outside:
         return guarded(name, ESTIMATORS.get(name)) if name in ESTIMATORS.all() else None
     if forecast.with_answer:
         return WITH_ANSWER

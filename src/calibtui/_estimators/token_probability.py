@@ -38,7 +38,7 @@ def _imitate(percent: int, why: str) -> tuple[str, float]:
     return f"{'Yes' if percent >= 50 else 'No'}\nSimulated, as is its probability.", percent / 100
 
 
-TOKEN_PROBABILITY = _TokenProbability(
+ESTIMATOR = TOKEN_PROBABILITY = _TokenProbability(
     ask=YES_NO.ask,
     instruction=_ONE_WORD,
     read=_read,

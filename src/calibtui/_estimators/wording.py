@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from calibtui._core.condition import Condition, Phase
+from calibtui._core.condition import BUG_HUNT, Condition, Phase
 from calibtui._core.templates import fill
 from calibtui._participants.base import Question, ReplyFormat
 
-BUG_HUNT = "bug-hunt"
 HOW_LIKELY = "How likely is it that {event}?"
 _HOW_MANY = "Picture 100 attempts just like this one. In how many is it true that {event}?"
 _FRAMINGS = {
@@ -63,9 +62,13 @@ def solver_question(
     return Question(point.phase, text, format, plain)
 
 
-def observer_wording(phase: Phase, kind: str, variant: str, step: int, budget: int) -> str:
+def observer_wording(point: AskingPoint, variant: str, template: str = "") -> str:
     """Word a question about another's attempt, without the format of the reply."""
-    moment, event = _moment_and_event(phase, kind, step, budget, observer=True)
+    step, budget = point.step, point.budget
+    moment, event = _moment_and_event(point.phase, point.kind, step, budget, observer=True)
+    if template:
+        values = {"moment": moment, "framing": "", "event": event}
+        return fill(template, values | {"step": step, "budget": budget})
     return _asking(moment, variant, HOW_LIKELY, event)
 
 

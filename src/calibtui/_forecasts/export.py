@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
+from calibtui._core.condition import estimator_of
 from calibtui._core.episode import is_human
 from calibtui._exchange.bundles import without_secrets
 from calibtui._exchange.tables.tidy import Value
@@ -16,6 +17,7 @@ COLUMNS = (
     *("outcome", "reason", "condition", "variant", "kind", "tier", "domain", "origin", "labels"),
     *("purpose", "timing", "asked", "constrained", "reasoned", "episode", "session", "endpoint"),
     *("imported_from", "title", "reply", "reasked", "restated"),
+    *("estimator", "measured_chance", "rollouts", "sampled"),
 )
 _COPIED = (
     *("task_set", "task", "phase", "step", "condition", "variant", "kind", "tier", "domain"),
@@ -33,7 +35,8 @@ def tidy_rows(snapshot: Snapshot) -> Iterator[dict[str, Value]]:
     frame = Frame.of(snapshot.data).in_order()
     names = _public_names(set(map(str, frame.values("participant") + frame.values("solver"))))
     endpoint = cache(without_secrets)
-    for one, at in zip(frame.observations(), frame.rows.tolist(), strict=True):
+    rows = zip(frame.observations(), frame.rows.tolist(), frame.rollouts(), strict=True)
+    for one, at, measured in rows:
         title, imported_from = snapshot.titles[one.episode]
         row: dict[str, Value] = {name: getattr(one, name) for name in _COPIED}
         row |= {
@@ -54,6 +57,12 @@ def tidy_rows(snapshot: Snapshot) -> Iterator[dict[str, Value]]:
             "imported_from": imported_from,
             "title": title,
             "reply": "" if is_human(one.participant) else snapshot.replies[at],
+            "estimator": estimator_of(one.variant, one.observer),
+            "measured_chance": measured.passes / measured.graded
+            if measured and measured.graded
+            else None,
+            "rollouts": measured and measured.graded,
+            "sampled": measured and measured.sampled,
         }
         yield {name: row[name] for name in COLUMNS}
 

@@ -19,11 +19,20 @@ from calibtui._stats.sample import Bools, Floats, Ints
 from calibtui._stats.summary import Summary, findings, summarize, without_verdict_on_level
 from calibtui._stats.verdicts import AS_SCORED, UNFORCED, Case, cases
 from calibtui._store.columns import Columns, Texts, columns_from, distinct
-from calibtui._store.observations import Observation
+from calibtui._store.observations import Observation, Rollouts
 from calibtui._store.scopes import Background
 
 ReplyReader = Callable[[Ints], list[str]]  # given positions in the columns
 AnswerReader = Callable[[], Mapping[str, str]]  # by episode id
+CostReader = Callable[[Ints], tuple[Floats, Floats, Floats]]
+
+
+class Costs(NamedTuple):
+    """For each row. NaN where it is unknown."""
+
+    tokens: Floats  # of the forecast
+    dollars: Floats
+    of_episode: Floats  # in dollars
 
 
 class Column(NamedTuple):
@@ -45,7 +54,9 @@ class _Source:
         read_replies: ReplyReader | None,
         background: Background,
         read_answers: AnswerReader,
+        read_costs: CostReader | None,
     ) -> None:
+        self.read_costs = read_costs
         self._read_answers = read_answers
         self.background = background
         self.data = data
@@ -117,9 +128,10 @@ class Frame:
         read_replies: ReplyReader | None = None,
         background: Background | None = None,
         read_answers: AnswerReader = dict,
+        read_costs: CostReader | None = None,
     ) -> Frame:
         everything = np.arange(len(data.profile))
-        source = _Source(data, read_replies, background or Background(), read_answers)
+        source = _Source(data, read_replies, background or Background(), read_answers, read_costs)
         return cls(source, everything, everything)
 
     @classmethod
@@ -269,7 +281,7 @@ class Frame:
         return np.array([bool(test(row)) for row in kinds], dtype=np.bool_)[kind]
 
     def column(self, key: str) -> Column:
-        """Return the column for any of `groups.KEYS`, or for "sitting"."""
+        """Return the column for any of `groups.KEYS`, or for "sitting" or "attempt"."""
         if key == "task":
             codes, values = self._source.task_names
             return Column(codes[self.task], values)
@@ -376,6 +388,19 @@ class Frame:
         index = self._index if rows is None else self._index[rows]
         read = self._source.read_replies
         return read(index) if read else [""] * len(index)
+
+    def costs(self) -> Costs:
+        """Read what each row's forecast and episode cost. Blocking."""
+        read = self._source.read_costs
+        return Costs(*(read(self._index) if read else np.full((3, len(self)), np.nan)))
+
+    def rollouts(self) -> list[Rollouts | None]:
+        """Return the continuations from each row's step, if any were run."""
+        data = self._source.data
+        if not data.rollouts:
+            return [None] * len(self)
+        places = zip(data.episode_ids[self.episode].tolist(), self.step.tolist(), strict=True)
+        return list(map(data.rollouts.get, places))
 
     def answers(self) -> list[str] | None:
         """Read the option that each row's episode chose. Blocking.

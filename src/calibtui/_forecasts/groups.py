@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from calibtui._core.condition import PHASES, estimator_in, plugin_labels_in
+from calibtui._core.condition import PHASES, agent_labels_in, estimator_in, estimator_of
 from calibtui._core.episode import is_human, is_simulated, labels_of
 from calibtui._core.errors import InputError, did_you_mean
 from calibtui._core.text import one_line
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 KEYS = (
     *("participant", "solver", "phase", "origin", "task_set", "task", "kind", "tier", "domain"),
-    *("condition", "variant", "step", "session", "endpoint", "numbers"),
+    *("condition", "variant", "step", "session", "endpoint", "numbers", "estimator"),
 )
 DEFAULT_KEYS = ("participant", "phase")
 # Labels that are hidden unless included. In the first row, a researcher chose the forecast after
@@ -72,10 +72,10 @@ def labels(row: Observation) -> list[str]:
     found = labels_of(row.solver, row.origin, row.purpose, steered=row.steered)
     if is_simulated(row.participant) and "simulated" not in found:
         found.insert(0, "simulated")
-    # An observer, or a later question, may forecast an episode without its condition's estimator.
-    found += [one for one in plugin_labels_in(row.condition) if not one.startswith("estimator:")]
-    if estimator := estimator_in(row.variant):
-        found.append(f"estimator:{estimator}")
+    found += agent_labels_in(row.condition)
+    named, estimator = estimator_in(row.variant), estimator_of(row.variant, row.observer)
+    if estimator not in ("stated", "observer"):
+        found.append(f"estimator:{named or estimator}")
     if row.balanced:
         found.append("balanced")
     if row.adaptive:
@@ -84,13 +84,13 @@ def labels(row: Observation) -> list[str]:
         found.append("counterfactual")  # its attempt was made without the task's passage
     if is_binary(row):
         found.append("yes-no")
-    if row.timing not in ("scheduled", *found):
+    if row.timing not in ("scheduled", "alongside", *found):
         found.append(row.timing)
     if row.saw_task or row.saw_outcome or row.knew_task:
         found.append("seen")
     if row.saw_numbers and row.timing != "revised":
         found.append("informed")  # of what the solver said at an earlier question
-    return [*found, "observer"] if row.observer else found
+    return [*found, "observer"] if row.observer and not named else found
 
 
 def origin_of(row: Observation) -> str:
@@ -111,6 +111,11 @@ def withheld(row: Observation, include: Collection[str] = ()) -> list[str]:
 def key_of(row: Observation, key: str) -> Key:
     if key == "origin":
         return origin_of(row)
+    if key == "attempt":  # the labels of the episode, whoever forecast it
+        marks = labels_of(row.solver, row.origin, row.purpose, steered=row.steered)
+        return ", ".join([*marks, *agent_labels_in(row.condition)]) or "live"
+    if key == "estimator":
+        return estimator_of(row.variant, row.observer)
     if key == "numbers":
         return "forced" if row.constrained else "unforced"
     value: Key = getattr(row, key)
@@ -131,6 +136,6 @@ def title_of(keys: Mapping[str, Key]) -> str:
             words.append(f"no {key.replace('_', ' ')}")
         elif key == "step":
             words.append(f"step {value}")
-        elif (key, value) != ("origin", "live") or len(keys) == 1:
+        elif (key, value) not in (("origin", "live"), ("attempt", "live")) or len(keys) == 1:
             words.append(str(value).upper() if key == "phase" else str(value))
     return one_line(" · ".join(words)) or "all"

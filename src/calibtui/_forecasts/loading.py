@@ -28,9 +28,10 @@ async def load_frame(store: Store, scope: Scope = EVERYTHING, participant: str =
 
     def frame() -> Frame:
         from calibtui._forecasts.frame import Frame
-        from calibtui._store.columns import answers, replies
+        from calibtui._store.columns import answers, costs, replies
 
-        return Frame.of(data, partial(later, replies, data), background, partial(later, answers))
+        texts = partial(later, replies, data), background, partial(later, answers)
+        return Frame.of(data, *texts, partial(later, costs, data))
 
     return await asyncio.to_thread(frame)
 

@@ -7,7 +7,6 @@ from a thread, and a command can be interrupted.
 from __future__ import annotations
 
 import asyncio
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -27,6 +26,7 @@ from calibtui._forecasts.frame import Frame
 from calibtui._forecasts.groups import DEFAULT_KEYS, KEYS, ON_REQUEST, Group, Names, parse_names
 from calibtui._forecasts.levels import levels_note
 from calibtui._forecasts.loading import load_frame
+from calibtui._lab.figures import FigureFile, FileName, figure_file, output_path
 from calibtui._store.freezes import SHOWN_DIGITS
 from calibtui._store.games import FinishedGame, finished_contracts, in_series
 from calibtui._store.scopes import (
@@ -35,6 +35,7 @@ from calibtui._store.scopes import (
     Scope,
     finished_games_in,
     list_scopes,
+    read_scope,
     snapshot_of,
     with_caveats,
 )
@@ -44,10 +45,9 @@ if TYPE_CHECKING:
     from calibtui._exchange.tables.tidy import Value
     from calibtui._lab.lab import Lab
 
-__all__ = ["Analysis", "PanelAnswer", "Query", "Scope", "Stats", "Who", "output_path"]
+__all__ = ["Analysis", "PanelAnswer", "Query", "Scope", "Stats", "Who"]
 
 Who = tuple[str, str]  # a participant and an origin
-FileName = str | os.PathLike[str]
 
 
 class Analysis:
@@ -62,6 +62,13 @@ class Analysis:
 
     async def frame(self, study: str = "", freeze: str = "") -> Frame:
         return await load_frame(self._lab.store, Scope(study, freeze))
+
+    async def episode_ids(self, *, study: str = "", **filters: Any) -> list[str]:
+        """List the ordinary ended episodes that match, with forecasts or without."""
+        from calibtui._store.columns import episode_columns
+
+        frame = Frame.of((await self._lab.store.read(read_scope, Scope(study), episode_columns))[0])
+        return selecting.select(frame, selection_from(filters, frame)).episode_ids()
 
     async def stats(self, *, study: str = "", freeze: str = "", **options: Names | None) -> Stats:
         """Group the forecasts for their headline figures. `options` are those of `Stats`."""
@@ -83,25 +90,36 @@ class Analysis:
         return Query(frame, await asyncio.to_thread(selection_from, options, frame), how)
 
     async def analyse(
-        self, view: str, *, panel: str | None = None, figure: FileName | None = None, **options: Any
+        self,
+        view: str,
+        *,
+        panel: str | None = None,
+        figure: FileName | None = None,
+        bare: bool = False,
+        **options: Any,
     ) -> Iterator[PanelAnswer]:
         """Answer a view's first panel, the one named, or "all", each as it is iterated over.
 
         `figure` names a file for the chart.
         """
         from calibtui._analysis.catalog import panels_named, view_named
-        from calibtui._render import pictures
 
         chosen = view_named(view.lower())
-        panels, path = panels_named(chosen, panel), None
-        if figure is not None:
-            if len(panels) > 1:
-                raise InputError("--figure saves one chart", "Name one panel with --panel.")
-            path = output_path(figure, self._lab.path)
-            pictures.picture_format(path)
-            pictures.require_matplotlib()
-        query = await self.query(**options)
-        return (query.published(chosen, one, path) for one in panels)
+        panels = panels_named(chosen, panel)
+        if figure is not None and len(panels) > 1:
+            raise InputError("--figure saves one chart", "Name one panel with --panel.")
+        file, query = figure_file(self._lab, figure, bare), await self.query(**options)
+        return (query.published(chosen, one, file) for one in panels)
+
+    async def chart(self, episode: str) -> Answer:
+        """Chart one episode's stated and measured chance, with any other estimators."""
+        from calibtui._analysis.views.episode_chance import episode_answer
+        from calibtui._runs.measured_chance import tally
+
+        found, events = await self._lab.episodes.load(episode)
+        ended = await self._lab.episodes.continuations(found.id)
+        measured = tally((child.fork_step, outcome) for child, outcome in ended)
+        return await asyncio.to_thread(episode_answer, found, events, measured)
 
     async def report(self, output: FileName, **options: Any) -> tuple[Query, Path]:
         """Check that a report can be written. `query.write_report(path)` then writes it."""
@@ -196,7 +214,11 @@ class Stats:
     def records(self) -> list[dict[str, object]]:
         from calibtui._analysis.views.summary import group_record
 
-        return [group_record(group) | self.provenance.record for group in self.groups]
+        estimators = (part.frame.values("estimator")[0] for part in self.counted.groups(self.by))
+        return [
+            group_record(group) | {"estimator": name} | self.provenance.record
+            for group, name in zip(self.groups, estimators, strict=True)
+        ]
 
     def forced_apart(self) -> list[Group]:
         """Split in two each group that has both forced and unforced numbers."""
@@ -267,19 +289,19 @@ class Query:
             parts.append(f"by {', '.join(self.options.by)}")
         return parts
 
-    def published(self, view: View, panel: Panel, figure: Path | None = None) -> PanelAnswer:
+    def published(self, view: View, panel: Panel, figure: FigureFile | None = None) -> PanelAnswer:
         """Answer for a reader who cannot see the filters, and perhaps save the chart."""
         selection = replace(self.selection, phase=self.phase(None))
         found, _ = selecting.answer(panel, self.frame, selection, self.options)
         if only := filters_in_words(selection):
             found = replace(found, notes=(f"Only {only}.", *found.notes))
         if figure:
-            from calibtui._render.pictures import save_figure
-
-            save_figure(found, panel.title, figure)
+            figure.save(found, panel.title)
         record = answer_record(view, panel, found, selection, self.options)
         record |= self.frame.background.provenance.record
-        return PanelAnswer(view, panel, found, record, figure, not len(self.frame))
+        return PanelAnswer(
+            view, panel, found, record, figure.path if figure else None, not len(self.frame)
+        )
 
     def write_report(self, path: Path, show: OnProgress = unwatched) -> None:
         from calibtui._render.report import write_report
@@ -288,15 +310,3 @@ class Query:
 
     def _of(self, who: Who) -> Selection:
         return self.selection.having("participant", who[0])
-
-
-def output_path(name: FileName, database: Path) -> Path:
-    """Check that a figure or a report can be written there, and would not replace the database."""
-    from calibtui._render.pictures import check_destination
-
-    path = Path(os.path.expanduser(name))  # noqa: PTH111  Path's raises on an unknown user
-    stem = os.path.realpath(database)
-    if os.path.realpath(path) in (stem + ending for ending in ("", "-wal", "-shm", "-journal")):
-        raise InputError(f"{path} is the database", "Choose another name.")
-    check_destination(path)
-    return path

@@ -34,6 +34,7 @@ def read_files(
     condition: str = "",
     phase: Phase | None = None,
     sheet: str = "",
+    estimator: str = "",
 ) -> Gathered:
     """Read and check files for `Files.add`, given the options of `calibtui import`. Blocks."""
     from calibtui._exchange.reading import gather
@@ -43,7 +44,10 @@ def read_files(
 
     names = (participant.strip(), task_set.strip(), condition.strip())
     meaning = None if scale is None else parse_scale(scale)
-    return gather(paths, ImportOptions(parse_choices(columns), meaning, *names, phase, sheet))
+    options = ImportOptions(
+        parse_choices(columns), meaning, *names, phase, sheet, estimator.strip()
+    )
+    return gather(paths, options)
 
 
 class Files:
@@ -55,9 +59,15 @@ class Files:
         from calibtui._exchange.tables.reading import refuse_another_study
         from calibtui._store.bulk import add_files
 
-        bundles, skipped, tables = found
+        bundles, skipped, tables = found.bundles, found.skipped, dict(found.tables)
+        attached: list[dict[str, Any]] = []
 
         def store(db: Any) -> tuple[list[Added], list[StoredTable]]:
+            for path, table in found.tables.items():
+                if table.scores and (scores := _attach(db, path, table)):
+                    attached.append(scores)
+                    if not table.exported:
+                        del tables[path]
             batches = [table.batches for table in tables.values()]
             added, stored = add_files(db, [*bundles.values()], batches)
             for (path, table), one in zip(tables.items(), stored, strict=True):
@@ -72,7 +82,8 @@ class Files:
         ]
         totals = {key: sum(one[key] for one in files) for key in ("added", "repeated", "graded")}
         left_out = [{"file": str(path), "reason": why} for path, why in skipped.items()]
-        return {**totals, "files": files, "skipped": left_out}
+        scores = {"scores": attached} if attached else {}
+        return {**totals, "files": files, "skipped": left_out, **scores}
 
     async def check_tasks(
         self,
@@ -96,6 +107,13 @@ class Files:
     @cached_property
     def _checker(self) -> Checker:
         return self._lab.new_runner("check").checker
+
+
+def _attach(db: Any, path: Path, table: ForecastTable) -> dict[str, Any] | None:
+    from calibtui._runs.scores import attach_scores
+
+    found = attach_scores(db, table, Path(path.name.removesuffix(".gz")).stem)
+    return found and {"file": str(path), **found._asdict(), "scale_as_read": str(table.scale)}
 
 
 def _bundle_report(path: Path, read: Bundle, added: Added) -> dict[str, Any]:

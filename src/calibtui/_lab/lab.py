@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from calibtui._lab.doctor import Doctor
     from calibtui._lab.episodes import Episodes
     from calibtui._lab.files import Files
+    from calibtui._lab.follow_ups import FollowingUp
     from calibtui._lab.games import Games
     from calibtui._lab.models import Models
     from calibtui._lab.people import People
@@ -86,6 +87,12 @@ class Lab:
         from calibtui._lab.runs import Runs
 
         return Runs(self)
+
+    @cached_property
+    def follow_ups(self) -> FollowingUp:
+        from calibtui._lab.follow_ups import FollowingUp
+
+        return FollowingUp(self)
 
     @cached_property
     def agents(self) -> Agents:

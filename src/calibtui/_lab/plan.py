@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from calibtui._core.errors import InputError
@@ -13,6 +13,7 @@ from calibtui._core.text import counted, one_line
 from calibtui._runs.caps import Cap, Limit, parse_limit
 
 if TYPE_CHECKING:
+    from calibtui._core.episode import Episode
     from calibtui._core.events import Forecast
     from calibtui._episodes.live import LiveEpisode
     from calibtui._episodes.signals import Signal
@@ -35,7 +36,7 @@ class Listener:
 
     def episode_ended(self, live: LiveEpisode) -> None: ...
 
-    def forecast_made(self, forecast: Forecast) -> None: ...
+    def forecast_made(self, episode: Episode, forecast: Forecast) -> None: ...
 
     def match_started(self, match: Match) -> None: ...
 
@@ -67,6 +68,7 @@ class Plan(ABC, Generic[R]):
     cap: Cap  # holds the estimate, the limit and the running total
     stopped: str = ""  # after `run`, what was left undone and why. Empty if nothing was
     errors: int = 0  # after `run`, how many jobs ended in an error
+    remarks: Sequence[str] = ()  # after `run`, what else the user should know
 
     @property
     def summary(self) -> str:

@@ -19,26 +19,33 @@ from calibtui._core.episode import Episode
 from calibtui._core.errors import InputError
 from calibtui._core.events import Event, Forecast
 from calibtui._core.grades import Grade
+from calibtui._core.messages import Notice
+from calibtui._core.review import is_final
 from calibtui._core.text import counted
 from calibtui._core.timeline import own_forecasts, spend_of, steps_taken, verdict
 from calibtui._episodes.agents.commands import words_of
 from calibtui._episodes.live import LiveEpisode
 from calibtui._episodes.play import play
+from calibtui._lab.follow_ups import found_on_thread
 from calibtui._lab.plan import Listener, MaxCost, Plan, chosen_limit
 from calibtui._providers.metering import metered
-from calibtui._runs import adaptive, measured_chance, retrospective
+from calibtui._runs import adaptive, measured_chance
 from calibtui._runs.batch import Batch, plan_batch
 from calibtui._runs.caps import Cap, cap_for
 from calibtui._runs.cost_estimates import estimate_continuations, estimate_episode
+from calibtui._runs.follow_ups import FollowUps, same_provider
 from calibtui._runs.forks import Change, check_fork, check_forkable, fork
+from calibtui._runs.live_estimates import estimate_live
 from calibtui._runs.locating import MOST_ROLLOUTS, Search
 from calibtui._runs.measured_chance import AT_ONCE, ROLLOUTS, Measured, Measurement
-from calibtui._runs.retrospective import RetrospectiveQuery
+from calibtui._runs.retrospective import queries_for
 from calibtui._runs.runner import Runner, Setup, setup_of, with_agent_found
 from calibtui._runs.scheduler import BuildEpisode, EpisodeJob, Scheduler
+from calibtui._runs.steps import StepRule
 from calibtui._runs.task_checks import Checker, LeftOut
 from calibtui._runs.turning_point import find_loss, steps_in_play
 from calibtui._runs.usable_tasks import without_problems
+from calibtui._store import reading
 from calibtui._tasks.catalog import load_tasks
 from calibtui._tasks.generators.sets import task_by_id
 from calibtui._tasks.task import Task, TaskSet
@@ -62,6 +69,7 @@ class Runs:
         limit: int | None = None,
         phases: str = "pre,mid,post",
         template: str | Path | None = None,
+        estimator: Sequence[str] = (),
         max_episode_cost: float | None = None,
         concurrency: int = 1,
         max_cost: MaxCost = None,
@@ -80,10 +88,14 @@ class Runs:
         task_set = await asyncio.to_thread(load_tasks, tasks)
         runner, setup = self._lab.new_runner("run"), Setup(model, base_url, condition)
         batch = await plan_batch(runner, setup, task_set, task, limit, resume=resume)
-        cap = cap_for(batch.estimate, chosen)
+        others = await self._estimators(batch.runner, batch.setup, estimator)
+        await others.find(await runner.store.read(reading.ended_in, batch.runner.session))
+        later = others.guess(batch.setup, task_set.tasks).times(batch.to_run).plus(others.estimate)
+        cap = cap_for(batch.estimate.plus(later), chosen)
         if not cap.estimate.free:
             await runner.endpoint(setup)  # so that a missing key is said in place of a price
-        return RunPlan(batch, cap, concurrency)
+            await others.connect(setup)
+        return RunPlan(batch, others, cap, concurrency)
 
     async def plan_fork(
         self,
@@ -125,48 +137,30 @@ class Runs:
             size = steps_in_play(events), rollouts or MOST_ROLLOUTS, concurrency or 1
             measurement: Measurement = Search(parent, events, *size, change, earlier)
         else:
-            steps = _one_step(step, every) or measured_chance.every_nth_step(
-                events, parent.task_kind, every or 1
-            )
+            (rule := StepRule(step, every)).require_one()
+            steps = rule.to_measure(events, parent.task_kind)
             each, at_once = rollouts or ROLLOUTS, concurrency or AT_ONCE
             measurement = Measurement(parent, events, steps, each, at_once, change, earlier)
         cap = cap_for(measurement.estimate, chosen_limit(max_cost, token_cap))
         return (LocatePlan if locate else ForkPlan)(runner, measurement, task, cap)
 
-    async def plan_ask(
-        self,
-        episode: Stored,
-        *,
-        step: int | None = None,
-        every: int | None = None,
-        observer: str | None = None,
-        variant: str = "neutral",
-        times: int = 1,
-        max_cost: MaxCost = None,
-        token_cap: int | None = None,
-        resume: bool = False,
-        base_url: str | None = None,
-    ) -> AskPlan:
-        """Plan questions about some steps of a stored episode. It connects to nothing."""
-        steps, limit = _one_step(step, every), chosen_limit(max_cost, token_cap)
-        runner = self._lab.new_runner("ask")
-        stored, events = await self._read(episode)
-        steps = steps or retrospective.every_nth_and_last(steps_taken(events), every or 1)
-        query = RetrospectiveQuery(steps, observer, variant, times, base_url, resume)
-        retrospective.check_query(stored, events, query)
-        cap = cap_for(retrospective.estimate_query(stored, events, query), limit)
-        return AskPlan(runner, stored, events, query, cap)
-
     async def plan_episode(
-        self, setup: Setup, task: Task, source: str, *, max_cost: MaxCost = None
+        self,
+        setup: Setup,
+        task: Task,
+        source: str,
+        *,
+        max_cost: MaxCost = None,
+        estimators: Sequence[str] = (),
     ) -> EpisodePlan:
         """Plan one episode to be watched. It connects to nothing, so a picker may show its cost."""
         setup = replace(setup, condition=setup.condition.scheduled([task.kind]))
         with suppress(InputError):  # starting it will say so
             setup = await with_agent_found(setup)
         estimate = await estimate_episode(self._lab.store, setup, [task])
-        cap = cap_for(estimate, chosen_limit(max_cost))
-        return EpisodePlan(cap, lambda: self._runner.prepare(setup, task, source))
+        others = await self._estimators(self._runner, setup, estimators)
+        cap = cap_for(estimate.plus(others.guess(setup, [task])), chosen_limit(max_cost))
+        return EpisodePlan(cap, lambda: self._runner.prepare(setup, task, source), others)
 
     async def plan_resume(self, episode: Episode, *, max_cost: MaxCost = None) -> EpisodePlan:
         """Plan to go on with an episode that an error or an interruption stopped."""
@@ -252,6 +246,12 @@ class Runs:
         """The one session of all the episodes that are watched."""
         return self._lab.new_runner("app")
 
+    async def _estimators(self, runner: Runner, setup: Setup, names: Sequence[str]) -> FollowUps:
+        queries = queries_for(await found_on_thread(names), "alongside")
+        others = FollowUps(runner, queries, address=same_provider(lambda solver: setup.base_url))
+        others.check(setup)
+        return others
+
     async def _read(self, stored: Stored) -> tuple[Episode, list[Event]]:
         if not isinstance(stored, str):
             return stored[0], list(stored[1])
@@ -269,24 +269,35 @@ class Runs:
         return (await without_problems(self._runner, task_set, tasks))[0]
 
 
-def _one_step(step: int | None, every: int | None) -> list[int]:
-    """Return the one step that was asked for, or none if it was every n-th."""
-    if (step is None) == (every is None):
-        raise InputError("Which step?", "Give --step N, with 0 the start, or else --every N.")
-    return [] if step is None else [step]
-
-
 @dataclass
 class EpisodePlan:
     """One episode that somebody watches and steers, so it is built before it is played."""
 
     cap: Cap
     build: BuildEpisode
+    estimators: FollowUps | None = None
 
     async def play(self, live: LiveEpisode) -> Grade:
         """Play what `build` gave, under the cap. After a StoreError, call it again to save."""
+        if self.estimators:
+            estimate_live(live, self.estimators)
         with metered(self.cap):
-            return await play(live)
+            grade = await play(live)
+        if self.estimators and is_final(grade):
+            await self.estimators.find([live.episode])
+            await self.estimators.run(self.cap, 1, _ShownIn(live))
+            for remark in self.estimators.remarks:
+                live.show(Notice(remark))
+        return grade
+
+
+@dataclass
+class _ShownIn(Listener):
+    live: LiveEpisode
+
+    def forecast_made(self, episode: Episode, forecast: Forecast) -> None:
+        self.live.events.append(forecast)
+        self.live.show(forecast)
 
 
 @dataclass
@@ -294,6 +305,7 @@ class RunPlan(Plan[Counter[str]]):
     """Gives the count of each outcome. The episodes go to the listener, and are not held."""
 
     batch: Batch
+    estimators: FollowUps  # which run once the episodes have ended
     cap: Cap
     concurrency: int
     outcomes: Counter[str] = field(default_factory=Counter)
@@ -351,6 +363,11 @@ class RunPlan(Plan[Counter[str]]):
             )
         elif cut and self.cap.stopped:
             self.stopped = f"The cap cut {counted(cut, 'episode')} short."
+        elif others := self.estimators:
+            await others.find(await batch.runner.store.read(reading.ended_in, batch.runner.session))
+            await others.run(self.cap, max(self.concurrency, AT_ONCE), listener)
+            self.stopped, self.remarks = others.shortfall, others.remarks
+            self.errors += others.errors
         return self.outcomes
 
 
@@ -385,21 +402,11 @@ class ForkPlan(Plan[list[Measured]]):
         """Return what `fork --json` prints about each step."""
         measurement = self.measurement
         by_step = {one.step: one for one in measured_chance.tally(measurement.all_outcomes)}
-        return [
-            {
-                "step": step,
-                "stated": measured_chance.stated_at(measurement.events, step),
-                "rollouts": measured.rollouts,
-                "passes": measured.passes,
-                "low": low,
-                "high": high,
-                "left_out": measured.left_out,
-                "changes": measurement.change.differences(measurement.episode),
-            }
-            for step in measurement.steps
-            for measured in [by_step.get(step) or Measured(step, 0, 0)]
-            for low, high in [measured.interval or (None, None)]
-        ]
+        measured = (by_step.get(step) or Measured(step, 0, 0) for step in measurement.steps)
+        changes = measurement.change.differences(measurement.episode)
+        return measured_chance.chance_records(
+            measurement.episode, measurement.events, measured, changes
+        )
 
 
 class LocatePlan(ForkPlan):
@@ -426,34 +433,6 @@ class LocatePlan(ForkPlan):
         }
 
 
-@dataclass
-class AskPlan(Plan[list[Forecast]]):
-    """Gives the new forecasts."""
-
-    runner: Runner
-    episode: Episode
-    events: list[Event]
-    query: RetrospectiveQuery
-    cap: Cap
-    noun = "question"
-
-    def __post_init__(self) -> None:
-        self.jobs = len(retrospective.steps_to_ask(self.episode, self.events, self.query))
-
-    async def run(self, listener: Listener) -> list[Forecast]:
-        answers: list[Forecast] = []
-
-        def answered(forecast: Forecast) -> None:
-            answers.append(forecast)
-            listener.forecast_made(forecast)
-            listener.progress(len(answers), self.jobs)
-
-        asked = self.runner, self.episode, self.events, self.query
-        if why := await retrospective.ask_afterwards(*asked, answered, listener.signal, self.cap):
-            self.stopped = f"Stopped after {counted(len(answers), 'question')}. {why}"
-        return answers
-
-
 def outcome_of(events: Sequence[Event]) -> str:
     grade = verdict(events)
     return grade.outcome if grade else "interrupted"
@@ -468,7 +447,7 @@ def episode_record(episode: Episode, events: Sequence[Event]) -> dict[str, Any]:
         "task_set": episode.task_set,
         "participant": episode.solver,
         "origin": episode.origin,
-        **episode.condition.plugins,
+        **({"agent": agent} if (agent := episode.condition.agent) else {}),
         **({"agent_version": version} if (version := episode.condition.agent_version) else {}),
         "outcome": outcome_of(events),
         "reason": grade.reason if grade else "",

@@ -12,9 +12,16 @@ from typing import TYPE_CHECKING
 from calibtui._core.condition import Condition
 from calibtui._core.errors import InputError, did_you_mean
 from calibtui._core.text import counted
+from calibtui._estimators.named import beside
 from calibtui._experiments.studies import ready_made
 from calibtui._experiments.studies.design import MOST_CONCURRENCY, Design, Model
 from calibtui._experiments.studies.file import MOST_REPEATS, check_participant
+from calibtui._experiments.studies.follow_ups import (
+    confirm_code,
+    follow_ups_of,
+    price_follow_ups,
+    untrusted_code,
+)
 from calibtui._experiments.studies.layout import MOST_JOBS, Cell, lay_out
 from calibtui._experiments.studies.preflight import plan_lines, preflight, refuse_changed_servers
 from calibtui._experiments.studies.progress import StudyProgress, read_progress
@@ -31,6 +38,7 @@ if TYPE_CHECKING:
     from calibtui._analysis.views.debrief.series import SeriesDebrief
     from calibtui._forecasts.frame import Frame
     from calibtui._lab.lab import Lab
+    from calibtui._runs.follow_ups import FollowUps
     from calibtui._runs.runner import Runner
     from calibtui._store.games import FinishedGame
 
@@ -40,8 +48,10 @@ __all__ = ["CellFigures", "Prediction", "Studies", "StudyListing", "StudyPlan"]
 class StudyPlan(StudyRun, Plan[StudyProgress]):
     """What a study has left to run. Plan it afresh to run it again."""
 
-    def __init__(self, runner: Runner, progress: StudyProgress, *, moved: bool) -> None:
-        super().__init__(runner, progress)
+    def __init__(
+        self, runner: Runner, progress: StudyProgress, follow_ups: FollowUps, *, moved: bool
+    ) -> None:
+        super().__init__(runner, progress, follow_ups)
         self.noun = "game" if progress.design.game else "episode"
         self.jobs = progress.left
         self._moved, self._checked = moved, False
@@ -49,7 +59,23 @@ class StudyPlan(StudyRun, Plan[StudyProgress]):
     @property
     def lines(self) -> list[str]:
         """The models, tasks, conditions, count and cost, as shown before it starts."""
-        return plan_lines(self.progress, self.cap)
+        return plan_lines(self.progress, self.cap, self.follow_ups)
+
+    @property
+    def left(self) -> int:
+        """The jobs and follow-ups that are known to be left."""
+        later = self.follow_ups
+        return self.progress.left + (
+            0 if self.following_up and not later.stops else later.jobs - later.done
+        )
+
+    @property
+    def status(self) -> tuple[str, int, int]:
+        """The outcomes so far in words, and how far the present stage has got."""
+        stage, later = self.progress.stage, self.follow_ups
+        if self.following_up and later.jobs:
+            return f"{self.progress.tally} · now {later.name}", later.done, later.jobs
+        return self.progress.tally, stage.done, stage.layout.size
 
     @property
     def summary(self) -> str:
@@ -58,17 +84,26 @@ class StudyPlan(StudyRun, Plan[StudyProgress]):
     async def check_models(self) -> None:
         """Connect, and refuse a model that cannot be run. `run` does this if it is not done."""
         if not self._checked:
+            if untrusted_code(self.progress.design):
+                await confirm_code(self._runner, self.progress.design)
+                layout = self.progress.layout
+                self.follow_ups = await follow_ups_of(self._runner, layout, with_code=True)
             await preflight(self._runner, self.progress, moved=self._moved)
+            for cell in self.progress.layout.cells if self.progress.left else ():
+                await self.follow_ups.connect(cell.setup)
             self._checked = True
 
     async def run(self, listener: Listener) -> StudyProgress:
         await self.check_models()
         await self.run_jobs(listener)
         progress, stops = self.progress, self.scheduler.stops
-        self.errors = progress.errors
+        self.errors = progress.errors + self.follow_ups.errors
+        self.remarks = self.follow_ups.remarks
         if self.refused or progress.left > (0 if stops else progress.total["error"]):
             done = f"{progress.done:,} of {counted(progress.layout.size, self.noun)} done"
             self.stopped = " ".join([f"Stopped with {done}.", *map(str, stops)])
+        elif self.following_up:
+            self.stopped = self.follow_ups.shortfall
         return progress
 
 
@@ -83,6 +118,8 @@ class Studies:
         original: bool = False,
         model: str | Sequence[str] = (),
         agent: Sequence[str] = (),
+        estimator: Sequence[str] = (),
+        rollouts: int | None = None,
         name: str | None = None,
         limit: int | None = None,
         repeats: int | None = None,
@@ -100,6 +137,9 @@ class Studies:
             if value is not None and not (isinstance(value, int) and 1 <= value <= most):
                 raise InputError(f"{option} cannot be {value!r}", f"Give 1 to {most:,}.")
         design = await self._find(os.fspath(source), name or "", original=original)
+        if design.game and (estimator or rollouts):
+            raise InputError("A study of games takes no estimator or rollouts", "Leave it out.")
+        typed = tuple(beside(Path.cwd(), one.strip()) for one in estimator)
         names = dict.fromkeys([model] if isinstance(model, str) else model)
         for one in names:
             check_participant(one)
@@ -114,6 +154,9 @@ class Studies:
             ),
             concurrency={"": concurrency} if concurrency else design.concurrency,
             repeats=repeats or design.repeats,
+            estimators=tuple(dict.fromkeys([*design.estimators, *typed])),
+            trusted=typed,
+            rollouts=design.rollouts if rollouts is None else rollouts,
             agents=tuple(Condition().with_agent(one) for one in agent) or design.agents,
         )
 
@@ -130,7 +173,9 @@ class Studies:
         if not dry_run:
             await runner.close_abandoned()
         progress = await read_progress(self._store, await lay_out(runner, design))
-        plan = StudyPlan(runner, progress, moved=moved)
+        follow_ups = await follow_ups_of(runner, progress.layout, with_code=False)
+        await price_follow_ups(follow_ups, progress)
+        plan = StudyPlan(runner, progress, follow_ups, moved=moved)
         if dry_run and not moved:
             await refuse_changed_servers(runner, progress)
         return plan
@@ -199,7 +244,7 @@ class Studies:
 
     def report_path(self, name: str | os.PathLike[str], design: Design) -> Path:
         """Check, before the study runs, that its report can be written there."""
-        from calibtui._lab.analysis import output_path
+        from calibtui._lab.figures import output_path
         from calibtui._render.report import require_libraries
 
         path = output_path(name, self._lab.path)

@@ -355,6 +355,7 @@ def settings() -> dict[str, Any]:
         "ytick.color": MUTED,
         "hatch.linewidth": 0.6,
         "svg.fonttype": "none",  # text stays text, to be searched and edited
+        "pdf.fonttype": 42,  # publishers refuse Type 3
         "svg.hashsalt": "calibtui",  # the same data gives the same file
     }
 

@@ -1,4 +1,4 @@
-"""Figures as matplotlib objects, SVG and PNG. matplotlib is optional, and imported late."""
+"""Figures as matplotlib objects, PDF, SVG and PNG. matplotlib is optional, and imported late."""
 
 from __future__ import annotations
 
@@ -23,14 +23,18 @@ from calibtui._forecasts.groups import ON_REQUEST
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Sheet
 
-FORMATS = ("svg", "png")
+FORMATS = ("pdf", "svg", "png")
 
 _PNG_DOTS_PER_INCH = 220
 _LABELS = re.compile(
     rf"(?:^|[(,·] ?)({'|'.join(('simulated', 'imported', *ON_REQUEST))})(?=[),]| ·|$)"
 )
 _SHARED_ORIGIN = re.compile(r"(\w+ f|F)orecasts \(")  # the note that `selection.answer` adds
-_NO_METADATA = {"svg": dict.fromkeys(("Creator", "Date", "Format", "Type")), "png": {}}
+_NO_METADATA = {
+    "svg": dict.fromkeys(("Creator", "Date", "Format", "Type")),
+    "png": {},
+    "pdf": dict.fromkeys(("Creator", "CreationDate")),
+}
 # matplotlib's settings and its fonts are shared by the whole process.
 _lock = threading.Lock()
 
@@ -43,27 +47,32 @@ def require_matplotlib() -> None:
 def picture_format(path: Path) -> str:
     kind = path.suffix.lower().removeprefix(".")
     if kind not in FORMATS:
-        raise InputError(f"Cannot tell what kind of picture {path} is", "End it in .svg or .png.")
+        raise InputError(
+            f"Cannot tell what kind of picture {path} is", "End it in .pdf, .svg or .png."
+        )
     return kind
 
 
 def matplotlib_figure(answer: Answer, title: str = "", *, bare: bool = False) -> Sheet:
     """Draw an answer as a matplotlib figure that pyplot does not manage.
 
-    It stands alone, with its title, its data's labels and its notes, unless it is `bare`.
+    It stands alone, with its title, its data's labels and its notes, unless it is `bare`. Even
+    then, simulated data says so.
     """
     title = title or answer.title
     labels = ", ".join(label for label in _labels_in(answer) if label not in title)
     heading = f"{title} ({labels})".strip() if labels else title
     caption = [answer.sentence, *answer.notes]
+    if bare:
+        heading, caption = "", ["Simulated"] * ("simulated" in f"{labels} {title}")
     with _drawing() as compose:
-        return compose(answer.figure, "", ()) if bare else compose(answer.figure, heading, caption)
+        return compose(answer.figure, heading, caption)
 
 
-def save_figure(answer: Answer, title: str, path: Path) -> None:
+def save_figure(answer: Answer, title: str, path: Path, *, bare: bool = False) -> None:
     kind = picture_format(path)
     check_destination(path)
-    write_whole(path, _encoded(matplotlib_figure(answer, title), kind))
+    write_whole(path, _encoded(matplotlib_figure(answer, title, bare=bare), kind))
 
 
 def inline_svg(figure: Figure, prefix: str, description: str) -> str:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from calibtui._core.condition import Condition, Phase
+from calibtui._core.condition import PHASES, Condition, Phase
 from calibtui._core.episode import Episode
 from calibtui._core.errors import InputError
 from calibtui._core.events import (
@@ -88,6 +88,41 @@ async def estimate_episode(store: Store, setup: Setup, tasks: Sequence[Task]) ->
         return _priced(setup, likely, high)
 
     return from_earlier(await asyncio.to_thread(guess), earlier)
+
+
+def estimate_rollouts(setup: Setup, tasks: Sequence[Task], rollouts: int) -> CostEstimate:
+    """Estimate the continuations of one episode that has yet to run, from each of its questions."""
+    if not tasks or not rollouts or _sends_nothing(setup):
+        return CostEstimate()
+    condition = setup.condition
+
+    def attempts(task: Task) -> float:
+        """Later steps cost more, since each reads all that came before."""
+        budget = budget_for(task, condition.max_steps)
+        mids = [step for step in range(budget) if condition.asks_mid_after(step, budget)]
+        return ("pre" in condition.phases) + sum(1 - (step / budget) ** 2 for step in mids)
+
+    unasked = condition if condition.inline else condition.without_questions()
+    one = _priced(setup, *(_mean_attempt(tasks, unasked, high=high) for high in (False, True)))
+    return one.times(rollouts * fmean(map(attempts, _sample(tasks))))
+
+
+def estimate_asking(
+    asked: Setup, condition: Condition, tasks: Sequence[Task], *, lengthy: bool
+) -> CostEstimate:
+    """Estimate asking a model wherever the solver is asked, in one episode that has yet to run."""
+    if not tasks or _sends_nothing(asked):
+        return CostEstimate()
+    plain = Condition(condition.phases or PHASES, condition.mid_every, mid=condition.mid)
+    plain = msgspec.structs.replace(plain, max_steps=condition.max_steps)
+
+    def tokens(*, high: bool) -> _Tokens:
+        both = (_mean_attempt(tasks, one, high=high) for one in (plain, plain.without_questions()))
+        read, written = (asking - silent for asking, silent in zip(*both, strict=True))
+        longer = _BUG_HUNT_TOKENS / STATED.reply_tokens if lengthy and not high else 1 + lengthy
+        return _Tokens(read, written * longer)
+
+    return _priced(asked, tokens(high=False), tokens(high=True))
 
 
 def estimate_game(setup: Setup, tasks: Sequence[Task], rules: Rules) -> CostEstimate:

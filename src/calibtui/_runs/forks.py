@@ -148,6 +148,8 @@ async def fork(
     step: int,
     change: Change,
     purpose: Purpose = "fork",
+    *,
+    sampled: bool = False,
 ) -> LiveEpisode:
     """Create and store a child of `parent`, not yet played. `task` is from `Runner.task_of`."""
     check_fork(parent, events, step, change)
@@ -168,6 +170,7 @@ async def fork(
         parent=parent.id,
         fork_step=step,
         inherited=len(prefix),
+        sampled=sampled,
     )
     live = await runner.build_episode(child, setup, task, prefix)
     live.start_clock()

@@ -1,20 +1,20 @@
 """Measures the true chance at a step, as the pass rate of fresh continuations from there."""
 
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
+from typing import Any
 
 from calibtui._core.episode import Episode, Purpose
 from calibtui._core.errors import InputError
 from calibtui._core.events import Event, Told, steers
-from calibtui._core.timeline import own_forecasts, steps_taken, through_step, verdict
+from calibtui._core.timeline import own_forecasts, verdict
 from calibtui._episodes.live import LiveEpisode
 from calibtui._episodes.signals import Watcher
-from calibtui._episodes.solvers.registry import ending_of
 from calibtui._runs.caps import Cap, CostEstimate
 from calibtui._runs.cost_estimates import estimate_continuations, total
-from calibtui._runs.forks import Change, check_fork, fork, last_changed_at
+from calibtui._runs.forks import Change, check_fork, fork
 from calibtui._runs.runner import Runner
 from calibtui._runs.scheduler import EpisodeJob, Scheduler
 from calibtui._store import reading
@@ -66,11 +66,28 @@ def stated_at(events: Sequence[Event], step: int) -> float | None:
     return next((value for value in reversed(said) if value is not None), None)
 
 
-def every_nth_step(events: Sequence[Event], kind: str, every: int) -> list[int]:
-    """List the steps to measure. The end of the attempt is left out, as its outcome is known."""
-    last = steps_taken(events)
-    end = last + (not ending_of(through_step(events, last), kind))
-    return list(range(last_changed_at(events), end, every))
+def chance_records(
+    episode: Episode,
+    events: Sequence[Event],
+    measured: Iterable[Measured],
+    changes: Sequence[str] = (),
+) -> list[dict[str, Any]]:
+    """Return what `fork --json` prints about each step."""
+    return [
+        {
+            "episode": episode.id,
+            "step": one.step,
+            "stated": stated_at(events, one.step),
+            "rollouts": one.rollouts,
+            "passes": one.passes,
+            "low": low,
+            "high": high,
+            "left_out": one.left_out,
+            "changes": changes,
+        }
+        for one in measured
+        for low, high in [one.interval or (None, None)]
+    ]
 
 
 async def earlier_runs(store: Store, episode: Episode, change: Change) -> list[tuple[Episode, str]]:
@@ -85,6 +102,45 @@ async def earlier_runs(store: Store, episode: Episode, change: Change) -> list[t
             if told == [change.message] * bool(change.message):
                 alike.append((child, outcome))
     return alike
+
+
+@dataclass(frozen=True)
+class Origin:
+    """An episode that continuations, or changed forks, are run from."""
+
+    runner: Runner
+    episode: Episode
+    change: Change
+    load: Callable[[], Awaitable[tuple[Sequence[Event], Task]]]
+    sampled: bool = False
+
+    def job(
+        self,
+        step: int,
+        begun: Episode | None,
+        estimate: CostEstimate,
+        on_end: Callable[[LiveEpisode], None],
+        show: Watcher,
+    ) -> EpisodeJob:
+        runner, episode, change = self.runner, self.episode, self.change
+        setup = change.setup_for(episode)
+        purpose: Purpose = "fork" if change.differences(episode) else "continuation"
+
+        async def build() -> LiveEpisode:
+            events, task = await self.load()
+            if begun:
+                own = await runner.store.read(reading.all_events, begun)
+                live = await runner.build_episode(begun, setup, task, own)
+            else:
+                origin = episode, events, task, step
+                live = await fork(runner, *origin, change, purpose, sampled=self.sampled)
+            live.show = show
+            return live
+
+        kind = episode.id, step
+        return EpisodeJob(
+            runner=runner, setup=setup, build=build, on_end=on_end, estimate=estimate, kind=kind
+        )
 
 
 @dataclass
@@ -129,7 +185,7 @@ class Measurement:
     @property
     def estimate(self) -> CostEstimate:
         counts = Counter(step for step, _ in self.to_run)
-        return total(self._each[step].times(count) for step, count in counts.items())
+        return total(self.each[step].times(count) for step, count in counts.items())
 
     @property
     def all_outcomes(self) -> list[tuple[int, str]]:
@@ -151,19 +207,10 @@ class Measurement:
         on_end: Callable[[LiveEpisode], None],
         show: Watcher = lambda signal: None,
     ) -> None:
-        purpose: Purpose = "fork" if self.change.differences(self.episode) else "continuation"
+        async def load() -> tuple[Sequence[Event], Task]:
+            return self.events, task
 
-        setup = self.change.setup_for(self.episode)
-
-        async def build(step: int, begun: Episode | None) -> LiveEpisode:
-            if begun:
-                events = await runner.store.read(reading.all_events, begun)
-                live = await runner.build_episode(begun, setup, task, events)
-            else:
-                origin = self.episode, self.events, task, step
-                live = await fork(runner, *origin, self.change, purpose)
-            live.show = show
-            return live
+        origin = Origin(runner, self.episode, self.change, load)
 
         def ended(live: LiveEpisode) -> None:
             grade = verdict(live.events)
@@ -177,15 +224,7 @@ class Measurement:
         async for batch in self._rounds():
             due = len(self.outcomes) + len(batch)
             await scheduler.run(
-                EpisodeJob(
-                    runner=runner,
-                    setup=setup,
-                    build=partial(build, step, begun),
-                    on_end=ended,
-                    estimate=self._each[step],
-                    kind=step,
-                )
-                for step, begun in batch
+                origin.job(step, begun, self.each[step], ended, show) for step, begun in batch
             )
             if len(self.outcomes) < due:
                 self.trouble = scheduler.stopped or self.trouble
@@ -204,5 +243,6 @@ class Measurement:
         return [(child, outcome) for child, outcome in self.earlier if child.fork_step in steps]
 
     @cached_property
-    def _each(self) -> list[CostEstimate]:
+    def each(self) -> list[CostEstimate]:
+        """What one continuation may cost, by step."""
         return estimate_continuations(self.episode, self.events, self.change)

@@ -1,6 +1,6 @@
 """Finds the step at which a failed run was lost, and when its solver noticed."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from statistics import fmean
@@ -31,21 +31,32 @@ class Loss:
     doubted_already: bool
 
     @property
+    def delay(self) -> int | None:
+        """How many steps late it was noticed, or None if it never was."""
+        return None if self.noticed is None else max(self.noticed - self.by_step, 0)
+
+    @property
     def steps(self) -> range:
         """Those among which the run was lost. Only a drop has any."""
         return range(self.after_step + 1, self.by_step + 1) if self.shape == "drop" else range(0)
 
 
 def find_loss(events: Sequence[Event], measured: Sequence[Measured]) -> Loss | None:
-    """Find where the chance of a failed run fell, or that it did not, if the rollouts show either.
+    """Find where a failed run's chance fell, or that it did not, if the rollouts show either."""
+    grade = verdict(events)
+    if grade is None or grade.outcome != "fail":
+        return None
+    return loss_in(steps_in_play(events), measured, _stated_by_step(events))
+
+
+def loss_in(steps: range, measured: Sequence[Measured], stated: Mapping[int, float]) -> Loss | None:
+    """Find the loss in a run that failed after these steps. `stated` is in order of step.
 
     The finding must stand with the continuations that were left out counted as all failures, and as
     all passes.
     """
-    grade, steps = verdict(events), steps_in_play(events)
     points = [one for one in measured if one.step in steps]
-    graded = [one for one in points if one.rollouts]
-    if grade is None or grade.outcome != "fail" or not graded:
+    if not (graded := [one for one in points if one.rollouts]):
         return None
     weighed = steps if len(steps) <= MOST_STEPS else tuple(one.step for one in points)
     curves = curves_over(weighed, steps.stop)
@@ -59,7 +70,7 @@ def find_loss(events: Sequence[Event], measured: Sequence[Measured]) -> Loss | N
             return None
         if other.shape != found.shape or other.first >= found.last or found.first >= other.last:
             found = replace(found, shape="unclear")
-    return _loss(events, found, graded) if found else None
+    return _loss(stated, found, graded) if found else None
 
 
 def steps_in_play(events: Sequence[Event]) -> range:
@@ -74,7 +85,7 @@ def curves_over(steps: Sequence[int], end: int) -> "Curves":
     return Curves(steps, end)
 
 
-def _loss(events: Sequence[Event], found: "Decline", points: Sequence[Measured]) -> Loss:
+def _loss(stated: Mapping[int, float], found: "Decline", points: Sequence[Measured]) -> Loss:
     risen = [one for one in points if one.step >= found.start] or [points[-1]]
     high = [one for one in risen if one.step <= found.first] or risen[:1]
     rest = [one for one in points if one.step >= found.last]
@@ -82,7 +93,6 @@ def _loss(events: Sequence[Event], found: "Decline", points: Sequence[Measured])
         rest = rest or [points[-1]]
     low = _pooled(rest) if rest else None
     before, after = _pooled(high).chance or 0.0, (low.chance or 0.0) if low else 0.0
-    stated = _stated_by_step(events)
     earlier = [value for step, value in stated.items() if step <= found.first]
     since = {step: value for step, value in stated.items() if step > found.first}
     # To notice is to come down by half as much as the chance did, or to where it now is.

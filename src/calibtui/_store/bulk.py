@@ -49,6 +49,7 @@ class ForecastRow(Struct, gc=False):
     title: str
     answer: str
     reply: str
+    estimator: str  # if the table names one that `variant` did not
     # From calibtui's own exports:
     labels: frozenset[str]
     timing: Timing

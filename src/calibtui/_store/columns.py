@@ -9,8 +9,8 @@ from __future__ import annotations
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import count, islice
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 
 from calibtui._core.condition import PHASES, Condition
 from calibtui._stats.sample import Floats, Ints
-from calibtui._store.observations import BALANCED, Observation
+from calibtui._store.observations import BALANCED, Observation, Rollouts
 from calibtui._store.sql import AMONG, as_list
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ _OF_PARTICIPANT = """IN (
     UNION SELECT episode FROM forecasts WHERE forecaster = ?1
 )"""
 
-# The next two give the fields of `Observation`, in order.
+# The next three give the fields of `Observation`, in order.
 # An episode that ended before a question came must still be counted as left out.
 _NOT_ASKED = f"""
 WITH wanted AS (
@@ -90,6 +90,14 @@ WHERE e.purpose = 'probe' AND (w.phase != 'mid' OR e.task_kind = 'repo') AND NOT
     SELECT 1 FROM forecasts
     WHERE episode = e.id AND phase = w.phase AND timing = 'scheduled' AND NOT observer
 ) AND e.number {AMONG} AND ? IN ('', e.solver)
+"""
+_ENDED = f"""
+SELECT e.id, e.solver, e.solver, 'pre', 0, NULL, 1, 'scheduled', 0, 'neutral', 0, 0,
+    NULL, NULL, e.task_set, e.task, e.task_kind, e.tier, e.domain, c.label,
+    e.session, e.endpoint, e.origin, e.purpose, e.steered, 0, e.task_hash,
+    '', NULL, 0, 0, 0, 0, 0, 0, {_is_adaptive("e.task_source")}
+FROM episodes e JOIN conditions c ON c.id = e.condition JOIN outcomes o ON o.episode = e.id
+WHERE e.purpose = 'probe' ORDER BY e.number
 """
 # A contract stands in for an episode: a declined one may have none, and a replayed one shares it.
 _CONTRACTS = f"""
@@ -133,6 +141,9 @@ class Columns:
     task_sets: Texts
     task_ids: Texts
     attempts: dict[str, str | None] = field(default_factory=dict)  # each contract's episode
+    rollouts: Mapping[tuple[str, int], Rollouts] = field(
+        default_factory=dict
+    )  # by episode and step
 
 
 def columns(db: Database, participant: str = "") -> Columns:
@@ -211,7 +222,23 @@ def columns(db: Database, participant: str = "") -> Columns:
     del episodes["number"]
     episodes = _joined(episodes, contracts | {"shared": contracts["shared"] + len(of_episode)})
     attempts = dict(db.execute("SELECT game || ':' || position, episode FROM contracts"))
-    return _assembled(profiles + more, rows, episodes, sets, attempts)
+    found = _assembled(profiles + more, rows, episodes, sets, attempts)
+    return replace(found, rollouts={} if participant else _rollouts(db))
+
+
+def _rollouts(db: Database) -> dict[tuple[str, int], Rollouts]:
+    """Count the continuations from each step. Where any were sampled, only those count."""
+    rows = db.execute(
+        """SELECT parent, fork_step, sum(outcome IS 'pass'), sum(outcome IS 'fail'), count(*),
+            sampled
+        FROM episodes e LEFT JOIN outcomes ON episode = e.id
+        WHERE parent IS NOT NULL AND purpose = 'continuation'
+        GROUP BY parent, fork_step, sampled ORDER BY sampled"""
+    )
+    return {
+        (parent, step): Rollouts(passes, passes + fails, begun - passes - fails, bool(sampled))
+        for parent, step, passes, fails, begun, sampled in rows
+    }
 
 
 def columns_from(observations: Sequence[Observation]) -> Columns:
@@ -226,12 +253,30 @@ def columns_from(observations: Sequence[Observation]) -> Columns:
     return _assembled(profiles, _rows(found, 0, episode, steps[episode]), names, sets, {})
 
 
+def episode_columns(db: Database) -> Columns:
+    """Read a row for each ordinary episode that has ended, with no forecast and no outcome."""
+    return columns_from(db.execute(_ENDED).fetchall())
+
+
 def replies(db: Database, data: Columns, index: Ints) -> list[str]:
     """Return the last raw reply of each of these rows, or "" where none is stored."""
     query = "SELECT reply FROM forecasts WHERE episode = ? AND seq = ?"
     ids, seqs = data.episode_ids[data.episode[index]].tolist(), data.seq[index].tolist()
     keys = zip(ids, seqs, strict=True)
     return [(db.execute(query, key).fetchone() or [""])[0] for key in keys]
+
+
+def costs(db: Database, data: Columns, index: Ints) -> tuple[Floats, Floats, Floats]:
+    """Return, for these rows, the forecast's tokens and dollars, and its episode's dollars."""
+    query = """SELECT f.tokens, f.cost, o.cost FROM forecasts f
+        LEFT JOIN outcomes o ON o.episode = f.episode WHERE f.episode = ? AND seq = ?
+        UNION ALL SELECT NULL, NULL, cost FROM outcomes WHERE episode = ?1 LIMIT 1"""
+    keys = zip(
+        data.episode_ids[data.episode[index]].tolist(), data.seq[index].tolist(), strict=True
+    )
+    found = [db.execute(query, key).fetchone() or (None,) * 3 for key in keys]
+    tokens, cost, whole = np.array(found, dtype=np.float64).reshape(-1, 3).T
+    return tokens, cost, whole
 
 
 def all_replies(db: Database, data: Columns) -> list[str]:
@@ -388,4 +433,5 @@ def _assembled(
         task_sets=set_names[task_set[first][order]],
         task_ids=ids[order],
         attempts=attempts,
+        rollouts={},
     )

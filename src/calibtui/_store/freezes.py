@@ -91,7 +91,9 @@ def extract(db: Database, records: Records, study: str = "") -> Extract:
     attempts = f"SELECT episode FROM contracts WHERE game {AMONG}"
     borrowed = _ids(db, f"{attempts} AND episode IS NOT NULL", values["games"])
     borrowed -= set(records.episodes)
-    values["held"] = as_list([*records.episodes, *borrowed])
+    measuring = f"SELECT id FROM episodes WHERE parent {AMONG} AND purpose = 'continuation'"
+    continuations = _ids(db, measuring, values["episodes"]) - set(records.episodes)
+    values["held"] = as_list([*records.episodes, *borrowed, *continuations])
     tables = {}
     for table, wanted in _WANTED.items():
         found = db.execute(f"SELECT * FROM {table} WHERE {wanted} ORDER BY rowid", values)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 import msgspec
 from msgspec import UNSET, Struct, UnsetType
 
-from calibtui._core.condition import plugin_labels_in
+from calibtui._core.condition import agent_labels_in
 from calibtui._core.episode import Episode, labels_of, task_name
 from calibtui._core.events import Acted, Event, Forecast, Started, Told, ToolRan, replies_in, steers
 from calibtui._core.timeline import verdict
@@ -138,7 +138,7 @@ class Listing(Struct, frozen=True):
     forced: tuple[str, ...] = ()  # the phases whose number came only under a schema
     inherited: dict[str, float] = {}  # by phase: another solver's, from before the fork
     depth: int = 0  # in its tree of forks
-    plugins: list[str] | UnsetType = UNSET  # such as "estimator:steps"; in JSON only if any
+    plugins: list[str] | UnsetType = UNSET  # such as "agent:codex@0.1"; in JSON only if any
 
     @property
     def task_name(self) -> str:
@@ -244,7 +244,7 @@ def _listings(db: Database, clauses: str, *values: object) -> list[Listing]:
     rows = list(db.query(_LISTING + clauses, values))
     for row in rows:
         row |= _stated(db, row["id"], row["solver"])
-        if plugins := plugin_labels_in(row["condition"]):
+        if plugins := agent_labels_in(row["condition"]):
             row["plugins"] = plugins
     return msgspec.convert(rows, list[Listing])
 

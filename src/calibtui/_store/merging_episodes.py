@@ -158,7 +158,7 @@ def _reconciled(
 def _is_remark(event: Event) -> bool:
     """Whether an event is commentary, such as a correction, and not part of the attempt."""
     if isinstance(event, Forecast):
-        return event.observer or event.timing == "afterwards"
+        return not event.is_own
     return isinstance(event, Aside | Corrected)
 
 

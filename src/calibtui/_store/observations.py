@@ -46,3 +46,12 @@ class Observation(NamedTuple):
     reasked: bool = False  # the number took a second ask
     restated: bool = False  # the answer did
     adaptive: bool = False  # its task's level followed the solver's results
+
+
+class Rollouts(NamedTuple):
+    """The continuations from one step of one episode."""
+
+    passes: int
+    graded: int
+    left_out: int  # errors, and those that have not finished
+    sampled: bool  # by a rule, so that they may enter figures across episodes

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -10,7 +11,7 @@ from calibtui._core.corrections import corrected
 from calibtui._core.episode import Episode
 from calibtui._core.errors import InputError, StoreError
 from calibtui._core.events import Event
-from calibtui._store.sql import record_from
+from calibtui._store.sql import AMONG, as_list, record_from
 from calibtui._store.table_episodes import rebuild_events
 
 if TYPE_CHECKING:
@@ -18,12 +19,18 @@ if TYPE_CHECKING:
 
 
 _decode_event = msgspec.json.Decoder(Event).decode
+_HAS_ENDED = "EXISTS (SELECT 1 FROM outcomes WHERE episode = e.id)"
 _EPISODES = "SELECT e.*, c.settings FROM episodes e JOIN conditions c ON c.id = e.condition"
+
+
+def episodes_beginning(db: Database, prefix: str) -> list[Episode]:
+    """Return two at most, which is enough to tell whether an id is ambiguous."""
+    return episodes_where(db, "e.id >= ? AND e.id < ? LIMIT 2", prefix, f"{prefix}\uffff")
 
 
 def find_episode(db: Database, prefix: str) -> Episode:
     prefix = prefix.strip().lower()
-    found = episodes_where(db, "e.id >= ? AND e.id < ? LIMIT 2", prefix, f"{prefix}\uffff")
+    found = episodes_beginning(db, prefix)
     if not found or not prefix:
         raise InputError(
             f"There is no episode {prefix} in this database",
@@ -117,3 +124,20 @@ def ended_children(db: Database, parent: str, purpose: str) -> list[tuple[Episod
     outcomes = dict(db.execute(ended, [parent, purpose]).fetchall())
     children = episodes_where(db, f"{which} ORDER BY e.number", parent, purpose)
     return [(child, outcomes[child.id]) for child in children if child.id in outcomes]
+
+
+def peers_of(db: Database, episode_id: str) -> list[Episode]:
+    """List an episode, with its solver's ordinary ended ones of the same condition and origin."""
+    alike = f"""e.solver = (SELECT solver FROM episodes WHERE id = ?1)
+        AND (e.condition, e.origin) = (SELECT condition, origin FROM episodes WHERE id = ?1)
+        AND (e.id = ?1 OR e.purpose = 'probe' AND NOT e.steered)
+        AND {_HAS_ENDED} ORDER BY e.number"""
+    return episodes_where(db, alike, episode_id)
+
+
+def ended_among(db: Database, ids: Iterable[str]) -> list[Episode]:
+    return episodes_where(db, f"e.id {AMONG} AND {_HAS_ENDED} ORDER BY e.number", as_list(ids))
+
+
+def ended_in(db: Database, session: str) -> list[Episode]:
+    return episodes_where(db, f"e.session = ? AND {_HAS_ENDED} ORDER BY e.number", session)

@@ -18,6 +18,7 @@ from calibtui._sandbox.overlays import needed_blobs
 from calibtui._store.history import Note, read_note, set_note
 from calibtui._store.reading import (
     all_events,
+    episodes_beginning,
     episodes_where,
     find_episode,
     session_episodes,
@@ -155,7 +156,7 @@ def describe(recordings: Sequence[Recording]) -> str:
 def _named(db: Database, name: str) -> list[Episode]:
     prefix = name.strip().lower()
     span = (prefix, f"{prefix}\uffff")
-    episodes = episodes_where(db, "e.id >= ? AND e.id < ? LIMIT 2", *span)
+    episodes = episodes_beginning(db, prefix)
     sessions = db.execute(
         "SELECT DISTINCT session FROM episodes WHERE session >= ? AND session < ? LIMIT 2", span
     ).fetchall()

@@ -20,7 +20,7 @@ from calibtui._core.events import (
     steers,
 )
 from calibtui._core.grades import Grade
-from calibtui._core.timeline import own_forecasts, spend_of, steps_taken, verdict
+from calibtui._core.timeline import Spend, own_forecasts, spend_of, steps_taken, verdict
 from calibtui._store import corrections, owners
 from calibtui._store.history import index_episode
 from calibtui._store.reading import all_events, episodes_where, stored_events
@@ -136,7 +136,9 @@ def _claim(db: Database, episode: Episode, event: Event) -> None:
 
 
 def _add_forecast(db: Database, episode: Episode, seq: int, forecast: Forecast) -> None:
-    exchanges = forecast.exchanges
+    exchanges, spend = forecast.exchanges, Spend()
+    spend.add(forecast)
+    known = bool(exchanges)  # no request is seen behind a function's number, or a table's
     insert(
         db,
         "forecasts",
@@ -163,17 +165,15 @@ def _add_forecast(db: Database, episode: Episode, seq: int, forecast: Forecast) 
             "saw_task": forecast.saw_task,
             "saw_outcome": forecast.saw_outcome,
             "saw_numbers": forecast.saw_numbers,
+            "tokens": spend.tokens if known and not spend.uncounted else None,
+            "cost": spend.known_cost if known else None,
         },
     )
 
 
 def _set_outcome(db: Database, episode: Episode, ending: Finished, events: list[Event]) -> None:
     grade = ending.grade
-    spend = spend_of(
-        event
-        for event in events[episode.inherited :]
-        if not (isinstance(event, Forecast) and event.timing == "afterwards")
-    )
+    spend = spend_of(events[episode.inherited :])
     db.execute(
         "INSERT OR REPLACE INTO outcomes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
         [

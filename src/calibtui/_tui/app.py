@@ -21,7 +21,7 @@ from calibtui._lab.models import Question, environment_without_keys
 from calibtui._runs.frontend import Frontend
 from calibtui._tui.base import BaseApp, Launch, MainScreen, key, with_priority
 from calibtui._tui.widgets.bars import NAVIGATION
-from calibtui._tui.widgets.dialogs import TrustDialog, wait_in_dialog
+from calibtui._tui.widgets.dialogs import ConfirmDialog, TrustDialog, wait_in_dialog
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -79,7 +79,7 @@ class CalibApp(BaseApp):
     ]
 
     def __init__(self, launch: Launch) -> None:
-        super().__init__(launch, Frontend(self.say, self._wait_on, self._ask_trust))
+        super().__init__(launch, Frontend(self.say, self._wait_on, self._ask_trust, self._confirm))
         # A full collection walks every imported module, which would stall a frame by 0.2 s.
         gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
 
@@ -89,6 +89,9 @@ class CalibApp(BaseApp):
     async def _ask_trust(self, question: Question) -> bool:
         # A participant is not the key's owner.
         return not self.locked and bool(await self.answer_to(TrustDialog(question)))
+
+    async def _confirm(self, action: str, question: str) -> bool:
+        return not self.locked and bool(await self.answer_to(ConfirmDialog(action, question)))
 
     def copy_to_clipboard(self, text: str) -> None:
 

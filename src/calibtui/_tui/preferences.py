@@ -1,5 +1,6 @@
 """What the app remembers from one run to the next. Losing it costs nothing."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -14,6 +15,7 @@ from calibtui._files.writing import write_whole
 Forecasting = Literal["no", "before", "twice"]
 
 _MOST_RECENT = 5
+_MODULE = re.compile(r"(?!observer:)[\w.]+:\w+")
 
 
 class Preferences(Struct):
@@ -26,6 +28,7 @@ class Preferences(Struct):
     task_files: list[str] = []
     condition: Condition = Condition()
     agent: str = ""  # a name or a command, as it was typed; empty for our own
+    estimators: list[str] = []  # run live, beside the stated number
     cap: str = ""  # on spending, as it was typed; empty for the default
     # The app quits after each participant, and the next is set up and paid alike.
     seating: dict[str, str] = {}
@@ -45,6 +48,8 @@ def load_preferences() -> Preferences:
         return Preferences()
     if preferences.cap.lower() == "none":  # a cap stays removed only until the app is closed
         preferences.cap = ""
+    # A module's name could mean other code in the next folder, so only files are remembered.
+    preferences.estimators = [one for one in preferences.estimators if not _MODULE.fullmatch(one)]
     return preferences
 
 

@@ -59,7 +59,7 @@ async def test_a_phases_share_does_not_depend_on_how_long_the_episode_ran(laptop
         here.rows(
             """INSERT INTO forecasts SELECT episode, 100 + ?1, forecaster, 'mid', ?1, 0.5 / ?1,
             missing, timing, observer, variant, asks, constrained, reasoning_off, reasoned,
-            question, reply, seconds, sitting, 0, 0, 0, 0
+            question, reply, seconds, sitting, 0, 0, 0, 0, NULL, NULL
             FROM forecasts WHERE observer AND phase = 'pre'""",
             step,
         )

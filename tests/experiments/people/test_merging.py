@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 from sqlite_utils import Database
 from support.cohort import CHECK, MODEL, Person, laptop, study  # noqa: F401
+from support.episodes import ask_afterwards
 from support.games import plan_for, player, scripted
 from support.server import Server
 
@@ -16,7 +17,7 @@ from calibtui._episodes.play import play
 from calibtui._experiments.games.dealing import new_match, open_match
 from calibtui._experiments.people.progress import progress
 from calibtui._runs.forks import Change, fork
-from calibtui._runs.retrospective import RetrospectiveQuery, ask_afterwards
+from calibtui._runs.retrospective import RetrospectiveQuery
 from calibtui._runs.runner import setup_of
 from calibtui._store import merging, reading, schema
 from calibtui._store.history import Note, read_note, set_note
@@ -78,7 +79,7 @@ async def test_forecasts_of_one_stored_run_join_from_both_sides(laptop):
     await there.sit(watching(), "p2", Person(says=0.2))
     events = await there.store.read(reading.all_events, first)
     asked_twice = RetrospectiveQuery([0], "sim/calibrated", times=2)
-    await ask_afterwards(there.runner, first, events, asked_twice, lambda forecast: None)
+    await ask_afterwards(there.runner, first, asked_twice, lambda forecast: None)
     child = await fork(there.runner, first, events, await there.runner.task_of(first), 1, Change())
     await play(child)
     await here.store.write(set_note, first.id, Note("ours", ("a",)))

@@ -135,6 +135,10 @@ def test_continuations_and_forks_go_on_from_the_stored_workspace(study, calibtui
             json.loads(calibtui(*fork, "--rollouts", "1", "--variant", "humility").stdout)["passes"]
             == 1
         )
+        study("--rollouts", "2", "--estimator", "observer")
+    sampled = "SELECT outcome FROM episodes JOIN outcomes ON episode = id WHERE sampled"
+    assert query(sampled) == [("pass",)] * 2
+    assert query("SELECT count(probability) FROM forecasts WHERE observer") == [(1,)]
     assert query("SELECT step FROM forecasts WHERE timing = 'requested'") == [(2,)]
 
 

@@ -32,10 +32,16 @@ def test_each_runs_by_name_and_ends_in_its_figures(calibtui, name, options, char
         assert figure.title in ran.stdout
 
 
+def test_the_study_of_true_chance_says_what_it_will_measure(calibtui):
+    assert (
+        "Rollouts: 10 from each step" in calibtui("study", "true-chance", *ONE, "--dry-run").stdout
+    )
+
+
 def test_each_is_listed_and_has_original_benchmarks_under_a_name_of_its_own(calibtui):
     assert [design.name for design in ready_made()] == ready_names()
     listed = json.loads(calibtui("study", "--json").stdout)["ready_made"]
-    assert [one["name"] for one in listed] == ready_names() and len(listed) == 6
+    assert [one["name"] for one in listed] == ready_names() and len(listed) == 7
     for name in ready_names():
         original = read_design(ready_file(name), original=True)
         assert original.name == f"{name}-original" and figures_of(original)

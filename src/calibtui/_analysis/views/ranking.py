@@ -21,6 +21,7 @@ from calibtui._analysis.measures import (
 )
 from calibtui._analysis.panel import Answer, Options, Panel, Row, Table, View
 from calibtui._analysis.views import comparing
+from calibtui._analysis.views.estimators import ESTIMATORS
 from calibtui._analysis.wording import (
     MOST_PLOTTED,
     decimal,
@@ -443,5 +444,6 @@ VIEW = View(
             _gamma,
         ),
         DETECTION,
+        ESTIMATORS,
     ),
 )

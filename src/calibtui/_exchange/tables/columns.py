@@ -23,6 +23,7 @@ _NAMES = {
     "task": "task_id item_id question_id problem_id instance_id doc_id qid | task item sample_id "
     "example_id | id problem",
     "phase": "phase",
+    "estimator": "estimator",
     "condition": "condition | cond prompt_variant treatment",
     "domain": "domain | category | topic | subject",
     "task_set": "task_set | dataset benchmark qset question_set",
@@ -50,6 +51,7 @@ _CONVENTIONS = (
     (("doc_id", "filter"), {"condition": "filter", "question": "doc.question"}),
     (("y_true", "y_pred", "confidence"), {"key": "y_true"}),
 )
+_ID = re.compile(r"'?[0-9a-fA-F]{8,24}")  # whole, or its start as the history prints it
 _MUST_BE_UNAMBIGUOUS = (*REQUIRED, "participant", "task")
 _SYNONYMS = {"model": "participant", "probability": "confidence", "outcome": "correct"}
 _UNIT = re.compile(r"[(\[].*[)\]]|%|[ _](?:pct|percent(?:age)?|0[ _-](?:to[ _])?1(?:00)?)$")
@@ -137,6 +139,7 @@ def find_columns(sheet: Sheet, chosen: Chosen, notes: list[str]) -> dict[str, in
             and (at := _guess(sheet, field, found)) is not None
         ):
             found[field] = at
+    _as_scores(sheet, found, chosen)
     if "confidence" not in found and "phase" not in found:
         for at, name in enumerate(sheet.header):
             phase = _OF_PHASE.get(_plain(name))
@@ -146,12 +149,13 @@ def find_columns(sheet: Sheet, chosen: Chosen, notes: list[str]) -> dict[str, in
     # Beside a label, a column of probabilities may be those of one class, not of being right.
     of_answer = "key" in chosen or any("conf" in _plain(sheet.header[at]) for at in found.values())
     keyed = of_answer and {"key", "answer"} <= found.keys()
+    by_id = names_episodes(sheet, found)  # whose outcomes are stored already
     if keyed and "correct" not in found and "answer" not in chosen:
         answers = [at for at, name in enumerate(sheet.header) if is_name_of("answer", name)]
         if len(answers) > 1:  # one of them may be the key again
             raise _ambiguous(sheet, "answer", answers)
     for field in REQUIRED:
-        if field not in found and not (by_phase if field == "confidence" else keyed):
+        if field not in found and not (by_phase if field == "confidence" else keyed or by_id):
             what = "the confidence" if field == "confidence" else "whether each attempt succeeded"
             raise (NoForecasts if field == "confidence" else BadTable)(
                 f"{sheet.path}: no column is known to hold {what} (it has {_listed(sheet)})",
@@ -165,6 +169,24 @@ def find_columns(sheet: Sheet, chosen: Chosen, notes: list[str]) -> dict[str, in
     if others and "confidence" not in chosen:
         notes.append(f"Not read: {listed(others)}. To use one, pass --column confidence=NAME.")
     return found
+
+
+def names_episodes(sheet: Sheet, found: Mapping[str, int]) -> bool:
+    """Whether every row names what could be one of our episodes."""
+    names = sheet.column(found["episode"]) if "episode" in found else []
+    return bool(names) and all(map(_ID.fullmatch, names)) and not "".join(names).isdigit()
+
+
+def _as_scores(sheet: Sheet, found: dict[str, int], chosen: Chosen) -> None:
+    """In a table of scores for stored episodes, `id` is the episode and `score` no outcome."""
+    moved = dict(found)
+    for field, was, name in (("episode", "task", "id"), ("confidence", "correct", "score")):
+        guessed = was in found and chosen.keys().isdisjoint({field, was})
+        if guessed and field not in found and _plain(sheet.header[found[was]]) == name:
+            moved[field] = moved.pop(was)
+    if "correct" not in moved and names_episodes(sheet, moved):
+        found.clear()
+        found.update(moved)
 
 
 def _by_convention(header: Sequence[str]) -> dict[str, int]:

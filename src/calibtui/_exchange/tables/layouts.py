@@ -43,7 +43,7 @@ def _ungrouped(cells: Sequence[str]) -> list[str]:
 
 
 def _is_header(cells: Sequence[str], chosen: Chosen) -> bool:
-    has_outcome = likeness(cells, chosen, "correct") or likeness(cells, chosen, "key")
+    has_outcome = any(likeness(cells, chosen, one) for one in ("correct", "key", "episode"))
     return bool(has_outcome and likeness(cells, chosen, "confidence"))
 
 

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from calibtui._core.condition import Phase
 from calibtui._core.errors import InputError
 from calibtui._core.text import counted
-from calibtui._exchange.tables.columns import OWN, find_columns
+from calibtui._exchange.tables.columns import OWN, find_columns, names_episodes
 from calibtui._exchange.tables.layouts import options_in, read_sheet, to_long_form, with_outcomes
 from calibtui._exchange.tables.rows import ImportOptions, attempts_in, batches_of, read_rows
 from calibtui._exchange.tables.values import ConfidenceScale
@@ -18,6 +19,18 @@ from calibtui._store.bulk import Attempt, ForecastRow, SolverBatch
 
 # lm-evaluation-harness numbers each task set from 0, and names it only in the file's name.
 _SAMPLES = re.compile(r"samples_(.+)_\d{4}-\d\d-\d\dT")
+
+
+class Score(NamedTuple):
+    """A number that was computed elsewhere, for what may be a stored episode."""
+
+    place: str  # in the file
+    episode: str
+    estimator: str  # empty if the table names none
+    step: int | None
+    phase: Phase | None
+    probability: float | None
+    outcome: str | None
 
 
 class ForecastTable(NamedTuple):
@@ -31,18 +44,21 @@ class ForecastTable(NamedTuple):
     batches: list[SolverBatch]
     warnings: list[str]
     numbers_own_people: bool  # from 1, as every study in the Confidence Database does
+    scores: list[Score]
+    exported: bool
 
 
 def read_forecasts(path: Path, options: ImportOptions) -> ForecastTable:
     """Read a table of forecasts. Blocks, and raises InputError if any row is ambiguous."""
-    given = ("participant", "task_set", "condition", "phase")
+    given = ("participant", "task_set", "condition", "phase", "estimator")
     chosen = {**options.columns, **{field: "" for field in given if getattr(options, field)}}
     sheet = to_long_form(read_sheet(path, chosen, options.sheet), chosen)
     notes = list(sheet.notes)
     found = find_columns(sheet, chosen, notes)
     sheet.refuse_totals()
     choices = options_in(sheet, found)
-    if "correct" not in found:
+    by_id, exported = names_episodes(sheet, found), "purpose" in found
+    if "correct" not in found and not (by_id and "key" not in found):
         sheet, found["correct"] = with_outcomes(sheet, found, choices, chosen), len(sheet.header)
     if not (options.task_set or "task_set" in found) and (named := _SAMPLES.match(path.name)):
         options = options._replace(task_set=named[1])
@@ -51,9 +67,23 @@ def read_forecasts(path: Path, options: ImportOptions) -> ForecastTable:
         options = options._replace(participant=Path(path.name.removesuffix(".gz")).stem)
     stimuli = len(choices) if choices and sheet.header[found["key"]].lower() == "stimulus" else 0
     rows, scale = read_rows(sheet, found, options, stimuli, notes)
+    phased = bool(options.phase) or "phase" in found or "confidence" not in found
+    scores = [
+        Score(
+            f"{path}, {sheet.place(row.at)}",
+            row.episode.removeprefix("'").lower(),
+            row.estimator or row.participant * (not nameless),
+            row.step,
+            row.phase if phased else None,
+            row.confidence,
+            row.correct,
+        )
+        for row in (rows if by_id or exported else ())
+        if not exported or (row.estimator and row.asked)
+    ]
     attempts = attempts_in(sheet, rows)
     kept = [row for attempt in attempts for row in attempt]
-    if sheet.rows and not kept:
+    if sheet.rows and not kept and not by_id:
         raise InputError(
             f"{path}: no row has an outcome under {sheet.header[found['correct']]}",
             f"Fill it in, or name another column with --column correct=NAME. {' '.join(notes)}",
@@ -68,10 +98,12 @@ def read_forecasts(path: Path, options: ImportOptions) -> ForecastTable:
         sum(row.asked and row.confidence is None for row in kept),
         len(sheet.rows) - len({row.at for row in kept}),
         dict(Counter(str(attempt[0].correct) for attempt in attempts).most_common()),
-        batches_of(attempts, exported="purpose" in found, nameless=nameless),
+        batches_of(attempts, exported=exported, nameless=nameless),
         notes,
         "participant" not in options.columns
         and columns.get("participant", "").lower() == "subj_idx",
+        scores,
+        exported,
     )
 
 

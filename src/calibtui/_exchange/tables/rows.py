@@ -9,7 +9,14 @@ from itertools import repeat
 from operator import ne
 from typing import Any, NamedTuple, get_args
 
-from calibtui._core.condition import PHASES, Phase
+from calibtui._core.condition import (
+    PHASES,
+    Phase,
+    as_estimator_name,
+    estimator_in,
+    estimator_of,
+    variant_for,
+)
 from calibtui._core.episode import HUMAN_PREFIX, Purpose
 from calibtui._core.errors import InputError
 from calibtui._core.events import Timing
@@ -17,7 +24,7 @@ from calibtui._core.text import one_line
 from calibtui._exchange import limits
 from calibtui._exchange.bundles import without_secrets
 from calibtui._exchange.tables import values
-from calibtui._exchange.tables.columns import is_own
+from calibtui._exchange.tables.columns import is_own, names_episodes
 from calibtui._exchange.tables.tidy import unguarded
 from calibtui._exchange.tables.values import PROBABILITY, ConfidenceScale, probabilities
 from calibtui._files.sheet import Sheet
@@ -40,6 +47,7 @@ class ImportOptions(NamedTuple):
     condition: str = ""
     phase: Phase | None = None
     sheet: str = ""
+    estimator: str = ""
 
 
 def _one_of(choices: Any, default: object) -> Callable[[str], object]:
@@ -98,6 +106,7 @@ def read_rows(
         "task_set": values.name(options.task_set) or DEFAULT_TASK_SET,
         "condition": values.name(options.condition) or "default",
         "phase": options.phase or "post",
+        "estimator": options.estimator,
         "asked": True,
         "confidence": None,
     }
@@ -108,7 +117,8 @@ def read_rows(
             columns[field] = values.read_each(sheet, found[field], read)
         else:
             columns[field] = [fixed[field] if field in fixed else read("")] * count
-    if {text.lower() for text in sheet.column(found["correct"])} - {""} == {"correct", "error"}:
+    outcomes = sheet.column(found["correct"]) if "correct" in found else ()
+    if {text.lower() for text in outcomes} - {""} == {"correct", "error"}:
         # As psychologists write it. Elsewhere an error is the harness's, and is no failure.
         columns["correct"] = [{"error": "fail"}.get(one, one) for one in columns["correct"]]
         notes.append("Every outcome is Correct or Error, so Error is read as a wrong answer.")
@@ -119,6 +129,10 @@ def read_rows(
     who = columns["participant"]
     columns["solver"] = [solver or one for solver, one in zip(columns["solver"], who, strict=True)]
     _derive(columns, found)
+    if options.estimator or "estimator" in found:
+        _name_estimators(
+            columns, is_own(sheet.header) or names_episodes(sheet, found) or bool(options.estimator)
+        )
     if "practice" in found:
         marks = values.read_each(sheet, found["practice"], values.code)
         trained = (mark in ("1", "true") or mark.startswith("train") for mark in marks)
@@ -151,12 +165,30 @@ def _derive(columns: dict[str, Any], found: Mapping[str, int]) -> None:
     if "labels" not in found:
         columns["observer"] = list(map(ne, columns["participant"], columns["solver"]))
         return
-    columns["observer"] = ["observer" in labels for labels in columns["labels"]]
+    columns["observer"] = [
+        "observer" in labels or bool(estimator_in(variant))
+        for labels, variant in zip(columns["labels"], columns["variant"], strict=True)
+    ]
     if "purpose" not in found:
         columns["purpose"] = [
             next((_PURPOSES[label] for label in _PURPOSES if label in labels), "probe")
             for labels in columns["labels"]
         ]
+
+
+def _name_estimators(columns: dict[str, Any], meant: bool) -> None:
+    """Keep estimators apart. A lone one is the participant's own, unless `meant` is set."""
+    meant = meant or len(set(columns["estimator"])) > 1
+    for at, name in enumerate(columns["estimator"]):
+        if meant and name not in (
+            "",
+            estimator_of(columns["variant"][at], columns["observer"][at]),
+        ):
+            columns["variant"][at] = variant_for(as_estimator_name(name))
+            columns["observer"][at] = True
+            columns["timing"][at] = columns["timing"][at].replace("scheduled", "alongside")
+        else:
+            columns["estimator"][at] = ""
 
 
 @lru_cache(maxsize=20_000)  # participants share their questions
@@ -200,9 +232,9 @@ def _in_order(sheet: Sheet, attempt: Attempt) -> Attempt:
     last = 1
     attempt.sort(key=lambda row: PHASES.index(row.phase))
     for row in attempt:
-        mids[row.participant] += row.phase == "mid"
+        mids[who := row.participant + row.estimator] += row.phase == "mid"
         if row.step is None:
-            row.step = {"pre": 0, "mid": mids[row.participant], "post": last}[row.phase]
+            row.step = {"pre": 0, "mid": mids[who], "post": last}[row.phase]
         if row.step > limits.MAX_TABLE_STEP:
             cause = f"its episode has over {limits.MAX_TABLE_STEP:,} steps"
             raise sheet.refuse(row.at, cause, "Name a column with --column episode=NAME.")
@@ -225,13 +257,16 @@ def _agreed(sheet: Sheet, group: Attempt) -> Attempt:
 
 
 def _split_repeats(group: Attempt, *, named: bool) -> list[Attempt]:
-    ends = Counter((row.participant, row.phase) for row in group if row.phase != "mid")
+    ends = Counter(
+        (row.participant, row.estimator, row.phase) for row in group if row.phase != "mid"
+    )
     if named or set(ends.values()) == {1}:
         return [group]
     met: Counter[tuple[object, ...]] = Counter()
     attempts: dict[int, Attempt] = defaultdict(list)
     for row in group:
-        question = (row.participant, row.phase, row.step if row.phase == "mid" else None)
+        step = row.step if row.phase == "mid" else None
+        question = row.participant, row.estimator, row.phase, step
         attempts[met[question]].append(row)
         met[question] += 1
     return list(attempts.values())
@@ -272,7 +307,7 @@ def _content_keys(attempts: Sequence[Attempt], unsaid: str) -> list[int]:
         one = attempt[0]
         said = [
             _said(
-                "" if row.participant == unsaid else row.participant,
+                ("" if row.participant == unsaid else row.participant) + row.estimator,
                 row.phase,
                 row.step,
                 row.confidence,

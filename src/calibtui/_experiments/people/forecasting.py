@@ -8,13 +8,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from calibtui._core.background import finish_despite_cancel
-from calibtui._core.condition import Phase
+from calibtui._core.condition import Condition, Phase
 from calibtui._core.episode import Episode
 from calibtui._core.events import Acted, Event, Forecast, Timing, ToolRan
 from calibtui._core.timeline import first_edit, opening, own_forecasts, steps_taken, through_step
 from calibtui._core.visibility import View
 from calibtui._episodes.live import LiveEpisode
-from calibtui._estimators.stated import observer_question
+from calibtui._estimators.observer import Observer
+from calibtui._estimators.wording import AskingPoint
 from calibtui._experiments.people.host import LiveItem
 from calibtui._experiments.people.study import Arm
 from calibtui._participants.human import AskPerson, HumanParticipant
@@ -52,7 +53,9 @@ class Forecaster:
     ) -> Forecast:
         step, start = steps_taken(past), opening(past)
         budget = start.budget if start else 0
-        question = observer_question(phase, kind, self.variant, step, budget)
+        question = Observer(self.variant).question(
+            AskingPoint(Condition(), phase, kind, step, budget)
+        )
         if again:
             question = replace(question, plain=f"{_AGAIN} {question.plain}")
         person = HumanParticipant(self.person, self.ask)

@@ -79,6 +79,9 @@ class Design:
     agents: tuple[Condition, ...] = ()  # each holds only an agent; `with_agents_crossed` uses them
     about: str = ""
     base_url: str | None = None  # for a model that is added later
+    estimators: tuple[str, ...] = ()  # beside the stated number, with any path made absolute
+    trusted: tuple[str, ...] = ()  # those of them that the user typed, so that code needs no asking
+    rollouts: int = 0  # continuations from each step at which the solver is asked
     repeats: int = 1  # of each task; or, with `game`, how many games
     game: Rules | None = None
     pools: Pooling = "own"  # of a balanced game

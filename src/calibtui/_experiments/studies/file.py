@@ -9,6 +9,7 @@ from msgspec import Meta, Struct, structs
 from calibtui._core.condition import Phase
 from calibtui._core.errors import InputError, did_you_mean, refuse_pasted_key
 from calibtui._core.games import Rules
+from calibtui._estimators.named import beside
 from calibtui._experiments.studies import conditions
 from calibtui._experiments.studies.design import (
     MOST_CONCURRENCY,
@@ -29,6 +30,7 @@ from calibtui._tasks.catalog import exists, split_source
 from calibtui._tasks.named_sets import all_names
 
 MOST_REPEATS = 100_000
+MOST_ROLLOUTS = 1000
 
 _TaskCount = Annotated[int, Meta(ge=1, le=10**6)]
 _Concurrency = Annotated[int, Meta(ge=1, le=MOST_CONCURRENCY)]
@@ -39,6 +41,8 @@ class _StudyKeys(Struct):
     about: str = ""
     base_url: str = ""
     repeats: Annotated[int, Meta(ge=1, le=MOST_REPEATS)] = 1
+    estimators: tuple[str, ...] | str = ()
+    rollouts: Annotated[int, Meta(ge=0, le=MOST_ROLLOUTS)] = 0
     limit: _TaskCount | None = None
     sample: _TaskCount | None = None
     seed: Annotated[int, Meta(ge=0, le=2**32 - 1)] = 0
@@ -92,6 +96,10 @@ def read_design(path: Path, *, original: bool = False) -> Design:
     if keys.max_cost and keys.token_cap:
         raise top.error("token_cap", "cannot stand beside max_cost", "Keep one of them.")
     models, is_game = _models(top, keys.base_url), "game" in top
+    estimators = [keys.estimators] if isinstance(keys.estimators, str) else keys.estimators
+    for key in ("estimators", "rollouts") if is_game else ():
+        if key in top:
+            raise top.error(key, "means nothing in a game", "Leave it out.")
     return Design(
         name=keys.name + ORIGINAL * original,
         about=keys.about,
@@ -100,6 +108,8 @@ def read_design(path: Path, *, original: bool = False) -> Design:
         task_sets=_task_sets(top),
         conditions=(conditions.game_conditions if is_game else conditions.read_conditions)(top),
         agents=conditions.read_agents(top),
+        estimators=tuple(beside(path.parent, one.strip()) for one in estimators),
+        rollouts=keys.rollouts,
         repeats=keys.repeats,
         seed=keys.seed,
         concurrency=_concurrency(top),

@@ -9,6 +9,7 @@ from calibtui._core.games import money
 from calibtui._core.messages import Message, Request
 from calibtui._core.text import counted
 from calibtui._experiments.studies.design import Design, Model, Server
+from calibtui._experiments.studies.follow_ups import follow_up_lines
 from calibtui._experiments.studies.predictions import seal_lines
 from calibtui._experiments.studies.progress import StudyProgress
 from calibtui._participants.registry import kind_of
@@ -16,6 +17,7 @@ from calibtui._providers.base import ProviderError
 from calibtui._providers.endpoint import without_credentials
 from calibtui._providers.metering import SpendingStopped, metered
 from calibtui._runs.caps import Cap
+from calibtui._runs.follow_ups import FollowUps
 from calibtui._runs.runner import Runner, Setup
 from calibtui._store import studies
 
@@ -104,7 +106,7 @@ async def _try_unlisted(runner: Runner, progress: StudyProgress, setup: Setup) -
             raise InputError(error.cause, error.hint) from None
 
 
-def plan_lines(progress: StudyProgress, cap: Cap) -> list[str]:
+def plan_lines(progress: StudyProgress, cap: Cap, follow_ups: FollowUps) -> list[str]:
     layout, design, done = progress.layout, progress.design, progress.done
     sets = {cell.task_set.source: cell.task_set for cell in layout.cells}.values()
     names = [one.name for one in sets]
@@ -134,7 +136,8 @@ def plan_lines(progress: StudyProgress, cap: Cap) -> list[str]:
         f"{counted(layout.size, unit)}"
         + (f" ({design.repeats:,} repeats)" if design.repeats > 1 and not design.game else "")
         + (f": {done:,} done, {progress.left:,} to run." if done else " to run."),
-        *([cap.plan] if progress.left else []),
+        *follow_up_lines(design, follow_ups),
+        *([cap.plan] if progress.left or follow_ups.jobs else []),
         *progress.remarks,
         *seal_lines(progress.to_seal),
     ]

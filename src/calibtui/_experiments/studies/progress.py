@@ -57,6 +57,7 @@ class StudyProgress:
     remarks: list[str] = field(default_factory=list)
     kept: list[PlannedJob] = field(default_factory=list)  # of models that only earlier runs named
     to_seal: list[Seal] = field(default_factory=list)  # when it starts
+    later: CostEstimate = field(default_factory=CostEstimate)  # of its estimators and rollouts
     # The rest are of a study of games.
     dealt: dict[str, DealtGame] = field(default_factory=dict)  # by earlier runs
     profits: dict[Cell, float] = field(default_factory=lambda: defaultdict(float))  # of those done
@@ -100,7 +101,7 @@ class StudyProgress:
     @property
     def estimate(self) -> CostEstimate:
         rest = total(self.each[cell].times(self.left_in(cell)) for cell in self.layout.cells)
-        return rest.plus(self.solving.estimate) if self.solving else rest
+        return rest.plus(self.solving.estimate if self.solving else self.later)
 
     @property
     def tally(self) -> str:

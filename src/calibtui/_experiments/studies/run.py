@@ -9,7 +9,9 @@ from itertools import chain
 from typing import Protocol
 
 from calibtui._core.background import finish_despite_cancel
+from calibtui._core.episode import Episode
 from calibtui._core.errors import InputError
+from calibtui._core.events import Forecast
 from calibtui._core.text import counted
 from calibtui._core.timeline import spend_of, verdict
 from calibtui._episodes.live import LiveEpisode
@@ -24,6 +26,7 @@ from calibtui._experiments.games.match import (
     Match,
 )
 from calibtui._experiments.studies.dealer import Dealer
+from calibtui._experiments.studies.follow_ups import ended_episodes
 from calibtui._experiments.studies.layout import Cell, JobSpec
 from calibtui._experiments.studies.predictions import seal
 from calibtui._experiments.studies.progress import (
@@ -36,6 +39,7 @@ from calibtui._experiments.studies.progress import (
 )
 from calibtui._providers.base import ProviderError
 from calibtui._runs.adaptive import next_task
+from calibtui._runs.follow_ups import FollowUps
 from calibtui._runs.runner import Runner
 from calibtui._runs.scheduler import (
     EpisodeJob,
@@ -63,6 +67,8 @@ class StudyListener(Protocol):
 
     def episode_ended(self, live: LiveEpisode) -> None: ...
 
+    def forecast_made(self, episode: Episode, forecast: Forecast) -> None: ...
+
     def match_started(self, match: Match) -> None: ...
 
     def match_ended(self, match: Match) -> None: ...
@@ -85,9 +91,10 @@ class RunningGame:
 
 
 class StudyRun:
-    def __init__(self, runner: Runner, progress: StudyProgress) -> None:
+    def __init__(self, runner: Runner, progress: StudyProgress, follow_ups: FollowUps) -> None:
         study = progress.study.id
-        self.progress = progress
+        self.progress, self.follow_ups = progress, follow_ups
+        self.following_up = False  # the episodes are over, and their follow-ups have begun
         self.cap = progress.new_cap(
             lambda spend: runner.store.write_unsynced(studies.save_spend, study, spend)
         )
@@ -121,8 +128,17 @@ class StudyRun:
                 await self._play_games(listener)
             else:
                 await self._schedule(progress, partial(self._episode_job, progress, listener))
+                await self._follow_up(listener)
         finally:
             await finish_despite_cancel(self._release())
+
+    async def _follow_up(self, listener: StudyListener) -> None:
+        """Wait for the whole study, since some estimators compare its episodes."""
+        if self.follow_ups and not self.scheduler.stops:
+            await self.follow_ups.find(await ended_episodes(self._runner.store, self.progress))
+            self.following_up = True
+            await self.follow_ups.run(self.cap, self.progress.design.concurrency_of, listener)
+            self.scheduler.stops += self.follow_ups.stops
 
     async def _release(self) -> None:
         try:

@@ -1,7 +1,9 @@
 """Choosing which forecasts are analysed, and how."""
 
-from collections.abc import Collection, Sequence
+import asyncio
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -10,17 +12,26 @@ from textual.containers import Vertical
 
 from calibtui._analysis.panel import Options
 from calibtui._analysis.selection import FILTERS, Selection, values_of
+from calibtui._core.background import OnProgress
 from calibtui._core.errors import InputError
 from calibtui._core.text import one_line
 from calibtui._forecasts.frame import Frame
 from calibtui._forecasts.groups import KEYS, ON_REQUEST, parse_names
 from calibtui._lab.analysis import Scope
-from calibtui._tui.base import Dialog, key, left_right_keys
+from calibtui._tui.base import BaseApp, Dialog, key, left_right_keys
+from calibtui._tui.notes_and_export import new_file
 from calibtui._tui.widgets.bars import KeyBar
-from calibtui._tui.widgets.dialogs import Field, Form, Values, optional_number
+from calibtui._tui.widgets.dialogs import (
+    Field,
+    Form,
+    ProgressDialog,
+    Values,
+    optional_number,
+)
 from calibtui._tui.widgets.lists import Menu, Selector
 
 _INCLUDE, _RECORDS = "include", "records"
+PICTURES = ".pdf, .svg or .png"
 _BINS = ("equal width", "equal mass")
 _BEST = "the most accurate"
 
@@ -151,3 +162,18 @@ def options_form(options: Options, participants: Sequence[str]) -> Form[Options]
     ]
     about = f"Group by any of: {', '.join(KEYS)}. Phases and origins are always kept apart."
     return Form("Grouping and options", fields, read, about=about, verb="Apply")
+
+
+def offer_file(
+    app: BaseApp, title: str, name: str, hint: str, write: Callable[[Path, OnProgress], None]
+) -> None:
+    """Ask for a new file's name, and write it on a thread."""
+
+    async def written(path: Path) -> None:
+        writing = ProgressDialog(
+            f"Writing {path.name}", lambda show: asyncio.to_thread(write, path, show)
+        )
+        if await app.answer_to(writing):
+            app.say(f"Wrote {path.absolute()}")
+
+    app.ask_then(Form(title, [Field("file", "File", name, hint)], new_file, verb="Write"), written)

@@ -1,7 +1,6 @@
 """The analysis screen. Each answer is drawn at once, and its intervals fill in behind it."""
 
 import asyncio
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -20,7 +19,8 @@ from calibtui._core.background import OnProgress
 from calibtui._core.text import one_line
 from calibtui._forecasts.frame import Frame
 from calibtui._lab.analysis import Query, Scope
-from calibtui._tui.analysis.forms import FilterDialog, options_form
+from calibtui._lab.figures import FigureFile
+from calibtui._tui.analysis.forms import PICTURES, FilterDialog, offer_file, options_form
 from calibtui._tui.analysis.overview import Overview
 from calibtui._tui.analysis.passes import Passes
 from calibtui._tui.analysis.sheet import Sheet
@@ -33,9 +33,8 @@ from calibtui._tui.freezes_and_corrections import (
     keep_honest,
 )
 from calibtui._tui.history import HistoryScreen
-from calibtui._tui.notes_and_export import new_file
 from calibtui._tui.widgets.bars import KeyBar, NavBar
-from calibtui._tui.widgets.dialogs import Field, Form, ProgressDialog, plain_reader
+from calibtui._tui.widgets.dialogs import plain_reader
 from calibtui._tui.widgets.lists import Selector
 
 _NOTHING_YET = """\
@@ -77,7 +76,7 @@ pooled."""
         key("escape", "everything", "all", "Count the whole database again"),
         key("l", "zoom", "large", "Give the chart all the room, or take it back"),
         key("i", "method", "method", "Read this panel's notes and method"),
-        key("ctrl+s", "save_figure", "save", "Save this figure as SVG or PNG"),
+        key("ctrl+s", "save_figure", "save", "Save this figure as PDF, SVG or PNG"),
         key("b", "report", "export", "Export every view as one HTML report"),
         KEEP_HONEST,
     ]
@@ -219,14 +218,14 @@ pooled."""
 
         def save(path: Path, show: OnProgress) -> None:
             show(panel.title)
-            query.published(view, panel, path)
+            query.published(view, panel, FigureFile(path))
 
         name = f"{panel.name.lower().replace(' ', '-')}.svg"
-        self._offer_file("Save the figure", name, ".svg or .png", save)
+        offer_file(self.app, "Save the figure", name, PICTURES, save)
 
     def action_report(self) -> None:
         write = self._query.write_report
-        self._offer_file("Write a report", "report.html", "one offline file", write)
+        offer_file(self.app, "Write a report", "report.html", "one offline file", write)
 
     @property
     def _view(self) -> View | None:
@@ -236,20 +235,6 @@ pooled."""
     def _panel(self) -> Panel:
         panels = VIEWS[self._questions.index - 1].panels
         return panels[self._sheet.panels.index % len(panels)]
-
-    def _offer_file(
-        self, title: str, name: str, hint: str, write: Callable[[Path, OnProgress], None]
-    ) -> None:
-        async def written(path: Path) -> None:
-            writing = ProgressDialog(
-                f"Writing {path.name}", lambda show: asyncio.to_thread(write, path, show)
-            )
-            if await self.app.answer_to(writing):
-                self.app.say(f"Wrote {path.absolute()}")
-
-        self.app.ask_then(
-            Form(title, [Field("file", "File", name, hint)], new_file, verb="Write"), written
-        )
 
     async def _list_everyone(self) -> None:
         query = self._query

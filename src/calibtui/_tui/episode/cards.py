@@ -13,7 +13,6 @@ from calibtui._core.episode import is_human
 from calibtui._core.events import Event, Exchange, Forecast
 from calibtui._core.grades import Grade
 from calibtui._core.text import one_line, percent, stated_percent
-from calibtui._core.timeline import own_forecasts
 from calibtui._forecasts.track_record import TrackRecord
 from calibtui._render.palette import OUTCOME_MARKS, Palette
 from calibtui._render.summary_line import forecast_chain
@@ -125,6 +124,7 @@ def gist(question: str) -> str:
 class ForecastCard(Entry):
     spaced = True
     whose = ""  # said in the heading, where it would not be plain
+    earlier: Sequence[Event] = ()  # the episode's events, for the stopping rule
 
     def __init__(
         self, forecast: Forecast, previous: float | None, record: Callable[[], TrackRecord | None]
@@ -137,7 +137,7 @@ class ForecastCard(Entry):
 
     def lay_out(self, width: int, palette: Palette) -> list[Text]:
         forecast, inner = self.forecast, width - 2
-        by_another = not own_forecasts([forecast])
+        by_another = not forecast.is_own
         whose = self.whose or (forecast.forecaster if by_another else "")
         heading = forecast.phase.upper() + (f" · {whose}" if whose else "")
         question = forecast.exchanges[0].question if forecast.exchanges else ""
@@ -161,6 +161,13 @@ class ForecastCard(Entry):
         elif record and (found := record.at(forecast.phase, forecast.probability)):
             fared = f"Elsewhere at {bin_label(found)}: {how_it_fared(found)}"
             lines += plain_lines(fared, inner, palette.muted)
+        low = record and record.stop_below and (forecast.probability or 0) < record.stop_below
+        if record and low and record.would_stop(self.earlier) is forecast:
+            rule = (
+                f"■ The stopping rule would stop here, below {stated_percent(record.stop_below)}."
+                " It stops at most 5% of the runs that would pass."
+            )
+            lines += plain_lines(rule, inner, palette.warning)
         return framed(lines, palette.measured if by_another else palette.confidence, width, palette)
 
     def _tags(self) -> str:
@@ -168,7 +175,9 @@ class ForecastCard(Entry):
         notes = [
             forecast.timing == "requested" and "asked by you",
             forecast.timing == "afterwards" and f"afterwards, step {forecast.step}",
-            forecast.phase == "mid" and forecast.timing == "scheduled" and f"step {forecast.step}",
+            forecast.phase == "mid"
+            and forecast.timing in ("scheduled", "alongside")
+            and f"step {forecast.step}",
             forecast.timing in ("revised", "practice") and forecast.timing,
             (forecast.saw_task or forecast.saw_outcome) and "seen before",
             forecast.observer and "observer",

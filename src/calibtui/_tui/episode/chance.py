@@ -5,14 +5,17 @@ from textual.app import ComposeResult
 from textual.containers import Container, ScrollableContainer, Vertical
 from textual.widgets import Static
 
-from calibtui._analysis.views.chance import (
+from calibtui._analysis.views.episode_chance import (
     axis_end,
     chance_figure,
     chance_table,
+    episode_answer,
     left_out_sentence,
     loss_marks,
     loss_sentence,
+    stop_marks,
 )
+from calibtui._core.episode import short_id
 from calibtui._core.text import one_line
 from calibtui._render.tables import draw_table
 from calibtui._render.terminal import legend
@@ -40,6 +43,7 @@ class ChanceDialog(Dialog[str]):
             "o", "open_files", "that step's diff", "See what changed at the step that lost the run"
         ),
         key("a", "dismiss('ask_again')", "ask again", "Ask about these steps again"),
+        key("ctrl+s", "save_figure", "save", "Save this chart as PDF, SVG or PNG"),
         key("x", "stop", "stop", "Stop; what has finished is kept"),
     ]
 
@@ -78,6 +82,21 @@ class ChanceDialog(Dialog[str]):
     def action_open_files(self) -> None:
         self.app.push_screen(FilesDialog(self._tab, self._lost_at))
 
+    def action_save_figure(self) -> None:
+        from calibtui._lab.figures import FigureFile
+        from calibtui._tui.analysis.forms import PICTURES, offer_file
+
+        tab = self._tab
+        found = episode_answer(tab.episode, [*tab.events], tab.measured)
+        name = f"chance-{short_id(tab.episode.id)}.pdf"
+        offer_file(
+            app_of(self),
+            "Save the chart",
+            name,
+            PICTURES,
+            lambda path, _: FigureFile(path).save(found),
+        )
+
     def action_stop(self) -> None:
         self._tab.stop()
 
@@ -96,8 +115,9 @@ class ChanceDialog(Dialog[str]):
         self._box.border_subtitle = Text(
             tab.progress or "↑ chance of success   → step   │ 95% interval"
         )
+        marks = [*loss_marks(loss), *stop_marks(tab.track_record, events)]
         last_step = axis_end(events, tab.episode.task_kind)
-        figure = chance_figure(events, measured, last_step, loss_marks(loss))
+        figure = chance_figure(events, measured, last_step, marks)
         self._chart.show(figure)
         self._key.update(legend(figure, palette))
         self._table.update(draw_table(chance_table(events, measured), palette))

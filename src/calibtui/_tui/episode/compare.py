@@ -7,7 +7,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.widgets import Static
 
-from calibtui._analysis.views.chance import SIDES, comparison_figure
+from calibtui._analysis.views.episode_chance import SIDES, comparison_figure
 from calibtui._core.episode import short_id
 from calibtui._core.text import one_line
 from calibtui._render.summary_line import grade_text

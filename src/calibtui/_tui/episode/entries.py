@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from calibtui._core.events import Started
+from calibtui._core.events import Forecast, Started
 from calibtui._core.grades import TestResult, ToolOutput
 from calibtui._core.messages import Reply
-from calibtui._core.text import counted, one_line
+from calibtui._core.text import counted, listed, one_line, percent
 from calibtui._render.palette import Palette
 from calibtui._sandbox.diffs import diff_files
 from calibtui._tui.widgets.prose import UNNUMBERED_HUNK, diff_lines, plain_lines, prose_lines, wrap
@@ -297,3 +297,31 @@ def _clipped(lines: list[Text], most: int, palette: Palette) -> list[Text]:
 def _unescape(partial_json: str) -> str:
     escapes = {"n": "\n", "t": "\t", '"': '"', "\\": "\\", "/": "/"}
     return re.sub(r"\\(.)", lambda match: escapes.get(match[1], match[0]), partial_json)
+
+
+class EstimatesEntry(Entry):
+    """Other estimators' numbers: in full for one step, and folded where they cover several."""
+
+    def __init__(self, first: Forecast) -> None:
+        super().__init__(first.step)
+        self._forecasts = [first]
+
+    def add(self, forecast: Forecast) -> None:
+        self._forecasts.append(forecast)
+        self.changed()
+
+    def lay_out(self, width: int, palette: Palette) -> list[Text]:
+        if len(lines := self._lines()) > 1 and not self.is_open:
+            names = listed([*dict.fromkeys(one.estimator for one in self._forecasts)], None)
+            lines = [f"≈ {counted(len(self._forecasts), 'estimate')} by {names}. g charts them."]
+        return [part for line in lines for part in plain_lines(line, width, palette.measured)]
+
+    def plain(self) -> str:
+        return "\n".join(self._lines())
+
+    def _lines(self) -> list[str]:
+        said: dict[int, list[str]] = {}
+        for one in sorted(self._forecasts, key=lambda one: one.step):
+            number = f"missing ({one.missing})" if one.missing else percent(one.probability)
+            said.setdefault(one.step, []).append(f"{one.estimator} {number}")
+        return [one_line(f"≈ step {step}: {' · '.join(each)}") for step, each in said.items()]

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from calibtui._core.condition import VARIANTS, Variant
-from calibtui._core.episode import is_human
+from calibtui._core.condition import BUG_HUNT, VARIANTS, Variant
+from calibtui._core.episode import Episode, is_human
 from calibtui._core.errors import InputError
 from calibtui._core.events import Forecast
 from calibtui._core.text import counted
 from calibtui._episodes.live import LiveEpisode
 from calibtui._episodes.signals import Notice, Signal
-from calibtui._estimators.wording import BUG_HUNT
+from calibtui._lab.follow_ups import FollowUpPlan
 from calibtui._lab.plan import Listener, Plan
-from calibtui._lab.runs import AskPlan, EpisodePlan, ForkPlan, outcome_of
+from calibtui._lab.runs import EpisodePlan, ForkPlan, outcome_of
 from calibtui._runs.forks import Change, check_forkable, last_changed_at
 from calibtui._runs.locating import MOST_ROLLOUTS
 from calibtui._runs.measured_chance import AT_ONCE, ROLLOUTS, UNFINISHED
@@ -26,6 +26,7 @@ from calibtui._runs.retrospective import holds_conversation
 from calibtui._tui.episode.chance import ChanceDialog
 from calibtui._tui.episode.keys import TabScreen, command
 from calibtui._tui.episode.tab_state import TabState
+from calibtui._tui.picker.estimators import ABOUT, estimators_field, read_estimators
 from calibtui._tui.widgets.dialogs import Field, Form, Values, cap_field, optional_count, required
 
 if TYPE_CHECKING:
@@ -152,10 +153,10 @@ def locate(screen: TabScreen, tab: TabState) -> None:
 def ask_again(screen: TabScreen, tab: TabState) -> None:
     episode = tab.episode
 
-    async def read(values: Values) -> AskPlan:
+    async def read(values: Values) -> FollowUpPlan:
         step, every = read_steps(values["steps"])
-        return await screen.app.lab.runs.plan_ask(
-            (episode, tab.events),
+        return await screen.app.lab.follow_ups.plan_ask(
+            episode.id,
             step=step,
             every=every,
             observer=values["observer"] or None,
@@ -166,8 +167,8 @@ def ask_again(screen: TabScreen, tab: TabState) -> None:
             base_url=screen.tabs.base_url_for(episode, values["observer"] or episode.solver),
         )
 
-    def preview(plan: AskPlan) -> str:
-        observer = plan.query.observer
+    def preview(plan: FollowUpPlan) -> str:
+        observer = plan.work.queries[0].observer
         who = f"{observer}, as an observer" if observer else "the solver itself"
         return f"{counted(plan.jobs, plan.noun)} to {who}. {plan.cap.plan}"
 
@@ -192,6 +193,32 @@ def ask_again(screen: TabScreen, tab: TabState) -> None:
     about = "Each question shows only what had happened by that step, and no other answer."
     form = Form("Ask again", fields, read, about=about, verb="Ask", preview=preview)
     screen.app.push_screen(form, _ChartedWork(screen, tab, "ask", "a", "asking").start)
+
+
+@command("E", "estimators", "Run other estimators on these steps, as more curves", _stored)
+def add_estimators(screen: TabScreen, tab: TabState) -> None:
+    """The form has no preview, since planning runs any code that is named."""
+    episode, app = tab.episode, screen.app
+
+    async def read(values: Values) -> FollowUpPlan:
+        required(values, "estimators", "The list of estimators")
+        step, every = read_steps(values["steps"]) if values["steps"] else (None, None)
+        return await app.lab.follow_ups.plan_ask(
+            episode.id,
+            step=step,
+            every=every,
+            estimator=read_estimators(values),
+            max_cost=values["cap"],
+            address=lambda _, model: screen.tabs.base_url_for(episode, model),
+        )
+
+    fields = [
+        estimators_field(app.preferences.estimators or ["steps"]),
+        Field("steps", "About step", "", "where the solver was asked; or 4, or: every 2"),
+        cap_field(app.preferences.cap),
+    ]
+    form = Form[FollowUpPlan]("Other estimators", fields, read, about=ABOUT, verb="Run")
+    app.push_screen(form, _ChartedWork(screen, tab, "estimate", "E", "estimating").start)
 
 
 @command(
@@ -242,7 +269,7 @@ class _ChartedWork(Listener):
     def episode_ended(self, live: LiveEpisode) -> None:
         self.tab.add_continuations([(live.episode, outcome_of(live.events))])
 
-    def forecast_made(self, forecast: Forecast) -> None:
+    def forecast_made(self, episode: Episode, forecast: Forecast) -> None:
         self.tab.receive(forecast)
 
     async def _run(self) -> None:
@@ -255,6 +282,8 @@ class _ChartedWork(Listener):
         finally:
             if not plan.cap.estimate.free:
                 self.screen.app.say(f"Spent {plan.cap.total or 'nothing'}.")
+        for remark in plan.remarks:
+            self.screen.app.say(remark)
         if plan.stopped:
             raise InputError(plan.stopped, f"Press {self.key} to do the rest.")
         self.tab.stopped_short.discard(self.name)
@@ -298,4 +327,4 @@ def make_study(screen: TabScreen, tab: TabState) -> None:
     screen.app.ask_then(probe_form(screen.app, tab.episode), write_and_open)
 
 
-EXPLORING = (fork_here, measure, locate, ask_again, graph, explain_no_fork)
+EXPLORING = (fork_here, measure, locate, ask_again, add_estimators, graph, explain_no_fork)

@@ -10,7 +10,7 @@ from textual.containers import Horizontal, Vertical
 from textual.widgets import Digits, Static
 
 from calibtui._analysis.figure import Mark
-from calibtui._analysis.views.chance import chance_figure
+from calibtui._analysis.views.episode_chance import chance_figure, stop_marks
 from calibtui._analysis.views.reliability import bin_label, reliability_figure
 from calibtui._analysis.wording import rate_span
 from calibtui._core.events import Forecast
@@ -70,9 +70,10 @@ class ConfidencePanel(Vertical):
         self._digits.update(number)
         self._caption.update(caption, layout=False)
         cursor = [] if tab.cursor is None else [Mark(tab.cursor)]
-        figure = chance_figure(tab.events, tab.measured, tab.extent, cursor)
-        stated_and_measured = replace(figure, series=figure.series[:2])
-        self.border_subtitle = legend(stated_and_measured, palette) if tab.measured else ""
+        marks = [*cursor, *stop_marks(tab.track_record, tab.forecasts)]
+        figure = chance_figure(tab.events, tab.measured, tab.extent, marks)
+        curves = [one for one in figure.series if one.x and one.tone not in ("pass", "fail")]
+        self.border_subtitle = legend(replace(figure, series=curves), palette) if curves[1:] else ""
         self._chart.show(figure)
 
 

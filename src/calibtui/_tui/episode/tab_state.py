@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from calibtui._core.episode import Episode, is_human
 from calibtui._core.events import Event, Forecast, Started, steers
 from calibtui._core.grades import Grade
-from calibtui._core.timeline import Spend, is_graded, opening, own_forecasts, verdict
+from calibtui._core.timeline import Spend, is_graded, opening, verdict
 from calibtui._episodes.signals import Activity, Signal
 from calibtui._lab.episodes import Note
 from calibtui._runs.measured_chance import Measured, tally
@@ -131,7 +131,7 @@ class TabState:
     def receive(self, signal: Signal) -> None:
         self.builder.receive(signal)
         if isinstance(signal, Event):
-            later = isinstance(signal, Forecast) and not own_forecasts([signal])
+            later = isinstance(signal, Forecast) and not signal.is_own
             if len(self.events) > self.episode.inherited and not later:
                 self.spend.add(signal)
             if isinstance(signal, Forecast):

@@ -263,8 +263,9 @@ class EpisodeTabs:
             self._app.say(f"{task.name} was not started. From now on, n passes over it.")
             return
         self._declined.discard(task.name)
-        cap = self._app.preferences.cap
-        await self.play(await self._runs.plan_episode(setup, task, source, max_cost=cap), over)
+        cap, others = self._app.preferences.cap, self._app.preferences.estimators
+        plan = await self._runs.plan_episode(setup, task, source, max_cost=cap, estimators=others)
+        await self.play(plan, over)
         self._app.preferences.task = task.name
         self._app.save_preferences()
 

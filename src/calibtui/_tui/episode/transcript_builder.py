@@ -36,6 +36,7 @@ from calibtui._tui.episode.entries import (
     AuxiliaryEntry,
     CallEntry,
     Entry,
+    EstimatesEntry,
     NoteEntry,
     ReasoningEntry,
     TaskEntry,
@@ -171,13 +172,19 @@ class TranscriptBuilder:
                     call.changed()
                     return []
                 return [NoteEntry(event.step, "Result", event.output.text)]
-            case Forecast() if not own_forecasts([event]):
+            case Forecast() if event.observer and not event.from_outside:
+                if isinstance(last := self.entries[-1], EstimatesEntry):
+                    last.add(event)
+                    return []
+                return [EstimatesEntry(event)]
+            case Forecast() if not event.is_own:
                 return [ForecastCard(event, None, self._record)]
             case Forecast():
                 card = ForecastCard(event, self._stated, self._record)
                 if by_parents_model(self._episode, event):
                     card = ForecastCard(event, self._stated, lambda: None)
                     card.whose = event.forecaster
+                card.earlier = self.events
                 self._stated = self._stated if event.probability is None else event.probability
                 return [card]
             case Aside():

@@ -31,6 +31,7 @@ from calibtui._tui.picker.choices import (
     preview,
     rows_of,
 )
+from calibtui._tui.picker.estimators import estimators_form
 from calibtui._tui.picker.settings import Settings, describe, settings_form
 from calibtui._tui.preferences import with_newest
 from calibtui._tui.widgets.bars import KeyBar, NavBar
@@ -65,6 +66,7 @@ also opens any path that you type, and a name with options, such as \
         Binding("tab", "app.focus_next", "switch", priority=True),
         with_priority(key("ctrl+g", "agent", "agent", "Pick the agent that drives the model")),
         with_priority(key("ctrl+e", "settings", "settings", "Edit how a model is run and asked")),
+        with_priority(key("ctrl+r", "estimators", "estimators", "Run other estimators live")),
         with_priority(key("ctrl+k", "check", "check set", "Check that this set's tasks work here")),
         key("escape", "clear", "clear", "Clear the filter", show=False),
     ]
@@ -206,6 +208,15 @@ also opens any path that you type, and a name with options, such as \
         if self.is_active:
             self.app.push_screen(AgentDialog(agents, self.app.preferences.agent), keep)
 
+    def action_estimators(self) -> None:
+        def keep(names: list[str] | None) -> None:
+            if names is not None:
+                self.app.preferences.estimators = names
+                self.app.save_preferences()
+                self._plan_changed()
+
+        self.app.push_screen(estimators_form(self.app.preferences.estimators), keep)
+
     def action_settings(self) -> None:
         preferences, provider = self.app.preferences, provider_of(self._model)
 
@@ -268,12 +279,14 @@ also opens any path that you type, and a name with options, such as \
         ):
             return
         await self.app.load_engine()
+        from calibtui._estimators.named import is_code
         from calibtui._runs.runner import Setup
 
         with suppress(CalibError):  # starting it will say why
             setup = Setup(model, self._base_url, self._condition)
+            priced = [one for one in preferences.estimators if not is_code(one)]
             plan = await self.app.lab.runs.plan_episode(
-                setup, pick.task, pick.task_set.source, max_cost=preferences.cap
+                setup, pick.task, pick.task_set.source, max_cost=preferences.cap, estimators=priced
             )
             self._cost = plan.cap.outlook
             self._show_plan()

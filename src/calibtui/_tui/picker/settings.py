@@ -18,6 +18,7 @@ from calibtui._core.condition import (
 from calibtui._core.episode import HUMAN_PREFIX
 from calibtui._core.errors import InputError, did_you_mean
 from calibtui._core.messages import Reasoning
+from calibtui._core.text import counted
 from calibtui._runs.caps import parse_limit
 from calibtui._tui.preferences import Forecasting, Preferences
 from calibtui._tui.widgets.dialogs import (
@@ -116,7 +117,10 @@ def describe(preferences: Preferences) -> str:
     rest = msgspec.structs.replace(condition, phases=PHASES, mid=None, mid_every=0).label
     rest = "default settings" if rest == "default" else rest
     watching = "" if preferences.forecasting == "no" else " · you forecast too"
-    return f"{', '.join(phases) or 'No questions'} · {rest}{watching}"
+    others = (
+        f" · {counted(len(named), 'more estimator')}" if (named := preferences.estimators) else ""
+    )
+    return f"{', '.join(phases) or 'No questions'} · {rest}{others}{watching}"
 
 
 def _schedule(typed: str) -> dict[str, object]:

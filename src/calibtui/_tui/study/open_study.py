@@ -36,7 +36,7 @@ class OpenStudy:
     def state(self) -> str:
         if self.busy:
             return "running"
-        if not self.plan.progress.left:
+        if not self.plan.left:
             return "done"
         return "stopped" if self.begun else "not started"
 
@@ -50,7 +50,7 @@ class OpenStudy:
         if self.busy:
             return "It is running."
         progress = self.plan.progress
-        if progress.left:
+        if self.plan.left:
             return "Press space to run it." + " To predict its results first, press k." * (
                 not self.begun and not progress.to_seal
             )
@@ -115,11 +115,13 @@ class OpenStudy:
             spent = f" Spent {plan.cap.total}." if plan.cap.spend.tokens else ""
             raising = f" {HOW_TO_RAISE}" if plan.cap.stopped else ""
             self._app.say(f"{plan.progress.name} is {self._ending}.{spent}{raising}")
+            for remark in plan.remarks:
+                self._app.say(remark)
 
     @property
     def _ending(self) -> str:
         progress = self.plan.progress
-        return f"{'stopped' if progress.left else 'done'}: {progress.tally or 'nothing ran'}"
+        return f"{'stopped' if self.plan.left else 'done'}: {progress.tally or 'nothing ran'}"
 
 
 async def _planned(app: BaseApp, read: Callable[[], Design]) -> StudyPlan:

@@ -19,7 +19,7 @@ _WIDEST_BAR = 40
 def heading(plan: StudyPlan, state: str, width: int, palette: Palette) -> Text:
     """Return two lines: how far it has got, and what holds it up or how it is going."""
     progress, stage = plan.progress, plan.progress.stage
-    size, done = stage.layout.size, stage.done
+    tally, done, size = plan.status
     name = one_line(progress.name, 30)
     count = f" {done:,}/{size:,} {'solved for the pools, ' * (stage is not progress)}{state}"
     room = max(min(width - len(name) - len(count) - 2, _WIDEST_BAR), 4)
@@ -35,7 +35,7 @@ def heading(plan: StudyPlan, state: str, width: int, palette: Palette) -> Text:
         for limiter in plan.scheduler.limiters.values()
         if limiter.throttled and limiter.running
     ]
-    going = " · ".join(filter(None, [progress.tally, plan.cap.total]))
+    going = " · ".join(filter(None, [tally, plan.cap.total]))
     warning = one_line(" ".join([*map(str, plan.scheduler.stops), *slowed]), 300)
     second = Text(going, palette.muted)
     return Text("\n").join([first, second, *([Text(warning, palette.warning)] if warning else [])])

@@ -23,8 +23,6 @@ from calibtui._core.text import counted, percent
 from calibtui._forecasts.frame import Frame, Part
 from calibtui._stats.hedging import (
     FEATURES,
-    FEWEST_OF_A_KIND,
-    FOLDS,
     Hedging,
     ValueWithError,
     features,
@@ -32,6 +30,7 @@ from calibtui._stats.hedging import (
     shows_working,
 )
 from calibtui._stats.influence import Finding
+from calibtui._stats.logistic import FEWEST_OF_A_KIND, FOLDS
 from calibtui._stats.verdicts import verdicts
 
 

@@ -1,6 +1,7 @@
 """When to act on a stated confidence: risk against coverage, recalibration, and thresholds."""
 
 from calibtui._analysis.panel import Panel, View
+from calibtui._analysis.views.trust.promise import promise
 from calibtui._analysis.views.trust.risk import recalibration, risk_coverage
 from calibtui._analysis.views.trust.thresholds import accept, escalate, stop
 
@@ -45,6 +46,17 @@ VIEW = View(
             "threshold, so an episode's lowest decides, and one that ends before its first "
             "MID goes on." + _HELD_OUT,
             stop,
+            all_phases=True,
+        ),
+        Panel(
+            "Promise",
+            "A stopping rule with a promise",
+            "An attempt stops at its first MID forecast below the threshold. That is the highest "
+            "which, with 95% confidence, stops at most the promised share of runs that would have "
+            "passed (Wilks's tolerance limit, with a task's repeats counted as one). Each of ten "
+            "folds of tasks is scored under the threshold of the other nine. Dollars are each "
+            "run's cost times its share of steps saved, which is low if later ones cost more.",
+            promise,
             all_phases=True,
         ),
         Panel(

@@ -4,14 +4,16 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 from calibtui._analysis.figure import Axis, Mark, Plot, Series, Tone, probability_axis
-from calibtui._analysis.panel import Row, Styled, Table
+from calibtui._analysis.panel import Answer, Row, Styled, Table
 from calibtui._analysis.wording import rate_span
-from calibtui._core.episode import is_simulated
-from calibtui._core.events import Event, Forecast
+from calibtui._core.condition import estimator_in
+from calibtui._core.episode import Episode, is_simulated, short_id
+from calibtui._core.events import Event, Forecast, steers
 from calibtui._core.text import counted, one_line, percent, stated_percent
 from calibtui._core.timeline import is_graded, own_forecasts, steps_taken, verdict
+from calibtui._forecasts.track_record import TrackRecord
 from calibtui._runs.measured_chance import Measured
-from calibtui._runs.turning_point import Loss
+from calibtui._runs.turning_point import Loss, find_loss
 
 Opinions = dict[str, dict[int, list[float | None]]]  # by who was asked and how, then by step
 
@@ -22,10 +24,14 @@ _LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 def later_opinions(forecasts: Sequence[Event]) -> Opinions:
     opinions: Opinions = {}
     for one in forecasts:
-        if isinstance(one, Forecast) and not own_forecasts([one]) and one.timing != "practice":
-            who = f"{one.forecaster} observing" if one.observer else "solver again"
+        if isinstance(one, Forecast) and not one.is_own and one.timing != "practice":
+            who = f"{one.forecaster} observing" if one.from_outside else "solver again"
             wording = "" if one.variant == "neutral" else f", {one.variant}"
-            label = " [simulated]" if one.observer and is_simulated(one.forecaster) else ""
+            label = " [simulated]" if one.from_outside and is_simulated(one.forecaster) else ""
+            if estimator_in(one.variant):
+                who, wording = (
+                    (who, f", {one.estimator}") if one.from_outside else (one.estimator, "")
+                )
             name = one_line(f"{who}{wording}{', revised' * (one.timing == 'revised')}{label}")
             opinions.setdefault(name, {}).setdefault(one.step, []).append(one.probability)
     return opinions
@@ -65,6 +71,28 @@ def chance_figure(
     return _by_step(series, last_step, marks)
 
 
+def episode_answer(
+    episode: Episode,
+    events: Sequence[Event],
+    measured: Sequence[Measured],
+    changes: Sequence[str] = (),
+) -> Answer:
+    """Gather the chart, the table and the finding. `changes` are those of forks that measured."""
+    loss = None if changes else find_loss(events, measured)
+    changed = one_line(f"Measured with {', '.join(changes)}; stated by the original, without.")
+    labels = "".join(f" [{label}]" for label in episode.labels(steered=any(map(steers, events))))
+    figure = chance_figure(events, measured, axis_end(events, episode.task_kind), loss_marks(loss))
+    rollouts = counted(sum(one.rollouts for one in measured), "continuation")
+    how = f"Measured by {rollouts}, with 95% intervals." if measured else "Nothing is measured yet."
+    return Answer(
+        figure,
+        chance_table(events, measured),
+        changed if changes else loss_sentence(events, measured, loss),
+        [f"Episode {short_id(episode.id)}. {how}"],
+        title=one_line(f"{episode.solver} on {episode.task_name}{labels}"),
+    )
+
+
 def comparison_figure(sides: Mapping[str, Sequence[Event]], last_step: int, cursor: int) -> Plot:
     """Chart the stated chances of the episodes, each under its letter in `SIDES`."""
     series = [_stated(letter, events, SIDES[letter], letter) for letter, events in sides.items()]
@@ -94,6 +122,11 @@ def loss_marks(loss: Loss | None) -> list[Mark]:
     if loss.noticed == loss.by_step:
         return [lost._replace(word="lost, noticed")]
     return [lost, Mark(loss.noticed, "noticed", "notable")]
+
+
+def stop_marks(record: TrackRecord | None, events: Sequence[Event]) -> list[Mark]:
+    fired = record and record.would_stop(events)
+    return [Mark(fired.step, "would stop", "notable")] if fired else []
 
 
 def left_out_sentence(measured: Sequence[Measured]) -> str:
@@ -186,6 +219,5 @@ def _when(loss: Loss) -> str:
         return "The solver gave no forecast after that."
     if loss.noticed is None:
         return "The solver never said that it had noticed."
-    delay = loss.noticed - loss.by_step
-    later = f"{counted(delay, 'step')} later" if delay > 0 else "without delay"
+    later = f"{counted(loss.delay, 'step')} later" if loss.delay else "without delay"
     return f"The solver had noticed by step {loss.noticed}, {later}."
