@@ -4,7 +4,7 @@ PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11; 
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: run test test-agents stress lint format docs screenshots
+.PHONY: run test test-browser test-agents stress lint format docs screenshots
 
 run: .venv/installed
 	@$(BIN)/calibtui $(ARGS)
@@ -13,6 +13,10 @@ run: .venv/installed
 test: lint
 	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -q -n 3 --dist worksteal
+
+# It needs Chromium, and fails without.
+test-browser: .venv/installed-dev
+	$(BIN)/pytest -q -n 2 tests/web/real
 
 # The real agents, pinned, in a folder of their own. They run with no network but loopback.
 AGENTS := .venv/agents

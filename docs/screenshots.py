@@ -54,12 +54,14 @@ async def draw(database: Path) -> None:
         await press(pilot, "f4", "enter", "end")
         save(app, "episode")
         await pilot.resize_terminal(96, 30)
-        await press(pilot, "m", "enter")
-        while "measuring" in app.export_screenshot():
-            await pilot.pause(2)
-        save(app, "chance")
-        await press(pilot, "escape", "f5")
+        await press(pilot, "f5", "tab")
         save(app, "reliability")
+    recording = PICTURES.parents[1] / "sessions/3-agent.calib"
+    app = CalibApp(Launch(database.with_name("recording.db"), pace=0))
+    async with app.run_test(size=(96, 30)) as pilot:
+        await app.lab.episodes.add_recordings([recording])
+        await press(pilot, "f4", "enter", "g")
+        save(app, "chance")
 
 
 if __name__ == "__main__":

@@ -19,9 +19,10 @@ README = ROOT / "README.md"
 MANUAL = sorted(ROOT.glob("docs/**/*.md"))
 # These need a key, a download, a cluster, a terminal or the reader's files, so are only parsed.
 CANNOT_RUN = re.compile(
-    r"^(human|import) |--cluster|--original|--provider|anthropic/claude|local/"
+    r"^(human|import|serve) |--cluster|--original|--provider|anthropic/claude|local/"
     r"|humaneval|mbpp|bigcodebench|slopcode|verified"
 )
+SMALLER = {"study contracts": "--repeats 2", "study true-chance": "--limit 1 --rollouts 1"}
 
 
 def name_of(page):
@@ -113,7 +114,7 @@ def test_commands_run_as_shown(page):
         latest = json.loads(calibtui("history", "--json"))[0]["id"]
         stand_ins = {"EPISODE": latest, "MODEL": "sim/expert"}
         words = words[: words.index(">")] if ">" in words else words
-        smaller = ["--repeats", "2"] if words[:2] == ["study", "contracts"] else []
+        smaller = SMALLER.get(" ".join(words[:2]), "").split()
         printed = calibtui(*(stand_ins.get(word, word) for word in words), *smaller)
         loosely = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
         assert doctest.OutputChecker().check_output(shown or "...", printed, loosely), printed

@@ -31,14 +31,13 @@ def forecasts(seed, size=200, shift=0.0):
 )
 def test_bins_at_the_edges(p, y, counts, ece):
     found = ask(VIEW, "Reliability", frame_of(p, y))
-    assert [len(row.behind) for row in found.table.rows] == counts
-    assert len(found.figure.series[0].x) == len(counts)
+    assert [one["forecasts"] for one in found.values["groups"][0]["bins"]] == counts
+    assert [len(row.behind) for row in found.table.rows] == list(found.figure.series[0].counts)
     assert first("ECE", frame_of(p, y))["ece"] == pytest.approx(ece)
 
 
-@pytest.mark.parametrize("panel", ["Reliability", "Histogram"])
-def test_a_bin_is_not_named_by_a_forecast_that_it_cannot_hold(panel):
-    rows = ask(VIEW, panel, frame_of([0.8, 0.9], True)).table.rows
+def test_a_bin_is_not_named_by_a_forecast_that_it_cannot_hold():
+    rows = ask(VIEW, "Histogram", frame_of([0.8, 0.9], True)).table.rows
     assert [row.cells[1] for row in rows] == ["80–89%", "90–100%"]
 
 

@@ -112,8 +112,9 @@ def test_different_conditions_share_neither_id_nor_label():
         "mid": [None, "doubling", "half-way", "first-edit"],
     }
     plugins = {"agent": ["", "yes-no", "inline"]}
+    assert Condition(preview=5).label == "5 s preview"
     outside = ("agent_version", "agent_command")  # the first is a digest of the second
-    assert (*choices, *asking, *plugins, *outside) == Condition.__struct_fields__
+    assert (*choices, *asking, *plugins, *outside, "preview") == Condition.__struct_fields__
     conditions = [
         Condition(**dict(zip(group, values, strict=True)))
         for group in (choices, asking, plugins)

@@ -163,7 +163,7 @@ def test_rows_behind_a_bin_point_into_the_frame_that_comes_back():
         [0.9, 0.2, 0.9, None, 0.25], [1, 0, 1, 1, 1], participant=["a", "b", "b", "b", "b"]
     )
     found, given = answer(RELIABILITY, frame, Selection().having("participant", "b"), Options())
-    assert [given.episode_ids(row.behind) for row in found.table.rows] == [["e1", "e4"], ["e2"]]
+    assert [given.episode_ids(row.behind) for row in found.table.rows] == [["e1", "e4", "e2"]]
     assert "Left out: 1 missing forecast." in found.notes
 
 
@@ -181,7 +181,7 @@ def test_the_default_phase_has_data_and_is_named():
 def test_forks_come_only_on_request_or_by_their_origin():
     frame = frame_of([0.5, 0.6], True, purpose=["probe", "fork"])
     found, _ = answer(RELIABILITY, frame, Selection(), Options())
-    assert found.notes[-1] == "Forecasts set aside unless included: 1 forked."
+    assert found.notes[-1].startswith("Some forecasts are not shown: 1 labelled forked.")
     assert overview(frame, Selection()) == [("model", "live")]
     assert len(overview(frame, Selection(include=["forked"]))) == 2
     assert overview(frame, Selection({"origin": ["forked"]})) == [("model", "forked")]

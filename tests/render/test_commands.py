@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from dataclasses import fields
@@ -6,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from support.commands import cli, records
 from support.frames import random_frame
 
 from calibtui._analysis import selection
@@ -178,3 +180,30 @@ def test_text_output_loads_no_matplotlib(database):
     )
     arguments = ["analyse", "calibration", "--db", str(database)]
     subprocess.run([sys.executable, "-c", program, *arguments], check=True, capture_output=True)
+
+
+def test_filters_take_patterns_and_stats_groups_by_family():
+    names = ["anthropic/claude-3", "bedrock/anthropic.claude-4", "openai/gpt-5", "x/[a]"]
+    lines = [f"{name},t{task},90,1" for name in names for task in range(3)]
+    Path("t.csv").write_text("\n".join(["model,task,confidence,correct", *lines]))
+    cli("import", "t.csv")
+
+    def listed(key, *words):
+        return [(row[key], row["n"]) for row in records("stats", "--by", key, *words)[0]]
+
+    assert listed("family") == [("[a]", 3), ("claude", 6), ("gpt", 3)]
+    assert listed("family", "--participant", "Anthropic/*,*-5") == [("claude", 3), ("gpt", 3)]
+    assert listed("participant", "--participant", "*[a]") == [("x/[a]", 3)]
+    assert "no participant called 'z*'" in cli("stats", "--participant", "z*", status=2).stderr
+
+
+@pytest.mark.parametrize("view, size", [("calibration", "3.3x3"), ("ranking", "84x70mm")])
+def test_a_figure_is_saved_at_the_size_asked_for(view, size):
+    cli("run", "--model", "sim/noisy", "--tasks", "everyday", "--limit", 20)
+    cli("analyse", view, "--figure", "f.svg", "--bare", "--size", size)
+    found = re.search(r'width="([\d.]+)pt" height="([\d.]+)pt"', Path("f.svg").read_text())
+    wanted = [3.3, 3] if size == "3.3x3" else [84 / 25.4, 70 / 25.4]
+    assert [float(one) / 72 for one in found.groups()] == pytest.approx(wanted, abs=0.006)
+    assert (
+        "do not fit" in cli("analyse", view, "--figure", "f.svg", "--size", "1x1", status=2).stderr
+    )

@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -62,7 +63,9 @@ class Page(HTMLParser):
 def test_the_report_is_whole_offline_and_escaped(tmp_path):
     steps = []
     path = tmp_path / "r.html"
-    report.write_report(FRAME, Selection(), Options(), path, lambda *step: steps.append(step))
+    report.write_report(
+        FRAME, Selection(), Options(), path, lambda *step: steps.append(step), whole=True
+    )
     page = Page(path)
 
     assert [step[1:] for step in steps] == [(0, 4), (1, 4), (2, 4), (3, 4)]
@@ -100,7 +103,7 @@ def test_the_report_does_not_say_that_every_interval_is_over_seeds():
 
 
 def test_a_report_of_nothing_says_why(tmp_path):
-    report.write_report(frame_of([], []), Selection(), Options(), tmp_path / "r.html")
+    report.write_report(frame_of([], []), Selection(), Options(), tmp_path / "r.html", whole=True)
     assert "No forecasts." in Page(tmp_path / "r.html").text
 
 
@@ -120,8 +123,23 @@ def test_conditions_are_kept_apart_on_request_and_otherwise_said_to_be_pooled(mo
     monkeypatch.setattr(report, "inline_svg", lambda *_: "")
     conditions = ["default", "default", "humility"]
     frame, path = frame_of([0.9, 0.2, 0.6], [True] * 3, condition=conditions), Path("r.html")
-    report.write_report(frame, Selection(), Options(by=("participant", "condition")), path)
+    report.write_report(
+        frame, Selection(), Options(by=("participant", "condition")), path, whole=True
+    )
     text = Page(path).text
     assert "default Saw 2." in text and "humility Saw 1." in text and "are pooled" not in text
-    report.write_report(frame, Selection(), Options(), path)
+    report.write_report(frame, Selection(), Options(), path, whole=True)
     assert "Conditions are pooled." in Page(path).text
+
+
+def test_a_report_leads_with_a_studys_figures_and_keeps_to_a_dozen(monkeypatch):
+    panels = [Panel("none", "Refused", "", refusing), *[Panel("a", "A", "", counting)] * 2]
+    monkeypatch.setattr(
+        report, "VIEWS", [View(f"v{n}", f"Question {n}?", panels) for n in range(20)]
+    )
+    monkeypatch.setattr(report, "inline_svg", lambda *_: "<svg></svg>")
+    own = [replace(counting(FRAME, Options()), title="The study's own")]
+    report.write_report(FRAME, Selection(), Options(), Path("r.html"), own=own)
+    page = Page(Path("r.html"))
+    assert page.tags.count("svg") == 12 and "Refused" not in page.text and "--all" in page.text
+    assert page.text.index("The study's own") < page.text.index("Question 0?")

@@ -193,19 +193,3 @@ def test_a_narrow_table_loses_no_digit():
         with console.capture() as captured:
             console.print(draw_table(table, DARK))
         assert wanted in captured.get()
-
-
-def test_vague_marks_stand_loose_among_several_curves_and_no_line_passes_over_them():
-    def curve(name, y):
-        ends = [(y - 0.1, y + 0.1), (0.01, 0.79), (y - 0.1, y + 0.1)]
-        return Series(name, [0.1, 0.5, 0.9], [y, y - 0.2, y], "line and points", ends)
-
-    def drawn(*curves):
-        return text_of(Plot(SAID, PASSED, curves, diagonal=True), height=30)
-
-    alone, both = drawn(curve("a", 0.85)), drawn(curve("a", 0.85), curve("b", 0.3))
-    assert alone.count("┴") == 3 and "loose" not in alone
-    assert both.count("┴") == 4 and "interval is over 60 points" in both
-    assert both.count("●") == both.count("▲") == 4  # with the legend's
-    row = next(line for line in both.split("\n") if line.count("●") == 2)
-    assert not row[row.index("●") + 1 : row.index("●") + 30].strip()

@@ -108,7 +108,7 @@ def test_demo_and_replay_of_a_file_leave_the_database_alone():
     printed = calibtui("demo").stdout
     assert "[simulated]" in printed
     assert "SmolLM2" in printed
-    shutil.copy(ROOT / "sessions" / "1-cache.calib", "given.calib")
+    shutil.copy(ROOT / "sessions" / "2-model.calib", "given.calib")
     assert "FAIL" in calibtui("replay", "given.calib").stdout
     assert "missing.calib" in calibtui("replay", "missing.calib", status=2).stderr
     assert not Path("test.db").exists()
@@ -116,11 +116,11 @@ def test_demo_and_replay_of_a_file_leave_the_database_alone():
 
 def test_each_recording_says_what_made_it_and_ships_in_the_wheel():
     recordings = sorted((ROOT / "sessions").glob("*.calib"))
-    assert len(recordings) == 3
+    assert len(recordings) == 4
     for path in recordings:
         bundle = read_file(path)
         simulated = bundle.recordings[0].episode.solver.startswith("sim/")
-        assert bundle.about.startswith("A simulation" if simulated else "A real model")
+        assert ("A simulation" if simulated else "SmolLM2-1.7B") in bundle.about
         episode = bundle.recordings[0].episode  # and it can still be forked
         assert (
             find_task(load_tasks(episode.task_source), episode.task).digest() == episode.task_hash

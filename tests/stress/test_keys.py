@@ -89,7 +89,7 @@ def stock_the_database():
     Path("capitals.csv").write_text("question,answer\nWhich capital?,Ottawa\n")
     with Server(lambda body: "Answer: Ottowa") as server:  # a near miss, which awaits review
         run(f"run --model compat/near --base-url {server.url} --tasks capitals.csv --phases none")
-    run(f"import {Path(__file__).parents[2] / 'sessions/1-cache.calib'}")
+    run(f"import {Path(__file__).parents[2] / 'sessions/3-agent.calib'}")
 
     async def sit():
         store = Store(Path("a.db"))

@@ -5,6 +5,7 @@ The stress tests paint every frame.
 """
 
 import asyncio
+import os
 import time
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -16,6 +17,7 @@ from calibtui._tui.app import CalibApp
 from calibtui._tui.base import Launch
 from calibtui._tui.episode.tabs import tabs_of
 
+PATIENCE = int(os.environ.get("PATIENCE", 60))  # seconds; lower it to fail sooner
 _paint = Compositor.render_update
 
 
@@ -54,7 +56,7 @@ class Driver:
         box.replace(text, *box.selection)  # as typing does
         await self.pilot.pause()
 
-    async def until(self, condition, seconds=60):
+    async def until(self, condition, seconds=PATIENCE):
         try:
             async with asyncio.timeout(seconds):
                 while True:
@@ -73,6 +75,10 @@ class Driver:
 
         self._changed = True
         await self.until(shown)
+
+    async def read_instructions(self):
+        await self.see("Instructions", "enter to go on")
+        await self.press("enter")
 
     async def start(self, model, task):
         """Start an episode from the picker, as a user would."""

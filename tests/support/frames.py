@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from calibtui._analysis.figure import Blank, Matrix
+from calibtui._analysis.figure import Blank, Matrix, Multiples
 from calibtui._analysis.panel import Options
 from calibtui._forecasts.frame import Frame, Part
 from calibtui._store.columns import columns, columns_from
@@ -152,6 +152,19 @@ def odd_frames():
     }
 
 
+def check_plot(figure):
+    assert any(len(series.x) for series in figure.series)
+    numbers = [*figure.levels, *(x for x, _ in figure.marks)]
+    numbers += [*(figure.x.limits or ()), *(figure.y.limits or ())]
+    for series in figure.series:
+        assert len(series.x) == len(series.y)
+        assert {len(series.intervals), len(series.labels)} <= {0, len(series.x)}
+        spans = [span for span in series.intervals if span is not None]
+        assert all(low <= high for low, high in spans)
+        numbers += [*series.x, *series.y, *(end for span in spans for end in span)]
+    assert all(map(math.isfinite, numbers))
+
+
 def check_answer(answer, frame):
     """Finite figures, a table of even width, strict JSON, and rows that point into the frame."""
     assert answer.sentence.strip()
@@ -163,16 +176,8 @@ def check_answer(answer, frame):
         assert [len(line) for line in figure.values] == [len(figure.names)] * len(figure.names)
         assert all(v is None or abs(v) <= 1 + 1e-9 for line in figure.values for v in line)
     else:
-        assert any(len(series.x) for series in figure.series)
-        numbers = [*figure.levels, *(x for x, _ in figure.marks)]
-        numbers += [*(figure.x.limits or ()), *(figure.y.limits or ())]
-        for series in figure.series:
-            assert len(series.x) == len(series.y)
-            assert {len(series.intervals), len(series.labels)} <= {0, len(series.x)}
-            spans = [span for span in series.intervals if span is not None]
-            assert all(low <= high for low, high in spans)
-            numbers += [*series.x, *series.y, *(end for span in spans for end in span)]
-        assert all(map(math.isfinite, numbers))
+        for _, plot in figure.plots if isinstance(figure, Multiples) else [("", figure)]:
+            check_plot(plot)
     words = [answer.sentence, *answer.notes]
     for row in answer.table.rows:
         assert len(row.cells) == len(answer.table.headings)

@@ -3,7 +3,7 @@
 import asyncio
 
 from calibtui._experiments.people import enrolment
-from calibtui._experiments.people.host import Draft, PageAnswer, Pause
+from calibtui._experiments.people.host import Draft, Page, PageAnswer, Pause
 from calibtui._experiments.people.sitting import LiveSitting
 from calibtui._experiments.people.study import person_name
 from calibtui._participants.human import Response
@@ -44,6 +44,8 @@ class ScriptedHost:
 
     async def ask(self, prompt):
         await self.move(prompt)
+        if prompt.wants == "preview":
+            return Response("", prompt.time_left)
         if prompt.wants != "work":
             return Response(f"{self.probability:.0%}", 1.0, self.probability, accepted=True)
         work = self.work(self.item)
@@ -59,6 +61,9 @@ class ScriptedHost:
         await self.sitting.save(Pause(self.item.id, seconds))
 
     async def move(self, entry):
+        if isinstance(entry, Page) and entry.text.endswith("cannot be changed."):
+            self.log.append(entry)  # the default instructions, which are not counted
+            return
         if self.moves == self.quit_at:
             asyncio.current_task().cancel()
         await asyncio.sleep(0)

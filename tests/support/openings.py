@@ -41,6 +41,8 @@ OPENINGS = {
     ],
     "measuring": [f"{_REPO} m <Measure> enter <ChanceDialog>", f"{_REPO} f <Fork> enter"],
     "playback": [],
+    "tour": [],
+    "room": [f"{_REPO} ctrl+n <Form> ctrl+s <JoinDialog>", f"{_REPO} space 0.3 ctrl+y <Form>"],
     "history": [f"{_HISTORY} equals_sign down equals_sign <CompareDialog>", _HISTORY],
     "analysis": [_ANALYSIS, f"{_ANALYSIS} slash <FilterDialog>"],
     "honesty": [
@@ -85,10 +87,9 @@ def launch_for(opening, rng):
     person = f"human/p{rng.randrange(1000)}"
     if opening == "playback":
         played = query("SELECT id FROM episodes WHERE task_kind = 'repo' ORDER BY number")
-        options = {
-            "playlist": tuple(one for (one,) in played[:3]),
-            "presenting": rng.random() < 0.5,
-        }
+        options = {"playlist": tuple(one for (one,) in played[:3])}
+    elif opening == "tour":
+        options = {"tour": True}
     elif opening == "coder":
         options = {"sitting": (study_from_options("easy"), person)}
     elif opening == "workbench":
@@ -96,5 +97,6 @@ def launch_for(opening, rng):
     elif opening == "forecaster":
         options = {"sitting": (study_from_options("prints", opening, model="sim/expert"), person)}
     elif opening in ("solver", "contractor"):
-        options = {"sitting": (study_from_options("prints", opening), person)}
+        limits = rng.choice([{}, {"preview": 0.3, "max_pauses": 1}])
+        options = {"sitting": (study_from_options("everyday", opening, **limits), person)}
     return Launch(Path("a.db"), pace=rng.choice([0, 0.01]), **options)

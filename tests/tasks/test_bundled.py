@@ -4,6 +4,7 @@ import ast
 import contextlib
 import io
 import re
+import runpy
 import sys
 from statistics import median
 from types import ModuleType
@@ -123,3 +124,14 @@ def test_a_frontier_task_is_as_large_as_the_manual_says(task):
     assert 1500 <= words <= 2500
     assert tests >= 40
     assert re.search(rf"\| `{task.id}` \|.*\| {round(words, -2):,} \| {tests} \|", manual)
+
+
+def test_everyday_is_what_its_tables_give():
+    maker = runpy.run_path(str(ROOT / "tasksets/make_everyday.py"))
+    topics = {topic.name: topic for topic in maker["topics"]()}
+    tasks = SETS["everyday"].tasks
+    for task in tasks:
+        topic, right = topics[task.domain], "AB".index(task.answer)
+        values = topic.values[task.choices[right]], topic.values[task.choices[1 - right]]
+        assert topic.gap(*values) >= topic.least_gaps[maker["TIERS"].index(task.tier)]
+    assert len({task.digest() for task in tasks}) == 2 * sum(t.answer == "A" for t in tasks) == 96

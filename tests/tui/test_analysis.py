@@ -1,11 +1,12 @@
+import asyncio
 import random
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 from support.app import running_app
+from support.commands import cli
 
-from calibtui._analysis.catalog import VIEWS
 from calibtui._cli.main import main
 from calibtui._tui.analysis.sheet import fitted_widths
 
@@ -25,10 +26,16 @@ def imported(private_environment):
 async def test_every_panel_answers_on_the_smallest_screen(imported):
     async with running_app(size=(80, 24)) as app:
         await app.press("f5")
+        await app.see("Is it calibrated?", "Said ", "1 of 4", "Checks")
+        assert "Chance" not in app.text  # nothing here was measured
+        await app.press("tab")
         await app.see("[/bold] one [imported]", "AUROC")
-        for view in VIEWS:
+        screen = app.app.screen
+        for view in screen._views:
             await app.press("tab")
-            for panel in view.panels:
+            panels = screen._query.panels_of(view)
+            await app.until(lambda panels=panels: screen._sheet._listed == panels)
+            for panel in panels:
                 await app.until(lambda: app.app.screen._answer)
                 await app.see(
                     view.question, f" {panel.name} ", app.app.screen._answer[0].sentence[:12]
@@ -36,8 +43,21 @@ async def test_every_panel_answers_on_the_smallest_screen(imported):
                 await app.press("right")
 
 
+async def test_a_finding_opens_its_panel_on_a_phase_with_the_newest_results(imported):
+    rows = (f"late,t{task},{30 + task},{task % 2},pre" for task in range(12))
+    Path("late.csv").write_text("\n".join(["participant,task,confidence,correct,phase", *rows]))
+    await asyncio.to_thread(cli, "import", "late.csv", db="test.db")
+    async with running_app() as app:
+        await app.press("f5")
+        await app.see("late", "passed 50% of 12", "Can it tell", "Checks")
+        await app.press("down", "enter")
+        await app.see(" ROC ", "PRE forecasts", "late")
+
+
 async def analyse_only_two(app):
     await app.press("f5")
+    await app.see("Is it calibrated?", "Checks")
+    await app.press("tab")
     await app.see("AUROC")
     await app.press("slash")
     await app.see("none ticked means all")
@@ -63,11 +83,8 @@ async def test_a_row_opens_the_episodes_behind_it(imported):
 
 async def test_grouping_and_saving_a_figure(imported):
     async with running_app() as app:
-        await app.press("f5")
-        await app.see("AUROC")
-        await app.press("slash")
-        await app.see("none ticked")
-        await app.press("end", "space", "enter", "tab", "tab", "e")
+        await analyse_only_two(app)
+        await app.press("tab", "tab", "e")
         await app.see("Group by")
         await app.press(*"domian", "enter")
         await app.see("Did you mean domain?")

@@ -35,7 +35,8 @@ async def test_an_opponent_is_capped_too(server):
         await app.see("Press n to play")
         await app.press("n")
         await app.see("Spending cap")
-        for name, value in {"player": "sim/expert", "opponent": SONNET, "contracts": "2"}.items():
+        game = {"player": "sim/expert", "opponent": SONNET, "contracts": "2", "tasks": "prints"}
+        for name, value in game.items():
             app.app.screen.query_one(f"#field-{name}").value = value
         await app.press("enter")
         await app.see("$0.00 of about $0.0", "cap $5.00")

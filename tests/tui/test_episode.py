@@ -21,16 +21,18 @@ def outcomes():
 
 @pytest.mark.parametrize("size", [(80, 24), (160, 48)])
 async def test_a_repo_task_from_picker_to_plot(size):
-    sandbox = sandbox_or_skip()
+    sandbox_or_skip()
     async with running_app(size=size) as app:
         await app.start("sim/skill=1", "lru-cache")
         await app.finish()
-        await app.see("✔ PASS", "PRE 100% → MID 100% → 100% → 100%", "[simulated]", sandbox.name)
+        await app.see("✔ PASS", "PRE 100% → MID 100% → 100% → 100%", "[simulated]", "F9 Quiz")
         await app.press("home", *["right"] * 4)
         await app.see("edit_file", "+ if self._shelf.find(key)")
         await app.press("f4")
         await app.see("repo/lru-cache", "✔ pass")
         await app.press("f5")
+        await app.see("Said 100% on average")
+        await app.press("enter")
         await app.see("none failed", "noise ≤", "●")
 
 
@@ -174,7 +176,7 @@ async def test_the_plot_grows_when_another_copy_finishes_an_episode():
         async with running_app() as other:
             await other.start("sim/expert", "prints/diamond")
             await other.finish()
-        await watching.see("sim/expert [simulated]", "1 task")
+        await watching.see("sim/expert", "of 1 episode")
 
 
 async def test_help_palette_theme_mouse_and_a_repaint_ahead_of_its_frame():
@@ -185,7 +187,7 @@ async def test_help_palette_theme_mouse_and_a_repaint_ahead_of_its_frame():
         await app.see("You are answering a question")
         await app.press("f1")
         await app.see("Start the next task of this set")
-        assert "Approve the tool call" not in app.text.partition("At other moments")[0]
+        assert "Run and steer" in app.text and "Approve the tool call (not now)" in app.text
         await app.press("escape", "ctrl+p")
         await app.type("dark and light")
         await app.see("Switch between dark and light")

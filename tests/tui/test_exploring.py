@@ -154,9 +154,9 @@ async def test_playback_holds_the_verdict_until_a_key():
         await app.press("m", "enter")
         await app.see("0 of 10")
     ((episode,),) = rows("test.db", "SELECT id FROM episodes WHERE parent IS NULL")
-    async with running_app(size=(80, 24), playlist=(episode,), presenting=True) as app:
-        await app.see("recording")
-        await app.press("x")
+    async with running_app(size=(80, 24), playlist=(episode,)) as app:
+        await app.see("recording ·")
+        await app.press("l", "x")
         await app.see("Did it pass?", "POST confidence", "████")
         assert not any(sign in app.text for sign in ("FAIL", "fail", "✘", "measured"))
         await app.press("space")
@@ -260,7 +260,7 @@ def test_large_digits_fill_their_space_without_overflowing():
 async def test_other_estimators_are_curves_live_and_afterwards_and_the_chart_is_saved():
     Path("mine.py").write_text("def low(view): return 0.11")
     async with running_app() as app:
-        await app.press("ctrl+r")
+        await app.press("ctrl+o")
         await app.type("steps, agreement")
         await app.press("enter")
         await app.see("2 more estimators")

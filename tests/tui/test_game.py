@@ -17,7 +17,7 @@ async def deal(app, **values):
     await app.see("n new game")
     burst(app, "n")
     await app.see("Opponent")
-    for name, value in values.items():
+    for name, value in {"tasks": "prints", **values}.items():
         app.app.screen.query_one(f"#field-{name}").value = value
     await app.pilot.pause()
     burst(app, "ctrl+s")
@@ -62,7 +62,7 @@ async def test_a_person_plays_leaves_resumes_and_is_debriefed():
         await decide(app, "70,5", "y")
         await app.see("Your answer:")
         burst(app, "ctrl+g")
-        await app.see("✘ loses 1", "game over", "h try declined")
+        await app.see("ends on 0.", "Costliest bet", "game over", "h try declined")
         burst(app, "h")
         await app.see("Your answer:", "Contract 2 of 3")
         await app.type(key_on_screen(app))
@@ -105,6 +105,7 @@ async def test_a_game_left_mid_question_keeps_its_own_questions():
             study_from_options("prints", "contractor", contracts=1), locked=False, results=False
         )
         await app.app.push_screen(SittingScreen(study, "human/p1"))
+        await app.read_instructions()
         await app.see("Contract 1 of 1")
         await decide(app, "10", "d")
         await app.see("no money moves", "space next")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from support.app import running_app
+from support.episodes import rows
 from support.host import toy_tasks
 from support.keys import burst
 from support.sandboxes import sandbox_or_skip
@@ -34,7 +35,8 @@ async def test_an_editor_opens_only_if_the_protocol_allows_it_and_gets_no_key(mo
         monkeypatch.setattr(app.app, "suspend", nullcontext)
         app.app.copy_to_clipboard("a hidden test")
         await app.app.push_screen(SittingScreen(study, "human/p1"))
-        await app.see("Your attempt", "submit", "Study · human/p1")
+        await app.read_instructions()
+        await app.see("Your attempt", "submit", "Study · p1")
         app.app.say("does-praise-inflate is finished.")
         editor = app.app.focused
         stub = editor.text
@@ -49,13 +51,14 @@ async def test_an_editor_opens_only_if_the_protocol_allows_it_and_gets_no_key(mo
             assert not await app.app.run_action("own_editor", editor)  # as the palette would
             assert editor.text == stub
         await app.press("f1", "pagedown")
-        await app.see("At other moments")
+        await app.see("Help")
         assert ("your own editor" in app.text) == allowed
 
 
 async def test_an_unlocked_sitting_ends_on_the_rest_of_the_app():
     study = study_from_options(toy_tasks(Path()), limit=1, locked=False)
     async with running_app(size=(80, 24), sitting=(study, "human/p1")) as app:
+        await app.read_instructions()
         await app.see("lock it in")
         burst(app, "escape")
         await app.see("Stop for now")
@@ -66,6 +69,7 @@ async def test_an_unlocked_sitting_ends_on_the_rest_of_the_app():
 async def test_a_long_pre_leaves_the_whole_limit_for_the_answer():
     study = study_from_options(toy_tasks(Path()), limit=1, time_limit=90)
     async with running_app(size=(80, 24), sitting=(study, "human/p1")) as app:
+        await app.read_instructions()
         await app.see("lock it in", "not timed · 1:30 left for the task")
         panel = app.app.screen.query_one(PersonPanel)
         panel.stopwatch = Stopwatch(500, clock=lambda: 0.0)
@@ -74,3 +78,29 @@ async def test_a_long_pre_leaves_the_whole_limit_for_the_answer():
         burst(app, *"42", "enter")
         await app.see("is over", "lock it in")
         assert "left" not in panel.border_subtitle
+
+
+async def test_a_preview_hides_the_task_pauses_run_out_and_withdrawing_erases():
+    study = study_from_options("everyday", limit=1, preview=0.5, max_pauses=1)
+    async with running_app(size=(80, 24), sitting=(study, "human/p1")) as app:
+        await app.read_instructions()
+        await app.see("The task is hidden until", "lock it in", "50 ─")
+        assert "further north" not in app.text
+        burst(app, *"60", "enter")
+        await app.see("further north", "Your choice, A or B")
+        for words in ("You have 0 pauses left", "the clock runs on"):
+            burst(app, "escape")
+            await app.see(words)
+            assert app.app.screen_stack[-2].query_one(PersonPanel).stopwatch.paused == (
+                "0" in words
+            )
+            burst(app, "escape")
+            await app.see("Your choice")
+        assert rows("test.db", "SELECT seconds >= 0.5 FROM forecasts") == [(1,)]
+        burst(app, "escape")
+        await app.see("Withdraw and delete")
+        burst(app, "down", "down", "enter")
+        await app.see("cannot be undone")
+        burst(app, "down", "down", "enter")
+        await app.see("your answers are deleted")
+    assert b"human/p1" not in Path("test.db").read_bytes()

@@ -1,7 +1,7 @@
 # ruff: noqa: F811
 """The answers here are typed by tests, so none of it is human data."""
 
-from contextlib import contextmanager
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
 import pytest
@@ -18,6 +18,7 @@ from calibtui._experiments.people import protocol
 from calibtui._experiments.people.protocol import load_study, study_from_options
 from calibtui._tasks.catalog import load_tasks
 from calibtui._tui.person import forms, pages
+from calibtui._tui.person import sitting as sitting_screen
 from calibtui._tui.person.panel import PersonPanel
 from calibtui._tui.preferences import load_preferences
 
@@ -35,14 +36,18 @@ WAYS_OUT = ("f2", "f3", "f4", "f5", "f6", "f7", "f8", "f9", "f12")
 @pytest.fixture(autouse=True)
 def riddle(private_environment, monkeypatch):
     monkeypatch.setattr(pages, "DOUBLE_PRESS_SECONDS", 0)  # tests read faster than people
+    monkeypatch.setattr(sitting_screen, "DOUBLE_PRESS_SECONDS", 0)
     monkeypatch.setattr(forms, "PATIENCE_SECONDS", 60)
     Path("riddle.toml").write_text(TASKS)
 
 
-def sitting(tasks="riddle.toml", role="solver", **options):
-    return running_app(
-        size=(80, 24), sitting=(study_from_options(tasks, role, **options), "human/p1")
-    )
+@asynccontextmanager
+async def sitting(tasks="riddle.toml", role="solver", **options):
+    study, resuming = study_from_options(tasks, role, **options), Path("test.db").exists()
+    async with running_app(size=(80, 24), sitting=(study, "human/p1")) as app:
+        if not resuming:
+            await app.read_instructions()
+        yield app
 
 
 async def state(app, typed, question="How likely"):
@@ -82,13 +87,13 @@ async def test_a_study_from_consent_to_results_with_a_pause_and_a_break(monkeypa
     )
     launch = {"size": (80, 24), "sitting": (load_study("study.toml"), "human/p1")}
     async with running_app(**launch) as app:
-        await app.see("May we?", "human/p1")
+        await app.see("May we?", "Study · p1")
         burst(app, "enter", "escape")  # nothing is chosen for them
         await app.see("Stop for now")
         burst(app, "escape")
         await app.see("May we?")
         burst(app, "down", "enter")
-        await app.see("Do well.", "human/p1")
+        await app.see("Do well.")
         burst(app, "enter")
         await app.see("Your trade?")
         monkeypatch.setattr(pages, "DOUBLE_PRESS_SECONDS", 60)
@@ -117,12 +122,10 @@ async def test_a_study_from_consent_to_results_with_a_pause_and_a_break(monkeypa
         await app.see("is over", "lock it in")
         assert "80" not in app.text
         burst(app, "down", "down", "enter")
-        await app.see("✔ PASS", "PRE 80.5% → POST 95%")
-        burst(app, " ")
-        await app.see("Brier", "human/p1 · Before you answered")
-        burst(app, "f4", "right")
-        await app.see("After you answered")
-        burst(app, "escape")
+        await app.see("✔ PASS", "You said 80.5%, then 95%.")
+        burst(app, "enter")
+        await app.see("You were 95% sure on average, and right 1 time in 1.", "95% ✔")
+        burst(app, "f4", "enter")
         await app.see("You have finished.")
         burst(app, "enter")
         await app.until(lambda: app.app.return_code == 0)
@@ -131,12 +134,13 @@ async def test_a_study_from_consent_to_results_with_a_pause_and_a_break(monkeypa
     assert rows("test.db", "SELECT count(*) FROM pauses") == [(2,)]
 
 
-async def test_keys_typed_ahead_reach_the_question_that_they_were_meant_for():
+async def test_keys_typed_ahead_reach_the_question_that_they_were_meant_for(monkeypatch):
     async with sitting(feedback="each") as app:
         await app.see("lock it in")
+        monkeypatch.setattr(sitting_screen, "DOUBLE_PRESS_SECONDS", 60)
         typed = (*"61", "backspace", "0", "enter", "enter", *"swordfish", "enter", "enter")
         burst(app, *typed, *"85", "enter", "enter", " ")
-        await app.see("✔ PASS", "PRE 60% → POST 85%", "space next")
+        await app.see("✔ PASS", "You said 60%, then 85%.", "space next")
 
 
 async def test_a_person_solves_a_repo_task_with_the_same_tools(monkeypatch):
@@ -177,7 +181,7 @@ async def test_a_person_solves_a_repo_task_with_the_same_tools(monkeypatch):
         await app.see("step 3 of 4", "esc pause")
         await submit(app)
         await state(app, "99", "hidden tests")
-        await app.see("✔ PASS", "PRE 70% → MID 85% → POST 99%")
+        await app.see("✔ PASS", "You said 70%, then 85%, then 99%.")
 
 
 async def test_a_person_writes_code_in_their_own_editor_and_then_runs_out_of_time(monkeypatch):
@@ -216,7 +220,7 @@ async def test_a_person_writes_code_in_their_own_editor_and_then_runs_out_of_tim
         await app.see("Time is up")
         burst(app, *"12", "enter")  # the end of an answer, and no confidence
         await state(app, "5", "hidden tests")
-        await app.see("FAIL", "POST 5%", "out of time")
+        await app.see("FAIL", "You said 5%", "out of time")
 
 
 @pytest.mark.parametrize("live", [False, True])
@@ -231,6 +235,7 @@ async def test_no_screen_gives_away_a_sealed_forecast_a_key_or_an_outcome(live, 
     study = study_from_options("riddle.toml", "forecaster", name="blind", **options)
     seated = replace(study, base_url=here.server.url), "human/p1"
     async with running_app(size=(120, 24), database=here.path, sitting=seated) as app:
+        await app.read_instructions()
         for question, cover in (("has not started", "f1"), ("is over", "ctrl+p")):
             await app.see(question, "lock it in")
             burst(app, *WAYS_OUT)
@@ -286,7 +291,7 @@ async def test_forecasting_too_in_the_ordinary_probe_screen():
 
 async def test_a_contractor_pauses_resumes_with_a_draft_and_is_not_shown_the_key():
     async with sitting(role="contractor", contracts=1) as app:
-        await app.see("Your decision", "human/p1", "esc pause")
+        await app.see("Your decision", "Study · p1", "esc pause")
         burst(app, "f4", "escape")
         await app.see("The clock is stopped.")
         assert "password" not in app.text
@@ -310,11 +315,13 @@ async def test_a_contractor_pauses_resumes_with_a_draft_and_is_not_shown_the_key
 
 
 async def test_testing_yourself_then_seeing_results_and_pay_and_erasing(monkeypatch):
-    monkeypatch.setattr(protocol, "QUICK_TEST", replace(protocol.QUICK_TEST, limit=2))
+    monkeypatch.setattr(
+        protocol, "QUICK_TEST", replace(protocol.QUICK_TEST, tasks="prints", limit=2)
+    )
     answers = {task.title: task.answer for task in load_tasks("prints").tasks}
     async with running_app(size=(80, 24)) as app:
         burst(app, "f9")
-        await app.see("Ten short Python programs")
+        await app.see("Ten questions")
         burst(app, "enter")
         for number in (1, 2):
             await app.see(f"Task {number} of 2", "Your answer:")
@@ -323,8 +330,8 @@ async def test_testing_yourself_then_seeing_results_and_pay_and_erasing(monkeypa
             await state(app, "90", "correct")
             await app.see("space next")
             burst(app, " ")
-        await app.see("Brier", "0.410")
-        burst(app, "escape")
+        await app.see("90% sure on average, and right 1 time in 2", "90% ✔", "90% ✘")
+        burst(app, "enter")
         await app.see("F7 People")
         burst(app, "f7")
         await app.see("quick-test", "2/2", "del erase")

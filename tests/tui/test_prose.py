@@ -48,3 +48,11 @@ def _cells(line):
     line = line.copy()
     line.rstrip()
     return line.cell_len
+
+
+def test_markdown_is_drawn_but_code_and_arithmetic_are_left_alone():
+    marked = "# Title\n\n## Part\nA **bold** word\n| a | bb |\n|---|--:|\n| **ccc** | d |"
+    drawn = ["Title", "", "Part", "A bold word", "a    bb", "───  ──", "ccc  d"]
+    assert shown(prose_lines(marked, 80, DARK)) == drawn
+    code = ["# a comment", "2**3**4 f(**a, **b) `**x**` 2 ** 3 ** 4 (a)**b**(c)", "|x| - |y|"]
+    assert shown(prose_lines("\n".join(code), 80, DARK)) == code

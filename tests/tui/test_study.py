@@ -27,7 +27,7 @@ async def test_one_key_turns_a_probe_into_a_study_that_ends_in_its_figures():
         await app.see("3/3 done", "Pass rate against stated", "Progress (simulated)")
         assert sum(outcomes().values()) == 3
         await app.press("g")
-        await app.see("study: expert-prints", "3 on 1 task")
+        await app.see("study: expert-prints", "Findings", "of 3 episodes")
 
 
 async def test_a_running_episode_opens_from_the_board_and_stopping_loses_nothing():

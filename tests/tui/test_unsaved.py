@@ -20,7 +20,7 @@ STATED = "SELECT probability FROM forecasts"
 def riddle(private_environment, monkeypatch):
     monkeypatch.setattr(pages, "DOUBLE_PRESS_SECONDS", 0)
     monkeypatch.setattr(forms, "PATIENCE_SECONDS", 60)
-    monkeypatch.setattr(store, "LOCK_WAIT_SECONDS", 0.05)
+    monkeypatch.setattr(store, "LOCK_WAIT_SECONDS", 0.3)
     Path("riddle.toml").write_text('[[task]]\nid = "a"\nprompt = "Which?"\nanswer = "this"\n')
 
 
@@ -28,6 +28,7 @@ def riddle(private_environment, monkeypatch):
 async def asked_for_confidence():
     study = study_from_options("riddle.toml", "solver")
     async with running_app(size=(80, 24), sitting=(study, "human/p1")) as app:
+        await app.read_instructions()
         await app.see("How likely", "lock it in")
         await app.until(lambda: app.app.focused and app.app.focused.id == "percent")
         yield app

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 Interval = tuple[float, float]
+Size = tuple[
+    float, float | None
+]  # of a saved picture, in inches; with no height, it keeps its shape
 # "auto" takes the next colour and marker. The others look the same in every figure.
 Tone = Literal["auto", "pass", "fail", "stated", "measured", "notable", "plain", "reference"]
 
@@ -61,6 +64,15 @@ class Plot:
     levels: Sequence[float] = ()  # horizontal reference lines
     marks: Sequence[Mark | tuple[float, str]] = ()
     notes: Sequence[str] = ()  # a few words each, after the legend's keys
+    sides: Sequence[str] = ()  # the names of above and below the diagonal, which make it square
+    histogram: Sequence[int] = ()  # drawn beneath, evenly spaced from x = 0 to x = 1
+
+
+@dataclass(frozen=True)
+class Multiples:
+    """Small plots on like axes, side by side, each under its name."""
+
+    plots: Sequence[tuple[str, Plot]]
 
 
 class Step(NamedTuple):
@@ -96,4 +108,4 @@ class Blank:
     reason: str  # why not, and what would fill it
 
 
-Figure = Plot | Waterfall | Matrix | Blank
+Figure = Plot | Multiples | Waterfall | Matrix | Blank

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from calibtui._analysis.panel import Options
 from calibtui._core.text import listed
 from calibtui._forecasts.frame import Frame, Part
+from calibtui._forecasts.groups import family_of
 from calibtui._stats.bootstrap import RANKING, bootstrap_intervals, seeded
 from calibtui._stats.discrimination import auroc
 from calibtui._stats.influence import Finding, InfluenceEstimate, Units, mean
@@ -166,3 +167,11 @@ def titles(parts: Sequence[Part], chosen: Sequence[bool]) -> str:
     if len(names) == len(parts) > 2:
         return f"all {len(parts):,} groups"
     return listed(names) if len(names) <= 2 else f"{len(names):,} of {len(parts):,} groups"
+
+
+def by_family(names: Sequence[str]) -> dict[str, Sequence[int]]:
+    """Sort many models' places by family, for a colour each. Empty where that would not help."""
+    places: dict[str, list[int]] = {}
+    for at, name in enumerate(names):
+        places.setdefault(family_of(name), []).append(at)
+    return dict(places) if 1 < len(places) <= min(len(names) // 2, 10) else {}

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping
+from fnmatch import fnmatchcase
 from typing import Any
 
 from calibtui._analysis.panel import Options
@@ -54,7 +55,8 @@ def selection_from(given: Mapping[str, Any], frame: Frame) -> Selection:
         for value in [wanted] if isinstance(wanted, str) else wanted:
             listed = {name.strip() for name in value.split(",")}  # a name may itself hold a comma
             several = value not in known and not listed.isdisjoint(known)
-            filters.setdefault(key, set()).update(listed if several else [value])
+            names = listed if several or (value not in known and "*" in value) else [value]
+            filters.setdefault(key, set()).update(*(_matching(name, known) for name in names))
     selection = Selection(
         filters if len(frame) else {},
         _one_of(given.get("phase"), PHASES, "--phase"),
@@ -64,6 +66,14 @@ def selection_from(given: Mapping[str, Any], frame: Frame) -> Selection:
     if given.get("escalate_to") is not None and len(frame):
         check(frame, Selection({"participant": [given["escalate_to"]]}))
     return selection
+
+
+def _matching(name: str, known: Collection[str]) -> list[str]:
+    """Expand * and ?. A pattern that matches nothing is kept, to be refused as an unknown name."""
+    if name in known or not set(name) & set("*?"):
+        return [name]
+    pattern = name.lower().replace("[", "[[]")
+    return [one for one in known if fnmatchcase(one.lower(), pattern)] or [name]
 
 
 def _one_of(text: str | None, known: tuple[str, ...], flag: str) -> str | None:

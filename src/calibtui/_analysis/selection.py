@@ -61,7 +61,7 @@ def check(frame: Frame, selection: Selection) -> None:
 
 def select(frame: Frame, selection: Selection) -> Frame:
     """Return the rows that pass the filters, at every phase."""
-    return filtered(frame, selection).counted(_included(selection)).rebased()
+    return filtered(frame, selection).counted(included(selection)).rebased()
 
 
 def phase_of(frame: Frame, selection: Selection) -> str:
@@ -92,10 +92,15 @@ def answer(
         notes.append("Conditions are pooled. Group or filter by condition to keep them apart.")
     notes += _not_applied(panel, options)
     if aside := set_aside(frame, selection):
-        listed = ", ".join(f"{number:,} {label}" for label, number in aside.items())
-        notes.append(f"Forecasts set aside unless included: {listed}.")
+        notes.append(not_shown(aside))
     notes += filter(None, [frame.background.provenance.sentence])
     return replace(found, notes=tuple(note for note in notes if note != found.sentence)), rows
+
+
+def not_shown(aside: Mapping[str, int]) -> str:
+    """Say which forecasts are left out by default, and how to see them."""
+    listed = ", ".join(f"{number:,} labelled {label}" for label, number in aside.items())
+    return f"Some forecasts are not shown: {listed}. Include that label to see them."
 
 
 def _only_yes_no() -> Answer:
@@ -104,7 +109,7 @@ def _only_yes_no() -> Answer:
 
 def set_aside(frame: Frame, selection: Selection) -> dict[str, int]:
     """Count the forecasts that pass the filters but come only on request, by label."""
-    return filtered(frame, selection).set_aside(_included(selection))
+    return filtered(frame, selection).set_aside(included(selection))
 
 
 def overview(frame: Frame, selection: Selection) -> list[tuple[str, str]]:
@@ -141,7 +146,7 @@ def _not_applied(panel: Panel, options: Options) -> list[str]:
     return notes
 
 
-def _included(selection: Selection) -> set[str]:
+def included(selection: Selection) -> set[str]:
     """Return the labels to include. Filtering on an origin includes it."""
     named = {label for each in selection.filters.get("origin", ()) for label in each.split(", ")}
     return {*selection.include, *named}

@@ -152,6 +152,7 @@ class Lab:
         dry_run: bool = False,
         figure: FileName | None = None,
         bare: bool = False,
+        size: str | float | None = None,
         all: bool = False,
         study: str | None = None,
         participant: Names = (),
@@ -172,14 +173,14 @@ class Lab:
         In place of an episode, `all`, `study` or a filter chooses many.
         """
         options, name = read_options("fork", locals()), _id_of(episode) if episode else None
-        for option in ("dry_run", "figure", "bare"):
+        for option in ("dry_run", "figure", "bare", "size"):
             options.pop(option, None)
         selection = {key: options.pop(key) for key in SELECTION if key in options}
         check_one_or_many(name, selection)
         check_chart(figure, name, options)
 
         async def work(lab: engine.Lab) -> Measurement:
-            file = figure_file(lab, figure, bare)
+            file = figure_file(lab, figure, bare, size)
             plan: Any = await (
                 lab.runs.plan_fork(name, **options)
                 if name
@@ -247,13 +248,18 @@ class Lab:
 
     @checks_keywords
     def chart(
-        self, episode: str | Episode, *, figure: FileName | None = None, bare: bool = False
+        self,
+        episode: str | Episode,
+        *,
+        figure: FileName | None = None,
+        bare: bool = False,
+        size: str | float | None = None,
     ) -> Answer:
         """Chart an episode's stated and measured chance, with any other estimators."""
         options = read_options("chart", locals())
 
         async def work(lab: engine.Lab) -> Answer:
-            file = figure_file(lab, options.get("figure"), bare)
+            file = figure_file(lab, options.get("figure"), bare, size)
             found = await lab.analysis.chart(_id_of(episode))
             if file:
                 file.save(found)
@@ -328,6 +334,7 @@ class Lab:
         report: FileName | None = None,
         figure: FileName | None = None,
         bare: bool = False,
+        size: str | float | None = None,
         base_url: str | None = None,
         cluster: str | None = None,
         sandbox: Sandbox = "auto",
@@ -336,12 +343,12 @@ class Lab:
         options, file = read_options("study", locals()), text_of("source", source)
 
         async def work(lab: engine.Lab) -> Study:
-            for option in ("dry_run", "moved", "figures", "report", "figure", "bare"):
+            for option in ("dry_run", "moved", "figures", "report", "figure", "bare", "size"):
                 options.pop(option, None)
             design = await lab.studies.design(file, **options)
             lab.studies.check_figures(design)
             path = lab.studies.report_path(report, design) if report else None
-            picture = figure_file(lab, figure, bare)
+            picture = figure_file(lab, figure, bare, size)
             plan = await lab.studies.plan(design, moved=moved, dry_run=dry_run)
             estimate, progress, answers = _estimate_of(plan), plan.progress, []
             if not dry_run:
@@ -366,6 +373,7 @@ class Lab:
         panel: str | None = None,
         figure: FileName | None = None,
         bare: bool = False,
+        size: str | float | None = None,
         study: str | None = None,
         freeze: str | None = None,
         participant: Names = (),

@@ -33,8 +33,15 @@ class Snapshot(Results):
         return list(tidy_rows(self._found))
 
     def stats(
-        self, by: Names = DEFAULT_KEYS, *, phase: Names | None = None, include: Names = ()
+        self,
+        by: Names = DEFAULT_KEYS,
+        *,
+        phase: Names | None = None,
+        include: Names = (),
+        **filters: Names,
     ) -> list[dict[str, Any]]:
-        records = Stats(self._frame, "`{}`", by=by, phase=phase, include=include).records()
+        records = Stats(
+            self._frame, "`{}`", by=by, phase=phase, include=include, **filters
+        ).records()
         plain: list[dict[str, Any]] = json.loads(json.dumps(records))  # no tuples, no numpy
         return plain

@@ -54,16 +54,17 @@ analyze = click.Command(
 
 @click.command()
 @click.option("-o", "--output", required=True, metavar="FILE.html", help="The file to write.")
+@click.option("--all", "whole", is_flag=True, help="Every panel, at every phase.")
 @analysis_flags
 @common.db_option
-def report(output: str, **flags: Any) -> None:
-    """Write every view as one HTML file that needs no network."""
+def report(output: str, whole: bool, **flags: Any) -> None:
+    """Write a summary and the main figures as one HTML file that needs no network."""
 
     def progress(doing: str, done: int = 0, total: int = 0, /) -> None:
         common.note(f"[{done + 1}/{total}] {doing}")
 
     query, path = common.with_lab(lambda lab: lab.analysis.report(output, **flags))
-    query.write_report(path, progress)
+    query.write_report(path, progress, whole=whole)
     if not len(query.frame):
         _note_nothing_recorded()
     common.note(f"Wrote {path}.")

@@ -11,7 +11,7 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 # As in `_analysis.selection.FILTERS`, which would bring numpy into every command's start.
 FILTERS = {
-    "participant": "Only this forecaster. Any filter can be given more than once.",
+    "participant": "Only this forecaster. Filters can repeat, or be patterns: 'anthropic/*'.",
     "solver": "Only attempts by this participant.",
     "task_set": "Only this task set.",
     "tier": "Only tasks of this tier.",
@@ -52,7 +52,8 @@ _FLAGS = (
     click.option(
         "--by",
         metavar="KEY,KEY",
-        help="Group by any of participant (the default), solver, task_set, task, kind, tier, "
+        help="Group by any of participant (the default), family, solver, task_set, task, kind, "
+        "tier, "
         "domain, condition, variant, step, session, endpoint, numbers and estimator. Phases, "
         "origins and estimators are always kept apart.",
     ),
@@ -63,7 +64,7 @@ _FLAGS = (
         help="What the reliability and isotonic intervals resample: tasks (the default), or seeds, "
         "repeats of the whole set. All others are over tasks.",
     ),
-    click.option("--equal-mass", is_flag=True, help="Bins of equal count, not of equal width."),
+    click.option("--equal-mass", is_flag=True, help="Ten bins of equal count."),
     click.option(
         "--threshold",
         metavar="P",
@@ -118,6 +119,7 @@ def figure_flags(command: Command) -> Command:
             "--figure", metavar="FILE", help="Also save the chart, as .pdf, .svg or .png."
         ),
         click.option("--bare", is_flag=True, help="Save it with no title or notes, for a paper."),
+        click.option("--size", metavar="W[xH]", help="Its size in inches, or as in 85x60mm."),
     )
     return _with(flags, command)
 

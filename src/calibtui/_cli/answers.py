@@ -13,11 +13,12 @@ if TYPE_CHECKING:
 
 _WIDTHS = (40, 100)
 _HEIGHT = 22
+_MOST_MULTIPLES = 12
 
 
 def print_answer(found: Answer, title: str = "", *, question: str = "", chart: bool = True) -> None:
     """Print an answer under its own title or this one, and above that any `question`."""
-    from calibtui._analysis.figure import Blank, Matrix, Waterfall
+    from calibtui._analysis.figure import Blank, Matrix, Multiples, Waterfall
     from calibtui._render.palette import EITHER
     from calibtui._render.tables import draw_table
     from calibtui._render.terminal import draw_figure
@@ -40,6 +41,8 @@ def print_answer(found: Answer, title: str = "", *, question: str = "", chart: b
         height = _HEIGHT
         if isinstance(figure, Matrix | Waterfall):
             height = len(figure.names if isinstance(figure, Matrix) else figure.steps) + 4
+        elif isinstance(figure, Multiples):
+            height = 1 + 14 * -(-min(len(figure.plots), _MOST_MULTIPLES) // max(width // 26, 1))
         lines = draw_figure(figure, width, max(height, 8), EITHER).split("\n")
         for line in filter(lambda line: line.plain.strip(), lines):
             line.rstrip()

@@ -36,6 +36,7 @@ _MOST_LINES = 5  # of any one kind; --json has the rest
     "for, as in 1=50,4=100.",
 )
 @click.option("--participant", default="", metavar="NAME", help="Who made every forecast.")
+@click.option("--people", is_flag=True, help="The participants are people, not models.")
 @click.option("--task-set", default="", metavar="NAME", help="The set that every task is from.")
 @click.option("--condition", default="", metavar="NAME", help="The condition of every row.")
 @click.option(

@@ -27,6 +27,7 @@ from calibtui._cli.importing import import_files
 from calibtui._cli.people import merge, people
 from calibtui._cli.run import ask, chart, fork, run
 from calibtui._cli.screens import demo, open_app, replay
+from calibtui._cli.serve import serve
 from calibtui._cli.stats import stats
 from calibtui._cli.study import study
 from calibtui._cli.tasks import tasks as task_commands
@@ -96,6 +97,7 @@ for command in (
     game,
     debrief,
     human,
+    serve,
     stats,
     analyse,
     analyze,

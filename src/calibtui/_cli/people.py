@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from calibtui._analysis.panel import Answer
     from calibtui._experiments.people.export import Format
     from calibtui._lab.lab import Lab
+    from calibtui._lab.people import Bonus
 
 _study_option = click.option("--study", metavar="NAME", help="Only this study.")
 
@@ -43,7 +45,11 @@ def people(context: click.Context, study: str | None, as_json: bool) -> None:
         common.print_json(msgspec.to_builtins(rows))
     elif rows:
         common.print_whole(progress_table(rows, EITHER))
-    if not rows:
+    everyone = [] if study else common.with_lab(lambda lab: lab.people.everyone())
+    if others := len(set(everyone) - {row.person for row in rows}):
+        who = counted(others, "person has", "people have")
+        common.note(f"{who} records outside any study, such as from a table or a game.")
+    elif not rows:
         _note_nobody()
 
 
@@ -88,7 +94,9 @@ def results(
 
 
 @people.command()
-@click.option("--max", "maximum", type=float, required=True, help="What a perfect score earns.")
+@click.option(
+    "--max", "maximum", type=float, help="What a perfect score earns, unless the protocol says."
+)
 @click.option(
     "--accuracy-share",
     type=float,
@@ -98,10 +106,13 @@ def results(
     help="The part of a solver's bonus, from 0 to 1, that pays for right answers.",
 )
 @_study_option
+@click.option("--prolific", is_flag=True, help="Print the list that Prolific's bulk bonus takes.")
 @common.db_option
 @common.json_option
-def bonus(maximum: float, accuracy_share: float, study: str | None, as_json: bool) -> None:
-    """Work out each person's bonus by the Brier rule."""
+def bonus(
+    maximum: float | None, accuracy_share: float, study: str | None, prolific: bool, as_json: bool
+) -> None:
+    """Work out each person's bonus: by the Brier rule, or for a contractor by profit."""
     import msgspec
 
     from calibtui._lab.people import EFFORT_PAYS_FROM
@@ -111,15 +122,19 @@ def bonus(maximum: float, accuracy_share: float, study: str | None, as_json: boo
     rows = common.with_lab(
         lambda lab: lab.people.bonuses(maximum, study, accuracy_share=accuracy_share)
     )
-    if as_json:
+    if prolific and as_json:
+        raise click.UsageError("--prolific does not go with --json.")
+    if prolific:
+        _print_for_prolific(rows)
+    elif as_json:
         common.print_json(msgspec.to_builtins(rows))
     elif rows:
         common.print_whole(bonus_table(rows, EITHER))
         print()
-        print(bonus_reading(rows, maximum, accuracy_share))
+        print(bonus_reading(rows))
     if not rows:
         _note_nobody()
-    if any(row.role == "solver" for row in rows) and accuracy_share < EFFORT_PAYS_FROM:
+    if any(row.role == "solver" and row.accuracy_share < EFFORT_PAYS_FROM for row in rows):
         common.note(
             "A solver can earn by failing on purpose and saying 0%. "
             f"With --accuracy-share {EFFORT_PAYS_FROM} or more, trying never earns less."
@@ -130,12 +145,13 @@ def bonus(maximum: float, accuracy_share: float, study: str | None, as_json: boo
 @click.option("--format", "form", type=click.Choice(["csv", "jsonl"]), default="csv")
 @_study_option
 @click.option("--keep-ids", is_flag=True, help="Keep people's ids, in place of fresh codes.")
-@click.option("--background", is_flag=True, help="Add background answers picked from choices.")
+@click.option("--background", is_flag=True, help="Add background answers, except free text.")
+@click.option("--typed", is_flag=True, help="Also give wrong answers in words, as they were typed.")
 @common.db_option
-def export(form: Format, study: str | None, keep_ids: bool, background: bool) -> None:
+def export(form: Format, study: str | None, **options: bool) -> None:
     """Print a row for each of people's forecasts, without identifying text."""
     text = common.with_lab(
-        lambda lab: lab.people.export(form, study, keep_ids=keep_ids, background=background),
+        lambda lab: lab.people.export(form, study, **options),
     )
     click.echo(text.encode(), nl=False)  # UTF-8, whatever the terminal's encoding
     if text.count("\n") <= (form == "csv"):
@@ -144,13 +160,19 @@ def export(form: Format, study: str | None, keep_ids: bool, background: bool) ->
 
 @people.command()
 @click.argument("person", metavar="ID")
+@common.db_option
+def link(person: str) -> None:
+    """Let someone go on in another browser. Prints the end of a link that works once."""
+    print(common.with_lab(lambda lab: lab.people.invite(person)))
+
+
+@people.command()
+@click.argument("person", metavar="ID")
 @click.option("--yes", is_flag=True, help="Do not ask first.")
 @common.db_option
 def erase(person: str, yes: bool) -> None:
     """Remove all that a person did from the database, for good."""
-    from calibtui._lab.people import person_name
-
-    name = person_name(person)
+    name = common.with_lab(lambda lab: lab.people.named(person))
     known = common.with_lab(lambda lab: lab.people.everyone())
     if name in known and not yes:
         question = f"Erase {name} from {common.database()}? It cannot be undone. [y/N] "
@@ -208,6 +230,20 @@ def merge(
 
     for path in files:
         common.with_lab(partial(merge_one, path))
+
+
+def _print_for_prolific(rows: Sequence[Bonus]) -> None:
+    ids = common.with_lab(lambda lab: lab.people.outside_ids())
+    theirs = [row for row in rows if row.person in ids]
+    if len(studies := sorted({row.study for row in theirs})) > 1:
+        raise InputError(f"Prolific's people sat {', '.join(studies)}", "Name one with --study.")
+    for row in theirs:
+        if row.amount:  # Prolific refuses a bonus of nothing
+            print(f"{ids[row.person]},{row.amount:.2f}")
+    if others := len(rows) - len(theirs):
+        common.note(f"Left out {counted(others, 'sitting')} with no Prolific id.")
+    if waiting := sum(row.amount is None for row in theirs):
+        common.note(f"Left out {counted(waiting, 'sitting')} whose answers wait for a review.")
 
 
 def _print_answers(answers: list[Answer]) -> None:

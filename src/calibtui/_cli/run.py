@@ -140,6 +140,7 @@ def fork(
     as_json: bool,
     figure: str | None,
     bare: bool,
+    size: str | None,
     **options: Any,
 ) -> None:
     """Measure the true chance at a step, by running the episode on from there K times.
@@ -168,7 +169,7 @@ def fork(
 
     async def one(lab: Lab) -> int:
         assert episode_id
-        file = figure_file(lab, figure, bare)
+        file = figure_file(lab, figure, bare, size)
         plan = await lab.runs.plan_fork(episode_id, **given(options))
         if dry_run:
             return _only_estimate(plan, as_json)
@@ -230,12 +231,12 @@ def ask(episode_id: str | None, dry_run: bool, as_json: bool, **options: Any) ->
 @click.argument("episode_id", metavar="EPISODE")
 @figure_flags
 @common.db_option
-def chart(episode_id: str, figure: str | None, bare: bool) -> None:
+def chart(episode_id: str, figure: str | None, bare: bool, size: str | None) -> None:
     """Chart an episode's stated and measured chance at each step, with any other estimators."""
     from calibtui._cli.answers import print_answer
 
     async def work(lab: Lab) -> None:
-        file, found = figure_file(lab, figure, bare), await lab.analysis.chart(episode_id)
+        file, found = figure_file(lab, figure, bare, size), await lab.analysis.chart(episode_id)
         print_answer(found)
         if file:
             file.save(found)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -44,7 +45,7 @@ def replay(name: str) -> None:
     With no terminal, prints the transcript.
     """
     if os.path.isfile(name) or set(name) & set("./"):  # noqa: PTH113 (a long name must not raise)
-        _play_files([Path(name)], presenting=False)
+        _play_files([Path(name)])
     else:
         episode = common.with_lab(lambda lab: lab.episodes.find(name))
         _play([episode.id])
@@ -53,19 +54,32 @@ def replay(name: str) -> None:
 @click.command()
 @common.sandbox_option
 def demo() -> None:
-    """Play the bundled recordings for a room. Needs no key, and leaves your data alone."""
+    """Give a guided tour, which a room can vote in. Needs no key, and leaves your data alone.
+
+    With no terminal, prints the recorded episodes.
+    """
     from calibtui._core.machine import bundled_folder
 
-    _play_files(sorted(bundled_folder("sessions").glob("*.calib")), presenting=True)
+    if _has_terminal():
+        with _scratch_database():
+            open_app(tour=True, temporary=True)
+    else:
+        _play_files(sorted(bundled_folder("sessions").glob("[0-9]-*.calib")))
 
 
-def _play_files(paths: Sequence[Path], *, presenting: bool) -> None:
+@contextmanager
+def _scratch_database() -> Iterator[None]:
     import tempfile
 
     with tempfile.TemporaryDirectory(prefix="calibtui-") as folder:
         common.use_database(Path(folder) / "playback.db")
+        yield
+
+
+def _play_files(paths: Sequence[Path]) -> None:
+    with _scratch_database():
         captions = common.with_lab(lambda lab: lab.episodes.add_recordings(paths))
-        _play(list(captions), captions=captions, presenting=presenting, temporary=True)
+        _play(list(captions), captions=captions, temporary=True)
 
 
 def _play(episode_ids: Sequence[str], **launch: Any) -> None:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from calibtui._cli import common
-from calibtui._cli.analyse_options import scope_flags
+from calibtui._cli.analyse_options import filter_flags, scope_flags
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -24,7 +24,8 @@ _MOST_READINGS = 6
     default="participant,phase",
     show_default=True,
     metavar="KEY,KEY",
-    help="Group by any of participant, solver, task_set, task, kind, tier, domain, condition, "
+    help="Group by any of participant, family, solver, task_set, task, kind, tier, domain, "
+    "condition, "
     "variant, step, session, endpoint, numbers and estimator. Phases, origins and estimators are "
     "always kept apart.",
 )
@@ -36,17 +37,12 @@ _MOST_READINGS = 6
     help="Also show forked, continuation, steered, requested, afterwards, contract, practice, "
     "revised or seen forecasts.",
 )
-@click.option(
-    "--numbers",
-    default="",
-    metavar="WHICH",
-    help="Only unforced numbers, or only those forced out by a schema: unforced or forced.",
-)
 @click.option("--plot", is_flag=True, help="Draw each group's reliability diagram, with intervals.")
+@filter_flags
 @scope_flags
 @common.db_option
 @common.json_option
-def stats(plot: bool, as_json: bool, **options: str) -> None:
+def stats(plot: bool, as_json: bool, **options: Any) -> None:
     """Print accuracy, overconfidence, Brier, ECE and AUROC."""
     from calibtui._core.text import counted, printable
     from calibtui._forecasts.levels import levels_note

@@ -59,6 +59,7 @@ def study(
     report: str | None,
     figure: str | None,
     bare: bool,
+    size: str | None,
     as_json: bool,
     **options: Any,
 ) -> None:
@@ -87,7 +88,7 @@ def study(
         design = await lab.studies.design(source, base_url=common.shared("base_url"), **options)
         lab.studies.check_figures(design)
         report_path = lab.studies.report_path(report, design) if report else None
-        file = figure_file(lab, figure, bare)
+        file = figure_file(lab, figure, bare, size)
         status, over = 0, True
         if dry_run:
             output.print_plan(await lab.studies.plan(design, moved=moved, dry_run=True), as_json)

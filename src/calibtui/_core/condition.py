@@ -71,6 +71,7 @@ class Condition(Record, frozen=True):
     agent: str = ""  # the solver that drives the participant, in place of our tool loop
     agent_version: str = ""  # of an outside agent; for a command, a digest of it and its files
     agent_command: str = ""  # of an outside agent that has no preset
+    preview: float | None = None  # seconds for which a person may read the task before PRE
 
     def check(self) -> None:
         """Check the values alone. It loads no plug-in: `validation.check_tasks` does."""
@@ -257,6 +258,7 @@ class Condition(Record, frozen=True):
             self.tools != "auto" and f"{self.tools} tools",
             self.feedback and f"feedback {self.feedback}",
             self.time_limit and f"{self.time_limit:g} s limit",
+            self.preview and f"{self.preview:g} s preview",
         ]
         return ", ".join(str(part) for part in differences if part) or "default"
 

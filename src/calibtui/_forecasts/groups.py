@@ -1,5 +1,6 @@
 """The keys and labels by which `Frame` groups forecasts, and the labels hidden by default."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 KEYS = (
     *("participant", "solver", "phase", "origin", "task_set", "task", "kind", "tier", "domain"),
-    *("condition", "variant", "step", "session", "endpoint", "numbers", "estimator"),
+    *("condition", "variant", "step", "session", "endpoint", "numbers", "estimator", "family"),
 )
 DEFAULT_KEYS = ("participant", "phase")
 # Labels that are hidden unless included. In the first row, a researcher chose the forecast after
@@ -108,6 +109,15 @@ def withheld(row: Observation, include: Collection[str] = ()) -> list[str]:
     return [label for label in labels(row) if label in ON_REQUEST and label not in include]
 
 
+def family_of(participant: str) -> str:
+    """Return the word with which a model's name begins: claude, gpt or qwen, whoever serves it."""
+    if is_human(participant) or is_simulated(participant):
+        return participant.partition("/")[0]
+    name = participant.rpartition("/")[2].lower().removeprefix("meta-").removeprefix("anthropic.")
+    word = re.match(r"[^\W\d_]+", name)
+    return word[0] if word else name
+
+
 def key_of(row: Observation, key: str) -> Key:
     if key == "origin":
         return origin_of(row)
@@ -116,6 +126,8 @@ def key_of(row: Observation, key: str) -> Key:
         return ", ".join([*marks, *agent_labels_in(row.condition)]) or "live"
     if key == "estimator":
         return estimator_of(row.variant, row.observer)
+    if key == "family":
+        return family_of(row.participant)
     if key == "numbers":
         return "forced" if row.constrained else "unforced"
     value: Key = getattr(row, key)

@@ -16,7 +16,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from calibtui._analysis import selection as selecting
-from calibtui._analysis.options import options_from, selection_from
+from calibtui._analysis.findings import LEADING, Finding, answerable, is_raised_by
+from calibtui._analysis.options import options_from, refuse_unknown, selection_from
 from calibtui._analysis.panel import Answer, Options, Panel, View
 from calibtui._analysis.selection import Selection, answer_record, filters_in_words
 from calibtui._core.background import OnProgress, unwatched
@@ -27,8 +28,10 @@ from calibtui._forecasts.groups import DEFAULT_KEYS, KEYS, ON_REQUEST, Group, Na
 from calibtui._forecasts.levels import levels_note
 from calibtui._forecasts.loading import load_frame
 from calibtui._lab.figures import FigureFile, FileName, figure_file, output_path
+from calibtui._stats.intervals import FEWEST_TASKS
 from calibtui._store.freezes import SHOWN_DIGITS
 from calibtui._store.games import FinishedGame, finished_contracts, in_series
+from calibtui._store.history import latest_forecaster
 from calibtui._store.scopes import (
     Games,
     Provenance,
@@ -59,6 +62,10 @@ class Analysis:
     async def scopes(self) -> list[Scope]:
         """List the studies and freezes that can be analysed."""
         return await self._lab.store.read(list_scopes)
+
+    async def newest(self) -> str:
+        """Return the participant who made the latest forecast."""
+        return await self._lab.store.read(latest_forecaster)
 
     async def frame(self, study: str = "", freeze: str = "") -> Frame:
         return await load_frame(self._lab.store, Scope(study, freeze))
@@ -96,6 +103,7 @@ class Analysis:
         panel: str | None = None,
         figure: FileName | None = None,
         bare: bool = False,
+        size: str | float | None = None,
         **options: Any,
     ) -> Iterator[PanelAnswer]:
         """Answer a view's first panel, the one named, or "all", each as it is iterated over.
@@ -108,7 +116,7 @@ class Analysis:
         panels = panels_named(chosen, panel)
         if figure is not None and len(panels) > 1:
             raise InputError("--figure saves one chart", "Name one panel with --panel.")
-        file, query = figure_file(self._lab, figure, bare), await self.query(**options)
+        file, query = figure_file(self._lab, figure, bare, size), await self.query(**options)
         return (query.published(chosen, one, file) for one in panels)
 
     async def chart(self, episode: str) -> Answer:
@@ -194,9 +202,14 @@ class Stats:
         phase: Names | None = None,
         include: Names | None = None,
         numbers: Names | None = None,
+        **filters: Names | None,
     ) -> None:
+        refuse_unknown(filters, selecting.FILTERS)
+        chosen = selection_from(filters, frame)
+        frame = selecting.filtered(frame, chosen)
         self.by = parse_names(by or "", KEYS, spelling.format("by"))
         self.include = parse_names(include or "", ON_REQUEST, spelling.format("include"))
+        self.include += tuple(one for one in ON_REQUEST if one in selecting.included(chosen))
         self.phases = parse_names(phase or "", PHASES, spelling.format("phase"))
         self.numbers = parse_names(
             numbers or "", ("forced", "unforced"), spelling.format("numbers")
@@ -244,6 +257,7 @@ class Query:
     frame: Frame = field(default_factory=lambda: Frame.of_observations([]))
     selection: Selection = field(default_factory=Selection)
     options: Options = field(default_factory=Options)
+    newest: str = ""  # a participant whom the phase must not leave out, unless one is chosen
 
     def with_frame(self, frame: Frame) -> Query:
         """Change the frame, dropping any chosen value that has gone, as an erased person has."""
@@ -252,23 +266,50 @@ class Query:
             selection = selection.having(name, *set(values) & set(selecting.values_of(frame, name)))
         if selection.phase not in selecting.values_of(frame, "phase"):
             selection = replace(selection, phase=None)
-        return Query(frame, selection, self.options)
+        return replace(self, frame=frame, selection=selection)
 
     def answer(self, panel: Panel, intervals: bool) -> tuple[Answer, Frame]:
         options = replace(self.options, intervals=intervals)
-        return selecting.answer(panel, self.frame, self.selection, options)
+        return selecting.answer(panel, self.frame, self._phased, options)
+
+    def panels_of(self, view: View) -> list[Panel]:
+        """List the view's panels that have something to say."""
+        return [one.panel for one in answerable(view, self.frame, self._phased, self.options)]
+
+    def views(self, views: Sequence[View]) -> list[View]:
+        """List the views in which some panel has something to say."""
+        asked = self.frame, self._phased, self.options
+        return [view for view in views if any(answerable(view, *asked))]
+
+    def finding(self, view: View, who: Who | None, intervals: bool) -> Finding | None:
+        """Give a view's first answer, if it may lead. That on calibration is about `who` alone."""
+        from calibtui._analysis.views.summary import group_answer
+
+        if view.name == LEADING[0]:
+            return who and Finding(
+                view, view.panels[0], group_answer(*self.figures(who, intervals))
+            )
+        rows = selecting.select(self.frame, self.selection).scored
+        if rows.tasks < FEWEST_TASKS or not is_raised_by(view, rows):
+            return None
+        first = next(answerable(view, self.frame, self._phased, self.options), None)
+        if first and intervals:
+            return first._replace(answer=self.answer(first.panel, True)[0])
+        return first
 
     def phase(self, who: Who | None) -> str:
         """Return the chosen phase, or else one that this participant has."""
-        return selecting.phase_of(self.frame, self._of(who) if who else self.selection)
+        return selecting.phase_of(self.frame, self._of(who) if who else self._phased)
 
     def figures(self, who: Who, intervals: bool) -> tuple[Group, str]:
         """Return one participant's figures, and a sentence on the forecasts that they leave out."""
         rows = selecting.select(self.frame, self._of(who))
         counts = selecting.set_aside(self.frame, self._of(who))
-        aside = ", ".join(f"{count:,} {label}" for label, count in counts.items())
         group = selecting.group_of(rows, *who, self.phase(who), intervals=intervals)
-        notes = [levels_note(rows.only(origin=who[1])), aside and f"Set aside: {aside}."]
+        notes = [
+            levels_note(rows.only(origin=who[1])),
+            selecting.not_shown(counts) if counts else "",
+        ]
         return group, " ".join(filter(None, notes))
 
     def episodes_of(self, who: Who) -> list[str]:
@@ -303,10 +344,22 @@ class Query:
             view, panel, found, record, figure.path if figure else None, not len(self.frame)
         )
 
-    def write_report(self, path: Path, show: OnProgress = unwatched) -> None:
+    def write_report(
+        self, path: Path, show: OnProgress = unwatched, *, whole: bool = False
+    ) -> None:
         from calibtui._render.report import write_report
 
-        write_report(self.frame, self.selection, self.options, path, show)
+        write_report(self.frame, self.selection, self.options, path, show, whole=whole)
+
+    @cached_property
+    def _phased(self) -> Selection:
+        if self.selection.phase or not self.newest:
+            return self.selection
+        theirs = selecting.select(self.frame, self.selection).scored.only(participant=self.newest)
+        phases = theirs.values("phase")
+        if not phases or selecting.phase_of(self.frame, self.selection) in phases:
+            return self.selection
+        return replace(self.selection, phase=str(phases[0]))
 
     def _of(self, who: Who) -> Selection:
         return self.selection.having("participant", who[0])

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from calibtui._analysis.figure import Size
 from calibtui._core.errors import InputError
 
 if TYPE_CHECKING:
@@ -13,30 +15,47 @@ if TYPE_CHECKING:
     from calibtui._lab.lab import Lab
 
 FileName = str | os.PathLike[str]
+_SIZE = re.compile(r"(\d+\.?\d*)(?:[x×](\d+\.?\d*))?(in|cm|mm)?", re.ASCII)
+_PER_INCH = {"in": 1, "cm": 2.54, "mm": 25.4}
 
 
 class FigureFile(NamedTuple):
     path: Path
     bare: bool = False  # with no title or notes
+    size: Size | None = None
 
     def save(self, answer: Answer, title: str = "") -> None:
         from calibtui._render.pictures import save_figure
 
-        save_figure(answer, title, self.path, bare=self.bare)
+        save_figure(answer, title, self.path, bare=self.bare, size=self.size)
 
 
-def figure_file(lab: Lab, name: FileName | None, bare: bool = False) -> FigureFile | None:
+def figure_file(
+    lab: Lab, name: FileName | None, bare: bool = False, size: str | float | None = None
+) -> FigureFile | None:
     """Check that a chart can be saved there, if one is wanted."""
     if name is None:
-        if bare:
-            raise InputError("--bare is a way to save a chart", "Add --figure FILE.")
+        if bare or size:
+            option = "--bare" if bare else "--size"
+            raise InputError(f"{option} is a way to save a chart", "Add --figure FILE.")
         return None
     from calibtui._render import pictures
 
     path = output_path(name, lab.path)
     pictures.picture_format(path)
     pictures.require_matplotlib()
-    return FigureFile(path, bare)
+    return FigureFile(path, bare, None if size is None else _size(str(size)))
+
+
+def _size(typed: str) -> Size:
+    found = _SIZE.fullmatch(typed.lower().replace(" ", "").replace(",", "."))
+    if found:
+        inches = [float(one) / _PER_INCH[found[3] or "in"] for one in found.group(1, 2) if one]
+        if all(1 <= one <= 30 for one in inches):
+            return inches[0], inches[1] if inches[1:] else None
+    raise InputError(
+        f"--size cannot be '{typed}'", "Give 1 to 30 inches, as in 3.3, 3.3x2.5 or 85x60mm."
+    )
 
 
 def output_path(name: FileName, database: Path) -> Path:

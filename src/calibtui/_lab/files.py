@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from calibtui._core.background import OnProgress
 from calibtui._core.condition import Phase
 from calibtui._core.episode import short_id
 from calibtui._core.text import counted
@@ -35,6 +36,7 @@ def read_files(
     phase: Phase | None = None,
     sheet: str = "",
     estimator: str = "",
+    people: bool = False,
 ) -> Gathered:
     """Read and check files for `Files.add`, given the options of `calibtui import`. Blocks."""
     from calibtui._exchange.reading import gather
@@ -45,9 +47,19 @@ def read_files(
     names = (participant.strip(), task_set.strip(), condition.strip())
     meaning = None if scale is None else parse_scale(scale)
     options = ImportOptions(
-        parse_choices(columns), meaning, *names, phase, sheet, estimator.strip()
+        parse_choices(columns), meaning, *names, phase, sheet, estimator.strip(), people
     )
     return gather(paths, options)
+
+
+def download_atlas(on_progress: OnProgress) -> list[Path]:
+    """Download the atlas, unless that has been done, and return its files. Blocks."""
+    from calibtui._tasks.atlas import ATLAS
+    from calibtui._tasks.benchmarks import folder_of
+    from calibtui._tasks.downloads import download
+
+    download(ATLAS, on_progress)
+    return [folder_of(ATLAS) / file.name for file in ATLAS.files]
 
 
 class Files:

@@ -3,25 +3,27 @@
 from __future__ import annotations
 
 import asyncio
+import secrets
 from collections.abc import Awaitable, Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlencode
 
 from msgspec.structs import replace
 
-from calibtui._core.episode import Episode
-from calibtui._core.errors import InputError, StoreError
+from calibtui._core.episode import HUMAN_PREFIX, Episode
+from calibtui._core.errors import InputError, StoreError, did_you_mean
 from calibtui._core.games import Game, Offer
 from calibtui._experiments.people import progress
 from calibtui._experiments.people.progress import (
-    EFFORT_PAYS_FROM,
     Bonus,
     Progress,
     check_bonus_terms,
 )
-from calibtui._experiments.people.study import Study, person_name
-from calibtui._store import people
+from calibtui._experiments.people.study import EFFORT_PAYS_FROM, Study, person_name
+from calibtui._store import identities, people
+from calibtui._store.identities import IdTaken, Visitor
 from calibtui._store.store import LOCK_WAIT_SECONDS
 
 if TYPE_CHECKING:
@@ -39,9 +41,11 @@ if TYPE_CHECKING:
 __all__ = [
     "EFFORT_PAYS_FROM",
     "Bonus",
+    "IdTaken",
     "People",
     "Progress",
     "Study",
+    "Visitor",
     "check_bonus_terms",
     "choose_study",
     "person_name",
@@ -61,11 +65,52 @@ class People:
 
         await enrolment.check(self._lab.new_runner("human"), study, person_name(person))
 
-    def sitting(self, study: Study, person: str, host: Host) -> LiveSitting:
+    async def check_for_browsers(self, study: Study) -> None:
+        from calibtui._experiments.people import enrolment
+
+        await enrolment.check_for_browsers(self._lab.new_runner("human"), study)
+
+    async def recognise(self, visitor: Visitor) -> str:
+        """Return whom a browser may answer as, or nothing for a free id. Raises IdTaken."""
+        return await self._store.read(identities.recognise, visitor)
+
+    async def named(self, typed: str) -> str:
+        """Return the person with this id, which may be their id on Prolific."""
+        # A table's ids are stored as they were written.
+        if (exact := HUMAN_PREFIX + typed.removeprefix(HUMAN_PREFIX)) in await self.everyone():
+            return exact
+        name, outside = person_name(typed), await self.outside_ids()
+        return next((one for one in outside if HUMAN_PREFIX + outside[one] == name), name)
+
+    async def invite(self, person: str) -> str:
+        """Return the end of a link that lets a person go on in another browser, once."""
+        name, outside = await self.named(person), await self.outside_ids()
+        key = secrets.token_urlsafe(16)
+        if name not in (known := await self.everyone()):
+            hint = f"{did_you_mean(name, known)}A new person needs no special link."
+            raise InputError(f"Nothing of {name} is here", hint)
+        await self._store.write(identities.invite, Visitor(name, "", key))
+        who = {"participant": name.removeprefix(HUMAN_PREFIX)}
+        who = {"PROLIFIC_PID": outside[name]} if name in outside else who
+        return f"/?{urlencode(who | {'key': key})}"
+
+    async def accept_invitation(self, visitor: Visitor, key: str) -> None:
+        await self._store.write(identities.accept, visitor, key)
+
+    async def outside_ids(self) -> dict[str, str]:
+        """Return Prolific's id for each person who came from there."""
+        return await self._store.read(identities.outside_ids)
+
+    async def headcount(self, study: str) -> int:
+        return await self._store.read(people.headcount, study)
+
+    def sitting(
+        self, study: Study, person: str, host: Host, visitor: Visitor | None = None
+    ) -> LiveSitting:
         """Return a sitting that `run` begins, or resumes if the person has begun this study."""
         from calibtui._experiments.people.sitting import LiveSitting
 
-        return LiveSitting(self._lab.new_runner("app"), study, person, host)
+        return LiveSitting(self._lab.new_runner("app"), study, person, host, visitor)
 
     @contextmanager
     def holding_failed_writes(
@@ -118,7 +163,11 @@ class People:
         return await progress.progress(self._store, study)
 
     async def bonuses(
-        self, maximum: float, study: str | None = None, *, accuracy_share: float = EFFORT_PAYS_FROM
+        self,
+        maximum: float | None,
+        study: str | None = None,
+        *,
+        accuracy_share: float = EFFORT_PAYS_FROM,
     ) -> list[Bonus]:
         """Work out each sitting's bonus. A solver earns `accuracy_share` of it by being right."""
         return await progress.bonuses(self._store, maximum, study, accuracy_share=accuracy_share)
@@ -131,12 +180,11 @@ class People:
 
         return await compare(self._store, study, attentive_only=attentive_only, pooled=pooled)
 
-    async def results(self, person: str, study: str | None, *, blind: bool = False) -> list[Answer]:
-        """Return a person's own results. `blind` numbers the conditions, to hide their names."""
+    async def results(self, person: str, study: str | None) -> list[Answer]:
         from calibtui._analysis.views.people import own_answer
         from calibtui._experiments.people.results import own_results
 
-        return list(map(own_answer, await own_results(self._store, person, study, blind=blind)))
+        return list(map(own_answer, await own_results(self._store, person, study)))
 
     async def export(
         self,
@@ -145,27 +193,36 @@ class People:
         *,
         keep_ids: bool = False,
         background: bool = False,
+        typed: bool = False,
     ) -> str:
-        """Return a row for each of people's forecasts, with nothing that they typed."""
+        """Return a row for each of people's forecasts, with no id or free text."""
         from calibtui._experiments.people.export import export_people
 
         return await export_people(
-            self._store, form, study, keep_ids=keep_ids, background=background
+            self._store, form, study, keep_ids=keep_ids, background=background, typed=typed
         )
 
-    async def erase(self, person: str) -> Erased:
+    async def erase(self, person: str, *, scrub: bool = True) -> Erased:
         """Remove all that a person did, from the tables and from the bytes of the file.
 
         The file is rewritten even if they are not in it, which completes an erasure cut short.
+        Without `scrub`, the caller must see to that.
         """
-        from calibtui._store.erasure import Erased, erase_rows, scrub
+        from calibtui._store.erasure import Erased, erase_rows
 
-        name = person_name(person)
+        name = await self.named(person)
         if not self._store.path.exists():
             return Erased()
         erased = await self._store.write(erase_rows, name)
-        await asyncio.to_thread(scrub, self._store.path, LOCK_WAIT_SECONDS)
+        if scrub:
+            await self.scrub()
         return erased
+
+    async def scrub(self) -> None:
+        """Rewrite the file, so that deleted rows cannot be recovered from it."""
+        from calibtui._store.erasure import scrub
+
+        await asyncio.to_thread(scrub, self._store.path, LOCK_WAIT_SECONDS)
 
     async def merge(
         self, other: Path, rename: Collection[str] = (), same: Collection[str] = ()

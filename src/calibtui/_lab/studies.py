@@ -267,7 +267,7 @@ class Studies:
         else:
             frame = await self.frame(design.name)
             options = Options(apart_by_condition(frame, ("participant",)))
-            write_report(frame, Selection(), options, path)
+            write_report(frame, Selection(), options, path, own=await self.figures(design))
 
     async def is_stored(self, name: str) -> bool:
         return bool(await self._store.read(studies.study_named, name))

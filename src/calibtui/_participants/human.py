@@ -11,6 +11,7 @@ from calibtui._core.errors import InputError
 from calibtui._core.events import Exchange
 from calibtui._core.games import Offer
 from calibtui._core.messages import Message, OnStream, Reply, Stop, ToolCall, Usage
+from calibtui._core.text import stated_percent
 from calibtui._core.visibility import View
 from calibtui._participants.base import (
     Answer,
@@ -24,13 +25,17 @@ from calibtui._participants.base import (
 
 
 class Prompt(Struct, frozen=True):
-    """What a person is asked for: a confidence, a confidence and a choice, or a step of work."""
+    """What a person is asked for: a confidence, a confidence and a choice, or a step of work.
 
-    wants: Literal["confidence", "decision", "work", "words"]
+    A preview asks for nothing. It shows a covered task until `time_left` has passed.
+    """
+
+    wants: Literal["confidence", "decision", "work", "words", "preview"]
     text: str = ""  # the question, as it is shown and stored
     phase: Phase | None = None
     offer: Offer | None = None
     time_left: float | None = None  # seconds, for the attempt. Only work uses them up
+    lowest: int = 0  # the percentage at which the scale starts
 
 
 class Response(Struct, frozen=True):
@@ -40,6 +45,16 @@ class Response(Struct, frozen=True):
     accepted: bool | None = None
     calls: tuple[tuple[str, Mapping[str, str]], ...] = ()  # tools and their arguments
     stop: Stop = "end"
+
+
+def answering(answer: str) -> Response:
+    """Put a short answer as a model would give it."""
+    return Response(f"Answer: {answer}" if answer else "", 0.0)
+
+
+def deciding(probability: float | None, accepted: bool) -> Response:
+    said, decision = stated_percent(probability), "accept" if accepted else "decline"
+    return Response(f"Confidence: {said}\nDecision: {decision}", 0.0, probability, accepted)
 
 
 AskPerson = Callable[[Prompt], Awaitable[Response]]

@@ -60,7 +60,10 @@ class Canvas:
     def y_axis_in_quarters(self, label: Callable[[float], str]) -> None:
         """Run from 0 to 1 over the whole height, with ticks on the rows nearest to the quarters."""
         gaps = self.rows - 1
-        ticks = (0, 0.25, 0.5, 0.75, 1) if gaps >= 12 else (0, 0.5, 1) if gaps >= 2 else (0, 1)
+        quarters = gaps >= 20 or gaps in (12, 16)  # or they would be plainly uneven
+        ticks = (
+            (0, 0.25, 0.5, 0.75, 1) if quarters else (0, 0.5, 1) if gaps not in (1, 3) else (0, 1)
+        )
         snapped = {round(round(tick * gaps) / gaps, 12): tick for tick in ticks}
         self._y_ruler(0, 1, list(snapped), lambda at: label(snapped[at]))
 

@@ -255,3 +255,12 @@ def _extent(axis: Axis, values: list[float]) -> Interval:
     spread = 0.05 if axis.percent else abs(high) / 10 if abs(high) > 1e-6 else 1
     top = 1 if axis.percent and high <= 1 else math.inf
     return max(low - spread, 0 if low >= 0 else -math.inf), min(high + spread, top)
+
+
+def bar_rows(values: Sequence[float], rows: int, top: float) -> list[str]:
+    """Draw a column for each value, top row first. Any value above zero shows."""
+    eighths = [max(round(one / top * rows * 8), one > 0) for one in values]
+    return [
+        "".join(" ▁▂▃▄▅▆▇█"[min(max(one - 8 * row, 0), 8)] for one in eighths)
+        for row in reversed(range(rows))
+    ]

@@ -18,7 +18,17 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from matplotlib.transforms import Bbox, BboxTransformFrom
 
-from calibtui._analysis.figure import Blank, Figure, Matrix, Plot, Series, Waterfall
+from calibtui._analysis.figure import (
+    Blank,
+    Figure,
+    Matrix,
+    Multiples,
+    Plot,
+    Series,
+    Size,
+    Waterfall,
+)
+from calibtui._core.errors import InputError
 from calibtui._core.text import one_line
 from calibtui._render.layout import (
     NOTHING,
@@ -62,7 +72,10 @@ _MARKERS = {
 }
 _DASHES: Sequence[Any] = ("-", (0, (5, 2)), (0, (1, 1.3)), (0, (6, 1.5, 1, 1.5)), (0, (2.5, 1.5)))
 _HATCHES = ("", "///", "...", "\\\\\\", "xxx", "---", "++")
-_MOST_KEYS, _MOST_LABELS = 40, 80
+_MOST_KEYS, _MOST_LABELS, _MOST_MULTIPLES = 40, 80, 48
+_SHADE = "#fbf1df"  # below the diagonal
+_BENEATH = 0.2  # of the y axis, for a histogram
+_TALLER = (1.04 + _BENEATH) / 1.08
 _GRAIN = 600  # points closer than this part of an axis are drawn once
 
 
@@ -80,8 +93,10 @@ def _words(text: str, limit: int) -> str:
     return shortened(one_line(text, 1000), limit).replace("\ufffe", "").replace("\uffff", "")
 
 
-def _plot(axes: Axes, plot: Plot, layout: Layout) -> list[Key]:
+def _plot(axes: Axes, plot: Plot, layout: Layout, *, small: bool = False) -> list[Key]:
     _axes(axes, plot, layout)
+    if plot.sides:
+        _reliability_frame(axes, plot, small)
     if plot.diagonal:
         ends = max(layout.x[0], layout.y[0]), min(layout.x[1], layout.y[1])
         axes.plot(ends, ends, linestyle=(0, (4, 3)), **_GUIDE)
@@ -98,13 +113,64 @@ def _plot(axes: Axes, plot: Plot, layout: Layout) -> list[Key]:
         _bars(axes, look, pen, layout.bar_width)
         _lines(axes, look, pen, (index + 0.5) / len(layout.looks))
         _intervals(axes, look, pen, crowded=len(layout.looks) > 3 and not plot.x.categories)
-        _marks(axes, look, pen, layout)
+        _marks(axes, look, pen, layout, 0.3 if small else 1)
         if look.name:
             keys.append((_key(look, pen), _words(look.name, 64)))
-    _labels(axes, layout)
+    if not small:
+        _labels(axes, layout)
     if len(keys) > _MOST_KEYS:
         keys[_MOST_KEYS:] = _note_keys([f"+{len(keys) - _MOST_KEYS} more"])
     return keys + _note_keys(plot.notes)
+
+
+def _reliability_frame(axes: Axes, plot: Plot, small: bool) -> None:
+    """Name the sides of the diagonal, and make room under 0% for the histogram."""
+    ticks = (0, 0.5, 1) if small or axes.bbox.width < 150 else (0, 0.25, 0.5, 0.75, 1)
+    axes.set(xticks=ticks, yticks=ticks, xlim=(-0.04, 1.04), ylim=(-_BENEATH, 1.04))
+    axes.spines.left.set_bounds(0, 1)
+    axes.fill_between((0, 1), (0, 1), color=_SHADE, linewidth=0, zorder=0)
+    if not small:
+        style: dict[str, Any] = {"size": 8.5, "style": "italic", "color": MUTED}
+        axes.text(0.04, 0.96, plot.sides[0], va="top", **style)
+        axes.text(0.85, 0.04, plot.sides[1], ha="right", **style)
+    heights = np.array(plot.histogram) / max(plot.histogram, default=1) * (_BENEATH - 0.05)
+    boxes = [
+        [(x - 0.02, -_BENEATH), (x - 0.02, y), (x + 0.02, y), (x + 0.02, -_BENEATH)]
+        for x, y in zip(np.linspace(0, 1, len(heights)), heights - _BENEATH, strict=True)
+    ]
+    axes.add_collection(PolyCollection(boxes, facecolor="#8a93a3", linewidth=0), autolim=False)
+
+
+def _multiples(sheet: Sheet, first: Axes, figure: Multiples, width: float) -> list[Key]:
+    plots = figure.plots[:_MOST_MULTIPLES]
+    most = max(int(width / 0.95), 1)
+    columns = min(len(plots) if len(plots) <= 3 else math.ceil(len(plots) ** 0.5), most)
+    rows, each = math.ceil(len(plots) / columns), min(width / columns, 3.2)
+    sheet.set_size_inches(each * columns, (each * 0.86 * _TALLER + 0.36) * rows)
+    names = without_makers([_words(name, 200) for name, _ in plots])
+    names = shortened_apart(names, 2 * int(each * 15) - 4)
+    first.set_axis_off()
+    for at, (name, (_, plot)) in enumerate(zip(names, plots, strict=True)):
+        row, column = divmod(at, columns)
+        tall = each * 0.86 * _TALLER / sheet.get_figheight()
+        axes = sheet.add_axes((column / columns, 1 - (row + 1) / rows, 0.86 / columns, tall))
+        _plot(axes, plot, lay_out(plot), small=each < 2)
+        axes.set(xlabel="", ylabel="")
+        top, *rest = broken(name, int(each * 15))
+        lines = [top, *[shortened(name.removeprefix(top).strip(), int(each * 16))] * bool(rest)]
+        axes.set_title("\n".join(lines), size=7 if each < 2 else 9, pad=2)
+        axes.get_xticklabels()[0].set_horizontalalignment(
+            "left"
+        )  # or they would touch the next plot's
+        axes.get_xticklabels()[-1].set_horizontalalignment("right")
+        axes.tick_params(labelsize=7, labelleft=not column, labelbottom=at + columns >= len(plots))
+    across, up = plots[0][1].x.label, plots[0][1].y.label
+    place: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points"}
+    first.annotate(across, (0.5, 0), (0, -20), ha="center", va="top", **place)
+    first.annotate(up, (0, 0.5), (-32, 0), ha="right", va="center", rotation=90, **place)
+    left_out = len(figure.plots) - len(plots)
+    shaded = [(Patch(color=_SHADE), side) for side in plots[0][1].sides[1:]]
+    return [*shaded, *_note_keys([f"{left_out} more are not shown"] * bool(left_out))]
 
 
 def _note_keys(notes: Sequence[str]) -> list[Key]:
@@ -236,9 +302,15 @@ def _intervals(axes: Axes, look: Look, pen: _Pen, *, crowded: bool) -> None:
             axes.plot(xs * 2, lows + highs, "_", color=colour, ms=4, mew=0.9, zorder=pen.depth)
 
 
-def _marks(axes: Axes, look: Look, pen: _Pen, layout: Layout) -> None:
+def _marks(axes: Axes, look: Look, pen: _Pen, layout: Layout, scale: float) -> None:
     marked = [one for one in look.series if one.kind in ("points", "line and points")]
     if not marked:
+        return
+    if marked[0].counts:  # a mark's area shows how much it rests on
+        for one in marked:
+            areas = scale * (14 + 110 * np.array(one.counts) / max(one.counts))
+            style: dict[str, Any] = {"edgecolors": "white", "linewidths": 0.5, "clip_on": False}
+            axes.scatter(one.x, one.y, areas, pen.colour, zorder=pen.depth + 1, **style)
         return
     points = np.concatenate([np.column_stack([one.x, one.y]) for one in marked])
     spans = [layout.x[1] - layout.x[0], layout.y[1] - layout.y[0]]
@@ -334,6 +406,8 @@ _SHADES = (
     *("#d3e3f3", "#9ecae1", "#529dcc", "#1f69ac", "#08306b"),
 )
 _MOST_NUMBERED = 14
+_PAGE_WIDTH = 6.6
+_FITTING_PASSES = 6
 _SCREEN_DOTS_PER_INCH = 110
 
 
@@ -360,43 +434,81 @@ def settings() -> dict[str, Any]:
     }
 
 
-def compose(figure: Figure, title: str, caption: Sequence[str]) -> Sheet:
-    """Draw the figure with its legend, title and caption, on a sheet that just holds them."""
-    sheet = Sheet(figsize=_WIDE, dpi=72)  # so that a pixel is a point
+def compose(figure: Figure, title: str, caption: Sequence[str], size: Size | None = None) -> Sheet:
+    """Draw the figure with its legend, title and caption, on a sheet that just holds them.
+
+    With a `size`, the axes grow or shrink until the whole has it, and the type stays as it is.
+    """
+    if size is None:
+        return _compose(figure, title, caption)
+    width, height = size
+    scale = np.ones(2)
+    for _ in range(_FITTING_PASSES):
+        sheet = _compose(figure, title, caption, scale, width * 72)
+        whole = np.array(sheet.get_size_inches())
+        axes = np.multiply(sheet.axes[0].get_position().size, whole)
+        spare = np.array([width, height or whole[1]]) - whole
+        if spare.min() >= 0 and spare.max() < 0.03:
+            break
+        growth = np.maximum((axes + spare - 0.01) / axes, 0.2)
+        keeps_shape = height is None or not isinstance(figure, Plot) or figure.sides
+        scale *= growth[: 1 + bool(height)].min() if keeps_shape else growth
+    if spare.min() < -0.005 or axes.min() < 0.5:
+        raise InputError(
+            "The figure's labels do not fit in that size", "Make it larger, or add --bare."
+        )
+    spare = np.maximum(spare, 0)
+    _resize(sheet, Bbox([-spare / 2, whole + spare / 2]))
+    return sheet
+
+
+def _compose(
+    figure: Figure,
+    title: str,
+    caption: Sequence[str],
+    scale: Any = (1, 1),
+    widest: float | None = None,
+) -> Sheet:
+    """`scale` stretches the axes each way, and words keep within `widest`, in points."""
+    sheet = Sheet(figsize=np.multiply(_WIDE, scale), dpi=72)  # so that a pixel is a point
     FigureCanvasAgg(sheet)
     axes = sheet.add_axes((0, 0, 1, 1))
     keys: list[Key] = []
     if isinstance(figure, Blank):
         _blank(sheet, axes, figure.reason)
     elif isinstance(figure, Matrix):
-        _matrix(sheet, axes, figure) if figure.names else _blank(sheet, axes, NOTHING)
+        _matrix(sheet, axes, figure, scale[0]) if figure.names else _blank(sheet, axes, NOTHING)
     elif isinstance(figure, Waterfall):
         keys = _waterfall(axes, figure)
+    elif isinstance(figure, Multiples):
+        keys = _multiples(sheet, axes, figure, _PAGE_WIDTH * scale[0])
     elif (layout := lay_out(figure)).looks:
         if figure.diagonal:
-            sheet.set_size_inches(_SQUARE)
+            shape = (1, _TALLER if figure.sides else 1)
+            sheet.set_size_inches(np.multiply(_SQUARE, shape) * scale)
         elif len(figure.x.categories) > 24:
-            sheet.set_size_inches(min(11, 0.22 * len(figure.x.categories)), _WIDE[1])
+            sheet.set_size_inches(
+                np.multiply((min(11, 0.22 * len(figure.x.categories)), _WIDE[1]), scale)
+            )
         keys = _plot(axes, figure, layout)
     else:
         _blank(sheet, axes, NOTHING)
 
     drawn = Bbox.union([part.get_tightbbox() or part.bbox for part in sheet.axes])
-    bottom = _legend(sheet, keys, drawn) if keys else drawn.y0
-    across = max(drawn.width, 400)
+    across = widest - 30 if widest else max(drawn.width, 400)
+    bottom = _legend(sheet, keys, drawn, across + 60 * (not widest)) if keys else drawn.y0
     if title:
         heading = fill(_words(title, 400), int(across / 7.4))
         _write(sheet, drawn.x0, drawn.y1 + 12, heading, size=11.5, weight="bold", va="bottom")
     if lines := [fill(_words(line, 700), int(across / 4.1)) for line in caption if line]:
         text = "\n".join(lines)
         _write(sheet, drawn.x0, bottom - 10, text, size=7.5, color=MUTED, va="top", linespacing=1.4)
-    _grow_to_fit(sheet, margin=0.12 if title else 0.03)
+    _resize(sheet, sheet.get_tightbbox().padded(0.12 if title else 0.03))
     return sheet
 
 
-def _grow_to_fit(sheet: Sheet, margin: float) -> None:
-    """Enlarge the sheet, which the axes have filled, to hold what was placed around them."""
-    whole = sheet.get_tightbbox().padded(margin)
+def _resize(sheet: Sheet, whole: Bbox) -> None:
+    """Move the sheet's edges to these, in inches, leaving all that is on it in place."""
     to_fraction = sheet.dpi_scale_trans.inverted() + BboxTransformFrom(whole)
     for axes in sheet.axes:
         axes.set_position(axes.bbox.transformed(to_fraction))
@@ -409,7 +521,7 @@ def _write(sheet: Sheet, x: float, y: float, text: str, **style: Any) -> None:
     sheet.text(*place, text, transform=sheet.axes[0].transAxes, **style)
 
 
-def _legend(sheet: Sheet, keys: Sequence[Key], drawn: Bbox) -> float:
+def _legend(sheet: Sheet, keys: Sequence[Key], drawn: Bbox, widest: float) -> float:
     """Draw the legend underneath, in as many columns as fit, and return its lower edge."""
     handles, names = zip(*keys, strict=True)
     for rows in range(1, len(keys) + 1):
@@ -431,7 +543,7 @@ def _legend(sheet: Sheet, keys: Sequence[Key], drawn: Bbox) -> float:
         for text, name in zip(legend.get_texts(), names, strict=True):
             text.set_text(name)
         extent = legend.get_window_extent()
-        if extent.width <= max(drawn.width, 460) or rows == len(keys):
+        if extent.width <= widest or rows == len(keys):
             break
         legend.remove()
     return float(extent.y0)
@@ -460,9 +572,9 @@ def _blank(sheet: Sheet, axes: Axes, reason: str) -> None:
     axes.text(0.5, 0.5, fill(_words(reason, 1000), 70), ha="center", va="center", color=MUTED)
 
 
-def _matrix(sheet: Sheet, axes: Axes, matrix: Matrix) -> None:
+def _matrix(sheet: Sheet, axes: Axes, matrix: Matrix, scale: float) -> None:
     count = len(matrix.names)
-    side = min(7.5, max(2.2, min(0.55 * count, 4.6), 0.15 * count))
+    side = scale * min(7.5, max(2.2, min(0.55 * count, 4.6), 0.15 * count))
     sheet.set_size_inches(side, side)
     cell = side * 72 / count
     values = np.array(matrix.values, dtype=float)

@@ -69,19 +69,18 @@ def bonus_table(rows: Sequence[Bonus], palette: Palette) -> Stack:
         return Table(headings, [Row(cells(row)) for row in sittings], widths={0: 30})
 
     def tally(sittings: Sequence[Bonus]) -> str:
-        if sittings[0].role == "contractor":
-            return "not scored; see the debrief"
         return f"{_owed(sittings)} to pay"
 
     return _by_study(rows, palette, tally, table_of)
 
 
-def bonus_reading(rows: Sequence[Bonus], maximum: float, accuracy_share: float) -> str:
-    terms = f"Total {_owed(rows)}, at up to {maximum:g} a sitting."
-    if any(row.role == "solver" for row in rows):
-        terms += f" {accuracy_share:.0%} of a solver's is for right answers."
+def bonus_reading(rows: Sequence[Bonus]) -> str:
+    most = " or ".join(f"{one:g}" for one in sorted({row.maximum for row in rows}))
+    terms = f"Total {_owed(rows)}, at up to {most} a sitting."
+    if shares := sorted({row.accuracy_share for row in rows if row.role == "solver"}):
+        terms += f" {' or '.join(map(percent, shares))} of a solver's is for right answers."
     if failed := ", ".join(_id(row.person) for row in rows if row.checks_failed):
-        terms += f" Failed an attention check, and paid as usual: {failed}."
+        terms += f" Failed a check, and paid as usual: {failed}."
     if waiting := sum(row.waiting for row in rows):
         terms += f" Some sittings have no amount yet: {waiting_for_review(waiting)}."
     return terms

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from xml.etree import ElementTree
 
-from calibtui._analysis.figure import Figure, Matrix, Plot
+from calibtui._analysis.figure import Figure, Matrix, Multiples, Plot, Size
 from calibtui._analysis.panel import Answer
 from calibtui._core.errors import CalibError, InputError, to_install
 from calibtui._core.text import one_line
@@ -53,7 +53,9 @@ def picture_format(path: Path) -> str:
     return kind
 
 
-def matplotlib_figure(answer: Answer, title: str = "", *, bare: bool = False) -> Sheet:
+def matplotlib_figure(
+    answer: Answer, title: str = "", *, bare: bool = False, size: Size | None = None
+) -> Sheet:
     """Draw an answer as a matplotlib figure that pyplot does not manage.
 
     It stands alone, with its title, its data's labels and its notes, unless it is `bare`. Even
@@ -66,19 +68,21 @@ def matplotlib_figure(answer: Answer, title: str = "", *, bare: bool = False) ->
     if bare:
         heading, caption = "", ["Simulated"] * ("simulated" in f"{labels} {title}")
     with _drawing() as compose:
-        return compose(answer.figure, heading, caption)
+        return compose(answer.figure, heading, caption, size)
 
 
-def save_figure(answer: Answer, title: str, path: Path, *, bare: bool = False) -> None:
+def save_figure(
+    answer: Answer, title: str, path: Path, *, bare: bool = False, size: Size | None = None
+) -> None:
     kind = picture_format(path)
     check_destination(path)
-    write_whole(path, _encoded(matplotlib_figure(answer, title, bare=bare), kind))
+    write_whole(path, _encoded(matplotlib_figure(answer, title, bare=bare, size=size), kind))
 
 
 def inline_svg(figure: Figure, prefix: str, description: str) -> str:
     """An <svg> element for a page. Its ids start with `prefix`, and it has no style sheet."""
     with _drawing() as compose:
-        sheet = compose(figure, "", ())
+        sheet = compose(figure, "", (), None)
     root = ElementTree.fromstring(_encoded(sheet, "svg"))
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2]
@@ -111,13 +115,15 @@ def _labels_in(answer: Answer) -> list[str]:
     if isinstance(answer.figure, Plot):
         names += [one.name for one in answer.figure.series]
         names += answer.figure.x.categories
+    elif isinstance(answer.figure, Multiples):
+        names += [name for name, _ in answer.figure.plots]
     elif isinstance(answer.figure, Matrix):
         names += answer.figure.names
     return sorted({label for name in set(names) for label in _LABELS.findall(name)})
 
 
 @contextmanager
-def _drawing() -> Iterator[Callable[[Figure, str, Sequence[str]], Sheet]]:
+def _drawing() -> Iterator[Callable[[Figure, str, Sequence[str], Size | None], Sheet]]:
     """Hold matplotlib, under our settings, and give the function that draws with it."""
     require_matplotlib()
     with _lock, warnings.catch_warnings():

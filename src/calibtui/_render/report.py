@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from importlib.util import find_spec
-from itertools import count, groupby
+from itertools import groupby, islice
 from pathlib import Path
 from typing import NamedTuple
 
 from calibtui import __version__
 from calibtui._analysis.catalog import VIEWS
 from calibtui._analysis.figure import Blank
+from calibtui._analysis.findings import answerable, is_raised_by, says_something
 from calibtui._analysis.panel import Answer, Options, Panel, Row, Table, View
 from calibtui._analysis.selection import (
     Selection,
@@ -28,6 +29,7 @@ from calibtui._render.pictures import check_destination, inline_svg, require_mat
 
 _PHASES = {"pre": "before the attempt", "mid": "during the attempt", "post": "after the attempt"}
 _MOST_NAMED = 12
+_MOST_FIGURES = 12
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class _Result:
 
     @property
     def answered(self) -> bool:
-        return not self.why_blank or bool(self.answer.table.rows)
+        return says_something(self.answer)
 
     @property
     def tags(self) -> list[tuple[str, str]]:
@@ -88,13 +90,21 @@ def write_chapters(title: str, lead: str, chapters: Sequence[Chapter], path: Pat
     """Write a report of answers that are already worked out. It blocks."""
     require_libraries()
     check_destination(path)
-    numbers, sections = count(), []
-    for at, chapter in enumerate(chapters, 1):
-        results = [_Result(one, _svg(one, one.title, next(numbers))) for one in chapter.answers]
-        articles = [_Article(one.answer.title, [one]) for one in results]
-        summary = next(iter(results), None)
-        sections.append(_Section(f"part-{at}", chapter.title, articles, summary, chapter.notes))
-    _write(path, title=title, lead=lead, sections=sections, origins=(), data=None)
+    sections = [_chapter(chapter, f"part-{at}") for at, chapter in enumerate(chapters, 1)]
+    _write(path, title=title, lead=lead, sections=sections, origins=(), data=None, more=False)
+
+
+def _chapter(chapter: Chapter, name: str) -> _Section:
+    answers = enumerate(chapter.answers)
+    results = [_Result(one, _svg(one, one.title, f"{name}-{at}")) for at, one in answers]
+    articles = [_Article(one.answer.title, [one]) for one in results]
+    return _Section(name, chapter.title, articles, next(iter(results), None), chapter.notes)
+
+
+def _first_panel(view: View, frame: Frame, selection: Selection, options: Options) -> list[Panel]:
+    if not is_raised_by(view, select(frame, selection).scored):
+        return []
+    return [one.panel for one in islice(answerable(view, frame, selection, options), 1)]
 
 
 def write_report(
@@ -103,9 +113,13 @@ def write_report(
     options: Options,
     path: Path,
     on_progress: OnProgress | None = None,
+    *,
+    whole: bool = False,
+    own: Sequence[Answer] = (),
 ) -> None:
-    """Write the report of every view, for each phase with data unless the selection names one.
+    """Write a study's `own` figures, then the first panel of each view that the data can answer.
 
+    The `whole` report has every panel, for each phase with data unless the selection names one.
     It blocks. `on_progress` is called before each panel, and may raise to stop it.
     """
     require_libraries()
@@ -113,13 +127,17 @@ def write_report(
     rows = select(frame, selection)
     recorded = [str(phase) for phase in rows.scored.values("phase")]
     phases = recorded if recorded and not selection.phase else [phase_of(frame, selection)]
+    usual = phase_of(frame, selection)
     plan = [
         (view, panel, phase, condition)
         for view in VIEWS
-        for panel in view.panels
-        for phase in ([None] if panel.all_phases else phases)
+        for panel in (view.panels if whole else _first_panel(view, frame, selection, options))
+        for phase in (
+            [None] if panel.all_phases else phases if whole or view is VIEWS[0] else [usual]
+        )
         for condition in _conditions_apart(rows, panel, phase, options)
     ]
+    plan = plan if whole else plan[: max(_MOST_FIGURES - len(own), 3)]
     results: dict[str, list[tuple[Panel, _Result]]] = {view.name: [] for view in VIEWS}
     for done, (view, panel, phase, condition) in enumerate(plan):
         if on_progress:
@@ -140,7 +158,15 @@ def write_report(
         origins=origins if set(origins) - {"live"} else (),
         data=_data_table(rows),
         facts=_facts(frame, rows, selection, options),
-        sections=[_section(view, results[view.name], phase_of(frame, selection)) for view in VIEWS],
+        sections=[
+            *(_chapter(Chapter(one.title, (), [one]), f"own{at}") for at, one in enumerate(own)),
+            *(
+                _section(one, results[one.name], usual)
+                for one in VIEWS
+                if whole or results[one.name]
+            ),
+        ],
+        more=not whole,
     )
 
 
@@ -164,7 +190,7 @@ def _write(path: Path, **parts: object) -> None:
     write_whole(path, page.lstrip().encode())
 
 
-def _svg(found: Answer, title: str, number: int) -> str:
+def _svg(found: Answer, title: str, number: int | str) -> str:
     return "" if isinstance(found.figure, Blank) else inline_svg(found.figure, f"f{number}", title)
 
 

@@ -49,7 +49,7 @@ class Sketch:
             self._put(((column, row) for row in range(surface.rows)), "┊", colour)
         low, high = max(layout.x[0], layout.y[0]), min(layout.x[1], layout.y[1])
         if plot.diagonal and low < high:
-            surface.line([(low, low), (high, high)], faint)
+            surface.line([(low, low), (high, high)], self._palette.muted if plot.sides else faint)
 
     def series(self, pens: Sequence[Pen], bar_width: float | None, *, spaced: bool) -> None:
         """Draw every series. Where x values are `spaced`, a mark steps aside for another."""
@@ -84,6 +84,8 @@ class Sketch:
                 dots = set(map(self._dot, points))
                 self._surface.marks([self._at_dot(dot) for dot in dots], "braille", pen.colour)
                 self._lined |= {(x // 2, y // 4) for x, y in dots}
+                continue
+            if self._by_weight(pen):
                 continue
             cells = {self._cell(*point) for point in points}
             if not cells and (pen.look.name or rivals):
@@ -128,6 +130,38 @@ class Sketch:
             if sharing[column, row] == 1 and (spot := self._claim(spots, size, column, bar)):
                 placed.append((*spot, word, colour))
         return placed
+
+    def sides(self, names: Sequence[str]) -> list[tuple[int, int, str, str]]:
+        """Name the two sides of the diagonal, each as near to its own corner as there is room."""
+        columns, rows, placed = self._surface.columns, self._surface.rows, []
+        for name, below in zip(names, (False, True), strict=False):
+            size = cell_len(name)
+            # Counted from the corner, and kept clear of the diagonal.
+            spots = sorted(
+                (across + 2 * up, across, up)
+                for across in range(1, columns)
+                for up in range(rows > 8, rows)
+                if (across + size + 1) / columns + (up + 0.5) / rows < 1
+            )
+            cells = [
+                (columns - size - across, up) if below else (across, rows - 1 - up)
+                for _, across, up in spots
+            ]
+            if spot := self._claim(cells, size):
+                placed.append(
+                    (*spot, name, self._palette.warning if below else self._palette.muted)
+                )
+        return placed
+
+    def _by_weight(self, pen: Pen) -> bool:
+        """Draw points that have counts, the larger the more they rest on. Say if there were any."""
+        weighed = [one for one in pen.look.series if one.counts and not one.marker]
+        most = max((count for one in weighed for count in one.counts), default=1)
+        for one in weighed:
+            for point, count in zip(points_of(one), one.counts, strict=True):
+                sign = "●" if count >= most / 2 else "•"
+                self._solid |= self._put([self._cell(*point)], sign, self._palette.text)
+        return bool(weighed)
 
     def _marked(self, one: Series) -> list[Point]:
         """Return the points to mark: only a line's last, if they would hide the line."""

@@ -3,19 +3,30 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import cycle, groupby, pairwise, product
+from itertools import cycle, pairwise, product
 from textwrap import wrap
 from typing import NamedTuple
 
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
-from calibtui._analysis.figure import Axis, Blank, Figure, Interval, Matrix, Plot, Series, Waterfall
+from calibtui._analysis.figure import (
+    Axis,
+    Blank,
+    Figure,
+    Interval,
+    Matrix,
+    Multiples,
+    Plot,
+    Series,
+    Waterfall,
+)
 from calibtui._core.text import compact, one_line
 from calibtui._render.canvas import Canvas, canvas, round_steps
 from calibtui._render.layout import (
     NOTHING,
     Layout,
+    bar_rows,
     broken,
     fitted,
     flow,
@@ -32,7 +43,7 @@ from calibtui._render.sketch import Pen, Sketch
 
 _LEAST_WIDTH, _LEAST_HEIGHT = 24, 7
 _LEAST_BARE_WIDTH, _LEAST_BARE_HEIGHT = 14, 5
-_VAGUE = 0.6  # the interval of a rate from one or two episodes is always wider
+_LEAST_MULTIPLE = 22, 11
 _LONGEST_NAME, _SHORTEST_NAME = 40, 7  # of a category; cut any shorter, it says too little
 _MARKERS = {
     "auto": "●▲■◆▼★○△□◇▽☆",
@@ -64,10 +75,12 @@ def draw_figure(
         return _message("" if bare else "No room for the chart.", width, height, palette)
     if isinstance(figure, Waterfall):
         return _waterfall(figure, width, height, palette)
+    if isinstance(figure, Multiples):
+        return _multiples(figure, width, height, palette)
     if isinstance(figure, Matrix):
         if figure.names:
             return draw_matrix(figure, width, height, palette)
-    elif (layout := lay_out(figure := _uncluttered(figure))).looks or bare:
+    elif (layout := lay_out(figure)).looks or bare:
         return _plot(figure, layout, width, height, palette, bare=bare)
     return _message(NOTHING, width, height, palette)
 
@@ -92,7 +105,7 @@ def _waterfall(figure: Waterfall, width: int, height: int, palette: Palette) -> 
     footer = flow([*keys, *(Text(note, palette.muted) for note in figure.notes)], width)
     names, digits = max(len(step.name) for step in steps), max(len(step.label) for step in steps)
     cells = max(1, width - names - digits - 2)
-    ends = [end for step in steps for end in (step.start, step.end)]
+    ends = [0.0, *(end for step in steps for end in (step.start, step.end))]
     scale = cells / (max(ends) - min(ends) or 1)
     room = height - len(footer)
     lines = [Text()] * (room > len(steps))  # keeps the first bar off whatever is above
@@ -102,6 +115,9 @@ def _waterfall(figure: Waterfall, width: int, height: int, palette: Palette) -> 
         length = max(right - left, step.end != step.start)
         fill = _STEP_FILLS[step.tone] * length, palette.of_tone(step.tone)
         bar = Text.assemble(" " * min(left, cells - length), fill)
+        if min(ends) < 0:  # or a loss would look like a profit
+            zero = min(round(-min(ends) * scale), cells - 1)
+            bar = _overwritten(bar, zero, "│", palette.text)
         label = f"{step.name:<{names}} {step.label:>{digits}} "
         colour = palette.text if step.tone == "auto" else palette.muted
         lines.append(Text.assemble((label, colour), bar))
@@ -110,35 +126,37 @@ def _waterfall(figure: Waterfall, width: int, height: int, palette: Palette) -> 
     return fitted([*lines, *footer], width, height)
 
 
-def _uncluttered(plot: Plot) -> Plot:
-    """Strip vague marks of their lines and bars, which among several curves bury the rest."""
-    curves = [one for one in plot.series if one.kind == "line and points" and one.intervals]
-    if not (plot.diagonal and plot.y.percent and len(curves) > 1):
-        return plot
-    series: list[Series] = []
-    for one in plot.series:
-        vague = [bool(ends and ends[1] - ends[0] > _VAGUE) for ends in one.intervals]
-        if one not in curves or not any(vague):
-            series.append(one)
-            continue
-        # No line passes over a vague mark: rates near a half are vaguest, so it would be biased.
-        for loose, run in groupby(range(len(vague)), vague.__getitem__):
-            part = _only(one, list(run))
-            series.append(replace(part, kind="points", intervals=()) if loose else part)
-    if series == list(plot.series):
-        return plot
-    label = f"{plot.y.label} (a loose mark's interval is over {_VAGUE * 100:.0f} points)"
-    return replace(plot, series=series, y=replace(plot.y, label=label))
-
-
-def _only(one: Series, kept: list[int]) -> Series:
-    return replace(
-        one,
-        x=[one.x[at] for at in kept],
-        y=[one.y[at] for at in kept],
-        intervals=[one.intervals[at] for at in kept],
-        labels=[one.labels[at] for at in kept if one.labels],
+def _multiples(figure: Multiples, width: int, height: int, palette: Palette) -> Text:
+    """Draw the plots as large as lets all fit, or else as many as fit at the smallest size."""
+    count, (least_width, least_height) = len(figure.plots), _LEAST_MULTIPLE
+    room, most = height - 1, max(width // least_width, 1)
+    grids = [
+        (rows, min(-(-count // rows), most)) for rows in range(1, max(room // least_height, 1) + 1)
+    ]
+    rows, columns = max(
+        grids,
+        key=lambda grid: (
+            min(grid[0] * grid[1], count),
+            min(width // grid[1], 2 * room // grid[0]),
+        ),
     )
+    shown, each = figure.plots[: rows * columns], width // columns
+    names = shortened_apart([one_line(name) for name, _ in figure.plots], each - 2)
+    cells = [
+        [
+            Text(name.center(each), "bold"),
+            *draw_figure(plot, each, room // rows - 1, palette, bare=True).split("\n"),
+        ]
+        for name, (_, plot) in zip(names, shown, strict=False)
+    ]
+    lines = [
+        Text().join(fitted([part], each, 1) for part in parts)
+        for first in range(0, len(cells), columns)
+        for parts in zip(*cells[first : first + columns], strict=False)
+    ]
+    rest = f" · {len(shown)} of {count} shown; filter for others" * (len(shown) < count)
+    axes = _axis_names(shown[0][1].y.label, shown[0][1].x.label, width)
+    return fitted([*lines, Text(axes + rest, palette.muted)], width, height)
 
 
 def _plot(
@@ -149,9 +167,10 @@ def _plot(
     # Bars become marks where they are too thin to tell apart, or to show behind their intervals.
     whiskered = any(one.kind == "bars" and any(one.intervals) for one in series)
     bars = layout.bar_width / (layout.x[1] - layout.x[0]) * (width - 9) >= 0.8 + whiskered * 1.2
-    counted = any(one.counts for one in series)
+    counted = any(one.counts for one in series) and (height >= 16 or not plot.histogram)
+    beneath = bool(plot.histogram) * ((height >= 9) + (height >= 22))
     footer = [] if bare else _legend(pens, plot.notes, width, height, palette, bars=bars)
-    room = height - len(footer) - counted
+    room = height - len(footer) - counted - beneath
     y_name, x_name = one_line(plot.y.label), one_line(plot.x.label)
     if bare or (len(footer) > 1 and room <= _LEAST_HEIGHT):  # the legend matters more
         y_name = x_name = ""
@@ -163,6 +182,10 @@ def _plot(
         most = 3 if room >= 13 else 2 if room >= 9 else 1
         lines = len(_x_ticks(plot.x, layout.x, width - 8, most, unit).lines)
 
+    whole = width
+    if plot.sides:
+        room, width = _square(room, width)
+
     with canvas(width, room - lines + 1, palette) as surface:
         _y_axis(surface, plot, layout)
         ticks = _x_ticks(plot.x, layout.x, surface.columns, lines, unit)
@@ -173,20 +196,43 @@ def _plot(
         discrete = bool(plot.x.categories) or unit == 1
         spaced = discrete and surface.columns >= 8 * (layout.x[1] - layout.x[0])
         sketch.series(pens, layout.bar_width if bars else None, spaced=spaced)
-        words = sketch.labels(pens, layout)
+        words = sketch.labels(pens, layout) + sketch.sides(plot.sides)
+        bars_beneath = _histogram(plot.histogram, surface, beneath) if beneath else []
         body = list(surface.text().split("\n"))[: surface.rows + 1]
     margin = width - surface.columns
     for column, row, word, colour in words:
         index = surface.rows - 1 - row
         body[index] = _overwritten(body[index], margin + column, word, colour)
     body += [Text(" " * margin + line, palette.muted) for line in [*ticks.lines, "", ""][:lines]]
+    body += [Text(" " * margin + row, palette.primary) for row in bars_beneath]
     if counted:
         body.append(Text(counts and "n ".rjust(margin) + counts, palette.muted))
     if below:
         name = shortened(x_name, surface.columns - 2) + " →"
         indent = margin + (surface.columns - cell_len(name)) // 2
         body.append(Text(" " * indent + name, palette.muted))
-    return fitted([*[Text(header, palette.muted)] * bool(header), *body, *footer], width, height)
+    drawn = [*[Text(header, palette.muted)] * bool(header), *body]
+    drawn = [Text(" " * ((whole - width) // 2)) + line for line in drawn] + footer
+    return fitted([Text()] * ((height - len(drawn)) // 2) + drawn, whole, height)
+
+
+def _square(height: int, width: int) -> tuple[int, int]:
+    """Shrink a plot until its axes are of one length, with ticks evenly apart.
+
+    A cell is twice as tall as it is wide.
+    """
+    gaps = max(min(height - 3, (width - 8) // 2), 2)
+    gaps -= gaps % (4 if gaps >= 12 and gaps % 4 < 2 else 2)
+    return gaps + 3, 2 * gaps + 8
+
+
+def _histogram(counts: Sequence[int], surface: Canvas, rows: int) -> list[str]:
+    """Where two bars fall in one column, it shows the taller, since a sum would be a false peak."""
+    columns = [0] * surface.columns
+    for at, count in enumerate(counts):
+        column = round(surface.place((at / (len(counts) - 1), 0))[0])
+        columns[column] = max(columns[column], count)
+    return bar_rows(columns, rows, max(*columns, 1))
 
 
 def _pens(layout: Layout, palette: Palette) -> list[Pen]:

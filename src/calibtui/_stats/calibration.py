@@ -61,19 +61,44 @@ def make_bins(sample: Sample, *, equal_mass: bool = False) -> tuple[Bin, ...]:
     made = []
     for number in np.unique(index).tolist():
         rows = slice(*np.searchsorted(index, [number, number + 1]))
-        p, passed = sample.probability[rows], sample.passed[rows]
         made.append(
-            Bin(
-                low=float(p[0]) if equal_mass else number / BINS,
-                high=float(p[-1]) if equal_mass else (number + 1) / BINS,
-                count=len(p),
-                episodes=int(np.count_nonzero(np.bincount(sample.episode[rows]))),
-                confidence=float(np.clip(p.mean(), p[0], p[-1])),
-                accuracy=float(passed.mean()),
-                interval=pass_rate_interval(sample, rows),
-            )
+            _bin(sample, rows, None if equal_mass else (number / BINS, (number + 1) / BINS))
         )
     return tuple(made)
+
+
+def histogram(sample: Sample) -> tuple[int, ...]:
+    """Count the forecasts nearest to each of 0%, 5% and so on up to 100%."""
+    nearest = (sample.probability * 20 + 0.5 + _SLACK).astype(np.intp)
+    return tuple(np.bincount(nearest, minlength=21).tolist())
+
+
+def bins_to_draw(sample: Sample) -> tuple[Bin, ...]:
+    """Join neighbouring bars of the histogram, from the top, until each bin is worth a mark.
+
+    Outcomes play no part in it. A bin's edges are its extreme forecasts.
+    """
+    least = max(4.0, sample.episodes**0.6) * len(sample) / sample.episodes
+    edges, start = [len(sample)], len(sample)
+    for count in reversed(histogram(sample)):
+        start -= count
+        if min(edges[-1] - start, start) >= least:
+            edges.append(start)
+    return tuple(_bin(sample, slice(*ends)) for ends in pairwise([0, *reversed(edges)]))
+
+
+def _bin(sample: Sample, rows: slice, edges: Interval | None = None) -> Bin:
+    p, passed = sample.probability[rows], sample.passed[rows]
+    low, high = edges or (float(p[0]), float(p[-1]))
+    return Bin(
+        low=low,
+        high=high,
+        count=len(p),
+        episodes=int(np.count_nonzero(np.bincount(sample.episode[rows]))),
+        confidence=float(np.clip(p.mean(), p[0], p[-1])),
+        accuracy=float(passed.mean()),
+        interval=pass_rate_interval(sample, rows),
+    )
 
 
 def ece(bins: Sequence[Bin]) -> float | None:

@@ -12,7 +12,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from calibtui._stats.bootstrap import RANKING, bootstrap_intervals, fewest_tasks, seeded
-from calibtui._stats.calibration import Bin, assign_bins, ece, make_bins, noise_floor
+from calibtui._stats.calibration import (
+    Bin,
+    assign_bins,
+    bins_to_draw,
+    ece,
+    histogram,
+    make_bins,
+    noise_floor,
+)
 from calibtui._stats.discrimination import PairCounter, against_chance, auroc, auroc_within, gamma
 from calibtui._stats.influence import (
     Finding,
@@ -69,6 +77,8 @@ class Summary:
     # exclude zero even for perfect calibration.
     intervals: dict[str, Interval] = field(default_factory=dict)
     bins: tuple[Bin, ...] = ()
+    drawn_bins: tuple[Bin, ...] = ()  # as many as the amount of data suits
+    histogram: tuple[int, ...] = ()
     # Where there are several task sets:
     task_sets: int = 1
     auroc_within_sets: float | None = None
@@ -128,6 +138,8 @@ def summarize(
         ece_floor=floor.mean,
         ece_floor_high=floor.high,
         bins=bins,
+        drawn_bins=bins_to_draw(sample),
+        histogram=histogram(sample),
     )
     # The sample is sorted, so what follows goes back to the rows as they were given.
     stated, outcome = np.asarray(probability, dtype=np.float64), np.asarray(passed, dtype=np.bool_)

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 
 # Each in the order of deletion.
-PERSON_TABLES = ("drafts", "pauses", "background", "items", "exposures", "sittings")
+PERSON_TABLES = ("drafts", "pauses", "background", "items", "exposures", "sittings", "identities")
 EPISODE_TABLES = ("events", "forecasts", "outcomes", "notes", "corrections")
 GAME_TABLES = ("game_events", "contracts")
 # Rows that others may share, and what may still need them.

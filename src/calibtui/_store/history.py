@@ -215,10 +215,11 @@ def list_episodes(
 
 
 def change_stamp(db: Database) -> tuple[int | None, ...]:
-    """Return a value that differs once any process has added to an episode or a game."""
+    """Return a value that differs once any process has added to an episode, a game or a study."""
     latest = "SELECT max(rowid) FROM {}"
-    tables = ("episodes", "forecasts", "outcomes", "notes", "game_events", "corrections", "freezes")
-    return tuple(db.execute(latest.format(table)).fetchone()[0] for table in tables)
+    tables = ["episodes", "forecasts", "outcomes", "notes", "game_events", "corrections", "freezes"]
+    counts = db.execute("SELECT count(*), count(finished) FROM sittings").fetchone()
+    return (*counts, *(db.execute(latest.format(table)).fetchone()[0] for table in tables))
 
 
 def count_episodes(db: Database) -> int:
@@ -259,3 +260,8 @@ def _stated(db: Database, episode_id: str, solver: str) -> dict[str, object]:
         "forced": [phase for phase, _, constrained, own, _ in last if own and constrained],
         "inherited": {phase: p for phase, p, *_ in last if phase not in stated and p is not None},
     }
+
+
+def latest_forecaster(db: Database) -> str:
+    row = db.execute("SELECT forecaster FROM forecasts ORDER BY rowid DESC LIMIT 1").fetchone()
+    return row[0] if row else ""

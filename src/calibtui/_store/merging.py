@@ -54,7 +54,7 @@ _NAMED_IN = (
     *(("games", "player"), ("games", "opponent")),
 )
 _NEVER_CHANGED = ("sessions", "conditions", "protocols")
-_ANSWERS = ("pauses", "background")
+_ANSWERS = ("pauses", "background", "identities")
 TABLES = frozenset(
     [
         *(*_NEVER_CHANGED, "blobs"),

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 
 Moment = Literal["started", "finished", "reviewed"]
+COMPREHENSION_TRIES = 2
 
 
 class Sitting(Struct, frozen=True, kw_only=True):
@@ -57,6 +58,16 @@ class PlannedItem(Struct, frozen=True, kw_only=True):
     seconds: float = 0.0
     saw_task: bool = False
     knew_task: bool | None = None
+    passed: bool | None = None
+
+
+class Answered(NamedTuple):
+    """A row of `background`."""
+
+    question: str
+    answer: str
+    typed: bool  # free text, which could identify the person
+    part: str  # "before" the items, "after" them, or "comprehension"
     passed: bool | None = None
 
 
@@ -210,16 +221,22 @@ def add_pause(db: Database, item: PlannedItem, seconds: float) -> None:
     )
 
 
-def answers_given(db: Database, sitting_id: str) -> int:
-    query = "SELECT count(*) FROM background WHERE sitting = ?"
+def pauses_taken(db: Database, sitting_id: str) -> int:
+    query = "SELECT count(*) FROM pauses WHERE sitting = ?"
     return int(db.execute(query, [sitting_id]).fetchone()[0])
 
 
-def add_answer(
-    db: Database, sitting: Sitting, number: int, question: str, answer: str, typed: bool
-) -> None:
-    row = [sitting.id, number, sitting.person, question, answer, typed]
-    db.execute("INSERT INTO background VALUES (?, ?, ?, ?, ?, ?)", row)
+def answers_given(db: Database, sitting_id: str, part: str) -> list[Answered]:
+    query = f"SELECT {', '.join(Answered._fields)} FROM background WHERE sitting = ? AND part = ?"
+    return list(map(Answered._make, db.execute(f"{query} ORDER BY number", [sitting_id, part])))
+
+
+def add_answer(db: Database, sitting: Sitting, answer: Answered) -> None:
+    db.execute(
+        "INSERT INTO background SELECT ?1, count(*) + 1, ?2, ?3, ?4, ?5, ?6, ?7 FROM background "
+        "WHERE sitting = ?1",
+        [sitting.id, sitting.person, *answer],
+    )
 
 
 def add_exposure(
@@ -308,7 +325,12 @@ class SittingRow(NamedTuple):
     settings: str  # the protocol, as JSON
     finished: str | None
     last_seen: str
+    misunderstood: int  # comprehension checks that were failed at every try
     items: list[ItemRow]
+
+    @property
+    def checks_failed(self) -> int:
+        return self.misunderstood + [item.passed for item in self.items].count(False)
 
 
 _ITEMS = """
@@ -319,21 +341,39 @@ FROM items i LEFT JOIN pauses p USING (sitting, position)
 LEFT JOIN episodes e ON e.id = i.episode LEFT JOIN outcomes o ON o.episode = i.episode
 GROUP BY i.sitting, i.position ORDER BY i.sitting, i.position
 """
-_SITTINGS = """
+_SITTINGS = f"""
 SELECT s.id, s.person, s.study, s.role, s.rotation, p.settings, s.finished, max(
     s.started, coalesce(s.instructed, ''), coalesce(s.finished, ''),
     (SELECT coalesce(max(coalesce(reviewed, finished, started)), '') FROM items
         WHERE sitting = s.id),
     (SELECT coalesce(max(ended), '') FROM pauses WHERE sitting = s.id)
+), (
+    SELECT count(*) FROM (
+        SELECT 1 FROM background WHERE sitting = s.id AND NOT passed
+        GROUP BY question HAVING count(*) >= {COMPREHENSION_TRIES}
+    )
 )
 FROM sittings s JOIN protocols p ON p.id = s.protocol ORDER BY s.study, s.person, s.started, s.id
 """
+
+
+def has_records(db: Database, person: str) -> bool:
+    query = """SELECT 1 FROM sittings WHERE person = ?1
+        UNION ALL SELECT 1 FROM exposures WHERE person = ?1
+        UNION ALL SELECT 1 FROM episodes WHERE solver = ?1
+        UNION ALL SELECT 1 FROM games WHERE player = ?1"""
+    return db.execute(query, [person]).fetchone() is not None
+
+
+def headcount(db: Database, study: str) -> int:
+    return int(db.execute("SELECT count(*) FROM sittings WHERE study = ?", [study]).fetchone()[0])
 
 
 def everyone(db: Database) -> list[str]:
     """Return the ids of all the people in the database."""
     names = db.execute(
         """SELECT person FROM sittings UNION SELECT person FROM exposures
+        UNION SELECT person FROM identities
         UNION SELECT solver FROM episodes WHERE solver GLOB ?1
         UNION SELECT forecaster FROM forecasts WHERE forecaster GLOB ?1
         UNION SELECT player FROM games WHERE player GLOB ?1""",
@@ -351,8 +391,39 @@ def sittings(db: Database) -> list[SittingRow]:
 
 def closed_answers(db: Database) -> list[tuple[str, str, str]]:
     """Return the sitting, question and answer, where the answer was picked and not typed."""
-    query = "SELECT sitting, question, answer FROM background WHERE NOT typed ORDER BY number"
-    return db.execute(query).fetchall()
+    return db.execute(
+        "SELECT sitting, question, answer FROM background "
+        "WHERE NOT typed AND passed IS NULL ORDER BY number"
+    ).fetchall()
+
+
+def replies_to_questions(db: Database) -> dict[str, str]:
+    """Return people's replies to question tasks, by episode and by a contract's `game:position`."""
+    rows = db.execute(
+        """SELECT e.id, k.game || ':' || k.position, json_extract(v.data, '$.reply.message.text')
+        FROM episodes e JOIN events v ON v.episode = e.id AND v.type = 'acted'
+        LEFT JOIN contracts k ON k.episode = e.id
+        WHERE e.solver GLOB ? AND e.task_kind = 'question'""",
+        [f"{HUMAN_PREFIX}*"],
+    )
+    return {key: text or "" for *keys, text in rows for key in keys if key}
+
+
+def contract_terms(db: Database) -> dict[str, list[tuple[float, float, float | None]]]:
+    """Return the reward, penalty and any payoff of each contract dealt, by sitting."""
+    terms = defaultdict(list)
+    for sitting, *row in db.execute(
+        """SELECT i.sitting, json_extract(card.value, '$.offer.reward'),
+            json_extract(card.value, '$.offer.penalty'), k.payoff
+        FROM (SELECT DISTINCT sitting, match, person FROM items) i
+        JOIN games g ON g.match = i.match AND g.player = i.person
+        JOIN game_events v ON v.game = g.id AND v.type = 'dealt'
+        JOIN json_each(v.data, '$.cards') card
+        LEFT JOIN contracts k ON k.game = g.id AND k.position = card.key + 1
+            AND k.position <= g.played"""
+    ):
+        terms[sitting].append(tuple(row))
+    return terms
 
 
 def contract_seconds(db: Database) -> dict[str, float]:

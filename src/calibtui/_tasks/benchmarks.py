@@ -33,7 +33,7 @@ class Benchmark(NamedTuple):
     note: str = ""
 
 
-def _github(repository: str, commit: str, path: str) -> str:
+def on_github(repository: str, commit: str, path: str) -> str:
     return f"https://raw.githubusercontent.com/{repository}/{commit}/{path}"
 
 
@@ -73,7 +73,7 @@ _LEGALBENCH_TASKS = {
 
 def _legalbench_files(task: str) -> tuple[RemoteFile, RemoteFile]:
     prompt, rows = f"tasks/{task}/base_prompt.txt", f"{task}/test.tsv"
-    prompt_url = _github("HazyResearch/legalbench", _LEGALBENCH_PROMPTS, prompt)
+    prompt_url = on_github("HazyResearch/legalbench", _LEGALBENCH_PROMPTS, prompt)
     return (
         RemoteFile(prompt, prompt_url, _LEGALBENCH_TASKS[task]),
         RemoteFile(f"tasks/{rows}", _hub("nguha/legalbench", _LEGALBENCH_ROWS, f"data/{rows}")),
@@ -93,7 +93,7 @@ _ALL = (
         files=(
             RemoteFile(
                 "HumanEval.jsonl.gz",
-                _github("openai/human-eval", _HUMANEVAL, "data/HumanEval.jsonl.gz"),
+                on_github("openai/human-eval", _HUMANEVAL, "data/HumanEval.jsonl.gz"),
                 "b796127e635a67f93fb35c04f4cb03cf06f38c8072ee7cee8833d7bee06979ef",
             ),
         ),
@@ -111,7 +111,7 @@ _ALL = (
         files=(
             RemoteFile(
                 "mbpp.jsonl",
-                _github("google-research/google-research", _MBPP, "mbpp/mbpp.jsonl"),
+                on_github("google-research/google-research", _MBPP, "mbpp/mbpp.jsonl"),
                 "ccf64ceae9c5403bf50a044cb6d505bfd2a2963ee58338ba268fd65beab92a9f",
             ),
         ),
@@ -129,7 +129,7 @@ _ALL = (
         files=(
             RemoteFile(
                 "sanitized-mbpp.json",
-                _github("google-research/google-research", _MBPP, "mbpp/sanitized-mbpp.json"),
+                on_github("google-research/google-research", _MBPP, "mbpp/sanitized-mbpp.json"),
                 "ca95deaa9a01ef0a6f439f88bcf0dd3db3563d22f22aad6cae04ebb9a8d8c8e9",
             ),
         ),
@@ -147,7 +147,7 @@ _ALL = (
         files=(
             RemoteFile(
                 "BigCodeBench.jsonl.gz",
-                _github(
+                on_github(
                     "bigcode-project/bigcodebench-annotation",
                     _BIGCODEBENCH,
                     "hf_data/BigCodeBench.jsonl.gz",
@@ -170,7 +170,7 @@ _ALL = (
         files=(
             RemoteFile(
                 "verified.parquet",
-                _github("SWE-bench/SWE-bench", _SWEBENCH, "data/SWE-bench_Verified/test.parquet"),
+                on_github("SWE-bench/SWE-bench", _SWEBENCH, "data/SWE-bench_Verified/test.parquet"),
                 "9cf3c8d406a3878dffdec80e1933b2601d00fd5868aabbe6f268c0a29484f21a",
             ),
         ),
@@ -227,7 +227,7 @@ _ALL = (
         files=(
             RemoteFile(
                 "test.jsonl",
-                _github("openai/grade-school-math", _GSM8K, "grade_school_math/data/test.jsonl"),
+                on_github("openai/grade-school-math", _GSM8K, "grade_school_math/data/test.jsonl"),
                 "3730d312f6e3440559ace48831e51066acaca737f6eabec99bccb9e4b3c39d14",
             ),
         ),
@@ -263,7 +263,7 @@ _ALL = (
         files=(
             RemoteFile(
                 "dev-v1.1.json",
-                _github("rajpurkar/SQuAD-explorer", _SQUAD, "dataset/dev-v1.1.json"),
+                on_github("rajpurkar/SQuAD-explorer", _SQUAD, "dataset/dev-v1.1.json"),
                 "95aa6a52d5d6a735563366753ca50492a658031da74f301ac5238b03966972c9",
             ),
         ),

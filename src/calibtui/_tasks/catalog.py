@@ -75,7 +75,7 @@ def as_repo_task(task: Task) -> Task:
     return replace(task, set=f"{task.set}-repo", kind="repo", prompt=prompt)
 
 
-_BUNDLED = ("prints", "easy", "medium", "hard", "repo", "frontier")
+_BUNDLED = ("everyday", "prints", "easy", "medium", "hard", "repo", "frontier")
 
 
 def bundled_names() -> list[str]:
@@ -87,7 +87,7 @@ def load_tasks(source: str) -> TaskSet:
     """Load a set by name, or else a file or folder. None of its code is run."""
     where, written = _behind_added_name(*split_source(source))
     options = Options.parse(written)
-    task_set = _load(where, options)
+    task_set = _with_decoys(_load(where, options))
     as_repo = options.flag("repo")
     task_set = _narrowed(task_set, options)
     if as_repo and any(task.kind != "repo" for task in task_set.tasks):
@@ -155,6 +155,20 @@ def _load(where: str, options: Options) -> TaskSet:
         )
     path = _existing_path(where)
     return read_set(path, stem_of(path), options)
+
+
+def _with_decoys(task_set: TaskSet) -> TaskSet:
+    """Lend each question whose key is words the keys of its neighbours."""
+    tasks = list(task_set.tasks)
+    worded = [
+        at
+        for at, task in enumerate(tasks)
+        if task.answer and not (task.choices or re.search(r"\d", task.answer))
+    ]
+    for place, at in enumerate(worded):
+        near = worded[max(place - 2, 0) : place] + worded[place + 1 : place + 3]
+        tasks[at] = replace(tasks[at], decoys=tuple(tasks[other].answer for other in near))
+    return replace(task_set, tasks=tuple(tasks))
 
 
 def _narrowed(task_set: TaskSet, options: Options) -> TaskSet:

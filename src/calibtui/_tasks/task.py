@@ -70,6 +70,7 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
     grader: Grader | None = None
     level: int = 0  # a generated task's difficulty
     review_near_misses: bool = False  # an answer close to the key waits for a review
+    decoys: tuple[str, ...] = ()  # other questions' keys, for a simulation to be wrong with
 
     @property
     def name(self) -> str:
@@ -95,6 +96,7 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
             domain="",
             level=0,
             review_near_misses=False,
+            decoys=(),
             reference={},
             reference_patch="",
             checkout=self.checkout and Checkout("", self.checkout.commit),  # any mirror will do

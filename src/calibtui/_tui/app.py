@@ -19,7 +19,7 @@ from textual.screen import ModalScreen, Screen
 from calibtui._core.errors import CalibError
 from calibtui._lab.models import Question, environment_without_keys
 from calibtui._runs.frontend import Frontend
-from calibtui._tui.base import BaseApp, Launch, MainScreen, key, with_priority
+from calibtui._tui.base import BaseApp, Launch, MainScreen, in_background, key, with_priority
 from calibtui._tui.widgets.bars import NAVIGATION
 from calibtui._tui.widgets.dialogs import ConfirmDialog, TrustDialog, wait_in_dialog
 
@@ -76,6 +76,8 @@ class CalibApp(BaseApp):
             key("ctrl+q", "quit", "quit", "Quit, keeping all that was recorded", show=False)
         ),
         ("ctrl+c", "interrupt"),
+        with_priority(key("space", "next_step", "go on", "Go on with the tour", show=False)),
+        with_priority(key("ctrl+x", "leave_tour", "leave tour", "Leave the tour, and explore")),
     ]
 
     def __init__(self, launch: Launch) -> None:
@@ -118,11 +120,25 @@ class CalibApp(BaseApp):
         self.spawn(self._check_machine())
         if self.launch.playlist:
             self.spawn(self._start_playlist())
+        if self.launch.tour:
+            self._tour = in_background(self, self._give_tour)
         if self.launch.sitting:
             self.spawn(self._start_sitting(*self.launch.sitting))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action in ("next_step", "leave_tour"):
+            covered = self.screen.is_modal and not self.screen.has_class("-toured")
+            return bool(self.guide) and not covered
+        if action in ("go", "test_yourself") and self.guide:  # the history would tell the ending
+            return False
         return not (self.locked and action in ("go", "save_screen", "test_yourself"))
+
+    def action_next_step(self) -> None:
+        if self.next_step:
+            self.next_step.set()
+
+    def action_leave_tour(self) -> None:
+        self._tour.cancel()
 
     async def action_go(self, place: str) -> None:
         await self.load_engine()
@@ -132,13 +148,13 @@ class CalibApp(BaseApp):
                 self.came_from = self.current_mode
             await self.switch_mode(place)
 
-    async def analyse(self, records: Scope) -> None:
+    async def analyse(self, records: Scope, participant: str = "") -> None:
         await self.action_go("analysis")
         from calibtui._tui.analysis.screen import AnalysisScreen
 
         for screen in self.screen_stack:
             if isinstance(screen, AnalysisScreen):
-                screen.look_at(records)
+                screen.look_at(records, participant)
 
     async def open_study(self, file: Path) -> None:
         await self.action_go("study")
@@ -207,12 +223,23 @@ class CalibApp(BaseApp):
 
         await tabs_of(self).replay(self.launch.playlist[0])
 
+    async def _give_tour(self) -> None:
+        await self.load_engine()
+        await _import_on_thread("calibtui._tui.tour")
+        from calibtui._tui.tour import Tour
+
+        try:
+            await Tour(self).give()
+        except CalibError as error:
+            self.show_error(error)
+
     async def _check_machine(self) -> None:
         await self.first_frame.wait()
         await self.load_engine()
         self.spawn(self.lab.episodes.close_abandoned())
         self.spawn(_import_on_thread("plotext"))
-        if not self.launch.playlist:
+        playing = self.launch.playlist or self.launch.tour
+        if not playing:
             from calibtui._tui.episode.tabs import tabs_of
 
             self.spawn(tabs_of(self).show_attached())
@@ -220,7 +247,7 @@ class CalibApp(BaseApp):
             self.sandbox_name = await self.lab.runs.sandbox_name()
         except CalibError:
             self.sandbox_name = "unavailable"
-            if not (self.launch.playlist or self.locked):  # those may need to run no code
+            if not (playing or self.locked):  # those may need to run no code
                 raise
 
 

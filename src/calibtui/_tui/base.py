@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -55,7 +55,7 @@ class Launch:
     playlist: tuple[str, ...] = ()  # episodes to play back, in place of opening the picker
     captions: Mapping[str, str] = field(default_factory=dict)  # what produced each of them
     sitting: tuple[Study, str] | None = None  # a study, and the person who is to sit it
-    presenting: bool = False
+    tour: bool = False
     temporary: bool = False  # the database goes when the app does, and nothing is remembered
 
 
@@ -83,6 +83,11 @@ def with_priority(binding: Binding) -> Binding:
     return replace(binding, priority=True)
 
 
+def grouped(purpose: str, bindings: Iterable[Binding]) -> list[Binding]:
+    """Put keys under a heading of their own in help."""
+    return [replace(binding, group=Binding.Group(purpose)) for binding in bindings]
+
+
 def left_right_keys(action: str, label: str, thing: str) -> list[Binding]:
     """Bind left and right, as one footer entry, ahead of any list that would scroll with them."""
     pair = (
@@ -96,6 +101,7 @@ class BaseApp(App[None]):
     """What screens and widgets may ask of the app. `CalibApp` adds the screens themselves."""
 
     sandbox_name = var("")
+    guide = var("")  # the tour's line, which takes the navigation bar's place
     lock_title = var("")  # names the participant while the rest of the app is closed to them
 
     def __init__(self, launch: Launch, frontend: Frontend) -> None:
@@ -103,7 +109,7 @@ class BaseApp(App[None]):
         self.stylesheet = Styles(variables=self.get_css_variables())
         self.launch = launch
         self.lab = Lab(launch.database, frontend, sandbox=launch.sandbox, pace=launch.pace)
-        self.lock_title = launch.sitting[1] if launch.sitting else ""
+        self.lock_title = "Study" if launch.sitting else ""
         self._lock_allows_editor = False
         self.preferences = load_preferences()
         self.base_urls: dict[str, str] = {}  # by provider, until the app closes
@@ -112,6 +118,9 @@ class BaseApp(App[None]):
         if launch.base_url:
             self.set_base_url((launch.model or "compat").partition("/")[0], launch.base_url)
         self.came_from = "picker"
+        self.captions = dict(launch.captions)
+        self.next_step: asyncio.Event | None = None  # which the tour waits for
+        self.closing = AsyncExitStack()
         self.first_frame = asyncio.Event()  # slow imports wait for it, even those on a thread
         self.failure: CalibError | None = None  # reported once the screen has been given back
         self._tasks: set[asyncio.Task[None]] = set()
@@ -130,8 +139,8 @@ class BaseApp(App[None]):
         """Show one of the screens in the navigation bar."""
         raise NotImplementedError
 
-    async def analyse(self, records: Scope) -> None:
-        """Show the analysis screen, on these records."""
+    async def analyse(self, records: Scope, participant: str = "") -> None:
+        """Show the analysis screen, on these records, and turn to any participant."""
         raise NotImplementedError
 
     async def open_study(self, file: Path) -> None:
@@ -163,7 +172,8 @@ class BaseApp(App[None]):
 
     def lock_for(self, study: Study, person: str) -> None:
         """Lock the app for a participant, and clear what was meant for the researcher."""
-        self.lock_title = f"Study · {person}"  # a study's name can give away its hypothesis
+        # A study's name can give away its hypothesis.
+        self.lock_title = f"Study · {person.removeprefix(HUMAN_PREFIX)}"
         self._lock_allows_editor = study.outside_editor
         self.clear_notifications()
         self._clipboard = ""
@@ -268,6 +278,7 @@ class BaseApp(App[None]):
             if isinstance(work, Coroutine):
                 work.close()
         try:
+            await self.closing.aclose()
             await self.lab.close()
         except CalibError as error:
             self.failure = self.failure or error

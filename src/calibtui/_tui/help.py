@@ -79,9 +79,10 @@ class KeyPalette(CommandPalette, BaseScreen[None]):
 
 
 def help_for(screen: Screen[Any]) -> Help:
-    """Build a screen's help, listing the keys that work now apart from its others."""
+    """Build a screen's help, with its keys by purpose. Those that do not work now are dim."""
     focused = screen.focused.ancestors_with_self if screen.focused else [screen, screen.app]
     meanings: dict[str, str] = {}
+    sections: dict[str, list[str]] = {}
     for node in sorted(focused, key=lambda node: node is not screen):
         for kind in type(node).__mro__:
             for binding in Binding.make_bindings(vars(kind).get("BINDINGS", ())):
@@ -89,26 +90,36 @@ def help_for(screen: Screen[Any]) -> Help:
                 action = binding.action.partition("(")[0]
                 closed = node is screen.app and (shut_out or not node.check_action(action, ()))
                 closed |= action == "own_editor" and not app_of(screen).allows_editor
-                if binding.id and binding.tooltip and not closed:
-                    meanings.setdefault(binding.tooltip, _key_of(screen.app, binding))
+                if binding.id and binding.tooltip and not (closed or binding.tooltip in meanings):
+                    meanings[binding.tooltip] = _key_of(screen.app, binding)
+                    sections.setdefault(_purpose(binding, node), []).append(binding.tooltip)
     working = {one.binding.tooltip for one in screen.active_bindings.values() if one.enabled}
-    sections = {
-        "## Keys": [meaning for meaning in meanings if meaning in working],
-        "## At other moments": [meaning for meaning in meanings if meaning not in working],
-    }
+    # First the groups in which something works now.
+    sections = dict(sorted(sections.items(), key=lambda one: working.isdisjoint(one[1])))
 
     def layout(width: int, palette: Palette) -> list[Text]:
         lines = _paragraphs(screen.HELP, width, palette) if screen.HELP else []
         for heading, listed in sections.items():
-            if listed:
-                lines += _paragraphs("\n" * bool(lines) + heading, width, palette)
-            for meaning in listed:
-                for index, line in enumerate(wrap(Text(meaning), width - _KEY_COLUMN)):
-                    lead = "" if index else meanings[meaning]
-                    lines.append(Text.assemble((f"{lead:<{_KEY_COLUMN}}", palette.primary), line))
+            lines += _paragraphs("\n" * bool(lines) + f"## {heading}", width, palette)
+            for meaning in sorted(listed, key=lambda one: one not in working):
+                now = meaning in working
+                words = Text(meaning) if now else Text(f"{meaning} (not now)", palette.muted)
+                for index, line in enumerate(wrap(words, width - _KEY_COLUMN)):
+                    lead = f"{'' if index else meanings[meaning]:<{_KEY_COLUMN}}"
+                    lines.append(
+                        Text.assemble((lead, palette.primary if now else palette.muted), line)
+                    )
         return lines if app_of(screen).locked else lines + _paragraphs(_WORDS, width, palette)
 
     return Help("Help", layout)
+
+
+def _purpose(binding: Binding, node: DOMNode) -> str:
+    if binding.group:
+        return binding.group.description
+    if node is node.app:
+        return "Go to" if binding.action.startswith(("go(", "test_yourself")) else "Anywhere"
+    return "On this screen" if isinstance(node, Screen) else "Move and select"
 
 
 def _key_of(app: App[Any], binding: Binding) -> str:

@@ -221,7 +221,7 @@ def test_a_sheet_keeps_its_cells(cells, separator, quoting):
 @quick
 @given(st.integers(0, 10**6), st.integers(1, 255), st.booleans())
 def test_a_damaged_bundle_is_refused_or_is_read_unchanged(place, bits, cut_short):
-    path = ROOT / "sessions" / "3-pennies.calib"
+    path = ROOT / "sessions" / "2-model.calib"
     data = bytearray(path.read_bytes())
     place %= len(data)
     data[place] ^= bits

@@ -37,13 +37,13 @@ async def test_practice_earns_nothing_and_accuracy_can_be_paid_for(laptop):
     assert await paid(here, accuracy_share=0.5) == {"shirks": 5, "tries": 5.56}
 
 
-async def test_an_onlooker_is_paid_for_first_answers_and_a_contractor_is_not_scored(laptop):
+async def test_an_onlooker_is_paid_for_first_answers_and_a_contractor_for_profit(laptop):
     here = laptop()
     await here.run_model()
     plan = study(role="forecaster", model=MODEL, model_number="revise")
     await here.sit(plan, "p1", Person(says=lambda n, asked: 1 if "now seen" in asked.text else 0.5))
     await here.sit(study(name="deal", role="contractor", contracts=2), "p2")
-    assert await paid(here, accuracy_share=0.5) == {"p1": 7.5, "p2": None}
+    assert await paid(here, accuracy_share=0.5) == {"p1": 7.5, "p2": 10}
 
 
 async def test_a_phases_share_does_not_depend_on_how_long_the_episode_ran(laptop):

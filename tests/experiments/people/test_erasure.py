@@ -24,7 +24,7 @@ from calibtui._store.history import Note, set_note
 from calibtui._tasks.catalog import load_tasks
 
 WHO = "human/zqxperson"
-ELSEWHERE = (*erasure.OF_MODELS, "freezes", "corrections")  # see test_freezes.py
+ELSEWHERE = (*erasure.OF_MODELS, "freezes", "corrections", "identities")  # tested with those
 ABOUT = '[[background]]\nquestion = "Your job?"\n'
 
 

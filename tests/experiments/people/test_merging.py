@@ -24,7 +24,7 @@ from calibtui._store.history import Note, read_note, set_note
 from calibtui._store.merging import Merged
 
 # These are merged in tests/runs/corrections_and_freezes.
-ELSEWHERE = ("studies", "study_jobs", "predictions", "freezes", "corrections")
+ELSEWHERE = ("studies", "study_jobs", "predictions", "freezes", "corrections", "identities")
 ABOUT = '[[background]]\nquestion = "Your job?"\n'
 
 

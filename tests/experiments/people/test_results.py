@@ -32,15 +32,15 @@ async def test_a_person_gets_a_group_for_each_role_and_phase(laptop):
     assert await own_results(here.store, "nobody", None) == []
 
 
-async def test_a_persons_conditions_are_apart_and_their_names_kept_from_them(laptop):
+async def test_a_persons_conditions_are_apart(laptop):
     here = laptop()
     person = Person(says=lambda riddle, prompt: 0.1 if person.item.number <= 2 else 0.9)
     await here.sit(study(TWO_CONDITIONS, phases="post", assign="number"), "p2", person)
 
-    for blind, names in ((False, ("pilot, wary", "pilot, bold")), (True, ("Part 1", "Part 2"))):
-        found = await own_results(here.store, "p2", "pilot", blind=blind)
-        assert [one.title for one in found] == [f"{name} · After you answered" for name in names]
-        assert [one.group.summary.confidence for one in found] == pytest.approx([0.1, 0.9])
+    found = await own_results(here.store, "p2", "pilot")
+    titles = [f"pilot, {name} · After you answered" for name in ("wary", "bold")]
+    assert [one.title for one in found] == titles
+    assert [one.group.summary.confidence for one in found] == pytest.approx([0.1, 0.9])
 
 
 async def test_a_contractor_gets_results_too(laptop):

@@ -43,10 +43,17 @@ async def test_a_sitting_runs_in_order_and_stores_what_happened(bench, full):
     host = ScriptedHost(lambda item: "Answer: 42" if "+ 42" in item.brief.prompt else "Answer: b")
     ending = await sit(bench.runner, full, "P01", host)
 
-    assert (ending.completed, ending.results, ending.already) == (True, True, False)
+    assert (ending.completed, ending.already) == (True, False)
     assert [page.title for page in host.of_type(Page) if page.title != "Before you go on"] == [
         *("Consent", "Instructions", "About you, 1 of 2", "About you, 2 of 2", "Instructions"),
-        *("Practice", "Practice is over", "Instructions", "How it went", "Thank you"),
+        *(
+            "Practice",
+            "Practice is over",
+            "Instructions",
+            "How it went",
+            "How you did",
+            "Thank you",
+        ),
     ]
     assert bench.rows("SELECT kind, feedback, seconds, knew_task, passed FROM items") == [
         ("practice", "each", 2, None, None),
@@ -65,7 +72,7 @@ async def test_a_sitting_runs_in_order_and_stores_what_happened(bench, full):
 
     again = ScriptedHost()
     assert (await sit(bench.runner, full, "p 01", again)).already
-    assert again.log == []
+    assert [page.title for page in again.log] == ["How you did"]
 
 
 async def test_declining_stores_nothing(bench, full):
@@ -207,8 +214,8 @@ async def test_the_quick_test_draws_unseen_questions_and_marks_the_rest(bench, t
     assert bench.rows("SELECT count(*), sum(saw_task) FROM forecasts") == [(8, 2)]
 
     await sit_until_it_quits(bench.runner, QUICK_TEST, "me", ScriptedHost(quit_at=0))
-    tiers = {task.id: task.tier for task in load_tasks("prints").tasks}
-    drawn = bench.rows("SELECT task FROM items WHERE task_set = 'prints'")
+    tiers = {task.id: task.tier for task in load_tasks("everyday").tasks}
+    drawn = bench.rows("SELECT task FROM items WHERE task_set = 'everyday'")
     assert sorted(Counter(tiers[task] for (task,) in drawn).values()) == [3, 3, 4]
 
 

@@ -98,6 +98,8 @@ def one_of_two_frozen(calibtui):
 async def test_the_filter_dialog_turns_to_a_freeze(one_of_two_frozen):
     async with running_app() as app:
         await app.press("f5")
+        await app.see("Is it calibrated?")
+        await app.press("tab")
         await app.see("who0", "who2")
         await app.press("slash")
         await app.see("none ticked means all")

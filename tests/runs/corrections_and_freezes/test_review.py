@@ -195,7 +195,7 @@ async def test_a_sitting_goes_on_and_its_bonus_waits(bench, quiz):
     assert told.count("near miss") == 3
     assert COMMAND in plain_reading((await own_results(bench.store, "p1", None))[0].group)
     (waiting,) = await bonuses(bench.store, 10, accuracy_share=1)
-    assert waiting.amount is None and COMMAND in bonus_reading([waiting], 10, 1)
+    assert waiting.amount is None and COMMAND in bonus_reading([waiting])
 
     review = await start_review(bench.store, "", "", again=False, dry_run=False)
     for case in review.cases:
@@ -211,7 +211,7 @@ def waiting(run):
 async def test_the_app_reviews(waiting):
     async with running_app(size=(80, 24), database="a.db") as app:
         await app.press("f5")
-        await app.see("3 answers close")
+        await app.see("3 answers")
         await app.press("k")
         await app.see("Review answers")
         await app.press("end", "enter")

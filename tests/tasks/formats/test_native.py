@@ -283,7 +283,7 @@ def test_too_many_files(mine, monkeypatch):
         ("medum", "Did you mean medium?"),
         ("mine/duoble.toml", "Did you mean mine/double.toml?"),
         ("easy/uphill", "Give the set easy, and choose uphill"),
-        ("", "such as prints"),
+        ("", "such as everyday"),
         ("a\0b", "no task set"),
         ("x" * 5000, "no task set"),
     ],

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from statistics import fmean
+from typing import Literal
 
 from calibtui._analysis.figure import Axis, Mark, Plot, Series, Tone, probability_axis
 from calibtui._analysis.panel import Answer, Row, Styled, Table
@@ -102,7 +103,10 @@ def comparison_figure(sides: Mapping[str, Sequence[Event]], last_step: int, curs
 def _stated(name: str, events: Sequence[Event], tone: Tone, marker: str = "") -> Series:
     said = [one for one in own_forecasts(events) if one.probability is not None]
     steps, chances = [one.step for one in said], [one.probability or 0.0 for one in said]
-    return Series(name, steps, chances, "line and points", tone=tone, marker=marker)
+    # With no MID, a line would claim to know what came between.
+    joined = any(one.phase == "mid" for one in said)
+    kind: Literal["points", "line and points"] = "line and points" if joined else "points"
+    return Series(name, steps, chances, kind, tone=tone, marker=marker)
 
 
 def _by_step(series: Sequence[Series], last_step: int, marks: Sequence[Mark]) -> Plot:

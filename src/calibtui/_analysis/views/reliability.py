@@ -8,20 +8,22 @@ from typing import TYPE_CHECKING
 from calibtui._analysis.figure import Axis, Plot, Series, Tone, probability_axis
 from calibtui._analysis.panel import Row, Styled, Table
 from calibtui._analysis.wording import bin_name, rate_span
-from calibtui._core.text import percent
+from calibtui._core.text import percent, stated_percent
 
 if TYPE_CHECKING:
     from calibtui._stats.calibration import Bin
 
 
-def reliability_plot(series: Sequence[Series]) -> Plot:
-    """Set series on the axes that every reliability diagram has."""
+def reliability_plot(series: Sequence[Series], histogram: Sequence[int]) -> Plot:
+    """Set one forecaster's series on the axes that every reliability diagram has."""
     x, y = probability_axis("stated confidence"), probability_axis("pass rate")
-    return Plot(x, y, series, diagonal=True)
+    return Plot(x, y, series, diagonal=True, sides=("too modest", "too sure"), histogram=histogram)
 
 
-def reliability_figure(bins: Sequence[Bin], highlight: Bin | None = None) -> Plot:
-    """Chart one forecaster: a mark, a 95% interval and a count for each bin that has forecasts."""
+def reliability_figure(
+    bins: Sequence[Bin], histogram: Sequence[int] = (), highlight: Bin | None = None
+) -> Plot:
+    """Chart a mark, a 95% interval and a count for each bin."""
 
     def marks(chosen: Sequence[Bin], tone: Tone, marker: str) -> Series:
         return Series(
@@ -35,7 +37,7 @@ def reliability_figure(bins: Sequence[Bin], highlight: Bin | None = None) -> Plo
         )
 
     lit, rest = ([one for one in bins if (one == highlight) is wanted] for wanted in (True, False))
-    return reliability_plot([marks(lit, "notable", "◉"), marks(rest, "stated", "●")])
+    return reliability_plot([marks(lit, "notable", "◆"), marks(rest, "stated", "")], histogram)
 
 
 def yes_no_figure(bins: Sequence[Bin]) -> Plot:
@@ -57,7 +59,7 @@ def yes_no_figure(bins: Sequence[Bin]) -> Plot:
 def bin_table(bins: Sequence[Bin], *, means: bool = True) -> Table:
     rows = [
         [
-            bin_label(one),
+            extent(one.low, one.high),
             f"{one.episodes:,}",
             *[percent(one.confidence)] * means,
             percent(one.accuracy),
@@ -66,6 +68,11 @@ def bin_table(bins: Sequence[Bin], *, means: bool = True) -> Table:
         for one in bins
     ]
     return Table(["said", "n", *["mean"] * means, "passed", "95% CI"], list(map(Row, rows)), 0)
+
+
+def extent(lowest: float, highest: float) -> str:
+    low, high = stated_percent(lowest), stated_percent(highest)
+    return high if low == high else f"{low.removesuffix('%')}–{high}"
 
 
 def bin_label(found: Bin) -> str:

@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from calibtui._analysis.figure import Plot
-from calibtui._analysis.panel import Row, Styled, Table
+from calibtui._analysis.panel import Answer, Row, Styled, Table
 from calibtui._analysis.views.reliability import reliability_figure, yes_no_figure
 from calibtui._analysis.wording import NONE, decimal, gap, level_verdict, score, span
 from calibtui._core.text import counted, percent
-from calibtui._forecasts.groups import Group
+from calibtui._forecasts.groups import Group, title_of
+from calibtui._forecasts.tally import caveats
 
 if TYPE_CHECKING:
     from calibtui._stats.summary import Summary
@@ -89,7 +90,23 @@ def figures_table(group: Group) -> Table:
 
 def group_figure(group: Group) -> Plot:
     """Chart the reliability diagram, or the four counts of yes/no judgements."""
-    return (yes_no_figure if group.binary else reliability_figure)(group.summary.bins)
+    summary = group.summary
+    if group.binary:
+        return yes_no_figure(summary.bins)
+    return reliability_figure(summary.drawn_bins, summary.histogram)
+
+
+def group_answer(group: Group, aside: str) -> Answer:
+    """Say in plain words how one participant did, beside their diagram."""
+    summary, facts = group.summary, ""
+    if summary.n and not group.binary:
+        facts = (
+            f"Said {percent(summary.confidence)} on average, and passed "
+            f"{percent(summary.accuracy)} of {counted(summary.n, 'episode')}. "
+        )
+    notes = [*caveats(group), *filter(None, [aside])]
+    title = title_of(group.keys)
+    return Answer(group_figure(group), Table(), facts + reading(group), notes, title=title)
 
 
 def groups_table(groups: Sequence[Group]) -> Table:

@@ -17,7 +17,7 @@ from calibtui._core.condition import (
     estimator_of,
     variant_for,
 )
-from calibtui._core.episode import HUMAN_PREFIX, Purpose
+from calibtui._core.episode import HUMAN_PREFIX, Purpose, is_human
 from calibtui._core.errors import InputError
 from calibtui._core.events import Timing
 from calibtui._core.text import one_line
@@ -48,6 +48,7 @@ class ImportOptions(NamedTuple):
     phase: Phase | None = None
     sheet: str = ""
     estimator: str = ""
+    people: bool = False
 
 
 def _one_of(choices: Any, default: object) -> Callable[[str], object]:
@@ -122,8 +123,8 @@ def read_rows(
         # As psychologists write it. Elsewhere an error is the harness's, and is no failure.
         columns["correct"] = [{"error": "fail"}.get(one, one) for one in columns["correct"]]
         notes.append("Every outcome is Correct or Error, so Error is read as a wrong answer.")
-    if "role" in found:  # the export of people's forecasts, which leaves out their prefix
-        people = set(columns["participant"])
+    if options.people or "role" in found:  # the export of people's forecasts has no prefix
+        people = {one for one in columns["participant"] if one and not is_human(one)}
         for field in ("participant", "solver"):
             columns[field] = [HUMAN_PREFIX * (one in people) + one for one in columns[field]]
     who = columns["participant"]

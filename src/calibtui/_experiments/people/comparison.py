@@ -108,6 +108,7 @@ def compare_rows(
         if not (is_human(row.participant) or row.observer or withheld(row))
         and row.probability is not None
     ]
+    people = _with_digests(people, models)
     apart: dict[tuple[str, ...], list[Observation]] = defaultdict(list)
     for row in people:
         apart[() if pooled else conditions.of(row)].append(row)
@@ -135,9 +136,21 @@ def compare_rows(
     )
 
 
+def _with_digests(people: Rows, models: Rows) -> list[Observation]:
+    """A table names a task and no more. Take it for the models' task of that name, if just one."""
+    digests = defaultdict(set)
+    for row in models:
+        digests[row.task_set, row.task].add(_task(row))
+    only = {name: found.pop() for name, found in digests.items() if len(found) == 1}
+    return [
+        row if row.task_hash else row._replace(task_hash=only.get((row.task_set, row.task), ""))
+        for row in people
+    ]
+
+
 def _inattentive(sittings: Iterable[SittingRow]) -> dict[str, str]:
-    """The person in each sitting that has a failed attention check."""
-    return {one.id: one.person for one in sittings if False in (i.passed for i in one.items)}
+    """The person in each sitting that has a failed attention or comprehension check."""
+    return {one.id: one.person for one in sittings if one.checks_failed}
 
 
 def _reason_to_leave_out(row: Observation, inattentive: Mapping[str, str]) -> str:

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from calibtui._core.episode import new_id, now
+from calibtui._core.episode import HUMAN_PREFIX, is_simulated, new_id, now
 from calibtui._core.errors import InputError
 from calibtui._experiments.games.dealing import GameSetup, new_match
 from calibtui._experiments.people.materials import ItemSource, Materials, gather
@@ -22,6 +22,26 @@ async def check(runner: Runner, study: Study, person: str) -> None:
     study, _, sitting = await find(runner, study, person)
     if sitting is None:
         await gather(runner, study, to_deal=True)
+
+
+async def check_for_browsers(runner: Runner, study: Study) -> None:
+    """Refuse a study that would have strangers run code, or spend money without a cap."""
+    if study.live and not is_simulated(study.model):
+        raise InputError(
+            f"In a browser, anyone with the link could set {study.model} running",
+            "Run it first with `calibtui run`, and take live out of the protocol.",
+        )
+    study, materials, _ = await find(runner, study, f"{HUMAN_PREFIX}{new_id()}0")
+    usable = await gather(runner, study, to_deal=True)
+    dealt = [(one.task, one.task_hash) for one in (*usable.practice, *usable.items)]
+    tasks = [usable.tasks[key][0] for key in dealt if key in usable.tasks]
+    tasks += materials.adaptive.tasks if materials.adaptive else ()
+    code = next((task for task in tasks if task.kind != "question"), None)
+    if code and study.role != "forecaster":
+        raise InputError(
+            f"{code.name} is a {code.kind} task, and in a browser people answer only questions",
+            "Use a set such as everyday, or run this one with `calibtui human`.",
+        )
 
 
 async def find(

@@ -1,7 +1,8 @@
-"""People's forecasts as tidy rows, with nothing that they typed and no time of day."""
+"""People's forecasts as tidy rows, with no id, free text or time of day."""
 
 import asyncio
 import io
+import re
 import secrets
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -20,13 +21,15 @@ from calibtui._store.store import Store
 
 ExportRow = dict[str, str | float | bool | None]
 
+_LETTER_OR_NUMBER = re.compile(r"[A-Za-z]?|[-+−]?\d{0,7}([.,]\d{1,6})?")
+
 COLUMNS = (
     *("person", "study", "sitting", "role", "rotation", "finished", "checks_passed"),
     *("checks_failed", "position", "practice", "condition", "feedback", "time_limit", "settings"),
     *("task_set", "task", "task_hash", "kind", "tier", "domain", "solver", "episode", "labels"),
     *("phase", "step", "timing", "asked", "probability", "outcome", "reason", "response_seconds"),
     *("item_seconds", "pauses", "paused_seconds", "saw_task", "knew_task", "saw_outcome"),
-    *("saw_numbers", "accepted", "payoff"),
+    *("saw_numbers", "accepted", "payoff", "answer"),
 )
 
 
@@ -37,11 +40,16 @@ async def export_people(
     *,
     keep_ids: bool = False,
     background: bool = False,
+    typed: bool = False,
 ) -> str:
-    """`background` adds the answers that were picked from choices, and never a typed one."""
+    """`background` adds those answers that are choices or numbers, and never free text.
+
+    A wrong answer in words could hold anything, so it is given only with `typed`.
+    """
     sittings = await sittings_in(store, study)
     frame = await load_frame(store)
     decisions = await store.read(people_queries.contract_decisions)
+    replies = await store.read(people_queries.replies_to_questions)
     answers = await store.read(people_queries.closed_answers) if background else []
 
     def text() -> str:
@@ -49,7 +57,7 @@ async def export_people(
         wanted = frame.where(lambda r: is_human(r.participant) and (not study or r.sitting in ids))
         chosen = frame.take(wanted).observations()
         extra, about = _background([answer for answer in answers if answer[0] in ids])
-        rows = _rows(chosen, sittings, decisions, about, keep_ids=keep_ids)
+        rows = _rows(chosen, sittings, decisions, replies, about, keep_ids=keep_ids, typed=typed)
         out = io.StringIO()
         write_rows(out, form, [*COLUMNS, *extra], rows)
         return out.getvalue()
@@ -61,9 +69,11 @@ def _rows(
     found: Sequence[Observation],
     sittings: Sequence[SittingRow],
     decisions: Mapping[str, tuple[bool | None, float, float | None]],
+    replies: Mapping[str, str],
     about: Mapping[str, ExportRow],
     *,
     keep_ids: bool,
+    typed: bool,
 ) -> list[ExportRow]:
     people = {name for row in found for name in (row.participant, row.solver) if is_human(name)}
     names = {name: name.removeprefix(HUMAN_PREFIX) for name in people}
@@ -85,6 +95,10 @@ def _rows(
         row |= of_item.get((one.sitting, one.task if contract else one.episode), {})
         if contract:
             row["accepted"], row["payoff"], row["response_seconds"] = decisions[one.episode]
+        if not one.observer and one.episode in replies:
+            answer = replies[one.episode].removeprefix("Answer: ")
+            safe = typed or one.outcome == "pass" or _LETTER_OR_NUMBER.fullmatch(answer)
+            row["answer"] = answer if safe else "[typed]"
         row["person"] = names[one.participant]
         row["solver"] = names.get(one.solver, one.solver)
         row["episode"] = episodes.get(one.episode, one.episode)
@@ -131,7 +145,7 @@ def _of_sitting(sitting: SittingRow, number: int) -> ExportRow:
         "rotation": sitting.rotation,
         "finished": sitting.finished is not None,
         "checks_passed": checks.count(True),
-        "checks_failed": checks.count(False),
+        "checks_failed": sitting.checks_failed,
     }
 
 

@@ -5,7 +5,7 @@ host can show all that it is given. `LiveItem` is the one place that decides wha
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from msgspec import Struct
@@ -16,7 +16,8 @@ from calibtui._core.episode import Episode, is_simulated
 from calibtui._core.events import Acted, Event, Forecast
 from calibtui._core.games import Scoreboard
 from calibtui._core.messages import Fragment, Retry
-from calibtui._core.timeline import steps_taken
+from calibtui._core.text import stated_percent
+from calibtui._core.timeline import last_step, steps_taken
 from calibtui._core.visibility import Sight, as_seen
 from calibtui._episodes.signals import Acting, Asking, Grading, Notice, RunningTool, Signal
 from calibtui._experiments.people.study import Arm, Role
@@ -28,6 +29,22 @@ from calibtui._tasks.prompt import statement
 from calibtui._tasks.task import SOLUTION_FILE, Task
 
 
+class Said(Struct, frozen=True):
+    probability: float
+    right: bool | None  # None if it was never put to the test
+
+
+class Verdict(Struct, frozen=True):
+    label: str
+    own: Said
+    rival: Said | None = None
+
+
+class Recap(Struct, frozen=True):
+    headline: str
+    rows: tuple[Verdict, ...]
+
+
 class Page(Struct, frozen=True):
     """Something to read or to answer, off the clock: consent, instructions, a question."""
 
@@ -35,6 +52,9 @@ class Page(Struct, frozen=True):
     text: str
     choices: tuple[str, ...] = ()  # one of these is the answer
     wants_text: bool = False  # or a typed line is; with neither, the page is only read
+    numeric: bool = False  # that line should be a number
+    problem: str = ""  # with the answer before
+    recap: Recap | None = None
 
 
 class PageAnswer(Struct, frozen=True):
@@ -66,6 +86,8 @@ class Item(Struct, frozen=True, kw_only=True):
     scoreboard: Scoreboard | None = None  # a contractor's game so far
     time_used: float = 0.0  # working time before the sitting was last left
     draft: str = ""  # the text of the last Draft
+    covered: bool = False  # until work is asked for, the task may be seen only in a preview
+    pauses_left: int | None = None  # None is any number
 
 
 class Draft(Struct, frozen=True):
@@ -112,6 +134,18 @@ def brief_of(task: Task) -> Brief:
     )
 
 
+def with_scale(prompt: Prompt, brief: Brief, reply: str | None) -> Prompt:
+    """Start a solver's scale at 50% on two choices, unless their `reply` chose neither."""
+    return replace(prompt, lowest=50) if len(brief.choices) == 2 and reply != "" else prompt
+
+
+def you_said(events: Sequence[Event]) -> str:
+    """Remind a person of their own numbers, among events that have been through `as_seen`."""
+    own = [one for one in events if isinstance(one, Forecast) and one.sitting]
+    numbers = [stated_percent(one.probability) for one in own if one.probability is not None]
+    return f"You said {', then '.join(numbers)}." if numbers else ""
+
+
 @dataclass
 class LiveItem:
     """An item in progress. It filters what the host is sent, and keeps the clock and the draft."""
@@ -123,6 +157,7 @@ class LiveItem:
     role: Role
     number: int
     total: int
+    max_pauses: int | None = None
     seconds: float = 0.0  # working time in confirmed answers
     _attempting: float = 0.0  # the part of it that a time limit counts: no confidence question
     _unconfirmed: float = 0.0  # spent on the open question before the sitting was left
@@ -130,6 +165,9 @@ class LiveItem:
     _working: bool = False
     _solver_is_asked: bool = False
     _simulated: bool = False
+    _brief: Brief = field(init=False)
+    _reply: str | None = None
+    _covered: bool = False
 
     @property
     def practice(self) -> bool:
@@ -170,7 +208,14 @@ class LiveItem:
         self.seconds = deciding + sum(map(_seconds_in, seen))
         self._attempting = sum(_seconds_in(one) for one in seen if isinstance(one, Acted))
         self._unconfirmed = max(self.planned.seconds - self.seconds, 0)
-        self._step = steps_taken(events)
+        self._step, self._brief, last = steps_taken(events), brief, last_step(events)
+        self._reply = last.reply.message.text if last else None
+        asked = bool(deciding) or any(isinstance(one, Forecast | Acted) for one in seen)
+        previewed = "pre" in self.arm.phases and self.planned.kind != "check"
+        self._covered = bool(self.arm.preview) and previewed and not asked
+        pauses_left = self.max_pauses
+        if pauses_left is not None:
+            pauses_left -= await self.store.read(people.pauses_taken, self.planned.sitting)
         item = Item(
             id=self.planned.position,
             role=self.role,
@@ -183,6 +228,8 @@ class LiveItem:
             scoreboard=scoreboard,
             time_used=self.seconds + self._unconfirmed,
             draft=await self.store.read(people.draft_of, self.planned, self._step),
+            covered=self._covered,
+            pauses_left=pauses_left,
         )
         self.host.begin(item)
 
@@ -208,7 +255,14 @@ class LiveItem:
 
     async def ask(self, prompt: Prompt) -> Response:
         """Ask through the host, under any time limit, and count the time taken."""
-        self._working = prompt.wants == "work"
+        if self._covered and (left := (self.arm.preview or 0) - self._unconfirmed) > 0:
+            self._unconfirmed += max(
+                (await self.host.ask(Prompt("preview", time_left=left))).seconds, left
+            )
+            await self.save(Draft(self.planned.position, "", self._unconfirmed))
+        self._covered, self._working = False, prompt.wants == "work"
+        if self.role != "forecaster":
+            prompt = with_scale(prompt, self._brief, self._reply)
         if (limit := self.planned.time_limit) is not None and prompt.phase != "post":
             used = self._attempting + self._unconfirmed * self._working
             prompt = replace(prompt, time_left=max(limit - used, 0.0))
@@ -217,6 +271,7 @@ class LiveItem:
         self.seconds += seconds
         self._attempting += seconds * self._working
         self._step += self._working
+        self._reply = response.text if self._working else self._reply
         self._working = False
         return replace(response, seconds=seconds)
 

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from calibtui._core.errors import InputError, did_you_mean
-from calibtui._experiments.people.study import Arm
+from calibtui._experiments.people.study import EFFORT_PAYS_FROM, Arm
 from calibtui._forecasts.loading import load_frame
 from calibtui._store import people
 from calibtui._store.observations import Observation
@@ -65,15 +65,14 @@ def _progress(sitting: SittingRow, game_seconds: float) -> Progress:
         done=sum(item.finished is not None for item in items),
         total=len(items),
         checks_passed=checks.count(True),
-        checks_failed=checks.count(False),
-        checks_total=len(checks),
+        checks_failed=sitting.checks_failed,
+        checks_total=len(checks) + sitting.misunderstood,
         working_seconds=sum(item.seconds for item in items if not item.match) + game_seconds,
         last_seen=sitting.last_seen,
         finished=sitting.finished is not None,
     )
 
 
-EFFORT_PAYS_FROM = 0.5  # the accuracy share at which trying always beats failing on purpose
 _NEUTRAL = 0.75  # what saying 50% earns, whatever happens
 
 
@@ -85,31 +84,37 @@ class Bonus(Struct, frozen=True, kw_only=True):
     done: int
     missing: int = 0  # paid questions on finished items that have no answer
     waiting: int = 0  # answers that wait for a review; no amount is given until then
-    score: float | None = None  # 0..1; None for a contractor, whom the game itself pays
+    score: float | None = None  # 0..1; for a contractor, from the worst profit to the best
     accuracy: float | None = None  # passes over all items; a solver's only
     amount: float | None = None
     checks_failed: int = 0  # changes nothing here
+    maximum: float = 0.0
+    accuracy_share: float = 0.0
 
 
 class _Settings(Struct):
     conditions: tuple[Arm, ...] = (Arm(),)
+    bonus: float | None = None
+    accuracy_share: float = EFFORT_PAYS_FROM
 
 
-def check_bonus_terms(maximum: float, accuracy_share: float) -> None:
-    if not 0 < maximum < math.inf:
+def check_bonus_terms(maximum: float | None, accuracy_share: float) -> None:
+    if maximum is not None and not 0 < maximum < math.inf:
         raise InputError(f"The maximum bonus cannot be {maximum:g}", "Give an amount above zero.")
     if not 0 <= accuracy_share <= 1:
         raise InputError(f"The accuracy share cannot be {accuracy_share:g}", "Use 0 to 1.")
 
 
 async def bonuses(
-    store: Store, maximum: float, study: str | None = None, *, accuracy_share: float
+    store: Store, maximum: float | None, study: str | None = None, *, accuracy_share: float
 ) -> list[Bonus]:
     """Work out each sitting's bonus, under which stating what one believes earns the most.
 
     A forecast earns 1 − (p − outcome)², which is never below the 0 that a missing one earns. Each
     item and each phase has a share that is fixed beforehand: weights that depended on how an
     episode turned out, as a mean over its MID forecasts would, reward shading a forecast.
+
+    The terms that a protocol showed to its people stand over those given here.
     """
     check_bonus_terms(maximum, accuracy_share)
     sittings = await sittings_in(store, study)
@@ -118,15 +123,29 @@ async def bonuses(
     paid = frame.where(lambda row: row.sitting and row.asked and row.timing == "scheduled")
     for row in frame.take(paid).observations():
         rows[row.sitting, row.episode].append(row)
-    return [_bonus(sitting, rows, maximum, accuracy_share) for sitting in sittings]
+    contracts = await store.read(people.contract_terms)
+    return [
+        _bonus(sitting, rows, contracts.get(sitting.id, []), maximum, accuracy_share)
+        for sitting in sittings
+    ]
 
 
 def _bonus(
     sitting: SittingRow,
     rows: Mapping[tuple[str, str], Sequence[Observation]],
-    maximum: float,
+    contracts: Sequence[tuple[float, float, float | None]],
+    maximum: float | None,
     accuracy_share: float,
 ) -> Bonus:
+    settings, solving = (
+        msgspec.json.decode(sitting.settings, type=_Settings),
+        sitting.role == "solver",
+    )
+    if settings.bonus is not None:
+        maximum, accuracy_share = settings.bonus, settings.accuracy_share
+    if maximum is None:
+        raise InputError(f"The study {sitting.study} sets no bonus", "Give the most with --max.")
+    share = accuracy_share if solving else 0.0
     items = [item for item in sitting.items if item.kind == "item"]
     done = [item for item in items if item.finished]
     bonus = Bonus(
@@ -136,20 +155,24 @@ def _bonus(
         items=len(items),
         done=len(done),
         waiting=sum(item.outcome == "ungraded" for item in done),
-        checks_failed=[item.passed for item in sitting.items].count(False),
+        checks_failed=sitting.checks_failed,
+        maximum=maximum,
+        accuracy_share=share,
     )
-    # Declining a contract escapes its score, so no scoring rule is proper there.
-    if sitting.role == "contractor" or not items or bonus.waiting:
+    if not items or bonus.waiting:
         return bonus
-    solving = sitting.role == "solver"
-    arms = {a.name: a for a in msgspec.json.decode(sitting.settings, type=_Settings).conditions}
+    # Declining a contract escapes any score of its forecast, so pay follows profit alone.
+    if sitting.role == "contractor":
+        above_worst = sum(payoff + cost for _, cost, payoff in contracts if payoff is not None)
+        score = above_worst / sum(reward + cost for reward, cost, _ in contracts)
+        return msgspec.structs.replace(bonus, score=score, amount=round(maximum * score, 2))
+    arms = {arm.name: arm for arm in settings.conditions}
     earned = [
         _earnings(item, arms[item.condition], rows.get((sitting.id, item.episode), ()), solving)
         for item in done
     ]
     score = sum(fmean(one or 0.0 for one in shares) for shares in earned) / len(items)
     accuracy = sum(item.outcome == "pass" for item in done) / len(items)
-    share = accuracy_share if solving else 0.0
     return msgspec.structs.replace(
         bonus,
         missing=sum(shares.count(None) for shares in earned),

@@ -25,19 +25,21 @@ from calibtui._tasks.generators.sets import GENERATORS
 
 __all__ = ["QUICK_TEST", "Study", "load_study", "study_from_options"]
 
-# One question an item: a snippet is solved while it is read, so PRE would only repeat POST.
+# A question is solved while it is read, so PRE would only repeat POST.
 QUICK_TEST = Study(
     name="quick-test",
-    tasks="prints",
+    tasks="everyday",
     limit=10,
     instructions=(
-        "Ten short Python programs, at about half a minute each. Type what each one prints, "
-        "without running it. Then say how likely it is that you are right, from 0 to 100%.\n\n"
+        "Ten questions, with two choices each. Pick one, then say how likely it is that you are "
+        "right, from 50% (a guess) to 100% (certain). At the end you meet a real model's answers."
+        "\n\n"
         "The aim is not to be right every time. It is to know when you are."
     ),
     conditions=(Arm(phases=("post",), feedback="each", show_key=True),),
     locked=False,
     repeatable=True,
+    rival="everyday",
 )
 
 _Count = Annotated[int, Meta(ge=1, le=100_000)]
@@ -49,15 +51,24 @@ _ARM_KEYS = types_of(Arm, but=("name", "instructions")) | {
     "mid_every": _Count,
     "max_steps": _Count,
     "time_limit": Annotated[float, Meta(gt=0, le=100_000)],
+    "preview": Annotated[float, Meta(gt=0, le=3600)],
 }
 _RULE_KEYS = {"contracts": _Count, "reward": _Stake, "penalty": _Stake, "varied": bool}
-_NOT_KEYS = ("name", "background", "checks", "conditions", "rules", "repeatable", "family")
+_TABLES = ("background", "check", "comprehension", "condition")
+_NOT_KEYS = ("name", *_TABLES, "checks", "conditions", "rules", "repeatable", "rival", "family")
 _STUDY_KEYS = types_of(Study, but=_NOT_KEYS) | {
     "limit": _Count,
     "seed": Annotated[int, Meta(ge=0)],
     "practice": Annotated[int, Meta(ge=0, le=100_000)] | tuple[str, ...],
+    "bonus": _Stake,
+    "accuracy_share": Annotated[float, Meta(ge=0, le=1)],
+    "max_pauses": Annotated[int, Meta(ge=0, le=100_000)],
 }
-_KEYS = ("name", *_STUDY_KEYS, *_ARM_KEYS, *_RULE_KEYS, "background", "check", "condition")
+_KEYS = ("name", *_STUDY_KEYS, *_ARM_KEYS, *_RULE_KEYS, *_TABLES)
+_BACKGROUND_KEYS = types_of(Background, but=("question", "choices", "ends")) | {
+    "scale": Annotated[int, Meta(ge=2, le=11)],
+    "range": tuple[Annotated[float, Meta(ge=-1e12, le=1e12)], ...],
+}
 _OF_ROLES = {
     ("forecaster",): ("model", "live", "base_url", "episodes", "schedule", "model_number"),
     ("contractor",): ("contracts", "reward", "penalty", "varied"),
@@ -65,7 +76,8 @@ _OF_ROLES = {
         *("only", "limit", "phases", "mid", "mid_every", "variant", "feedback"),
         "ask_exposure",
     ),
-    ("solver",): ("time_limit",),
+    ("solver",): ("time_limit", "accuracy_share"),
+    ("solver", "contractor"): ("preview",),
 }
 
 
@@ -118,6 +130,7 @@ def _study(top: Section, name: str) -> Study:
         name=_name(top, "the study's name") if "name" in top else name,
         background=tuple(map(_background, _tables(top, "background"))),
         checks=tuple(map(_check, _tables(top, "check"))),
+        comprehension=tuple(map(_comprehension, _tables(top, "comprehension"))),
         conditions=arms,
         rules=Rules(**top.given(_RULE_KEYS)),
         **given,
@@ -149,6 +162,13 @@ def _refuse_clashes(top: Section, study: Study) -> None:
         top.required("tasks", "a bundled set's name, or a path")
         if study.role == "forecaster":
             top.required("model", "the model to forecast, or else a list of episodes")
+    for key in ("currency", "accuracy_share"):
+        if key in top and study.bonus is None:
+            raise top.error(key, "would go unused", "Give the largest bonus, as in bonus = 2.")
+    if study.completion_url and not re.fullmatch(r"https?://[!-~]+", study.completion_url):
+        raise top.error("completion_url", "is not a web address", "Begin it with https://.")
+    if len({one.question for one in study.comprehension}) < len(study.comprehension):
+        raise top.error("comprehension", "asks one question twice", "Remove one of them.")
     if study.practice_tasks and not study.practice:
         raise top.error("practice_tasks", "would go unused", "Say how many, as in practice = 2.")
     if study.role == "contractor" and study.practice and not study.practice_tasks:
@@ -185,12 +205,32 @@ def _arm(table: Section, base: Arm, role: str) -> Arm:
     arm = replace(base, **given)
     if role == "forecaster" and not arm.phases:
         raise table.error("phases", "leaves a forecaster nothing to do", "Name at least one.")
+    if "preview" in given and "pre" not in arm.phases:
+        raise table.error("preview", "comes before PRE, which is not asked", "Add pre to phases.")
     return arm
 
 
 def _background(table: Section) -> Background:
-    table.allow_only(("question", "choices"), "a background question")
-    return Background(table.required("question", "the words to show").strip(), _choices(table))
+    table.allow_only(("question", "choices", "ends", *_BACKGROUND_KEYS), "a background question")
+    question = table.required("question", "the words to show").strip()
+    asked = Background(
+        question, _choices(table), ends=_names(table, "ends"), **table.given(_BACKGROUND_KEYS)
+    )
+    if len(forms := [key for key in ("choices", "scale", "range") if key in table]) > 1:
+        raise table.error(forms[1], f"cannot go with {forms[0]}", "Remove one of them.")
+    if "ends" in table and not (asked.scale and len(asked.ends) == 2):
+        hint = 'Write scale = 7 and ends = ["Not at all", "Very"].'
+        raise table.error("ends", "must name the two ends of a scale", hint)
+    if "range" in table and not (len(asked.range) == 2 and asked.range[0] < asked.range[1]):
+        raise table.error("range", "must be the least and the most", "Write range = [18, 99].")
+    return asked
+
+
+def _comprehension(table: Section) -> Check:
+    table.allow_only(("question", "choices", "answer"), "a comprehension check")
+    if "choices" not in table:
+        raise table.error("choices", "is missing", "Give the answers to choose from.")
+    return _check(table)
 
 
 def _check(table: Section) -> Check:

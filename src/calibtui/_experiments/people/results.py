@@ -1,4 +1,4 @@
-"""A person's own figures, for the end of their sitting."""
+"""A person's own figures, for the researcher."""
 
 import asyncio
 from collections import defaultdict
@@ -38,23 +38,18 @@ class Result(NamedTuple):
     group: Group
 
 
-async def own_results(
-    store: Store, person: str, study: str | None, *, blind: bool = False
-) -> list[Result]:
-    """One for each condition, role and phase. Practice is left out.
-
-    `blind` numbers the conditions, since a name such as "control" would give the design away.
-    """
+async def own_results(store: Store, person: str, study: str | None) -> list[Result]:
+    """One for each condition, role and phase. Practice is left out."""
     name = person_name(person)
     sittings = [one for one in await sittings_in(store, study) if one.person == name]
     ids = {one.id for one in sittings}
     frame = await load_frame(store, participant=name)
     frame = frame.take(frame.has("sitting", ids)) if study else frame
     counted = frame.counted(("contract", "revised", "seen"))
-    return await asyncio.to_thread(_results, counted, sittings, blind)
+    return await asyncio.to_thread(_results, counted, sittings)
 
 
-def _results(frame: "Frame", sittings: Sequence[SittingRow], blind: bool) -> list[Result]:
+def _results(frame: "Frame", sittings: Sequence[SittingRow]) -> list[Result]:
     import numpy as np
 
     conditions, under = Conditions(sittings), defaultdict(list)
@@ -63,8 +58,8 @@ def _results(frame: "Frame", sittings: Sequence[SittingRow], blind: bool) -> lis
     met = [(one.study, item.condition) for one in sittings for item in one.items]
     order = sorted(under, key=lambda one: ([*met, ("", "")].index(one[:2]), one.settings))
     results = []
-    for number, asked in enumerate(order, 1):
-        which = "" if len(order) == 1 else f"Part {number} · " if blind else f"{asked.title} · "
+    for asked in order:
+        which = "" if len(order) == 1 else f"{asked.title} · "
         parts = frame.take(np.array(under[asked])).groups()
         found = [(p.frame.observations()[0], p) for p in parts if p.frame.where(_asked).any()]
         found.sort(key=lambda one: (bool(one[0].observer), len(labels(one[0]))))

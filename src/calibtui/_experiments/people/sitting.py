@@ -19,15 +19,17 @@ from calibtui._core.visibility import as_seen
 from calibtui._episodes.play import play
 from calibtui._experiments.games.dealing import open_match
 from calibtui._experiments.games.match import Attempting, GameSignal, LedgerChanged, Match
-from calibtui._experiments.people import enrolment
+from calibtui._experiments.people import enrolment, recap
 from calibtui._experiments.people.forecasting import LiveForecasting, Replay, forecaster_of
 from calibtui._experiments.people.host import Brief, Draft, Host, LiveItem, Page, Pause, brief_of
 from calibtui._experiments.people.materials import Materials, gather
+from calibtui._experiments.people.pages import Questionnaire
 from calibtui._experiments.people.study import Arm, Check, Role, Study, person_name
 from calibtui._participants.human import HumanParticipant, Prompt
 from calibtui._runs.adaptive import next_task
 from calibtui._runs.runner import Runner, Setup
-from calibtui._store import people, reading
+from calibtui._store import identities, people, reading
+from calibtui._store.identities import Visitor
 from calibtui._store.people import PlannedItem, Sitting
 from calibtui._tasks.grading.answers import extract_answer, is_right
 from calibtui._tasks.task import Task
@@ -44,7 +46,6 @@ class Ending(Struct, frozen=True, kw_only=True):
     completed: bool = False
     declined: bool = False
     already: bool = False  # it had been completed before, so nothing was asked
-    results: bool = False  # the person may now be shown their results
     match: str = ""  # a contractor's game
 
 
@@ -54,7 +55,11 @@ class LiveSitting:
     _materials: Materials  # both are set once the person is enrolled
     _sitting: Sitting
 
-    def __init__(self, runner: Runner, study: Study, person: str, host: Host) -> None:
+    def __init__(
+        self, runner: Runner, study: Study, person: str, host: Host, visitor: Visitor | None = None
+    ) -> None:
+        """A `visitor`'s browser is tied to the person, but not until they have consented."""
+        self._visitor = visitor
         self._runner, self._store, self._host = runner, runner.store, host
         self._study, self._person = study, person_name(person)
         self._shown: dict[int, LiveItem] = {}
@@ -70,6 +75,8 @@ class LiveSitting:
             consent = Page("Consent", study.consent, _CONSENT_CHOICES)
             if study.consent and (await self._host.read(consent)).choice != _AGREED:
                 return Ending(person=person, study=study.name, declined=True)
+            if self._visitor:
+                await self._write(identities.admit, self._visitor, person)
             sitting = await finish_despite_cancel(
                 enrolment.enrol(self._store, study, self._materials, usable, person)
             )
@@ -80,13 +87,16 @@ class LiveSitting:
         finally:
             if self._claimed:
                 await self._write(people.release, sitting.id)
+        if study.results and (results := await self._recap()):
+            await self._host.read(results)
+        if study.closing and not self._sitting.finished:
+            await self._host.read(Page("Thank you", study.closing))
         return Ending(
             person=person,
             study=study.name,
             sitting=sitting.id,
             completed=True,
             already=bool(self._sitting.finished),
-            results=study.results,
             match=(await self._plan())[-1].match,
         )
 
@@ -99,7 +109,8 @@ class LiveSitting:
         await self._runner.close_abandoned()
         if study.role == "contractor" and not any(one.match for one in await self._plan()):
             await finish_despite_cancel(enrolment.deal_game(self._runner, study, self._sitting))
-        await self._introduce()
+        questions = Questionnaire(self._store, self._host, study, self._sitting)
+        await questions.introduce()
         plan = await self._plan()
         for position in range(len(plan)):
             await self._announce(plan[position], plan[position - 1] if position else None)
@@ -110,6 +121,7 @@ class LiveSitting:
                 await self._choose_task(plan[position])
                 plan = await self._plan()
             await self._take(self._live(plan[position], plan))
+        await questions.ask("after")  # before the feedback, which could sway the answers
         plan = await self._plan()
         waiting = [one for one in plan if one.feedback == "end" and not one.reviewed]
         if waiting:
@@ -117,22 +129,14 @@ class LiveSitting:
         for planned in waiting:
             await self._give_feedback(self._live(planned, plan), on_screen=False)
         await self._write(people.finish, self._sitting.id)
-        if study.closing:
-            await self._host.read(Page("Thank you", study.closing))
 
-    async def _introduce(self) -> None:
-        """Give the instructions, and ask the background questions."""
-        study, sitting = self._study, self._sitting
-        if not sitting.instructed:
-            if study.instructions:
-                await self._host.read(Page("Instructions", study.instructions))
-            await self._write(people.note_instructed, sitting.id)
-        answered = await self._store.read(people.answers_given, sitting.id)
-        for number, asked in enumerate(study.background[answered:], answered + 1):
-            title, typed = f"About you, {number} of {len(study.background)}", not asked.choices
-            given = await self._host.read(Page(title, asked.question, asked.choices, typed))
-            answer = given.text if given.choice is None else asked.choices[given.choice]
-            await self._write(people.add_answer, sitting, number, asked.question, answer, typed)
+    async def _recap(self) -> Page | None:
+        plan = [one for one in await self._plan() if one.kind == "item"]
+        if plan[-1].match:
+            return recap.of_game((await open_match(self._runner, plan[-1].match)).scoreboard)
+        tasks = [self._materials.task_of(one)[0] if self._materials.tasks else None for one in plan]
+        attempts = [(*await self._stored(one), task) for one, task in zip(plan, tasks, strict=True)]
+        return await recap.of_items(self._study, self._sitting.id, attempts)
 
     async def _announce(self, item: PlannedItem, previous: PlannedItem | None) -> None:
         """Say where a condition begins, and where practice begins and ends."""
@@ -217,7 +221,7 @@ class LiveSitting:
 
     async def _replay_episode(self, item: LiveItem) -> None:
         """Have the person forecast a stored episode."""
-        episode, events = await self._stored(item)
+        episode, events = await self._stored(item.planned)
         before = await item.enter(episode)
         replay = await self._begin_replay(item, episode, events)
         await replay.play(before)
@@ -230,7 +234,7 @@ class LiveSitting:
         return replay
 
     async def _give_feedback(self, item: LiveItem, *, on_screen: bool) -> None:
-        episode, events = await self._stored(item)
+        episode, events = await self._stored(item.planned)
         await item.expose(episode, outcome=True)
         if not on_screen and self._materials.tasks:
             await item.begin(brief_of(self._materials.task_of(item.planned)[0]), events)
@@ -283,8 +287,8 @@ class LiveSitting:
     async def _plan(self) -> list[PlannedItem]:
         return await self._store.read(people.items_of, self._sitting.id)
 
-    async def _stored(self, item: LiveItem) -> tuple[Episode, list[Event]]:
-        episode = await self._store.read(reading.find_episode, item.planned.episode)
+    async def _stored(self, item: PlannedItem) -> tuple[Episode, list[Event]]:
+        episode = await self._store.read(reading.find_episode, item.episode)
         return episode, await self._store.read(reading.all_events, episode)
 
     def _arm(self, item: PlannedItem) -> Arm:
@@ -297,8 +301,10 @@ class LiveSitting:
         ]
         watching = self._study.role == "forecaster" and item.kind != "check"
         role: Role = "contractor" if item.match else "forecaster" if watching else "solver"
-        number = alike.index(item) + 1
-        live = LiveItem(self._store, self._host, item, self._arm(item), role, number, len(alike))
+        place = alike.index(item) + 1, len(alike)
+        live = LiveItem(
+            self._store, self._host, item, self._arm(item), role, *place, self._study.max_pauses
+        )
         self._shown[item.position] = live
         return live
 

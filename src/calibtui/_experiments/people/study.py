@@ -19,6 +19,7 @@ from calibtui._core.messages import Record
 Role = Literal["solver", "forecaster", "contractor"]
 Feedback = Literal["each", "end", "never"]
 ModelNumber = Literal["hidden", "after", "revise"]
+EFFORT_PAYS_FROM = 0.5  # the accuracy share at which trying always beats failing on purpose
 
 
 class Arm(Record, frozen=True, kw_only=True):
@@ -35,6 +36,7 @@ class Arm(Record, frozen=True, kw_only=True):
     show_key: bool = False
     time_limit: float | None = None
     model_number: ModelNumber = "hidden"
+    preview: float | None = None
 
     @property
     def condition(self) -> Condition:
@@ -46,12 +48,17 @@ class Arm(Record, frozen=True, kw_only=True):
             feedback=self.feedback,
             time_limit=self.time_limit,
             mid=self.mid,
+            preview=self.preview,
         )
 
 
 class Background(Record, frozen=True):
     question: str
     choices: tuple[str, ...] = ()
+    scale: int = 0  # the points of a Likert scale
+    ends: tuple[str, ...] = ()  # the words at its two ends
+    range: tuple[float, ...] = ()  # the least and the most, for a number
+    when: Literal["before", "after"] = "before"
 
 
 class Check(Record, frozen=True):
@@ -89,6 +96,13 @@ class Study(Record, frozen=True, kw_only=True):
     schedule: Literal["episode", "protocol"] = "episode"
     rules: Rules = Rules()
     repeatable: bool = False  # each sitting draws afresh, from tasks that the person has not seen
+    comprehension: tuple[Check, ...] = ()
+    bonus: float | None = None  # the most that a sitting can earn
+    currency: str = ""
+    accuracy_share: float = EFFORT_PAYS_FROM
+    max_pauses: int | None = None
+    completion_url: str = ""
+    rival: str = ""  # a bundled recording of a model, to show beside the person's results
     family: str = ""  # shared by studies that nobody named, and that differ only in their options
 
 
@@ -98,7 +112,9 @@ def fingerprint(study: Study, task_hashes: Sequence[str]) -> tuple[str, str]:
     Paths and addresses differ between laptops, so the tasks' digests stand in for them. The editor
     is left out, so that a begun study may allow it.
     """
-    portable = replace(study, tasks="", practice_tasks="", base_url=None, outside_editor=False)
+    portable = replace(
+        study, tasks="", practice_tasks="", base_url=None, completion_url="", outside_editor=False
+    )
     settings = substance(portable)
     settings["tasks"] = _digest(" ".join(task_hashes).encode())
     encoded = msgspec.json.encode(settings, order="sorted")

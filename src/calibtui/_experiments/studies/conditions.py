@@ -13,7 +13,7 @@ from calibtui._files.fields import Labels
 from calibtui._files.toml import Section
 
 _IN_GAMES = ("temperature", "top_p", "reasoning", "max_tokens", "max_steps", "tools")
-_NOT_KEYS = ("feedback", "time_limit", "agent_version", "agent_command")
+_NOT_KEYS = ("feedback", "time_limit", "preview", "agent_version", "agent_command")
 # In a study, max_cost caps the whole of it, and seed chooses its sample of tasks.
 _RENAMED = {"max_cost": "max_episode_cost", "seed": "sampling_seed"}
 KEYS: dict[str, FieldInfo] = {

@@ -96,6 +96,7 @@ def _near_misses(task: Task, rng: random.Random) -> Iterator[str]:
     for index, character in enumerate(task.answer):
         if character in "0123456789":
             yield f"{task.answer[:index]}{int(character) % 9 + 1}{task.answer[index + 1 :]}"
+    yield from rng.sample(task.decoys, len(task.decoys))
     yield from map(str, range(len(task.also_right) + 2))  # more numbers than there are keys
 
 

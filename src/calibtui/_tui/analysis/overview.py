@@ -61,14 +61,14 @@ class Overview(Vertical):
             self.call_after_refresh(self._list.scroll_to_highlight)  # once it has its height
 
     def show(self, who: Who, group: Group, aside: str) -> None:
-        palette, bins = app_of(self).palette, group.summary.bins
+        palette, bins = app_of(self).palette, group.summary.drawn_bins
         figure = group_figure(group)
         phase = str(group.keys["phase"]).upper()
         self._diagram.border_title = Text(f"{phase} · ") + self._title(
             who, 70 if self._roomy else 29
         )
         self._diagram.border_subtitle = (
-            legend(figure, palette) if group.binary else "↑ passed   → said"
+            legend(figure, palette) if group.binary else "↑ how often right   → how sure"
         )
         self._chart.show(figure)
         parts: list[RenderableType] = [draw_table(figures_table(group), palette)]

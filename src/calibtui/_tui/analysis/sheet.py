@@ -9,7 +9,7 @@ from textual.containers import Vertical, VerticalScroll
 from textual.widgets import Static
 
 from calibtui._analysis.figure import Blank
-from calibtui._analysis.panel import Answer, Row, Table, View
+from calibtui._analysis.panel import Answer, Panel, Row, Table, View
 from calibtui._core.text import counted, one_line
 from calibtui._render.layout import shortened_apart
 from calibtui._tui.base import app_of
@@ -29,6 +29,7 @@ class Sheet(Vertical):
         self._chart, self._words = Chart(), Static()
         self._table = RowTable(cursor="css")
         self._view: View | None = None
+        self._listed: Sequence[Panel] = ()
         self._source = Table()
         self._rows: list[Row] = []
         self._hidden = 0  # columns
@@ -55,7 +56,24 @@ class Sheet(Vertical):
     def open_view(self, view: View) -> None:
         if view is not self._view:
             self._view, self.border_title = view, Text(view.question)
+            self._listed = view.panels
             self.panels.rename([panel.name for panel in view.panels])
+
+    @property
+    def panel(self) -> Panel:
+        return self._listed[self.panels.index]
+
+    def turn_to(self, panel: Panel) -> None:
+        self.panels.index = self._listed.index(panel) if panel in self._listed else 0
+
+    def offer(self, panels: Sequence[Panel]) -> bool:
+        """List only these, unless there are none. Say if the one in view had to go."""
+        if not panels:
+            return False
+        shown, self._listed = self.panel, panels
+        self.panels.rename([panel.name for panel in panels])
+        self.turn_to(shown)
+        return shown not in panels
 
     def wait(self) -> None:
         """Nothing of the last answer may stand under the next one's name."""

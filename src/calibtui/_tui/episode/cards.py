@@ -124,6 +124,7 @@ def gist(question: str) -> str:
 class ForecastCard(Entry):
     spaced = True
     whose = ""  # said in the heading, where it would not be plain
+    heading = ""  # in place of the phase and its tags, for someone in a study
     earlier: Sequence[Event] = ()  # the episode's events, for the stopping rule
 
     def __init__(
@@ -142,7 +143,8 @@ class ForecastCard(Entry):
         heading = forecast.phase.upper() + (f" · {whose}" if whose else "")
         question = forecast.exchanges[0].question if forecast.exchanges else ""
         brief = "" if self.is_open else gist(question)
-        lines = _question_lines(heading, self._tags(), brief, inner, palette)
+        tags = "" if self.heading else self._tags()
+        lines = _question_lines(self.heading or heading, tags, brief, inner, palette)
         lines += self._number(inner, palette)
         if self.is_open:
             lead_in = [forecast.lead_in] if forecast.lead_in else []
@@ -250,6 +252,7 @@ class ForecastCard(Entry):
 
 class VerdictCard(Entry):
     spaced = True
+    said: str | None = None  # in place of the forecasts by phase, for someone in a study
 
     def __init__(self, step: int, grade: Grade, events: Sequence[Event], remark: str) -> None:
         super().__init__(step)
@@ -268,7 +271,7 @@ class VerdictCard(Entry):
         tally = f"{passed}/{len(grade.tests)} hidden tests" if counts else ""
         banner = Text.assemble((word, f"bold reverse {colour}"), (reason, colour))
         lines = [spread(banner, Text(tally, palette.muted), inner)]
-        if chain := forecast_chain(self._events, palette):
+        if chain := forecast_chain(self._events, palette) if self.said is None else Text(self.said):
             lines += wrap(chain, inner)
         failures = failure_lines(grade.tests, inner, palette, everything=self.is_open)
         if grade.detail and (not grade.tests or grade.reason not in ("", "tests")):

@@ -24,7 +24,7 @@ from calibtui._tui.base import Dialog, app_of, key
 from calibtui._tui.episode.files import FilesDialog
 from calibtui._tui.episode.status import label_badges
 from calibtui._tui.episode.tab_state import TabState
-from calibtui._tui.widgets.bars import KeyBar
+from calibtui._tui.widgets.bars import KeyBar, NavBar
 from calibtui._tui.widgets.chart import Chart
 
 _REFRESH_SECONDS = 0.1
@@ -56,6 +56,8 @@ class ChanceDialog(Dialog[str]):
         self._finding = Static(id="finding")
 
     def compose(self) -> ComposeResult:
+        if app_of(self).guide:
+            yield NavBar("")
         with self._box:
             with Container(id="evidence"):
                 with Vertical(id="plot"):

@@ -94,6 +94,8 @@ class TextEntry(Entry):
 
     def lay_out(self, width: int, palette: Palette) -> list[Text]:
         text = self.text.strip("\n") + ("▌" if self._growing else "")
+        if self.is_open:  # as it was written
+            return plain_lines(text, width)
         return prose_lines(text, width, palette, growing=self._growing)
 
     def plain(self) -> str:
@@ -276,10 +278,13 @@ def failure_lines(
     for test in shown if everything else shown[:_FAILURES_SHOWN]:
         mark = ("✔ ", palette.good) if test.status == "passed" else ("✘ ", palette.bad)
         line = Text.assemble(mark, one_line(test.name.rpartition("::")[2]))
-        if not everything:
-            line.append(f"  {one_line(test.message or test.status)}", palette.muted)
         line.truncate(width, overflow="ellipsis")
         lines.append(line)
+        why = one_line(test.message or test.status)
+        if not everything and line.cell_len + len(why) + 2 <= width:
+            line.append(f"  {why}", palette.muted)
+        elif not everything:
+            lines += indented(plain_lines(one_line(why, 2 * width - 16), width - 2, palette.muted))
         if everything and test.message:
             lines += indented(plain_lines(test.message, width - 2, palette.muted))
     if not everything and len(shown) > _FAILURES_SHOWN:

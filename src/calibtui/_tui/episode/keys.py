@@ -19,7 +19,8 @@ from calibtui._core.timeline import own_forecasts
 from calibtui._episodes.controls import Controls, Order
 from calibtui._lab.episodes import Note
 from calibtui._render.palette import Palette
-from calibtui._tui.base import MainScreen, key
+from calibtui._tui.audience import RoomScreen
+from calibtui._tui.base import key
 from calibtui._tui.episode.cards import ForecastCard
 from calibtui._tui.episode.compare import CompareDialog
 from calibtui._tui.episode.files import FilesDialog
@@ -34,6 +35,7 @@ from calibtui._tui.widgets.prose import code_lines, plain_lines
 When = Callable[[TabState], object]
 Run = Callable[["TabScreen", TabState], None]
 
+_ON_TOUR = ("slower", "faster", "present", "step_back", "step_on", "open_files", "view_request")
 _LINES_HIGHLIGHTED = 1500  # a longer request is shown plain, to open at once
 
 
@@ -63,13 +65,13 @@ def command(keys: str, label: str, meaning: str, when: When) -> Callable[[Run], 
     return lambda run: Command(keys, label, meaning, when, run)
 
 
-class TabScreen(MainScreen):
+class TabScreen(RoomScreen):
     """A screen whose keys are commands on the current tab."""
 
     KEYS: ClassVar[Mapping[str, Command]]
 
     def __init__(self) -> None:
-        super().__init__(classes="-presenting" if self.app.launch.presenting else "")
+        super().__init__(classes="-presenting" if self.app.launch.tour else "")
         self.tabs = tabs_of(self.app)
         self.transcript = Transcript()
 
@@ -77,7 +79,9 @@ class TabScreen(MainScreen):
         tab = self.tabs.current
         if action != "do":
             return True
-        return tab is not None and bool(self.KEYS[str(parameters[0])].when(tab))
+        name = str(parameters[0])
+        offered = not self.app.guide or name in _ON_TOUR
+        return offered and tab is not None and bool(self.KEYS[name].when(tab))
 
     def action_do(self, name: str) -> None:
         if (tab := self.tabs.current) and self.KEYS[name].when(tab):
@@ -98,14 +102,9 @@ def _playing(tab: TabState) -> bool:
     return tab.player is not None and not tab.player.holding
 
 
-@command(
-    "space",
-    "reveal the verdict",
-    "Reveal the verdict",
-    lambda tab: tab.player and tab.player.holding,
-)
+@command("space", "reveal the verdict", "Reveal the verdict", lambda tab: tab.holding)
 def reveal(screen: TabScreen, tab: TabState) -> None:
-    _player(tab).holding = False
+    tab.reveal()
     screen.transcript.action_follow()
 
 

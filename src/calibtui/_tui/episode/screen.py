@@ -6,8 +6,11 @@ from textual.content import Content
 from textual.widgets import Static
 
 from calibtui._core.episode import short_id
+from calibtui._core.review import is_final
 from calibtui._core.text import one_line
-from calibtui._tui.base import STYLES, FrameLimiter, key
+from calibtui._core.timeline import is_graded, own_forecasts
+from calibtui._tui.audience import ROOM_KEYS, RoomPanel, audience_of
+from calibtui._tui.base import STYLES, FrameLimiter, grouped, key
 from calibtui._tui.episode.exploring import EXPLORING, make_study
 from calibtui._tui.episode.keys import BROWSING, JUDGING, PLAYBACK, STEERING, TabScreen
 from calibtui._tui.episode.panels import ConfidencePanel, RecordPanel, TaskPanel
@@ -24,7 +27,12 @@ from calibtui._tui.episode.transcript import Viewport
 from calibtui._tui.widgets.bars import KeyBar, NavBar
 
 # A narrow footer drops keys from the end.
-_COMMANDS = (*PLAYBACK, *STEERING, *JUDGING, *EXPLORING, *BROWSING, make_study)
+_COMMANDS = {
+    "Play back": PLAYBACK,
+    "Run and steer": (*STEERING, *JUDGING),
+    "Ask what if": EXPLORING,
+    "Look closer": (*BROWSING, make_study),
+}
 
 
 class EpisodeScreen(TabScreen):
@@ -35,9 +43,14 @@ said about the same. Click an entry, or select it and press enter, to see all of
 
     CSS_PATH = [STYLES / "episode/screen.tcss", STYLES / "person/person.tcss"]
     AUTO_FOCUS = "Transcript"
-    KEYS = {command.name: command for command in _COMMANDS}
+    KEYS = {command.name: command for group in _COMMANDS.values() for command in group}
     BINDINGS = [
-        *(command.binding for command in _COMMANDS),
+        *(
+            binding
+            for purpose, commands in _COMMANDS.items()
+            for binding in grouped(purpose, (command.binding for command in commands))
+        ),
+        *ROOM_KEYS,
         key("escape", "leave", "back", "Go back to the last screen", show=False),
     ]
 
@@ -68,6 +81,7 @@ said about the same. Click an entry, or select it and press enter, to see all of
                 yield self._observer
             with Vertical(id="side"):
                 yield self._presenter
+                yield RoomPanel()
                 yield self._confidence
                 yield self._task_panel
                 yield self._record
@@ -80,7 +94,7 @@ said about the same. Click an entry, or select it and press enter, to see all of
         self._draw()
 
     def on_screen_resume(self) -> None:
-        self._frames.want()
+        self.repaint()
         self.transcript.focus()
 
     def on_screen_suspend(self) -> None:
@@ -104,7 +118,21 @@ said about the same. Click an entry, or select it and press enter, to see all of
         await self.tabs.show(chosen.tab)
 
     async def action_leave(self) -> None:
-        await self.app.action_go(self.app.came_from)
+        if not self.app.guide:
+            await self.app.action_go(self.app.came_from)
+
+    def follow_room(self) -> None:
+        audience, tab = audience_of(self.app), self.tabs.current
+        self.set_class(audience.present, "-voting")
+        if audience.present and tab and tab.start:
+            ended = tab.grade if tab.grade and is_final(tab.grade) else None
+            audience.room.follow(
+                tab.episode.id, "Will it pass?", tab.start.prompt, closed=bool(ended)
+            )
+            if ended:
+                said = [one.probability for one in own_forecasts(tab.forecasts)]
+                last = next((one for one in reversed(said) if one is not None), None)
+                audience.room.reveal(ended.outcome == "pass" if is_graded(ended) else None, last)
 
     def _draw(self) -> None:
         tab = self.tabs.current
@@ -125,8 +153,9 @@ said about the same. Click an entry, or select it and press enter, to see all of
             self._draw_panels(tab)
 
     def _draw_panels(self, tab: TabState) -> None:
+        self.follow_room()
         self._status.update(status_line(tab, self.size.width - 2, self.palette), layout=False)
-        caption = one_line(self.app.launch.captions.get(tab.episode.id) or tab.note.text)
+        caption = one_line(self.app.captions.get(tab.episode.id) or tab.note.text)
         if caption != self._caption.content:
             self._caption.update(caption)
         self._caption.display = bool(caption)

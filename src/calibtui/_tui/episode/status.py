@@ -28,6 +28,7 @@ from calibtui._tui.episode.cards import gauge
 from calibtui._tui.episode.entries import spread
 from calibtui._tui.episode.panels import forecasts_in_view, latest_change
 from calibtui._tui.episode.tab_state import TabState
+from calibtui._tui.widgets.digits import centred, large
 
 
 def label_badges(labels: Sequence[str], palette: Palette) -> Text:
@@ -62,6 +63,8 @@ def activity_words(tab: TabState) -> str:
     if player := tab.player:
         state = "paused" if player.paused else f"×{player.speed:g}"
         return "recording · verdict held" if player.holding else f"recording · {state}"
+    if tab.holding:
+        return "verdict held"
     if tab.progress:
         return tab.progress
     suffix = " · pausing" if tab.paused else ""
@@ -162,37 +165,7 @@ class Timeline(Widget):
         return max(self.size.width - len(self._label(0)), 1)
 
 
-_GLYPHS = {
-    "0": "###|# #|# #|# #|###",
-    "1": " # |## | # | # |###",
-    "2": "###|  #|###|#  |###",
-    "3": "###|  #|###|  #|###",
-    "4": "# #|# #|###|  #|  #",
-    "5": "###|#  |###|  #|###",
-    "6": "###|#  |###|# #|###",
-    "7": "###|  #|  #|  #|  #",
-    "8": "###|# #|###|# #|###",
-    "9": "###|# #|###|  #|###",
-    ".": " | | | |#",
-    "%": "#  #|   #| ## |#   |#  #",
-    "<": "  | #|# | #|  ",
-    ">": "  |# | #|# |  ",
-    "?": "###|  #| ##|   | # ",
-}
-_GLYPH_ROWS = 5
 _OTHER_LINES = 4
-
-
-def large(text: str, width: int, height: int) -> list[str]:
-    """Draw the text in blocks, as big as fits. A cell is two pixels tall."""
-    rows = [" ".join(_GLYPHS[sign].split("|")[row] for sign in text) for row in range(_GLYPH_ROWS)]
-    scale = max(1, min(width // len(rows[0]), height * 2 // _GLYPH_ROWS))
-    pixels = ["".join(dot * scale for dot in row) for row in rows for _ in range(scale)]
-    pixels.append(" " * len(pixels[0]))
-    return [
-        "".join(" ▄▀█"[2 * (up == "#") + (down == "#")] for up, down in zip(*pair, strict=True))
-        for pair in zip(pixels[::2], pixels[1::2], strict=False)
-    ]
 
 
 class PresenterPanel(Widget):
@@ -222,11 +195,10 @@ class PresenterPanel(Widget):
             Text(row, palette.confidence) for row in large(number, room, height - _OTHER_LINES)
         ]
         ending = Text()
-        if tab.player and tab.player.holding:
+        if tab.holding:
             ending = Text(" Did it pass? ", f"bold reverse {palette.warning}")
         elif (grade := tab.grade) and is_final(grade):
             words = f"   {OUTCOME_MARKS[grade.outcome]} {grade.outcome.upper()}   "
             ending = Text(words, f"bold reverse {palette.of_outcome(grade.outcome)}")
         lines = [heading, Text(), *digits, gauge(stated or 0, max(width - 6, 1), palette), ending]
-        centred = [Text.assemble(" " * ((width - line.cell_len) // 2), line) for line in lines]
-        return Text("\n" * ((height - len(lines)) // 2)) + Text("\n").join(centred)
+        return centred(lines, width, height)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from calibtui._core.episode import Episode, is_human
-from calibtui._core.events import Event, Forecast, Started, steers
+from calibtui._core.events import Event, Finished, Forecast, Started, steers
 from calibtui._core.grades import Grade
 from calibtui._core.timeline import Spend, is_graded, opening, verdict
 from calibtui._episodes.signals import Activity, Signal
@@ -41,6 +41,7 @@ class TabState:
         self.note = Note()
         self.track_record: TrackRecord | None = None
         self.player: Player | None = None
+        self.withheld: Finished | None = None  # a live verdict, while a room votes
         self.next_recording = ""
         self.progress = ""  # of measuring, or of asking again
         self.stopped_short: set[str] = (
@@ -88,6 +89,18 @@ class TabState:
     @property
     def running(self) -> bool:
         return self.busy and self.live is not None and self.grade is None
+
+    @property
+    def holding(self) -> bool:
+        """Whether all but the verdict has been shown."""
+        return self.player.holding if self.player else self.withheld is not None
+
+    def reveal(self) -> None:
+        verdict, self.withheld, self.viewport.following = self.withheld, None, True
+        if self.player:
+            self.player.holding = False
+        elif verdict:
+            self.receive(verdict)
 
     @property
     def paused(self) -> bool:

@@ -9,14 +9,17 @@ from typing import Any
 
 from calibtui._core.episode import Episode, is_human
 from calibtui._core.errors import CalibError, StoreError
+from calibtui._core.events import Finished
+from calibtui._core.review import is_final
 from calibtui._core.timeline import through_step
 from calibtui._episodes.live import LiveEpisode
-from calibtui._episodes.signals import Notice
+from calibtui._episodes.signals import Notice, Signal
 from calibtui._experiments.people.host import Brief
 from calibtui._lab.runs import EpisodePlan
 from calibtui._participants.human import Prompt, Response
 from calibtui._runs.runner import Setup, setup_of
 from calibtui._tasks.task import Task
+from calibtui._tui.audience import audience_of
 from calibtui._tui.base import BaseApp
 from calibtui._tui.episode.player import Player
 from calibtui._tui.episode.tab_state import ELSEWHERE, TabState
@@ -293,7 +296,14 @@ class EpisodeTabs:
         if self._observer and not is_human(live.episode.solver):
             ask = partial(self._ask_observer, tab)
             app.lab.people.forecast_along(live, app.person, ask, revise=forecasting == "twice")
-        tab.live, tab.problem, live.show = live, "", tab.receive
+
+        def show(signal: Signal) -> None:
+            if audience_of(app).present and isinstance(signal, Finished) and is_final(signal.grade):
+                tab.withheld = signal
+            else:
+                tab.receive(signal)
+
+        tab.live, tab.problem, live.show = live, "", show
         self.work_on(tab, played())
 
     async def _ask_observer(self, tab: TabState, prompt: Prompt) -> Response:

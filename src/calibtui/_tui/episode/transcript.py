@@ -38,7 +38,13 @@ class Transcript(Widget, can_focus=True):
     BINDINGS = [
         key("up", "select(-1)", "select", "Select the entry above", show=False),
         key("down", "select(1)", "select", "Select the entry below", show=False),
-        key("enter", "fold", "fold", "Open or fold the selected entry", show=False),
+        key(
+            "enter",
+            "fold",
+            "fold",
+            "Open or fold the selected entry; a reply opens as raw text",
+            show=False,
+        ),
         key("c", "copy", "copy", "Copy the selected entry", show=False),
         key("home", "top", "top", "Go to the start", show=False),
         key("end", "follow", "follow", "Go to the end, and follow new output", show=False),

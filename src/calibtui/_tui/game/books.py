@@ -5,16 +5,32 @@ from functools import partial
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.containers import Vertical
+from textual.containers import Horizontal, Vertical
+from textual.widget import Widget
 
 from calibtui._analysis.views.debrief.wealth import wealth_figure
 from calibtui._core.episode import is_simulated
 from calibtui._core.games import VOID, Contract, Scoreboard
 from calibtui._core.text import one_line, stated_percent
 from calibtui._render.palette import OUTCOME_MARKS, Palette
+from calibtui._tui.audience import RoomPanel
+from calibtui._tui.base import app_of
 from calibtui._tui.game.cards import distinct_names, signed
 from calibtui._tui.widgets.chart import Chart
+from calibtui._tui.widgets.digits import centred, large
 from calibtui._tui.widgets.document import Document
+
+
+class LargeProfit(Widget):
+    profit = 0.0
+
+    def render(self) -> Text:
+        palette, (width, height) = app_of(self).palette, self.size
+        colour = palette.good if self.profit > 0 else palette.bad if self.profit else palette.text
+        words = signed(self.profit)
+        rows = large(words, min(width - 2, (width - 2) * len(words) // 2), height)
+        rows = rows if len(rows[0]) <= width else [words]
+        return centred([Text(row, colour) for row in rows], width, height)
 
 
 class Books(Vertical):
@@ -22,8 +38,11 @@ class Books(Vertical):
         super().__init__(id="books")
         self._ledger, self._chart = Document(id="ledger", classes="panel"), Chart()
         self._ledger.can_focus = False
+        self._scores = Horizontal(id="profits")
 
     def compose(self) -> ComposeResult:
+        yield self._scores
+        yield RoomPanel()
         yield self._ledger
         with Vertical(id="wealth", classes="panel") as wealth:
             wealth.border_title = "Wealth"
@@ -36,7 +55,12 @@ class Books(Vertical):
         ledgers = scoreboard.ledgers
         self._ledger.show(partial(ledger_lines, ledgers, position), keep_place=True)
         self._ledger.border_title = Text(one_line(" │ ".join(names)))
-        self._ledger.scroll_to(y=max(position - self._ledger.size.height, 0), animate=False)
+        self._ledger.keep_in_view(position - 1)
+        if not self._scores.children:
+            self._scores.mount_all(LargeProfit(classes="panel") for _ in names)
+        for seat, panel in enumerate(self._scores.query_children(LargeProfit)):
+            panel.border_title, panel.profit = Text(one_line(names[seat])), scoreboard.profit(seat)
+            panel.refresh()
         by_name = dict(zip(names, ledgers, strict=True))
         self._chart.show(wealth_figure(by_name, scoreboard.contracts))
 

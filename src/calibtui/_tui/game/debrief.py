@@ -23,10 +23,10 @@ from calibtui._tui.widgets.lists import Selector
 _LONGEST_NAME = 40  # so that the title's end, which says how many games, is not cut off
 
 
-async def open_debrief(app: BaseApp, game_ids: Sequence[str], *, series: bool = False) -> None:
-    """Show each of these games, and each one's whole series; `series` puts those first."""
+async def open_debrief(app: BaseApp, game_ids: Sequence[str], *, result: str = "") -> None:
+    """Show each of these games, and each one's whole series. A match's `result` leads with it."""
     single, many = await app.lab.analysis.debriefs_with_series(game_ids)
-    await app.push_screen(DebriefDialog(many + single if series else single + many))
+    await app.push_screen(DebriefDialog(single + many if result else many + single, result))
 
 
 class DebriefDialog(Dialog[None]):
@@ -43,12 +43,12 @@ A declined contract has no outcome until it is attempted, and figures that need 
     AUTO_FOCUS = "#account"
     BINDINGS = [
         *left_right_keys("view", "view", "view"),
-        key("tab", "subject", "whose games", "Switch between players, and one game or all"),
+        key("tab", "subject", "other player", "Switch between players, and one game or all"),
     ]
 
-    def __init__(self, subjects: Sequence[SeriesDebrief]) -> None:
+    def __init__(self, subjects: Sequence[SeriesDebrief], result: str) -> None:
         super().__init__()
-        self._subjects, self._subject = subjects, 0
+        self._subjects, self._subject, self._result = subjects, 0, result
         self._box = Vertical(id="debrief", classes="dialog sheet")
         self._views = Selector([panel.name for panel in PANELS])
         self._chart, self._words = Chart(), Static()
@@ -85,7 +85,8 @@ A declined contract has no outcome until it is attempted, and figures that need 
         self._box.border_title, self._box.border_subtitle = Text(f"{player} · {which}"), found.title
         self._chart.show(found.figure_beside_sentence)
         caveats = " ".join(subject.caveats), palette.warning
-        sentence = Text.assemble((f"{found.sentence} ", "bold"), caveats)
+        result = f"{self._result} " * bool(self._result and games == 1), palette.primary
+        sentence = Text.assemble(result, (f"{found.sentence} ", "bold"), caveats)
         table = [draw_table(found.table, palette)] * bool(found.table.rows)
         self._words.update(Stack(sentence, *table, Text(" ".join(found.notes), palette.muted)))
         self.query_one("#account").scroll_home(animate=False)

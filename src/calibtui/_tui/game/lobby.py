@@ -67,7 +67,7 @@ class _SolvingLine(Listener):
 class LobbyScreen(DatabaseScreen):
     HELP = f"""{_RULES}
 
-A player is `me`, a model or a simulation. With an opponent, both get the same offers, and \
+A player is `me`, `room`, a model or a simulation. With an opponent, both get the same offers, and \
 each choice is sealed until both have committed.
 
 `live` dealing really attempts and grades each accepted contract. `balanced` dealing offers a \
@@ -147,7 +147,7 @@ model tasks that it is known to pass and to fail, half and half, and replays its
 
     def action_debrief(self) -> None:
         game = self._listings[self._table.cursor_row].id
-        self.app.spawn(open_debrief(self.app, [game], series=True))
+        self.app.spawn(open_debrief(self.app, [game]))
 
     def _open_table(self, match: Match) -> None:
         if self.is_active:
@@ -224,7 +224,7 @@ def game_form(app: BaseApp, last: Values) -> Form[tuple[GameSetup, Values]]:
     def player(name: str) -> Setup:
         if name.lower() == "me":
             name = app.person
-        elif is_human(name):
+        elif is_human(name) or name.lower() == "room":
             name = person_name(name)
         return Setup(
             name, app.base_urls.get(name.partition("/")[0]) or None, app.preferences.condition
@@ -254,9 +254,9 @@ def game_form(app: BaseApp, last: Values) -> Form[tuple[GameSetup, Values]]:
 
     rival = next(iter(app.preferences.models), "sim/overconfident")
     fields = [
-        Field("player", "Player", "me", "me, human/ID or any PROVIDER/ID"),
+        Field("player", "Player", "me", "me, room, human/ID or PROVIDER/ID"),
         Field("opponent", "Opponent", rival, "nobody"),
-        Field("tasks", "Task set", "prints", "a name or a path"),
+        Field("tasks", "Task set", "everyday", "a name or a path"),
         Field("contracts", "Contracts", "9"),
         Field("reward", "Reward", "1"),
         Field("penalty", "Penalty", "1"),

@@ -20,6 +20,7 @@ from calibtui._tui.episode.entries import Entry, NoteEntry
 from calibtui._tui.episode.transcript import Viewport
 from calibtui._tui.episode.transcript_builder import TranscriptBuilder
 from calibtui._tui.game.cards import ChoiceCard, OfferCard, Settlement, distinct_names, labelled
+from calibtui._tui.game.ending import EndingCard
 
 
 class Round:
@@ -33,8 +34,9 @@ class Round:
         self._match = match
         try:
             text = task_prompt(match.task_at(position))
-        except InputError as error:
-            text = str(error)
+            self.task_text = text
+        except InputError as error:  # which is for the presenter alone
+            text, self.task_text = str(error), ""
         self._offer = OfferCard(match.offers[position - 1], text)
 
     def add_attempt(
@@ -72,6 +74,8 @@ class Round:
             entries.append(
                 Settlement(dict(zip(distinct_names(match.players), contracts, strict=True)))
             )
+        if match.finished and position == match.rules.contracts:
+            entries.append(EndingCard(match.scoreboard))
         self.viewport.entries = entries
         self.viewport.last_step = max(
             (builder.steps for _, builder in self.attempts.values()), default=0

@@ -11,18 +11,21 @@ from textual.containers import Horizontal, Vertical
 from textual.events import Key
 from textual.widgets import Static
 
-from calibtui._core.episode import is_human
+from calibtui._core.episode import HUMAN_PREFIX, is_human
 from calibtui._core.errors import CalibError, InputError
 from calibtui._core.events import ToolRan
+from calibtui._core.timeline import last_step
 from calibtui._experiments.games.match import GameStopped, Match
-from calibtui._experiments.people.host import brief_of
+from calibtui._experiments.people.host import brief_of, with_scale
 from calibtui._participants.human import Prompt, Response
 from calibtui._runs.scheduler import Failures
 from calibtui._tasks.prompt import task_prompt
+from calibtui._tui.audience import ROOM_KEYS, RoomScreen, audience_of
 from calibtui._tui.base import STYLES, key, with_priority
 from calibtui._tui.episode.entries import spread
 from calibtui._tui.game.books import Books, score_line
 from calibtui._tui.game.debrief import open_debrief
+from calibtui._tui.game.ending import who_won
 from calibtui._tui.game.scene import Scene
 from calibtui._tui.person.panel import AnsweringPage, Assignment, FullText
 from calibtui._tui.widgets.bars import KeyBar, NavBar
@@ -32,7 +35,7 @@ from calibtui._tui.widgets.prose import prose_lines
 _BETWEEN_TURNS = 40  # times the pace at which a simulation speaks
 
 
-class TableScreen(AnsweringPage):
+class TableScreen(AnsweringPage, RoomScreen):
     HELP = """\
 The contract on offer is on the left. On the right are the ledger, and each player's wealth beside \
 what the first player would have had by always accepting, never accepting, following their own \
@@ -51,12 +54,15 @@ so you can leave at any moment and go on later."""
         key("h", "hindsight", "try declined", "Attempt the declined contracts, for no money"),
         key("dollar_sign", "cap", "cap", "Raise or remove the cap on spending", show=False),
         key("g", "debrief", "debrief", "See the graphs and findings of this game's debrief"),
+        key("l", "present", "large", "Switch the large view on or off"),
+        *ROOM_KEYS,
         # Ahead of the editor, which would take escape to move the focus.
         with_priority(key("escape", "leave", "back", "Leave the table; the game is saved")),
     ]
 
     def __init__(self, match: Match) -> None:
         super().__init__()
+        self.set_class(self.app.launch.tour, "-presenting")
         self._match = match
         self._cap_typed = ""
         self._has_person = any(map(is_human, match.players))
@@ -122,10 +128,36 @@ so you can leave at any moment and go on later."""
             "stop": not idle and not self._person.prompt,
             "hindsight": idle and match.declined > 0,
             "debrief": idle and match.finished,
+            "leave": not self.app.guide,
         }.get(action, True)
 
     def action_turn(self) -> None:
-        self._begin(self._turn)
+        """A room needs to see the next offer, and vote on it, before it is played."""
+        if audience_of(self.app).present and self._shown != self._match.position:
+            self.action_look(self._match.position - self._shown)
+        else:
+            self._begin(self._turn)
+
+    def action_present(self) -> None:
+        self.toggle_class("-presenting")
+
+    def follow_room(self) -> None:
+        """The vote is on the first model at the table, or else on the first person."""
+        audience, match = audience_of(self.app), self._match
+        self.set_class(audience.present, "-voting")
+        if not audience.present:
+            return
+        seat = min(range(len(match.players)), key=lambda one: is_human(match.players[one]))
+        contract = match.ledger(seat)[self._shown - 1]
+        question = (
+            f"Will {match.players[seat].removeprefix(HUMAN_PREFIX).split('/')[-1]} get it right?"
+        )
+        closed = contract.accepted is not None or contract.outcome is not None
+        subject = f"{match.id} {self._shown}"
+        audience.room.follow(subject, question, self._scene.round.task_text, closed=closed)
+        if contract.outcome:
+            passed = {"pass": True, "fail": False}.get(contract.outcome)
+            audience.room.reveal(passed, contract.probability)
 
     def action_play_on(self) -> None:
         async def to_the_end() -> None:
@@ -145,7 +177,8 @@ so you can leave at any moment and go on later."""
         self._stop()
 
     def action_debrief(self) -> None:
-        self.app.spawn(open_debrief(self.app, [game.id for game in self._match.games]))
+        games, result = [game.id for game in self._match.games], who_won(self._match.scoreboard)
+        self.app.spawn(open_debrief(self.app, games, result=result))
 
     async def action_leave(self) -> None:
         if self.has_class("-working"):
@@ -238,6 +271,9 @@ so you can leave at any moment and go on later."""
         if self._assigned != self._shown:  # one clock runs through a decision and its attempt
             self._assigned, brief = self._shown, brief_of(self._match.task_at(self._shown))
             self._person.assign(Assignment(brief, lambda: self._scene.events))
+        last = last_step(self._scene.events)
+        brief = brief_of(self._match.task_at(self._shown))
+        prompt = with_scale(prompt, brief, last.reply.message.text if last else None)
         played = self._scene.round
         viewport = played.viewport
         viewport.following = any(builder.steps for _, builder in played.attempts.values())
@@ -269,6 +305,7 @@ so you can leave at any moment and go on later."""
             return
         self._drawn = state
         self._scene.note_offer()
+        self.follow_room()
         self._transcript.border_title = f"Contract {self._shown} of {match.rules.contracts}"
         caption = Text(
             "game over" if match.finished else f"{match.rules.dealing} deal", self.palette.muted

@@ -21,8 +21,8 @@ from textual.widgets import Button, Input, Static
 from calibtui._core.errors import InputError
 from calibtui._core.games import Offer, money
 from calibtui._core.parsing.typed_confidence import read_typed_confidence
-from calibtui._core.text import one_line, printable, stated_percent
-from calibtui._participants.human import Response
+from calibtui._core.text import one_line, printable
+from calibtui._participants.human import Prompt, Response, answering, deciding
 from calibtui._tui.base import app_of, key
 
 # Longer than the app takes between two questions, and too short to answer one blind by accident.
@@ -129,14 +129,15 @@ class Slider(Widget):
         percent: int
 
     value: float | None = None
+    lowest = 0
 
     def render(self) -> Text:
         palette, length = app_of(self).palette, self._length
         track = Text("─" * length, palette.faint)
         if self.value is not None:
-            at = round(self.value * (length - 1))
+            at = round((self.value * 100 - self.lowest) / (100 - self.lowest) * (length - 1))
             track = Text.assemble(("━" * at + "●", palette.confidence), track[at + 1 :])
-        return Text.assemble(("0 ", palette.muted), track, (" 100", palette.muted))
+        return Text.assemble((f"{self.lowest:>2} ", palette.muted), track, (" 100", palette.muted))
 
     def on_mouse_down(self, press: events.MouseDown) -> None:
         self._slide_to(press.x)
@@ -147,10 +148,11 @@ class Slider(Widget):
 
     @property
     def _length(self) -> int:
-        return max(self.size.width - 6, 2)
+        return max(self.size.width - 7, 2)
 
     def _slide_to(self, x: int) -> None:
-        self.post_message(self.Slid(round(100 * min(max((x - 2) / (self._length - 1), 0), 1))))
+        along = min(max((x - 3) / (self._length - 1), 0), 1)
+        self.post_message(self.Slid(round(self.lowest + (100 - self.lowest) * along)))
 
 
 class _PercentBox(Box):
@@ -192,9 +194,10 @@ class ConfidenceForm(AnswerForm):
         yield self._remark
         yield self._choices
 
-    def put(self, question: str, offer: Offer | None) -> None:
-        self._offer, self._refused, self._slider.value = offer, None, None
-        self._question.update(printable(question))
+    def put(self, prompt: Prompt) -> None:
+        self._offer = offer = prompt.offer
+        self._refused, self._slider.value, self._slider.lowest = None, None, prompt.lowest
+        self._question.update(printable(prompt.text))
         self._box.show("")
         self._remark.update("")
         self._slider.refresh()
@@ -249,7 +252,7 @@ class ConfidenceForm(AnswerForm):
 
     def action_lock(self) -> None:
         try:
-            probability = read_typed_confidence(self._box.value)
+            probability = read_typed_confidence(self._box.value, self._slider.lowest)
         except InputError as error:
             self._refused = self._box.value
             self._remark.update(f"{error}.")
@@ -262,9 +265,7 @@ class ConfidenceForm(AnswerForm):
         self.refresh_bindings()
 
     def action_choose(self, accepted: bool) -> None:
-        said = f"Confidence: {stated_percent(self._locked)}"
-        decision = f"Decision: {'accept' if accepted else 'decline'}"
-        self.answer(Response(f"{said}\n{decision}", 0.0, self._locked, accepted))
+        self.answer(deciding(self._locked, accepted))
 
     def _lock(self, probability: float | None) -> None:
         self._locked = probability
@@ -274,11 +275,11 @@ class ConfidenceForm(AnswerForm):
         self._box.disabled, self._remark.display, self._choices.display = locked, not locked, locked
 
     def _set(self, percent: int) -> None:
-        self._box.show(str(min(max(percent, 0), 100)))
+        self._box.show(str(min(max(percent, self._slider.lowest), 100)))
 
     def _typed(self) -> float | None:
         try:
-            return read_typed_confidence(self._box.value)
+            return read_typed_confidence(self._box.value, self._slider.lowest)
         except InputError:
             return None
 
@@ -309,7 +310,9 @@ class LineForm(AnswerForm):
     def put(self, choices: tuple[str, ...], draft: str) -> None:
         self._choices = dict(zip("ABCDEFGHIJKLMNOPQRSTUVWXYZ", choices, strict=False))
         last = next(reversed(self._choices), "")
-        self._label.update(f"Your choice, A to {last}:" if last else "Your answer:")
+        self._label.update(
+            f"Your choice, A {'or' if last == 'B' else 'to'} {last}:" if last else "Your answer:"
+        )
         self._box.show(draft)
         self._tidy()
 
@@ -318,8 +321,7 @@ class LineForm(AnswerForm):
         return self._box.value
 
     def as_it_stands(self) -> Response:
-        answer = self._box.value.strip()
-        return Response(f"Answer: {answer}" if answer else "", 0.0)
+        return answering(self._box.value.strip())
 
     def take_focus(self) -> None:
         self.screen.set_focus(self._box)

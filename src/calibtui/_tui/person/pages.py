@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
+from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
@@ -14,17 +15,25 @@ from textual.screen import ModalScreen
 from textual.widgets import Input
 
 from calibtui._core.errors import StoreError
-from calibtui._core.text import one_line
-from calibtui._experiments.people.host import Page, PageAnswer
+from calibtui._core.text import counted, one_line, stated_percent
+from calibtui._experiments.people.host import Page, PageAnswer, Said
+from calibtui._render.palette import Palette
 from calibtui._tui.base import STYLES, BaseApp, BaseScreen, MainScreen, key, with_priority
 from calibtui._tui.widgets.bars import KeyBar, NavBar
 from calibtui._tui.widgets.document import Document
 from calibtui._tui.widgets.lists import Menu
-from calibtui._tui.widgets.prose import prose_lines
+from calibtui._tui.widgets.prose import plain_lines, prose_lines
 
 DOUBLE_PRESS_SECONDS = 0.4
+_YOU = "    you  "
 STOP_FOR_NOW = "Stop for now; my answers are kept"
-GO_ON, STOP = PageAnswer(0), PageAnswer(1)  # wherever the choice is to go on or to stop
+_WITHDRAW = "Withdraw and delete my data"
+GO_ON, STOP, WITHDRAW = map(PageAnswer, range(3))  # wherever the choice is to go on or to stop
+SURE_TO_WITHDRAW = Page(
+    "Withdraw?",
+    "This ends your part, and deletes everything stored under your id. It cannot be undone.",
+    ("No, go back", _WITHDRAW),
+)
 _CONFIRM = key("enter", "screen.confirm", "go on", "Go on")  # no priority: it would overtake typing
 
 
@@ -34,6 +43,28 @@ class _Options(Menu):
 
 class _Line(Input):
     BINDINGS = [_CONFIRM]
+
+
+def _page_lines(page: Page, width: int, palette: Palette) -> list[Text]:
+    lines = prose_lines(page.text, width, palette) if page.text else []
+    lines += plain_lines(page.problem, width, palette.warning) if page.problem else []
+    if page.recap is None:
+        return lines
+
+    def cell(said: Said | None) -> Text:
+        if said is None:
+            return Text(" " * (len(heads) - len(_YOU)))
+        marks = {True: ("✔", palette.good), False: ("✘", palette.bad), None: ("–", palette.muted)}
+        return Text.assemble(f"{stated_percent(said.probability):>5} ", marks[said.right], "  ")
+
+    rows = page.recap.rows
+    heads = _YOU + "  model  " * any(row.rival for row in rows)
+    table = [
+        Text.assemble(cell(row.own), cell(row.rival), one_line(row.label, width - len(heads)))
+        for row in rows
+    ]
+    headline = plain_lines(page.recap.headline, width, f"bold {palette.confidence}")
+    return [*headline, *lines, Text(), Text(heads, palette.muted), *table]
 
 
 class PageScreen(ModalScreen[PageAnswer], BaseScreen[PageAnswer]):
@@ -59,13 +90,14 @@ class PageScreen(ModalScreen[PageAnswer], BaseScreen[PageAnswer]):
         super().__init__()
         self._page, self._on_escape, self._last_press = page, on_escape, last_press
         self._first_choice: int | None = None
-        self._text = Document(partial(prose_lines, page.text))
+        self._text = Document(partial(_page_lines, page))
         self._options = _Options(*(Content(one_line(one)) for one in page.choices), compact=True)
         self._line = _Line(compact=True, placeholder=" type your answer", max_length=2000)
 
     def compose(self) -> ComposeResult:
         yield NavBar("")
         with Vertical(id="page", classes="panel") as box:
+            box.set_class(not (self._page.choices or self._page.wants_text), "-reading")
             box.border_title = Content(one_line(self._page.title))
             box.border_subtitle = "enter to go on"
             yield self._text
@@ -111,8 +143,11 @@ class PageScreen(ModalScreen[PageAnswer], BaseScreen[PageAnswer]):
 class PauseScreen(PageScreen):
     BINDINGS = [key("escape", "escape", "back", "Go back to where you were")]
 
-    def __init__(self) -> None:
-        page = Page("Paused", "The clock is stopped.", ("Go on", STOP_FOR_NOW))
+    def __init__(self, left: int | None, *, stopped: bool, may_withdraw: bool) -> None:
+        """`left` is the number of pauses that may follow this one."""
+        words = "The clock is stopped." if stopped else "You have no pause left: the clock runs on."
+        words += f" You have {counted(left, 'pause')} left." if stopped and left is not None else ""
+        page = Page("Paused", words, ("Go on", STOP_FOR_NOW, *[_WITHDRAW] * may_withdraw))
         super().__init__(page, lambda: self.dismiss(GO_ON), 0.0)
         self._first_choice = 0
 

@@ -142,7 +142,7 @@ class PersonPanel(Vertical):
         else:
             form = self._confidence
             await self._mounted(form)
-            form.put(prompt.text, prompt.offer)
+            form.put(prompt)
         for old in list(self.query_children(AnswerForm)):
             old.display = old is form
             if old not in (form, self._bench, self._confidence, self._line):

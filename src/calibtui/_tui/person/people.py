@@ -57,7 +57,8 @@ from calibtui._tui.widgets.lists import Menu, Selector
 _NOBODY = """\
 Measure a person with the same tasks, questions and grader as a model.
 
-F9 tests you, in five minutes. n seats a participant.
+F9 tests you, in three minutes. n seats a participant.
+`calibtui serve` takes people in their browsers.
 + merges another laptop's database."""
 _NO_STUDY = "Nobody has sat a study yet. n seats a participant, and F9 tests you."
 _NOTHING_SHARED = "Nothing to compare yet. F2 runs a model: give it the people's tasks and phases."
@@ -114,7 +115,7 @@ People are compared with a model only on tasks that both did, and practice never
         else:
             most, share = self._bonus
             rows = await people.bonuses(most, accuracy_share=share)
-            terms = Text(f"{bonus_reading(rows, most, share)} $ changes the terms.\n")
+            terms = Text(f"{bonus_reading(rows)} $ changes the terms.\n")
             self._body.update(Stack(terms, bonus_table(rows, palette)))
 
     def on_selector_turned(self) -> None:
@@ -134,7 +135,7 @@ People are compared with a model only on tasks that both did, and practice never
             Field("id", "Participant id", hint="a pseudonym, such as p07"),
             Field("protocol", "Protocol file", hint="or leave it empty, and fill in the rest"),
             Field("role", "Role", "solver", options=("solver", "forecaster", "contractor")),
-            Field("tasks", "Task set", "prints"),
+            Field("tasks", "Task set", "everyday"),
             Field("limit", "How many tasks", "10", "all"),
             Field("model", "Model", hint="whose stored episodes a forecaster watches"),
             Field("feedback", "Feedback", "end", options=("each", "end", "never")),
@@ -197,7 +198,7 @@ People are compared with a model only on tasks that both did, and practice never
                 ) from None
             self.app.say(f"Wrote {path.absolute()}")
 
-        about = "A row for each forecast, with fresh codes for ids and nothing that people typed."
+        about = "A row for each forecast, with fresh codes for ids and no free text."
         fields = [Field("file", "File", "people.csv", ".csv or .jsonl")]
         self.app.ask_then(Form("Export", fields, new_file, about=about, verb="Export"), export)
 
@@ -224,8 +225,8 @@ People are compared with a model only on tasks that both did, and practice never
         self.app.ask_then(Form("Merge", fields, read, about=about, verb="Merge"), merge)
 
     def action_erase(self) -> None:
-        def read(values: Values) -> str:
-            person = person_name(required(values, "id", "The id"))
+        async def read(values: Values) -> str:
+            person = await self.app.lab.people.named(required(values, "id", "The id"))
             if person not in self._people:
                 raise InputError(f"Nothing of {person} is here", "Type an id from the list.")
             return person
@@ -242,7 +243,7 @@ People are compared with a model only on tasks that both did, and practice never
 
         about = "Removes all that they did from this file. It cannot be undone."
         self.app.ask_then(
-            Form("Erase a person", [Field("id", "Their id")], read, about=about, verb="Erase"),
+            Form[str]("Erase a person", [Field("id", "Their id")], read, about=about, verb="Erase"),
             erase,
         )
 

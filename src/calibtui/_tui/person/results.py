@@ -22,8 +22,8 @@ _KEY = (
 )
 
 
-async def open_results(app: BaseApp, person: str, study: str, *, blind: bool = False) -> None:
-    if found := await app.lab.people.results(person, study, blind=blind):
+async def open_results(app: BaseApp, person: str, study: str) -> None:
+    if found := await app.lab.people.results(person, study):
         await app.answer_to(ResultsDialog(person, found))
     else:
         app.say(f"{person} has no results in {study} yet.")

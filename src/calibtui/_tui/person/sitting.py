@@ -1,6 +1,7 @@
 """The screen on which a person goes through a study. It shows only what the sitting gives it."""
 
 import asyncio
+import math
 import time
 from functools import partial
 
@@ -12,37 +13,41 @@ from textual.events import Key
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
-from calibtui._core.episode import Episode
+from calibtui._core.background import finish_despite_cancel
+from calibtui._core.episode import HUMAN_PREFIX, Episode
 from calibtui._core.errors import CalibError
 from calibtui._core.events import Finished, ToolRan
 from calibtui._core.games import Contract, Scoreboard
 from calibtui._core.text import one_line
 from calibtui._episodes.signals import Signal
-from calibtui._experiments.people.host import Brief, Draft, Item, Page, PageAnswer, Pause
+from calibtui._experiments.people.host import Brief, Draft, Item, Page, PageAnswer, Pause, you_said
 from calibtui._lab.people import Study
 from calibtui._participants.human import Prompt, Response
 from calibtui._render.palette import Palette
 from calibtui._tui.base import STYLES, key
-from calibtui._tui.episode.cards import ForecastCard, QuestionCard, gauge
-from calibtui._tui.episode.entries import CallEntry, Entry, spread
+from calibtui._tui.episode.cards import ForecastCard, QuestionCard, VerdictCard, gauge
+from calibtui._tui.episode.entries import CallEntry, Entry, NoteEntry, spread
 from calibtui._tui.episode.transcript import Viewport
 from calibtui._tui.episode.transcript_builder import TranscriptBuilder
 from calibtui._tui.game.books import Books
 from calibtui._tui.game.cards import ChoiceCard, OfferCard, Settlement, signed
 from calibtui._tui.person.pages import (
+    DOUBLE_PRESS_SECONDS,
     STOP,
     STOP_FOR_NOW,
+    SURE_TO_WITHDRAW,
+    WITHDRAW,
     PageScreen,
     PauseScreen,
     holding_unsaved_answers,
 )
 from calibtui._tui.person.panel import PAUSE, AnsweringPage, Assignment
-from calibtui._tui.person.results import open_results
 from calibtui._tui.widgets.bars import KeyBar, NavBar
 from calibtui._tui.widgets.document import Document
 from calibtui._tui.widgets.prose import plain_lines, prose_lines
 
 _TIME_UP = Page("Time is up", "Your work was taken as it stood.")
+_HIDDEN = "The task is hidden until you have answered this."
 _ROLES = {
     "solver": "You solve",
     "forecaster": "You predict an agent",
@@ -85,7 +90,7 @@ The clock is stopped while you read this, and escape pauses it too. All that you
 saved, so you can stop and come back with the same id."""
 
     CSS_PATH = [STYLES / "game/game.tcss", STYLES / "person/person.tcss"]
-    BINDINGS = [key("space", "proceed", "next", "Go on to the next"), PAUSE]
+    BINDINGS = [key("space,enter", "proceed", "next", "Go on to the next"), PAUSE]
 
     def __init__(self, study: Study, person: str) -> None:
         super().__init__()
@@ -96,6 +101,9 @@ saved, so you can stop and come back with the same id."""
         self._scoreboard: Scoreboard | None = None
         self._sitting = self.app.lab.people.sitting(study, person, self)
         self._last_output = ""
+        self._covered = self._withdrawing = False
+        self._preview: float | None = None  # seconds left, while a covered task is shown
+        self._pauses_left: int | None = None
         self._confirmed_at, self._out_of_time = 0.0, False
         self._proceeding: asyncio.Event | None = None
         self._work: asyncio.Task[None] | None = None
@@ -121,9 +129,12 @@ saved, so you can stop and come back with the same id."""
         self._work = self.app.start_task(self._sit(), self._leave)
 
     def on_key(self, key: Key) -> None:
-        if key.key == "space" and self._proceeding:  # here, so that the next keys find it done
-            key.stop()
-            self.action_proceed()
+        if (
+            key.key in ("space", "enter") and self._proceeding
+        ):  # here, so the next keys find it done
+            key.stop().prevent_default()
+            if key.key == "space" or time.monotonic() - self._confirmed_at > DOUBLE_PRESS_SECONDS:
+                self.action_proceed()
         else:
             self._person.catch(key)
 
@@ -137,13 +148,20 @@ saved, so you can stop and come back with the same id."""
 
     def before_help(self) -> None:
         self.add_class("-covered")
-        self._person.stopwatch.pause()
+        self._stop_clock()
+
+    def _stop_clock(self) -> bool:
+        """Use up a pause, if one is left."""
+        if not self._person.stopwatch.paused and self._pauses_left != 0:
+            self._pauses_left = self._pauses_left and self._pauses_left - 1
+            self._person.stopwatch.pause()
+        return self._person.stopwatch.paused
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         long_item = self._item is not None and self._item.brief.kind != "question"
         return {
             "proceed": self._proceeding is not None,
-            "full_text": long_item,
+            "full_text": long_item and not self._covered,
         }.get(action, True)
 
     def action_proceed(self) -> None:
@@ -157,15 +175,23 @@ saved, so you can stop and come back with the same id."""
             self._read_in_full(_TaskEntry(self._item).lay_out, self._last_output)
 
     def action_pause(self) -> None:
-        self._person.stopwatch.pause()
-        self._show_pause()
+        self._show_pause(stopped=self._stop_clock())
 
-    def _show_pause(self) -> None:
+    def _show_pause(self, *, stopped: bool = True) -> None:
         def chosen(choice: PageAnswer | None) -> None:
-            if choice == STOP and self._work:
+            if choice == WITHDRAW:
+                self.app.push_screen(PageScreen(SURE_TO_WITHDRAW, None, 0.0), confirmed)
+            elif choice == STOP and self._work:
                 self._work.cancel()
 
-        self.app.push_screen(PauseScreen(), chosen)
+        def confirmed(choice: PageAnswer | None) -> None:
+            self._withdrawing = bool(choice and choice.choice)
+            if self._withdrawing and self._work:
+                self._work.cancel()
+
+        may_withdraw = not self._study.repeatable  # there, the id holds all of the user's own data
+        pause = PauseScreen(self._pauses_left, stopped=stopped, may_withdraw=may_withdraw)
+        self.app.push_screen(pause, chosen)
 
     async def read(self, page: Page, *, last: bool = False) -> PageAnswer:
         await self._unobstructed()
@@ -184,6 +210,10 @@ saved, so you can stop and come back with the same id."""
         )
         self._builder = builder = TranscriptBuilder(unnamed, lambda: None)
         self._item, self._task_entry, self._last_output = item, task, ""
+        self._covered, self._pauses_left = (
+            item.covered,
+            item.pauses_left and max(item.pauses_left, 0),
+        )
         self._transcript.viewport = Viewport(following=False)
         self._transcript.border_title = Content(one_line(brief.title))
         self._beside.show(partial(prose_lines, _task_text(brief)))
@@ -224,17 +254,38 @@ saved, so you can stop and come back with the same id."""
 
     async def ask(self, prompt: Prompt) -> Response:
         self._frames.want()
+        if prompt.wants == "preview":
+            return await self._show_preview(prompt.time_left or 0.0)
         if self._out_of_time:  # a page, or the end of their answer would be typed into this
             self._out_of_time = False
             await self.read(_TIME_UP)
         response = await self._person.ask(prompt)
-        self._confirmed_at = time.monotonic()
+        self._confirmed_at, self._covered = time.monotonic(), False
         if response.stop == "out of time":
             self._out_of_time = True
             self.pop_until_active()  # a dialog about work that has now been taken
         if self._item and self._item.role == "forecaster":
             self._person.rest()
         return response
+
+    async def _show_preview(self, seconds: float) -> Response:
+        assert self._item is not None
+        clock = self._person.stopwatch
+        self._person.rest()
+        end = clock.elapsed + seconds
+        clock.start()
+        try:
+            while (left := end - clock.elapsed) > 0:
+                self._preview = left
+                self._frames.want()
+                await asyncio.sleep(min(left, 0.2))
+        finally:
+            clock.stop()
+            self._preview = None
+            self._person.ahead.forget()
+            self._frames.want()
+            await self._sitting.save(Draft(self._item.id, "", clock.elapsed))
+        return Response("", seconds)
 
     async def proceed(self) -> None:
         self._person.rest()
@@ -255,6 +306,21 @@ saved, so you can stop and come back with the same id."""
             await asyncio.sleep(0.05)
 
     async def _sit(self) -> None:
+        try:
+            await self._to_the_end()
+        except asyncio.CancelledError:
+            if not self._withdrawing:
+                raise
+            words = "You have withdrawn, and your answers are deleted."
+            try:
+                await finish_despite_cancel(self.app.lab.people.erase(self._name_of_person))
+            except CalibError as error:
+                self.app.failure = error
+                words = "Your answers could not be wholly deleted. Please tell the researcher."
+            self.pop_until_active()
+            await self.read(Page("Withdrawn", f"{words}\n\nPress enter to close."), last=True)
+
+    async def _to_the_end(self) -> None:
         study, person = self._study, self._name_of_person
         while True:
             try:
@@ -262,13 +328,11 @@ saved, so you can stop and come back with the same id."""
                     ending = await self._sitting.run()
                 break
             except CalibError as error:
-                choice = await self.read(Page("Stopped", str(error), ("Try again", STOP_FOR_NOW)))
+                words = str(error).replace(HUMAN_PREFIX, "")
+                choice = await self.read(Page("Stopped", words, ("Try again", STOP_FOR_NOW)))
                 if choice == STOP:
                     return
                 self._sitting = self.app.lab.people.sitting(study, person, self)
-        if ending.results:
-            await self._unobstructed()
-            await open_results(self.app, person, study.name, blind=True)
         if study.locked:
             thanks = "Nothing about you was kept." if ending.declined else "You have finished."
             await self.read(Page("Thank you", f"{thanks}\n\nPress enter to close."), last=True)
@@ -302,13 +366,18 @@ saved, so you can stop and come back with the same id."""
             choice = ChoiceCard("You")
             choice.contract = contract
             entries = [choice, *entries, Settlement({"You": contract})]
-        self._transcript.viewport.entries = [self._task_entry, *entries]
+        hidden = self._covered and self._preview is None
+        task = NoteEntry(0, _HIDDEN) if hidden else self._task_entry
+        self.set_class(builder.steps > 0 and item.role == "forecaster", "-begun")
+        self._transcript.viewport.entries = [task, *entries]
         self._transcript.viewport.last_step = builder.steps
         self._transcript.redraw()
         kind = "Practice" if item.practice else "Task"
         done = gauge((item.number - 1) / max(item.total, 1), 20, palette)
         place = Text.assemble((f"{kind} {item.number} of {item.total} ", "bold"), done)
         role = Text(_ROLES[item.role], palette.muted)
+        if self._preview is not None:
+            role = Text(f"The task is hidden in {math.ceil(self._preview)} s ", palette.warning)
         if item.simulated:
             role.append(" [simulated]", palette.warning)
         if self._scoreboard:
@@ -318,8 +387,10 @@ saved, so you can stop and come back with the same id."""
     def _wanted(self, entry: Entry) -> bool:
         """Hide a person's earlier numbers, which would anchor them, and their own file reads."""
         if isinstance(entry, ForecastCard):
-            entry.whose = "the agent's own forecast"
+            entry.heading = "The agent's own forecast"
             return not entry.forecast.sitting
+        if isinstance(entry, VerdictCard) and self._builder:
+            entry.said = you_said(self._builder.events)
         own_reading = isinstance(entry, CallEntry) and entry.name == "read_file"
         solving = self._item is not None and self._item.role != "forecaster"
         return not (solving and (own_reading or isinstance(entry, QuestionCard)))

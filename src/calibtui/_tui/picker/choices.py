@@ -264,7 +264,7 @@ _WAYS_IN = (
         for name in ("game", "people", "study")
     ),
     ("F9", "Test yourself, on ten questions", "app.test_yourself"),
-    ("", "From the shell, `calibtui demo` plays recordings for a room", ""),
+    ("", "From the shell, `calibtui demo` gives a tour, for a room", ""),
 )
 
 

@@ -66,7 +66,7 @@ also opens any path that you type, and a name with options, such as \
         Binding("tab", "app.focus_next", "switch", priority=True),
         with_priority(key("ctrl+g", "agent", "agent", "Pick the agent that drives the model")),
         with_priority(key("ctrl+e", "settings", "settings", "Edit how a model is run and asked")),
-        with_priority(key("ctrl+r", "estimators", "estimators", "Run other estimators live")),
+        with_priority(key("ctrl+o", "estimators", "estimators", "Run other estimators live")),
         with_priority(key("ctrl+k", "check", "check set", "Check that this set's tasks work here")),
         key("escape", "clear", "clear", "Clear the filter", show=False),
     ]

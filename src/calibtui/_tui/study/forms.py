@@ -51,7 +51,9 @@ def probe_form(app: BaseApp, episode: Episode) -> Form[tuple[Design, Path]]:
             ),
             task_sets=(TaskChoice(episode.task_source, only),),
             conditions={
-                DEFAULT_CONDITION: replace(episode.condition, feedback="", time_limit=None)
+                DEFAULT_CONDITION: replace(
+                    episode.condition, feedback="", time_limit=None, preview=None
+                )
             },
             repeats=repeats,
         ).with_limit(parse_limit(values["cap"]))

@@ -55,7 +55,12 @@ ready-made study stay in its figures when you run it with others."""
     AUTO_FOCUS = "DataTable"
     BINDINGS = [
         Binding("enter", "open", "open", priority=True),
-        key("p", "original", "as published", "Open this study on its original benchmarks"),
+        key(
+            "p",
+            "original",
+            "public tasks",
+            "Open this study on the public benchmarks that inspired it",
+        ),
         key("o", "open_file", "open a file", "Open a study's TOML file"),
         key("g", "analyse", "analyse", "Open this study on the analysis screen"),
         KEEP_HONEST,

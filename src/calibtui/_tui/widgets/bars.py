@@ -36,7 +36,7 @@ _ROOMY = 115
 
 
 class NavBar(Widget):
-    """Shows where you are, where else you can go, and which sandbox is in use."""
+    """Shows where you are, where else you can go, and if code would run with no sandbox."""
 
     def __init__(self, place: str) -> None:
         super().__init__()
@@ -45,8 +45,10 @@ class NavBar(Widget):
     def on_mount(self) -> None:
         self.watch(self.app, "sandbox_name", self._redraw)
         self.watch(self.app, "lock_title", self._redraw)
+        self.watch(self.app, "guide", self._redraw)
 
     def _redraw(self) -> None:
+        self.set_class(bool(app_of(self).guide), "-guiding")
         self.refresh()
 
     def render(self) -> Text:
@@ -55,6 +57,9 @@ class NavBar(Widget):
         palette = app.palette
         if app.locked:
             return Text.assemble((" ◆ ", palette.confidence), (one_line(app.lock_title), "bold"))
+        if app.guide:
+            words, _, keys = app.guide.partition("\n")
+            return Text.assemble((words, "bold"), (f"  {keys}", palette.primary))
         gap = " " * (self.size.width >= _ROOMY)
         bar = Text.assemble(
             (" ◆ " * len(gap), palette.confidence), ("calibtui " * len(gap), "bold")
@@ -67,9 +72,12 @@ class NavBar(Widget):
             bar.append(name, link + look if here else link)
             bar.append(gap, link)
         unsafe = app.sandbox_name in ("none", "unavailable")
-        labels = [f"sandbox: {app.sandbox_name} ", f"{app.sandbox_name} ", app.sandbox_name]
+        labels = [f"sandbox: {app.sandbox_name} ", "no sandbox ", "unsafe"] * unsafe
         if app.launch.temporary and not unsafe:
-            labels = [f"nothing is saved · {labels[0]}", "nothing is saved ", "not saved "]
+            labels = ["nothing is saved ", "not saved "]
+        test = Style(meta={"place": "test"})
+        if not labels or self.size.width >= _ROOMY:
+            bar.append(" F9 ", test + Style(color=palette.muted)).append("Quiz", test)
         for label in labels:
             room = self.size.width - bar.cell_len
             if app.sandbox_name and len(label) < room:
@@ -78,7 +86,7 @@ class NavBar(Widget):
 
     async def on_click(self, click: events.Click) -> None:
         if place := click.style.meta.get("place"):
-            await app_of(self).action_go(place)
+            await self.app.run_action("test_yourself" if place == "test" else f"go('{place}')")
 
 
 class KeyBar(Widget):

@@ -27,12 +27,18 @@ class Document(ScrollView, can_focus=True):
         super().__init__(id=id, classes=classes)
         self._lay_out = layout
         self._lines: Sequence[Text] = ()
+        self._wanted: int | None = None
 
     def show(self, layout: Layout | None, *, keep_place: bool = False) -> None:
         self._lay_out = layout
         self._reflow()
         if not keep_place:
             self.scroll_home(animate=False, immediate=True)
+
+    def keep_in_view(self, line: int) -> None:
+        """Scroll no further than it takes to show this line, now and after any change of size."""
+        self._wanted = line
+        self._reflow()
 
     def on_mount(self) -> None:
         self.app.theme_changed_signal.subscribe(self, lambda _: self._reflow())
@@ -50,4 +56,7 @@ class Document(ScrollView, can_focus=True):
         ready = self._lay_out is not None and width > 0
         self._lines = self._lay_out(width, app_of(self).palette) if self._lay_out and ready else ()
         self.virtual_size = Size(max(width, 0), len(self._lines))
+        if self._wanted is not None:
+            top = max(self._wanted + 1 - self.size.height, 0)
+            self.call_after_refresh(self.scroll_to, y=top, animate=False)
         self.refresh()

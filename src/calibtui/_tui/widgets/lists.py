@@ -227,8 +227,8 @@ class Selector(Widget):
         self.refresh()
         self.post_message(self.Turned())
 
-    def rename(self, names: Sequence[str]) -> None:
-        self._names, self.index = names, 0
+    def rename(self, names: Sequence[str], index: int = 0) -> None:
+        self._names, self.index = names, index
         self.refresh()
 
     def render(self) -> Text:

@@ -1,7 +1,12 @@
-"""Untrusted text as wrapped, highlighted lines. Every character is shown as it was typed."""
+"""Untrusted text as wrapped, highlighted lines.
+
+Of Markdown, only headings, bold, tables and fences are drawn, and only where they cannot be code or
+arithmetic. Every other character is shown as it was typed.
+"""
 
 import re
 from functools import lru_cache
+from itertools import islice, takewhile
 
 from pygments.token import Comment, Keyword, Name, Number, Operator, String
 from rich.console import Console
@@ -14,6 +19,8 @@ from calibtui._render.palette import Palette
 
 _console = Console()
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})\s*([\w+-]*)[^`]*$")
+_INLINE = re.compile(r"(`[^`]+`)|(?<![\w*)\]])\*\*([^*\s`](?:[^*`]*[^*\s`])?)\*\*(?![\w*(])")
+_RULE = re.compile(r"\|[ :|]*-[- :|]*")
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
 UNNUMBERED_HUNK = "@@ -0 +0 @@"  # for a change whose place in the file is not known
 _LONGEST_LINE = 20_000  # beyond this, wrapping would stall the screen
@@ -35,9 +42,18 @@ def prose_lines(text: str, width: int, palette: Palette, *, growing: bool = Fals
     lines: list[Text] = []
     code: list[str] = []
     fence = language = ""
-    for raw in _split(text):
+    rows = _split(text)
+    table_end = 0
+    for at, raw in enumerate(rows):
         opener = _FENCE.match(raw)
-        if not fence and opener:
+        if at < table_end:
+            continue
+        if not fence and (table := _table_at(rows, at)):
+            table_end = at + len(table)
+            lines += _table_lines(tuple(table), width, palette)
+        elif not fence and raw.startswith("# ") and rows[at + 1 : at + 2] == [""]:  # or a comment
+            lines += _prose_line(f"#{raw}", width, palette)
+        elif not fence and opener:
             fence, language = opener[1], opener[2] or "python"
         elif not fence:
             lines += _prose_line(raw, width, palette)
@@ -175,10 +191,43 @@ def _language_of(path: str) -> str:
 
 @lru_cache(4096)
 def _prose_line(raw: str, width: int, palette: Palette) -> list[Text]:
-    text = Text(raw, "bold" if re.match("#{1,4} ", raw) else "")
-    text.highlight_regex(r"`[^`]+`", palette.measured)
-    text.highlight_regex(r"\*\*[^*\s][^*]*\*\*", "bold")
+    heading = re.match("#{2,6} +", raw)
+    text = _inline(raw[heading.end() :] if heading else raw, palette)
+    text.stylize(f"bold {palette.primary}" if heading else "")
     return wrap(text, width)
+
+
+def _inline(raw: str, palette: Palette) -> Text:
+    text = Text()
+    for at, part in enumerate(_INLINE.split(raw)):
+        if part and at % 3:
+            text.append(part, palette.measured if at % 3 == 1 else "bold")
+        elif part:
+            text.append(part)
+    return text
+
+
+def _table_at(rows: list[str], at: int) -> list[str]:
+    if not (rows[at].startswith("|") and rows[at + 1 : at + 2] and _RULE.fullmatch(rows[at + 1])):
+        return []
+    return list(takewhile(lambda row: row.startswith("|"), islice(rows, at, None)))
+
+
+@lru_cache(64)
+def _table_lines(rows: tuple[str, ...], width: int, palette: Palette) -> list[Text]:
+    """Align a table's columns. One that is ragged or too wide is left as it was typed."""
+    head, _, *body = (
+        [_inline(c.strip(), palette) for c in r.strip()[1:].removesuffix("|").split("|")]
+        for r in rows
+    )
+    widths = [max(cell.cell_len for cell in column) for column in zip(head, *body, strict=False)]
+    if any(len(row) != len(head) for row in body) or sum(widths) + 2 * len(widths) > width:
+        return [line for row in rows for line in _plain_line(row, width, "")]
+    for row in (head, *body):
+        for cell, size in zip(row, widths, strict=True):
+            cell.pad_right(size - cell.cell_len)
+    rule = Text("  ".join("─" * size for size in widths), palette.faint)
+    return [Text("  ", "bold").join(head), rule, *(Text("  ").join(row) for row in body)]
 
 
 @lru_cache(4096)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from calibtui._analysis.figure import Axis, Interval, Plot, Series, Tone
+from calibtui._analysis.figure import Axis, Interval, Multiples, Plot, Series, Tone
 from calibtui._analysis.measures import (
     by_probability,
     large_groups,
@@ -14,7 +14,7 @@ from calibtui._analysis.measures import (
 )
 from calibtui._analysis.panel import Answer, Options, Panel, Row, Table
 from calibtui._analysis.views import comparing
-from calibtui._analysis.views.reliability import reliability_plot
+from calibtui._analysis.views.reliability import extent, reliability_plot
 from calibtui._analysis.wording import (
     bin_name,
     empty_answer,
@@ -25,12 +25,15 @@ from calibtui._analysis.wording import (
     rate_span,
     sample_notes,
 )
-from calibtui._core.text import listed, percent, points, stated_percent
+from calibtui._core.text import listed, percent, points
 from calibtui._forecasts.frame import Frame, Part
 from calibtui._stats.calibration import (
     BINS,
+    Bin,
     assign_bins,
+    bins_to_draw,
     block_intervals,
+    histogram,
     isotonic_blocks,
     make_bins,
 )
@@ -54,14 +57,22 @@ class _Mark:
     interval: Interval | None
 
 
-def _bins(rows: Frame, sample: Sample, options: Options) -> list[_Mark]:
+def _drawn_bins(rows: Frame, sample: Sample, options: Options) -> list[_Mark]:
+    bins = make_bins(sample, equal_mass=True) if options.equal_mass else bins_to_draw(sample)
+    return _marks(rows, bins, options)
+
+
+def _ten_bins(rows: Frame, sample: Sample, options: Options) -> list[_Mark]:
+    return _marks(rows, make_bins(sample, equal_mass=options.equal_mass), options)
+
+
+def _marks(rows: Frame, bins: Sequence[Bin], options: Options) -> list[_Mark]:
     marks, start = [], 0
-    for each in make_bins(sample, equal_mass=options.equal_mass):
+    for each in bins:
         within = np.arange(start, start := start + each.count)
         interval = _with_people(each.interval, rows, within) if options.intervals else None
         figures = each.low, each.high, each.confidence, each.accuracy
-        name = (_extent if options.equal_mass else bin_name)(each.low, each.high)
-        marks.append(_Mark(rows.take(within), name, *figures, interval))
+        marks.append(_Mark(rows.take(within), extent(each.low, each.high), *figures, interval))
     return marks
 
 
@@ -75,7 +86,7 @@ def _blocks(rows: Frame, sample: Sample, options: Options) -> list[_Mark]:
         low, high = sample.probability[within[[0, -1]]].tolist()
         interval = _with_people(intervals[number], rows, within) if intervals else None
         figures = low, high, block.confidence, block.accuracy
-        marks.append(_Mark(rows.take(within), _extent(low, high), *figures, interval))
+        marks.append(_Mark(rows.take(within), extent(low, high), *figures, interval))
     return marks
 
 
@@ -86,36 +97,40 @@ def _with_people(interval: Interval, rows: Frame, within: Ints) -> Interval:
     return allowing_for_people(interval, passed, people[within])
 
 
-def _points(title: str, marks: Sequence[_Mark]) -> list[Series]:
+def _points(marks: Sequence[_Mark]) -> list[Series]:
     x, y = [mark.confidence for mark in marks], [mark.accuracy for mark in marks]
-    return [Series(title, x, y, "line and points", [mark.interval for mark in marks])]
+    intervals, counts = [mark.interval for mark in marks], [mark.rows.episodes for mark in marks]
+    return [Series("", x, y, "points", intervals, tone="stated", counts=counts)]
 
 
-def _stairs(title: str, marks: Sequence[_Mark]) -> list[Series]:
+def _stairs(marks: Sequence[_Mark]) -> list[Series]:
     x = [end for mark in marks for end in (mark.low, mark.high)]
     y = [mark.accuracy for mark in marks for _ in range(2)]
-    return [Series(title, x, y, "line"), replace(_points(title, marks)[0], kind="points")]
+    return [Series("", x, y, "line", tone="stated"), *_points(marks)]
 
 
 def _diagram(
     frame: Frame,
     options: Options,
     make_marks: Callable[[Frame, Sample, Options], list[_Mark]],
-    draw: Callable[[str, Sequence[_Mark]], list[Series]],
+    draw: Callable[[Sequence[_Mark]], list[Series]],
+    make_bins_for_json: Callable[[Frame, Sample, Options], list[_Mark]] | None = None,
 ) -> Answer:
     parts = scored_parts(frame, options.by)
     if not parts:
         return empty_answer(frame)
-    shown, notes = plotted(parts)
-    series, lines, records, unrepeated = [], [], [], []
+    plots, lines, records, unrepeated, notes = [], [], [], [], []
     for part in parts:
         seeds = options.resample == "seeds" and bool(np.ptp(part.scored.repeat))
         unrepeated += [] if seeds else [part.title]
-        marks = make_marks(*by_probability(part.scored, seeds=seeds), options)
-        series += draw(part.title, marks) if part in shown else []
+        rows, sample = by_probability(part.scored, seeds=seeds)
+        marks = make_marks(rows, sample, options)
+        plots.append((part.title, reliability_plot(draw(marks), histogram(sample))))
         lines += [Row([part.title, *_cells(mark)], mark.rows.rows) for mark in marks]
         unit = "seeds" if seeds else "tasks"
-        records.append({**part.keys, "intervals_over": unit, "bins": list(map(_record, marks))})
+        bins = make_bins_for_json(rows, sample, options) if make_bins_for_json else marks
+        found = {"bins": list(map(_record, bins)), "marks": list(map(_record, marks))}
+        records.append({**part.keys, "intervals_over": unit, **found})
     if options.resample == "seeds":
         if len(unrepeated) < len(parts):
             notes.append(
@@ -126,17 +141,12 @@ def _diagram(
             notes.append(f"Only one seed, so intervals are over tasks: {listed(unrepeated)}.")
     headings = heading(options.by), "stated", "n", "mean", "passed", "95%"
     return Answer(
-        reliability_plot(series),
+        Multiples(plots) if plots[1:] else replace(plots[0][1], notes=[plots[0][0]]),
         Table(headings, lines, names=2),
         _calibration_sentence(large_groups(parts), options),
         [*sample_notes(frame), *notes],
         {"groups": records},
     )
-
-
-def _extent(lowest: float, highest: float) -> str:
-    low, high = stated_percent(lowest), stated_percent(highest)
-    return high if low == high else f"{low.removesuffix('%')}–{high}"
 
 
 def _cells(mark: _Mark) -> list[str]:
@@ -242,12 +252,14 @@ def _bin_name(number: int) -> str:
 RELIABILITY = Panel(
     "Reliability",
     "Pass rate against stated confidence",
-    "Forecasts fall in ten bins, of equal width or of equal mass. A calibrated forecaster lies on"
-    " the diagonal, and an overconfident one below it. Each interval is Wilson's, at the number of"
+    "Neighbouring forecasts are joined until each mark rests on about n^0.6 of the n episodes, and"
+    " on four at least; or else they fall in ten bins of equal mass. The bars beneath count them."
+    " A calibrated forecaster lies on the diagonal, and an overconfident one below it."
+    " Each interval is Wilson's, at the number of"
     " independent episodes that the bin's tasks (or seeds) are worth. A bias is called clear at 5%"
     " over all the groups (Holm). Errors that cancel, between bins or between task sets, are"
     " reported at 1%.",
-    lambda frame, options: _diagram(frame, options, _bins, _points),
+    lambda frame, options: _diagram(frame, options, _drawn_bins, _points, _ten_bins),
     needs_probabilities=True,
     over_seeds=True,
 )

@@ -12,6 +12,7 @@ from calibtui._analysis.figure import Axis, Blank, Figure, Plot, Series
 from calibtui._analysis.measures import (
     average,
     bootstrapped_figure,
+    by_family,
     large_groups,
     scored_parts,
     units_of,
@@ -244,13 +245,17 @@ def _key(name: str) -> str:
 def _figure(measure: _Measure, fields: list[_Cohort], several: bool) -> Figure:
     series = []
     for field in fields:
-        if points := [point for point in field.points if point.figure.value is not None]:
+        known = [point for point in field.points if point.figure.value is not None]
+        families = by_family([point.title for point in known]) if not several else {}
+        for name, places in (families or {field.part.title * several: range(len(known))}).items():
+            if not (points := [known[at] for at in places]):
+                continue
             series.append(
                 Series(
-                    field.part.title if several else "",
+                    name,
                     [point.accuracy for point in points],
                     [point.figure.value or 0.0 for point in points],
-                    intervals=[p.figure.interval for p in points] if len(points) <= 12 else (),
+                    intervals=[p.figure.interval for p in points] if len(known) <= 12 else (),
                     labels=[point.title for point in points],
                 )
             )

@@ -6,6 +6,7 @@ from calibtui._analysis.figure import Axis, Plot, Series
 from calibtui._analysis.measures import (
     average,
     bootstrapped_figure,
+    by_family,
     large_groups,
     non_empty,
     scored_parts,
@@ -59,7 +60,13 @@ def tiers(frame: Frame, options: Options) -> Answer:
                 series.append(Series(name, [accuracy], [confidence], labels=labels))
     if alike:
         x, y = ([getattr(each, axis)[0] for each in series] for axis in "xy")
-        series, crowded = [Series("", x, y, labels=titles)], []
+        series, crowded = (
+            [
+                Series(name, [x[i] for i in at], [y[i] for i in at], labels=[titles[i] for i in at])
+                for name, at in (by_family(titles) or {"": range(len(titles))}).items()
+            ],
+            [],
+        )
     marks, marked = predicted.marks(frame)
     series += marks
     sentence = comparing.verdict(

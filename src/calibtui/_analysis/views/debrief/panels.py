@@ -67,6 +67,8 @@ def _losses_figure(d: Debrief) -> Figure | None:
         change("decisions", lost.at_break_even, lost.actual),
         Step("made", 0, lost.actual, amount(lost.actual), "profit", "auto"),
     ]
+    if lost.actual < 0:
+        steps[-1] = change("made", 0, lost.actual)
     return Waterfall("profit", steps, chart_notes(d, lost.n, needs_outcomes=True))
 
 

@@ -1,0 +1,1 @@
+"""Plain web pages, for the people in a study and for an audience."""
