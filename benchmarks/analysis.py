@@ -38,12 +38,13 @@ def build(path: Path, forecasts: int) -> None:
         db.conn.executemany(
             """INSERT INTO episodes VALUES (NULL, ?, 'benchmark', '2026-01-01', ?, '', 'benchmark',
             ?, 'question', '', '', ?, '', '', 'pre', 'simulated', 'probe', NULL, 0, 0, '', 0, NULL,
-            NULL)""",
+            NULL, 0)""",
             ((i, s, f"t{t}", f"d{t % 6}") for i, s, t in zip(ids, solvers, tasks, strict=True)),
         )
         db.conn.executemany(
             """INSERT INTO forecasts VALUES (?, 1, ?, 'pre', 0, ?, '', 'scheduled', 0, 'neutral',
-            1, 0, 0, 0, 'How likely are you to pass?', 'Quite likely.', NULL, '', 0, 0, 0, 0)""",
+            1, 0, 0, 0, 'How likely are you to pass?', 'Quite likely.', NULL, '', 0, 0, 0, 0,
+            NULL, NULL)""",
             zip(ids, solvers, said, strict=True),
         )
         db.conn.executemany(

@@ -15,7 +15,7 @@ _MODELS = ["sim/overconfident", "sim/learner", "compat/scripted", "openai/script
 
 _START = "<PickerScreen> 1.5 enter 0.2 enter <EpisodeScreen>"
 _HISTORY = "f4 <HistoryScreen> escape ?annotate"
-_REPO = f"{_HISTORY} slash 0.3 'lru' 0.7 enter 0.3 enter <EpisodeScreen> ?measure"
+_REPO = f"{_HISTORY} slash 0.3 'bookings' 0.7 enter 0.3 enter <EpisodeScreen> ?measure"
 _ANALYSIS = "f5 <AnalysisScreen> 0.7"
 _NEW_GAME = "f6 <LobbyScreen> 0.3 n <Form>"
 _PEOPLE = "f7 <PeopleScreen> ?results"

@@ -65,10 +65,15 @@ class People:
 
         await enrolment.check(self._lab.new_runner("human"), study, person_name(person))
 
-    async def check_for_browsers(self, study: Study) -> None:
-        from calibtui._experiments.people import enrolment
+    async def for_browsers(self, study: Study) -> Callable[[str, Host, Visitor], LiveSitting]:
+        """Check a study and read its tasks. Return what makes a sitting for each person."""
+        from calibtui._experiments.people.enrolment import gather_for_browsers
+        from calibtui._experiments.people.sitting import LiveSitting
 
-        await enrolment.check_for_browsers(self._lab.new_runner("human"), study)
+        gathered = await gather_for_browsers(self._lab.new_runner("human"), study)
+        return lambda person, host, visitor: LiveSitting(
+            self._lab.new_runner("app"), study, person, host, visitor, gathered
+        )
 
     async def recognise(self, visitor: Visitor) -> str:
         """Return whom a browser may answer as, or nothing for a free id. Raises IdTaken."""
@@ -104,13 +109,11 @@ class People:
     async def headcount(self, study: str) -> int:
         return await self._store.read(people.headcount, study)
 
-    def sitting(
-        self, study: Study, person: str, host: Host, visitor: Visitor | None = None
-    ) -> LiveSitting:
+    def sitting(self, study: Study, person: str, host: Host) -> LiveSitting:
         """Return a sitting that `run` begins, or resumes if the person has begun this study."""
         from calibtui._experiments.people.sitting import LiveSitting
 
-        return LiveSitting(self._lab.new_runner("app"), study, person, host, visitor)
+        return LiveSitting(self._lab.new_runner("app"), study, person, host)
 
     @contextmanager
     def holding_failed_writes(

@@ -186,7 +186,7 @@ class RoomPanel(Widget):
             self._drawn, poll = audience.changes, audience.room.current
             votes = counted(len(poll.probabilities), "vote") if poll else "no vote now"
             self.border_title = f"The room · {votes}"
-            self.border_subtitle = "voting is open" if poll and poll.state == "open" else ""
+            self.border_subtitle = Text(poll.question if poll and poll.state == "open" else "")
             self.refresh()
 
     def render(self) -> Text:
@@ -209,7 +209,7 @@ class RoomPanel(Widget):
 
 def _round(poll: Poll, palette: Palette) -> Text:
     if poll.mean is None:
-        return Text(poll.question if poll.state == "open" else "Nobody voted", palette.muted)
+        return Text("Voting is open" if poll.state == "open" else "Nobody voted", palette.muted)
     line = Text.assemble("Room ", (percent(poll.mean), f"bold {palette.measured}"))
     if poll.state == "revealed":
         line += Text.assemble(" · solver ", (percent(poll.model), f"bold {palette.confidence}"))

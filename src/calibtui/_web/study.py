@@ -14,7 +14,7 @@ from aiohttp import web
 from calibtui._core.episode import HUMAN_PREFIX
 from calibtui._core.errors import CalibError, InputError
 from calibtui._experiments.people.host import you_said
-from calibtui._experiments.people.sitting import Ending
+from calibtui._experiments.people.sitting import Ending, LiveSitting
 from calibtui._lab.lab import Lab
 from calibtui._lab.people import IdTaken, Study, Visitor, person_name
 from calibtui._web.host import LONGEST_ANSWER, BrowserHost
@@ -43,7 +43,15 @@ class _Seat:
 
 
 class _StudyPages:
-    def __init__(self, lab: Lab, study: Study, most: int, say: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        lab: Lab,
+        study: Study,
+        new_sitting: Callable[[str, BrowserHost, Visitor], LiveSitting],
+        most: int,
+        say: Callable[[str], None],
+    ) -> None:
+        self._new_sitting = new_sitting
         self._people, self._study, self._most, self._say = lab.people, study, most, say
         self._seats: dict[Visitor, _Seat] = {}
         self._unscrubbed = False
@@ -154,7 +162,7 @@ class _StudyPages:
     def _seat(self, visitor: Visitor, known: str) -> _Seat:
         person = known or visitor.person or f"{HUMAN_PREFIX}w{secrets.randbelow(10**10):010}"
         self._seats[visitor] = seat = _Seat(person, admitted=bool(known))
-        sitting = self._people.sitting(self._study, person, seat.host, visitor)
+        sitting = self._new_sitting(person, seat.host, visitor)
         seat.host.save = sitting.save
 
         async def sit() -> None:
@@ -214,8 +222,7 @@ async def serving_study(
     lab: Lab, study: Study, host: str, port: int, most: int, say: Callable[[str], None]
 ) -> AsyncIterator[str]:
     """Serve a study to at most this many people, and give its address."""
-    await lab.people.check_for_browsers(study)
-    pages = _StudyPages(lab, study, most, say)
+    pages = _StudyPages(lab, study, await lab.people.for_browsers(study), most, say)
 
     async def keep_tidy() -> None:
         while True:

@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from calibtui._core.episode import HUMAN_PREFIX, is_simulated, new_id, now
 from calibtui._core.errors import InputError
@@ -24,7 +24,14 @@ async def check(runner: Runner, study: Study, person: str) -> None:
         await gather(runner, study, to_deal=True)
 
 
-async def check_for_browsers(runner: Runner, study: Study) -> None:
+class Gathered(NamedTuple):
+    """A study's materials, read once for many people."""
+
+    whole: Materials
+    usable: Materials
+
+
+async def gather_for_browsers(runner: Runner, study: Study) -> Gathered:
     """Refuse a study that would have strangers run code, or spend money without a cap."""
     if study.live and not is_simulated(study.model):
         raise InputError(
@@ -42,10 +49,11 @@ async def check_for_browsers(runner: Runner, study: Study) -> None:
             f"{code.name} is a {code.kind} task, and in a browser people answer only questions",
             "Use a set such as everyday, or run this one with `calibtui human`.",
         )
+    return Gathered(materials, usable)
 
 
 async def find(
-    runner: Runner, study: Study, person: str
+    runner: Runner, study: Study, person: str, materials: Materials | None = None
 ) -> tuple[Study, Materials, Sitting | None]:
     """Return the study with its MID schedule, its tasks, and any sitting that the person began.
 
@@ -53,7 +61,7 @@ async def find(
     """
     store = runner.store
     rotation_for(study, person, Counter())
-    materials = await gather(runner, study)
+    materials = materials or await gather(runner, study)
     kinds = {task.kind for task, _ in materials.tasks.values()} or {"repo"}  # stored episodes
     in_use = await store.read(people.protocols_in_use, study.name)
     study = scheduled(study, kinds, in_use.values())

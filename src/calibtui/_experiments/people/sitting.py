@@ -56,10 +56,16 @@ class LiveSitting:
     _sitting: Sitting
 
     def __init__(
-        self, runner: Runner, study: Study, person: str, host: Host, visitor: Visitor | None = None
+        self,
+        runner: Runner,
+        study: Study,
+        person: str,
+        host: Host,
+        visitor: Visitor | None = None,
+        gathered: enrolment.Gathered | None = None,
     ) -> None:
         """A `visitor`'s browser is tied to the person, but not until they have consented."""
-        self._visitor = visitor
+        self._visitor, self._gathered = visitor, gathered
         self._runner, self._store, self._host = runner, runner.store, host
         self._study, self._person = study, person_name(person)
         self._shown: dict[int, LiveItem] = {}
@@ -68,10 +74,11 @@ class LiveSitting:
     async def run(self) -> Ending:
         """Enrol the person if they are new, and take them to the end. Cancel it to quit."""
         runner, person = self._runner, self._person
-        study, self._materials, sitting = await enrolment.find(runner, self._study, person)
+        whole, usable = self._gathered or (None, None)
+        study, self._materials, sitting = await enrolment.find(runner, self._study, person, whole)
         self._study = study
         if sitting is None:
-            usable = await gather(runner, study, to_deal=True)
+            usable = usable or await gather(runner, study, to_deal=True)
             consent = Page("Consent", study.consent, _CONSENT_CHOICES)
             if study.consent and (await self._host.read(consent)).choice != _AGREED:
                 return Ending(person=person, study=study.name, declined=True)
