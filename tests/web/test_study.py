@@ -156,15 +156,16 @@ async def test_prolific_gets_its_redirect_and_bonus_list_and_its_id_stays_apart(
     assert PID.encode() not in Path("a.db").read_bytes()
 
 
-async def test_declining_and_withdrawing_leave_nothing():
-    study = protocol(f'{TWO}consent = "Will you?"\n[[background]]\nquestion = "Your town?"')
+@pytest.mark.parametrize("keys", [TWO, 'tasks = "everyday"\nrole = "contractor"\n'])
+async def test_declining_and_withdrawing_leave_nothing(keys):
+    study = protocol(f'{keys}consent = "Will you?"\n[[background]]\nquestion = "Your town?"')
     async with served(study) as (address, _), browsers() as new:
         declined = await (await new(f"{address}/?PROLIFIC_PID={PID}").begin()).send(choice=1)
         assert "Nothing about you was kept" in declined.text
         tab = await new(f"{address}/?participant=zanzibar").begin()
-        for fields in ({"choice": 0}, {}, {"text": "Timbuktu"}, {"choice": 0}, {"text": 90}):
+        for fields in ({"choice": 0}, {}, {"text": "Timbuktu"}, *[{"choice": 0, "text": 90}] * 2):
             await tab.send(**fields)
-        assert forecasts()
+        assert rows("a.db", "SELECT 1 FROM outcomes")
         await (await tab.load(f"{tab.url}&withdraw=1")).send(action="withdraw")
         assert tab.title == "Withdrawn" and (await tab.load()).title == "Welcome"
     stored = b"".join(path.read_bytes() for path in Path().glob("a.db*"))

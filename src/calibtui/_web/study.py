@@ -77,15 +77,20 @@ class _StudyPages:
 
     async def tidy(self, idle_seconds: float) -> None:
         """Put idle sittings away, and rewrite the file if anyone has withdrawn."""
-        limit = time.monotonic() - idle_seconds
-        await self._unseat(lambda visitor, seat: seat.seen <= limit)
+        now = time.monotonic()
+
+        def is_idle(visitor: Visitor, seat: _Seat) -> bool:
+            declined = seat.work.done() and not seat.admitted
+            return now - seat.seen >= min(idle_seconds, _TIDY_SECONDS if declined else idle_seconds)
+
+        await self._unseat(is_idle)
         if self._unscrubbed:
             self._unscrubbed = False
             try:
                 await self._people.scrub()
             except CalibError as error:
                 self._unscrubbed = True
-                self._say(f"{error.cause}. That is tried again until the server stops.")
+                self._say(f"{error.cause}. Until this works, erase any id to finish it.")
 
     async def _get(self, request: web.Request, visitor: Visitor) -> web.Response:
         person, seat = await self._find(visitor)

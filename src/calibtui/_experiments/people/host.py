@@ -255,7 +255,11 @@ class LiveItem:
 
     async def ask(self, prompt: Prompt) -> Response:
         """Ask through the host, under any time limit, and count the time taken."""
-        if self._covered and (left := (self.arm.preview or 0) - self._unconfirmed) > 0:
+        if (
+            self._covered
+            and prompt.phase == "pre"
+            and (left := (self.arm.preview or 0) - self._unconfirmed) > 0
+        ):
             self._unconfirmed += max(
                 (await self.host.ask(Prompt("preview", time_left=left))).seconds, left
             )
