@@ -4,7 +4,7 @@ PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11; 
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: run test test-browser test-agents stress lint format docs screenshots
+.PHONY: run test test-slow test-browser test-agents stress lint format docs screenshots
 
 run: .venv/installed
 	@$(BIN)/calibtui $(ARGS)
@@ -12,7 +12,10 @@ run: .venv/installed
 # Compiled first, since many tests start calibtui afresh. Many also wait, hence three even on two cores.
 test: lint
 	$(BIN)/python -m compileall -q src
-	$(BIN)/pytest -q -n 3 --dist worksteal
+	$(BIN)/pytest -q -n 3 --dist worksteal -m "not slow"
+
+test-slow: .venv/installed-dev
+	$(BIN)/pytest -q -n 3 --dist worksteal -m slow
 
 # It needs Chromium, and fails without.
 test-browser: .venv/installed-dev

@@ -11,6 +11,8 @@ import sys
 import tempfile
 import termios
 import time
+from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
 
 PATIENCE_SECONDS = 120
 
@@ -40,6 +42,18 @@ def drive_the_app(*steps: tuple[bytes, bytes]) -> None:
             app.kill()
 
 
+def serve_a_study() -> None:
+    Path("p.toml").write_text('tasks = "everyday"')
+    command = [PROGRAM, "serve", "--protocol", "p.toml", "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            direct = build_opener(ProxyHandler({}))
+            assert b"Begin" in direct.open(server.stdout.readline().strip()).read()
+        finally:
+            server.terminate()
+    assert server.returncode == 0, f"The server ended with {server.returncode}"
+
+
 def main() -> None:
     assert output_of("--version").startswith("calibtui ")
     sets = {row["name"] for row in json.loads(output_of("tasks", "list", "--json"))}
@@ -50,6 +64,7 @@ def main() -> None:
     plan = output_of("study", "ladder", "--model", "sim/expert", "--dry-run", "--json")
     assert json.loads(plan)["to_run"] > 0
     assert "Step 1" in output_of("demo")
+    serve_a_study()
     drive_the_app((b"Our thumbnail", b"\r"), (b"check set", b"\r"), (b"POST", b"\x11"))
     print("The installed calibtui works.")
 

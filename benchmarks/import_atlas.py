@@ -1,4 +1,4 @@
-"""Time `calibtui import` on the atlas: 34 CSV files, 47,151 distinct rows.
+"""Time `calibtui import` and `report` on the atlas: 34 CSV files, 47,151 distinct rows.
 
 python benchmarks/import_atlas.py FOLDER_OF_CSV_FILES
 """
@@ -30,6 +30,13 @@ def main() -> None:
         for run in range(RUNS):
             print("new database:", timed(files, Path(folder, f"{run}.db")))
         print("a second time:", timed(files, Path(folder, "0.db")))
+        seconds = []
+        for words in (["import", *files], ["report", "-o", Path(folder, "report.html")]):
+            command = [sys.executable, "-m", "calibtui", *words, "--db", Path(folder, "r.db")]
+            began = time.perf_counter()
+            subprocess.run(command, check=True, capture_output=True)
+            seconds.append(time.perf_counter() - began)
+        print(f"its report: {seconds[1]:.2f} s, {seconds[1] / seconds[0]:.1f}× the import")
 
 
 if __name__ == "__main__":

@@ -98,6 +98,7 @@ def only_parse(words):
     command.make_context("calibtui", words)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", list(filter(commands_of, [README, *MANUAL])), ids=name_of)
 def test_commands_run_as_shown(page):
     sandbox_or_skip()

@@ -5,6 +5,8 @@ from support.server import Server
 
 from calibtui import Lab, Stopped
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def lost_at_2(monkeypatch):

@@ -24,6 +24,8 @@ from calibtui._sandbox.container.engine import find_image
 from calibtui._sandbox.workspace import Workspace
 from calibtui._tasks.grading.pytest_run import run_pytest
 
+pytestmark = pytest.mark.slow
+
 TREE = {"/app/n": b"5\n", "/app/built": b"#!/bin/sh\necho built\n", "/app/.git/future": b"n = 1"}
 HANG = """
 import asyncio, pathlib, sys

@@ -13,6 +13,7 @@ from calibtui._providers.local.provider import LocalProvider
 from calibtui._sandbox import environments
 from calibtui._sandbox.container import engine
 from calibtui._tasks import checkouts
+from calibtui._web import serving
 
 _WAY_OUT_OF_THE_FOLDER = re.compile(r"""(?<![^\s'"=:,])[/~]|(?<=\.)\.""")
 
@@ -56,5 +57,6 @@ def put_up(port):
         f"http://127.0.0.1:{port}{'/untrusted' if 'untrusted' in (base_url or '') else ''}/v1"
     )
     Input.validate_value = lambda _, text: _WAY_OUT_OF_THE_FOLDER.sub("_", text)
+    serving.network_addresses = list  # a room is opened on loopback or not at all
     environments.build = checkouts.fetch = engine._working = LocalProvider.start = refuse
     return refused

@@ -79,6 +79,7 @@ async def test_browse_fork_and_compare():
         await app.see("└ fork at step 4")
 
 
+@pytest.mark.slow
 async def test_measure_and_ask_again():
     with Server(
         ["Confidence: 90%", "Answer: no", "Confidence: 30%", *["Answer: no"] * 10]
@@ -105,6 +106,7 @@ async def test_measure_and_ask_again():
             await app.see("A sim/skill=0.4 observing [simulated]", "40%")
 
 
+@pytest.mark.slow
 async def test_one_key_finds_where_a_run_was_lost_and_another_opens_that_diff():
     sandbox_or_skip()
     fixed = find_task(load_tasks("repo"), "lru-cache").reference

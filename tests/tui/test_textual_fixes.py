@@ -5,6 +5,7 @@ import inspect
 import signal
 from unittest import mock
 
+from support.app import running_app
 from support.reach import tui_classes
 from textual.drivers.linux_driver import LinuxDriver
 
@@ -50,3 +51,14 @@ async def test_a_continue_signal_restarts_the_terminal_only_after_a_suspension()
         driver._must_signal_resume = True
         on_continue()
         assert start.called
+
+
+async def test_the_palette_survives_a_search_that_ends_after_its_list_has_gone():
+    async with running_app() as app:
+        await app.press("ctrl+p")
+        await app.see("Switch between dark and light")
+        palette = app.app.screen
+        listed = palette.query_one("CommandList")
+        await listed.remove()
+        palette._refresh_command_list(listed, [], True)
+        assert listed.option_count > 0

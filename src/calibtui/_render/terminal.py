@@ -183,7 +183,7 @@ def _plot(
         lines = len(_x_ticks(plot.x, layout.x, width - 8, most, unit).lines)
 
     whole = width
-    if plot.sides:
+    if plot.sides and room >= 9:  # any lower, a square would have no room for its marks
         room, width = _square(room, width)
 
     with canvas(width, room - lines + 1, palette) as surface:

@@ -73,6 +73,11 @@ class KeyPalette(CommandPalette, BaseScreen[None]):
             [_Keys], placeholder="Search the keys that work now", id="--command-palette"
         )
 
+    def _refresh_command_list(self, command_list: CommandList, *rest: Any, **more: Any) -> None:
+        """A search can end after closing has taken the list away."""
+        if self.query(CommandList):
+            super()._refresh_command_list(command_list, *rest, **more)
+
     def compose(self) -> ComposeResult:
         for widget in super().compose():
             yield _Hits() if isinstance(widget, CommandList) else widget

@@ -106,7 +106,7 @@ def test_the_split_by_hand():
     lost = d.regret
     assert (lost.oracle, lost.at_best, lost.at_break_even, lost.actual) == (2, 1, -1, -2)
     assert (lost.discrimination, lost.bias, lost.decisions) == (1, 2, 1)
-    assert "4 was lost" in said(d)
+    assert "would have earned 4 more" in said(d)
     assert "2 to forecasts that ran high" in said(d)
     assert "accepting above 77.5%, chosen in hindsight" in PANELS[0].sentence(d)
 
@@ -138,7 +138,7 @@ def test_at_break_even_either_decision_follows_the_forecast():
     [
         ({"skill": 3, "bias": 6}, "bias", "to inflated forecasts"),
         ({"skill": 3, "bias": -6}, "bias", "to deflated forecasts"),
-        ({"skill": 0.3}, "discrimination", "to passes not rated above failures"),
+        ({"skill": 0.3}, "discrimination", "to not telling passes from failures"),
         ({"skill": 3, "slips": 0.3}, "decisions", "to decisions against"),
     ],
 )

@@ -23,6 +23,8 @@ from calibtui._runs.cluster import executor, pool, wire, worker
 from calibtui._runs.scheduler import ProviderLimiter
 from calibtui._tasks.checking import TaskCheck
 
+pytestmark = pytest.mark.slow
+
 KEY = "only-the-workers-have-this"
 
 

@@ -156,6 +156,7 @@ def test_real_keys_pass_and_near_misses_fail(name, size):
 
 
 @needs_shared_data
+@pytest.mark.slow
 def test_six_models_scores_on_mmlu_pro_are_reproduced():
     folder = DATA / "tasks" / "mmlu_pro"
     tasks = {task.id: task for task in load_tasks(str(folder / "mmlu_pro_4domains.jsonl")).tasks}

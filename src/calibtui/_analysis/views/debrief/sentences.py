@@ -56,11 +56,11 @@ def losses(d: Debrief) -> str:
     elif lost.n < len(d.ledger):
         scope = f"On the {counted(lost.n, 'contract')} with nothing missing"
     if lost.oracle == lost.actual:
-        return f"{scope}, nothing was lost against an oracle that knew every outcome."
+        return f"{scope}, knowing every outcome would have earned no more."
     parts = [
         (lost.bias, wording.bias_name(d)),
-        (lost.discrimination, "passes not rated above failures"),
-        (lost.decisions, "decisions against the stated probabilities"),
+        (lost.discrimination, "not telling passes from failures"),
+        (lost.decisions, "betting against their own numbers"),
     ]
     costs = [
         f"{amount(size, signed=False)} to {name}"
@@ -68,12 +68,13 @@ def losses(d: Debrief) -> str:
         if size > 0
     ]
     said = (
-        f"{scope}, {amount(lost.oracle - lost.actual, signed=False)} was lost against an oracle "
-        f"that knew every outcome: {listed(costs, most=None)}"
+        f"{scope}, knowing every outcome would have earned "
+        f"{amount(lost.oracle - lost.actual, signed=False)} more. The player lost "
+        f"{listed(costs, most=None)}"
     )
     if lost.decisions < 0:
         won = amount(-lost.decisions, signed=False)
-        said += f", less {won} won back by going against the stated probabilities"
+        said += f", less {won} won back by betting against their own numbers"
     if d.bias is None:
         test = "overconfidence" if d.verdict("overconfidence") is None else "undealt"
         said += f". No verdict on bias: {why_withheld(d.tests[test], points, 'overconfidence')}"
