@@ -14,6 +14,7 @@ from calibtui._tui.textual_fixes import Driver
 # Each overridden method, with the start of the SHA-256 of Textual's source for it.
 OVERRIDDEN = {
     "App._fatal_error": "2474616c",
+    "CommandPalette._refresh_command_list": "09d737ad",
     "DataTable._on_click": "d46f17d2",
     "LinuxDriver._sigcont_application": "1d7463a7",
     "LinuxDriver.start_application_mode": "7c41f5ba",

@@ -1,6 +1,5 @@
 """The demo, and a room's part in it. Every vote and answer is scripted."""
 
-import asyncio
 import hashlib
 import re
 
@@ -36,20 +35,33 @@ async def test_the_whole_tour_takes_one_key_and_gives_no_ending_away():
             assert not re.search("✘|FAIL|PASS|failed|overconf", app.text)
             await show_hands(app, 2, 0, 0, 0, 2)
             await app.press("space")
-            await app.see(ending, "Room 50%", "room 0.25")
+            await app.see(ending, "Room 50%", "room 0.25", "One result")
             await app.press("space")
         await app.see("at step 4")
         await app.press("space")
         await app.see("good enough to bet on")
-        while "Knowing when" not in app.text:
-            audience_of(app.app).present = False  # which spares a press for each contract
+        table = app.app.screen
+        while not table._match.finished:
+            before = table._shown, table._match.position
+            await app.until(lambda: table._idle and not app.app.next_step.is_set())
             await app.press("space")
-            await asyncio.sleep(0.06)
-        await app.see("Average said")
+            await app.until(lambda was=before: (table._shown, table._match.position) != was)
+        await app.see("Average said", "Knowing when")
         await app.press("space")
-        await app.see("llamacpp/smol", "too sure", "Overconfident")
+        await app.see("llamacpp/smol", "too sure", "Overconfident", "[space] end")
         await app.press("space")
         await app.see("F4 History")
+        await app.until(lambda: "leave tour" not in app.text)
+
+
+async def test_quitting_or_leaving_ends_the_tour_quietly():
+    for keys in (["ctrl+x", "f4"], []):
+        async with running_app(tour=True, temporary=True, database=f"{len(keys)}.db") as app:
+            await app.see("[space] watch")
+            for pressed, words in zip(keys, ("F4 History", "newest first"), strict=False):
+                await app.press(pressed)
+                await app.see(words)
+        assert app.app.return_code in (0, None) and not app.app.guide
 
 
 def test_the_real_models_recordings_are_unforced_and_of_todays_tasks():

@@ -56,8 +56,6 @@ class Tour:
             await self._step(_DIAGRAM, "end")
         finally:
             app.guide, app.next_step = "", None
-            if not app.quitting:
-                app.refresh_bindings()
 
     async def _episode(self, name: str, words: str) -> TabState:
         tabs = tabs_of(self._app)

@@ -139,7 +139,7 @@ def test_at_break_even_either_decision_follows_the_forecast():
         ({"skill": 3, "bias": 6}, "bias", "to inflated forecasts"),
         ({"skill": 3, "bias": -6}, "bias", "to deflated forecasts"),
         ({"skill": 0.3}, "discrimination", "to not telling passes from failures"),
-        ({"skill": 3, "slips": 0.3}, "decisions", "to decisions against"),
+        ({"skill": 3, "slips": 0.3}, "decisions", "to betting against"),
     ],
 )
 def test_the_planted_cause_of_loss_is_the_largest(traits, largest, words):

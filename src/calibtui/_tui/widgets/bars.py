@@ -45,10 +45,15 @@ class NavBar(Widget):
     def on_mount(self) -> None:
         self.watch(self.app, "sandbox_name", self._redraw)
         self.watch(self.app, "lock_title", self._redraw)
-        self.watch(self.app, "guide", self._redraw)
+        self.watch(self.app, "guide", self._follow_tour)
+
+    def _follow_tour(self, guide: str) -> None:
+        if self.is_attached and bool(guide) != self.has_class("-guiding"):
+            self.toggle_class("-guiding")
+            self.refresh_bindings()
+        self.refresh()
 
     def _redraw(self) -> None:
-        self.set_class(bool(app_of(self).guide), "-guiding")
         self.refresh()
 
     def render(self) -> Text:
