@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -138,9 +139,14 @@ def _behind_added_name(where: str, written: str) -> tuple[str, str]:
     return path, ",".join(filter(None, [implied, written]))
 
 
+@cache
+def _bundled(name: str) -> TaskSet:
+    return replace(load_native(bundled_folder("tasksets") / name), source=name)
+
+
 def _load(where: str, options: Options) -> TaskSet:
     if where in _BUNDLED:
-        return replace(load_native(bundled_folder("tasksets") / where), source=where)
+        return _bundled(where)
     if where in GENERATORS:
         return generated_set(where, options)
     benchmark = BENCHMARKS.get(where.lower())
