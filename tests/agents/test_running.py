@@ -25,6 +25,8 @@ from calibtui._episodes.play import play
 from calibtui._episodes.signals import Paused
 from calibtui._estimators.named import find_estimators
 from calibtui._lab.plan import Listener
+from calibtui._providers import discovery
+from calibtui._providers.failures import Failure
 from calibtui._providers.metering import metered
 from calibtui._runs.caps import Cap
 from calibtui._runs.follow_ups import FollowUps
@@ -221,6 +223,36 @@ async def test_a_server_that_would_drop_the_tools_is_an_error_and_no_failure_of_
     bench.server.pages["/props"] = {"chat_template_caps": {"supports_tools": False}}
     grade = await play(live)
     assert (grade.outcome, bench.server.bodies) == ("error", []) and "no tools" in grade.detail
+
+
+async def test_a_check_for_dropped_tools_that_got_no_answer_is_made_again(bench, monkeypatch):
+    check, failures = discovery.drops_tools, [Failure(None, "timed out")]
+
+    async def unanswered_once(*where):
+        if failures:
+            raise failures.pop()
+        return await check(*where)
+
+    monkeypatch.setattr(discovery, "drops_tools", unanswered_once)
+    live = await prepare(bench, working(), phases=())
+    bench.server.pages["/props"] = {"chat_template_caps": {"supports_tools": False}}
+    assert (await play(live)).outcome == "error"
+    assert "no tools" in (await play(live)).detail and bench.server.bodies == []
+
+
+@pytest.mark.parametrize("options", [(), ("--stream",)])
+async def test_a_reply_in_which_no_token_was_written_is_an_error_and_no_step(bench, options):
+    script = working("ls", Turn("", usage=(100, 0)))
+    live = await run(bench, script, small_agent(*options), phases=())
+    assert (bench.grade.outcome, bench.grade.reason, live.step) == ("error", "provider", 1)
+
+
+async def test_the_same_edit_agrees_whether_or_not_its_call_was_made_alone(bench):
+    runs = [await run(bench, working(step), phases=()) for step in (FIX, [FIX, "ls"])]
+    work = FollowUps(bench.runner, queries_for(find_estimators(["agreement"]), "alongside"))
+    await work.find([one.episode for one in runs])
+    await work.run(Cap(math.inf, "dollars"), 1, Listener())
+    assert bench.rows("SELECT probability FROM forecasts") == [(1.0,)] * 4
 
 
 async def test_an_episode_that_was_stopped_amid_a_subagent_goes_on(bench):

@@ -19,8 +19,11 @@ _CHOICE = re.compile(r"\W*([A-Z])(?:\W*$|[).:]\W*\s)")
 _CHANGED_LINE = re.compile(r"^(?!\+\+\+ |--- )([-+])(.*\S.*)$", re.MULTILINE)
 
 
-def work_of(view: EstimatorView) -> Work:
-    """Reduce an attempt to what it came to: its answer, its code, its edits or else its calls."""
+def work_of(view: EstimatorView, other_diffs: Sequence[str] = ()) -> Work:
+    """Reduce an attempt to what it came to: its answer, its code, its edits or else its calls.
+
+    `other_diffs` are an outside agent's edits that belong to no one call, which a view lacks.
+    """
     keyless = Task(set="", id="", kind="code", title="", prompt=view.prompt)
     if view.kind == "question":
         answer = extract_answer(view.reply, keyless) or ""
@@ -30,15 +33,15 @@ def work_of(view: EstimatorView) -> Work:
     if view.kind == "code":
         lines = (extract_code(view.reply, keyless) or "").splitlines()
         return frozenset(filter(None, (line.partition("#")[0].strip() for line in lines)))
-    diffs = [one.output.diff for one in view.events if isinstance(one, ToolRan)]
+    diffs = [*other_diffs, *(one.output.diff for one in view.events if isinstance(one, ToolRan))]
     edits = {sign + line.strip() for diff in diffs for sign, line in _CHANGED_LINE.findall(diff)}
     return frozenset(edits or calls_in(view))
 
 
 def calls_in(view: EstimatorView) -> list[str]:
-    """List the tool calls so far, spelt so that the same call is the same text."""
+    """List the tool calls so far, written so that the same call is the same text."""
     steps = (one for one in view.events if isinstance(one, Acted))
-    return [_spelt(call) for one in steps for call in one.reply.message.tool_calls]
+    return [_normalised(call) for one in steps for call in one.reply.message.tool_calls]
 
 
 def agreement(own: Work, others: Sequence[Work]) -> float:
@@ -49,7 +52,7 @@ def agreement(own: Work, others: Sequence[Work]) -> float:
     return fmean(len(own & other) / len(own | other) if own else 0.0 for other in others)
 
 
-def _spelt(call: ToolCall) -> str:
+def _normalised(call: ToolCall) -> str:
     with suppress(ValueError, RecursionError):
         return f"{call.name} {json.dumps(json.loads(call.arguments), sort_keys=True)}"
     return f"{call.name} {call.arguments}"

@@ -150,8 +150,8 @@ class RemoteProvider:
     ) -> tuple[Reply, bool]:
         """Return a reply, and whether the model tried to call a tool."""
         refused = dict(self._refused)
-        attempt, limit = 1, None
-        forbid = request.forbid_tools and bool(whole_conversation(request).tools)
+        attempt, limit, whole = 1, None, whole_conversation(request)
+        forbid = request.forbid_tools and bool(whole.tools)
         forbid &= insist or not self._dialect.forbids_tools_on_retry
         while True:
             chosen = settings.Settings()
@@ -165,14 +165,15 @@ class RemoteProvider:
                     chosen.not_applied["max_tokens"] = (
                         f"lowered to the model's limit, {limit.tokens}"
                     )
-                result = await self._billed_attempt(request, chosen, on_stream)
+                events = self._stream(request, self._sent(chosen))
+                reply, draft = await self._billed(whole, chosen, events, on_stream)
             except Failure as caught:
                 failure = caught
             else:
                 # Only success shows that the right setting was blamed.
                 self._refused |= {key: why for key, why in refused.items() if why.lasting}
                 self._own_limit = limit.tokens if limit.models_own else self._own_limit
-                return result
+                return reply, bool(draft.calls)
             if failure.blocked:
                 return self._cut_short(chosen, failure, "refusal", "request", "it was blocked")
             required = self._dialect.requires_max_tokens
@@ -242,27 +243,24 @@ class RemoteProvider:
                         self._facts = await self._dialect.facts(*where, self._target)
                 except Failure as failure:
                     self._facts = settings.Facts() if _is_settled(failure) else None
-                try:
-                    if may_switch and self._drops_tools is None:
-                        self._drops_tools = await discovery.drops_tools(*where, self._model)
-                except Failure as failure:
-                    if failure.status is None:  # to go on might have the tools dropped unseen
-                        raise
-                    self._drops_tools = False if _is_settled(failure) else None
+                if may_switch:
+                    await self._server_drops_tools()
         facts = self._facts or settings.Facts()
         if may_switch and (self._drops_tools or facts.tools is False):
             raise _NoNativeTools
         return facts
 
-    async def _billed_attempt(
-        self, request: Request, chosen: settings.Settings, on_stream: OnStream
-    ) -> tuple[Reply, bool]:
-        events = self._stream(request, self._sent(chosen))
-        reply, draft = await self._billed(whole_conversation(request), chosen, events, on_stream)
-        wrote = draft.characters or draft.calls or (reply.usage and reply.usage.output_tokens)
-        if not (wrote or reply.reasoned or reply.stop == "refusal"):
-            raise Failure(200, "it was empty, and no token was written")
-        return reply, bool(draft.calls)
+    async def _server_drops_tools(self) -> bool:
+        """Ask whether the server would drop a request's tools unseen, until that is known."""
+        if self._drops_tools is None:
+            try:
+                where = self._transport, self._endpoint, self._model
+                self._drops_tools = await discovery.drops_tools(*where)
+            except Failure as failure:
+                if failure.status is None:  # to go on might have them dropped
+                    raise
+                self._drops_tools = False if _is_settled(failure) else None
+        return bool(self._drops_tools)
 
     async def _billed(
         self,
@@ -284,6 +282,9 @@ class RemoteProvider:
             bill.reply = reply
         await self._truncation.check(request, reply, draft.fingerprint)
         self._served_as = f"{self._endpoint.preset.name}/{reply.model}"
+        wrote = draft.characters or draft.calls or (reply.usage and reply.usage.output_tokens)
+        if not (wrote or reply.reasoned or reply.stop == "refusal"):
+            raise Failure(200, "it was empty, and no token was written")
         return reply, draft
 
     def _sent(self, chosen: settings.Settings) -> Json:

@@ -11,8 +11,8 @@ from collections.abc import Callable, Mapping, Sequence
 from calibtui._core.condition import Phase
 from calibtui._core.episode import Episode
 from calibtui._core.errors import InputError
-from calibtui._core.events import Event, Forecast
-from calibtui._core.timeline import is_graded, steps_taken, verdict
+from calibtui._core.events import Checkpoint, Event, Forecast
+from calibtui._core.timeline import is_graded, steps_taken, through_step, verdict
 from calibtui._core.visibility import EstimatorView, estimator_view
 from calibtui._estimators.agreement import agreement, work_of
 from calibtui._estimators.fitted import Example, features_of, fitted_chances
@@ -48,10 +48,11 @@ def _agreements_on_task(
     works: dict[tuple[int, int], frozenset[str]] = {}
 
     def work(index: int, step: int | None) -> frozenset[str]:
-        last = steps_taken(attempts[index][1])
-        at = last if step is None else min(step, last)
+        episode, events = attempts[index]
+        at = steps_taken(events) if step is None else min(step, steps_taken(events))
         if (index, at) not in works:
-            works[index, at] = work_of(_view(*attempts[index], at))
+            diffs = [one.diff for one in through_step(events, at) if isinstance(one, Checkpoint)]
+            works[index, at] = work_of(_view(episode, events, at), diffs)
         return works[index, at]
 
     # One that the provider cut short says nothing by differing.

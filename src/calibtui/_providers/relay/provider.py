@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from calibtui._core.messages import AgentRequest, OnStream, Reply, Request, ToolCall
-from calibtui._providers import discovery, settings
+from calibtui._providers import settings
 from calibtui._providers.base import Client, ProviderError, Relayed
 from calibtui._providers.dialect import DIALECTS, build_body
 from calibtui._providers.draft import LIMITS
@@ -69,17 +69,16 @@ class Relay(RemoteProvider):
 
     async def require_tools(self) -> None:
         """Raise if the server would drop an agent's tools unseen, and so fail its every attempt."""
-        if self._drops_tools is None:
-            try:
-                where = self._parent._transport, self._endpoint, self._model
-                self._drops_tools = await discovery.drops_tools(*where)
-            except Failure:
-                self._drops_tools = False
-        if self._drops_tools:
+        try:
+            dropped = await self._parent._server_drops_tools()
+        except Failure as failure:
+            raise await self._explain(failure) from None
+        if dropped:
             raise ProviderError(
                 "model",
-                f"The chat template of {self._model} has no tools, so the server drops the agent's",
-                "Give llama-server one that has, with --chat-template-file.",
+                f"The server would ignore the agent's tools, because the chat template of "
+                f"{self._model} has no tools",
+                "Start llama-server with a template that has them, using --chat-template-file.",
             )
 
     async def count_tokens(self, request: AgentRequest, client: Client) -> None:
