@@ -114,6 +114,25 @@ def test_attach_probes_the_users_own_work_and_keeps_no_key(calibtui, server):
     assert failed["task"] != episode["task"]
 
 
+def test_attach_keeps_no_password_that_is_a_field_of_a_call(calibtui, server, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url.removesuffix("/v1"))
+    call = ("bash", {"command": "ls", "password": "hunter2hunter2"})
+    server.script = working(Turn("This is step 1.", calls=[call]))
+    agent = [sys.executable, str(SMALL_AGENT), "--api", "messages", "Double it."]
+    done = calibtui("attach", "--model", "anthropic/m", "--phases", "none", "--json", "--", *agent)
+    assert done.last["steps"] == 2 and "hunter2" in json.dumps(server.bodies[-1])
+    assert "hunter2" not in json.dumps(rows("a.db", "SELECT data FROM events"))
+
+
+def test_attach_adds_to_the_hosts_that_need_no_proxy(calibtui, server, monkeypatch):
+    monkeypatch.delenv("NO_PROXY", raising=False)
+    monkeypatch.setenv("no_proxy", "localhost")
+    server.script = working("echo $no_proxy $NO_PROXY > seen")
+    attach(calibtui, "--phases", "none")
+    assert Path("seen").read_text().split() == ["localhost,127.0.0.1"] * 2
+
+
 def test_the_work_goes_on_untouched_when_every_question_fails(calibtui, server):
     work = working(FIX)
     server.script = lambda body: Turn(status=500, error="No") if is_question(body) else work(body)

@@ -5,7 +5,7 @@ import pytest
 
 from calibtui._core import text, timeline
 from calibtui._core.condition import TEMPLATES, Condition, parse_phases
-from calibtui._core.errors import InputError
+from calibtui._core.errors import InputError, refuse_pasted_key
 from calibtui._core.events import (
     Acted,
     Aside,
@@ -177,3 +177,12 @@ def test_a_private_file_stays_private_when_it_is_written_again(tmp_path):
     file.touch(0o600)
     write_whole(file, b"new")
     assert (file.read_bytes(), file.stat().st_mode & 0o777) == (b"new", 0o600)
+
+
+@pytest.mark.parametrize("prefix", ["sk-", "hf_", "xai-", "glpat-"])
+def test_a_pasted_key_is_neither_a_models_name_nor_quoted_in_an_error(prefix):
+    key = prefix + "a1B2" * 8
+    assert str(InputError(f"There is no model {key}")) == "There is no model [key]"
+    with pytest.raises(InputError, match="looks like an API key"):
+        refuse_pasted_key(f"compat/{key}")
+    refuse_pasted_key(f"compat/{prefix}org/model-2")

@@ -4,8 +4,11 @@ import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+KEY_START = (
+    r"(?<![\w-])(?:sk-|AIza|gsk_|hf_|xai-|glpat-|npm_|pypi-|xox[abeprs]-|[rs]k_(?:live|test)_)"
+)
 # Long, and with a digit, so that no ordinary name is taken for one.
-_PASTED_KEY = re.compile(r"(?<![\w-])(?:sk-|AIza|gsk_|hf_)(?=[\w-]*\d)[\w-]{28,}")
+_PASTED_KEY = re.compile(KEY_START + r"(?=[\w-]*\d)[\w-]{28,}")
 _LONGEST = 500  # characters in a cause, or in a hint
 
 

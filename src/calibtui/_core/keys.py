@@ -5,12 +5,13 @@ from typing import TypeVar
 
 import msgspec
 
+from calibtui._core.errors import KEY_START
+
 T = TypeVar("T")
 
 MASK = "[key]"
 _SHAPES = (
-    r"(?<![\w-])(?:sk-|AIza|gsk_|hf_|xai-|glpat-|npm_|pypi-|xox[abeprs]-|[rs]k_(?:live|test)_)"
-    r"(?=[\w-]{0,200}[\dA-Z])[\w-]{16,}",
+    KEY_START + r"(?=[\w-]{0,200}[\dA-Z])[\w-]{16,}",
     r"\b(?:gh[pousr]_|github_pat_)\w{20,}",
     r"\b(?:AKIA|ASIA)[A-Z\d]{16}\b",
     r"\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,}",  # a JSON web token
@@ -32,6 +33,7 @@ _KEY = re.compile(
         ]
     )
 )
+_KEYS_NAME, _KEYS_VALUE = re.compile(f"{_NAMED}$"), re.compile(_VALUE)
 _ESCAPED_SPACE = re.compile(r"(\\[nrt])")  # in a call's arguments, which are JSON
 
 
@@ -51,7 +53,14 @@ def without_keys(value: T) -> T:
     elif isinstance(value, list | tuple):
         changed = type(value)(map(without_keys, value))
     elif isinstance(value, dict):
-        changed = {name: without_keys(item) for name, item in value.items()}
+        changed = {name: _masked_field(name, item) for name, item in value.items()}
     elif isinstance(value, msgspec.Struct):
         changed = msgspec.structs.replace(value, **without_keys(msgspec.structs.asdict(value)))
     return changed  # type: ignore[return-value]
+
+
+def _masked_field(name: object, value: object) -> object:
+    """Mask a field's value as if it stood after its name, as in a call's arguments or a header."""
+    if isinstance(value, str) and _KEYS_VALUE.match(value) and _KEYS_NAME.search(f"{name}="):
+        value = _KEYS_VALUE.sub(MASK, value, count=1)
+    return without_keys(value)

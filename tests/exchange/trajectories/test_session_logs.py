@@ -172,3 +172,10 @@ def test_harbors_reward_is_the_verdict(tmp_path, reward, fault, outcome):
 )
 def test_what_looks_like_a_key_is_masked_and_code_is_not(text, masked):
     assert mask_keys(text) == masked
+
+
+def test_a_refusal_in_a_log_is_stored_as_one(tmp_path):
+    reply = claude("1", "0", "I cannot help with that.", "m1")
+    reply["message"]["stop_reason"] = "refusal"
+    bundle = read_file(write(tmp_path / "s.jsonl", [claude("0", None, "Do it."), reply]))
+    assert bundle.recordings[0].events[1].reply.stop == "refusal"

@@ -193,7 +193,8 @@ def _environment(url: str, provider: str) -> dict[str, str]:
         # An API that is not the model's is left alone if the user's own work has a key for it.
         if api in preset.apis or not settings.keys() & os.environ.keys():
             variables |= settings
-    direct = ",".join(filter(None, [os.environ.get("NO_PROXY"), "127.0.0.1"]))
+    listed = dict.fromkeys(map(os.environ.get, ("NO_PROXY", "no_proxy")))
+    direct = ",".join(filter(None, [*listed, "127.0.0.1"]))
     return variables | {"NO_PROXY": direct, "no_proxy": direct}
 
 

@@ -27,6 +27,7 @@ _STOPS: dict[str, Stop] = {
     "max_output_tokens": "length",
     "model_length": "length",
     "content_filter": "refusal",
+    "refusal": "refusal",
 }
 
 
