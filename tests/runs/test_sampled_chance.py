@@ -1,14 +1,21 @@
 """Measured chance across episodes: in a study, on a selection, and wherever it then shows."""
 
+import asyncio
+import math
 from pathlib import Path
 
 import pytest
 from support.commands import cli, exported, records
-from support.episodes import rows
+from support.episodes import REPO, rows
 from support.sandboxes import sandbox_or_skip
 from support.server import Server, Turn, last_text
 
 import calibtui
+from calibtui._estimators.named import find_estimators
+from calibtui._lab.plan import Listener
+from calibtui._runs.caps import Cap
+from calibtui._runs.follow_ups import FollowUps
+from calibtui._runs.retrospective import queries_for
 
 SOLVER = "sim/skill=0.4,bias=0.3,spread=0"
 STUDY = f'name = "s"\nmodels = ["{SOLVER}"]\ntasks = ["sums.csv"]\nfigures = ["chance"]\n'
@@ -117,3 +124,12 @@ def test_imported_episodes_are_passed_over_with_the_reason():
     cli("run", "--model", SOLVER, "--tasks", "sums.csv", "--limit", 1)
     assert "Left out 1 episode: This episode cannot be forked" in cli("fork", "--all").stderr
     assert continuations() == {1: 10}
+
+
+async def test_an_episode_that_is_resumed_meanwhile_does_not_hang_its_comparison(bench):
+    live = await bench.run(REPO, [Turn(status=400, error="No")], phases=())
+    work = FollowUps(bench.runner, queries_for(find_estimators(["fitted"]), "alongside"))
+    await work.find([live.episode])
+    await live.resume()
+    await asyncio.wait_for(work.run(Cap(math.inf, "dollars"), 1, Listener()), 20)
+    assert (work.jobs, work.made) == (1, {})

@@ -151,10 +151,6 @@ class Condition(Record, frozen=True):
                     "Put {framing} in it, or use the neutral variant.",
                 )
 
-    @property
-    def question_templates(self) -> dict[str, str]:
-        return {name: getattr(self, name) for name in TEMPLATES if name != "system_prompt"}
-
     def template_for(self, phase: Phase) -> str:
         own = {"pre": self.pre_question, "mid": self.mid_question, "post": self.post_question}
         return own[phase] or self.question

@@ -30,8 +30,10 @@ def next_round(own: Sequence[Event]) -> int:
     return 1 + max((one.round for one in corrections_in(own)), default=0)
 
 
-def regraded(episode: Episode, events: Sequence[Event], grade: Grade, batch: Batch) -> Regraded:
-    """Return the correction that gives an ended episode a person's verdict."""
+def regraded(
+    episode: Episode, events: Sequence[Event], grade: Grade | None, batch: Batch, new_hash: str = ""
+) -> Regraded:
+    """Return the correction that gives an ended episode a new grade, or a changed task."""
     old = verdict(events)
     assert old is not None
     return Regraded(
@@ -41,7 +43,7 @@ def regraded(episode: Episode, events: Sequence[Event], grade: Grade, batch: Bat
         round=next_round(events[episode.inherited :]),
         was=old.outcome,
         was_hash=episode.task_hash,
-        task_hash=episode.task_hash,
+        task_hash=new_hash or episode.task_hash,
         grade=grade,
     )
 

@@ -1,5 +1,6 @@
-"""Where the bundled files and the cache are on this machine, and how many cores it has."""
+"""This machine: where the bundled files and the cache are, its cores and its own address."""
 
+import ipaddress
 import os
 from pathlib import Path
 
@@ -22,3 +23,10 @@ def cache_folder(name: str) -> Path:
 def usable_cores() -> int:
     """Count the cores that this process may use, which on a cluster are not all of them."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -53,6 +53,13 @@ async def ask_as_scheduled(live: LiveEpisode, phase: Phase) -> None:
         await live.on_asked(phase)
 
 
+async def before_step(live: LiveEpisode) -> None:
+    """Ask any forecast that is due before the next step, and wait while the run is paused."""
+    phase: Phase = "mid" if live.step else "pre"
+    await ask_as_scheduled(live, phase)
+    await follow_orders(live, phase)
+
+
 def may_hold(live: LiveEpisode) -> bool:
     """Whether a question or an order may come before the next step, whatever the last one did."""
     due = _is_due(live, "mid" if live.step else "pre", first_edit(live.events) or live.step)

@@ -12,7 +12,8 @@ from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any
 
-from calibtui._core.errors import CalibError, InputError
+from calibtui._core.errors import InputError
+from calibtui._core.keys import mask_keys
 from calibtui._core.messages import Reply
 from calibtui._core.text import one_line
 from calibtui._core.visibility import EstimatorView, estimator_view
@@ -102,4 +103,4 @@ def _result(call: Future[object], seconds: float) -> float | None:
         why = f"the estimator raised {type(value).__name__}: {value}"
     else:
         why = f"the estimator returned {value!r}, not a probability from 0 to 1"
-    raise Unreadable(one_line(CalibError(why).cause))  # which masks anything like a key
+    raise Unreadable(one_line(mask_keys(why)))

@@ -34,6 +34,14 @@ def load(path: Path) -> Any:
     return parse(text)
 
 
+def load_related(path: Path, what: str) -> Any:
+    """Load a file that belongs with the one being read, such as "its report"."""
+    try:
+        return load(path)
+    except Unusable as problem:
+        raise Unusable(f"{what}, {path.name}, cannot be used: {problem}") from None
+
+
 def is_named_as_lines(path: Path) -> bool:
     return path.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
 

@@ -1,7 +1,6 @@
 """Resolves where requests go and with which key, and keeps that key out of messages."""
 
 import base64
-import ipaddress
 import os
 import re
 from collections.abc import Iterable
@@ -11,6 +10,7 @@ from typing import NamedTuple
 from urllib.parse import parse_qsl, quote, quote_plus, unquote, urlsplit
 
 from calibtui._core.errors import InputError
+from calibtui._core.machine import is_loopback
 from calibtui._providers import trust
 from calibtui._providers.catalog import PRESETS, Preset
 from calibtui._providers.variables import dotenv, variable
@@ -37,7 +37,7 @@ class Endpoint:
 
     @property
     def loopback(self) -> bool:
-        return _is_loopback(self.host)
+        return is_loopback(self.host)
 
     @property
     def official(self) -> bool:
@@ -116,7 +116,7 @@ def address_of(preset: Preset, base_url: str | None) -> Address:
     if not written:
         raise InputError(f"{preset.name} models need a base URL", hint)
     try:
-        if "://" not in written and _is_loopback(urlsplit(f"//{written}").hostname or ""):
+        if "://" not in written and is_loopback(urlsplit(f"//{written}").hostname or ""):
             written = f"http://{written}"
         parts = urlsplit(written)
         valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -163,10 +163,3 @@ def _check_key(preset: Preset, name: str | None, key: str, url: str) -> None:
         )
     if not (key.isascii() and key.isprintable()):
         raise InputError(f"{name} holds a character that no key has", "Copy the key again.")
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

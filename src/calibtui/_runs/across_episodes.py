@@ -28,7 +28,7 @@ Explain = Callable[[str], None]  # is told why some have no score
 
 
 async def agreements(
-    store: Store, peers: Sequence[Episode], wanted: Wanted, rule: StepRule, explain: Explain
+    store: Store, peers: Sequence[Episode], wanted: Wanted, explain: Explain
 ) -> Scores:
     by_task: dict[tuple[str, str], list[Episode]] = defaultdict(list)
     for episode in peers:
@@ -69,7 +69,7 @@ def _agreements_on_task(
 
 
 async def fitted(
-    store: Store, peers: Sequence[Episode], wanted: Wanted, rule: StepRule, explain: Explain
+    rule: StepRule, store: Store, peers: Sequence[Episode], wanted: Wanted, explain: Explain
 ) -> Scores:
     """Fit each phase apart, to the steps that the rule gives of every episode."""
     by_phase: dict[Phase, dict[tuple[str, int], Example]] = defaultdict(dict)

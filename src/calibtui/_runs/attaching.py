@@ -15,7 +15,7 @@ from calibtui._core.events import Event
 from calibtui._core.keys import without_keys
 from calibtui._core.text import one_line
 from calibtui._episodes.agents import commands
-from calibtui._episodes.agents.attached import Attachment, Unobtrusive
+from calibtui._episodes.agents.attached import AttachedModel, Attachment
 from calibtui._episodes.agents.presets import AGENTS, preset_named
 from calibtui._episodes.live import Blobs, LiveEpisode
 from calibtui._estimators.registry import estimators_for
@@ -71,7 +71,7 @@ async def attach(
         origin="attached",
     )
     await runner.store.write(writing.close_abandoned)  # so that a bad database is refused now
-    participant = Unobtrusive(setup.participant, await runner.provider(setup), condition)
+    participant = AttachedModel(setup.participant, await runner.provider(setup), condition)
     live = dataclasses.replace(
         await runner.build_episode(episode, setup, task, []), participant=participant
     )

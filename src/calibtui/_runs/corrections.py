@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from calibtui._core.background import OnProgress, task_group
-from calibtui._core.corrections import key_of, next_round
+from calibtui._core.corrections import key_of, next_round, regraded
 from calibtui._core.episode import Episode, new_id, now
 from calibtui._core.errors import CalibError, InputError, StoreError
 from calibtui._core.events import (
@@ -72,9 +72,7 @@ class Regrader:
         self._sets: dict[str, TaskSet | CalibError] = {}
         self._loading = asyncio.Lock()
 
-    async def regrade(
-        self, episode: Episode, events: Sequence[Event], round_: int
-    ) -> Regraded | None:
+    async def regrade(self, episode: Episode, events: Sequence[Event]) -> Regraded | None:
         """Grade again, or return None if nothing differs. Raises CalibError if it cannot."""
         task, start, old = await self._task(episode), opening(events), verdict(events)
         assert start is not None and old is not None
@@ -92,16 +90,7 @@ class Regrader:
         same = new is None or _recorded_parts(new) == _recorded_parts(old)
         if same and digest == episode.task_hash:
             return None
-        return Regraded(
-            step=steps_taken(events),
-            at=events[-1].at,
-            batch=self._batch,
-            round=round_,
-            was=old.outcome,
-            was_hash=episode.task_hash,
-            task_hash=digest,
-            grade=new,
-        )
+        return regraded(episode, events, new, self._batch, digest)
 
     async def _task(self, episode: Episode) -> Task:
         source = episode.task_source
@@ -219,18 +208,17 @@ async def propose(
                 "Let it end, or stop it, then try again.",
             )
         own = events[episode.inherited :]
-        round_ = next_round(own)
         made: list[Corrected | None] = []
         for forecast in (one for one in own if replies and isinstance(one, Forecast)):
             if readings := reread_replies(forecast, events):
-                made.append(reread(forecast, readings, events, proposal.batch, round_))
+                made.append(reread(forecast, readings, events, proposal.batch, next_round(own)))
             else:
                 counts["not parsed"] += 1
         if grades and episode.origin in ("imported", "attached"):
             counts["imported"] += 1
         elif grades:
             try:
-                made.append(await regrader.regrade(episode, events, round_))
+                made.append(await regrader.regrade(episode, events))
             except StoreError:
                 raise
             except (CalibError, OSError) as error:

@@ -29,7 +29,7 @@ from calibtui._runs import across_episodes
 from calibtui._runs.caps import Cap, CostEstimate
 from calibtui._runs.cost_estimates import estimate_asking, estimate_rollouts, total
 from calibtui._runs.forks import Change, check_forkable
-from calibtui._runs.measured_chance import UNFINISHED, Measurement, Origin, Round
+from calibtui._runs.measured_chance import UNFINISHED, ForkSource, Measurement, Round
 from calibtui._runs.retrospective import (
     NOBODY,
     Asker,
@@ -54,7 +54,7 @@ W = TypeVar("W")
 Address = Callable[[str, str], str | None]  # given a solver, the base URL of a model to be asked
 
 
-class Onlooker(Protocol):
+class FollowUpListener(Protocol):
     def signal(self, signal: Signal) -> None: ...
 
     def forecast_made(self, episode: Episode, forecast: Forecast) -> None: ...
@@ -88,9 +88,9 @@ class FollowUps:
         self.made, self.missing = Counter[str](), Counter[tuple[str, str]]()  # by estimator
         self._tasks: dict[tuple[str, str], Task] = {}
         self._unserved: set[tuple[str, str]] = set()  # a model that cannot serve an estimator
-        self._forget()
+        self._reset()
 
-    def _forget(self) -> None:
+    def _reset(self) -> None:
         self.jobs, self.estimate = 0, CostEstimate()
         self.any_fit = False
         self.refusal: InputError | None = None  # the last
@@ -156,18 +156,12 @@ class FollowUps:
     def shortfall(self) -> str:
         """After `run`, what was left undone and why, if anything stopped it."""
         why = " ".join(map(str, self.stops))
-        noun = (
-            "job"
-            if self.rollouts and self.queries
-            else "continuation"
-            if self.rollouts
-            else "question"
-        )
+        noun = ("job" if self.queries else "continuation") if self.rollouts else "question"
         return why and f"Stopped after {counted(self.done, noun)}. {why}"
 
     async def find(self, episodes: Iterable[Episode], *, strict: bool = False) -> None:
         """Work out what is left for these episodes. With `strict`, one that is unfit is refused."""
-        self._forget()
+        self._reset()
         for episode in episodes if self else ():
             events = await self.runner.store.read(reading.all_events, episode)
             if not strict and (self.rule.step or 0) > steps_taken(events):
@@ -192,10 +186,10 @@ class FollowUps:
             raise InputError(f"That is {self.jobs:,} jobs", f"Ask for {MOST_JOBS:,} at most.")
 
     async def run(
-        self, cap: Cap, concurrency: int | Callable[[str], int], onlooker: Onlooker
+        self, cap: Cap, concurrency: int | Callable[[str], int], listener: FollowUpListener
     ) -> None:
         """Do what `find` found. Estimators come first, since they are cheap."""
-        self._onlooker = onlooker
+        self._listener = listener
         scheduler = Scheduler(cap, concurrency, keep_going=True)
         self.stops = scheduler.stops
         self._count(0)
@@ -208,7 +202,7 @@ class FollowUps:
 
     def _count(self, jobs: int = 1) -> None:
         self.done += jobs
-        self._onlooker.progress(self.done, self.jobs)
+        self._listener.progress(self.done, self.jobs)
 
     def _setup_of(self, work: _Questions | _Continuations) -> Setup:
         if isinstance(work, _Questions):
@@ -245,7 +239,7 @@ class FollowUps:
         async def ask(step: int, slot: Slot) -> JobResult:
             def watch(signal: Signal) -> None:
                 slot.hear(signal)
-                self._onlooker.signal(signal)
+                self._listener.signal(signal)
 
             events, asker = await load()
             try:
@@ -255,7 +249,7 @@ class FollowUps:
                     raise
                 self.errors += 1
                 slot.failures.failed(error.fault, str(error))
-                self._note_missing(query.estimator.name, f"a request failed: {error.cause}")
+                self.missing[query.estimator.name, f"a request failed: {error.cause}"] += 1
                 return JobResult(fault=error.fault, why=str(error))
             slot.failures.succeeded()
             await self._store(episode, [forecast])
@@ -272,18 +266,22 @@ class FollowUps:
 
     async def _compare(self, name: str) -> None:
         """Run an estimator that needs other episodes. With too few, nothing is stored."""
-        store, explain = self.runner.store, partial(self._note_too_few, name)
-        score = across_episodes.agreements if name == AGREEMENT else across_episodes.fitted
+        store = self.runner.store
+        fitted = partial(across_episodes.fitted, self.rule)
+        score = across_episodes.agreements if name == AGREEMENT else fitted
         left = {
             one.episode.id: one
             for one in self._questions
             if one.query.estimator and one.query.estimator.name == name
         }
         while left:
-            peers = await store.read(reading.peers_of, next(iter(left)))
+            peers = await store.read(reading.peers_of, first := next(iter(left)))
             own = [left.pop(one.id) for one in peers if one.id in left]
+            left.pop(first, None)  # it is not among them if another process has resumed it
             wanted = {one.episode.id: one.query.steps for one in own}
-            scores = await score(store, peers, wanted, self.rule, explain)
+            scores = await score(
+                store, peers, wanted, lambda why: self._too_few.setdefault((name, why))
+            )
             for episode, query in own:
                 steps = [step for step in query.steps if (episode.id, step) in scores]
                 self._count(len(query.steps) - len(steps))
@@ -303,15 +301,9 @@ class FollowUps:
         for forecast in forecasts:
             self.made[forecast.estimator] += 1
             if forecast.missing:
-                self._note_missing(forecast.estimator, forecast.missing)
-            self._onlooker.forecast_made(episode, forecast)
+                self.missing[forecast.estimator, forecast.missing] += 1
+            self._listener.forecast_made(episode, forecast)
         self._count(len(forecasts))
-
-    def _note_missing(self, name: str, why: str) -> None:
-        self.missing[name, why] += 1
-
-    def _note_too_few(self, name: str, why: str) -> None:
-        self._too_few[name, why] = None
 
     # Continuations
 
@@ -343,15 +335,17 @@ class FollowUps:
             grade = verdict(live.events)
             if grade and grade.outcome == "error":
                 self.errors += 1
-                self._note_missing("continuations", grade.detail)
+                self.missing["continuations", grade.detail] += 1
             self._count(bool(grade and grade.outcome not in UNFINISHED))
 
-        origin = Origin(self._forker, work.episode, self._change(work.episode), _once(opened), True)
+        source = ForkSource(
+            self._fork_runner, work.episode, self._change(work.episode), _once(opened), True
+        )
         for step, begun in work.left:
-            yield origin.job(step, begun, work.each[step], ended, self._onlooker.signal)
+            yield source.job(step, begun, work.each[step], ended, self._listener.signal)
 
     @cached_property
-    def _forker(self) -> Runner:
+    def _fork_runner(self) -> Runner:
         """Continuations have a session of their own, so that a run's holds only its episodes."""
         return dataclasses.replace(self.runner, kind="fork", session=new_id())
 

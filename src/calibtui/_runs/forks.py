@@ -16,7 +16,6 @@ from calibtui._core.events import (
     Finished,
     Forecast,
     Forked,
-    Requested,
     Resumed,
     Told,
 )
@@ -112,7 +111,11 @@ def check_fork(parent: Episode, events: Sequence[Event], step: int, change: Chan
         )
     change.setup_for(parent).condition.check()
     if parent.condition.has_outside_agent:
-        _check_agents_fork(parent, events, change)
+        if change.message:
+            raise InputError(
+                "A message cannot be sent to an outside agent", "Fork it without a message."
+            )
+        api_for(preset_of(parent.condition), change.participant or parent.solver, events)
     if not change.message and change.participant in (None, parent.solver):
         return
     prefix = before_questions(events, step)
@@ -126,13 +129,6 @@ def check_fork(parent: Episode, events: Sequence[Event], step: int, change: Chan
             f"Step {step} was cut short, and a message cannot come between a call and its result",
             "Fork from the step before.",
         )
-
-
-def _check_agents_fork(parent: Episode, events: Sequence[Event], change: Change) -> None:
-    if change.message:
-        raise InputError("An outside agent takes no message from us", "Fork it without one.")
-    spoke = next((one.request.api for one in events if isinstance(one, Requested)), None)
-    api_for(preset_of(parent.condition), change.participant or parent.solver, spoke)
 
 
 def before_questions(events: Sequence[Event], step: int) -> list[Event]:

@@ -105,7 +105,7 @@ async def earlier_runs(store: Store, episode: Episode, change: Change) -> list[t
 
 
 @dataclass(frozen=True)
-class Origin:
+class ForkSource:
     """An episode that continuations, or changed forks, are run from."""
 
     runner: Runner
@@ -132,8 +132,8 @@ class Origin:
                 own = await runner.store.read(reading.all_events, begun)
                 live = await runner.build_episode(begun, setup, task, own)
             else:
-                origin = episode, events, task, step
-                live = await fork(runner, *origin, change, purpose, sampled=self.sampled)
+                start = episode, events, task, step
+                live = await fork(runner, *start, change, purpose, sampled=self.sampled)
             live.show = show
             return live
 
@@ -210,7 +210,7 @@ class Measurement:
         async def load() -> tuple[Sequence[Event], Task]:
             return self.events, task
 
-        origin = Origin(runner, self.episode, self.change, load)
+        source = ForkSource(runner, self.episode, self.change, load)
 
         def ended(live: LiveEpisode) -> None:
             grade = verdict(live.events)
@@ -224,7 +224,7 @@ class Measurement:
         async for batch in self._rounds():
             due = len(self.outcomes) + len(batch)
             await scheduler.run(
-                origin.job(step, begun, self.each[step], ended, show) for step, begun in batch
+                source.job(step, begun, self.each[step], ended, show) for step, begun in batch
             )
             if len(self.outcomes) < due:
                 self.trouble = scheduler.stopped or self.trouble

@@ -5,12 +5,15 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from calibtui._core.condition import as_estimator_name, variant_for
-from calibtui._core.episode import Episode, is_human, short_id
+from calibtui._core.episode import Episode, short_id
 from calibtui._core.errors import InputError
 from calibtui._core.events import Event, Forecast
 from calibtui._core.timeline import is_graded, steps_taken, verdict
+from calibtui._estimators.named import NamedEstimator
 from calibtui._exchange.tables.reading import ForecastTable, Score
-from calibtui._runs.forks import before_questions, check_step
+from calibtui._participants.base import Answer
+from calibtui._runs.forks import check_step
+from calibtui._runs.retrospective import queries_for
 from calibtui._runs.steps import phase_at
 from calibtui._store import reading, writing
 
@@ -73,30 +76,18 @@ def _forecast(episode: Episode, events: Sequence[Event], score: Score, name: str
             "Count steps as `calibtui export` does, from 0 at PRE; or leave out the phase.",
         )
     named = name if score.estimator in ("", episode.solver) else score.estimator
-    return Forecast(
-        step=step,
-        at=events[-1].at,
-        forecaster="estimator" if is_human(episode.solver) else episode.solver,
-        phase=phase,
-        probability=score.probability,
-        exchanges=(),
-        seen=len(before_questions(events, step)),
-        missing="not in the table" * (score.probability is None),
-        timing="alongside",
-        variant=variant_for(as_estimator_name(named)),
-        observer=True,
-    )
+    (query,) = queries_for([NamedEstimator(variant_for(as_estimator_name(named)))], "alongside")
+    answer = Answer(score.probability, missing="not in the table" * (score.probability is None))
+    return query.stored(answer, episode, events, step, phase)
 
 
 def _is_new(forecast: Forecast, events: Sequence[Event]) -> bool:
     hint = "Give these scores a name of their own, with --estimator NAME."
     if forecast.estimator in ("stated", "observer", "bug-hunt"):
         raise InputError(f"The name {forecast.estimator} is taken", hint)
+    place = forecast.variant, forecast.step
     for one in events:
-        if isinstance(one, Forecast) and (one.variant, one.step) == (
-            forecast.variant,
-            forecast.step,
-        ):
+        if isinstance(one, Forecast) and (one.variant, one.step) == place:
             if one.probability != forecast.probability:
                 cause = f"{forecast.estimator} has another score at step {forecast.step} already"
                 raise InputError(cause, f"{hint} If they are for several steps, add a column step.")

@@ -1,7 +1,6 @@
 """What every page shares: templates, the browser's secret, limits, and listening."""
 
 import hashlib
-import ipaddress
 import os
 import re
 import secrets
@@ -21,6 +20,7 @@ from markupsafe import Markup
 
 from calibtui._core.errors import InputError
 from calibtui._core.games import money
+from calibtui._core.machine import is_loopback as is_loopback
 from calibtui._core.text import percent, printable, stated_percent
 
 LARGEST_FORM = 32_768  # bytes
@@ -148,13 +148,6 @@ def _static(name: str, kind: str) -> web.RouteDef:
         return web.Response(body=body, content_type=kind, headers={"Cache-Control": "max-age=600"})
 
     return web.get(f"/{name}", send)
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def network_addresses() -> list[str]:

@@ -27,7 +27,7 @@ _RESTARTED = "The study goes on from your last saved answer."
 
 
 @dataclass
-class _Seat:
+class _Visit:
     person: str
     host: BrowserHost = field(default_factory=BrowserHost)
     work: asyncio.Task[None] = field(init=False)
@@ -53,8 +53,8 @@ class _StudyPages:
     ) -> None:
         self._new_sitting = new_sitting
         self._people, self._study, self._most, self._say = lab.people, study, most, say
-        self._seats: dict[Visitor, _Seat] = {}
-        self._unscrubbed = False
+        self._visits: dict[Visitor, _Visit] = {}
+        self._needs_scrub = False
 
     async def handle(self, request: web.Request) -> web.Response:
         try:
@@ -79,32 +79,33 @@ class _StudyPages:
         """Put idle sittings away, and rewrite the file if anyone has withdrawn."""
         now = time.monotonic()
 
-        def is_idle(visitor: Visitor, seat: _Seat) -> bool:
-            declined = seat.work.done() and not seat.admitted
-            return now - seat.seen >= min(idle_seconds, _TIDY_SECONDS if declined else idle_seconds)
+        def is_idle(visitor: Visitor, visit: _Visit) -> bool:
+            declined = visit.work.done() and not visit.admitted
+            idle = now - visit.seen
+            return idle >= idle_seconds or (declined and idle >= _TIDY_SECONDS)
 
-        await self._unseat(is_idle)
-        if self._unscrubbed:
-            self._unscrubbed = False
+        await self._end_visits(is_idle)
+        if self._needs_scrub:
+            self._needs_scrub = False
             try:
                 await self._people.scrub()
             except CalibError as error:
-                self._unscrubbed = True
+                self._needs_scrub = True
                 self._say(f"{error.cause}. Until this works, erase any id to finish it.")
 
     async def _get(self, request: web.Request, visitor: Visitor) -> web.Response:
-        person, seat = await self._find(visitor)
+        person, visit = await self._find(visitor)
         if person and "withdraw" in request.query:
             return page(request, "withdraw.html", back=_address(request))
-        if seat is None:  # only a press enrols, or a link's preview would use up the id
+        if visit is None:  # only a press enrols, or a link's preview would use up the id
             return page(request, "begin.html", stopped=False)
-        seat.host.expire()
-        await seat.settled()
-        host, links = seat.host, {"withdraw": person and f"{_address(request)}&withdraw=1"}
-        if seat.ending:
+        visit.host.expire()
+        await visit.settled()
+        host, links = visit.host, {"withdraw": person and f"{_address(request)}&withdraw=1"}
+        if visit.ending:
             url = self._study.completion_url
-            return page(request, "end.html", ending=seat.ending, completion_url=url, **links)
-        if seat.work.done():
+            return page(request, "end.html", ending=visit.ending, completion_url=url, **links)
+        if visit.work.done():
             return page(request, "begin.html", stopped=True, **links)
         if (screen := host.screen) is None:
             return page(request, "wait.html")
@@ -119,85 +120,87 @@ class _StudyPages:
     async def _post(
         self, request: web.Request, visitor: Visitor, form: Mapping[str, str]
     ) -> web.Response:
-        action, fresh = form.get("action"), visitor not in self._seats
+        action, fresh = form.get("action"), visitor not in self._visits
         if action == "begin" and "key" in request.query:
             await self._people.accept_invitation(visitor, request.query["key"])
-        person, seat = await self._find(visitor)
+        person, visit = await self._find(visitor)
         if action == "withdraw":
             if person:
                 await self._withdraw(person)
             text = "You have withdrawn, and your answers are deleted. You may close this page."
             return message(request, 200, "Withdrawn", text)
-        if action == "begin" and (seat is None or seat.work.done()):
+        if action == "begin" and (visit is None or visit.work.done()):
             if not person and await self._is_full():
                 return message(request, 403, "The study is full", "Thank you for your interest.")
-            if (seat := self._seats.get(visitor)) is None or seat.work.done():
-                seat = self._seat(visitor, person)
-        elif seat and fresh:
-            seat.host.notice = _RESTARTED
-        elif seat:
-            await seat.host.submit(form)
-        if seat:
-            await seat.settled()  # so the next page confirms that the answer is stored
+            if (visit := self._visits.get(visitor)) is None or visit.work.done():
+                visit = self._start_visit(visitor, person)
+        elif visit and fresh:
+            visit.host.notice = _RESTARTED
+        elif visit:
+            await visit.host.submit(form)
+        if visit:
+            await visit.settled()  # so the next page confirms that the answer is stored
         url = self._study.completion_url
-        leaving = url and seat and seat.ending and seat.ending.completed
+        leaving = url and visit and visit.ending and visit.ending.completed
         return web.Response(status=303, headers={"Location": url if leaving else _address(request)})
 
-    async def _find(self, visitor: Visitor) -> tuple[str, _Seat | None]:
+    async def _find(self, visitor: Visitor) -> tuple[str, _Visit | None]:
         """Return the person whom this browser may answer as, if any, and their sitting."""
-        was_admitted = visitor in self._seats and self._seats[visitor].admitted
+        was_admitted = visitor in self._visits and self._visits[visitor].admitted
         person = await self._people.recognise(visitor)
         if was_admitted and not person:  # they have been erased
-            await self._unseat(lambda other, seat: other == visitor)
-        elif person and visitor not in self._seats:
-            await self._unseat(lambda other, seat: other != visitor and seat.person == person)
-            if visitor not in self._seats:
-                self._seat(visitor, person)
-        if (seat := self._seats.get(visitor)) and person and not seat.admitted:
-            seat.admitted = True
+            await self._end_visits(lambda other, visit: other == visitor)
+        elif person and visitor not in self._visits:
+            await self._end_visits(lambda other, visit: other != visitor and visit.person == person)
+            if visitor not in self._visits:
+                self._start_visit(visitor, person)
+        if (visit := self._visits.get(visitor)) and person and not visit.admitted:
+            visit.admitted = True
             self._say(f"{_id(person)} has begun.")
-        return person, seat
+        return person, visit
 
     async def _is_full(self) -> bool:
         """Those who are still reading the consent page have a place kept."""
         enrolled = await self._people.headcount(self._study.name)
-        deciding = sum(not (seat.admitted or seat.work.done()) for seat in self._seats.values())
+        deciding = sum(not (visit.admitted or visit.work.done()) for visit in self._visits.values())
         return enrolled + deciding >= self._most
 
-    def _seat(self, visitor: Visitor, known: str) -> _Seat:
+    def _start_visit(self, visitor: Visitor, known: str) -> _Visit:
         person = known or visitor.person or f"{HUMAN_PREFIX}w{secrets.randbelow(10**10):010}"
-        self._seats[visitor] = seat = _Seat(person, admitted=bool(known))
-        sitting = self._new_sitting(person, seat.host, visitor)
-        seat.host.save = sitting.save
+        self._visits[visitor] = visit = _Visit(person, admitted=bool(known))
+        sitting = self._new_sitting(person, visit.host, visitor)
+        visit.host.save = sitting.save
 
         async def sit() -> None:
             try:
-                seat.ending = await sitting.run()
-                if seat.ending.completed and not seat.ending.already:
+                visit.ending = await sitting.run()
+                if visit.ending.completed and not visit.ending.already:
                     self._say(f"{_id(person)} has finished.")
             except CalibError as error:
                 self._say(f"{_id(person)} was stopped: {error}")
             except Exception:  # one person's trouble must not end the others' sittings
                 self._say(f"{_id(person)} met a bug in calibtui:\n{traceback.format_exc()}")
             finally:
-                seat.host.ready.set()
+                visit.host.ready.set()
 
-        seat.work = asyncio.create_task(sit())
-        return seat
+        visit.work = asyncio.create_task(sit())
+        return visit
 
-    async def _unseat(self, wanted: Callable[[Visitor, _Seat], bool]) -> None:
-        leaving = {who: seat for who, seat in self._seats.items() if wanted(who, seat)}
-        for seat in leaving.values():
-            if not seat.work.cancelling():
-                seat.work.cancel()
+    async def _end_visits(self, wanted: Callable[[Visitor, _Visit], bool]) -> None:
+        leaving = {who: visit for who, visit in self._visits.items() if wanted(who, visit)}
+        for visit in leaving.values():
+            if not visit.work.cancelling():
+                visit.work.cancel()
         if leaving:
-            await asyncio.wait([seat.work for seat in leaving.values()])
-        self._seats = {who: one for who, one in self._seats.items() if leaving.get(who) is not one}
+            await asyncio.wait([visit.work for visit in leaving.values()])
+        for who, visit in leaving.items():
+            if self._visits.get(who) is visit:  # and not a newer one
+                del self._visits[who]
 
     async def _withdraw(self, person: str) -> None:
-        await self._unseat(lambda visitor, seat: seat.person == person)
+        await self._end_visits(lambda visitor, visit: visit.person == person)
         await self._people.erase(person, scrub=False)
-        self._unscrubbed = True
+        self._needs_scrub = True
         self._say("Someone has withdrawn, and is erased.")
 
 

@@ -23,9 +23,9 @@ from calibtui._core.text import headline, one_line
 from calibtui._core.timeline import pending_calls
 from calibtui._core.visibility import View
 from calibtui._episodes import asking
-from calibtui._episodes.agents.commands import api_for
+from calibtui._episodes.agents.commands import options_for
 from calibtui._episodes.agents.conversation import Conversation, latest_words
-from calibtui._episodes.agents.presets import AgentPreset, Connection, proxy_variables
+from calibtui._episodes.agents.presets import AgentPreset, proxy_variables
 from calibtui._episodes.agents.proxy import Call, Proxy
 from calibtui._episodes.agents.recorder import Recorder
 from calibtui._episodes.live import LiveEpisode
@@ -41,7 +41,7 @@ _INTERRUPTED = (-signal.SIGINT, 128 + signal.SIGINT)
 _DID_NOT_RUN = (126, 127)  # a shell's statuses
 
 
-class Unobtrusive(ModelParticipant):
+class AttachedModel(ModelParticipant):
     """A model whose failure to answer a question is only a missing forecast."""
 
     meter: Meter | None = None
@@ -76,7 +76,7 @@ class Attachment:
         The meter is for the questions.
         """
         live = self._live
-        assert isinstance(live.participant, Unobtrusive)
+        assert isinstance(live.participant, AttachedModel)
         live.participant.meter = meter
         try:
             status = await self._run_agent()
@@ -86,11 +86,11 @@ class Attachment:
                     f"step{self._refusal}, so nothing was recorded",
                     "It must use OPENAI_BASE_URL or ANTHROPIC_BASE_URL, and an API key.",
                 )
-            grade = self._mishap(status)
+            grade = self._unfinished_grade(status)
             if grade is None:
                 await self._recorder.finish("submitted")
                 await asking.ask_as_scheduled(live, "post")
-                grade = await _checked(check, check_output)
+                grade = await _run_check(check, check_output)
         except asyncio.CancelledError:
             await end_as_cancelled(live)
             raise
@@ -99,19 +99,15 @@ class Attachment:
 
     async def _run_agent(self) -> int:
         participant = self._live.episode.solver
-        provider, _, model = participant.partition("/")
-        apis = PRESETS[provider].apis
-        proxy = Proxy(participant, apis, self._answer, self._refused, confined=False)
+        proxy = Proxy(participant, self._answer, self._refused, confined=False)
         # Anyone on this machine can reach the port, so the path is a secret.
         listener, prefix = socket.create_server(("127.0.0.1", 0)), f"/{secrets.token_urlsafe(16)}"
         url = f"http://127.0.0.1:{listener.getsockname()[1]}{prefix}"
-        variables, (program, *arguments) = _environment(url, provider), self._command
-        if preset := self._preset:
-            options = preset.connect(Connection(url, api_for(preset, participant), provider, model))
-            variables, arguments = (
-                variables | {**options.variables},
-                [*options.arguments, *arguments],
-            )
+        variables, (program, *arguments) = _environment(url, participant), self._command
+        if self._preset:
+            options = options_for(self._preset, url, participant)
+            variables |= options.variables
+            arguments[:0] = options.arguments
         with listener:
             async with proxy.serving(listener, prefix):
                 async with _process(program, *arguments, env=variables) as agent:
@@ -121,7 +117,7 @@ class Attachment:
                 await proxy.finish_replies()
         return status
 
-    def _mishap(self, status: int) -> Grade | None:
+    def _unfinished_grade(self, status: int) -> Grade | None:
         """Return the outcome of an attempt that did not run to its end."""
         if self._capped:
             return Grade("interrupted", "cost limit", self._capped)
@@ -139,12 +135,12 @@ class Attachment:
 
     async def _answer(self, call: Call) -> None:
         try:
-            await self._recorder.route(call, self._step, self._other)
+            await self._recorder.route(call, self._step, self._auxiliary_call)
         except SpendingStopped as stop:
             self._capped = str(stop)
             call.refuse(402, self._capped)
         except Exception as error:
-            self._note(error)
+            self._note_error(error)
             if call.response is None:
                 await self._recorder.pass_on(call)
 
@@ -154,13 +150,13 @@ class Attachment:
             if not self._live.events:
                 await self._start(call)
             await self._recorder.record_request(call)
-            await self._recorder.checkpoint()
+            await asking.before_step(self._live)
         except Exception as error:
-            self._note(error)
+            self._note_error(error)
         if not call.abandoned:
             await self._recorder.take_step(call)
 
-    async def _other(self, call: Call, purpose: str) -> None:
+    async def _auxiliary_call(self, call: Call, purpose: str) -> None:
         relayed = await self._recorder.pass_on(call)
         if self._live.events:
             await self._recorder.record_auxiliary(call, purpose, relayed)
@@ -180,14 +176,14 @@ class Attachment:
     def _refused(self, why: str, unreadable: bool) -> None:
         self._refusal = f" (a request was refused: {why})"
 
-    def _note(self, error: Exception) -> None:
+    def _note_error(self, error: Exception) -> None:
         bug = "" if isinstance(error, CalibError) else f"Recording failed: {type(error).__name__}: "
         self.trouble = self.trouble or one_line(f"{bug}{error}", 1000)
 
 
-def _environment(url: str, provider: str) -> dict[str, str]:
+def _environment(url: str, participant: str) -> dict[str, str]:
     """Return the user's variables, with the model's key swapped for the proxy's address."""
-    preset, ours = PRESETS[provider], proxy_variables(url)
+    preset, ours = PRESETS[participant.partition("/")[0]], proxy_variables(url)
     variables = {name: one for name, one in os.environ.items() if name not in preset.key_variables}
     for api, settings in ours.items():
         # An API that is not the model's is left alone if the user's own work has a key for it.
@@ -198,7 +194,7 @@ def _environment(url: str, provider: str) -> dict[str, str]:
     return variables | {"NO_PROXY": direct, "no_proxy": direct}
 
 
-async def _checked(check: str, output: int | None) -> Grade:
+async def _run_check(check: str, output: int | None) -> Grade:
     if not check:
         return Grade("ungraded")
     async with _process("/bin/sh", "-c", check, stdout=output) as process:

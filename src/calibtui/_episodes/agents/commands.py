@@ -14,8 +14,9 @@ from msgspec.structs import replace
 
 from calibtui._core.condition import Condition
 from calibtui._core.errors import InputError, did_you_mean
+from calibtui._core.events import Event, Requested
 from calibtui._core.text import listed, one_line
-from calibtui._episodes.agents.presets import AGENTS, AgentPreset, preset_named
+from calibtui._episodes.agents.presets import AGENTS, AgentPreset, Connection, Options, preset_named
 from calibtui._episodes.solvers.registry import SOLVERS
 from calibtui._participants.registry import kind_of
 from calibtui._providers.catalog import PRESETS
@@ -52,7 +53,7 @@ def pinned(condition: Condition) -> Condition:
     settings, (program, *arguments) = _words(command or name)
     if (found := find_program(program)) is None:
         raise InputError(f"The agent's program, {program}, is not found", "Give its full path.")
-    words = [*map(_in_full, settings), str(found), *map(_in_full, arguments)]
+    words = [*map(_absolute, settings), str(found), *map(_absolute, arguments)]
     return replace(condition, agent_command=shlex.join(words), agent_version=digest_of(words))
 
 
@@ -77,7 +78,7 @@ def from_file(condition: Condition, folder: Path) -> Condition:
     if not condition.agent_command:
         return condition
     settings, (program, *arguments) = _words(condition.agent_command)
-    words = [_in_full(word, folder) for word in (*settings, program, *arguments)]
+    words = [_absolute(word, folder) for word in (*settings, program, *arguments)]
     for path in filter(None, map(named_path, words)):
         real, home = path.resolve(), folder.resolve()
         beside = real.is_relative_to(home) and "/." not in f"/{real.relative_to(home)}"
@@ -89,10 +90,10 @@ def from_file(condition: Condition, folder: Path) -> Condition:
     return replace(condition, agent_command=shlex.join(words))
 
 
-def api_for(preset: AgentPreset | None, participant: str, spoke: str | None = None) -> str:
+def api_for(preset: AgentPreset | None, participant: str, events: Sequence[Event] = ()) -> str:
     """Choose the API in which an agent reaches a model. Raises InputError if they share none.
 
-    `spoke` is the API of the replies that are to be replayed to it.
+    If these `events` are to be replayed to it, it must be the API that they are in.
     """
     provider = PRESETS.get(participant.partition("/")[0])
     served = provider.apis if provider and kind_of(participant).uses_provider else ()
@@ -101,7 +102,8 @@ def api_for(preset: AgentPreset | None, participant: str, spoke: str | None = No
             f"An outside agent needs a model behind an API, and {participant} is not one",
             "Name a hosted model, or one on a server such as llama.cpp or Ollama.",
         )
-    speaks = (spoke,) if spoke else preset.apis if preset else served
+    spoke = [one.request.api for one in events if isinstance(one, Requested)]
+    speaks = spoke[:1] or (preset.apis if preset else served)
     if shared := [api for api in served if api in speaks]:
         return shared[0]
     able = [name for name, one in PRESETS.items() if set(one.apis) & set(speaks)]
@@ -110,6 +112,14 @@ def api_for(preset: AgentPreset | None, participant: str, spoke: str | None = No
         f"{listed([FORMATS[api].title for api in speaks])} API, and {participant} does not",
         f"Use a model from {', '.join(able)}. Requests are never translated.",
     )
+
+
+def options_for(
+    preset: AgentPreset, url: str, participant: str, events: Sequence[Event] = ()
+) -> Options:
+    """Return what points a preset's agent at the proxy at `url`, and so at this model."""
+    provider, _, model = participant.partition("/")
+    return preset.connect(Connection(url, api_for(preset, participant, events), provider, model))
 
 
 def check_agent(participant: str, condition: Condition) -> None:
@@ -150,12 +160,12 @@ def version_of(preset: AgentPreset, program: Path) -> str:
 def digest_of(words: Sequence[str]) -> str:
     """Make a command's version from its words and the files that they name, wherever those lie."""
     digest = hashlib.sha256()
-    for part in _substance(words):
+    for part in _versioned_parts(words):
         digest.update(hashlib.sha256(part).digest())
     return digest.hexdigest()[:8]
 
 
-def _substance(words: Sequence[str]) -> Iterator[bytes]:
+def _versioned_parts(words: Sequence[str]) -> Iterator[bytes]:
     for word in words:
         path = named_path(word)
         yield os.fsencode(path.name if path else word)
@@ -210,7 +220,7 @@ def _words(command: str) -> tuple[list[str], list[str]]:
     return settings, rest
 
 
-def _in_full(word: str, folder: Path = Path()) -> str:
+def _absolute(word: str, folder: Path = Path()) -> str:
     """Make a path absolute, since the agent starts in the task's workspace."""
     start, sign, _ = word.rpartition("=")
     return f"{start}{sign}{path}" if (path := named_path(word, folder)) else word

@@ -19,14 +19,13 @@ from calibtui._core.timeline import last_step, latest_snapshot, pending_calls
 from calibtui._episodes import asking
 from calibtui._episodes.agents import commands
 from calibtui._episodes.agents.conversation import Conversation, opening_of
-from calibtui._episodes.agents.presets import Connection, proxy_variables
+from calibtui._episodes.agents.presets import proxy_variables
 from calibtui._episodes.agents.proxy import Call, Proxy
 from calibtui._episodes.agents.recorder import Recorder
 from calibtui._episodes.agents.workspace import WatchedWorkspace
 from calibtui._episodes.live import LiveEpisode
 from calibtui._episodes.signals import Replaying, StartingAgent
 from calibtui._episodes.solvers.base import AttemptOver
-from calibtui._providers.catalog import PRESETS
 from calibtui._providers.remote import ATTEMPTS, THROTTLED_ATTEMPTS, stall_seconds
 from calibtui._sandbox.agent_process import URL, AgentProcess, agent_process
 from calibtui._sandbox.base import describe_stop
@@ -59,8 +58,7 @@ class _Run:
         self._live, self._files, self._preset = live, files, commands.preset_of(condition)
         self._conversation = Conversation(live.start.prompt, preset=bool(self._preset))
         self.recorder = Recorder(live, self._conversation, files)
-        apis = PRESETS[participant.partition("/")[0]].apis
-        self._proxy = Proxy(participant, apis, self._answer, self._refused, confined=True)
+        self._proxy = Proxy(participant, self._answer, self._refused, confined=True)
         self._stopped: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
         self._refusal, self._unreadable = "", False  # of a request since the last step
         self._busy, self._idle_since, self._called = 0, time.monotonic(), False
@@ -83,10 +81,7 @@ class _Run:
             name: value for one in proxy_variables(URL).values() for name, value in one.items()
         }
         if preset := self._preset:
-            provider, _, model = live.episode.solver.partition("/")
-            spoke = (one.request.api for one in live.events if isinstance(one, Requested))
-            api = commands.api_for(preset, live.episode.solver, next(spoke, None))
-            options = preset.connect(Connection(URL, api, provider, model))
+            options = commands.options_for(preset, URL, live.episode.solver, live.events)
             words += [*options.arguments, *preset.arguments]
             variables |= {**preset.variables, **options.variables}
         tasks = Path(split_source(live.episode.task_source)[0])
@@ -152,7 +147,7 @@ class _Run:
         self._busy += 1
         try:
             if not self._stopped.done():
-                await self.recorder.route(call, self._step, self._other)
+                await self.recorder.route(call, self._step, self._auxiliary_call)
         except Exception as error:
             if not self._stopped.done():
                 self._stopped.set_result(error)
@@ -183,7 +178,7 @@ class _Run:
                 raise AttemptOver("out of steps")
             if asking.may_hold(live):
                 await asyncio.shield(recording)
-                await self.recorder.checkpoint()
+                await asking.before_step(live)
             asking.check_spending(live)
             if not call.abandoned:  # it will send the request again
                 relayed = await self.recorder.take_step(call)
@@ -193,7 +188,7 @@ class _Run:
         finally:
             await finish_despite_cancel(recording)
 
-    async def _other(self, call: Call, purpose: str) -> None:
+    async def _auxiliary_call(self, call: Call, purpose: str) -> None:
         if recorded := self._recorded(call, purpose):
             call.serve_again(recorded.document)
             return
@@ -218,9 +213,8 @@ class _Run:
     def _recorded(self, call: Call, purpose: str) -> Auxiliary | None:
         """Take the next recorded call of this purpose. Subagents are told apart by their task."""
         alike = [one for one in self._auxiliary if one.purpose == purpose]
-        same = (
-            one for one in alike if opening_of(self.recorder.said_in(one)) == opening_of(call.said)
-        )
+        task = opening_of(call.said)
+        same = (one for one in alike if opening_of(self.recorder.conversation_in(one)) == task)
         if found := next(same, alike[0] if alike else None):
             self._auxiliary.remove(found)
         return found

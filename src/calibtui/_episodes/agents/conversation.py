@@ -79,7 +79,7 @@ class Conversation:
             return STEP
         # The history was rewritten or begun again, or this is another conversation.
         rewritten = same_opening or not self._reply.tool_calls
-        alike = same_tools and _steady(said.system) == _steady(last.system)
+        alike = same_tools and _stable_part(said.system) == _stable_part(last.system)
         return STEP if alike and rewritten else "subagent"
 
     def note_request(self, purpose: str, said: Request) -> None:
@@ -109,6 +109,6 @@ def opening_of(said: Request) -> str:
     return next(filter(None, (own_words(one.text) for one in said.messages)), "")
 
 
-def _steady(system: str) -> str:
+def _stable_part(system: str) -> str:
     """Remove what changes from request to request: times, counts and Claude Code's billing line."""
     return re.sub(r"x-anthropic-billing-header.*|\d+", "", system)

@@ -39,13 +39,10 @@ class AgentPreset:
 
 def proxy_variables(url: str) -> dict[str, dict[str, str]]:
     """Return the variables that point the usual SDKs at the proxy, by the API that each speaks."""
-    openai = {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_KEY": PLACEHOLDER_KEY}
-    anthropic = {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": PLACEHOLDER_KEY}
-    # LiteLLM has names of its own.
-    openai, anthropic = (
-        openai | {"OPENAI_API_BASE": f"{url}/v1"},
-        anthropic | {"ANTHROPIC_API_BASE": url},
-    )
+    # The names that end in API_BASE are LiteLLM's.
+    openai = dict.fromkeys(("OPENAI_BASE_URL", "OPENAI_API_BASE"), f"{url}/v1")
+    anthropic = dict.fromkeys(("ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE"), url)
+    openai["OPENAI_API_KEY"] = anthropic["ANTHROPIC_API_KEY"] = PLACEHOLDER_KEY
     return {"chat": openai, "responses": openai, "messages": anthropic}
 
 

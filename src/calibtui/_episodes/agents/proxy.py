@@ -4,7 +4,7 @@ import asyncio
 import json
 import logging
 import socket
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import NoReturn
@@ -14,6 +14,7 @@ from aiohttp import web
 
 from calibtui._core.messages import AgentRequest, Request
 from calibtui._core.text import listed
+from calibtui._providers.catalog import PRESETS
 from calibtui._providers.json_values import Json, clean
 from calibtui._providers.relay import policy
 from calibtui._providers.relay.formats import FORMATS, conversation_of
@@ -27,7 +28,7 @@ _NOT_PASSED_ON = (
     *("x-goog-api-key", "openai-organization", "openai-project", "anthropic-workspace"),
 )
 # What aiohttp would log are an agent's broken requests, which must not be printed over the app.
-_UNHEARD = logging.Logger(__name__, logging.CRITICAL + 1)
+_SILENT_LOG = logging.Logger(__name__, logging.CRITICAL + 1)
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 
@@ -86,7 +87,6 @@ class Proxy:
     def __init__(
         self,
         participant: str,
-        apis: Sequence[str],
         answer: Callable[[Call], Awaitable[None]],
         refused: Callable[[str, bool], None],
         *,
@@ -96,7 +96,8 @@ class Proxy:
 
         A `confined` agent may not have the provider act for it.
         """
-        self._participant, self._apis, self._confined = participant, apis, confined
+        self._participant, self._confined = participant, confined
+        self._apis = PRESETS[participant.partition("/")[0]].apis
         self._answer, self._refused = answer, refused
         self._under_way: set[asyncio.Task[object]] = set()
 
@@ -108,7 +109,7 @@ class Proxy:
         for api, format in FORMATS.items():
             app.router.add_post(f"{prefix}/v1{format.path}", partial(self._handle, api))
         app.router.add_post(f"{prefix}/v1/messages/count_tokens", partial(self._handle, "messages"))
-        runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1, logger=_UNHEARD)
+        runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1, logger=_SILENT_LOG)
         await runner.setup()
         try:
             await web.SockSite(runner, listener).start()

@@ -19,7 +19,6 @@ from calibtui._core.messages import (
 )
 from calibtui._core.text import size_of
 from calibtui._core.timeline import last_step, pending_calls, since_last
-from calibtui._episodes import asking
 from calibtui._episodes.agents.conversation import STEP, Conversation, latest_words
 from calibtui._episodes.agents.proxy import Call
 from calibtui._episodes.agents.workspace import Change, WatchedWorkspace
@@ -72,7 +71,7 @@ class Recorder:
         conversation.note_request(purpose, call.said)
         await auxiliary(call, purpose)
 
-    def said_in(self, event: Auxiliary) -> Request:
+    def conversation_in(self, event: Auxiliary) -> Request:
         return conversation_of(self._pool.unpack(event.request))
 
     def relay_for(self, call: Call) -> Relay:
@@ -97,7 +96,7 @@ class Recorder:
 
         The model may be asked meanwhile. The agent has no reply until its files have been read.
         """
-        change = None if self._results_recorded else asyncio.create_task(self._look())
+        change = None if self._results_recorded else asyncio.create_task(self._file_change())
         call.before_answer = change
         self._recording_request = asyncio.create_task(self._record_request(call, change))
         return self._recording_request
@@ -110,11 +109,6 @@ class Recorder:
                 await live.record(Told(step=live.step, text=text))
         if self._next is None or self._next.body != call.request.body:
             await self._record_next(call.request)
-
-    async def checkpoint(self) -> None:
-        """Ask any forecast that is due, and wait while the run is paused."""
-        await asking.ask_as_scheduled(self.live, "mid" if self.live.step else "pre")
-        await asking.follow_orders(self.live, "mid" if self.live.step else "pre")
 
     async def take_step(self, call: Call) -> Relayed:
         live = self.live
@@ -155,7 +149,7 @@ class Recorder:
         live, last = self.live, last_step(self.live.events)
         assert last is not None
         if not self._results_recorded:
-            await self._record_results(await self._look())
+            await self._record_results(await self._file_change())
             sent = next(one for one in reversed(live.events) if isinstance(one, Requested))
             request = self._pool.unpack(sent.request)
             format = FORMATS[request.api]
@@ -164,7 +158,7 @@ class Recorder:
         await self.record_files(ending)
 
     async def record_files(self, ending: str = "", change: Change | None = None) -> None:
-        root, blobs, diff = change or await self._look()
+        root, blobs, diff = change or await self._file_change()
         if root or ending:
             step = self.live.step
             await self.live.record(
@@ -198,5 +192,5 @@ class Recorder:
             self._next = request
             await self.live.record(Requested(step=self.live.step, request=self._pool.pack(request)))
 
-    async def _look(self) -> Change:
+    async def _file_change(self) -> Change:
         return await asyncio.to_thread(self._files.change) if self._files else Change("", {}, "")

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Protocol
 from msgspec import Struct
 from msgspec.structs import replace
 
-from calibtui._core.condition import Phase
 from calibtui._core.errors import CalibError
 from calibtui._core.events import Acted, Checkpoint, Event, Overflowed, Told, ToolRan
 from calibtui._core.grades import ToolOutput
@@ -78,9 +77,7 @@ class SolverContext:
         Call it before each step.
         """
         await self.save()
-        phase: Phase = "mid" if self.step else "pre"
-        await asking.ask_as_scheduled(self._live, phase)
-        await asking.follow_orders(self._live, phase)
+        await asking.before_step(self._live)
 
     async def act(self) -> Reply:
         """Have the participant take the next step, and record it."""

@@ -9,7 +9,7 @@ from calibtui._core.messages import Usage
 from calibtui._core.text import dollars, headline, one_line
 from calibtui._core.timeline import spend_of
 from calibtui._exchange import documents, limits
-from calibtui._exchange.checking import Unusable, require
+from calibtui._exchange.checking import require
 from calibtui._exchange.documents import count_at, field, list_at, number_at, text_at
 from calibtui._exchange.trajectories.harbor import trial_of
 from calibtui._exchange.trajectories.transcript import Call, Transcript, content_id
@@ -100,10 +100,7 @@ def _following(reference: str, path: Path) -> Path | None:
 
 
 def _load(path: Path) -> Any:
-    try:
-        return documents.load(path)
-    except Unusable as problem:
-        raise Unusable(f"its other part, {path.name}, cannot be used: {problem}") from None
+    return documents.load_related(path, "its other part")
 
 
 def _transcript(steps: list[Any]) -> Transcript:

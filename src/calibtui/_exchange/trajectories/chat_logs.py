@@ -11,12 +11,12 @@ from calibtui._core.grades import Grade
 from calibtui._core.text import counted, headline, one_line
 from calibtui._exchange import limits
 from calibtui._exchange.checking import require
-from calibtui._exchange.documents import field, list_at, text_at
+from calibtui._exchange.documents import field, text_at
 from calibtui._exchange.tables.columns import likeness
 from calibtui._exchange.tables.rows import DEFAULT_TASK_SET, ImportOptions
 from calibtui._exchange.trajectories.swe_reports import reported_grade, stem_of
-from calibtui._exchange.trajectories.transcript import Call, Transcript, content_id
-from calibtui._providers.relay.formats import text_of
+from calibtui._exchange.trajectories.transcript import Transcript, content_id
+from calibtui._providers.relay.formats import messages_in, text_of
 from calibtui._store.transfer import Bundle
 
 NAME = "chat messages"
@@ -26,6 +26,7 @@ _VERDICTS = ("resolved", "success", "passed", "solved", "correct", "is_correct",
 _TASKS = ("task_id", "instance_id", "problem_id", "id")
 _MODELS = ("model", "model_name", "model_name_or_path")
 _TRIALS = ("trial", "attempt", "epoch", "run_id")
+_ROLES = {"gpt": "assistant", "model": "assistant", "ai": "assistant", "observation": "tool"}
 _WORDS = {"true": 1, "false": 0, "1": 1, "0": 0, "1.0": 1, "0.0": 0}
 
 
@@ -125,32 +126,9 @@ def _transcript(messages: list[Any]) -> Transcript:
         role = _role_of(message).lower()
         require(role, "one of its messages has no role")
         content = message.get("content", message.get("value"))
-        blocks = content if isinstance(content, list) else []
-        uses, results, thoughts = (
-            [block for block in blocks if field(block, "type") == kind]
-            for kind in ("tool_use", "tool_result", "thinking")
-        )
-        spoken = [one for one in blocks if field(one, "type") not in ("tool_use", "tool_result")]
-        text = text_of(spoken if blocks else content)
-        for result in results:
-            call, failed = text_at(result, "tool_use_id"), result.get("is_error") is True
-            transcript.result(call, text_of(result.get("content")), failed=failed)
-        if role in ("assistant", "gpt", "model", "ai"):
-            calls = [
-                Call(
-                    text_at(c, "id"),
-                    text_at(c, "function", "name"),
-                    field(c, "function", "arguments"),
-                )
-                for c in list_at(message, "tool_calls")
-            ] + [Call(text_at(use, "id"), text_at(use, "name"), use.get("input")) for use in uses]
-            reasoning = text_at(message, "reasoning_content") or text_at(message, "reasoning")
-            reasoning = reasoning or "\n\n".join(text_at(one, "thinking") for one in thoughts)
-            transcript.act(text, calls, reasoning=reasoning)
-        elif role in ("system", "developer"):
-            transcript.instruct(text)
-        elif role in ("tool", "function", "observation"):
-            transcript.result(text_at(message, "tool_call_id"), text)
-        else:
-            transcript.tell(text)
+        if role in ("system", "developer"):
+            transcript.instruct(text_of(content))
+            continue
+        for one in messages_in(_ROLES.get(role, role), message | {"content": content}):
+            transcript.add(one)
     return transcript

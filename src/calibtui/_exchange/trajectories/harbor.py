@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 from calibtui._core.grades import Grade
 from calibtui._core.text import one_line
 from calibtui._exchange import documents
-from calibtui._exchange.checking import Unusable
 from calibtui._exchange.documents import number_at, text_at
 from calibtui._files.text import read_text
 
@@ -56,7 +55,4 @@ def _grade(verifier: Path) -> Grade:
 
 
 def _load(path: Path) -> Any:
-    try:
-        return documents.load(path) if path.is_file() else None
-    except Unusable as problem:
-        raise Unusable(f"its trial's {path.name} cannot be used: {problem}") from None
+    return documents.load_related(path, "a file of its trial") if path.is_file() else None

@@ -17,7 +17,7 @@ from calibtui._core.text import headline, one_line
 from calibtui._exchange import documents, limits
 from calibtui._exchange.checking import UnknownKind, Unusable, require
 from calibtui._exchange.documents import count_at, text_at
-from calibtui._exchange.trajectories.transcript import Call, Transcript, content_id
+from calibtui._exchange.trajectories.transcript import Transcript, content_id
 from calibtui._providers.relay.formats import FORMATS, own_words
 from calibtui._store.transfer import Bundle
 
@@ -92,7 +92,7 @@ def read_log(kind: str, document: Any, path: Path) -> Bundle:
     transcript = _transcript(turns)
     if not transcript.steps:
         raise PassedOver(f"it is a {kind} in which the model never replied")
-    models = list(dict.fromkeys(turn.model for turn in turns if turn.model))
+    models = {turn.model for turn in turns if turn.model}
     solver = "+".join(sorted(models)) or f"{agent} (model unknown)"
     recording = transcript.recording(
         Grade("ungraded", detail=f"A {kind} holds no verdict."),
@@ -110,20 +110,17 @@ def read_log(kind: str, document: Any, path: Path) -> Bundle:
 def _transcript(turns: list[_Turn]) -> Transcript:
     transcript = Transcript()
     for turn in turns:
-        replies = [one for one in turn.pieces if one.role == "assistant"]
-        if replies:
-            transcript.act(
+        if replies := [one for one in turn.pieces if one.role == "assistant"]:
+            reply = Message(
+                "assistant",
                 "\n\n".join(filter(None, (one.text for one in replies))),
-                [Call(c.id, c.name, c.arguments) for one in replies for c in one.tool_calls],
-                reasoning="\n\n".join(filter(None, (one.reasoning for one in replies))),
-                stop=turn.stop,
-                usage=turn.usage,
-                model=turn.model,
-                time=turn.time,
+                "\n\n".join(filter(None, (one.reasoning for one in replies))),
+                tuple(call for one in replies for call in one.tool_calls),
             )
+            transcript.add(reply, turn.time, stop=turn.stop, usage=turn.usage, model=turn.model)
         for one in turn.pieces:
             if one.role == "tool":
-                transcript.result(one.call_id, one.text, failed=one.is_error, time=turn.time)
+                transcript.add(one, turn.time)
             elif one.role == "user" and not _LOCAL_COMMAND.match(one.text):
                 transcript.tell(own_words(one.text), turn.time)
     return transcript

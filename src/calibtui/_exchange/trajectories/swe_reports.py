@@ -72,10 +72,7 @@ def _load(path: Path) -> Any:
 
 @lru_cache(maxsize=4)  # a submission's summary serves all of its trajectories
 def _loaded(path: Path, *version: int) -> Any:
-    try:
-        return documents.load(path)
-    except Unusable as problem:
-        raise Unusable(f"its report, {path.name}, cannot be used: {problem}") from None
+    return documents.load_related(path, "its report")
 
 
 def _grade(report: Any) -> Grade:

@@ -79,6 +79,16 @@ class Transcript:
         made = [f"Tool call: {call.name} {as_text(call.arguments)}" for call in calls]
         self.tell("\n".join(["[Given as an earlier reply]", text, *made]))
 
+    def add(self, message: Message, time: Any = None, **about_reply: Any) -> None:
+        """Add a message of any role. `about_reply` are `act`'s other keywords."""
+        if message.role == "assistant":
+            calls = [Call(one.id, one.name, one.arguments) for one in message.tool_calls]
+            self.act(message.text, calls, reasoning=message.reasoning, time=time, **about_reply)
+        elif message.role == "tool":
+            self.result(message.call_id, message.text, failed=message.is_error, time=time)
+        else:
+            self.tell(message.text, time)
+
     def act(
         self,
         text: str,

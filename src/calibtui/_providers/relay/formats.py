@@ -13,7 +13,7 @@ from typing import Any
 from calibtui._core.messages import AgentRequest, Message, Request, ToolCall, ToolSpec
 from calibtui._providers.json_values import Json, as_object, dig
 
-REMINDER = "<system-reminder>{}</system-reminder>"  # an agent's own words, amid the conversation
+_REMINDER = "<system-reminder>{}</system-reminder>"  # an agent's own words, amid the conversation
 # What agents add to a user's words, in their own voice.
 _AGENTS_OWN = re.compile(
     r"<(system-reminder|environment_context|user_instructions|INSTRUCTIONS)>.*?</\1>"
@@ -28,9 +28,9 @@ class Format(ABC):
     history = "messages"  # the field that holds the conversation
     system = ""  # the field that holds the system prompt, if that is apart
 
-    @abstractmethod
     def messages(self, item: Json) -> Iterator[Message]:
         """Read one item of the conversation, other than a system message."""
+        return messages_in(item["role"], item)
 
     @abstractmethod
     def assemble(self, events: Sequence[Json], calls: Sequence[ToolCall]) -> Json:
@@ -58,7 +58,7 @@ class Format(ABC):
             elif item.get("role") not in ("system", "developer"):
                 messages += self.messages(item)
             elif messages:
-                messages.append(Message("user", REMINDER.format(text_of(item.get("content")))))
+                messages.append(Message("user", _REMINDER.format(text_of(item.get("content")))))
             else:
                 system.append(text_of(item.get("content")))
         specs = tuple(_tool(one) for one in tools if not one.get("defer_loading"))
@@ -67,21 +67,6 @@ class Format(ABC):
 
 class _Chat(Format):
     title, path = "Chat Completions", "/chat/completions"
-
-    def messages(self, item: Json) -> Iterator[Message]:
-        text = text_of(item.get("content"))
-        if item["role"] in ("tool", "function"):
-            yield Message("tool", text, call_id=item.get("tool_call_id") or "")
-        elif item["role"] == "assistant":
-            calls = tuple(
-                _call(one.get("id"), function.get("name"), function.get("arguments"))
-                for one in item.get("tool_calls") or ()
-                for function in [one.get("function") or {}]
-            )
-            reasoning = text_of(item.get("reasoning_content") or item.get("reasoning"))
-            yield Message("assistant", text, reasoning, calls)
-        else:
-            yield Message("user", text)
 
     def assemble(self, events: Sequence[Json], calls: Sequence[ToolCall]) -> Json:
         document: Json = {}
@@ -129,26 +114,6 @@ class _Chat(Format):
 
 class _Messages(Format):
     title, path, system = "Messages", "/messages", "system"
-
-    def messages(self, item: Json) -> Iterator[Message]:
-        content = item["content"]
-        blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
-        uses, results, thoughts = (
-            [block for block in blocks if block.get("type") == kind]
-            for kind in ("tool_use", "tool_result", "thinking")
-        )
-        for result in results:
-            call, failed = result.get("tool_use_id") or "", result.get("is_error") is True
-            yield Message("tool", text_of(result.get("content")), call_id=call, is_error=failed)
-        text = text_of(
-            [one for one in blocks if one.get("type") not in ("tool_use", "tool_result")]
-        )
-        if item["role"] == "assistant":
-            calls = tuple(_call(use.get("id"), use.get("name"), use.get("input")) for use in uses)
-            reasoning = "\n\n".join(text_of(one.get("thinking")) for one in thoughts)
-            yield Message("assistant", text, reasoning, calls)
-        elif text:
-            yield Message("user", text)
 
     def assemble(self, events: Sequence[Json], calls: Sequence[ToolCall]) -> Json:
         document: Json = {}
@@ -279,6 +244,34 @@ FORMATS: dict[str, Format] = {"chat": _Chat(), "messages": _Messages(), "respons
 
 def conversation_of(request: AgentRequest) -> Request:
     return FORMATS[request.api].read(request.body)
+
+
+def messages_in(role: str, item: Json) -> Iterator[Message]:
+    """Read a message in OpenAI's chat form or in Anthropic's, which may hold tools' results too."""
+    content = item.get("content")
+    blocks = content if isinstance(content, list) else []
+    uses, results, thoughts = (
+        [block for block in blocks if dig(block, "type") == kind]
+        for kind in ("tool_use", "tool_result", "thinking")
+    )
+    for result in results:
+        call, failed = str(result.get("tool_use_id") or ""), result.get("is_error") is True
+        yield Message("tool", text_of(result.get("content")), call_id=call, is_error=failed)
+    spoken = [one for one in blocks if dig(one, "type") not in ("tool_use", "tool_result")]
+    text = text_of(spoken if blocks else content)
+    if role == "assistant":
+        made = item.get("tool_calls")
+        calls = [
+            _call(dig(one, "id"), dig(one, "function", "name"), dig(one, "function", "arguments"))
+            for one in (made if isinstance(made, list) else ())
+        ] + [_call(use.get("id"), use.get("name"), use.get("input")) for use in uses]
+        reasoning = text_of(item.get("reasoning_content") or item.get("reasoning"))
+        reasoning = reasoning or "\n\n".join(text_of(one.get("thinking")) for one in thoughts)
+        yield Message("assistant", text, reasoning, tuple(calls))
+    elif role in ("tool", "function"):
+        yield Message("tool", text, call_id=str(item.get("tool_call_id") or ""))
+    elif text or not results:
+        yield Message("user", text)
 
 
 def own_words(text: str) -> str:
