@@ -119,10 +119,8 @@ def student_finding(
 
 
 def distinct(codes: Ints) -> int:
-    """Count the different codes."""
-    if len(codes) and codes.max() > 8 * len(codes):
-        return len(np.unique(codes))
-    return int(np.count_nonzero(np.bincount(codes)))
+    """Count the different codes. Sorting is several times quicker than `np.unique`."""
+    return int(np.count_nonzero(np.diff(np.sort(codes), prepend=-1)))
 
 
 def from_influence(

@@ -8,10 +8,8 @@ from __future__ import annotations
 
 import json
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import count, islice
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +19,7 @@ from numpy.typing import NDArray
 
 from calibtui._core.condition import PHASES, Condition
 from calibtui._stats.sample import Floats, Ints
+from calibtui._store.arrays import TEXT, Arrays, from_rows, read_table
 from calibtui._store.observations import BALANCED, Observation, Rollouts
 from calibtui._store.sql import AMONG, as_list
 
@@ -28,9 +27,6 @@ if TYPE_CHECKING:
     from sqlite_utils import Database
 
 Texts = NDArray[Any]  # of StringDType, which packs its strings
-_Arrays = dict[str, NDArray[Any]]
-
-_CHUNK = 500  # rows alive at once; more would wake the garbage collector
 
 
 def _is_adaptive(source: str) -> str:
@@ -38,32 +34,24 @@ def _is_adaptive(source: str) -> str:
     return f"({source} GLOB '[a-z]*:*adaptive*')"
 
 
-# Each query gives the columns that differ from row to row, and then those that rows share, packed
-# into one value because Python pays for each.
-_EPISODES = f"""
-SELECT id, task, task_hash, number, json_array(
-    task_set, condition, solver, task_kind, tier, domain, session, endpoint, origin, purpose,
-    steered, purpose = 'contract' AND task_source = '{BALANCED}', {_is_adaptive("task_source")}
-)
-FROM episodes"""
-_EPISODE_FIELDS = (
-    *("task_set", "condition", "solver", "kind", "tier", "domain", "session", "endpoint"),
-    *("origin", "purpose", "steered", "balanced", "adaptive"),
-)
-_OUTCOMES = "SELECT episode, steps, json_array(outcome, reason, restated) FROM outcomes"
-_FORECASTS = """
-SELECT episode, seq, step, probability, seconds, json_array(
-    phase, timing, observer, forecaster, variant, constrained, reasoned, saw_task, saw_outcome,
-    saw_numbers, reasked, sitting, CASE WHEN sitting = '' THEN 0 ELSE EXISTS (
+# The fields that rows share, each with its SQL.
+_EPISODE_FIELDS = {
+    **{name: name for name in ("task_set", "condition", "solver", "tier", "domain", "session")},
+    **{name: name for name in ("endpoint", "origin", "purpose", "steered")},
+    "kind": "task_kind",
+    "balanced": f"purpose = 'contract' AND task_source = '{BALANCED}'",
+    "adaptive": _is_adaptive("task_source"),
+}
+_FORECAST_FIELDS = {
+    **{name: name for name in ("phase", "timing", "observer", "variant", "constrained")},
+    **{name: name for name in ("reasoned", "saw_task", "saw_outcome", "saw_numbers", "reasked")},
+    "sitting": "sitting",
+    "participant": "forecaster",
+    "knew_task": """CASE WHEN sitting = '' THEN 0 ELSE EXISTS (
         SELECT 1 FROM items INDEXED BY items_by_episode
-        WHERE episode = f.episode AND sitting = f.sitting AND knew_task
-    ) END
-)
-FROM forecasts f"""
-_FORECAST_FIELDS = (
-    *("phase", "timing", "observer", "participant", "variant", "constrained", "reasoned"),
-    *("saw_task", "saw_outcome", "saw_numbers", "reasked", "sitting", "knew_task"),
-)
+        WHERE episode = forecasts.episode AND sitting = forecasts.sitting AND knew_task
+    ) END""",
+}
 _OF_PARTICIPANT = """IN (
     SELECT id FROM episodes WHERE solver = ?1
     UNION SELECT episode FROM forecasts WHERE forecaster = ?1
@@ -149,34 +137,37 @@ class Columns:
 def columns(db: Database, participant: str = "") -> Columns:
     """Read every forecast, or only one participant's."""
 
-    def table(query: str, test: str, order: str = "") -> Iterable[Sequence[Any]]:
-        if not participant:
-            return db.execute(f"{query} {order}")
-        return db.execute(f"{query} WHERE {test} {order}", [participant])
+    def table(name: str, test: str, shared: Iterable[str], **own: str) -> tuple[Arrays, list[Any]]:
+        return read_table(db, name, (test, participant) if participant else None, shared, own)
 
     labels, conditions = {}, {}
     for key, label, settings in db.execute("SELECT id, label, settings FROM conditions"):
         labels[key], conditions[key] = label, msgspec.json.decode(settings, type=Condition)
-    episodes, of_episode = _scan(
-        table(_EPISODES, f"id {_OF_PARTICIPANT}", "ORDER BY number"),
+    episodes, of_episode = table(
+        "episodes",
+        f"id {_OF_PARTICIPANT}",
+        _EPISODE_FIELDS.values(),
         id="key",
         task="key",
         task_hash="text",
         number="int",
     )
-    outcomes, of_outcome = _scan(
-        table(_OUTCOMES, f"episode {_OF_PARTICIPANT}"), episode="hash", steps="int"
+    outcomes, of_outcome = table(
+        "outcomes",
+        f"episode {_OF_PARTICIPANT}",
+        ("outcome", "reason", "restated"),
+        episode="hash",
+        steps="int",
     )
-    forecasts, of_forecast = _scan(
-        table(_FORECASTS, "forecaster = ?"),
+    forecasts, of_forecast = table(
+        "forecasts",
+        "forecaster = ?",
+        _FORECAST_FIELDS.values(),
         episode="hash",
         seq="int",
         step="int",
         probability="float",
         seconds="float",
-    )
-    of_episode, of_outcome, of_forecast = (
-        list(map(json.loads, packed)) for packed in (of_episode, of_outcome, of_forecast)
     )
     finder = _Finder(episodes["id hash"])
     ended, episode = finder.find(outcomes["episode"]), finder.find(forecasts["episode"])
@@ -335,51 +326,20 @@ class _Finder:
         return found
 
 
-def _scan(rows: Iterable[Sequence[Any]], **own: str) -> tuple[_Arrays, list[Any]]:
-    """Return an array for each column but the last, and in "shared" a code for each value of that.
-
-    `own` gives each column's kind: one of _TYPES, or "hash". A "key" gets a "NAME hash" too.
-    """
-    seen: defaultdict[Any, int] = defaultdict(count().__next__)
-    parts: defaultdict[str, list[NDArray[Any]]] = defaultdict(list)
-    for chunk in _chunks(rows):
-        across = list(zip(*chunk, strict=True)) or [()] * (len(own) + 1)
-        for (name, kind), values in zip(own.items(), across, strict=False):
-            if kind in ("key", "hash"):
-                hashes = np.fromiter(map(hash, values), np.intp, len(values))
-                parts[name if kind == "hash" else f"{name} hash"].append(hashes)
-            if kind != "hash":
-                parts[name].append(np.array(values, dtype=_TYPES[kind]))
-        parts["shared"].append(np.fromiter(map(seen.__getitem__, across[-1]), np.intp, len(chunk)))
-    return {name: np.concatenate(arrays) for name, arrays in parts.items()}, list(seen)
-
-
-_TEXT = np.dtypes.StringDType()
-_TYPES: dict[str, Any] = {"text": _TEXT, "key": _TEXT, "int": np.intp, "float": np.float64}
-
-
-def _chunks(rows: Iterable[Sequence[Any]]) -> Iterator[list[Sequence[Any]]]:
-    """Yield the rows in lists. The last is empty, so that there is always one."""
-    remaining = iter(rows)
-    while chunk := list(islice(remaining, _CHUNK)):
-        yield chunk
-    yield []
-
-
 _SHARED = [name for name in Observation._fields if name not in _OWN]
 
 
-def _from_rows(rows: Iterable[Sequence[Any]]) -> tuple[_Arrays, list[Observation]]:
+def _from_rows(rows: Iterable[Sequence[Any]]) -> tuple[Arrays, list[Observation]]:
     """Split rows of `Observation` fields into arrays, and their distinct profiles."""
     own, rest = (itemgetter(*map(Observation._fields.index, names)) for names in (_OWN, _SHARED))
     packed = ((*own(row), rest(row)) for row in rows)
     numbers = dict.fromkeys(("step", "probability", "seconds"), "float")
-    found, shared = _scan(packed, id="key", task="key", task_hash="text", **numbers)
+    found, shared = from_rows(packed, {"id": "key", "task": "key", "task_hash": "text"} | numbers)
     found["step"] = np.nan_to_num(found["step"], nan=-1).astype(np.intp)
     return found, [Observation(**_OWN, **dict(zip(_SHARED, s, strict=True))) for s in shared]
 
 
-def _rows(found: _Arrays, first_profile: int, episode: Ints, steps: Ints) -> _Arrays:
+def _rows(found: Arrays, first_profile: int, episode: Ints, steps: Ints) -> Arrays:
     return {
         "probability": found["probability"],
         "seconds": found["seconds"],
@@ -391,7 +351,7 @@ def _rows(found: _Arrays, first_profile: int, episode: Ints, steps: Ints) -> _Ar
     }
 
 
-def _joined(first: _Arrays, second: _Arrays) -> _Arrays:
+def _joined(first: Arrays, second: Arrays) -> Arrays:
     return {
         name: np.concatenate([values, second[name]]) if len(second[name]) else values
         for name, values in first.items()
@@ -399,7 +359,7 @@ def _joined(first: _Arrays, second: _Arrays) -> _Arrays:
 
 
 def _texts(texts: list[str]) -> Texts:
-    return np.array(texts, dtype=_TEXT)
+    return np.array(texts, dtype=TEXT)
 
 
 def _bits(phases: Iterable[str]) -> int:
@@ -409,8 +369,8 @@ def _bits(phases: Iterable[str]) -> int:
 
 def _assembled(
     profiles: list[Observation],
-    rows: _Arrays,
-    episodes: _Arrays,
+    rows: Arrays,
+    episodes: Arrays,
     sets: Texts,
     attempts: dict[str, str | None],
 ) -> Columns:

@@ -117,7 +117,7 @@ def opened(copy: Extract) -> Iterator[Database]:
 
     from calibtui._store.schema import migrations
 
-    with closing(sqlite3.connect(":memory:")) as connection:
+    with closing(sqlite3.connect(":memory:", check_same_thread=False)) as connection:
         db = Database(connection, execute_plugins=False)
         later = [one.name for one in migrations.pending(db)][copy.migrations :]
         migrations.apply(db, stop_before=later or None)
