@@ -42,7 +42,7 @@ def test_the_manuals_example_gives_defaults_and_a_provider(calibtui, configure, 
     [
         ("\n[defalts]", "Did you mean defaults?"),
         ("[run]\nconcurency = 2", "Did you mean concurrency?"),
-        ("[run]\nconcurrency = 0", "not in the range"),
+        ("[run]\nconcurrency = 0", "Give 1 or more"),
         ("[defaults]\nsandbox = 'jail'", "bubblewrap"),
         ("[providers.openai]\napi_key = 'sk-secret'", "key_variable"),
         ("[providers.openai]\nkey_variable = 'sk-secret'", "not a variable's name"),

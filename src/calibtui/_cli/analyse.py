@@ -14,7 +14,9 @@ from calibtui._core.errors import InputError
 
 @click.command()
 @click.argument("view_name", metavar="[VIEW]", required=False)
-@click.option("--panel", metavar="NAME", help="Which of the view's panels, or all. Else its first.")
+@click.option(
+    "--panel", metavar="NAME", help="One of the view's panels, or all. By default, its first."
+)
 @figure_flags
 @analysis_flags
 @common.db_option
@@ -41,7 +43,7 @@ def analyse(
     if one.figure_file:
         common.note(f"Wrote {one.figure_file}.")
     if one.nothing_recorded:
-        _note_nothing_recorded()
+        common.note_no_forecasts()
     elif panel is None and not as_json and len(one.view.panels) > 1:
         others = ", ".join(slug(other.name) for other in one.view.panels[1:])
         common.note(f"More with --panel: {others}, or all.")
@@ -54,7 +56,7 @@ analyze = click.Command(
 
 @click.command()
 @click.option("-o", "--output", required=True, metavar="FILE.html", help="The file to write.")
-@click.option("--all", "whole", is_flag=True, help="Every panel, at every phase.")
+@click.option("--all", "whole", is_flag=True, help="Include every panel, at every phase.")
 @analysis_flags
 @common.db_option
 def report(output: str, whole: bool, **flags: Any) -> None:
@@ -66,15 +68,8 @@ def report(output: str, whole: bool, **flags: Any) -> None:
     query, path = common.with_lab(lambda lab: lab.analysis.report(output, **flags))
     query.write_report(path, progress, whole=whole)
     if not len(query.frame):
-        _note_nothing_recorded()
+        common.note_no_forecasts()
     common.note(f"Wrote {path}.")
-
-
-def _note_nothing_recorded() -> None:
-    common.note(
-        f"No forecasts in {common.database()}. "
-        "Make some with `calibtui run` or `calibtui import`, or check --db."
-    )
 
 
 def _list_views(as_json: bool) -> None:

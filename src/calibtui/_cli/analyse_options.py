@@ -21,7 +21,7 @@ FILTERS = {
     "variant": "Only this prompt variant.",
     "session": "Only this session.",
     "origin": "Only this origin, such as live, imported or simulated.",
-    "numbers": "Only unforced numbers, or only those forced out by a schema: unforced or forced.",
+    "numbers": "Only forced numbers, which came only under a JSON schema, or only unforced ones.",
     "estimator": "Only this estimator's forecasts, such as stated.",
 }
 _EPISODE_FILTERS = [key for key in FILTERS if key not in ("variant", "numbers", "estimator")]
@@ -35,40 +35,47 @@ _FILTER_FLAGS = tuple(_FILTER_FLAG.values())
 _SCOPE_FLAGS = (
     click.option("--study", default="", metavar="NAME", help="Only this study's records."),
     click.option(
-        "--freeze", default="", metavar="NAME", help="The records of this freeze, by name or hash."
+        "--freeze", default="", metavar="NAME", help="Only this freeze's records, by name or hash."
     ),
+)
+BY_HELP = (
+    "Group by any of participant (the default), family, solver, task_set, task, kind, tier, "
+    "domain, condition, variant, step, session, endpoint, numbers and estimator. Phases, origins "
+    "and estimators are always kept apart."
+)
+phase_flag = click.option("--phase", default="", metavar="P", help="Only pre, mid or post.")
+include_flag = click.option(
+    "--include",
+    default="",
+    metavar="LABEL,LABEL",
+    help="Also count the forecasts with these labels, which are usually left out: forked, "
+    "continuation, steered, requested, afterwards, contract, practice, revised or seen.",
 )
 _FLAGS = (
     *_SCOPE_FLAGS,
     *_FILTER_FLAGS,
-    click.option("--phase", default="", metavar="P", help="pre, mid or post."),
+    phase_flag,
+    include_flag,
+    click.option("--by", metavar="KEY,KEY", help=BY_HELP),
     click.option(
-        "--include",
-        default="",
-        metavar="LABEL,LABEL",
-        help="Also count forked, continuation, steered, requested, afterwards, contract, practice, "
-        "revised or seen forecasts.",
+        "--intervals/--no-intervals",
+        default=True,
+        help="Work out 95% intervals, which is slower. On by default.",
     ),
-    click.option(
-        "--by",
-        metavar="KEY,KEY",
-        help="Group by any of participant (the default), family, solver, task_set, task, kind, "
-        "tier, "
-        "domain, condition, variant, step, session, endpoint, numbers and estimator. Phases, "
-        "origins and estimators are always kept apart.",
-    ),
-    click.option("--intervals/--no-intervals", default=True, help="Without them it is quicker."),
     click.option(
         "--resample",
         metavar="UNIT",
-        help="What the reliability and isotonic intervals resample: tasks (the default), or seeds, "
-        "repeats of the whole set. All others are over tasks.",
+        help="What the intervals of the reliability and isotonic panels resample: tasks (the "
+        "default), or seeds, which are repeats of the whole set. Other panels always use tasks.",
     ),
-    click.option("--equal-mass", is_flag=True, help="Ten bins of equal count."),
+    click.option(
+        "--equal-mass", is_flag=True, help="Use ten bins that hold equally many forecasts."
+    ),
     click.option(
         "--threshold",
         metavar="P",
-        help="Where to split graded confidences, as 0.7 or 70%. Otherwise at each one's median.",
+        help="The confidence that divides yes from no, where a panel needs that, as in 0.7 or "
+        "70%. By default, each group's median.",
     ),
     click.option(
         "--failure-cost",
@@ -81,19 +88,21 @@ _FLAGS = (
     click.option(
         "--escalate-to",
         metavar="NAME",
-        help="The participant that takes over doubtful tasks. Otherwise the most accurate.",
+        help="The participant that takes over doubtful tasks. By default, the most accurate.",
     ),
     click.option(
         "--precision",
         metavar="P",
-        help="The wanted half-width of an interval, as 0.05 (the default) or 5%.",
+        help="The margin of error that you want, as in 0.05 (the default) or 5%.",
     ),
     click.option(
         "--promise",
         metavar="P",
-        help="The most that a stopping rule may stop of the runs that would pass: 5% by default.",
+        help="The share of passing runs that a stopping rule may wrongly stop. The default is 5%.",
     ),
-    click.option("--seed", type=click.IntRange(0, 2**32 - 1), help="Seeds the resampling."),
+    click.option(
+        "--seed", type=click.IntRange(0, 2**32 - 1), metavar="N", help="Seed the resampling."
+    ),
 )
 
 
@@ -107,7 +116,9 @@ def filter_flags(command: Command) -> Command:
 
 def selection_flags(command: Command) -> Command:
     """Add the flags that choose many episodes, in place of one."""
-    everything = click.option("--all", "all", is_flag=True, help="Every ordinary episode.")
+    everything = click.option(
+        "--all", "all", is_flag=True, help="Choose every ended episode that the statistics count."
+    )
     return _with(
         [everything, _SCOPE_FLAGS[0], *map(_FILTER_FLAG.__getitem__, _EPISODE_FILTERS)], command
     )
@@ -118,8 +129,14 @@ def figure_flags(command: Command) -> Command:
         click.option(
             "--figure", metavar="FILE", help="Also save the chart, as .pdf, .svg or .png."
         ),
-        click.option("--bare", is_flag=True, help="Save it with no title or notes, for a paper."),
-        click.option("--size", metavar="W[xH]", help="Its size in inches, or as in 85x60mm."),
+        click.option(
+            "--bare", is_flag=True, help="Leave out the figure's title and notes, for a paper."
+        ),
+        click.option(
+            "--size",
+            metavar="W[xH]",
+            help="The figure's size: 3.3 or 3.3x2.5 in inches, or 85x60mm.",
+        ),
     )
     return _with(flags, command)
 

@@ -24,18 +24,27 @@ if TYPE_CHECKING:
 
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
-@click.option("--model", required=True, metavar="PROVIDER/ID", help="Where its requests go.")
-@click.option("--check", metavar="COMMAND", help="Run afterwards. Exit status 0 is a pass.")
+@click.option(
+    "--model",
+    required=True,
+    metavar="PROVIDER/ID",
+    help="The model that gets the agent's requests.",
+)
+@click.option(
+    "--check",
+    metavar="COMMAND",
+    help="A command that grades the work afterwards. Exit status 0 is a pass.",
+)
 @question_options
 @costs.cap_options
 @common.base_url_option
 @common.db_option
 @common.json_option
 def attach(command: tuple[str, ...], as_json: bool, **options: Any) -> None:
-    """Run an agent here, on your own work and with no sandbox, and ask it how sure it is.
+    """Run an agent on your own work, with no sandbox, and ask it how sure it is.
 
-    The app, in another terminal, shows it live. The default cap holds only the questions; one that
-    you give holds the agent's own requests too.
+    To watch it live, open the app in another terminal. The default spending limit counts only our
+    questions. A limit that you give counts the agent's own requests too.
     """
     from calibtui._cli.plans import print_episode
     from calibtui._lab.plan import Listener
@@ -87,12 +96,17 @@ def _ask(detail: str) -> bool | None:
 @click.argument(
     "outcome", type=click.Choice(["pass", "fail"], case_sensitive=False), required=False
 )
-@click.option("--table", type=Path, metavar="FILE", help="With the columns episode and verdict.")
+@click.option(
+    "--table",
+    type=Path,
+    metavar="FILE",
+    help="Give many verdicts, from a table with the columns episode and verdict.",
+)
 @common.db_option
 def verdict(episode: str | None, outcome: str | None, table: Path | None) -> None:
     """Give an ungraded episode your own verdict, or change one that you gave.
 
-    Its reason is then `judged`, and `correct --list` keeps the record.
+    The outcome is marked `judged`, and `calibtui correct --list` shows each change.
     """
     if table and not episode:
         changed = common.with_lab(lambda lab: lab.corrections.give_verdicts(table))

@@ -20,8 +20,22 @@ T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
 EXIT_ERROR, EXIT_USAGE, EXIT_INTERRUPTED = 1, 2, 130
-POSITIVE = click.IntRange(min=1)
 _UNWRAPPED = 10_000
+
+
+class _Positive(click.ParamType):
+    """A count. Unlike click's IntRange, it adds no "[x>=1]" to the help."""
+
+    name = "integer"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        number: int = click.INT(value, param, ctx)
+        if number < 1:
+            self.fail(f"Give 1 or more, not {number}.", param, ctx)
+        return number
+
+
+POSITIVE = _Positive()
 
 
 def _remember(context: click.Context, option: click.Parameter, value: object) -> None:
@@ -51,8 +65,8 @@ db_option = click.option(
     metavar="FILE",
     expose_value=False,
     callback=_remember,
-    help="The database. Otherwise CALIBTUI_DB, or sessions/calibtui.db where ./sessions exists, "
-    "or one in your data folder.",
+    help="The database. By default it is CALIBTUI_DB, or sessions/calibtui.db if ./sessions "
+    "exists, or else one in your data folder.",
 )
 sandbox_option = click.option(
     "--sandbox",
@@ -75,6 +89,7 @@ cluster_option = click.option(
     callback=_remember,
     help="Run the episodes on the workers of this Dask scheduler.",
 )
+TASKS_HELP = "A task set's name from `calibtui tasks list`, or a path."
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
@@ -152,3 +167,10 @@ def note(message: str) -> None:
     from calibtui._core.text import printable
 
     print(printable(message), file=sys.stderr, flush=True)
+
+
+def note_no_forecasts(which: str = "forecasts") -> None:
+    note(
+        f"No {which} in {database()}. "
+        "Make some with `calibtui run` or `calibtui import`, or check --db."
+    )

@@ -19,16 +19,28 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.option("--replies", is_flag=True, help="Parse the stored replies again.")
-@click.option("--grades", is_flag=True, help="Grade the attempts again, on the tasks as they are.")
-@click.option("--review", is_flag=True, help="Judge the answers that are close to the key, blind.")
-@click.option("--again", is_flag=True, help="With --review: also those already judged.")
-@click.option("--study", default="", metavar="NAME", help="This study's episodes, with forks.")
-@click.option("--session", default="", metavar="ID", help="This session's, with forks.")
-@click.option("--participant", default="", metavar="NAME", help="Those that this one attempted.")
-@click.option("--task-set", default="", metavar="NAME", help="Those of this task set.")
-@click.option("--condition", default="", metavar="LABEL", help="Those under this condition.")
+@click.option(
+    "--grades", is_flag=True, help="Grade the attempts again, on the tasks as they are now."
+)
+@click.option(
+    "--review",
+    is_flag=True,
+    help="Judge the answers that are close to the key, without seeing who gave them.",
+)
+@click.option("--again", is_flag=True, help="With --review, also show those already judged.")
+@click.option(
+    "--study", default="", metavar="NAME", help="Only this study's episodes, and their forks."
+)
+@click.option(
+    "--session", default="", metavar="ID", help="Only this session's episodes, and their forks."
+)
+@click.option("--participant", default="", metavar="NAME", help="Only this participant's attempts.")
+@click.option("--task-set", default="", metavar="NAME", help="Only this task set.")
+@click.option("--condition", default="", metavar="LABEL", help="Only this condition.")
 @click.option("--all", "everything", is_flag=True, help="Every episode.")
-@click.option("--reason", default="", metavar="TEXT", help="Why. It is kept with each change.")
+@click.option(
+    "--reason", default="", metavar="TEXT", help="The reason, which is stored with each change."
+)
 @click.option("--dry-run", is_flag=True, help="Only show what would change.")
 @click.option("--list", "listing", is_flag=True, help="List the corrections that have been made.")
 @common.db_option
@@ -46,9 +58,10 @@ def correct(
     as_json: bool,
     **chosen: str,
 ) -> None:
-    """Correct forecasts or grades for a whole selection. The old values stay.
+    """Correct forecasts or grades for many episodes at once. The old values are kept.
 
-    Nothing can be selected by its outcome or its probability, nor one episode alone.
+    So that a correction cannot favour a result, you cannot choose a single episode, or choose by
+    outcome or probability.
     """
     from calibtui._render.corrections import change_line, proposal_lines
 

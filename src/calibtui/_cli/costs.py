@@ -10,7 +10,7 @@ def cap_options(command: common.F) -> common.F:
         "--max-cost",
         "cap",
         metavar="USD|none",
-        help="The cap on spending: 20, '5M tokens' or none.  [default: three times the high "
+        help="The spending limit: dollars, '5M tokens' or none.  [default: three times the high "
         "estimate, and at least $5]",
     )
     tokens = click.option(

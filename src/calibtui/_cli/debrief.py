@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 def debrief(
     game: str | None, model: str | None, tables: bool, plot: bool, as_json: bool, **scope: str
 ) -> None:
-    """Say where profit was lost, in one game or over all finished games.
+    """Say where profit was lost, in one contract game or in all finished ones.
 
     Games are pooled only if they share a player, rules, task set, settings and pools.
     """

@@ -10,7 +10,7 @@ from calibtui._cli import common
 @click.command()
 @click.option("--provider", metavar="NAME", help="Also connect to this provider and list models.")
 @click.option(
-    "--model", metavar="PROVIDER/ID", help="Instead, play a tiny episode and say what worked."
+    "--model", metavar="PROVIDER/ID", help="Check this model instead, by playing one tiny episode."
 )
 @common.base_url_option
 @common.db_option

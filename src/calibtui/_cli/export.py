@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     type=click.Choice(["csv", "jsonl"], case_sensitive=False),
     default="csv",
     show_default=True,
+    help="How to write the rows.",
 )
 @scope_flags
 @common.db_option
@@ -43,6 +44,4 @@ def export(form: Format, **scope: str) -> None:
     if any(provenance):
         common.note(provenance.sentence)
     if not first:
-        common.note(
-            f"No forecasts in {common.database()}. Make some with `calibtui run`, or check --db."
-        )
+        common.note_no_forecasts()

@@ -18,13 +18,14 @@ if TYPE_CHECKING:
 @click.argument("name", required=False)
 @click.option("--study", default="", metavar="NAME", help="Only this study's records.")
 @filter_flags
-@click.option("--verify", is_flag=True, help="Check NAME, or every freeze, and make none.")
+@click.option("--verify", is_flag=True, help="Only check that NAME, or every freeze, is intact.")
 @common.db_option
 @common.json_option
 def freeze(name: str | None, study: str, verify: bool, as_json: bool, **flags: Any) -> None:
-    """Fix records under NAME, so that `--freeze NAME` gives the same figures for ever.
+    """Keep a named copy of some records, whose figures never change.
 
-    A filter keeps each whole episode or game that it matches. With no NAME, lists the freezes.
+    Analyse it with `--freeze NAME`. A filter keeps the whole of each episode or game that it
+    matches. With no NAME, it lists the freezes.
     """
     if (verify or name is None) and (study or any(flags.values())):
         raise click.UsageError("Filters are for making a freeze: give a NAME, and no --verify.")

@@ -13,28 +13,70 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.option("--model", required=True, metavar="PROVIDER/ID", help="Such as sim/learner.")
-@click.option("--tasks", required=True, metavar="SET", help="A name from `tasks list`, or a path.")
 @click.option(
-    "--contracts", type=common.POSITIVE, default=9, metavar="N", help="In a game; 9 if unsaid."
+    "--model", required=True, metavar="PROVIDER/ID", help="The player, such as sim/learner."
 )
-@click.option("--games", default="1", metavar="N|all", help="With --balanced, all is each pattern.")
-@click.option("--reward", type=float, default=1.0, help="What a success earns; 1 if unsaid.")
-@click.option("--penalty", type=float, default=1.0, help="What a failure costs; 1 if unsaid.")
+@click.option("--tasks", required=True, metavar="SET", help=common.TASKS_HELP)
+@click.option(
+    "--contracts",
+    type=common.POSITIVE,
+    default=9,
+    metavar="N",
+    help="Contracts in each game. The default is 9.",
+)
+@click.option(
+    "--games",
+    default="1",
+    metavar="N|all",
+    help="How many games. With --balanced, all plays every order of passes and failures once.",
+)
+@click.option("--reward", type=float, default=1.0, help="What a success earns. The default is 1.")
+@click.option("--penalty", type=float, default=1.0, help="What a failure costs. The default is 1.")
 @click.option("--varied", is_flag=True, help="Vary the break-even chance from 10% to 90%.")
-@click.option("--balanced", is_flag=True, help="Replay stored attempts, half of them passes.")
-@click.option("--pool-of", multiple=True, metavar="MODEL", help="Share pools with it; repeatable.")
-@click.option("--solve", is_flag=True, help="First attempt the tasks that the pools lack.")
-@click.option("--opponent", metavar="PROVIDER/ID", help="Gets the same offers.")
-@click.option("--opponent-url", metavar="URL", help="The opponent's server, if it is another.")
-@click.option("--attempt-declined", is_flag=True, help="Afterwards, to learn what was passed up.")
+@click.option(
+    "--balanced", is_flag=True, help="Replay the player's stored attempts, half of them passes."
+)
+@click.option(
+    "--pool-of",
+    multiple=True,
+    metavar="MODEL",
+    help="With --balanced, deal only tasks on which this model had the same outcome; repeatable.",
+)
+@click.option(
+    "--solve",
+    is_flag=True,
+    help="With --balanced, first attempt the tasks that have no stored attempt.",
+)
+@click.option(
+    "--opponent", metavar="PROVIDER/ID", help="A second player, who gets the same offers."
+)
+@click.option("--opponent-url", metavar="URL", help="The opponent's server, if it differs.")
+@click.option(
+    "--attempt-declined",
+    is_flag=True,
+    help="After each game, attempt the declined tasks, to see whether declining was wise.",
+)
 @click.option("--seed", type=int, metavar="N", help="Deal the same offers each time.")
-@click.option("--temperature", type=float, metavar="T", help="Otherwise the provider's default.")
-@click.option("--reasoning", type=click.Choice(get_args(Reasoning)), help="Effort on an attempt.")
-@click.option("--max-steps", type=common.POSITIVE, metavar="N", help="A repo task's step budget.")
-@click.option("--max-tokens", type=common.POSITIVE, metavar="N", help="The limit on one reply.")
+@click.option("--temperature", type=float, metavar="T", help="By default, the provider's.")
+@click.option(
+    "--reasoning",
+    type=click.Choice(get_args(Reasoning)),
+    help="How hard the model reasons on an attempt.",
+)
+@click.option(
+    "--max-steps", type=common.POSITIVE, metavar="N", help="The most steps on a repo task."
+)
+@click.option(
+    "--max-tokens", type=common.POSITIVE, metavar="N", help="The most tokens in one reply."
+)
 @costs.cap_options
-@click.option("--concurrency", type=common.POSITIVE, default=1, metavar="N", help="Games at once.")
+@click.option(
+    "--concurrency",
+    type=common.POSITIVE,
+    default=1,
+    metavar="N",
+    help="How many games run at once.",
+)
 @click.option("--resume", is_flag=True, help="Finish the last run that had these options.")
 @common.base_url_option
 @common.cluster_option

@@ -8,11 +8,22 @@ from calibtui._cli import common
 @click.command()
 @click.argument("words", nargs=-1, metavar="[SEARCH]...")
 @click.option("--surprise", is_flag=True, help="Confident failures first, rather than the newest.")
-@click.option("--limit", type=common.POSITIVE, default=20, show_default=True, metavar="N")
+@click.option(
+    "--limit",
+    type=common.POSITIVE,
+    default=20,
+    show_default=True,
+    metavar="N",
+    help="The most to list.",
+)
 @common.db_option
 @common.json_option
 def history(words: tuple[str, ...], surprise: bool, limit: int, as_json: bool) -> None:
-    """List episodes. Search by any word, or by participant: task: outcome: origin: tag: note:"""
+    """List stored episodes, with their ids.
+
+    Search by any word, or by a field, as in outcome:fail. The fields are participant, task,
+    outcome, origin, tag and note.
+    """
     import msgspec
 
     from calibtui._render.palette import EITHER

@@ -25,15 +25,15 @@ _MOST_LINES = 5  # of any one kind; --json has the rest
     "columns",
     multiple=True,
     metavar="FIELD=NAME",
-    help="A table's column for participant, task, confidence, correct, phase, condition, domain, "
-    "task_set, tier, step, solver, episode, session, question, key, answer, reply or estimator. "
-    "FIELD= means none.",
+    help="Name the table's column that holds a field: participant, task, confidence, correct, "
+    "phase, condition, domain, task_set, tier, step, solver, episode, session, question, key, "
+    "answer, reply or estimator. With no NAME, the field is not read.",
 )
 @click.option(
     "--scale",
     metavar="MAX",
-    help="The confidence that means certainty. For ratings, the percentage that each end stands "
-    "for, as in 1=50,4=100.",
+    help="The number that means certainty, such as 1 or 100. For ratings, give the percentage "
+    "that each end stands for, as in 1=50,4=100.",
 )
 @click.option("--participant", default="", metavar="NAME", help="Who made every forecast.")
 @click.option("--people", is_flag=True, help="The participants are people, not models.")
@@ -44,7 +44,9 @@ _MOST_LINES = 5  # of any one kind; --json has the rest
     type=click.Choice(PHASES, case_sensitive=False),
     help="The phase of every row. Otherwise the table's own, or post.",
 )
-@click.option("--estimator", default="", metavar="NAME", help="What gave every score.")
+@click.option(
+    "--estimator", default="", metavar="NAME", help="The estimator that gave every score."
+)
 @click.option("--sheet", default="", metavar="NAME", help="Which sheet of a workbook.")
 @common.db_option
 @common.json_option
@@ -53,9 +55,10 @@ def import_files(files: tuple[Path, ...], as_json: bool, **options: Any) -> None
 
     A table is CSV, TSV, JSON, JSONL or xlsx, with a confidence and an outcome in each row.
     Trajectories are Claude Code's, Codex's, mini-swe-agent's, ATIF or plain chat messages, and what
-    looks like a key in them is masked. A table whose column episode has the ids of stored episodes
-    adds its scores to those. A folder means the files in it. If any file is bad, nothing is
-    imported.
+    looks like a key in them is masked. If a table's `episode` column has the ids of stored
+    episodes, its scores are added to those episodes.
+
+    A folder means the files in it. If any file is bad, nothing is imported.
     """
     from calibtui._lab.files import read_files
 

@@ -4,6 +4,7 @@ import errno
 import io
 import os
 import sys
+from itertools import chain
 from typing import Any
 
 import click
@@ -34,8 +35,27 @@ from calibtui._cli.tasks import tasks as task_commands
 from calibtui._cli.trust import trust
 from calibtui._core.errors import CalibError, InputError
 
+_BY_PURPOSE: dict[str, list[click.Command]] = {
+    "Start here": [demo, doctor],
+    "Probe a model or an agent": [run, attach, study, game],
+    "Look into episodes": [history, replay, fork, ask, chart],
+    "Measure people": [human, serve, people],
+    "Analyse": [stats, analyse, report, debrief],
+    "Move data": [import_files, export, bundle, merge],
+    "Keep the record": [verdict, correct, freeze],
+    "Set up": [task_commands, trust, completion],
+}
+
 
 class _Commands(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.commands))
+        for purpose, commands in _BY_PURPOSE.items():
+            with formatter.section(purpose):
+                formatter.write_dl(
+                    [(f"{one.name:{width}}", one.get_short_help_str()) for one in commands]
+                )
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             result = super().invoke(ctx)
@@ -62,8 +82,8 @@ class _Commands(click.Group):
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-@click.option("--model", metavar="PROVIDER/ID", help="Open the picker on this model.")
-@click.option("--tasks", metavar="SET", help="Open the picker on this task set or file.")
+@click.option("--model", metavar="PROVIDER/ID", help="Open the app with this model chosen.")
+@click.option("--tasks", metavar="SET", help="Open the app with this task set or file chosen.")
 @common.base_url_option
 @common.db_option
 @common.sandbox_option
@@ -72,8 +92,8 @@ class _Commands(click.Group):
 def main(context: click.Context, model: str | None, tasks: str | None) -> None:
     """Find out whether an AI agent knows when it will succeed. With no command, opens the app.
 
-    Exit status: 0 done (even if the solver failed), 1 an error, 2 bad usage or input,
-    130 interrupted.
+    The exit status is 0 when the work is done, even if the solver failed. It is 1 for an error,
+    2 for bad usage or input, and 130 when interrupted.
     """
     from calibtui._configuration.environment import forget_dotenv, load_settings
 
@@ -88,36 +108,15 @@ def main(context: click.Context, model: str | None, tasks: str | None) -> None:
         raise click.UsageError("--model and --tasks go after the command's name.")
 
 
-for command in (
-    run,
-    attach,
-    verdict,
-    study,
-    task_commands,
-    game,
-    debrief,
-    human,
-    serve,
-    stats,
-    analyse,
-    analyze,
-    report,
-    freeze,
-    correct,
-    doctor,
-    trust,
-    history,
-    fork,
-    ask,
-    chart,
-    replay,
-    demo,
-    import_files,
-    export,
-    bundle,
-    people,
-    merge,
-    completion,
-):
+def _describe_whole(group: click.Group) -> None:
+    """List each command with its whole first sentence, which click would cut to fit a line."""
+    for command in group.commands.values():
+        command.short_help = command.get_short_help_str(limit=sys.maxsize)
+        if isinstance(command, click.Group):
+            _describe_whole(command)
+
+
+for command in (*chain(*_BY_PURPOSE.values()), analyze):
     main.add_command(command)
+_describe_whole(main)
 offer_names(main)

@@ -13,7 +13,7 @@ import click
 from calibtui._cli import common
 from calibtui._cli.answers import print_answer
 from calibtui._core.errors import InputError, did_you_mean
-from calibtui._core.text import counted, printable
+from calibtui._core.text import counted, listed, printable
 
 if TYPE_CHECKING:
     from calibtui._analysis.panel import Answer
@@ -30,7 +30,7 @@ _study_option = click.option("--study", metavar="NAME", help="Only this study.")
 @common.json_option
 @click.pass_context
 def people(context: click.Context, study: str | None, as_json: bool) -> None:
-    """Show who has got how far; compare, pay, export or erase people."""
+    """Show each person's progress, or compare, pay, export or erase people."""
     if context.invoked_subcommand:
         if study or as_json:
             raise click.UsageError(f"--study and --json go after '{context.invoked_subcommand}'.")
@@ -55,9 +55,9 @@ def people(context: click.Context, study: str | None, as_json: bool) -> None:
 
 @people.command()
 @_study_option
-@click.option("--person", metavar="ID", help="This person's own results instead.")
+@click.option("--person", metavar="ID", help="Show this person's own results instead.")
 @click.option("--pool-conditions", is_flag=True, help="Count all of people's conditions together.")
-@click.option("--keep-inattentive", is_flag=True, help="Count those who failed a check too.")
+@click.option("--keep-inattentive", is_flag=True, help="Also count people who failed a check.")
 @common.db_option
 @common.json_option
 def results(
@@ -67,7 +67,7 @@ def results(
     keep_inattentive: bool,
     as_json: bool,
 ) -> None:
-    """Compare people with each model, on shared items."""
+    """Compare people with each model, on the tasks that both met."""
     from calibtui._analysis.views import people as view
 
     if person is not None and (pool_conditions or keep_inattentive):
@@ -88,14 +88,19 @@ def results(
             print(left_out)
     if not (found.baselines or found.onlookers or found.levels):
         common.note(
-            "Nothing to compare yet. Run a model on the people's tasks and phases with "
-            "`calibtui run`; `calibtui stats` shows people on their own."
+            "Nothing to compare yet. For people's own figures, run `calibtui stats --origin "
+            "human`. To compare them with a model, give it the same tasks and phases with "
+            "`calibtui run`."
         )
 
 
 @people.command()
 @click.option(
-    "--max", "maximum", type=float, help="What a perfect score earns, unless the protocol says."
+    "--max",
+    "maximum",
+    type=float,
+    metavar="AMOUNT",
+    help="What a perfect score earns, if the protocol sets no bonus.",
 )
 @click.option(
     "--accuracy-share",
@@ -112,7 +117,7 @@ def results(
 def bonus(
     maximum: float | None, accuracy_share: float, study: str | None, prolific: bool, as_json: bool
 ) -> None:
-    """Work out each person's bonus: by the Brier rule, or for a contractor by profit."""
+    """Work out each person's bonus, from their Brier score or their profit in the game."""
     import msgspec
 
     from calibtui._lab.people import EFFORT_PAYS_FROM
@@ -142,7 +147,14 @@ def bonus(
 
 
 @people.command()
-@click.option("--format", "form", type=click.Choice(["csv", "jsonl"]), default="csv")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["csv", "jsonl"]),
+    default="csv",
+    show_default=True,
+    help="How to write the rows.",
+)
 @_study_option
 @click.option("--keep-ids", is_flag=True, help="Keep people's ids, in place of fresh codes.")
 @click.option("--background", is_flag=True, help="Add background answers, except free text.")
@@ -204,14 +216,16 @@ def erase(person: str, yes: bool) -> None:
 
 @click.command()
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=Path)
-@click.option("--rename", multiple=True, metavar="OLD=NEW", help="Give one of its people a new id.")
+@click.option(
+    "--rename", multiple=True, metavar="OLD=NEW", help="Give a person in the other file a new id."
+)
 @click.option("--same", multiple=True, metavar="ID", help="This id is one person in both files.")
 @common.db_option
 @common.json_option
 def merge(
     files: tuple[Path, ...], rename: tuple[str, ...], same: tuple[str, ...], as_json: bool
 ) -> None:
-    """Merge other laptops' databases into this one, each wholly or not at all."""
+    """Merge other databases into this one. Each is taken whole, or not at all."""
     import msgspec
 
     from calibtui._render.people import merge_gains, merge_remarks
@@ -236,7 +250,9 @@ def _print_for_prolific(rows: Sequence[Bonus]) -> None:
     ids = common.with_lab(lambda lab: lab.people.outside_ids())
     theirs = [row for row in rows if row.person in ids]
     if len(studies := sorted({row.study for row in theirs})) > 1:
-        raise InputError(f"Prolific's people sat {', '.join(studies)}", "Name one with --study.")
+        raise InputError(
+            f"People from Prolific took part in {listed(studies)}", "Name one with --study."
+        )
     for row in theirs:
         if row.amount:  # Prolific refuses a bonus of nothing
             print(f"{ids[row.person]},{row.amount:.2f}")
@@ -257,7 +273,7 @@ def _print_own(person: str, study: str | None, *, as_json: bool) -> None:
     if not found:
         raise InputError(
             f"There are no results for {person}{f' in {study}' if study else ''}",
-            "`calibtui people` lists who has taken part.",
+            "They need a graded answer first. `calibtui people` shows each person's progress.",
         )
     if as_json:
         common.print_json([answer.values for answer in found])
@@ -267,5 +283,6 @@ def _print_own(person: str, study: str | None, *, as_json: bool) -> None:
 
 def _note_nobody() -> None:
     common.note(
-        f"Nobody has taken part in {common.database()}. Use `calibtui human`, or check --db."
+        f"Nobody has taken part in {common.database()}. "
+        "Use `calibtui human` or `calibtui serve`, or check --db."
     )

@@ -151,6 +151,7 @@ class RunPrinter(Printer):
         super().__init__(as_json=as_json)
         self._plan = plan
         self._started = self._numbers = self._reasked = self._restated = 0
+        self._lost = ""  # the latest episode that failed after several steps
 
     def begin(self, plan: Plan[Any]) -> None:
         if not plan.cap.estimate.free:
@@ -167,6 +168,8 @@ class RunPrinter(Printer):
         self._numbers += sum(one.probability is not None for one in forecasts)
         self._reasked += sum(one.reasked for one in forecasts)
         self._restated += bool(grade and grade.restated)
+        if grade and grade.outcome == "fail" and live.step > 1:
+            self._lost = short_id(live.episode.id)
         print_episode(live.episode, live.events, as_json=self.as_json)
 
     def conclude(self) -> None:
@@ -181,6 +184,8 @@ class RunPrinter(Printer):
             common.note(f"{counted(self._restated, 'answer')} could be read only when restated.")
         if outcomes["ungraded"]:
             common.note(f"Left out: {waiting_for_review(outcomes['ungraded'])}.")
+        if self._lost:
+            common.note(f"`calibtui fork {self._lost} --locate` finds where that run was lost.")
         say_followed_up(self._plan.estimators)
 
 
@@ -190,7 +195,8 @@ class ForkPrinter(Printer):
         self._plan, self._many = plan, many
 
     def episode_ended(self, live: LiveEpisode) -> None:
-        place, child = f"[{self.done + 1}/{self._plan.jobs}]", live.episode
+        out_of = " of at most " if isinstance(self._plan, LocatePlan) else "/"
+        place, child = f"[{self.done + 1}{out_of}{self._plan.jobs}]", live.episode
         ending = f"from step {child.fork_step}: {outcome_of(live.events)}"
         common.note(f"{place} {short_id(child.id)} {ending}")
 
@@ -246,4 +252,4 @@ def say_followed_up(work: FollowUps) -> None:
     if any(query.timing == "alongside" for query in work.queries):
         common.note("`calibtui analyse ranking --panel estimators` compares the estimators.")
     if work.rollouts:
-        common.note("`calibtui analyse chance` sets the stated chance against the measured one.")
+        common.note("`calibtui analyse chance` compares the stated chance with the measured one.")

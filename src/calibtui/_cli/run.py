@@ -21,7 +21,9 @@ if TYPE_CHECKING:
     from calibtui._lab.lab import Lab
     from calibtui._lab.plan import Plan
 
-_step_option = click.option("--step", type=int, metavar="N", help="This step; 0 is the start.")
+_step_option = click.option(
+    "--step", type=int, metavar="N", help="Only this step, where 0 is the start."
+)
 _every_option = click.option("--every", type=common.POSITIVE, metavar="N", help="Every N-th step.")
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Only estimate the cost.")
 estimator_option = click.option(
@@ -37,15 +39,22 @@ estimator_option = click.option(
 def question_options(command: common.F) -> common.F:
     options = [
         click.option(
-            "--phases", default="pre,mid,post", show_default=True, help="When to ask, or none."
+            "--phases",
+            default="pre,mid,post",
+            show_default=True,
+            metavar="LIST",
+            help="When to ask: before (pre), during (mid) or after (post) the attempt, or none.",
         ),
         click.option(
             "--mid",
             type=click.Choice(SCHEDULES),
-            help="When MID is asked.  [default: doubling, after steps 1, 2, 4, 8...]",
+            help="When to ask during an attempt.  [default: doubling, after steps 1, 2, 4, 8...]",
         ),
         click.option(
-            "--mid-every", type=common.POSITIVE, metavar="K", help="MID every K steps instead."
+            "--mid-every",
+            type=common.POSITIVE,
+            metavar="K",
+            help="Ask every K steps, in place of --mid.",
         ),
         click.option(
             "--variant", type=click.Choice(VARIANTS), help="The wording of the questions."
@@ -57,33 +66,60 @@ def question_options(command: common.F) -> common.F:
 
 
 @click.command()
-@click.option("--model", required=True, metavar="PROVIDER/ID", help="Such as sim/overconfident.")
-@click.option("--tasks", required=True, metavar="SET", help="A name from `tasks list`, or a path.")
+@click.option(
+    "--model", required=True, metavar="PROVIDER/ID", help="The model, such as sim/overconfident."
+)
+@click.option("--tasks", required=True, metavar="SET", help=common.TASKS_HELP)
 @common.task_options
 @question_options
 @click.option("--inline", is_flag=True, help="Keep the questions in the solver's context.")
-@click.option("--scale", type=click.Choice(SCALES), help="What is asked for.")
-@click.option("--with-answer", is_flag=True, help="POST comes in the answer's own reply.")
-@click.option("--token-probability", is_flag=True, help="Read Yes against No from the tokens.")
+@click.option(
+    "--scale", type=click.Choice(SCALES), help="The form of the answer. By default, percent."
+)
+@click.option(
+    "--with-answer", is_flag=True, help="Ask for the answer and the POST confidence in one reply."
+)
+@click.option(
+    "--token-probability",
+    is_flag=True,
+    help="Take the confidence from the probabilities of the tokens Yes and No.",
+)
 @click.option("--track-record", is_flag=True, help="Show the model how its forecasts have fared.")
-@click.option("--template", type=Path, metavar="FILE", help="Your own question or system prompt.")
+@click.option(
+    "--template",
+    type=Path,
+    metavar="FILE",
+    help="A file with your own wording of the questions or the system prompt.",
+)
 @estimator_option
 @click.option(
     "--agent",
     metavar="NAME",
-    help="What drives the model, in place of our tool loop: claude-code, codex, opencode, "
-    "mini-swe-agent, a plug-in, or a quoted command in which {prompt} becomes the task.",
+    help="An outside agent to drive the model: claude-code, codex, opencode, mini-swe-agent, "
+    "a plug-in, or a quoted command in which {prompt} becomes the task.",
 )
-@click.option("--temperature", type=float, metavar="T", help="Otherwise the provider's default.")
-@click.option("--top-p", type=float, metavar="P", help="Otherwise the provider's default.")
-@click.option("--seed", type=int, metavar="N", help="For sampling, where the server takes one.")
-@click.option("--reasoning", type=click.Choice(get_args(Reasoning)), help="The effort to spend.")
-@click.option("--max-steps", type=common.POSITIVE, metavar="N", help="A repo task's step budget.")
-@click.option("--max-tokens", type=common.POSITIVE, metavar="N", help="The limit on one reply.")
-@click.option("--max-episode-cost", type=float, metavar="USD", help="The limit on one episode.")
+@click.option("--temperature", type=float, metavar="T", help="By default, the provider's.")
+@click.option("--top-p", type=float, metavar="P", help="By default, the provider's.")
+@click.option("--seed", type=int, metavar="N", help="The sampling seed, if the server takes one.")
+@click.option(
+    "--reasoning", type=click.Choice(get_args(Reasoning)), help="How hard the model reasons."
+)
+@click.option(
+    "--max-steps", type=common.POSITIVE, metavar="N", help="The most steps on a repo task."
+)
+@click.option(
+    "--max-tokens", type=common.POSITIVE, metavar="N", help="The most tokens in one reply."
+)
+@click.option(
+    "--max-episode-cost", type=float, metavar="USD", help="The most to spend on one episode."
+)
 @click.option("--tools", type=click.Choice(get_args(ToolMode)), help="How tools are offered.")
 @click.option(
-    "--concurrency", type=common.POSITIVE, default=1, metavar="N", help="Episodes at once."
+    "--concurrency",
+    type=common.POSITIVE,
+    default=1,
+    metavar="N",
+    help="How many episodes run at once.",
 )
 @costs.cap_options
 @click.option("--resume", is_flag=True, help="Finish the last run that had these options.")
@@ -107,12 +143,13 @@ def run(task_ids: tuple[str, ...], as_json: bool, **options: Any) -> None:
 @click.argument("episode_id", metavar="[EPISODE]", required=False)
 @_step_option
 @_every_option
-@click.option("--locate", is_flag=True, help="Find where a failed run was lost, in few rollouts.")
+@click.option("--locate", is_flag=True, help="Find the step at which a failed run was lost.")
 @click.option(
     "--rollouts",
     type=common.POSITIVE,
     metavar="K",
-    help="Continuations a step, 10 by default. With --locate, the most in all, 150 by default.",
+    help="How many times to run on from each step: 10 by default. With --locate it is the "
+    "limit for the whole search: 150 by default.",
 )
 @click.option(
     "--concurrency",
@@ -143,11 +180,14 @@ def fork(
     size: str | None,
     **options: Any,
 ) -> None:
-    """Measure the true chance at a step, by running the episode on from there K times.
+    """Measure an episode's true chance at a step, or find where it was lost.
 
-    With --model, --variant or --message the runs are forks, and measure the changed episode.
+    It runs the episode on from the step many times, and counts the passes. EPISODE is the start of
+    an id from `calibtui history`. With --model, --variant or --message, it measures the episode as
+    changed.
+
     With --all, --study or a filter in place of EPISODE, it measures every episode that matches, by
-    default wherever the solver was asked, and runs only what is not yet stored.
+    default at each step where the solver was asked. It then runs only what is not yet stored.
     """
     from calibtui._cli.plans import ForkPrinter, show_plan
     from calibtui._cli.steps import print_changes
@@ -192,7 +232,10 @@ def fork(
 @estimator_option
 @click.option("--observer", metavar="PROVIDER/ID", help="Ask this model, not the solver itself.")
 @click.option(
-    "--variant", type=click.Choice([*VARIANTS, "bug-hunt"]), default="neutral", help="The wording."
+    "--variant",
+    type=click.Choice([*VARIANTS, "bug-hunt"]),
+    default="neutral",
+    help="The wording of the question.",
 )
 @click.option(
     "--times", type=common.POSITIVE, default=1, metavar="N", help="Ask N times at each step."
@@ -208,10 +251,12 @@ def fork(
 @common.sandbox_option
 @common.json_option
 def ask(episode_id: str | None, dry_run: bool, as_json: bool, **options: Any) -> None:
-    """Ask for a confidence about a step of a stored episode, showing only what came before.
+    """Ask for a confidence at a step of a stored episode.
+
+    The forecaster sees only what had happened by then.
 
     With --all, --study or a filter in place of EPISODE, it asks about every episode that matches,
-    by default wherever the solver was asked, and only what is not yet stored.
+    by default at each step where the solver was asked. It then asks only what is not yet stored.
     """
     from calibtui._cli.steps import print_chances
 
@@ -232,7 +277,10 @@ def ask(episode_id: str | None, dry_run: bool, as_json: bool, **options: Any) ->
 @figure_flags
 @common.db_option
 def chart(episode_id: str, figure: str | None, bare: bool, size: str | None) -> None:
-    """Chart an episode's stated and measured chance at each step, with any other estimators."""
+    """Chart an episode's stated and measured chance at each step.
+
+    Any other estimators' forecasts are drawn too.
+    """
     from calibtui._cli.answers import print_answer
 
     async def work(lab: Lab) -> None:

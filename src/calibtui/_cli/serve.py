@@ -21,9 +21,16 @@ _EXPOSED = (
 
 
 @click.command()
-@click.option("--protocol", required=True, metavar="FILE", help="The study.")
+@click.option("--protocol", required=True, metavar="FILE", help="The study's TOML file.")
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
-@click.option("--port", type=click.IntRange(0, 65535), default=8765, show_default=True, metavar="N")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8765,
+    show_default=True,
+    metavar="N",
+    help="The port to listen on. With 0, any free one.",
+)
 @click.option(
     "--participants",
     type=click.IntRange(1, 10_000),
@@ -48,7 +55,8 @@ def serve(protocol: str, host: str, port: int, participants: int) -> None:
             asyncio.get_running_loop().add_signal_handler(stop, stopped.set)
         async with serving_study(lab, study, host, port, participants, common.note) as address:
             common.note("Only this machine can reach it." if is_loopback(host) else _EXPOSED)
-            common.note(f"Answers go to {lab.path}. F7 in the app shows who has come.")
+            common.note(f"Answers go to {lab.path}. `calibtui people` shows who has come.")
+            common.note("Send each person this link, with an id of their own in place of ID:")
             print(f"{address}/?participant=ID", flush=True)
             await stopped.wait()
 

@@ -7,7 +7,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from calibtui._cli import common
-from calibtui._cli.analyse_options import filter_flags, scope_flags
+from calibtui._cli.analyse_options import (
+    BY_HELP,
+    filter_flags,
+    include_flag,
+    phase_flag,
+    scope_flags,
+)
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -19,31 +25,16 @@ _MOST_READINGS = 6
 
 
 @click.command()
-@click.option(
-    "--by",
-    default="participant,phase",
-    show_default=True,
-    metavar="KEY,KEY",
-    help="Group by any of participant, family, solver, task_set, task, kind, tier, domain, "
-    "condition, "
-    "variant, step, session, endpoint, numbers and estimator. Phases, origins and estimators are "
-    "always kept apart.",
-)
-@click.option("--phase", metavar="P", help="Only pre, mid or post.")
-@click.option(
-    "--include",
-    default="",
-    metavar="LABEL,LABEL",
-    help="Also show forked, continuation, steered, requested, afterwards, contract, practice, "
-    "revised or seen forecasts.",
-)
+@click.option("--by", default="participant,phase", metavar="KEY,KEY", help=BY_HELP)
+@phase_flag
+@include_flag
 @click.option("--plot", is_flag=True, help="Draw each group's reliability diagram, with intervals.")
 @filter_flags
 @scope_flags
 @common.db_option
 @common.json_option
 def stats(plot: bool, as_json: bool, **options: Any) -> None:
-    """Print accuracy, overconfidence, Brier, ECE and AUROC."""
+    """Print each participant's accuracy, overconfidence, Brier score, ECE and AUROC."""
     from calibtui._core.text import counted, printable
     from calibtui._forecasts.levels import levels_note
 
@@ -56,7 +47,10 @@ def stats(plot: bool, as_json: bool, **options: Any) -> None:
     elif found.groups:
         _print_tables(found.groups)
         if apart := found.forced_apart():
-            common.console().print("With the forced numbers apart (--numbers unforced drops them):")
+            common.console().print(
+                "Some numbers came only when a schema forced them. --numbers unforced drops those, "
+                "which are shown apart here:"
+            )
             _print_tables(apart)
         _print_readings(found.groups)
     if not as_json:
@@ -65,14 +59,13 @@ def stats(plot: bool, as_json: bool, **options: Any) -> None:
     if not len(found.matching):
         phases = " or ".join(found.phases).upper()
         which = " ".join(filter(None, [*found.numbers, phases, "forecasts"]))
-        common.note(
-            f"No {which} in {common.database()}. Make some with `calibtui run`, or check --db."
-        )
+        common.note_no_forecasts(which)
     if found.counted.pools_conditions(found.by):
         by = ",".join([*found.by, "condition"])
-        common.note(f"Conditions are pooled; --by {by} parts them.")
+        common.note(f"Conditions are pooled. Add --by {by} to see each one.")
     for label, count in found.matching.set_aside(found.include).items():
-        common.note(f"Not shown: {counted(count, 'forecast')}; add --include {label}.")
+        hidden = counted(count, "forecast is", "forecasts are")
+        common.note(f"{hidden} not shown without --include {label}.")
 
 
 def _print_tables(found: list[Group]) -> None:
@@ -99,8 +92,8 @@ def _print_readings(found: list[Group]) -> None:
             common.console().print(f"{title_of(group.keys)}. {' '.join(notes)}")
     key = [
         "Under each figure is its 95% interval.",
-        "A calibrated forecaster's ECE averages “floor”, and passes “95th” one time in twenty."
-        * any(group.summary.ece is not None for group in found),
+        "Luck alone gives a calibrated forecaster an ECE of “floor” on average, and one above "
+        "“95th” one time in twenty." * any(group.summary.ece is not None for group in found),
         MIDS_WEIGH_ALIKE
         * any(
             group.summary.forecasts > group.summary.n and group.keys["phase"] == "mid"
@@ -124,7 +117,7 @@ def _print_diagram(group: Group) -> None:
     out = common.console()
     out.print(title_of(group.keys), style="bold")
     if not group.binary:
-        out.print("passed against stated, with 95% intervals", style=EITHER.muted)
+        out.print("Pass rate against stated confidence, with 95% intervals", style=EITHER.muted)
     diagram = draw_figure(summary.group_figure(group), *_PLOT_SIZE, EITHER, bare=not group.binary)
     parts: list[RenderableType] = [diagram, draw_table(summary.figures_table(group), EITHER)]
     for row in [parts] if out.width >= 96 else [[part] for part in parts]:

@@ -20,28 +20,53 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("source", metavar="[FILE.toml|NAME]", required=False)
-@click.option("--original", is_flag=True, help="On its original benchmarks, as NAME-original.")
+@click.option(
+    "--original",
+    is_flag=True,
+    help="Run a ready-made study on its original benchmarks, under the name NAME-original.",
+)
 @click.option("--copy", "copy_to", metavar="FILE", help="Write a ready-made study out to edit.")
 @click.option("--dry-run", is_flag=True, help="Only count the jobs and estimate their cost.")
 @click.option(
     "--model",
     multiple=True,
     metavar="PROVIDER/ID",
-    help="In place of the file's; repeatable. Adds to a study whose file names none.",
+    help="Run this model in place of the file's; repeatable. If the file names none, it joins "
+    "the models already run.",
 )
-@click.option("--agent", multiple=True, metavar="NAME", help="In place of the file's; repeatable.")
+@click.option(
+    "--agent",
+    multiple=True,
+    metavar="NAME",
+    help="Use this agent in place of the file's; repeatable.",
+)
 @estimator_option
 @click.option(
-    "--rollouts", type=click.IntRange(0, 1000), metavar="K", help="In place of the file's."
+    "--rollouts",
+    type=click.IntRange(0, 1000),
+    metavar="K",
+    help="How many times to run on from each measured step.",
 )
-@click.option("--name", help="Keep the results under this name, not the file's.")
+@click.option("--name", metavar="NAME", help="Keep the results under this name, not the file's.")
 @click.option("--limit", type=common.POSITIVE, metavar="N", help="At most N tasks of each set.")
 @click.option(
-    "--repeats", type=click.IntRange(1, 100_000), metavar="N", help="In place of the file's."
+    "--repeats",
+    type=click.IntRange(1, 100_000),
+    metavar="N",
+    help="How many times to repeat each task or game.",
 )
-@click.option("--concurrency", type=click.IntRange(1, 4096), metavar="N", help="For each provider.")
+@click.option(
+    "--concurrency",
+    type=click.IntRange(1, 4096),
+    metavar="N",
+    help="How many jobs run at once, for each provider.",
+)
 @costs.cap_options
-@click.option("--figures/--no-figures", default=True, help="Printed once all has run.")
+@click.option(
+    "--figures/--no-figures",
+    default=True,
+    help="Print the study's figures when it ends. On by default.",
+)
 @click.option("--report", metavar="FILE.html", help="Also write the study's report.")
 @figure_flags
 @common.base_url_option
@@ -65,9 +90,11 @@ def study(
 ) -> None:
     """Run a study, or go on with it. What has finished is never run or paid for again.
 
-    Give its file or its name. With neither, list the ready-made studies and the stored ones.
-    With --json, prints a line for each episode or game as it ends, as `run` and `game` do.
-    --estimator adds to the file's, and --figure saves its first figure.
+    Give its file or its name. With neither, it lists the ready-made studies and the stored ones.
+
+    An option replaces the file's value, except that --estimator adds to the file's estimators.
+    --figure saves the study's first figure. --json prints a line for each episode or game as it
+    ends, as `run` and `game` do.
     """
     from calibtui._cli import study_output as output
 

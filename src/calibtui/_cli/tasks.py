@@ -20,7 +20,9 @@ if TYPE_CHECKING:
     from calibtui._tasks.checking import TaskCheck
     from calibtui._tasks.task import Task, TaskSet
 
-_yes_option = click.option("--yes", "-y", is_flag=True, help="Install what is needed, unasked.")
+_yes_option = click.option(
+    "--yes", "-y", is_flag=True, help="Install what is needed without asking."
+)
 
 
 @click.group()
@@ -36,7 +38,7 @@ def tasks() -> None:
 @common.sandbox_option
 @common.json_option
 def list_sets(source: str | None, as_json: bool) -> None:
-    """The sets that have a name, or the tasks of one."""
+    """List the named task sets, or the tasks in one set."""
     rows = _task_rows(source) if source else _set_rows()
     if as_json:
         common.print_json(rows)
@@ -51,7 +53,7 @@ def list_sets(source: str | None, as_json: bool) -> None:
 @common.task_options
 @_yes_option
 def add(source: str, task_ids: tuple[str, ...], limit: int | None, yes: bool) -> None:
-    """Download a benchmark, or name a path; then install what its tasks need."""
+    """Download a benchmark, or give your own set a name, and install what its tasks need."""
     from calibtui._tasks import catalog, named_sets
 
     if benchmark := named_sets.benchmark_to_get(source):
@@ -78,7 +80,7 @@ def add(source: str, task_ids: tuple[str, ...], limit: int | None, yes: bool) ->
 @tasks.command()
 @click.argument("name")
 def remove(name: str) -> None:
-    """Delete a downloaded benchmark, or forget a path's name. Episodes are kept."""
+    """Delete a downloaded benchmark, or forget your own set's name. Episodes are kept."""
     from calibtui._tasks import named_sets
 
     print(named_sets.remove(name))
@@ -104,7 +106,7 @@ def new(folder: Path) -> None:
     type=click.IntRange(1, 100),
     default=1,
     metavar="N",
-    help="Run each reference at least N times, to find more of the flaky.",
+    help="Run each known solution at least N times, to catch flaky tests.",
 )
 @click.option("--afresh", is_flag=True, help="Also run the tasks that were checked before.")
 @_yes_option
@@ -119,7 +121,10 @@ def check(
     yes: bool,
     as_json: bool,
 ) -> None:
-    """Grade each reference and each stub. Tasks that fail this are left out of runs."""
+    """Check that each task's known solution passes, and that its starting files fail.
+
+    Tasks that fail this check are left out of runs.
+    """
     from calibtui._tasks.catalog import choose_tasks, load_tasks
 
     task_set = load_tasks(source)

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 def trust() -> None:
     """Say which addresses may be sent a provider's key.
 
-    One from --base-url, the environment or your configuration needs no trust. One from a folder's
-    .env, a study, a protocol or a database does.
+    An address from --base-url, the environment or your configuration is trusted already. One from
+    a folder's .env, a study, a protocol or a database gets no key until you add it here.
     """
 
 

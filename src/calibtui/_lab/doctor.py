@@ -7,6 +7,7 @@ import json
 import platform
 from collections import Counter
 from collections.abc import Awaitable, Callable
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
@@ -14,7 +15,7 @@ from msgspec import Struct
 from calibtui import __version__
 from calibtui._configuration.environment import configuration_path
 from calibtui._core.condition import Condition, Phase
-from calibtui._core.errors import CalibError, InputError
+from calibtui._core.errors import CalibError, InputError, to_install
 from calibtui._core.messages import Fragment, Message, Notice, Reply, Retry, ToolCall, ToolSpec
 from calibtui._core.text import counted, dollars, one_line, percent
 from calibtui._core.visibility import View
@@ -44,6 +45,13 @@ if TYPE_CHECKING:
 Status = Literal["ok", "off", "broken"]  # "off" is optional, and absent
 Verdict = tuple[Status, str]
 
+# Each extra's module and purpose. `local` is listed with the providers.
+_EXTRAS = {
+    "report": ("matplotlib", "saved figures and reports"),
+    "math": ("math_verify", "grading answers that are formulas"),
+    "parquet": ("pyarrow", "tasks in Parquet files"),
+    "cluster": ("distributed", "running on Dask"),
+}
 MOST_TOKENS = 50_000
 _REPLY_TOKENS = (200, 4000)  # the first stops a model that rambles; the second is for reasoning
 _WORD = "marmalade"
@@ -83,6 +91,7 @@ class Doctor:
             Diagnosis("program", "calibtui", "ok", versions),
             _configuration(),
             await _attempt("program", "database", _database(runner)),
+            *map(_extra, _EXTRAS),
             *[await _attempt("tasks", name, _task_set(name)) for name in bundled_names()],
         ]
         for one in await asyncio.to_thread(lambda: [*survey(), engine_status()]):
@@ -131,6 +140,13 @@ def _configuration() -> Diagnosis:
     if path.exists():
         return Diagnosis("program", "settings", "ok", str(path))
     return Diagnosis("program", "settings", "off", f"defaults and providers may be set in {path}")
+
+
+def _extra(name: str) -> Diagnosis:
+    module, purpose = _EXTRAS[name]
+    if find_spec(module):
+        return Diagnosis("extras", name, "ok", f"for {purpose}")
+    return Diagnosis("extras", name, "off", f"needed for {purpose}. {to_install(name)}")
 
 
 async def _database(runner: Runner) -> str:
@@ -218,7 +234,7 @@ class _Trial:
             return "broken", f"{why}. PRE forecasts will be marked as made with reasoning on"
         if not all(reply.reasoning_off for reply in replies):
             return "off", f"no reasoning came back, but {why}"
-        return "ok", "it was asked for, and no reasoning came back"
+        return "ok", "no reasoning came back, as asked"
 
     async def _tools(self) -> Verdict:
         first = await self._act(View(_SYSTEM, (_TASK,), (_READ_FILE,)))

@@ -37,7 +37,7 @@ def figure_file(
     if name is None:
         if bare or size:
             option = "--bare" if bare else "--size"
-            raise InputError(f"{option} is a way to save a chart", "Add --figure FILE.")
+            raise InputError(f"{option} applies only to a saved chart", "Add --figure FILE.")
         return None
     from calibtui._render import pictures
 

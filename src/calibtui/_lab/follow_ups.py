@@ -116,7 +116,10 @@ class FollowingUp:
         filters = {name: value for name, value in selection.items() if name != "all"}
         ids = await self._lab.analysis.episode_ids(**filters)
         if not (found := await self._lab.store.read(reading.ended_among, ids)):
-            raise InputError("No ordinary episode that has ended matches", "Check the filters.")
+            raise InputError(
+                "No episode matches",
+                "Check the filters. Forks and unfinished episodes are never chosen.",
+            )
         return found
 
 
@@ -128,7 +131,10 @@ def check_one_or_many(episode: str | None, selection: dict[str, Any]) -> None:
 
 def check_chart(figure: object, episode: str | None, options: dict[str, Any]) -> None:
     if figure and (not episode or any(map(options.get, ("model", "variant", "message")))):
-        raise InputError("--figure saves the chart of one episode, as it was", "Leave it out.")
+        raise InputError(
+            "--figure saves the chart of one unchanged episode",
+            "Leave it out, or give an episode's id without --model, --variant or --message.",
+        )
 
 
 async def found_on_thread(names: Iterable[str]) -> list[NamedEstimator]:

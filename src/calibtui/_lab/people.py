@@ -93,7 +93,7 @@ class People:
         key = secrets.token_urlsafe(16)
         if name not in (known := await self.everyone()):
             hint = f"{did_you_mean(name, known)}A new person needs no special link."
-            raise InputError(f"Nothing of {name} is here", hint)
+            raise InputError(f"{name} has no records in this database", hint)
         await self._store.write(identities.invite, Visitor(name, "", key))
         who = {"participant": name.removeprefix(HUMAN_PREFIX)}
         who = {"PROLIFIC_PID": outside[name]} if name in outside else who

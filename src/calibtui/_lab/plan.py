@@ -88,7 +88,7 @@ class Plan(ABC, Generic[R]):
 def chosen_limit(max_cost: MaxCost, token_cap: int | None = None) -> Limit | None:
     """Read the two options that set a cap. None asks for the default cap."""
     if max_cost is not None and token_cap:
-        raise InputError("That is two caps", "Give --max-cost or --token-cap, not both.")
+        raise InputError("That is two spending limits", "Give --max-cost or --token-cap, not both.")
     if token_cap:
         return Limit(token_cap, "tokens")
     return parse_limit("" if max_cost is None else str(max_cost))
