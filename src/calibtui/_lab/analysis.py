@@ -23,7 +23,7 @@ from calibtui._analysis.selection import Selection, answer_record, filters_in_wo
 from calibtui._core.background import OnProgress, unwatched
 from calibtui._core.condition import PHASES
 from calibtui._core.errors import InputError
-from calibtui._forecasts.frame import Frame
+from calibtui._forecasts.frame import Frame, Part
 from calibtui._forecasts.groups import DEFAULT_KEYS, KEYS, ON_REQUEST, Group, Names, parse_names
 from calibtui._forecasts.levels import levels_note
 from calibtui._forecasts.loading import load_frame
@@ -151,7 +151,9 @@ class Analysis:
         if game is None:
             games = await self._lab.store.read(finished_games_in, Scope(study, freeze), model)
         elif study or freeze:
-            raise InputError("One game has no study or freeze", "Give a game, or else those.")
+            raise InputError(
+                "A study or a freeze chooses many games", "Give that or one game, not both."
+            )
         else:
             games = await self._one_game(game, model)
         return await asyncio.to_thread(debrief_each, games), games.unfinished
@@ -221,13 +223,17 @@ class Stats:
         self.provenance = frame.background.provenance
 
     @cached_property
+    def _parts(self) -> list[Part]:
+        return self.counted.groups(self.by)
+
+    @cached_property
     def groups(self) -> list[Group]:
-        return [part.measured(m_ratio=True) for part in self.counted.groups(self.by)]
+        return [part.measured(m_ratio=True) for part in self._parts]
 
     def records(self) -> list[dict[str, object]]:
         from calibtui._analysis.views.summary import group_record
 
-        estimators = (part.frame.values("estimator")[0] for part in self.counted.groups(self.by))
+        estimators = (part.frame.values("estimator")[0] for part in self._parts)
         return [
             group_record(group) | {"estimator": name} | self.provenance.record
             for group, name in zip(self.groups, estimators, strict=True)
@@ -235,7 +241,7 @@ class Stats:
 
     def forced_apart(self) -> list[Group]:
         """Split in two each group that has both forced and unforced numbers."""
-        parts = zip(self.counted.groups(self.by), self.groups, strict=True)
+        parts = zip(self._parts, self.groups, strict=True)
         mixed = [part.frame.rows for part, group in parts if group.unforced and group.unforced.n]
         rows = self.counted.take(np.concatenate(mixed)) if mixed else None
         return [part.measured() for part in rows.groups([*self.by, "numbers"])] if rows else []
@@ -258,6 +264,9 @@ class Query:
     selection: Selection = field(default_factory=Selection)
     options: Options = field(default_factory=Options)
     newest: str = ""  # a participant whom the phase must not leave out, unless one is chosen
+    _first_answers: dict[str, Finding | None] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
 
     def with_frame(self, frame: Frame) -> Query:
         """Change the frame, dropping any chosen value that has gone, as an erased person has."""
@@ -278,8 +287,7 @@ class Query:
 
     def views(self, views: Sequence[View]) -> list[View]:
         """List the views in which some panel has something to say."""
-        asked = self.frame, self._phased, self.options
-        return [view for view in views if any(answerable(view, *asked))]
+        return list(filter(self._first_answer, views))
 
     def finding(self, view: View, who: Who | None, intervals: bool) -> Finding | None:
         """Give a view's first answer, if it may lead. That on calibration is about `who` alone."""
@@ -292,7 +300,7 @@ class Query:
         rows = selecting.select(self.frame, self.selection).scored
         if rows.tasks < FEWEST_TASKS or not is_raised_by(view, rows):
             return None
-        first = next(answerable(view, self.frame, self._phased, self.options), None)
+        first = self._first_answer(view)
         if first and intervals:
             return first._replace(answer=self.answer(first.panel, True)[0])
         return first
@@ -360,6 +368,13 @@ class Query:
         if not phases or selecting.phase_of(self.frame, self.selection) in phases:
             return self.selection
         return replace(self.selection, phase=str(phases[0]))
+
+    def _first_answer(self, view: View) -> Finding | None:
+        """Give the first panel that has something to say, without intervals, worked out once."""
+        if view.name not in self._first_answers:
+            found = answerable(view, self.frame, self._phased, self.options)
+            self._first_answers[view.name] = next(found, None)
+        return self._first_answers[view.name]
 
     def _of(self, who: Who) -> Selection:
         return self.selection.having("participant", who[0])
