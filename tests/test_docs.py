@@ -105,7 +105,6 @@ def test_commands_run_as_shown(page):
     for example in (*blocks(page, "toml"), *blocks(page, "python")):
         if named := re.match(r"# (\w+\.(toml|py))\b", example):
             Path(named[1]).write_text(example)
-    Path("docs").symlink_to(ROOT / "docs")
     calibtui("run", "--model", "sim/noisy", "--tasks", "prints", "--limit", "8")
     for words, shown in commands_of(page):
         if CANNOT_RUN.search(" ".join(words)):
