@@ -96,7 +96,6 @@ class CalibApp(BaseApp):
         return not self.locked and bool(await self.answer_to(ConfirmDialog(action, question)))
 
     def copy_to_clipboard(self, text: str) -> None:
-
         super().copy_to_clipboard(text)
         if not self.is_headless:
             self.run_worker(partial(_copy_with_system_tool, text), thread=True)

@@ -118,7 +118,17 @@ def audience_of(app: BaseApp) -> Audience:
 class RoomScreen(MainScreen):
     """A screen on whose subject the room can vote."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.set_class(self.app.launch.tour, "-presenting", update=False)
+
     def follow_room(self) -> None:
+        audience = audience_of(self.app)
+        self.set_class(audience.present, "-voting")
+        if audience.present:
+            self.tell_room(audience.room)
+
+    def tell_room(self, room: Room) -> None:
         """Tell the room what is on screen, and how far it has got."""
         raise NotImplementedError
 

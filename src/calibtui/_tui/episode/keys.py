@@ -71,7 +71,7 @@ class TabScreen(RoomScreen):
     KEYS: ClassVar[Mapping[str, Command]]
 
     def __init__(self) -> None:
-        super().__init__(classes="-presenting" if self.app.launch.tour else "")
+        super().__init__()
         self.tabs = tabs_of(self.app)
         self.transcript = Transcript()
 

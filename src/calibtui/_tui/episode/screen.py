@@ -9,7 +9,8 @@ from calibtui._core.episode import short_id
 from calibtui._core.review import is_final
 from calibtui._core.text import one_line
 from calibtui._core.timeline import is_graded, own_forecasts
-from calibtui._tui.audience import ROOM_KEYS, RoomPanel, audience_of
+from calibtui._experiments.room import Room
+from calibtui._tui.audience import ROOM_KEYS, RoomPanel
 from calibtui._tui.base import STYLES, FrameLimiter, grouped, key
 from calibtui._tui.episode.exploring import EXPLORING, make_study
 from calibtui._tui.episode.keys import BROWSING, JUDGING, PLAYBACK, STEERING, TabScreen
@@ -121,18 +122,14 @@ said about the same. Click an entry, or select it and press enter, to see all of
         if not self.app.guide:
             await self.app.action_go(self.app.came_from)
 
-    def follow_room(self) -> None:
-        audience, tab = audience_of(self.app), self.tabs.current
-        self.set_class(audience.present, "-voting")
-        if audience.present and tab and tab.start:
+    def tell_room(self, room: Room) -> None:
+        if (tab := self.tabs.current) and tab.start:
             ended = tab.grade if tab.grade and is_final(tab.grade) else None
-            audience.room.follow(
-                tab.episode.id, "Will it pass?", tab.start.prompt, closed=bool(ended)
-            )
+            room.follow(tab.episode.id, "Will it pass?", tab.start.prompt, closed=bool(ended))
             if ended:
                 said = [one.probability for one in own_forecasts(tab.forecasts)]
                 last = next((one for one in reversed(said) if one is not None), None)
-                audience.room.reveal(ended.outcome == "pass" if is_graded(ended) else None, last)
+                room.reveal(ended.outcome == "pass" if is_graded(ended) else None, last)
 
     def _draw(self) -> None:
         tab = self.tabs.current

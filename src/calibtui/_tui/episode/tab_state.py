@@ -44,9 +44,7 @@ class TabState:
         self.withheld: Finished | None = None  # a live verdict, while a room votes
         self.next_recording = ""
         self.progress = ""  # of measuring, or of asking again
-        self.stopped_short: set[str] = (
-            set()
-        )  # "measure", "locate" or "ask", if the last did not finish
+        self.stopped_short: set[str] = set()  # work, such as "measure", left unfinished
         self._continuations: dict[str, tuple[Episode, str]] = {}
         self._measured: list[Measured] = []
         self.spend = Spend()

@@ -11,12 +11,13 @@ from textual.containers import Horizontal, Vertical
 from textual.events import Key
 from textual.widgets import Static
 
-from calibtui._core.episode import HUMAN_PREFIX, is_human
+from calibtui._core.episode import is_human
 from calibtui._core.errors import CalibError, InputError
 from calibtui._core.events import ToolRan
 from calibtui._core.timeline import last_step
 from calibtui._experiments.games.match import GameStopped, Match
 from calibtui._experiments.people.host import brief_of, with_scale
+from calibtui._experiments.room import Room
 from calibtui._participants.human import Prompt, Response
 from calibtui._runs.scheduler import Failures
 from calibtui._tasks.prompt import task_prompt
@@ -62,7 +63,6 @@ so you can leave at any moment and go on later."""
 
     def __init__(self, match: Match) -> None:
         super().__init__()
-        self.set_class(self.app.launch.tour, "-presenting")
         self._match = match
         self._cap_typed = ""
         self._has_person = any(map(is_human, match.players))
@@ -141,23 +141,18 @@ so you can leave at any moment and go on later."""
     def action_present(self) -> None:
         self.toggle_class("-presenting")
 
-    def follow_room(self) -> None:
+    def tell_room(self, room: Room) -> None:
         """The vote is on the first model at the table, or else on the first person."""
-        audience, match = audience_of(self.app), self._match
-        self.set_class(audience.present, "-voting")
-        if not audience.present:
-            return
+        match = self._match
         seat = min(range(len(match.players)), key=lambda one: is_human(match.players[one]))
         contract = match.ledger(seat)[self._shown - 1]
-        question = (
-            f"Will {match.players[seat].removeprefix(HUMAN_PREFIX).split('/')[-1]} get it right?"
-        )
+        question = f"Will {match.players[seat].split('/')[-1]} get it right?"
         closed = contract.accepted is not None or contract.outcome is not None
         subject = f"{match.id} {self._shown}"
-        audience.room.follow(subject, question, self._scene.round.task_text, closed=closed)
+        room.follow(subject, question, self._scene.round.task_text, closed=closed)
         if contract.outcome:
             passed = {"pass": True, "fail": False}.get(contract.outcome)
-            audience.room.reveal(passed, contract.probability)
+            room.reveal(passed, contract.probability)
 
     def action_play_on(self) -> None:
         async def to_the_end() -> None:
@@ -268,11 +263,11 @@ so you can leave at any moment and go on later."""
         self.dismiss()
 
     async def _ask_person(self, prompt: Prompt) -> Response:
+        brief = brief_of(self._match.task_at(self._shown))
         if self._assigned != self._shown:  # one clock runs through a decision and its attempt
-            self._assigned, brief = self._shown, brief_of(self._match.task_at(self._shown))
+            self._assigned = self._shown
             self._person.assign(Assignment(brief, lambda: self._scene.events))
         last = last_step(self._scene.events)
-        brief = brief_of(self._match.task_at(self._shown))
         prompt = with_scale(prompt, brief, last.reply.message.text if last else None)
         played = self._scene.round
         viewport = played.viewport

@@ -129,9 +129,8 @@ saved, so you can stop and come back with the same id."""
         self._work = self.app.start_task(self._sit(), self._leave)
 
     def on_key(self, key: Key) -> None:
-        if (
-            key.key in ("space", "enter") and self._proceeding
-        ):  # here, so the next keys find it done
+        """Go on here and not by the binding, so that the next keys find it done."""
+        if key.key in ("space", "enter") and self._proceeding:
             key.stop().prevent_default()
             if key.key == "space" or time.monotonic() - self._confirmed_at > DOUBLE_PRESS_SECONDS:
                 self.action_proceed()
@@ -210,10 +209,8 @@ saved, so you can stop and come back with the same id."""
         )
         self._builder = builder = TranscriptBuilder(unnamed, lambda: None)
         self._item, self._task_entry, self._last_output = item, task, ""
-        self._covered, self._pauses_left = (
-            item.covered,
-            item.pauses_left and max(item.pauses_left, 0),
-        )
+        self._covered = item.covered
+        self._pauses_left = item.pauses_left and max(item.pauses_left, 0)
         self._transcript.viewport = Viewport(following=False)
         self._transcript.border_title = Content(one_line(brief.title))
         self._beside.show(partial(prose_lines, _task_text(brief)))

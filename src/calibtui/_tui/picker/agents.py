@@ -48,16 +48,19 @@ class AgentDialog(Dialog[str]):
         self._say(self._how_to_install(), refusal=False)
 
     def on_chooser_picked(self) -> None:
-        agent = self._chooser.chosen.value if self._chooser.chosen else ""
         try:
-            Condition().with_agent(agent)
+            Condition().with_agent(self._agent)
         except InputError as error:
             self._say(str(error), refusal=True)
             return
         if missing := self._how_to_install():
             self._say(missing, refusal=True)
         else:
-            self.dismiss(agent)
+            self.dismiss(self._agent)
+
+    @property
+    def _agent(self) -> str:
+        return self._chooser.chosen.value if self._chooser.chosen else ""
 
     def _choices(self, typed: str) -> list[Choice[str]]:
         rows = [Choice("", OWN_AGENT, "our own, with seven tools")]
@@ -70,8 +73,7 @@ class AgentDialog(Dialog[str]):
         return found or [Choice(typed.strip(), typed.strip(), "run this command")]
 
     def _how_to_install(self) -> str:
-        chosen = self._chooser.chosen.value if self._chooser.chosen else ""
-        install = next((one.install for one in self._agents if one.name == chosen), "")
+        install = next((one.install for one in self._agents if one.name == self._agent), "")
         return install and f"To install it, run: {install}"
 
     def _say(self, text: str, *, refusal: bool) -> None:

@@ -95,10 +95,7 @@ class NavBar(Widget):
 
 
 class KeyBar(Widget):
-    """Shows the keys that work now.
-
-    Textual's footer is a widget for each key, all made and styled afresh at every change of focus.
-    """
+    """Shows the keys that work now."""
 
     ALLOW_SELECT = False
 
