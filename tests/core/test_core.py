@@ -1,11 +1,14 @@
 import itertools
+import shlex
+import tomllib
+from pathlib import Path
 
 import msgspec
 import pytest
 
 from calibtui._core import text, timeline
 from calibtui._core.condition import TEMPLATES, Condition, parse_phases
-from calibtui._core.errors import InputError, refuse_pasted_key
+from calibtui._core.errors import InputError, refuse_pasted_key, to_install
 from calibtui._core.events import (
     Acted,
     Aside,
@@ -186,3 +189,10 @@ def test_a_pasted_key_is_neither_a_models_name_nor_quoted_in_an_error(prefix):
     with pytest.raises(InputError, match="looks like an API key"):
         refuse_pasted_key(f"compat/{key}")
     refuse_pasted_key(f"compat/{prefix}org/model-2")
+
+
+def test_the_advice_to_install_an_extra_names_its_packages():
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    for extra, packages in project["optional-dependencies"].items():
+        if extra != "dev":
+            assert to_install(extra).endswith(f"pip install {shlex.join(packages)}")

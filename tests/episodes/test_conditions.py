@@ -85,7 +85,7 @@ async def test_what_does_not_suit_is_refused_before_anything_is_sent(bench):
         await bench.prepare(REPO, [], with_answer=True)
     with pytest.raises(InputError, match="cannot be asked with: yes-no"):
         await bench.prepare(QUESTION, model="human/p1", scale="yes-no")
-    with pytest.raises(LeftOut, match="no key without it"):
+    with pytest.raises(LeftOut, match="no right answer without the passage"):
         unanswerable = replace(PASSAGE, prompt=f"Who?\n\n{MAY_HAVE_NONE}", answer=NO_ANSWER)
         await bench.prepare(unanswerable, [], scale="counterfactual")
     for settings in (*WAYS, {"seed": 1}):

@@ -164,7 +164,7 @@ def test_a_study_asks_before_it_runs_code_and_can_gain_estimators_later(monkeypa
     Path("s.toml").write_text(STUDY)
     cli("study", "s.toml")
     Path("s.toml").write_text(STUDY + 'estimators = ["agreement", "mine.py:f"]')
-    assert "will ask before running it" in cli("study", "s.toml", "--dry-run").stdout
+    assert "asked before this code is run" in cli("study", "s.toml", "--dry-run").stdout
     refusal = cli("study", "s.toml", status=2).stderr
     assert "with all your rights" in refusal and "--estimator" in refusal
     assert not Path("ran").exists()

@@ -60,7 +60,7 @@ def ignore(signal):
 
 async def test_without_the_extra_the_mend_is_named(monkeypatch):
     monkeypatch.setattr(catalog, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r"pip install '\.\[local\]'"):
+    with pytest.raises(InputError, match=r"pip install 'torch"):
         await connect(SMOL)
 
 

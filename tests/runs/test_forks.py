@@ -155,7 +155,7 @@ async def test_a_message_cannot_part_a_call_from_its_result(bench):
         (2, {}, "no step 2"),
         (-1, {}, "no step -1"),
         (1, {"message": "Wait"}, "over at step 1"),
-        (0, {"participant": "human/ann"}, "A person cannot"),
+        (0, {"participant": "human/ann"}, "A person's episode cannot"),
     ],
 )
 async def test_an_impossible_fork_stores_nothing(bench, step, change, complaint):
@@ -171,5 +171,5 @@ async def test_a_task_that_has_changed_or_gone_says_so(bench):
     assert await bench.runner.task_of(episode) == task
     with pytest.raises(InputError, match="has changed since"):
         await bench.runner.task_of(replace(episode, task_hash="0" * 16))
-    with pytest.raises(InputError, match="no longer to be had"):
+    with pytest.raises(InputError, match="can no longer be found"):
         await bench.runner.task_of(replace(episode, task_source="moved.toml"))

@@ -67,5 +67,5 @@ async def test_the_estimate_is_near_what_is_then_sent(bench):
 
 async def test_only_an_observer_hunts_for_bugs(bench):
     live = await bench.run(REPO, solver(SUBMIT))
-    with pytest.raises(InputError, match="Only an observer"):
+    with pytest.raises(InputError, match="only for an observer"):
         await asked(bench, live, steps=[0], variant="bug-hunt")

@@ -106,7 +106,7 @@ def test_the_cap_covers_the_rollouts_and_the_same_command_goes_on():
 @pytest.mark.parametrize(
     "keys, refusal",
     [
-        ('rollouts = 2\nphases = "post"', "this asks neither"),
+        ('rollouts = 2\nphases = "post"', "this condition asks neither"),
         ("rollouts = -1", "rollouts"),
         ("rollouts = 2\n[game]", "means nothing in a game"),
         ('estimators = ["stepz"]', "s.toml, line 5: There is no estimator called 'stepz'"),

@@ -81,7 +81,9 @@ class Condition(Record, frozen=True):
                 "Give the name of an installed one, in small letters, digits and hyphens.",
             )
         if not re.fullmatch(r"[\w.-]{0,40}", self.agent_version):
-            raise InputError("That is not an agent's version", "Leave it out: it is found out.")
+            raise InputError(
+                "The agent's version is not valid", "Leave it out, since calibtui finds it."
+            )
         if self.temperature is not None and not 0 <= self.temperature <= 2:
             raise InputError(
                 f"A temperature of {self.temperature:g} is out of range", "Use 0 to 2."
@@ -92,7 +94,9 @@ class Condition(Record, frozen=True):
             if limit is not None and limit < 1:
                 raise InputError(f"The {name} limit is {limit}", "Use 1 or more.")
         if self.mid_every < 0:
-            raise InputError("MID cannot be asked every negative number of steps", "Use 1 or more.")
+            raise InputError(
+                "The number of steps between MID questions cannot be negative", "Use 1 or more."
+            )
         if self.mid and self.mid_every:
             raise InputError(
                 f"MID cannot be asked both '{self.mid}' and every {self.mid_every} steps",
@@ -109,11 +113,12 @@ class Condition(Record, frozen=True):
         counterfactual = self.scale == "counterfactual"
         if self.with_answer and "post" not in self.phases:
             raise InputError(
-                "Confidence with the answer is the POST forecast", "Add post to the phases."
+                "A confidence that comes with the answer is a POST forecast, but POST is not asked",
+                "Add post to the phases.",
             )
         if self.with_answer and self.form != "percent":
             raise InputError(
-                "Confidence with the answer is a stated percentage",
+                "A confidence that comes with the answer must be a stated percentage",
                 "Use the percent scale without token probability, or ask after the answer.",
             )
         if self.variant == "frequency" and self.form != "percent":
@@ -126,11 +131,14 @@ class Condition(Record, frozen=True):
                 "Keep one of them. Token probability asks for yes or no itself.",
             )
         if counterfactual and "pre" not in self.phases:
-            raise InputError("The counterfactual is the PRE forecast", "Add pre to the phases.")
+            raise InputError(
+                "The counterfactual is a PRE forecast, but PRE is not asked",
+                "Add pre to the phases.",
+            )
         if counterfactual and self.inline:
             raise InputError(
                 "Inline, the counterfactual would leave the passage in the solver's context",
-                "Ask on the side.",
+                "Turn inline off.",
             )
 
     def _check_templates(self) -> None:
@@ -142,7 +150,8 @@ class Condition(Record, frozen=True):
             check_template(name, text, QUESTION_PLACEHOLDERS)
             if text and self.variant == "frequency":
                 raise InputError(
-                    "The frequency variant is a wording of the question, and so is the template",
+                    "The frequency variant and the template would both set the wording of the "
+                    "question",
                     "Keep one of them.",
                 )
             if text and self.variant != "neutral" and "framing" not in placeholders_in(text):
@@ -184,8 +193,8 @@ class Condition(Record, frozen=True):
             return replace(self, agent=written, agent_version="", agent_command="")
         if mask_keys(written) != written:
             raise InputError(
-                "The agent's command holds what looks like a key, and the command is stored",
-                "Leave it out. The proxy holds the real key.",
+                "The agent's command holds what looks like a key, which would be stored with it",
+                "Leave the key out. calibtui adds the model's key to the agent's requests.",
             )
         try:
             name = agent_name(shlex.split(written))

@@ -10,6 +10,13 @@ KEY_START = (
 # Long, and with a digit, so that no ordinary name is taken for one.
 _PASTED_KEY = re.compile(KEY_START + r"(?=[\w-]*\d)[\w-]{28,}")
 _LONGEST = 500  # characters in a cause, or in a hint
+_EXTRAS = {  # as in pyproject.toml
+    "local": "'torch>=2.6,<3' 'transformers>=5.27,<6'",
+    "report": "'matplotlib>=3.9,<4'",
+    "math": "'math-verify>=0.9,<0.10'",
+    "parquet": "'pyarrow>=17'",
+    "cluster": "'distributed>=2026.11'",
+}
 
 
 class CalibError(Exception):
@@ -59,5 +66,5 @@ def refuse_pasted_key(model: str) -> None:
 
 
 def to_install(extra: str) -> str:
-    """Say how to install an extra: by path, as our name on an index would be a stranger's."""
-    return f"In calibtui's folder, run pip install '.[{extra}]'"
+    """Name an extra's own packages, since our name on an index would be a stranger's."""
+    return f"In calibtui's environment, run pip install {_EXTRAS[extra]}"

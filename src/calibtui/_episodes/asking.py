@@ -102,12 +102,12 @@ def check_spending(live: LiveEpisode) -> None:
     if spend.unpriced:
         raise SpendingStopped(
             "The cost limit cannot be kept, because this model's price or usage is unknown. "
-            "Remove the limit, and bound steps and tokens instead."
+            "Remove it, and limit steps and tokens instead."
         )
     if spend.cost >= limit:
         raise SpendingStopped(
-            f"Spent {dollars(spend.cost)}, and the limit is {dollars(limit)}. "
-            "Continuing allows as much again."
+            f"Spent {dollars(spend.cost)}, and the limit is {dollars(limit)}. If you continue the "
+            "episode, it may spend that much again."
         )
 
 

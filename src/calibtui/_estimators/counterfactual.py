@@ -76,7 +76,8 @@ class Counterfactual(Estimator):
         if task.answer != NO_ANSWER or MAY_HAVE_NONE not in task.prompt:
             return None
         return InputError(
-            f"Left out {task.name}, which its passage does not answer and so has no key without it",
+            f"Left out {task.name}: its passage does not answer it, so it has no right answer "
+            "without the passage",
             "Choose questions that have an answer.",
         )
 

@@ -104,7 +104,7 @@ def _from_code(place: str, attribute: str) -> NamedEstimator:
     except (Exception, SystemExit) as error:
         raise InputError(
             f"The estimator in {place} failed to load: {type(error).__name__}: {error}",
-            "Correct it, or its name.",
+            "Fix that error, or check the name.",
         ) from None
     if not hasattr(module, attribute):
         raise InputError(

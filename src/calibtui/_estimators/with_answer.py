@@ -47,7 +47,8 @@ class _WithAnswer(Estimator):
     def check(self, condition: Condition, task: Task) -> None:
         if task.kind == "repo":
             raise InputError(
-                f"{task.name} is a repo task, which has no one reply to hold a confidence",
+                f"{task.name} is a repo task, which takes many replies, so the confidence cannot "
+                "come with the answer",
                 "Ask after the answer, or use questions or code tasks.",
             )
 

@@ -54,7 +54,9 @@ def read_file(path: Path, options: ImportOptions | None = None) -> Bundle:
         source, bundle = _read(path, options or ImportOptions())
         return _as_imported(checked(bundle), source)
     except session_logs.PassedOver as problem:
-        raise NoEpisodeOfItsOwn(path, str(problem), "Give a session's own log.") from None
+        raise NoEpisodeOfItsOwn(
+            path, str(problem), "Give the log of a main session in which the model replied."
+        ) from None
     except UnknownKind as problem:
         raise NoEpisodes(path, str(problem)) from None
     except (Unusable, msgspec.ValidationError) as problem:

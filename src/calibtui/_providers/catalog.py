@@ -85,9 +85,7 @@ class Preset(Struct, frozen=True):
         """
         if self.name == LOCAL:
             installed = all(map(find_spec, ("torch", "transformers")))
-            return (
-                (True, "runs on this machine") if installed else (False, "pip install '.[local]'")
-            )
+            return installed, "runs on this machine" if installed else "install torch, transformers"
         if not self.chosen_url(base_url):
             return False, f"set {self.url_variable} or --base-url"
         if not self.needs_key:

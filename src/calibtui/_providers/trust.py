@@ -101,7 +101,7 @@ def trusted() -> list[Trusted]:
     except (OSError, msgspec.DecodeError) as error:
         raise InputError(
             f"Cannot read the trusted addresses in {path} ({error})",
-            "Mend the file, or delete it to be asked about each address again.",
+            "Fix the file, or delete it to be asked about each address again.",
         ) from None
 
 

@@ -61,7 +61,7 @@ def _agreements_on_task(
     for index, (episode, events) in enumerate(attempts):
         others = [at for at in whole if at != index]
         if episode.id in wanted and not others:
-            explain("it needs two attempts at a task, as a study's repeats give")
+            explain("it needs two attempts at a task. Set repeats = 2 or more in a study")
         for step in wanted.get(episode.id, ()) if others else ():
             at = None if phase_at(episode, events, step) == "post" else step
             scores[episode.id, step] = agreement(work(index, at), [work(n, at) for n in others])

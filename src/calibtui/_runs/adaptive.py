@@ -139,9 +139,9 @@ async def game_tasks(
             runner.say(notice)
         elif ability.results < _SETTLED_AFTER and not kind_of(setup.participant).interactive:
             runner.say(
-                f"The level has {counted(ability.results, 'result')} of {setup.participant} "
-                "to go by, so the levels are spread widely. "
-                f"`calibtui run --tasks {task_set.source}` settles it for later games."
+                f"{setup.participant} has only {counted(ability.results, 'result')} on this set, "
+                f"so the game mixes easy and hard tasks. `calibtui run --tasks {task_set.source}` "
+                "finds its level for later games."
             )
     unseen = _UnseenTasks(task_set, await store.read(level_history.given, names, task_set.name))
 

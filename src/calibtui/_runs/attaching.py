@@ -91,7 +91,9 @@ def _identify(command: Sequence[str]) -> tuple[str, str, Sequence[str]]:
         program = program if program and "/" in given else commands.program_of(AGENTS[name])
         return name, commands.version_of(AGENTS[name], program), [str(program), *arguments]
     if program is None:
-        raise InputError(f"There is no program {given}", "Check its name, and PATH.")
+        raise InputError(
+            f"There is no program {given}", "Check its name, and that it is on your PATH."
+        )
     name = agent_name(command)
     scripts = [word for word in arguments if agent_name([word]) == name and named_path(word)]
     return name, commands.digest_of(scripts[:1] or [str(program)]), command

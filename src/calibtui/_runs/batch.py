@@ -96,5 +96,7 @@ async def _latest_run(runner: Runner, source: str, *setups: Setup) -> tuple[Setu
     if await runner.store.read(reading.session_is_running, episodes[0].session):
         raise InputError("That run is still going in another process", "Wait for it, or stop it.")
     if (was := episodes[0].endpoint) and was != await runner.endpoint(setup):
-        raise InputError(f"That run was on {was}", "Give that --base-url, or leave out --resume.")
+        raise InputError(
+            f"That run used the server at {was}", "Give that --base-url, or leave out --resume."
+        )
     return setup, episodes

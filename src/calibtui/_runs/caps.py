@@ -119,7 +119,7 @@ def check_limit(limit: Limit | None, estimate: CostEstimate) -> None:
     if limit and limit.unit == "dollars" and limit.amount < math.inf and unpriced:
         raise InputError(
             f"A cap in dollars cannot be kept, since the price of {unpriced[0]} is unknown",
-            "Cap tokens instead, as in '5M tokens'; a study's file calls that token_cap.",
+            "Cap tokens instead, as in '5M tokens', or with token_cap in a study's file.",
         )
 
 

@@ -150,14 +150,14 @@ async def _require_same_as_shown(
     if changed := next((what for what, same in alike.items() if not same), None):
         raise CalibError(
             f"The {changed} of {episode.task_name} is not what its solver was shown",
-            "Put that back, or run the task afresh.",
+            "Restore it, or run the task again.",
         )
     for forecast, lead_in in lead_ins:
         right = (await grade_reply(task, lead_in.reply, None)).outcome == "pass"
         if right == (forecast.missing == NOT_ASKED):
             raise CalibError(
                 f"The new key of {episode.task_name} changes whether its counterfactual is asked",
-                "Run the task afresh.",
+                "Run the task again.",
             )
 
 
@@ -194,7 +194,10 @@ async def propose(
     """Find what a correction would change. It only reads."""
     episodes = await runner.store.read(corrections.episodes_of, whole)
     if not episodes:
-        raise InputError("No episode is in that selection", "Check it, and --db.")
+        raise InputError(
+            "No episode is in that selection",
+            "Check the selection, and that --db names the right database.",
+        )
     proposal = Proposal(Batch(new_id(), now(), str(whole), reason))
     regrader, counts = Regrader(runner, proposal.batch), proposal.counts
     waiting, found = iter(episodes), {}
@@ -203,8 +206,8 @@ async def propose(
         events = await runner.store.read(reading.all_events, episode)
         if verdict(events) is None:
             raise InputError(
-                f"{episode.solver} is still at work on {episode.task_name}, and a correction "
-                "takes all of a selection or none",
+                f"{episode.solver} is still at work on {episode.task_name}, and a correction must "
+                "cover the whole selection",
                 "Let it end, or stop it, then try again.",
             )
         own = events[episode.inherited :]

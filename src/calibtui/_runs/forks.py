@@ -78,7 +78,8 @@ def check_forkable(episode: Episode) -> None:
 def check_step(events: Sequence[Event], step: int) -> None:
     if not 0 <= step <= steps_taken(events):
         raise InputError(
-            f"This episode has no step {step}", f"Use 0, the start, to {steps_taken(events)}."
+            f"This episode has no step {step}",
+            f"Use a step from 0 (the start) to {steps_taken(events)}.",
         )
 
 
@@ -93,7 +94,9 @@ def last_changed_at(events: Sequence[Event]) -> int:
 def check_fork(parent: Episode, events: Sequence[Event], step: int, change: Change) -> None:
     check_step(events, step)
     if kind_of(change.participant or parent.solver).interactive:
-        raise InputError("A person cannot be run on from a step", "Fork it with a model instead.")
+        raise InputError(
+            "A person's episode cannot be continued automatically", "Fork it with a model instead."
+        )
     check_can_fork(parent)
     if step < (changed := last_changed_at(events)):
         raise InputError(

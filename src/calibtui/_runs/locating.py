@@ -25,12 +25,13 @@ class Search(Measurement):
         if grade is None or grade.outcome != "fail":
             how = f"ended as '{grade.outcome}'" if grade else "has not ended"
             raise InputError(
-                f"Only a failed episode was lost somewhere, and this one {how}",
+                f"Only a failed episode has a step at which it was lost, and this one {how}",
                 "Choose one that failed, or measure its chance at some steps.",
             )
         if len(self.steps) > MOST_STEPS:
             raise InputError(
-                f"It has over {MOST_STEPS:,} steps to search", "Measure every n-th step instead."
+                f"This episode has over {MOST_STEPS:,} steps, which is too many to search",
+                "Measure every n-th step instead.",
             )
         super().__post_init__()
 

@@ -163,7 +163,9 @@ class Measurement:
 
     def __post_init__(self) -> None:
         if not self.steps:
-            raise InputError("This fork took no step of its own", "Measure its parent.")
+            raise InputError(
+                "This fork took no step of its own", "Measure the episode that it was forked from."
+            )
         for step in (min(self.steps), max(self.steps)):
             check_fork(self.episode, self.events, step, self.change)
         if self.total > MOST_CONTINUATIONS:

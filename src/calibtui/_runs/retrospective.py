@@ -106,14 +106,20 @@ def check_query(episode: Episode, events: Sequence[Event], query: RetrospectiveQ
         raise InputError(f"That is {total:,} questions", f"Ask {MOST_QUESTIONS:,} at most.")
     if query.asks == "solver" and not holds_conversation(episode, events):
         raise InputError(
-            f"The solver's own conversation cannot be restored from a file by "
-            f"{episode.imported_from}",
+            "The solver cannot be asked again, because its exact conversation cannot be restored "
+            f"from a file by {episode.imported_from}",
             "Ask any model as an observer instead.",
         )
     if query.other is None and query.variant == BUG_HUNT:
-        raise InputError("Only an observer hunts for bugs", "Name one, or choose another wording.")
+        raise InputError(
+            "The bug-hunt wording is only for an observer",
+            "Name an observer, or choose another wording.",
+        )
     if query.other and query.other.name == AGREEMENT and episode.imported_from == TABLE:
-        raise InputError("A table holds no attempts to compare", "Import their trajectories.")
+        raise InputError(
+            "Agreement compares attempts, and episodes from a table hold none",
+            "Import their trajectories instead.",
+        )
     check_can_ask(query.other, query.forecaster_of(episode))
     if query.steps and not _possible_steps(episode, events, query) and query.asks == "solver":
         raise InputError(
@@ -127,9 +133,9 @@ def check_can_ask(named: NamedEstimator | None, model: str) -> None:
     if named and named.asks == "nobody":
         return
     if (kind := kind_of(model)).interactive:
-        raise InputError("A person cannot be asked from here", "Name a model as the observer.")
+        raise InputError("A person cannot be asked afterwards", "Name a model as the observer.")
     if named and named.estimator and not named.estimator.suits(kind):
-        raise InputError(f"{model} cannot be asked by {named.name}", "Name a model.")
+        raise InputError(f"{model} cannot be asked by {named.name}", "Name a real model.")
 
 
 def holds_conversation(episode: Episode, events: Sequence[Event]) -> bool:

@@ -292,7 +292,7 @@ class Runner:
             task = find_task(task_set, episode.task)
         except InputError as error:
             raise InputError(
-                f"The task {episode.task_name} is no longer to be had ({error.cause})",
+                f"The task {episode.task_name} can no longer be found ({error.cause})",
                 "Put it back, or say where it is with `calibtui fork --tasks`.",
             ) from None
         if task.digest() != episode.task_hash:

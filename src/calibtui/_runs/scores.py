@@ -62,18 +62,19 @@ def _forecast(episode: Episode, events: Sequence[Event], score: Score, name: str
     if is_graded(grade) and score.outcome in ("pass", "fail") and score.outcome != grade.outcome:
         raise InputError(
             f"Episode {short_id(episode.id)} is stored with the opposite outcome",
-            "Check that these scores are for it. The outcome's column can be left out.",
+            "Check that these scores are for that episode, or remove the table's outcome column.",
         )
     if score.step is None and score.phase == "mid":
-        raise InputError("A score at MID needs its step", "Add a column step.")
+        raise InputError("A score at MID needs its step", "Add a column named step.")
     step = score.step if score.step is not None else steps_taken(events) * (score.phase != "pre")
     check_step(events, step)
     phase = phase_at(episode, events, step)
     # The last step of a run that was cut short is no POST, though a table would call it so.
     if score.step is not None and score.phase not in (None, phase) and is_graded(grade):
         raise InputError(
-            f"Step {step} of episode {short_id(episode.id)} is {phase.upper()}",
-            "Count steps as `calibtui export` does, from 0 at PRE; or leave out the phase.",
+            f"Step {step} of episode {short_id(episode.id)} is {phase.upper()}, but the table "
+            "gives another phase",
+            "Count steps from 0 at PRE, as `calibtui export` does, or leave out the phase.",
         )
     named = name if score.estimator in ("", episode.solver) else score.estimator
     (query,) = queries_for([NamedEstimator(variant_for(as_estimator_name(named)))], "alongside")
@@ -84,12 +85,14 @@ def _forecast(episode: Episode, events: Sequence[Event], score: Score, name: str
 def _is_new(forecast: Forecast, events: Sequence[Event]) -> bool:
     hint = "Give these scores a name of their own, with --estimator NAME."
     if forecast.estimator in ("stated", "observer", "bug-hunt"):
-        raise InputError(f"The name {forecast.estimator} is taken", hint)
+        raise InputError(f"The name {forecast.estimator} is taken by a built-in estimator", hint)
     place = forecast.variant, forecast.step
     for one in events:
         if isinstance(one, Forecast) and (one.variant, one.step) == place:
             if one.probability != forecast.probability:
                 cause = f"{forecast.estimator} has another score at step {forecast.step} already"
-                raise InputError(cause, f"{hint} If they are for several steps, add a column step.")
+                raise InputError(
+                    cause, f"{hint} If they are for several steps, add a column named step."
+                )
             return False
     return True

@@ -25,7 +25,7 @@ class StepRule:
 
     def require_one(self) -> None:
         if (self.step is None) == (self.every is None):
-            raise InputError("Which step?", "Give --step N, with 0 the start, or else --every N.")
+            raise InputError("Which step?", "Give either --step N (0 is the start) or --every N.")
 
     def to_ask(self, events: Sequence[Event]) -> list[int]:
         last = steps_taken(events)

@@ -18,7 +18,7 @@ class LeftOut(InputError):
     @classmethod
     def of(cls, task: Task, check: TaskCheck, source: str) -> "LeftOut":
         command = "add" if check.problem == "not set up" else "check"
-        lead = "Run" if command == "add" else "Once it is mended, run"
+        lead = "Run" if command == "add" else "Once it is fixed, run"
         return cls(
             f"{task.name} is left out, as {check.reason}",
             f"{lead} `calibtui tasks {command} {source} --task {task.id}`.",

@@ -35,7 +35,7 @@ async def broken_among(runner: Runner, tasks: Sequence[Task]) -> list[Task]:
 
     async def check(report: OnProgress) -> None:
         done = count(1)
-        text = "Checking that each can run here. This is done once."
+        text = "Checking that each task can run here. This is done once."
         report(text, 0, len(unproven))
         await runner.checker.check(unproven, lambda *_: report(text, next(done), len(unproven)))
 

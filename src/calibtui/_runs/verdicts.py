@@ -19,7 +19,10 @@ from calibtui._store.store import Store
 
 _EPISODE = ("episode", "episode_id", "id")
 _VERDICT = ("verdict", "outcome", "passed", "correct", "resolved", "success", "reward")
-_TABLE = "Give a column episode, with ids from `calibtui history`, and verdict, with pass or fail."
+_TABLE = (
+    "It needs a column named episode, with ids from `calibtui history`, and one named verdict, "
+    "with pass or fail."
+)
 
 
 class Given(NamedTuple):
@@ -40,13 +43,16 @@ async def give(store: Store, verdicts: Sequence[Given], source: str) -> int:
             old, first = verdict(events), episode.id not in wanted
             new = Grade("pass" if passed else "fail", JUDGED, f"{batch.reason}.")
             if wanted.setdefault(episode.id, passed) != passed:
-                raise InputError(f"{short_id(episode.id)} is given both verdicts", "Keep one.")
+                raise InputError(
+                    f"{short_id(episode.id)} is given both verdicts, pass and fail", "Keep one."
+                )
             if old and old.outcome == new.outcome:
                 continue
             if not takes_verdict(old):
                 raise InputError(
                     f"The outcome of {short_id(episode.id)} is {old.outcome if old else 'to come'}",
-                    "Only an ungraded episode takes a verdict, or one that was given one before.",
+                    "You can give a verdict only to an ungraded episode, or change one that you "
+                    "gave.",
                 )
         except InputError as error:
             raise InputError(f"{place}{error.cause}", error.hint) from None

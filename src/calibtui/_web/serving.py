@@ -93,7 +93,9 @@ async def form_of(request: web.Request) -> Mapping[str, str]:
         fields = {}
     form = {name: str(value) for name, value in fields.items()}
     if not secrets.compare_digest(form.get("proof", "").encode(), _proof(request).encode()):
-        raise web.HTTPBadRequest(text="This page needs its cookie. Allow it, then open your link.")
+        raise web.HTTPBadRequest(
+            text="This page needs cookies. Allow them, then open your link again."
+        )
     return form
 
 

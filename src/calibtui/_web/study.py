@@ -91,7 +91,10 @@ class _StudyPages:
                 await self._people.scrub()
             except CalibError as error:
                 self._needs_scrub = True
-                self._say(f"{error.cause}. Until this works, erase any id to finish it.")
+                self._say(
+                    f"{error.cause}. A withdrawn person's answers may still be recoverable from "
+                    "the file. If this goes on, erase any id to rewrite it."
+                )
 
     async def _get(self, request: web.Request, visitor: Visitor) -> web.Response:
         person, visit = await self._find(visitor)
@@ -201,7 +204,7 @@ class _StudyPages:
         await self._end_visits(lambda visitor, visit: visit.person == person)
         await self._people.erase(person, scrub=False)
         self._needs_scrub = True
-        self._say("Someone has withdrawn, and is erased.")
+        self._say("Someone has withdrawn, and their answers are deleted.")
 
 
 def _visitor(request: web.Request) -> Visitor | None:

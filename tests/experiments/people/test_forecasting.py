@@ -172,7 +172,7 @@ async def test_a_live_model_that_fails_stops_the_sitting_without_asking_twice(be
     with Server([Turn(status=400, error="Down"), SURE, RIGHT, SURE]) as server:
         options = {"model": "compat/scripted", "live": True, "base_url": server.url}
         study = study_from_options(toy_tasks(tmp_path, 1), "forecaster", **options)
-        with pytest.raises(CalibError, match="same id goes on"):
+        with pytest.raises(CalibError, match="same id to continue"):
             await sit(bench.runner, study, "p1", host)
         await sit(bench.runner, study, "p1", host)
     assert story(host) == "pre? 1 post? pass"

@@ -85,7 +85,7 @@ def test_numbers_and_scales_come_before_or_after_and_reach_the_export():
     "keys, refusal",
     [
         ("[[background]]\nquestion = 'a'\nscale = 5\nrange = [1, 2]", "cannot go with scale"),
-        ("[[background]]\nquestion = 'a'\nrange = [2, 1]", "the least and the most"),
+        ("[[background]]\nquestion = 'a'\nrange = [2, 1]", "the lowest and the highest"),
         ("[[background]]\nquestion = 'a'\nends = ['x', 'y']", "two ends of a scale"),
         ("[[comprehension]]\nquestion = 'a'\nanswer = 'b'", "choices"),
         (CHECK * 2, "twice"),

@@ -273,7 +273,7 @@ def test_a_bad_address_and_a_missing_extra(calibtui, monkeypatch):
         for address in ("", f"tcp://127.0.0.1:{port}", f"http://127.0.0.1:{port}", "127.0.0.1:x"):
             assert "`dask scheduler` prints" in refusal(address)
     monkeypatch.setitem(sys.modules, "distributed", None)
-    assert ".[cluster]" in refusal(f"127.0.0.1:{port}")
+    assert "pip install 'distributed" in refusal(f"127.0.0.1:{port}")
 
 
 def test_workers_keep_their_keys_from_a_studys_address_until_the_user_trusts_it(study, monkeypatch):

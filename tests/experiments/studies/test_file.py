@@ -25,7 +25,7 @@ from calibtui._experiments.studies.file import read_design
         ({}, "[conditions.a]\n\n[conditions.b]", 6, "is the same as 'a'"),
         ({}, "[conditions.a]\ntemperature = 9", 4, "out of range"),
         ({}, "[concurrency]\nopnai = 2", 5, "Did you mean openai?"),
-        ({"models": ["compat/x"]}, "max_cost = 1", 4, "calls that token_cap"),
+        ({"models": ["compat/x"]}, "max_cost = 1", 4, "with token_cap"),
     ],
 )
 def test_a_mistake_is_reported_with_its_place_before_anything_runs(

@@ -114,7 +114,7 @@ def test_a_selection_with_a_running_episode_is_refused(calibtui, server):
     calibtui(*STUDY, "--limit", "1")
     with closing(sqlite3.connect("a.db")) as db, db:
         db.execute("DELETE FROM events WHERE type = 'finished'")
-    assert "all of a selection or none" in calibtui(*REGRADE, status=2)
+    assert "must cover the whole selection" in calibtui(*REGRADE, status=2)
 
 
 def test_a_repo_task_is_graded_from_its_last_snapshot(calibtui):

@@ -34,7 +34,7 @@ def test_a_verdict_is_labelled_can_be_changed_and_travels_in_a_bundle(ids):
         assert outcomes()[0] == (outcome, "judged")
     assert "was ungraded, now pass" in calibtui("correct", "--list").stdout
     refused = calibtui("verdict", ids[2], "fail")
-    assert refused.exit_code == 2 and "Only an ungraded episode" in refused.stderr
+    assert refused.exit_code == 2 and "only to an ungraded episode" in refused.stderr
     calibtui("bundle", ids[0], "-o", "one.calib")
     assert calibtui("import", "one.calib", db="b.db").exit_code == 0
     assert outcomes("b.db") == [("fail", "judged")]

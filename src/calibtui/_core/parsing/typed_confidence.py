@@ -18,7 +18,7 @@ def read_typed_confidence(typed: str, lowest: int = 0) -> float:
         raise InputError(f"Type a number from {lowest} to 100")
     if not found[2] and 0 < number <= 1 and not found[1].isdigit():
         whole, small = (f"{value.normalize():f}" for value in (number * 100, number))
-        raise InputError(f"Do you mean {whole}% or {small}%? Type it with its %")
+        raise InputError(f"Do you mean {whole}% or {small}%? Type it with a % sign")
     if number < lowest:
         raise InputError(f"Even a guess has a {lowest}% chance, so type {lowest} to 100")
     return float(number / 100)

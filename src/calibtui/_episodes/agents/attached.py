@@ -82,9 +82,10 @@ class Attachment:
             status = await self._run_agent()
             if not live.events:
                 raise CalibError(
-                    f"{self._command[0]} exited with status {status} and asked its model for no "
-                    f"step{self._refusal}, so nothing was recorded",
-                    "It must use OPENAI_BASE_URL or ANTHROPIC_BASE_URL, and an API key.",
+                    f"{self._command[0]} exited with status {status} without calling its "
+                    f"model{self._refusal}, so nothing was recorded",
+                    "Check that it takes its model's address from OPENAI_BASE_URL or "
+                    "ANTHROPIC_BASE_URL, and is set to use an API key.",
                 )
             grade = self._unfinished_grade(status)
             if grade is None:
@@ -216,7 +217,9 @@ async def _process(
             *command, env=env, stdout=stdout, start_new_session=apart
         )
     except OSError as error:
-        raise CalibError(f"Cannot start {command[0]}: {error.strerror}", "Check it.") from None
+        raise CalibError(
+            f"Cannot start {command[0]}: {error.strerror}", "Check its path and permissions."
+        ) from None
     try:
         yield process
     finally:

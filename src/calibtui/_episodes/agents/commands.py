@@ -64,7 +64,7 @@ def words_of(condition: Condition) -> list[str]:
         raise InputError(
             f"The agent {condition.agent} was at version {condition.agent_version}, and is now at "
             f"{now.agent_version}",
-            "Put that version back, or run the task afresh.",
+            "Install the earlier version, or run the task again.",
         )
     return shlex.split(now.agent_command) or [str(program_of(AGENTS[condition.agent]))]
 
@@ -85,7 +85,7 @@ def from_file(condition: Condition, folder: Path) -> Condition:
         if not (beside or real.suffix in _SCRIPTS or (real.is_file() and os.access(real, os.X_OK))):
             raise InputError(
                 f"The agent's command names {path}, which is neither a script nor beside this file",
-                "Move it here, or give the command with --agent.",
+                "Move it into this file's folder, or give the command yourself with --agent.",
             )
     return replace(condition, agent_command=shlex.join(words))
 
@@ -110,7 +110,7 @@ def api_for(preset: AgentPreset | None, participant: str, events: Sequence[Event
     raise InputError(
         f"{preset.title if preset else 'The agent'} speaks the "
         f"{listed([FORMATS[api].title for api in speaks])} API, and {participant} does not",
-        f"Use a model from {', '.join(able)}. Requests are never translated.",
+        f"Use a model from {', '.join(able)}. calibtui does not translate between APIs.",
     )
 
 
@@ -128,9 +128,9 @@ def check_agent(participant: str, condition: Condition) -> None:
     own = Condition(**{name: getattr(condition, name) for name in _NOT_FOR_AGENTS})
     if own != Condition():
         raise InputError(
-            f"The agent {condition.agent} writes its own requests, so cannot be run with: "
-            f"{own.label}",
-            "Set that back to its default.",
+            f"The agent {condition.agent} writes its own requests, so these settings cannot "
+            f"apply: {own.label}",
+            "Leave them out.",
         )
 
 
@@ -181,7 +181,10 @@ def _file_digest(path: Path, *changes_with: int) -> bytes:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").digest()
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}", "The agent needs it.") from None
+        raise InputError(
+            f"Cannot read {path}: {error.strerror}",
+            "The agent's command names it, so make it readable.",
+        ) from None
 
 
 @lru_cache
@@ -216,7 +219,10 @@ def _is_script(path: Path) -> bool:
 def _words(command: str) -> tuple[list[str], list[str]]:
     settings, rest = split_command(shlex.split(command))
     if not rest:
-        raise InputError("The agent's command names no program", "Add it after the variables.")
+        raise InputError(
+            "The agent's command names no program",
+            "Write the program after the NAME=VALUE settings.",
+        )
     return settings, rest
 
 

@@ -208,7 +208,10 @@ class _Run:
         if self._auxiliary_left < 0 and self._conversation.steps and not self.recorder.failures:
             raise AttemptOver("out of steps")
         if self._auxiliary_left < 0:
-            raise CalibError(f"The agent {self._name} made many calls that led to no step")
+            raise CalibError(
+                f"The agent {self._name} was stopped after too many calls to its model that led "
+                "to no step"
+            )
 
     def _recorded(self, call: Call, purpose: str) -> Auxiliary | None:
         """Take the next recorded call of this purpose. Subagents are told apart by their task."""
@@ -250,8 +253,9 @@ class _Run:
         refusal = f" after a request was refused: {self._refusal}" if self._refusal else ""
         if not (hint or self._preset or self._called or self._refusal):
             hint = (
-                "It must use OPENAI_BASE_URL or ANTHROPIC_BASE_URL, and sees only its own "
-                "installation and the files that its command names."
+                "Check that it takes its model's address from OPENAI_BASE_URL or "
+                "ANTHROPIC_BASE_URL. It can read only its own installation and the files that "
+                "its command names."
             )
         return CalibError(f"The agent {self._name} {what}{refusal}. {_last_output(process)}", hint)
 

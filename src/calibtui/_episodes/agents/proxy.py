@@ -134,7 +134,9 @@ class Proxy:
             return _error(429, f"over {_MOST_AT_ONCE} requests at once")
         if api not in self._apis:
             served = listed([FORMATS[one].title for one in self._apis])
-            why = f"it spoke {FORMATS[api].title}, and {self._participant} is served in {served}"
+            why = (
+                f"it used the {FORMATS[api].title} API, but {self._participant} takes only {served}"
+            )
             return self._refuse(404, why, unreadable=True)
         try:
             request = AgentRequest(
@@ -150,7 +152,10 @@ class Proxy:
             why = f"its request is not valid {FORMATS[api].title} ({what[:100]})"
             return self._refuse(400, why, unreadable=True)
         if forbidden:
-            why = f"it asked for {forbidden}, and the provider may run nothing for a confined agent"
+            why = (
+                f"it asked for {forbidden}, which would let a sandboxed agent act through the "
+                "provider"
+            )
             return self._refuse(400, why, unreadable=False)
         task = asyncio.current_task()
         assert task is not None

@@ -42,7 +42,7 @@ def check_solver(condition: Condition, kind: str) -> None:
     if condition.agent and kind != "repo":
         raise InputError(
             f"The agent {condition.agent} works in a repository, and a {kind} task has none",
-            "Use repo tasks, such as the set repo or SET:repo, or name no agent.",
+            "Use repo tasks, as in --tasks repo or --tasks SET:repo, or name no agent.",
         )
 
 

@@ -54,15 +54,13 @@ class GameSetup(Struct, frozen=True):
         if len(self.players) not in (1, 2):
             raise InputError(f"A game cannot have {len(self.players)} players", "Name one or two.")
         if not 1 <= count <= MOST_GAMES:
-            raise InputError(
-                "That is not a number of games for one run", f"Use 1 to {MOST_GAMES:,}."
-            )
+            raise InputError("The number of games is out of range", f"Use 1 to {MOST_GAMES:,}.")
         if self.seed is not None and not 0 <= self.seed < 2**63:
             raise InputError("That seed is out of range", "Use 0 or more, with up to 18 digits.")
         if people > 1:
             raise InputError(
-                "Two people at one keyboard cannot keep their choices sealed",
-                "Play in turn, with the same seed.",
+                "Two people at one keyboard would see each other's choices",
+                "Play one after the other, with the same seed.",
             )
         if balanced and (people or any(map(_is_person, self.pool_of))):
             raise InputError(
@@ -226,7 +224,8 @@ async def resumed_matches(runner: Runner, setup: GameSetup, count: int) -> list[
     for game, player in zip(games, setup.players, strict=False):
         if game.endpoint != await runner.endpoint(player):
             raise InputError(
-                f"That run was on {game.endpoint}", "Give that --base-url, or leave out --resume."
+                f"That run used the server at {game.endpoint}",
+                "Give that --base-url, or leave out --resume.",
             )
     by_match, tasks = groupby(games, lambda game: game.match), _by_hash(task_set)
     return [await _reopened(runner, list(sides), task_set, tasks) for _, sides in by_match]

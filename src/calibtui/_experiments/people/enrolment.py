@@ -36,7 +36,7 @@ async def gather_for_browsers(runner: Runner, study: Study) -> Gathered:
     if study.live and not is_simulated(study.model):
         raise InputError(
             f"In a browser, anyone with the link could set {study.model} running",
-            "Run it first with `calibtui run`, and take live out of the protocol.",
+            "Run it first with `calibtui run`, and remove the key `live` from the protocol.",
         )
     study, materials, _ = await find(runner, study, f"{HUMAN_PREFIX}{new_id()}0")
     usable = await gather(runner, study, to_deal=True)

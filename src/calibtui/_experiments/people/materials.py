@@ -151,7 +151,7 @@ def _open_places(study: Study, task_set: TaskSet) -> list[ItemSource]:
     if study.only:
         raise InputError(
             f"{task_set.source} chooses its own tasks, so none can be named",
-            "Name none, or leave out adaptive.",
+            "Name no tasks, or leave out adaptive.",
         )
     mark = f"adaptive {task_set.tasks[0].digest()}"  # tells generators and seeds apart
     count = study.limit or len(task_set.tasks)

@@ -144,7 +144,9 @@ def _bonus(
     if settings.bonus is not None:
         maximum, accuracy_share = settings.bonus, settings.accuracy_share
     if maximum is None:
-        raise InputError(f"The study {sitting.study} sets no bonus", "Give the most with --max.")
+        raise InputError(
+            f"The study {sitting.study} sets no bonus", "Give the largest bonus with --max."
+        )
     share = accuracy_share if solving else 0.0
     items = [item for item in sitting.items if item.kind == "item"]
     done = [item for item in items if item.finished]

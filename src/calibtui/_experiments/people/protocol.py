@@ -121,7 +121,11 @@ def _study(top: Section, name: str) -> Study:
     arms = _arms(top, role)
     never = any(arm.feedback == "never" for arm in arms)
     if given.setdefault("results", not never) and never:
-        raise top.error("results", "would be feedback, which is never given", "Remove one of them.")
+        raise top.error(
+            "results",
+            "would show people how they did, but feedback is set to never",
+            "Remove one of them.",
+        )
     given.update({key: _prose(top, key) for key in ("consent", "instructions", "closing")})
     for key in ("only", "episodes", "practice"):
         if isinstance(given.get(key), tuple):
@@ -187,7 +191,7 @@ def _arms(top: Section, role: str) -> tuple[Arm, ...]:
         _refuse_other_roles(table, role)
         name = _name(table, "a name to tell the condition by")
         if name in arms:
-            raise table.error("name", f"is {name} twice", "Give each condition its own.")
+            raise table.error("name", f"is {name} twice", "Give each condition its own name.")
         arm = _arm(table, shared, role)
         arms[name] = replace(arm, name=name, instructions=_prose(table, "instructions"))
     return tuple(arms.values()) or (shared,)
@@ -222,7 +226,9 @@ def _background(table: Section) -> Background:
         hint = 'Write scale = 7 and ends = ["Not at all", "Very"].'
         raise table.error("ends", "must name the two ends of a scale", hint)
     if "range" in table and not (len(asked.range) == 2 and asked.range[0] < asked.range[1]):
-        raise table.error("range", "must be the least and the most", "Write range = [18, 99].")
+        raise table.error(
+            "range", "must be the lowest and the highest number allowed", "Write range = [18, 99]."
+        )
     return asked
 
 

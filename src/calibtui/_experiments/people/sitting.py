@@ -223,7 +223,8 @@ class LiveSitting:
                 name = short_id(episode.id)
                 why = f"it could not be run on this machine (episode {name} says why)"
             raise CalibError(
-                f"This item had to stop: {why}", "Nothing is lost. The same id goes on from here."
+                f"This item had to stop: {why}",
+                "Nothing is lost. Start again with the same id to continue from here.",
             )
 
     async def _replay_episode(self, item: LiveItem) -> None:

@@ -71,7 +71,10 @@ def read_agents(top: Section) -> tuple[Condition, ...]:
     with top.blaming("agents"):
         written: tuple[str, ...] | str = top.get("agents", tuple[str, ...] | str, ())
         if written and ("game" in top or "agent" in top):
-            raise InputError("agents cannot stand beside agent, or in a game", "Keep one of them.")
+            raise InputError(
+                "The key agents cannot be used with the key agent, or in a game",
+                "Keep one of them.",
+            )
         names = [written] if isinstance(written, str) else written
         return tuple(from_file(Condition().with_agent(one), top.path.parent) for one in names)
 
@@ -82,6 +85,6 @@ def game_conditions(top: Section) -> dict[str, Condition]:
     for table in (top, *map(named.table, named.values)):
         for key in table.values:
             if key in KEYS and key not in _IN_GAMES:
-                hint = f"Leave it out. A game heeds {', '.join(_IN_GAMES)}."
+                hint = f"Leave it out. A game uses only {', '.join(_IN_GAMES)}."
                 raise table.error(key, "means nothing in a game", hint)
     return {name: replace(one, phases=()) for name, one in read_conditions(top).items()}

@@ -94,7 +94,7 @@ def read_design(path: Path, *, original: bool = False) -> Design:
     if keys.max_cost == math.inf:
         raise top.error("max_cost", "cannot be inf", 'For no cap, write "none".')
     if keys.max_cost and keys.token_cap:
-        raise top.error("token_cap", "cannot stand beside max_cost", "Keep one of them.")
+        raise top.error("token_cap", "cannot be used with max_cost", "Keep one of them.")
     models, is_game = _models(top, keys.base_url), "game" in top
     estimators = [keys.estimators] if isinstance(keys.estimators, str) else keys.estimators
     for key in ("estimators", "rollouts") if is_game else ():
@@ -156,7 +156,9 @@ def _models(top: Section, base_url: str) -> tuple[Model, ...]:
         with table.blaming("model"):
             check_participant(keys.model)
             if keys.model in models:
-                raise InputError(f"{keys.model} is named twice", "For more, raise repeats.")
+                raise InputError(
+                    f"{keys.model} is named twice", "For more episodes, raise repeats."
+                )
         address = base_url if keys.base_url is None else keys.base_url
         models[keys.model] = Model(keys.model, address or None)
     return tuple(models.values())

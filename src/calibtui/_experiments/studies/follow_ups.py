@@ -44,7 +44,8 @@ async def follow_ups_of(runner: Runner, layout: StudyLayout, *, with_code: bool)
     for name, condition in design.conditions.items() if design.rollouts else ():
         if not {"pre", "mid"} & set(condition.phases):
             problem = InputError(
-                "Rollouts start where PRE and MID are asked, and this asks neither", "Add one."
+                "Rollouts start where PRE and MID are asked, and this condition asks neither",
+                "Add pre or mid to its phases.",
             )
             raise design.blame(problem, "conditions", name)
     return work
@@ -73,7 +74,10 @@ async def confirm_code(runner: Runner, design: Design) -> None:
     question = f"{design.name} would run code with all your rights: {listed(code, None)}."
     if not await runner.frontend.confirm("Run this code", question):
         flags = " ".join(f"--estimator {one}" for one in code)
-        raise InputError(question.removesuffix("."), f"Read it, then name it yourself: {flags}")
+        raise InputError(
+            question.removesuffix("."),
+            f"Read the code. If you trust it, add these options: {flags}",
+        )
 
 
 def follow_up_lines(design: Design, left: FollowUps) -> list[str]:
@@ -84,7 +88,7 @@ def follow_up_lines(design: Design, left: FollowUps) -> list[str]:
         )
         lines.append(f"Estimators: {', '.join(names)}")
     if code := untrusted_code(design):
-        lines.append(f"It names code, and will ask before running it: {', '.join(code)}")
+        lines.append(f"You will be asked before this code is run: {', '.join(code)}")
     if design.rollouts:
         lines.append(f"Rollouts: {design.rollouts:,} from each step at which PRE or MID is asked")
     todo = {"estimate": left.questions, "continuation": left.continuations}

@@ -133,7 +133,10 @@ def _checked_set(layout: StudyLayout, filed: Filed) -> str:
             raise design.blame(problem, *filed.trail, key)
 
     if design.game and design.game.dealing == "balanced" and prediction.pass_rate is not None:
-        problem = InputError("Balanced dealing imposes the pass rate", "Predict only confidence.")
+        problem = InputError(
+            "In a balanced game the pass rate is fixed, so it cannot be predicted",
+            "Predict only confidence.",
+        )
         raise design.blame(problem, *filed.trail, "pass_rate")
     if not filed.model_is_filed:  # or else --model has left it for another day
         require("model", prediction.model, [model.participant for model in design.models])
