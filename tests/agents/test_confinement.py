@@ -36,14 +36,14 @@ async def test_no_key_enters_and_no_other_server_is_reached(bench):
             '@send {"echo": true}',
         ]
         inner = working(*looks)
-        echoing = Turn(status=401, error=f"Bad key {KEY}")
+        echoing = Turn(status=400, error=f"Bad key {KEY}")
         live = await run(bench, lambda body: echoing if "echo" in body else inner(body), phases=())
     everything, fetched, listed, echoed = outputs(live)
     assert "OPENAI_API_KEY=calibtui-placeholder" in everything and KEY not in everything
     assert "Connection refused" in fetched and not other.gets
     assert listed.startswith("/home/agent\n") and "small_agent.py" in listed
     assert "No such file" in listed and "server.py" not in listed
-    assert echoed.startswith("401") and "Bad key [key]" in echoed
+    assert echoed.startswith("400") and "Bad key [key]" in echoed
     assert KEY not in json.dumps(bench.rows("SELECT data FROM events"))
 
 
@@ -122,7 +122,7 @@ def test_an_agents_own_tools_and_inline_files_are_not():
         ),
         (None, [FIX, "sleep MARK & sleep MARK"], "did nothing more in 1 s"),
         ("GARBAGE", [], "its request is not valid Chat Completions"),
-        ("MESSAGES", [], "it spoke Messages, and compat/scripted is served in Chat Completions"),
+        ("MESSAGES", [], "the Messages API, but compat/scripted takes only Chat Completions"),
     ],
 )
 async def test_a_broken_agent_is_an_error_in_one_line_and_leaves_nothing(

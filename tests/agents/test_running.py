@@ -146,6 +146,24 @@ async def test_an_agent_may_try_again_but_not_for_ever(bench):
     assert (bench.grade.reason, len(bench.server.bodies)) == ("provider", 4)
 
 
+async def test_a_subagent_that_the_provider_failed_is_an_error_unless_it_recovers(bench):
+    script, outage = working("@send {}"), [Turn(status=503)] * 3
+
+    def flaky(body):
+        return outage.pop() if outage and "a subagent" in json.dumps(body) else script(body)
+
+    live = await run(bench, flaky, small_agent("--tries", "2"), phases=())
+    assert (bench.grade.outcome, bench.grade.reason, live.step) == ("error", "provider", 1)
+    assert (await play(live)).outcome == "fail"  # its second try now gets through
+    assert (outage, len(of_type(live.events, Auxiliary)), live.step) == ([], 1, 2)
+
+
+async def test_a_change_inside_git_is_not_the_first_edit(bench):
+    script = working(["mkdir -p .git && touch .git/index", "ls"], [FIX, "ls"], "ls")
+    live = await run(bench, script, phases=("mid",), mid="first-edit", mid_every=0)
+    assert stated(live.events) == [("mid", 2, 0.6)]
+
+
 async def test_a_full_context_is_the_solvers_own_failure(bench):
     full = Turn(status=400, error="This exceeds the maximum context length")
     live = await run(bench, working("ls", full), phases=())

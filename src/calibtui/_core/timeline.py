@@ -10,6 +10,7 @@ from calibtui._core.events import (
     Finished,
     Forecast,
     Forked,
+    Requested,
     Resumed,
     Started,
     ToolRan,
@@ -58,9 +59,12 @@ def pending_calls(events: Sequence[Event]) -> list[ToolCall]:
 
 def first_edit(events: Iterable[Event]) -> int:
     """Return the step that first changed a file, or 0 if none has."""
+    outside = False  # an outside agent's edits have a diff, and its changes inside .git have none
     for event in events:
+        outside |= isinstance(event, Requested)
         by_tool = isinstance(event, ToolRan) and event.output.diff
-        if event.step and (by_tool or (isinstance(event, Checkpoint) and event.snapshot)):
+        directly = isinstance(event, Checkpoint) and (event.diff if outside else event.snapshot)
+        if event.step and (by_tool or directly):
             return event.step
     return 0
 

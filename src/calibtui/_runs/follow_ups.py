@@ -120,9 +120,7 @@ class FollowUps:
     def remarks(self) -> list[str]:
         """Say which episodes were passed over, and which forecasts are missing, and why."""
         lines = [f"Left out {counted(n, 'episode')}: {why}" for why, n in self._refused.items()]
-        lines += [
-            f"The estimator {name} has too few episodes: {why}." for name, why in self._too_few
-        ]
+        lines += [f"Too few episodes for {name}: {why}." for name, why in self._too_few]
         reasons = self.missing.most_common(3)
         return lines + [f"{name}: {n:,} missing, since {why}" for (name, why), n in reasons]
 

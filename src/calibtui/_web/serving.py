@@ -20,7 +20,7 @@ from markupsafe import Markup
 
 from calibtui._core.errors import InputError
 from calibtui._core.games import money
-from calibtui._core.machine import is_loopback as is_loopback
+from calibtui._core.machine import is_loopback
 from calibtui._core.text import percent, printable, stated_percent
 
 LARGEST_FORM = 32_768  # bytes

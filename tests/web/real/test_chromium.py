@@ -160,7 +160,7 @@ async def test_phones_follow_the_tour():
             for words in ("3 votes", "[space] skip", "[space] reveal"):
                 await app.see(words)
                 await app.press("space")
-            await app.see("Room 50% · solver", "room 0.25", "One result")
+            await app.see("Room 50% · solver", "room 0.25", "[space] go on")
             await expect(phones[0].get_by_text(f"It {ending}.")).to_be_visible()
             await expect(phones[0].get_by_text(f"Over {round_} round")).to_be_visible()
             await look(phones[0])

@@ -26,6 +26,7 @@ from calibtui._episodes.agents.workspace import WatchedWorkspace
 from calibtui._episodes.live import LiveEpisode
 from calibtui._episodes.signals import Replaying, StartingAgent
 from calibtui._episodes.solvers.base import AttemptOver
+from calibtui._providers.base import ProviderError
 from calibtui._providers.remote import ATTEMPTS, THROTTLED_ATTEMPTS, stall_seconds
 from calibtui._sandbox.agent_process import URL, AgentProcess, agent_process
 from calibtui._sandbox.base import describe_stop
@@ -61,6 +62,8 @@ class _Run:
         self._proxy = Proxy(participant, self._answer, self._refused, confined=True)
         self._stopped: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
         self._refusal, self._unreadable = "", False  # of a request since the last step
+        # The provider's error, for each subagent or compaction whose latest call ended in one.
+        self._unanswered: dict[tuple[str, str], ProviderError] = {}
         self._busy, self._idle_since, self._called = 0, time.monotonic(), False
         self._steps = [event for event in live.events if isinstance(event, Acted)]
         self._auxiliary = [event for event in live.events if isinstance(event, Auxiliary)]
@@ -158,6 +161,8 @@ class _Run:
     async def _step(self, call: Call) -> None:
         live, taken = self._live, self._conversation.steps
         self._refusal, self._unreadable = "", False
+        if self._unanswered:  # to go on without that work would count an outage against the model
+            raise next(iter(self._unanswered.values()))
         if taken == self._checked_at and not self._rebuilt:
             await self._check_files()
         if taken < len(self._steps):
@@ -200,7 +205,13 @@ class _Run:
                 self._busy += 1
         self._count_auxiliary()
         asking.check_spending(self._live)
-        await self.recorder.record_auxiliary(call, purpose, await self.recorder.pass_on(call))
+        relayed = await self.recorder.pass_on(call)
+        await self.recorder.record_auxiliary(call, purpose, relayed)
+        if purpose in ("subagent", "compaction"):
+            conversation, error = (purpose, opening_of(call.said)), relayed.error
+            self._unanswered.pop(conversation, None)
+            if error and error.fault not in ("context", "request") and not call.hung_up:
+                self._unanswered[conversation] = error
 
     def _count_auxiliary(self) -> None:
         """Count a call that is not a step against the budget, so that those are bounded too."""
