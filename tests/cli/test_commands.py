@@ -275,3 +275,12 @@ def test_doctor_names_each_plug_in_that_fails_to_load(tmp_path):
     broken = [one for one in json.loads(result.stdout) if one["area"] == "plug-ins"]
     assert (result.returncode, [one["name"] for one in broken]) == (1, groups)
     assert all("not_installed" in one["note"] and "odd-package" in one["note"] for one in broken)
+
+
+@pytest.mark.parametrize(
+    "command", [("report", "-o"), ("study", "framing", "--model", "sim/noisy", "--report")]
+)
+def test_a_report_is_not_written_under_a_pictures_name(calibtui, command):
+    result = calibtui(*command, "paper.PDF")
+    assert result.exit_code == 2 and "End its name in .html" in complaint(result)
+    assert not Path("paper.PDF").exists()

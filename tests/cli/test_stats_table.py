@@ -21,7 +21,7 @@ def test_intervals_the_floors_percentile_and_forced_numbers_are_shown(tmp_path):
 
     shown = calibtui("stats")
     lines = [line.split() for line in shown.splitlines()]
-    assert "95th" in lines[0] and lines[2][0] == "40–60%"
+    assert "noise" in lines[0] and lines[2][0] == "40–60%"
     apart = {line[2]: line[8] for line in lines if line[:1] == ["m"] and line[2].endswith("forced")}
     assert apart == {"forced": "+50", "unforced": "0"}
     assert "No verdict on bias, since overconfidence is +20 with the forced numbers" in shown

@@ -191,7 +191,7 @@ class Lab:
                 return Measurement((), estimate)
             await self._run(plan)
             if file and name:
-                file.save(await lab.analysis.chart(name))
+                await lab.analysis.chart(name, file)
             records = plan.records() if isinstance(plan, ForkPlan) else await plan.records()
             finding = plan.finding() if isinstance(plan, LocatePlan) else None
             return _whole(plan, Measurement(results.chances_of(records), estimate, finding))
@@ -260,10 +260,7 @@ class Lab:
 
         async def work(lab: engine.Lab) -> Answer:
             file = figure_file(lab, options.get("figure"), bare, size)
-            found = await lab.analysis.chart(_id_of(episode))
-            if file:
-                file.save(found)
-            return Answer(found)
+            return Answer(await lab.analysis.chart(_id_of(episode), file))
 
         return self._call(work)
 

@@ -23,13 +23,11 @@ EXIT_ERROR, EXIT_USAGE, EXIT_INTERRUPTED = 1, 2, 130
 _UNWRAPPED = 10_000
 
 
-class _Positive(click.ParamType):
+class _Positive(click.types.IntParamType):
     """A count. Unlike click's IntRange, it adds no "[x>=1]" to the help."""
 
-    name = "integer"
-
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
-        number: int = click.INT(value, param, ctx)
+        number: int = super().convert(value, param, ctx)
         if number < 1:
             self.fail(f"Give 1 or more, not {number}.", param, ctx)
         return number

@@ -86,10 +86,12 @@ def results(
         _print_answers(view.comparison_answers(found))
         if left_out := view.left_out_reading(found):
             print(left_out)
-    if not (found.baselines or found.onlookers or found.levels):
+    if not common.with_lab(lambda lab: lab.people.everyone()):
+        _note_nobody()
+    elif not (found.baselines or found.onlookers or found.levels):
         common.note(
-            "Nothing to compare yet. For people's own figures, run `calibtui stats --origin "
-            "human`. To compare them with a model, give it the same tasks and phases with "
+            "Nothing to compare yet. For people's own figures, run `calibtui stats --participant "
+            "'human/*'`. To compare them with a model, give it the same tasks and phases with "
             "`calibtui run`."
         )
 

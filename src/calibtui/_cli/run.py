@@ -218,7 +218,7 @@ def fork(
         if isinstance(plan, LocatePlan) and not as_json and (lost := plan.finding()["lost"]):
             await print_changes(lab, plan.measurement.events, lost["first"], lost["last"])
         if file:
-            file.save(await lab.analysis.chart(episode_id))
+            await lab.analysis.chart(episode_id, file)
             common.note(f"Wrote {file.path}.")
         return status
 
@@ -284,10 +284,9 @@ def chart(episode_id: str, figure: str | None, bare: bool, size: str | None) -> 
     from calibtui._cli.answers import print_answer
 
     async def work(lab: Lab) -> None:
-        file, found = figure_file(lab, figure, bare, size), await lab.analysis.chart(episode_id)
-        print_answer(found)
+        file = figure_file(lab, figure, bare, size)
+        print_answer(await lab.analysis.chart(episode_id, file))
         if file:
-            file.save(found)
             common.note(f"Wrote {file.path}.")
 
     common.with_lab(work)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from calibtui._cli import common
+from calibtui._core.machine import is_loopback
 
 if TYPE_CHECKING:
     from calibtui._lab.lab import Lab
@@ -44,7 +45,6 @@ _EXPOSED = (
 def serve(protocol: str, host: str, port: int, participants: int) -> None:
     """Run a study with people in their browsers, until ctrl+c. Starting it again resumes."""
     from calibtui._lab.people import choose_study
-    from calibtui._web.serving import is_loopback
     from calibtui._web.study import serving_study
 
     study = choose_study(protocol)

@@ -36,6 +36,7 @@ _MOST_READINGS = 6
 def stats(plot: bool, as_json: bool, **options: Any) -> None:
     """Print each participant's accuracy, overconfidence, Brier score, ECE and AUROC."""
     from calibtui._core.text import counted, printable
+    from calibtui._forecasts.groups import ON_REQUEST
     from calibtui._forecasts.levels import levels_note
 
     found = common.with_lab(lambda lab: lab.analysis.stats(**options))
@@ -64,8 +65,8 @@ def stats(plot: bool, as_json: bool, **options: Any) -> None:
         by = ",".join([*found.by, "condition"])
         common.note(f"Conditions are pooled. Add --by {by} to see each one.")
     for label, count in found.matching.set_aside(found.include).items():
-        hidden = counted(count, "forecast is", "forecasts are")
-        common.note(f"{hidden} not shown without --include {label}.")
+        hidden = f"{counted(count, 'forecast')} {ON_REQUEST[label]}"
+        common.note(f"Not shown: {hidden}. Add --include {label} to see them.")
 
 
 def _print_tables(found: list[Group]) -> None:
@@ -92,8 +93,8 @@ def _print_readings(found: list[Group]) -> None:
             common.console().print(f"{title_of(group.keys)}. {' '.join(notes)}")
     key = [
         "Under each figure is its 95% interval.",
-        "Luck alone gives a calibrated forecaster an ECE of “floor” on average, and one above "
-        "“95th” one time in twenty." * any(group.summary.ece is not None for group in found),
+        "By luck alone, a calibrated forecaster's ECE can reach “noise”, and passes it one time in "
+        "twenty." * any(group.summary.ece is not None for group in found),
         MIDS_WEIGH_ALIKE
         * any(
             group.summary.forecasts > group.summary.n and group.keys["phase"] == "mid"

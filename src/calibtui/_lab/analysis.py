@@ -27,7 +27,7 @@ from calibtui._forecasts.frame import Frame, Part
 from calibtui._forecasts.groups import DEFAULT_KEYS, KEYS, ON_REQUEST, Group, Names, parse_names
 from calibtui._forecasts.levels import levels_note
 from calibtui._forecasts.loading import load_frame
-from calibtui._lab.figures import FigureFile, FileName, figure_file, output_path
+from calibtui._lab.figures import FigureFile, FileName, figure_file, report_file
 from calibtui._stats.intervals import FEWEST_TASKS
 from calibtui._store.freezes import SHOWN_DIGITS
 from calibtui._store.games import FinishedGame, finished_contracts, in_series
@@ -119,22 +119,22 @@ class Analysis:
         file, query = figure_file(self._lab, figure, bare, size), await self.query(**options)
         return (query.published(chosen, one, file) for one in panels)
 
-    async def chart(self, episode: str) -> Answer:
-        """Chart one episode's stated and measured chance, with any other estimators."""
+    async def chart(self, episode: str, file: FigureFile | None = None) -> Answer:
+        """Chart one episode's stated, estimated and measured chance, and perhaps save it."""
         from calibtui._analysis.views.episode_chance import episode_answer
         from calibtui._runs.measured_chance import tally
 
         found, events = await self._lab.episodes.load(episode)
         ended = await self._lab.episodes.continuations(found.id)
         measured = tally((child.fork_step, outcome) for child, outcome in ended)
-        return await asyncio.to_thread(episode_answer, found, events, measured)
+        answer = await asyncio.to_thread(episode_answer, found, events, measured)
+        if file:
+            file.save(answer)
+        return answer
 
     async def report(self, output: FileName, **options: Any) -> tuple[Query, Path]:
         """Check that a report can be written. `query.write_report(path)` then writes it."""
-        from calibtui._render.report import require_libraries
-
-        path = output_path(output, self._lab.path)
-        require_libraries()
+        path = report_file(self._lab, output)
         return await self.query(**options), path
 
     async def debriefs(
@@ -179,7 +179,6 @@ class Analysis:
         return await asyncio.to_thread(debrief_each, found)
 
     async def _one_game(self, game: str, model: str | None) -> Games:
-
         match = await self._lab.games.open(game)
         if model and model not in match.players:
             players = " and ".join(match.players)

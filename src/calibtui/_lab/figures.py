@@ -41,10 +41,25 @@ def figure_file(
         return None
     from calibtui._render import pictures
 
-    path = output_path(name, lab.path)
+    path = _output_path(name, lab.path)
     pictures.picture_format(path)
     pictures.require_matplotlib()
     return FigureFile(path, bare, None if size is None else _size(str(size)))
+
+
+def report_file(lab: Lab, name: FileName) -> Path:
+    """Check that a report can be written there."""
+    from calibtui._render.pictures import FORMATS
+    from calibtui._render.report import require_libraries
+
+    path = _output_path(name, lab.path)
+    if path.suffix.lower().removeprefix(".") in FORMATS:
+        raise InputError(
+            f"A report is a web page, so it cannot be {path.name}",
+            "End its name in .html. A browser can print it as a PDF, and --figure saves one chart.",
+        )
+    require_libraries()
+    return path
 
 
 def _size(typed: str) -> Size:
@@ -58,7 +73,7 @@ def _size(typed: str) -> Size:
     )
 
 
-def output_path(name: FileName, database: Path) -> Path:
+def _output_path(name: FileName, database: Path) -> Path:
     """Check that a figure or a report can be written there, and would not replace the database."""
     from calibtui._render.pictures import check_destination
 

@@ -80,7 +80,7 @@ class Games:
     ) -> GamePlan:
         """Plan games for a model. With `balanced`, `games` may be "all": one for each pattern."""
         if solve and not balanced:
-            raise InputError("Only a balanced game needs a solving pass", "Add --balanced.")
+            raise InputError("--solve prepares the tasks of a balanced game", "Add --balanced.")
         if opponent_url and not opponent:
             raise InputError("--opponent-url has no opponent", "Name one with --opponent.")
         for name in filter(None, (model, opponent)):

@@ -27,6 +27,7 @@ from calibtui._experiments.studies.preflight import plan_lines, preflight, refus
 from calibtui._experiments.studies.progress import StudyProgress, read_progress
 from calibtui._experiments.studies.run import StudyRun
 from calibtui._experiments.studies.writing import add_prediction, check_prediction
+from calibtui._lab.figures import report_file
 from calibtui._lab.plan import Listener, MaxCost, Plan, chosen_limit
 from calibtui._store import studies
 from calibtui._store.predictions import Prediction
@@ -244,13 +245,9 @@ class Studies:
 
     def report_path(self, name: str | os.PathLike[str], design: Design) -> Path:
         """Check, before the study runs, that its report can be written there."""
-        from calibtui._lab.figures import output_path
-        from calibtui._render.report import require_libraries
-
-        path = output_path(name, self._lab.path)
+        path = report_file(self._lab, name)
         if design.file and path.resolve() == design.file.resolve():
             raise InputError(f"{path} is the study's own file", "Choose another name.")
-        require_libraries()
         return path
 
     async def write_report(self, design: Design, path: Path) -> None:
