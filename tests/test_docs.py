@@ -17,9 +17,9 @@ from calibtui._cli.main import main
 
 README = ROOT / "README.md"
 MANUAL = sorted(ROOT.glob("docs/**/*.md"))
-# These need a key, a download, a cluster, a terminal or the reader's files, so are only parsed.
+# These need a key, a download, a cluster, a terminal, people or your files, so are only parsed.
 CANNOT_RUN = re.compile(
-    r"^(human|import|serve) |--cluster|--original|--provider|anthropic/claude|local/"
+    r"^(human|import|serve) |--cluster|--original|--provider|anthropic/claude|local/|human/"
     r"|humaneval|mbpp|bigcodebench|slopcode|verified"
 )
 SMALLER = {"study contracts": "--repeats 2", "study true-chance": "--limit 1 --rollouts 1"}
