@@ -16,6 +16,7 @@ from calibtui._cli import trust
 from calibtui._core.visibility import EstimatorView
 from calibtui._estimators.agreement import agreement, work_of
 from calibtui._estimators.fitted import Example, fitted_chances
+from calibtui._estimators.named import beside
 
 # It can do the sums, so it knows at POST what the grader will say.
 CHECKER = """import re
@@ -289,3 +290,15 @@ def test_a_tables_estimators_are_never_pooled():
     cli("import", "t.csv")
     assert counts() == {"verbal": 4, "probe": 4}
     assert rows("a.db", "SELECT count(*) FROM episodes") == [(4,)]
+
+
+@pytest.mark.parametrize(
+    "written, found",
+    [
+        ("../ask.txt:local//models/small", "/lab/ask.txt:local//models/small"),
+        ("./mine.py:check", "/lab/study/mine.py:check"),
+        ("observer:local/./small", "observer:local/./small"),
+    ],
+)
+def test_only_the_path_in_a_studys_estimator_is_made_absolute(written, found):
+    assert beside(Path("/lab/study"), written) == found

@@ -58,9 +58,12 @@ def is_code(written: str) -> bool:
 
 def beside(folder: Path, written: str) -> str:
     """Make the path in an estimator's name absolute, if it has one."""
-    has_path = _TEMPLATE.fullmatch(written) or written.rpartition(":")[0].endswith(".py")
-    path = folder.absolute() / os.path.expanduser(written)  # noqa: PTH111
-    return os.path.normpath(path) if has_path else written
+    template = _TEMPLATE.fullmatch(written)
+    path = template[1] if template else written.rpartition(":")[0]
+    if not (template or path.endswith(".py")):
+        return written
+    absolute = os.path.normpath(folder.absolute() / os.path.expanduser(path))  # noqa: PTH111
+    return absolute + written.removeprefix(path)
 
 
 def find_estimators(names: Iterable[str]) -> list[NamedEstimator]:
