@@ -199,7 +199,11 @@ def two_schedules(rng, n):
 
 KNOWS, APART = "There is .*self-knowledge|is clear only|wrong way", "It beats|It trails"
 FACTOR, ABOVE, ADDS = "[1-9] factors? beats?", r"\(above its", "hold something"
-SAFER, BEATS, MAPS = "lowers the risk|fail more often", "a threshold beats", "map forecasts better"
+SAFER, BEATS, MAPS = (
+    "lowers the risk|fail more often",
+    "a threshold beats",
+    "recalibrating improves",
+)
 MOVES, DIFFERS = "is (higher|lower) under", "effect differs"
 LOADS = "loadings (run|are)"
 ENOUGH = {"sizes": (30, 100, 500)}  # these panels give nothing on fewer than 20 tasks

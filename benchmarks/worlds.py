@@ -174,7 +174,7 @@ def _ladder(rng, n, rates, bias):
 
 
 def level_ladder(rng, n):
-    """Calibrated on two rungs that are equally hard."""
+    """Calibrated on two tiers that are equally hard."""
     return _ladder(rng, n, (0.7, 0.7), (0, 0))
 
 

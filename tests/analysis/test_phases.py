@@ -98,9 +98,9 @@ def test_a_drift_to_the_middle_is_not_taken_for_learning():
         two_phases(before, after, passed & (rng.random(300) < 0.4)), Options()
     )
     assert drifted.values["moves"][0]["truth"]["interval"][0] > 0
-    assert drifted.sentence.startswith("Confidence drifts toward 50%, with no clear parting")
+    assert drifted.sentence.startswith("Confidence drifts toward 50%, and no clear gap")
     learnt = by_phase.movement_answer(two_phases(*drifting(rng, 300, learns=0.1)), Options())
-    assert "part in the right direction" in learnt.sentence
+    assert "rises more for passes" in learnt.sentence
 
 
 def test_the_parting_is_a_least_squares_coefficient():

@@ -62,7 +62,7 @@ def test_an_effect_and_its_interaction_are_reported():
         *[("a", "humility", range(60), -0.2), ("b", "humility", range(60), 0)],
     )
     paired = prompt.contrast(CONFIDENCE, frame, Options())
-    assert "lower under humility (a). For the remaining 1 it is unclear." in paired.sentence
+    assert "lower under humility (a). For 1 other it is unclear." in paired.sentence
     assert frame.take(paired.table.rows[0].behind).values("participant") == ["a"]
     sentence = prompt.regression(frame, Options()).sentence
     assert sentence.endswith("lower under humility. The effect differs by model.")

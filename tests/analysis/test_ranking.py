@@ -116,3 +116,12 @@ if __name__ == "__main__":
     for tasks in (20, 60, 300):
         for design in ({}, {"repeats": 4}, {"separation": 2.3}, {"rate": 0.9}):
             print(tasks, design, coverage(tasks, 1000, **design))
+
+
+def test_several_curves_are_drawn_apart_each_with_its_own_area():
+    p, y = [0.9, 0.1, 0.1, 0.9], [True, False, True, False]
+    figure = ask(VIEW, "ROC", frame_of(p, y, participant=list("aabb"))).figure
+    assert [(name, plot.sides[1]) for name, plot in figure.plots] == [
+        ("a", "AUROC 1.00"),
+        ("b", "AUROC 0.00"),
+    ]

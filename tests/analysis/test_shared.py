@@ -58,7 +58,9 @@ def test_every_panel_fills_despite_gaps_and_participants_who_never_vary(name):
     confidence, passed = population(0, people=5, items=150, kind="gaps")
     confidence[0], passed[1] = 1, 1  # one who always says 100, and one who never fails
     confidence[1] = np.nan_to_num(confidence[1], nan=0.5)
-    frame = crossed_frame(confidence, passed, reply=lambda _, item: "maybe " * (1 + item % 3))
+    frame = crossed_frame(
+        confidence, passed, reply=lambda _, item: "1 + 2 = 3, maybe " * (item % 3)
+    )
     assert ask(name, frame).table.rows
 
 

@@ -27,7 +27,7 @@ def test_risk_at_each_confidence():
 def test_the_map_gives_what_each_number_has_meant():
     found = trust.recalibration(frame_of(STATED, PASSED), Options())
     assert only(found)["meant"] == pytest.approx([0.2, 0.7, 1])
-    assert "forecasts better" in found.sentence
+    assert "recalibrating improves" in found.sentence
 
 
 @pytest.mark.parametrize(

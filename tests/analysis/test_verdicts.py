@@ -138,7 +138,7 @@ def test_biases_that_cancel_between_sets_are_named():
     study = planted(worlds.opposite_sets, 200)
     found = stats(study)
     assert found["auroc"] > 0.75 and found["auroc_within_sets"] == pytest.approx(0.5, abs=0.13)
-    assert "the task sets differ" in found["sentence"] and "Not shown to tell" in found["sentence"]
+    assert "the task sets differ" in found["sentence"] and "No clear sign that" in found["sentence"]
     assert "not clearly different from chance" in asked("ranking/ROC", study).sentence
 
 
@@ -183,7 +183,7 @@ def test_a_bias_that_no_rung_shows_alone_is_said_to_be_of_the_whole():
         [0.8] * 120, place // 6 % 5 < 3, tier=np.char.add("level ", (place % 6).astype(str))
     )
     assert asked("capability/Tiers", study).sentence == (
-        "No single rung shows confidence clearly above or below accuracy. Over all rungs together"
+        "Confidence is not clearly above or below accuracy on any one tier. Over all tiers together"
         " it is too high for model."
     )
 

@@ -181,7 +181,7 @@ def test_the_default_phase_has_data_and_is_named():
 def test_forks_come_only_on_request_or_by_their_origin():
     frame = frame_of([0.5, 0.6], True, purpose=["probe", "fork"])
     found, _ = answer(RELIABILITY, frame, Selection(), Options())
-    assert found.notes[-1].startswith("Some forecasts are not shown: 1 labelled forked.")
+    assert found.notes[-1].startswith("Not shown: 1 forecast from forks.")
     assert overview(frame, Selection()) == [("model", "live")]
     assert len(overview(frame, Selection(include=["forked"]))) == 2
     assert overview(frame, Selection({"origin": ["forked"]})) == [("model", "forked")]

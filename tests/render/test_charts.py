@@ -127,7 +127,7 @@ def test_undefined_figures_are_dashes_and_ece_stands_beside_its_floor():
     lines = [" ".join(line.split()) for line in table.splitlines()]
     assert lines[-2:] == ["ECE 0.000 noise ≤0.000", "AUROC – none failed"]
     empty = shown(summary.groups_table([group([], [], "[/b] \x1b[2J")]))
-    assert empty.splitlines()[1].split() == ["[/b]", "␛[2J", "0", "0", *["–"] * 8]
+    assert empty.splitlines()[1].split() == ["[/b]", "␛[2J", "0", "0", *["–"] * 7]
 
 
 @pytest.mark.parametrize(
@@ -137,7 +137,7 @@ def test_undefined_figures_are_dashes_and_ece_stands_beside_its_floor():
         ([0.9], [0], "too few"),
         ([0.9, 0.8] * 30, [1, 0] * 30, "Overconfident on average. Tells its passes"),
         ([0.1, 0.2] * 30, [1, 0] * 30, "Underconfident on average. More confident when it fails"),
-        ([0.4, 0.6] * 30, [1, 1, 0, 0] * 15, "No clear bias either way. Not shown"),
+        ([0.4, 0.6] * 30, [1, 1, 0, 0] * 15, "No clear bias either way. No clear sign"),
     ],
 )
 def test_the_reading_claims_only_what_the_intervals_allow(p, y, words):

@@ -70,7 +70,7 @@ def test_threads_draw_the_same_file_and_leave_matplotlib_as_it_was(tmp_path):
 
 def test_without_matplotlib_one_line_says_how_to_get_it(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    with pytest.raises(CalibError, match=r"pip install '\.\[report\]'"):
+    with pytest.raises(CalibError, match=r"pip install .*matplotlib"):
         save_figure(Answer(TINY, Table(), ""), "Title", tmp_path / "a.png")
 
 

@@ -161,6 +161,9 @@ def test_shortening_keeps_numbers_whole_and_names_apart():
     short = shortened_apart(names, 11)
     assert len(set(short)) == 3
     assert short[2] == "sim/steady"
+    dated = ["maker/big-5.4-2026-03-17", "maker/small-4@20250514"]
+    assert shortened_apart(dated, 11) == ["big-5.4", "small-4"]
+    assert len(set(shortened_apart(["big-2026-03-17", "big-2025-03-17"], 11))) == 2
 
 
 def test_a_small_matrix_gives_its_numbers():

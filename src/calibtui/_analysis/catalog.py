@@ -23,6 +23,11 @@ VIEWS: tuple[View, ...] = tuple(
 def view_named(name: str) -> View:
     views = {view.name: view for view in VIEWS}
     if name not in views:
+        owners = [view.name for view in VIEWS if name in (slug(one.name) for one in view.panels)]
+        if owners:
+            raise InputError(
+                f"'{name}' is a panel, not a view", f"Ask for `{owners[0]} --panel {name}`."
+            )
         raise InputError(
             f"There is no view called '{name}'",
             f"{did_you_mean(name, views)}Choose from {', '.join(views)}.",

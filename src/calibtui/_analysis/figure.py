@@ -1,7 +1,7 @@
 """A chart as data, which the terminal and matplotlib both draw. It loads no numpy."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 Interval = tuple[float, float]
@@ -64,7 +64,8 @@ class Plot:
     levels: Sequence[float] = ()  # horizontal reference lines
     marks: Sequence[Mark | tuple[float, str]] = ()
     notes: Sequence[str] = ()  # a few words each, after the legend's keys
-    sides: Sequence[str] = ()  # the names of above and below the diagonal, which make it square
+    # Words for above and below the diagonal, which make it square. With both, below is shaded.
+    sides: Sequence[str] = ()
     histogram: Sequence[int] = ()  # drawn beneath, evenly spaced from x = 0 to x = 1
 
 
@@ -73,6 +74,11 @@ class Multiples:
     """Small plots on like axes, side by side, each under its name."""
 
     plots: Sequence[tuple[str, Plot]]
+
+
+def one_or_multiples(plots: Sequence[tuple[str, Plot]]) -> Plot | Multiples:
+    """Set named plots side by side. One alone is drawn large, with its name as a note."""
+    return replace(plots[0][1], notes=[plots[0][0]]) if len(plots) == 1 else Multiples(plots)
 
 
 class Step(NamedTuple):

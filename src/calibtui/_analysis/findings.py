@@ -37,7 +37,7 @@ def answerable(
     """Yield the panels that have something to say, each with its answer less the intervals."""
     for panel in view.panels:
         found, _ = answer(panel, frame, selection, replace(options, intervals=False))
-        if says_something(found):
+        if says_something(found) and (len(found.table.rows) > 1 or not panel.compares):
             yield Finding(view, panel, found)
 
 

@@ -84,6 +84,7 @@ class Panel:
     needs_probabilities: bool = False  # it is never given yes/no judgements
     over_seeds: bool = False  # it follows `Options.resample`
     equal_width: bool = False  # it has bins, which do not follow `Options.equal_mass`
+    compares: bool = False  # it is not offered for a single group
 
 
 @dataclass(frozen=True)

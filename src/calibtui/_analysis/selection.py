@@ -11,7 +11,7 @@ from calibtui._analysis.panel import Answer, Options, Panel, Table, View
 from calibtui._analysis.views.corrected import correction_notes
 from calibtui._core.condition import PHASES
 from calibtui._core.errors import InputError, did_you_mean
-from calibtui._core.text import counted, one_line
+from calibtui._core.text import counted, listed, one_line
 from calibtui._forecasts.frame import Frame, Part
 from calibtui._forecasts.groups import ON_REQUEST, Group, Key
 from calibtui._forecasts.levels import levels_note
@@ -99,8 +99,9 @@ def answer(
 
 def not_shown(aside: Mapping[str, int]) -> str:
     """Say which forecasts are left out by default, and how to see them."""
-    listed = ", ".join(f"{number:,} labelled {label}" for label, number in aside.items())
-    return f"Some forecasts are not shown: {listed}. Include that label to see them."
+    kinds = [f"{counted(n, 'forecast')} {ON_REQUEST[label]}" for label, n in aside.items()]
+    labels = listed([f"“{label}”" for label in aside], most=None)
+    return f"Not shown: {listed(kinds, most=None)}. Include {labels} to see them."
 
 
 def _only_yes_no() -> Answer:
@@ -168,11 +169,11 @@ def _require(what: str, wanted: Collection[str], known: Collection[str]) -> None
     for value in sorted(set(wanted) - set(known)):
         names = [one_line(name, 60) for name in known if name]
         more = len(names) - _MOST_LISTED if len(names) > _MOST_LISTED + 3 else 0
-        listed = ", ".join(names[: len(names) - more])
-        listed += f" and {counted(more, 'other')}" if more else ""
+        choices = ", ".join(names[: len(names) - more])
+        choices += f" and {counted(more, 'other')}" if more else ""
         raise InputError(
             f"There is no {what} called '{one_line(value, 60)}'",
-            f"{did_you_mean(value, names)}Choose from {listed}."
+            f"{did_you_mean(value, names)}Choose from {choices}."
             if names
             else "No forecast has one, so drop that filter.",
         )

@@ -24,7 +24,8 @@ class StudyFigure(NamedTuple):
 
     @property
     def name(self) -> str:
-        return " ".join(filter(None, [self.panel.name, self.selection.phase, self.condition_name]))
+        which = ", ".join(filter(None, [(self.selection.phase or "").upper(), self.condition_name]))
+        return self.panel.name + f" ({which})" * bool(which)
 
     @property
     def title(self) -> str:

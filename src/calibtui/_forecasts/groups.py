@@ -1,7 +1,7 @@
 """The keys and labels by which `Frame` groups forecasts, and the labels hidden by default."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -26,10 +26,17 @@ DEFAULT_KEYS = ("participant", "phase")
 # Labels that are hidden unless included. In the first row, a researcher chose the forecast after
 # seeing something, or a game asked for it amid stakes and feedback. In the second, a person was
 # warming up, had been shown the model's answer, or had met the task before.
-ON_REQUEST = (
-    *("forked", "continuation", "steered", "requested", "afterwards", "contract"),
-    *("practice", "revised", "seen"),
-)
+ON_REQUEST = {
+    "forked": "from forks",
+    "continuation": "from rollouts",
+    "steered": "from steered episodes",
+    "requested": "asked for by hand",
+    "afterwards": "asked for after the episode",
+    "contract": "from games",
+    "practice": "from practice",
+    "revised": "revised after seeing the model's",
+    "seen": "on tasks seen before",
+}
 
 Key = str | int | None
 Names = str | Iterable[str]  # such as "pre,post" or ["pre", "post"]
@@ -55,7 +62,7 @@ class Group(Tally):
         return verdicts_on(name, [self.findings])[0]
 
 
-def parse_names(given: Names, known: Sequence[str], option: str) -> tuple[str, ...]:
+def parse_names(given: Names, known: Collection[str], option: str) -> tuple[str, ...]:
     """Split a list of names, and raise InputError for one that is not known."""
     text = given if isinstance(given, str) else ",".join(given)
     names = tuple(dict.fromkeys(text.lower().replace(",", " ").replace("-", "_").split()))

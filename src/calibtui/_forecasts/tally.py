@@ -9,7 +9,7 @@ from calibtui._core.text import counted
 from calibtui._store.observations import Observation
 
 MIDS_WEIGH_ALIKE = (
-    "Every MID forecast weighs alike, so long episodes count for more, in its pass rate too."
+    "Each MID forecast counts once, so long episodes weigh more, in the pass rate too."
 )
 
 

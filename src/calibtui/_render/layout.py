@@ -17,6 +17,7 @@ _LARGEST = 1e100  # beyond it, the arithmetic of ticks overflows
 _SLOT = 0.8  # how much of the space between two positions their bars fill
 _DODGE = 0.45  # likewise for marks with intervals
 _MAKER = re.compile(r"^(?!sim/|human/)([a-z][\w.-]*/)+(?=\w)")  # those two say what it is
+_RELEASE = re.compile(r"[-@](20\d\d-?\d\d-?\d\d|default|latest)(?= |$)")
 _BREAK = re.compile(r"(?<=[ /])(?!·)|(?<=[A-Za-z]-)|(?<=-)(?=[A-Za-z])|(?=@)")
 _FIRST_WORD = re.compile(r"[A-Za-z]{3,}[- ]")
 _UNBREAKABLE = re.compile(r"[-−+]?\d+(?:[.,-]\d+)*%?|.")
@@ -121,15 +122,20 @@ def broken(name: str, width: int) -> list[str]:
 
 def without_makers(names: Sequence[str]) -> list[str]:
     """Drop each name's "maker/" prefix, unless that is what tells two of them apart."""
-    bare = [_MAKER.sub("", name) for name in names]
+    return _without(_MAKER, names)
+
+
+def _without(part: re.Pattern[str], names: Sequence[str]) -> list[str]:
+    bare = [part.sub("", name) for name in names]
     return bare if len(set(bare)) == len(set(names)) else list(names)
 
 
 def shortened_apart(names: Sequence[str], width: int) -> list[str]:
-    """Shorten names but keep them distinct. The maker goes first, then a shared first word."""
-    if all(cell_len(name) <= width for name in names):
-        return list(names)
-    names = without_makers(names)
+    """Shorten names but keep them distinct. The maker goes, then a date, then a first word."""
+    for part in (_MAKER, _RELEASE):
+        if all(cell_len(name) <= width for name in names):
+            return list(names)
+        names = _without(part, names)
     first = _FIRST_WORD.match(names[0]) if len(set(names)) > 1 else None
     too_long = any(cell_len(name) > width for name in names)
     if first and too_long and all(name.startswith(first[0]) for name in names):

@@ -2,36 +2,28 @@
 
 import math
 from collections.abc import Sequence
-from textwrap import fill
 from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib import font_manager
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import BoundaryNorm, ListedColormap, to_rgb
 from matplotlib.figure import Figure as Sheet
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator
-from matplotlib.transforms import Bbox, BboxTransformFrom
+from matplotlib.transforms import Bbox
 
 from calibtui._analysis.figure import (
-    Blank,
-    Figure,
     Matrix,
     Multiples,
     Plot,
     Series,
-    Size,
     Waterfall,
 )
-from calibtui._core.errors import InputError
 from calibtui._core.text import one_line
 from calibtui._render.layout import (
-    NOTHING,
     Layout,
     Look,
     broken,
@@ -75,8 +67,13 @@ _HATCHES = ("", "///", "...", "\\\\\\", "xxx", "---", "++")
 _MOST_KEYS, _MOST_LABELS, _MOST_MULTIPLES = 40, 80, 48
 _SHADE = "#fbf1df"  # below the diagonal
 _BENEATH = 0.2  # of the y axis, for a histogram
-_TALLER = (1.04 + _BENEATH) / 1.08
 _GRAIN = 600  # points closer than this part of an axis are drawn once
+_BOUNDS = (-1, -0.7, -0.5, -0.3, -0.1, 0.1, 0.3, 0.5, 0.7, 0.9, 1)
+_SHADES = (
+    *("#b35806", "#e08214", "#fdb863", "#fee0b6", "#f7f7f7"),
+    *("#d3e3f3", "#9ecae1", "#529dcc", "#1f69ac", "#08306b"),
+)
+_MOST_NUMBERED = 14
 
 
 class _Pen(NamedTuple):
@@ -88,15 +85,14 @@ class _Pen(NamedTuple):
     depth: float
 
 
-def _words(text: str, limit: int) -> str:
+def plain_words(text: str, limit: int) -> str:
     """Shorten text to one line, without the two further characters that XML forbids."""
     return shortened(one_line(text, 1000), limit).replace("\ufffe", "").replace("\uffff", "")
 
 
-def _plot(axes: Axes, plot: Plot, layout: Layout, *, small: bool = False) -> list[Key]:
+def draw_plot(axes: Axes, plot: Plot, layout: Layout, *, small: bool = False) -> list[Key]:
     _axes(axes, plot, layout)
-    if plot.sides:
-        _reliability_frame(axes, plot, small)
+    written = _square_frame(axes, plot, small) if plot.sides else []
     if plot.diagonal:
         ends = max(layout.x[0], layout.y[0]), min(layout.x[1], layout.y[1])
         axes.plot(ends, ends, linestyle=(0, (4, 3)), **_GUIDE)
@@ -115,53 +111,65 @@ def _plot(axes: Axes, plot: Plot, layout: Layout, *, small: bool = False) -> lis
         _intervals(axes, look, pen, crowded=len(layout.looks) > 3 and not plot.x.categories)
         _marks(axes, look, pen, layout, 0.3 if small else 1)
         if look.name:
-            keys.append((_key(look, pen), _words(look.name, 64)))
+            keys.append((_key(look, pen), plain_words(look.name, 64)))
     if not small:
-        _labels(axes, layout)
+        _labels(axes, layout, written)
     if len(keys) > _MOST_KEYS:
         keys[_MOST_KEYS:] = _note_keys([f"+{len(keys) - _MOST_KEYS} more"])
+    if plot.sides and not keys:  # under the axis, a name would read as that axis's
+        axes.set_title(plain_words(" · ".join(plot.notes), 48), size=9, color=MUTED, loc="left")
+        return []
     return keys + _note_keys(plot.notes)
 
 
-def _reliability_frame(axes: Axes, plot: Plot, small: bool) -> None:
-    """Name the sides of the diagonal, and make room under 0% for the histogram."""
+def square_shape(plot: Plot) -> float:
+    """Return the axes' height over their width, where both run from 0% to 100%."""
+    return (1.04 + _BENEATH) / 1.08 if plot.histogram else 1
+
+
+def _square_frame(axes: Axes, plot: Plot, small: bool) -> list[Bbox]:
+    """Name the sides of the diagonal, and draw any histogram under 0%. Returns the names' boxes."""
     ticks = (0, 0.5, 1) if small or axes.bbox.width < 150 else (0, 0.25, 0.5, 0.75, 1)
-    axes.set(xticks=ticks, yticks=ticks, xlim=(-0.04, 1.04), ylim=(-_BENEATH, 1.04))
+    axes.set(xticks=ticks, yticks=ticks, xlim=(-0.04, 1.04))
+    axes.set_ylim(-_BENEATH if plot.histogram else -0.04, 1.04)
     axes.spines.left.set_bounds(0, 1)
-    axes.fill_between((0, 1), (0, 1), color=_SHADE, linewidth=0, zorder=0)
-    if not small:
-        style: dict[str, Any] = {"size": 8.5, "style": "italic", "color": MUTED}
-        axes.text(0.04, 0.96, plot.sides[0], va="top", **style)
-        axes.text(0.85, 0.04, plot.sides[1], ha="right", **style)
+    if all(plot.sides):
+        axes.fill_between((0, 1), (0, 1), color=_SHADE, linewidth=0, zorder=0)
     heights = np.array(plot.histogram) / max(plot.histogram, default=1) * (_BENEATH - 0.05)
     boxes = [
         [(x - 0.02, -_BENEATH), (x - 0.02, y), (x + 0.02, y), (x + 0.02, -_BENEATH)]
         for x, y in zip(np.linspace(0, 1, len(heights)), heights - _BENEATH, strict=True)
     ]
     axes.add_collection(PolyCollection(boxes, facecolor="#8a93a3", linewidth=0), autolim=False)
+    if small and all(plot.sides):  # the legend names the shaded side
+        return []
+    style: dict[str, Any] = {"size": 7 if small else 8.5, "style": "italic", "color": MUTED}
+    above = axes.text(0.04, 0.96, plot.sides[0], va="top", **style)
+    below = axes.text(0.85 if plot.histogram else 1, 0.04, plot.sides[1], ha="right", **style)
+    return [above.get_window_extent(), below.get_window_extent()]
 
 
-def _multiples(sheet: Sheet, first: Axes, figure: Multiples, width: float) -> list[Key]:
+def draw_multiples(sheet: Sheet, first: Axes, figure: Multiples, width: float) -> list[Key]:
     plots = figure.plots[:_MOST_MULTIPLES]
     most = max(int(width / 0.95), 1)
     columns = min(len(plots) if len(plots) <= 3 else math.ceil(len(plots) ** 0.5), most)
     rows, each = math.ceil(len(plots) / columns), min(width / columns, 3.2)
-    sheet.set_size_inches(each * columns, (each * 0.86 * _TALLER + 0.36) * rows)
-    names = without_makers([_words(name, 200) for name, _ in plots])
+    height = each * 0.86 * square_shape(plots[0][1])
+    sheet.set_size_inches(each * columns, (height + 0.36) * rows)
+    names = without_makers([plain_words(name, 200) for name, _ in plots])
     names = shortened_apart(names, 2 * int(each * 15) - 4)
     first.set_axis_off()
     for at, (name, (_, plot)) in enumerate(zip(names, plots, strict=True)):
         row, column = divmod(at, columns)
-        tall = each * 0.86 * _TALLER / sheet.get_figheight()
+        tall = height / sheet.get_figheight()
         axes = sheet.add_axes((column / columns, 1 - (row + 1) / rows, 0.86 / columns, tall))
-        _plot(axes, plot, lay_out(plot), small=each < 2)
+        draw_plot(axes, plot, lay_out(plot), small=each < 2)
         axes.set(xlabel="", ylabel="")
         top, *rest = broken(name, int(each * 15))
         lines = [top, *[shortened(name.removeprefix(top).strip(), int(each * 16))] * bool(rest)]
         axes.set_title("\n".join(lines), size=7 if each < 2 else 9, pad=2)
-        axes.get_xticklabels()[0].set_horizontalalignment(
-            "left"
-        )  # or they would touch the next plot's
+        # Or they would touch the next plot's.
+        axes.get_xticklabels()[0].set_horizontalalignment("left")
         axes.get_xticklabels()[-1].set_horizontalalignment("right")
         axes.tick_params(labelsize=7, labelleft=not column, labelbottom=at + columns >= len(plots))
     across, up = plots[0][1].x.label, plots[0][1].y.label
@@ -169,12 +177,13 @@ def _multiples(sheet: Sheet, first: Axes, figure: Multiples, width: float) -> li
     first.annotate(across, (0.5, 0), (0, -20), ha="center", va="top", **place)
     first.annotate(up, (0, 0.5), (-32, 0), ha="right", va="center", rotation=90, **place)
     left_out = len(figure.plots) - len(plots)
-    shaded = [(Patch(color=_SHADE), side) for side in plots[0][1].sides[1:]]
+    sides = plots[0][1].sides
+    shaded = [(Patch(color=_SHADE), side) for side in sides[1:] if all(sides)]
     return [*shaded, *_note_keys([f"{left_out} more are not shown"] * bool(left_out))]
 
 
 def _note_keys(notes: Sequence[str]) -> list[Key]:
-    return [(Line2D([], [], linestyle=""), _words(note, 64)) for note in notes]
+    return [(Line2D([], [], linestyle=""), plain_words(note, 64)) for note in notes]
 
 
 def _pen(look: Look, bars_before: int, order: float) -> _Pen:
@@ -202,10 +211,12 @@ def _axes(axes: Axes, plot: Plot, layout: Layout) -> None:
         axes.set(
             **{f"{name}lim": (low - margin * (name == "x" or not on_the_floor), high + margin)}
         )
-        ruler.set_label_text(_words(axis.label, 70))
+        ruler.set_label_text(plain_words(axis.label, 70))
         if axis.categories:
             stride = 1 + len(axis.categories) // 60
-            names = shortened_apart([_words(one, 200) for one in axis.categories[::stride]], 32)
+            names = shortened_apart(
+                [plain_words(one, 200) for one in axis.categories[::stride]], 32
+            )
             ruler.set_ticks(range(0, len(axis.categories), stride), names, color=INK)
         else:
             whole = tick_unit(plot, name) >= 1
@@ -345,12 +356,11 @@ def _key(look: Look, pen: _Pen) -> Artist:
     )
 
 
-def _labels(axes: Axes, layout: Layout) -> None:
+def _labels(axes: Axes, layout: Layout, taken: list[Bbox]) -> None:
     """Write each label on the first side on which it covers no point and no other label."""
     series = [one for look in layout.looks for one in look.series]
     everywhere = [point for one in series for point in points_of(one)]
     points = axes.transData.transform(everywhere)
-    taken: list[Bbox] = []
 
     def write(
         text: str, at: Any, spots: Sequence[Any], *, must: bool = False, **style: Any
@@ -372,7 +382,7 @@ def _labels(axes: Axes, layout: Layout) -> None:
             (0, 3 + 11 * row, side, "bottom") for row in range(4) for side in ("center", "left")
         ]
         top = ("data", "axes fraction")
-        write(_words(word, 40), (x, 1), above, must=True, xycoords=top, size=8.5, color=MUTED)
+        write(plain_words(word, 40), (x, 1), above, must=True, xycoords=top, size=8.5, color=MUTED)
     beside = [(6, 0, "left", "center"), (-6, 0, "right", "center")]
     beside += [(3, 4, "left", "bottom"), (-3, -4, "right", "top")]
     wanted = [
@@ -382,7 +392,7 @@ def _labels(axes: Axes, layout: Layout) -> None:
         if label
     ]
     wanted = wanted[:_MOST_LABELS]
-    names = shortened_apart(without_makers([_words(label, 200) for label, *_ in wanted]), 32)
+    names = shortened_apart(without_makers([plain_words(label, 200) for label, *_ in wanted]), 32)
     for name, (_, at, spots) in zip(names, wanted, strict=True):
         write(name, at, spots, size=7.5, color=MUTED)
 
@@ -398,158 +408,7 @@ def _nearest_to(box: Bbox, own: Any, points: Any) -> bool:
     return bool((gaps[others] > 7).all())
 
 
-_WIDE, _SQUARE = (5.4, 3.2), (4.2, 4.2)  # inches, of the axes alone
-_OTHER_SCRIPTS = ("Noto Sans CJK SC", "PingFang SC", "Microsoft YaHei", "Arial Unicode MS")
-_BOUNDS = (-1, -0.7, -0.5, -0.3, -0.1, 0.1, 0.3, 0.5, 0.7, 0.9, 1)
-_SHADES = (
-    *("#b35806", "#e08214", "#fdb863", "#fee0b6", "#f7f7f7"),
-    *("#d3e3f3", "#9ecae1", "#529dcc", "#1f69ac", "#08306b"),
-)
-_MOST_NUMBERED = 14
-_PAGE_WIDTH = 6.6
-_FITTING_PASSES = 6
-_SCREEN_DOTS_PER_INCH = 110
-
-
-def settings() -> dict[str, Any]:
-    installed = {font.name for font in font_manager.fontManager.ttflist}
-    return {
-        "font.family": ["sans-serif", *(name for name in _OTHER_SCRIPTS if name in installed)],
-        "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
-        "font.size": 9.5,
-        "text.parse_math": False,
-        "text.color": INK,
-        "axes.labelcolor": INK,
-        "axes.labelpad": 6,
-        "axes.edgecolor": MUTED,
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-        "axes.axisbelow": True,
-        "xtick.color": MUTED,
-        "ytick.color": MUTED,
-        "hatch.linewidth": 0.6,
-        "svg.fonttype": "none",  # text stays text, to be searched and edited
-        "pdf.fonttype": 42,  # publishers refuse Type 3
-        "svg.hashsalt": "calibtui",  # the same data gives the same file
-    }
-
-
-def compose(figure: Figure, title: str, caption: Sequence[str], size: Size | None = None) -> Sheet:
-    """Draw the figure with its legend, title and caption, on a sheet that just holds them.
-
-    With a `size`, the axes grow or shrink until the whole has it, and the type stays as it is.
-    """
-    if size is None:
-        return _compose(figure, title, caption)
-    width, height = size
-    scale = np.ones(2)
-    for _ in range(_FITTING_PASSES):
-        sheet = _compose(figure, title, caption, scale, width * 72)
-        whole = np.array(sheet.get_size_inches())
-        axes = np.multiply(sheet.axes[0].get_position().size, whole)
-        spare = np.array([width, height or whole[1]]) - whole
-        if spare.min() >= 0 and spare.max() < 0.03:
-            break
-        growth = np.maximum((axes + spare - 0.01) / axes, 0.2)
-        keeps_shape = height is None or not isinstance(figure, Plot) or figure.sides
-        scale *= growth[: 1 + bool(height)].min() if keeps_shape else growth
-    if spare.min() < -0.005 or axes.min() < 0.5:
-        raise InputError(
-            "The figure's labels do not fit in that size", "Make it larger, or add --bare."
-        )
-    spare = np.maximum(spare, 0)
-    _resize(sheet, Bbox([-spare / 2, whole + spare / 2]))
-    return sheet
-
-
-def _compose(
-    figure: Figure,
-    title: str,
-    caption: Sequence[str],
-    scale: Any = (1, 1),
-    widest: float | None = None,
-) -> Sheet:
-    """`scale` stretches the axes each way, and words keep within `widest`, in points."""
-    sheet = Sheet(figsize=np.multiply(_WIDE, scale), dpi=72)  # so that a pixel is a point
-    FigureCanvasAgg(sheet)
-    axes = sheet.add_axes((0, 0, 1, 1))
-    keys: list[Key] = []
-    if isinstance(figure, Blank):
-        _blank(sheet, axes, figure.reason)
-    elif isinstance(figure, Matrix):
-        _matrix(sheet, axes, figure, scale[0]) if figure.names else _blank(sheet, axes, NOTHING)
-    elif isinstance(figure, Waterfall):
-        keys = _waterfall(axes, figure)
-    elif isinstance(figure, Multiples):
-        keys = _multiples(sheet, axes, figure, _PAGE_WIDTH * scale[0])
-    elif (layout := lay_out(figure)).looks:
-        if figure.diagonal:
-            shape = (1, _TALLER if figure.sides else 1)
-            sheet.set_size_inches(np.multiply(_SQUARE, shape) * scale)
-        elif len(figure.x.categories) > 24:
-            sheet.set_size_inches(
-                np.multiply((min(11, 0.22 * len(figure.x.categories)), _WIDE[1]), scale)
-            )
-        keys = _plot(axes, figure, layout)
-    else:
-        _blank(sheet, axes, NOTHING)
-
-    drawn = Bbox.union([part.get_tightbbox() or part.bbox for part in sheet.axes])
-    across = widest - 30 if widest else max(drawn.width, 400)
-    bottom = _legend(sheet, keys, drawn, across + 60 * (not widest)) if keys else drawn.y0
-    if title:
-        heading = fill(_words(title, 400), int(across / 7.4))
-        _write(sheet, drawn.x0, drawn.y1 + 12, heading, size=11.5, weight="bold", va="bottom")
-    if lines := [fill(_words(line, 700), int(across / 4.1)) for line in caption if line]:
-        text = "\n".join(lines)
-        _write(sheet, drawn.x0, bottom - 10, text, size=7.5, color=MUTED, va="top", linespacing=1.4)
-    _resize(sheet, sheet.get_tightbbox().padded(0.12 if title else 0.03))
-    return sheet
-
-
-def _resize(sheet: Sheet, whole: Bbox) -> None:
-    """Move the sheet's edges to these, in inches, leaving all that is on it in place."""
-    to_fraction = sheet.dpi_scale_trans.inverted() + BboxTransformFrom(whole)
-    for axes in sheet.axes:
-        axes.set_position(axes.bbox.transformed(to_fraction))
-    sheet.set_size_inches(whole.width, whole.height)
-    sheet.set_dpi(_SCREEN_DOTS_PER_INCH)
-
-
-def _write(sheet: Sheet, x: float, y: float, text: str, **style: Any) -> None:
-    place = x / sheet.bbox.width, y / sheet.bbox.height
-    sheet.text(*place, text, transform=sheet.axes[0].transAxes, **style)
-
-
-def _legend(sheet: Sheet, keys: Sequence[Key], drawn: Bbox, widest: float) -> float:
-    """Draw the legend underneath, in as many columns as fit, and return its lower edge."""
-    handles, names = zip(*keys, strict=True)
-    for rows in range(1, len(keys) + 1):
-        legend = sheet.legend(
-            handles,
-            [" "] * len(names),  # matplotlib hides a name that starts with an underscore
-            loc="upper center",
-            bbox_to_anchor=(
-                (drawn.x0 + drawn.x1) / 2 / sheet.bbox.width,
-                drawn.y0 / sheet.bbox.height,
-            ),
-            bbox_transform=sheet.axes[0].transAxes,
-            ncols=math.ceil(len(keys) / rows),
-            frameon=False,
-            fontsize=8.5,
-            handlelength=2.4,
-            columnspacing=1.4,
-        )
-        for text, name in zip(legend.get_texts(), names, strict=True):
-            text.set_text(name)
-        extent = legend.get_window_extent()
-        if extent.width <= widest or rows == len(keys):
-            break
-        legend.remove()
-    return float(extent.y0)
-
-
-def _waterfall(axes: Axes, figure: Waterfall) -> list[Key]:
+def draw_waterfall(axes: Axes, figure: Waterfall) -> list[Key]:
     keys: dict[str, Artist] = {}
     for row, step in enumerate(figure.steps):
         hatch = {"fail": "///", "pass": "..."}.get(step.tone, "")
@@ -566,13 +425,7 @@ def _waterfall(axes: Axes, figure: Waterfall) -> list[Key]:
     return [(patch, name) for name, patch in keys.items()] + _note_keys(figure.notes)
 
 
-def _blank(sheet: Sheet, axes: Axes, reason: str) -> None:
-    sheet.set_size_inches(_WIDE[0], 1)
-    axes.set_axis_off()
-    axes.text(0.5, 0.5, fill(_words(reason, 1000), 70), ha="center", va="center", color=MUTED)
-
-
-def _matrix(sheet: Sheet, axes: Axes, matrix: Matrix, scale: float) -> None:
+def draw_matrix(sheet: Sheet, axes: Axes, matrix: Matrix, scale: float) -> None:
     count = len(matrix.names)
     side = scale * min(7.5, max(2.2, min(0.55 * count, 4.6), 0.15 * count))
     sheet.set_size_inches(side, side)
@@ -604,7 +457,7 @@ def _matrix(sheet: Sheet, axes: Axes, matrix: Matrix, scale: float) -> None:
         axes.set_xlabel("    ".join(signs), color=MUTED, size=8)
 
     centres, size = np.arange(count) + 0.5, min(9, cell * 0.7)
-    names = [f"{_words(name, 44)} ({index + 1})" for index, name in enumerate(matrix.names)]
+    names = [f"{plain_words(name, 44)} ({index + 1})" for index, name in enumerate(matrix.names)]
     axes.set_yticks(centres, names, size=size, color=INK)
     axes.set_xticks(centres, [str(index + 1) for index in range(count)], size=min(9, cell * 0.6))
     axes.set(xlim=(0, count), ylim=(count, 0))

@@ -75,10 +75,10 @@ def bonus_table(rows: Sequence[Bonus], palette: Palette) -> Stack:
 
 
 def bonus_reading(rows: Sequence[Bonus]) -> str:
-    most = " or ".join(f"{one:g}" for one in sorted({row.maximum for row in rows}))
-    terms = f"Total {_owed(rows)}, at up to {most} a sitting."
+    most = " or ".join(sorted({f"{row.maximum:.2f}" for row in rows}))
+    terms = f"The total is {_owed(rows)}. One sitting can earn up to {one_line(most)}."
     if shares := sorted({row.accuracy_share for row in rows if row.role == "solver"}):
-        terms += f" {' or '.join(map(percent, shares))} of a solver's is for right answers."
+        terms += f" {' or '.join(map(percent, shares))} of a solver's bonus is for right answers."
     if failed := ", ".join(_id(row.person) for row in rows if row.checks_failed):
         terms += f" Failed a check, and paid as usual: {failed}."
     if waiting := sum(row.waiting for row in rows):

@@ -129,7 +129,7 @@ def _drawing() -> Iterator[Callable[[Figure, str, Sequence[str], Size | None], S
     with _lock, warnings.catch_warnings():
         import matplotlib.style
 
-        from calibtui._render.matplotlib_drawing import compose, settings
+        from calibtui._render.matplotlib_sheet import compose, settings
 
         # An SVG keeps such a character as text, and its reader's fonts will have it.
         warnings.filterwarnings("ignore", "Glyph .* missing from")

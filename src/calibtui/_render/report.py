@@ -101,12 +101,6 @@ def _chapter(chapter: Chapter, name: str) -> _Section:
     return _Section(name, chapter.title, articles, next(iter(results), None), chapter.notes)
 
 
-def _first_panel(view: View, frame: Frame, selection: Selection, options: Options) -> list[Panel]:
-    if not is_raised_by(view, select(frame, selection).scored):
-        return []
-    return [one.panel for one in islice(answerable(view, frame, selection, options), 1)]
-
-
 def write_report(
     frame: Frame,
     selection: Selection,
@@ -126,12 +120,17 @@ def write_report(
     check_destination(path)
     rows = select(frame, selection)
     recorded = [str(phase) for phase in rows.scored.values("phase")]
-    phases = recorded if recorded and not selection.phase else [phase_of(frame, selection)]
     usual = phase_of(frame, selection)
+    phases = recorded if recorded and not selection.phase else [usual]
+
+    def first_panel(view: View) -> list[Panel]:
+        found = answerable(view, frame, selection, options)
+        return [one.panel for one in islice(found, is_raised_by(view, rows.scored))]
+
     plan = [
         (view, panel, phase, condition)
         for view in VIEWS
-        for panel in (view.panels if whole else _first_panel(view, frame, selection, options))
+        for panel in (view.panels if whole else first_panel(view))
         for phase in (
             [None] if panel.all_phases else phases if whole or view is VIEWS[0] else [usual]
         )

@@ -147,7 +147,7 @@ class Sketch:
                 (columns - size - across, up) if below else (across, rows - 1 - up)
                 for _, across, up in spots
             ]
-            if spot := self._claim(cells, size):
+            if name and (spot := self._claim(cells, size)):
                 placed.append(
                     (*spot, name, self._palette.warning if below else self._palette.muted)
                 )

@@ -95,6 +95,11 @@ def study_named(db: Database, name: str) -> StoredStudy | None:
 def find_study(db: Database, name: str, where: str = "this database") -> StoredStudy:
     if study := study_named(db, name):
         return study
+    if db.execute("SELECT 1 FROM sittings WHERE study = ?", [name]).fetchone():
+        raise InputError(
+            f"{name!r} is a study of people, and here --study takes only a study of models",
+            "Use `calibtui people results --study NAME`, or choose people with --origin human.",
+        )
     names = [listing.name for listing in list_studies(db)]
     raise InputError(
         f"There is no study called {name!r} in {where}",

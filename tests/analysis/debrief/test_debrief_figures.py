@@ -106,9 +106,9 @@ def test_the_split_by_hand():
     lost = d.regret
     assert (lost.oracle, lost.at_best, lost.at_break_even, lost.actual) == (2, 1, -1, -2)
     assert (lost.discrimination, lost.bias, lost.decisions) == (1, 2, 1)
-    assert "would have earned 4 more" in said(d)
-    assert "2 to forecasts that ran high" in said(d)
-    assert "accepting above 77.5%, chosen in hindsight" in PANELS[0].sentence(d)
+    assert "made −2. Accepting only the passes would have made +2." in said(d)
+    assert "orecasts that were too high cost 2" in said(d)
+    assert "In hindsight the best rule was accepting above 77.5%" in PANELS[0].sentence(d)
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -136,10 +136,10 @@ def test_at_break_even_either_decision_follows_the_forecast():
 @pytest.mark.parametrize(
     ("traits", "largest", "words"),
     [
-        ({"skill": 3, "bias": 6}, "bias", "to inflated forecasts"),
-        ({"skill": 3, "bias": -6}, "bias", "to deflated forecasts"),
-        ({"skill": 0.3}, "discrimination", "to not telling passes from failures"),
-        ({"skill": 3, "slips": 0.3}, "decisions", "to betting against"),
+        ({"skill": 3, "bias": 6}, "bias", ". Inflated forecasts cost"),
+        ({"skill": 3, "bias": -6}, "bias", ". Deflated forecasts cost"),
+        ({"skill": 0.3}, "discrimination", ". Rating failures as high as passes cost"),
+        ({"skill": 3, "slips": 0.3}, "decisions", ". Betting against their own numbers cost"),
     ],
 )
 def test_the_planted_cause_of_loss_is_the_largest(traits, largest, words):
@@ -199,8 +199,7 @@ def test_no_utility_is_claimed_where_no_threshold_is_identified(traits):
 def test_one_game_says_what_happened_and_claims_no_trait():
     words = said(debrief(play(1, 3, bias=2, margin=0.2)))
     assert "of 9 contracts" in words
-    assert "In this game" in words
-    assert "too few games to tell" in words
+    assert "too few to show a habit" in words
     for trait in ("inflated", "poor discrimination", "Risk-", "better than chance", "rose"):
         assert trait not in words
 

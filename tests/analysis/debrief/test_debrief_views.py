@@ -123,13 +123,13 @@ def test_a_mark_stands_on_the_row_of_its_tick(height, span):
 def test_baselines_by_hand():
     rows = (0.9, True, "pass"), (0.8, False, "pass"), (0.2, True, "fail"), (0.9, True, "error")
     found = baselines(game(*rows, (0.1, False, "fail"), reward=3.0, penalty=2.0))
-    assert found == {"always": 2, "never": 0, "own": 6, "oracle": 6}
+    assert found == {"always": 2, "never": 0, "following": 6, "best": 6}
 
 
 def test_a_baseline_never_guesses_an_outcome():
     unknown = {"never": 0}
     won = 0.9, True, "pass"
-    assert baselines(game(won, (0.2, False, "unattempted"), won)) == unknown | {"own": 2}
+    assert baselines(game(won, (0.2, False, "unattempted"), won)) == unknown | {"following": 2}
     assert baselines(game(won, (0.8, False, "unattempted"))) == unknown
 
 
@@ -141,8 +141,8 @@ def test_always_accept_stops_at_the_first_unknown_outcome():
     rows = (0.9, False, "fail"), (0.9, False, "fail"), (0.9, False, "unattempted")
     chart = wealth_chart({"you": game(*rows, (0.9, True, "pass"))}, 9, 60, 12)
     assert plot_area(chart).count("+") == 2
-    assert "oracle" not in chart.plain
-    assert "own" not in chart.plain
+    assert "best" not in chart.plain
+    assert "forecasts" not in chart.plain
 
 
 def test_outcomes_kept_from_the_player_are_not_drawn_before_the_end():

@@ -6,7 +6,7 @@ import numpy as np
 
 from calibtui._analysis.measures import units_of
 from calibtui._analysis.wording import NONE, decimal, span
-from calibtui._core.text import listed
+from calibtui._core.text import counted, listed
 from calibtui._forecasts.frame import Frame, Part
 from calibtui._forecasts.groups import Key
 from calibtui._stats.influence import Finding, Units, distinct
@@ -95,7 +95,7 @@ def verdict(
     if not said:
         return neither
     unclear = signs.count(0)
-    return " ".join([*said, *([f"For the remaining {unclear:,} it is unclear."] * bool(unclear))])
+    return " ".join([*said, *([f"For {counted(unclear, 'other')} it is unclear."] * bool(unclear))])
 
 
 def withheld(
@@ -139,5 +139,5 @@ def too_little(
 
 def corrected(findings: Iterable[Finding]) -> list[str]:
     tests = sum(each.p is not None for each in findings)
-    note = f"Each interval is 95% alone; the sentence allows for {tests:,} tests (Holm)."
+    note = f"The verdict is corrected for {tests:,} tests (Holm). The intervals are not."
     return [note] if tests > 1 else []

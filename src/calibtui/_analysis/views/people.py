@@ -195,7 +195,7 @@ def baseline_reading(found: Baseline) -> str:
     finding += _withheld(found) + f" {_YES_NO}" * ("brier" not in signs)
     asked = _pooled("People's", [one.title for one in found.people_conditions])
     if not asked and (settings := found.people_conditions[0].settings) != found.condition:
-        asked = f" People's settings were {_quoted(settings)}."
+        asked = f" People were asked under other settings than the model: {_quoted(settings)}."
     return f"{basis} {finding}{_scope(paired)}{dropped}{asked}"
 
 

@@ -278,8 +278,8 @@ def _figure(measure: Measure, found: list[_Contrast]) -> Figure:
             )
         )
     return Plot(
-        Axis("Condition", (-0.5, len(conditions) - 0.5), categories=conditions),
-        Axis(f"Change in {measure.noun}", percent=measure.in_points),
+        Axis("condition", (-0.5, len(conditions) - 0.5), categories=conditions),
+        Axis(f"change in {measure.noun}", percent=measure.in_points),
         series,
         levels=[0.0],
     )
@@ -366,8 +366,8 @@ def regression(frame: Frame, options: Options) -> Answer:
     )
     return Answer(
         Plot(
-            Axis("Condition", (-0.5, len(titles) - 0.5), categories=titles),
-            Axis("Effect on confidence − correctness", percent=True),
+            Axis("condition", (-0.5, len(titles) - 0.5), categories=titles),
+            Axis("effect on confidence − correctness", percent=True),
             series,
             levels=[0.0],
         ),

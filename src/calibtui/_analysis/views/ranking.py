@@ -6,7 +6,15 @@ from itertools import combinations
 
 import numpy as np
 
-from calibtui._analysis.figure import Axis, Blank, Figure, Plot, Series
+from calibtui._analysis.figure import (
+    Axis,
+    Blank,
+    Figure,
+    Plot,
+    Series,
+    one_or_multiples,
+    probability_axis,
+)
 from calibtui._analysis.measures import (
     auroc_estimate,
     average,
@@ -28,7 +36,6 @@ from calibtui._analysis.wording import (
     empty_answer,
     heading,
     p_value,
-    plotted,
     sample_notes,
     score,
     span,
@@ -78,19 +85,17 @@ def _roc(frame: Frame, options: Options) -> Answer:
             }
         )
     defined = {part: found for part, found in areas.items() if found}
-    shown, notes = plotted(list(defined))
-    figure: Figure = Blank(_ONE_CLASS)
-    if shown:
-        x = Axis("failures at or above a confidence", (0, 1), percent=True)
-        y = Axis("passes at or above it", (0, 1), percent=True)
-        figure = Plot(x, y, list(map(_curve, shown)), diagonal=True)
+    figure = one_or_multiples(
+        [(part.title, _curve(part, found.value)) for part, found in defined.items()]
+    )
+    notes = []
     if any(len(part.scored) > part.scored.tasks for part in defined):
         notes.append("Tasks repeat, so the interval is from resampling whole tasks.")
     notes += ["“In sets” compares only passes and failures from one task set."] * bool(within)
     if undefined := len(parts) - len(defined):
         notes.append(f"No AUROC where all passed or all failed: {counted(undefined, 'group')}.")
     return Answer(
-        figure,
+        figure if defined else Blank(_ONE_CLASS),
         Table(
             (
                 heading(options.by),
@@ -108,12 +113,14 @@ def _roc(frame: Frame, options: Options) -> Answer:
     )
 
 
-def _curve(part: Part) -> Series:
+def _curve(part: Part, area: float) -> Plot:
     x, y = roc_curve(part.scored.probability, part.scored.passed)
     if len(x) > _MOST_CORNERS:
         kept = np.unique((x + y).searchsorted(np.linspace(0, 2, _MOST_CORNERS)))
         x, y = x[kept], y[kept]
-    return Series(part.title, x.tolist(), y.tolist(), "line")
+    axes = probability_axis("false positive rate"), probability_axis("true positive rate")
+    curve = Series("", x.tolist(), y.tolist(), "line", tone="stated")
+    return Plot(*axes, [curve], diagonal=True, sides=("", f"AUROC {decimal(area)}"))
 
 
 def _within_sets(parts: Sequence[Part], options: Options) -> dict[Part, Finding]:
@@ -143,7 +150,8 @@ def _verdict(
     facts = f"{name} {_extent([found[part] for part in parts])}, where chance gives {chance:g}."
     inside = [within[part] for part in parts if part in within]
     if any(each.value is not None for each in inside):
-        facts += f" Within task sets, AUROC {_extent(inside)}."
+        whose = "" if len(inside) == len(parts) else " for the groups that have several"
+        facts += f" Within task sets, AUROC {_extent(inside)}{whose}."
     if not options.intervals:
         return facts
     # Both figures are moved so that chance gives 0, and the sentence can judge them together.
@@ -418,7 +426,7 @@ VIEW = View(
     (
         Panel(
             "ROC",
-            "Passes kept against failures kept, at each confidence",
+            "ROC curve: do passes get higher confidence than failures?",
             "AUROC is the area under the curve: the chance that a pass had a higher forecast than a"
             " failure, with ties as half. The interval is the overview's: a bootstrap over tasks,"
             " which allows for one task unlike any seen. A result is"

@@ -29,11 +29,10 @@ _AUROC = _Statistic("auroc", "AUROC", "AUROC", decimal)
 _OF_PROBABILITIES = (
     _ACCURACY,
     _Statistic("confidence", "Confidence", "confidence", percent),
-    _Statistic("overconfidence", "Overconfidence", "over", gap),
+    _Statistic("overconfidence", "Overconfidence", "overconf.", gap),
     _Statistic("brier", "Brier", "Brier", score),
     _Statistic("ece", "ECE", "ECE", score),
-    _Statistic("ece_floor", "", "floor", score),
-    _Statistic("ece_floor_high", "", "95th", score),
+    _Statistic("ece_floor_high", "", "noise", lambda value: f"≤{score(value)}"),
     _AUROC,
 )
 _OF_YES_NO = (
@@ -149,7 +148,7 @@ def _ranking(group: Group) -> str:
     words = {
         1: "Tells its passes from its failures better than chance",
         -1: "More confident when it fails than when it passes",
-        0: "Not shown to tell its passes from its failures",
+        0: "No clear sign that it can tell its passes from its failures",
     }[side]
     if pooled:
         words += (

@@ -1,11 +1,11 @@
 """Reliability diagrams, and the histogram of stated confidence."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from calibtui._analysis.figure import Axis, Interval, Multiples, Plot, Series, Tone
+from calibtui._analysis.figure import Axis, Interval, Plot, Series, Tone, one_or_multiples
 from calibtui._analysis.measures import (
     by_probability,
     large_groups,
@@ -141,7 +141,7 @@ def _diagram(
             notes.append(f"Only one seed, so intervals are over tasks: {listed(unrepeated)}.")
     headings = heading(options.by), "stated", "n", "mean", "passed", "95%"
     return Answer(
-        Multiples(plots) if plots[1:] else replace(plots[0][1], notes=[plots[0][0]]),
+        one_or_multiples(plots),
         Table(headings, lines, names=2),
         _calibration_sentence(large_groups(parts), options),
         [*sample_notes(frame), *notes],
@@ -168,9 +168,9 @@ def _calibration_sentence(parts: Sequence[Part], options: Options) -> str:
     means = [(float(p.scored.probability.mean()), float(p.scored.passed.mean())) for p in parts]
     low, high = (points(end(said - passed for said, passed in means)) for end in (min, max))
     extent = f"is {low}" if low == high else f"runs from {low} to {high}"
-    facts = f"Over all of each group's tasks, confidence minus pass rate {extent} points"
+    facts = f"Confidence minus pass rate {extent} points"
     if len(parts) == 1:
-        facts = "Over all its tasks, {} says {} and passes {}".format(
+        facts = "On average, {} says {} and passes {}".format(
             parts[0].title, *map(percent, means[0])
         )
     if not options.intervals:
@@ -238,8 +238,7 @@ def _histogram(frame: Frame, options: Options) -> Answer:
     return Answer(
         Plot(_STATED, Axis("share of forecasts", percent=True), series),
         Table((heading(options.by), "stated", "share", "passed", "failed"), lines, names=2),
-        f"{sentence}{', and no group is more bunched' if len(large) > 1 else ''}."
-        + forced_warning(parts),
+        f"{sentence}{', the most of any group' if len(large) > 1 else ''}." + forced_warning(parts),
         [*sample_notes(frame), *notes],
         {"groups": records},
     )

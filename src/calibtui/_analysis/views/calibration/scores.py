@@ -78,12 +78,13 @@ def _ece(frame: Frame, options: Options) -> Answer:
         for part, one in found.items()
     ]
     notes.append(
-        "“Floor” and “95th” are the mean and 95th percentile of ECE under perfect calibration."
+        "By luck alone, a calibrated forecaster has an ECE of “noise” on average, and one "
+        "above “limit” 5% of the time."
     )
     notes += ["Bins are of equal mass."] if options.equal_mass else []
     return Answer(
         Plot(Axis("", categories=[part.title for part in shown]), Axis("ECE"), series),
-        Table((heading(options.by), "n", "ECE", "floor", "95th", "smooth"), lines),
+        Table((heading(options.by), "n", "ECE", "noise", "limit", "smooth"), lines),
         _beside_floor(found, tests, options),
         [*sample_notes(frame), *notes],
         {"groups": [{**p.keys, "n": p.scored.episodes, **one} for p, one in found.items()]},
@@ -199,7 +200,7 @@ def _leaderboard(frame: Frame, options: Options) -> Answer:
     notes += [f"{NONE}: too few tasks to be ranked."] * (len(large) < len(parts))
     return Answer(
         Plot(x, Axis("Brier (lower is better)"), [marks]),
-        Table((heading(options.by), "Brier", "95%", "n", "passed", "over", "AUROC"), lines),
+        Table((heading(options.by), "Brier", "95%", "n", "passed", "overconf.", "AUROC"), lines),
         _lead(large, scores[large[0]], options) + warning,
         [*sample_notes(frame), *notes],
         {"groups": records, "same_tasks": not warning},
@@ -267,5 +268,6 @@ LEADERBOARD = Panel(
     " then set against each other group on the tasks that the two share, and is called clearly"
     " ahead or behind at 5% over every possible pair (Bonferroni), as the data chose the leader.",
     _leaderboard,
+    compares=True,
     needs_probabilities=True,
 )

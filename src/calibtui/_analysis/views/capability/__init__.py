@@ -10,7 +10,7 @@ _ACROSS = (
     "takes each participant as one independent point, which models of one family are not."
 )
 _RUNGS = (
-    " A rung is a tier, or a task set without tiers. The bars run from the lowest seed to the "
+    " A task set without tiers counts as one. The bars run from the lowest seed to the "
     "highest, where the nth seed is the nth attempt at each task; they are not intervals."
 )
 
@@ -33,6 +33,7 @@ VIEW = View(
             "everyone says the same. The test is therefore of whether confidence itself rises "
             "with accuracy." + _ACROSS,
             across.overconfidence,
+            compares=True,
             needs_probabilities=True,
         ),
         Panel(
@@ -42,6 +43,7 @@ VIEW = View(
             "about self-knowledge. Where the tasks are choices, the sentence adds M-ratio's."
             + _ACROSS,
             across.auroc,
+            compares=True,
         ),
         Panel(
             "M-ratio",
@@ -64,13 +66,13 @@ VIEW = View(
         ),
         Panel(
             "Pass rate",
-            "Pass rate by rung",
+            "Pass rate by tier",
             "The share of graded episodes that passed, with or without a forecast." + _RUNGS,
             partial(rungs.answer, rungs.PASS_RATE),
         ),
         Panel(
             "Brier",
-            "Brier score by rung",
+            "Brier score by tier",
             "The mean squared error of the forecasts. It rises as the pass rate nears a half, "
             "even for a calibrated forecaster." + _RUNGS,
             partial(rungs.answer, rungs.BRIER),

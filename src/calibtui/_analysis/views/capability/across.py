@@ -81,7 +81,7 @@ _OVERCONFIDENCE = _Measure(
     lambda point: point.confidence,
     "confidence",
     gap,
-    Axis("Overconfidence", percent=True),
+    Axis("overconfidence", percent=True),
     0,
 )
 _AUROC = _Measure(
@@ -219,11 +219,11 @@ def _answer(
         notes.append("* Shares too few tasks: shown on its own, and left out of the trend.")
     if any(field.rho.p is not None for field in fields):
         notes.append("Each participant counts as independent; models of one family are not.")
-    short = "over" if measure.level == 0 else measure.name
+    short = "overconf." if measure.level == 0 else measure.name
     return Answer(
         _figure(measure, [field for field in fields if field.part in drawn], several),
         Table(
-            ["participant", *["group"] * several, "n", "passed", "says", short, "95%"],
+            ["participant", *["group"] * several, "n", "passed", "confidence", short, "95%"],
             table,
             1 + several,
         ),
@@ -261,7 +261,7 @@ def _figure(measure: _Measure, fields: list[_Cohort], several: bool) -> Figure:
             )
     if not series:
         return Blank("AUROC needs a participant with both a pass and a failure.")
-    return Plot(Axis("Accuracy", percent=True), measure.axis, series, levels=[measure.level])
+    return Plot(Axis("accuracy", percent=True), measure.axis, series, levels=[measure.level])
 
 
 def _sentence(measure: _Measure, fields: list[_Cohort], options: Options) -> str:

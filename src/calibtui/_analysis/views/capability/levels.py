@@ -75,18 +75,21 @@ def tiers(frame: Frame, options: Options) -> Answer:
         options.intervals,
         up="Confidence exceeds accuracy for {}.",
         down="Confidence falls short of accuracy for {}.",
-        neither="No single rung shows confidence clearly above or below accuracy."
+        neither="Confidence is not clearly above or below accuracy on any one tier."
         if several
         else "Confidence is not clearly above or below accuracy.",
         show=gap,
         name="overconfidence",
-        tasks="tasks on a rung" if several else "tasks",
+        tasks="tasks in a tier" if several else "tasks",
     )
     if several and options.intervals:
         sentence += _over_all_rungs(parts, options)
-    headings = [heading(by), *["rung"] * several, "n", "passed", "says", "over", "95%"]
+    # Strong models would crowd into one corner of the whole square.
+    least = min((value for one in series for value in (*one.x, *one.y)), default=0)
+    ends = int(10 * min(least, 0.5)) / 10, 1
+    headings = [heading(by), *["tier"] * several, "n", "passed", "confidence", "overconf.", "95%"]
     return Answer(
-        Plot(Axis("Accuracy", (0, 1), True), Axis("Confidence", (0, 1), True), series, True),
+        Plot(Axis("accuracy", ends, True), Axis("confidence", ends, True), series, True),
         Table(headings, table, 1 + several),
         sentence,
         [*sample_notes(frame), *comparing.corrected(gaps), *crowded, *marked],
@@ -106,7 +109,7 @@ def _over_all_rungs(parts: list[Part], options: Options) -> str:
         for side, word in ((1, "too high"), (-1, "too low"))
     }
     claims = [f"{word} for {listed(who, 2)}" for word, who in named.items() if who]
-    return f" Over all rungs together it is {', and '.join(claims)}." if claims else ""
+    return f" Over all tiers together it is {', and '.join(claims)}." if claims else ""
 
 
 def bars(frame: Frame, options: Options) -> Answer:
@@ -179,8 +182,8 @@ def bars(frame: Frame, options: Options) -> Answer:
     name = heading(comparing.without(options.by, "phase", "step"))
     return Answer(
         Plot(
-            Axis(name.capitalize(), categories=[part.title for part in drawn]),
-            Axis("Accuracy and confidence", (0, 1), percent=True),
+            Axis(name, categories=[part.title for part in drawn]),
+            Axis("accuracy and confidence", (0, 1), percent=True),
             series,
         ),
         Table([name, "n", "passed", "95%", *map(str.upper, phases)], table),

@@ -58,7 +58,7 @@ def answer(frame: Frame, options: Options) -> Answer:
                 series.append(Series("", *path, "line", tone="reference"))
     headings = "prediction", "status", "of", "predicted", "observed", "95%", "off by", "n"
     return Answer(
-        Plot(Axis("Accuracy", (0, 1), True), Axis("Confidence", (0, 1), True), series, True),
+        Plot(Axis("accuracy", (0, 1), True), Axis("confidence", (0, 1), True), series, True),
         Table(headings, [_row(frame, score) for score in scores], names=3),
         _sentence(scores) if options.intervals else comparing.PENDING,
         _notes(predictions),

@@ -72,12 +72,12 @@ def answer(frame: Frame, options: Options) -> Answer:
         notes.append(f"Left out, with only one side: {listed(lacking)}.")
     return Answer(
         Plot(
-            Axis("Tasks", (-0.25, 1.25), categories=_REGIMES),
-            Axis("Overconfidence", percent=True),
+            Axis("tasks", (-0.25, 1.25), categories=_REGIMES),
+            Axis("overconfidence", percent=True),
             series,
             levels=[0.0],
         ),
-        Table([heading(by), "tasks", "n", "passed", "Brier", "over", "95%"], table, 2),
+        Table([heading(by), "tasks", "n", "passed", "Brier", "overconf.", "95%"], table, 2),
         sentence,
         [*notes, *comparing.corrected(changes), *crowded],
         {"groups": values},

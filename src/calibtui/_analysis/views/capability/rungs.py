@@ -123,30 +123,30 @@ def answer(measure: Measure, frame: Frame, options: Options) -> Answer:
         [part.title for part in parts],
         changes,
         options.intervals,
-        up=f"From the first rung to the last, {measure.name} rises for {{}}.",
-        down=f"From the first rung to the last, {measure.name} falls for {{}}.",
-        neither=f"From the first rung to the last, {measure.name} does not clearly change.",
-        tasks="tasks on both the first rung and the last",
-        undefined="no group has two rungs",
+        up=f"From the first tier to the last, {measure.name} rises for {{}}.",
+        down=f"From the first tier to the last, {measure.name} falls for {{}}.",
+        neither=f"From the first tier to the last, {measure.name} does not clearly change.",
+        tasks="tasks on both the first tier and the last",
+        undefined="no group has two tiers",
         name="the change",
     )
     if observed:
         sentence = (
-            f"The rungs run from {names[0]} to {names[-1]}. Their names give no full order, "
-            "so pass rates did: a slope is partly built in, and is not tested."
+            f"The tiers, from {names[0]} to {names[-1]}, are sorted by pass rate. "
+            "So a slope is partly built in, and is not tested."
         )
     top = 1.0 if measure is PASS_RATE else None
     return Answer(
         Plot(
-            Axis("Rung", categories=names),
-            Axis(measure.name.capitalize(), (0, top) if top else None, percent=bool(top)),
+            Axis("tier", categories=names),
+            Axis(measure.name, (0, top) if top else None, percent=bool(top)),
             series,
         ),
-        Table([heading(by), "rung", "n", measure.name, "seeds", "range"], table, 2),
+        Table([heading(by), "tier", "n", measure.name, "seeds", "range"], table, 2),
         sentence,
         [
             *sample_notes(frame),
-            f"A range is over the seeds that cover {_FULLEST:.0%} of the rung's tasks.",
+            f"A range is over the seeds that cover {_FULLEST:.0%} of the tier's tasks.",
             *comparing.corrected(changes),
             *crowded,
         ],

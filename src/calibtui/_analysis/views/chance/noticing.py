@@ -98,7 +98,7 @@ def noticing(frame: Frame, options: Options) -> Answer:
     )
     return Answer(
         Plot(
-            Axis("Steps since the loss", (0, last), unit=1),
+            Axis("steps since the loss", (0, last), unit=1),
             probability_axis("Runs that have noticed"),
             [_curve(group, int(last), options.intervals) for group in groups[:MOST_PLOTTED]],
         ),

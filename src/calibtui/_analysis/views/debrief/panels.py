@@ -61,14 +61,14 @@ def _losses_figure(d: Debrief) -> Figure | None:
         return Step(name, start, end, amount(end - start), "lost", "fail")
 
     steps = [
-        Step("oracle", 0, lost.oracle, amount(lost.oracle), "profit", "auto"),
-        change("discrimination", lost.oracle, lost.at_best),
+        Step("best possible", 0, lost.oracle, amount(lost.oracle), "profit", "auto"),
+        change("poor ranking", lost.oracle, lost.at_best),
         change(wording.bias_name(d, short=True), lost.at_best, lost.at_break_even),
-        change("decisions", lost.at_break_even, lost.actual),
-        Step("made", 0, lost.actual, amount(lost.actual), "profit", "auto"),
+        change("ignoring forecasts", lost.at_break_even, lost.actual),
+        Step("actual profit", 0, lost.actual, amount(lost.actual), "profit", "auto"),
     ]
     if lost.actual < 0:
-        steps[-1] = change("made", 0, lost.actual)
+        steps[-1] = change("actual profit", 0, lost.actual)
     return Waterfall("profit", steps, chart_notes(d, lost.n, needs_outcomes=True))
 
 
@@ -269,14 +269,14 @@ def _losses_table(d: Debrief) -> _Noted:
     rows: list[Sequence[str]] = []
     if lost := d.regret:
         rows = [
-            ("oracle", amount(lost.oracle), "", ""),
-            ("best threshold", amount(lost.at_best), *_cost(lost.discrimination, "discrimination")),
+            ("best possible", amount(lost.oracle), "", ""),
+            ("best threshold", amount(lost.at_best), *_cost(lost.discrimination, "poor ranking")),
             (
                 f"above {wording.break_even(d)}",
                 amount(lost.at_break_even),
                 *_cost(lost.bias, wording.bias_name(d, short=True)),
             ),
-            ("as played", amount(lost.actual), *_cost(lost.decisions, "decisions")),
+            ("as played", amount(lost.actual), *_cost(lost.decisions, "ignoring forecasts")),
         ]
         # Over the contracts that were tried, it would pass for what accepting them all had made.
         always = "unknown" if d.counts.unattempted else amount(lost.always)
@@ -285,7 +285,7 @@ def _losses_table(d: Debrief) -> _Noted:
             rows.append(("best, held out", amount(lost.held_out), "", ""))
     note = f"{_selection(d)} The best threshold is chosen in hindsight."
     profit = f"profit on these {lost.n:,}" if lost and d.counts.unattempted else "profit"
-    return _table(d, ("policy", profit, "lost", "to"), rows, lost.n if lost else 0, note)
+    return _table(d, ("policy", profit, "lost", "cause"), rows, lost.n if lost else 0, note)
 
 
 def _thresholds_table(d: Debrief) -> _Noted:
@@ -368,7 +368,7 @@ def _table(
             ]
         )
 
-    prose = [at for at, heading in enumerate(headings) if heading in ("policy", "to")]
+    prose = [at for at, heading in enumerate(headings) if heading in ("policy", "cause")]
     table = Table(headings, list(map(styled, rows)), names=0, prose=prose)
     return table, " ".join(f"{wording.basis(d, n)} {note} {wording.left_out(d)}".split())
 

@@ -50,31 +50,32 @@ def losses(d: Debrief) -> str:
     lost = d.regret
     if lost is None:
         return "No contract has a forecast, a decision and an outcome, so losses cannot be traced."
-    scope = "In this game" if d.games == 1 else f"In these {d.games:,} games"
-    if wording.selection(d):
-        scope = f"On {wording.selection(d)}"
-    elif lost.n < len(d.ledger):
-        scope = f"On the {counted(lost.n, 'contract')} with nothing missing"
+    whose = "The"
+    if lost.n < len(d.ledger) - d.counts.unattempted:
+        whose = f"On the {counted(lost.n, 'contract')} with nothing missing, the"
+    elif wording.selection(d):
+        whose = f"On {wording.selection(d)}, the"
+    made = f"{whose} player made {amount(lost.actual)}"
     if lost.oracle == lost.actual:
-        return f"{scope}, knowing every outcome would have earned no more."
+        return f"{made}, and could have made no more."
     parts = [
         (lost.bias, wording.bias_name(d)),
-        (lost.discrimination, "not telling passes from failures"),
+        (lost.discrimination, "rating failures as high as passes"),
         (lost.decisions, "betting against their own numbers"),
     ]
     costs = [
-        f"{amount(size, signed=False)} to {name}"
+        f"{name} cost {amount(size, signed=False)}"
         for size, name in sorted(parts, reverse=True)
         if size > 0
     ]
+    causes = listed(costs, most=None)
     said = (
-        f"{scope}, knowing every outcome would have earned "
-        f"{amount(lost.oracle - lost.actual, signed=False)} more. The player lost "
-        f"{listed(costs, most=None)}"
+        f"{made}. Accepting only the passes would have made {amount(lost.oracle)}. "
+        f"{causes[0].upper()}{causes[1:]}"
     )
     if lost.decisions < 0:
         won = amount(-lost.decisions, signed=False)
-        said += f", less {won} won back by betting against their own numbers"
+        said += f". Betting against their own numbers won back {won}"
     if d.bias is None:
         test = "overconfidence" if d.verdict("overconfidence") is None else "undealt"
         said += f". No verdict on bias: {why_withheld(d.tests[test], points, 'overconfidence')}"
@@ -107,15 +108,16 @@ def best_threshold(d: Debrief) -> str:
     accepting = f"On those {lost.n:,} only, accepting" if d.counts.unattempted else "Accepting"
     said = f"{accepting} above {wording.break_even(d)} would have made {amount(lost.at_break_even)}"
     if lost.best_margin is None:
-        return f"{said}, and no other threshold more."
-    said += f"; {wording.rule(d, lost.best_margin)}, chosen in hindsight, {amount(lost.at_best)}"
+        return f"{said}, and no threshold does better."
+    rule = wording.rule(d, lost.best_margin)
+    said += f". In hindsight the best rule was {rule}, which would have made {amount(lost.at_best)}"
     if lost.held_out is None:
         return f"{said}."
+    said += f". On held-out tasks such a rule makes {amount(lost.held_out)}"
     if d.verdict("gain") is None:
         why = why_withheld(d.tests["gain"], wording.money(d), "its lead for each offer")
-        return f"{said} ({amount(lost.held_out)} on held-out tasks). No verdict: {why}."
-    chance = "" if lost.bias_holds else ", so its lead may be chance"
-    return f"{said} ({amount(lost.held_out)} on held-out tasks{chance})."
+        return f"{said}. No verdict: {why}."
+    return f"{said}." if lost.bias_holds else f"{said}, so its lead may be chance."
 
 
 def forecasts(d: Debrief) -> str:
@@ -164,7 +166,7 @@ def ranking(d: Debrief) -> str:
     said = {
         1: "Forecasts tell passes from failures better than chance",
         -1: "Forecasts are higher for failures than for passes",
-        0: "Forecasts are not shown to tell passes from failures",
+        0: "There is no clear sign that forecasts tell passes from failures",
     }[side]
     tasks = counted(d.ledger.with_known("probability", "passed").tasks, "task")
     return f"{said}{scope} ({figure}, 95%: {between(found.interval, decimal)}, {tasks})."
@@ -213,7 +215,7 @@ def utility(d: Debrief) -> str:
     if side is None:
         why = why_withheld(d.tests["risk"], lambda margin: cut(d, margin), "the threshold")
         return f"No verdict on the attitude to risk: {why}."
-    attitude = {1: "Risk-averse", -1: "Risk-seeking", 0: "Not shown to be other than risk-neutral"}
+    attitude = {1: "Risk-averse", -1: "Risk-seeking", 0: "No clear attitude to risk"}
     return (
         f"{attitude[side]}, taking the forecasts at their "
         f"word: accepts above {cut(d, fit.margin or 0)}, a risk aversion of "
@@ -242,7 +244,7 @@ def learning(d: Debrief) -> str:
     trend = d.trend
     if trend.verdict == "too few":
         if d.games == 1:
-            return "One game shows what happened, not a trait: too few games to tell more."
+            return "One game is too few to show a habit."
         if trend.games >= FEWEST_GAMES:
             return "Too few different tasks to tell whether play improves within a game."
         return (

@@ -80,8 +80,8 @@ def _always(contract: Contract) -> bool:
 
 
 _POLICIES: Sequence[tuple[str, str, Callable[[Contract], bool], Tone, str]] = (
-    ("own probability", "own odds", _own, "measured", "○"),
-    ("oracle", "", _oracle, "pass", "☆"),
+    ("following forecasts", "forecasts", _own, "measured", "○"),
+    ("best possible", "best", _oracle, "pass", "☆"),
     ("always accept", "always", _always, "notable", "+"),
 )
 

@@ -75,7 +75,7 @@ def bias_name(d: Debrief, *, short: bool = False) -> str:
         return "inflated forecasts" if d.bias > 0 else "deflated forecasts"
     if margin is None or d.games >= FEWEST_GAMES:
         return "hindsight" if short else "a threshold known only in hindsight"
-    return f"forecasts {'' if short else 'that ran '}{'high' if margin >= 0 else 'low'}"
+    return f"forecasts {'' if short else 'that were '}too {'high' if margin >= 0 else 'low'}"
 
 
 def selection(d: Debrief) -> str:

@@ -146,7 +146,7 @@ def slopes(frame: Frame, options: Options) -> Answer:
     name = heading(comparing.without(options.by, "phase", "step"))
     shown = [phase.upper() for phase in phases]
     return Answer(
-        Plot(Axis("Phase", categories=shown), Axis("Confidence", (0, 1), percent=True), series),
+        Plot(Axis("phase", categories=shown), Axis("confidence", (0, 1), percent=True), series),
         Table([name, "ended", "n", *shown, "change", "95%"], table, 2),
         sentence,
         [*notes, *comparing.corrected(changes), *crowding(len(paths))],
@@ -232,8 +232,8 @@ def movement_answer(frame: Frame, options: Options) -> Answer:
     single = frame.scored.episodes - distinct(paired)
     notes = [
         *sample_notes(frame),
-        "In points: truth is nearer the outcome, middle nearer 50%, and parting how much further "
-        "passes rose than failures that began alike. It needs both outcomes.",
+        "All are in points. Truth is the move toward the outcome, and middle the move toward 50%. "
+        "Gap is how much more passes rose than failures that began at the same confidence.",
         "Each move is on the episodes that have both its phases."
         + f" Left out, with one phase: {counted(single, 'episode')}." * bool(single),
         *comparing.corrected([*partings, *middles]),
@@ -241,13 +241,13 @@ def movement_answer(frame: Frame, options: Options) -> Answer:
     name = heading(comparing.without(options.by, "phase", "step"))
     return Answer(
         Plot(
-            Axis("Toward 50%", percent=True),
-            Axis("Toward the truth", percent=True),
+            Axis("toward 50%", percent=True),
+            Axis("toward the truth", percent=True),
             series,
             levels=[0.0],
             marks=[(0.0, "")],
         ),
-        Table([name, "move", "n", "truth", "middle", "parting", "95%"], table, 2),
+        Table([name, "move", "n", "truth", "middle", "gap", "95%"], table, 2),
         _movement_sentence(titles, partings, middles, options),
         [*notes, *crowded],
         {"moves": values},
@@ -274,16 +274,18 @@ def _movement_sentence(
     signs = verdicts([*partings, *middles])
     pairs = list(zip(titles, signs[: len(titles)], signs[len(titles) :], strict=True))
     said = {
-        "Passes and failures part in the right direction for {}.": [
+        "Confidence rises more for passes than for failures: {}.": [
             t for t, a, _ in pairs if a == 1
         ],
-        "Passes and failures part the wrong way for {}.": [t for t, a, _ in pairs if a == -1],
-        "Confidence drifts toward 50%, with no clear parting by outcome, for {}.": [
+        "Confidence rises more for failures than for passes: {}.": [
+            t for t, a, _ in pairs if a == -1
+        ],
+        "Confidence drifts toward 50%, and no clear gap opens between passes and failures: {}.": [
             title for title, parted, drifted in pairs if drifted == 1 and parted == 0
         ],
     }
     claims = [words.format(listed(who)) for words, who in said.items() if who]
-    claims += comparing.withheld(titles, partings, signs[: len(titles)], gap, "the parting")
+    claims += comparing.withheld(titles, partings, signs[: len(titles)], gap, "the gap")
     return " ".join(claims) or (
-        "There is no clear parting of passes from failures, and no clear drift toward 50%."
+        "No clear gap opens between passes and failures, and there is no clear drift toward 50%."
     )

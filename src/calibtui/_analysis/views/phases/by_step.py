@@ -152,7 +152,7 @@ def confidence(frame: Frame, options: Options) -> Answer:
         ["passed", "95%", "failed", "95%"],
         lambda found: [cell for k in OUTCOMES for cell in comparing.cells(found[k], percent)],
         list(OUTCOMES),
-        Axis("Confidence", (0, 1), percent=True),
+        Axis("confidence", (0, 1), percent=True),
     )
     noun = "confidence in episodes that go on to fail"
     lack = {"tasks": "tasks with a failure", "undefined": "no episode failed", "show": gap}
@@ -180,10 +180,10 @@ def overconfidence(frame: Frame, options: Options) -> Answer:
 
     measure = _Measure(
         figures,
-        ["says", "over", "95%"],
+        ["confidence", "overconf.", "95%"],
         lambda f: [percent(f["confidence"].value), *comparing.cells(f["overconfidence"], gap)],
         ["overconfidence"],
-        Axis("Overconfidence", percent=True),
+        Axis("overconfidence", percent=True),
         [0.0],
     )
     return _answer(measure, frame, options, change, "confidence minus accuracy", show=gap)
@@ -198,7 +198,7 @@ def auroc(frame: Frame, options: Options) -> Answer:
         ["AUROC", "change", "95%"],
         lambda f: [decimal(f["auroc"].value), *comparing.cells(f["change"], comparing.signed)],
         ["change"],
-        Axis("Change in AUROC"),
+        Axis("change in AUROC"),
         [0.0],
     )
     return _answer(measure, frame, options, change, "AUROC")
@@ -314,4 +314,4 @@ def _figure(measure: _Measure, curves: Sequence[_Curve]) -> Figure:
             )
     if not series:
         return Blank("AUROC needs both a pass and a failure.")
-    return Plot(Axis("Step (0 is PRE)"), measure.axis, series, levels=measure.levels)
+    return Plot(Axis("step (0 is PRE)"), measure.axis, series, levels=measure.levels)

@@ -95,7 +95,9 @@ def _solving(frame: Frame, options: Options) -> Answer:
     values = {"forecasts": total, "solving": solved, "groups": each}
     notes = [*sample_notes(frame), *notes, *(more if solved else ())]
     sentence += forced_warning(parts)
-    return Answer(figure if solved else Blank(sentence), table, sentence, notes, values)
+    if not solved:
+        return Answer(Blank(sentence), Table(), sentence, notes, values)
+    return Answer(figure, table, sentence, notes, values)
 
 
 def _auroc(rows: Frame) -> float | None:

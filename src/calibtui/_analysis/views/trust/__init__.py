@@ -24,7 +24,7 @@ VIEW = View(
         ),
         Panel(
             "Meaning",
-            "What a stated confidence has meant",
+            "The pass rate to expect at each stated confidence",
             "The isotonic fit of outcome on forecast. Its worth is the fall in Brier score on "
             "tasks held out from the fit (ten folds), beside the score of always saying the pass "
             "rate.",

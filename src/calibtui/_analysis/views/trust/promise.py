@@ -68,8 +68,8 @@ def promise(frame: Frame, options: Options) -> Answer:
     widest = min(1.0, 4 * options.promise)
     return Answer(
         Plot(
-            Axis("Passing runs that are stopped", (0, widest), percent=True),
-            Axis("Steps saved", percent=True),
+            Axis("passing runs that are stopped", (0, widest), percent=True),
+            Axis("steps saved", percent=True),
             [_curve(one, widest) for one in rules if one.part in drawn],
             marks=[Mark(options.promise, "promise")],
         ),

@@ -82,11 +82,11 @@ def risk_coverage(frame: Frame, options: Options) -> Answer:
     top = max(0.1, *(max(each.y) for each in series))
     return Answer(
         Plot(
-            Axis("Coverage: share kept", (0, 1), percent=True),
-            Axis("Risk: failures among those kept", (0, min(1.0, top * 1.1)), percent=True),
+            Axis("coverage: share kept", (0, 1), percent=True),
+            Axis("risk: failures among those kept", (0, min(1.0, top * 1.1)), percent=True),
             series,
         ),
-        Table([heading(options.by), "n", "says", "coverage", "risk", "95%", "area"], table),
+        Table([heading(options.by), "n", "at least", "coverage", "risk", "95%", "area"], table),
         sentence + forced_warning(parts),
         [
             *sample_notes(frame),
@@ -148,20 +148,20 @@ def recalibration(frame: Frame, options: Options) -> Answer:
         [part.title for part in parts],
         gains,
         options.intervals,
-        up="On unseen tasks, the map forecasts better than the stated numbers of {}.",
-        down="The stated numbers of {} do better than the map.",
-        neither="On unseen tasks, the map is not clearly better than the stated numbers.",
+        up="On unseen tasks, recalibrating improves the forecasts of {}.",
+        down="Recalibrating makes the forecasts of {} worse.",
+        neither="On unseen tasks, recalibrating does not clearly improve the forecasts.",
         show=comparing.fine,
         name="the gain",
     )
     return Answer(
-        Plot(Axis("Says", (0, 1), percent=True), Axis("Has meant", (0, 1), True), series, True),
+        Plot(Axis("stated", (0, 1), True), Axis("recalibrated", (0, 1), True), series, True),
         Table([heading(options.by), "n", "median", "Brier", "gain", "95%", "flat"], table),
         sentence + forced_warning(parts),
         [
             *sample_notes(frame),
-            "Median: the middle forecast, and what it has meant. Gain: the fall in Brier on "
-            "held-out tasks. Flat: the Brier of always saying the pass rate.",
+            "Median: the middle forecast, before and after recalibrating. Gain: the fall in Brier "
+            "on held-out tasks. Flat: the Brier of always saying the pass rate.",
             *comparing.corrected(gains),
             *crowded,
         ],

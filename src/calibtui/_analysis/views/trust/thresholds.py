@@ -100,7 +100,9 @@ def escalate(frame: Frame, options: Options) -> Answer:
     unshared = sum(choice.part.scored.episodes - choice.rows.episodes for choice in choices)
     notes = [f"Handing over costs {options.handover_cost:g}. It goes to {listed(takers)}."]
     if not options.escalate_to:
-        notes[0] += " That is whoever else is most accurate, picked afresh without each fold."
+        notes[0] += (
+            " That is the most accurate other participant, chosen without the held-out tasks."
+        )
     if unshared:
         notes.append(f"Left out: {counted(unshared, 'episode')} on tasks that were not shared.")
     if alone:
@@ -245,8 +247,8 @@ def _threshold_answer(
     last = "to" if "to" in choices[0].more else "risk"
     return Answer(
         Plot(
-            Axis(f"{words.act.capitalize()} at or above", (0, 1), percent=True),
-            Axis(f"Worth over {words.alternative}"),
+            Axis(f"{words.act} at this confidence or above", (0, 1), percent=True),
+            Axis(f"gain over {words.alternative}"),
             [_curve(choice, rule) for choice, rule in fitted if choice.part in drawn],
             levels=[0.0],
             marks=marks,
