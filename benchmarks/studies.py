@@ -22,6 +22,7 @@ id = "t{k}"
 prompt = "Write add(n), giving n plus {k}."
 entry_point = "add"
 stub = "def add(n): pass"
+reference = "def add(n): return n + {k}"  # without one, a solution shares the tests' process
 tests = '''
 from solution import add
 def test_add():

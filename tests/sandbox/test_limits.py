@@ -1,6 +1,8 @@
 import asyncio
 import os
 import random
+import shutil
+import stat
 import subprocess
 import sys
 
@@ -9,6 +11,7 @@ from support.sandboxes import ISOLATING, processes_with, sandbox_or_skip, wait_u
 
 from calibtui._sandbox.base import Limits
 from calibtui._sandbox.workspace import Workspace
+from calibtui._tasks.grading.pytest_run import run_pytest
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 # For limits that the supervisor holds from outside, in one way whatever the backend.
@@ -84,6 +87,43 @@ asyncio.run(choose_sandbox({name!r}).run(["sh", "-c", {command!r}], Workspace().
         app.kill()
     assert app.wait(60) == (-9 if killed else 0)
     wait_until(lambda: not sleepers(nap) and not list(tmp_path.iterdir()))
+
+
+def started_by_tests(command):
+    """Tests are forked into a sandbox, which a command is not."""
+    source = f"import os\nos.system({command!r})\ndef test_it(): pass\n"
+    return Workspace.create({"test_it.py": source.encode()})
+
+
+@pytest.mark.parametrize("ending", ["done", "time", "cancelled"])
+async def test_tests_leave_no_process_and_no_file(name, nap, ending):
+    deep = "import os\nfor _ in range(1500): os.mkdir('d'); os.chdir('d')"
+    command = f'cd "$TMPDIR"; python -c "{deep}"; chmod 0 d; setsid sleep {nap} & '
+    with started_by_tests(command + f"sleep {nap}" * (ending != "done")) as workspace:
+        sandbox, limits = sandbox_or_skip(name), Limits(seconds=2 if ending == "time" else 60)
+        before = set(workspace.path.parent.iterdir())
+        running = asyncio.create_task(
+            run_pytest(sandbox, workspace.path, ["test_it.py"], limits, own=())
+        )
+        if ending == "cancelled":
+            await asyncio.to_thread(wait_until, lambda: len(sleepers(nap)) >= 2)
+            running.cancel()
+        (run,) = await asyncio.gather(running, return_exceptions=True)
+        assert running.cancelled() or (run.result.stopped or "done") == ending
+        assert set(workspace.path.parent.iterdir()) == before
+    assert sleepers(nap) == []
+
+
+def test_forking_works_where_bubblewrap_has_no_privileges_of_its_own():
+    sandbox = sandbox_or_skip("bubblewrap")
+    assert sandbox.forks or os.stat(shutil.which("bwrap")).st_mode & stat.S_ISUID  # noqa: PTH116
+
+
+async def test_bubblewraps_own_processes_have_the_limits_of_the_tests():
+    sandbox, limits = sandbox_or_skip("bubblewrap"), Limits(file_size=1_234_567)
+    with started_by_tests("cat /proc/1/limits /proc/2/limits > seen") as workspace:
+        await run_pytest(sandbox, workspace.path, ["test_it.py"], limits, own=())
+        assert workspace.read("seen").count(b"1234567") == 4  # soft and hard
 
 
 @once

@@ -60,7 +60,7 @@ def bonus_table(rows: Sequence[Bonus], palette: Palette) -> Stack:
             f"{row.done}/{row.items}",
             f"{row.missing:,}",
             "–" if row.score is None else f"{row.score:.3f}",
-            percent(row.accuracy),
+            percent(row.accuracy if row.done else None),
             Styled("–" if row.amount is None else f"{row.amount:.2f}", "bold"),
         ]
 

@@ -6,9 +6,8 @@ import json
 import shutil
 import socket
 import sys
-import uuid
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +19,8 @@ from calibtui._sandbox.base import AgentMounts, Limits, Result
 from calibtui._sandbox.launcher.folders import DISK_IS_FULL
 from calibtui._sandbox.launchers import Launcher, LauncherPool, libraries_for
 from calibtui._sandbox.runtime import Runtime
-from calibtui._sandbox.scratch import DiskError
-from calibtui._sandbox.workspace import MOUNT_POINT
+from calibtui._sandbox.scratch import DiskError, disk_errors
+from calibtui._sandbox.workspace import MOUNT_POINT, Workspace, opened
 
 _HINT = "Run `calibtui doctor` to see which sandboxes work here."
 _PYTEST_START_SECONDS = 2.0  # not the solver's time, where pytest has to be imported afresh
@@ -75,17 +74,20 @@ class Backend:
         limits: Limits,
         agent: AgentMounts | None = None,
     ) -> Result:
+        async with opened(partial(self._temporary_folders, agent)) as temp:
+            prepare = partial(self._prepare, argv, plan, folder, temp.path, limits, agent)
+            return self._result(await self._exchange(prepare), folder)
+
+    async def _exchange(self, prepare: Callable[[socket.socket], bytes]) -> bytes:
         loop = asyncio.get_running_loop()
         ours, theirs = socket.socketpair()
         with ours:
             ours.setblocking(False)
             order = b""
             try:
-                order = await asyncio.to_thread(
-                    self._prepare, theirs, argv, plan, folder, limits, agent
-                )
+                order = await asyncio.to_thread(prepare, theirs)
                 await loop.sock_sendall(ours, order)
-                answer = await _receive(ours)
+                return await _receive(ours)
             except OSError as error:
                 raise self._failure(error.strerror or str(error)) from error
             except asyncio.CancelledError:
@@ -95,27 +97,40 @@ class Backend:
                     if order:
                         await asyncio.wait_for(_receive(ours), 5)
                 raise
-        return self._result(answer, folder)
 
     def probe(self, folder: Path, *, forked: bool, code: str = "pass") -> Result:
         """Start Python in the sandbox, or with `forked`, only enter it by forking. It blocks."""
         ours, theirs = socket.socketpair()
         argv = () if forked else ("python", "-c", code)
         try:
-            with ours, ours.makefile("rb") as answer:
-                ours.sendall(self._prepare(theirs, argv, None, folder, Limits(seconds=60)))
+            with ours, ours.makefile("rb") as answer, self._temporary_folders(None) as temp:
+                limits = Limits(seconds=60)
+                ours.sendall(self._prepare(argv, None, folder, temp.path, limits, None, theirs))
                 return self._result(answer.read(), folder)
         except OSError as error:
             raise self._failure(error.strerror or str(error)) from error
 
+    def _temporary_folders(self, agent: AgentMounts | None) -> Workspace:
+        """Make a folder that holds what one run may write to, other than its workspace."""
+        with disk_errors(), contextlib.ExitStack() as on_failure:
+            temp, fonts = on_failure.enter_context(Workspace()), self.runtime.fonts
+            for name in ("tmp", "shm", agent and "home", self.runtime.built and "cache"):
+                if name:
+                    (temp.path / name).mkdir()
+            if fonts and fonts.is_dir():
+                shutil.copytree(fonts, temp.path / "cache", dirs_exist_ok=True)
+            on_failure.pop_all()
+        return temp
+
     def _prepare(
         self,
-        line: socket.socket,
         argv: Sequence[str],
         plan: Mapping[str, Any] | None,
         folder: Path,
+        temp: Path,
         limits: Limits,
-        agent: AgentMounts | None = None,
+        agent: AgentMounts | None,
+        line: socket.socket,
     ) -> bytes:
         """Hand `line` to a launcher, and return the encoded request to send down it."""
         runtime = self.runtime
@@ -127,7 +142,6 @@ class Backend:
             else:
                 libraries = libraries_for(folder, plan["paths"], plan["own"]) if plan else ()
                 self._launchers.with_at_most(libraries).hand_over(line, wants_pytest=bool(plan))
-        temp = runtime.scratch.with_name(f"temp-{uuid.uuid4().hex[:8]}")
         if plan is not None and not self.forks:
             argv = (str(runtime.python), "-c", _START_PYTEST, str(runtime.launcher_folder))
             limits = msgspec.structs.replace(limits, seconds=limits.seconds + _PYTEST_START_SECONDS)
@@ -145,6 +159,7 @@ class Backend:
             "argv": list(argv),
             "plan": plan,
             "agent": agent is not None,
+            "built": runtime.built is not None,
             "folder": str(folder),
             "inside": inside,
             "temp": str(temp),
@@ -159,8 +174,6 @@ class Backend:
             },
         }
         if runtime.built:
-            order["built"] = True
-            order["fonts"] = runtime.fonts and str(runtime.fonts)
             cache = policies.CACHE if moved else f"{temp}/cache"
             order["environment"]["MPLCONFIGDIR"] = cache
         if moved:

@@ -1,4 +1,4 @@
-"""The child's side of a run: arrange its descriptors, confine it, and become the command."""
+"""Starts a run's process: arranges its descriptors, confines it, and becomes the command."""
 
 import contextlib
 import fcntl
@@ -9,10 +9,11 @@ import signal
 import socket
 import sys
 import tempfile
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NoReturn
 
 from . import REPORT_FD, guest, landlock, linux, seccomp
-from .processes import shell_status
 
 # The first thing on the report channel. Without it, the failure was the sandbox's own.
 STARTED = b"started\n"
@@ -31,6 +32,13 @@ def get_ready() -> None:
 
 
 def launch(order: dict[str, Any], output: int, report: int, broker: int) -> int:
+    """Start the run, and return its process. After this, the caller can start no other."""
+    sandbox = None
+    if order["backend"] == "bubblewrap" and not order["argv"]:
+        bubblewrap, sandbox = _start_bubblewrap(order, output)
+        if sandbox is None:
+            return bubblewrap
+        linux.join_namespaces(sandbox, "pid")  # which holds only for our children
     if child := os.fork():
         return child
     try:
@@ -38,7 +46,7 @@ def launch(order: dict[str, Any], output: int, report: int, broker: int) -> int:
         if sys.platform == "linux":
             linux.prctl(linux.PR_SET_PDEATHSIG, signal.SIGKILL)
         _keep_only(output, report, broker)
-        _become(order)
+        _become(order, sandbox)
     except BaseException as error:
         os.write(2, f"{error}\n".encode(errors="replace"))
     finally:
@@ -52,7 +60,7 @@ def _keep_only(output: int, report: int, broker: int) -> None:
     os.closerange(_BROKER_FD + 1, max(spare) + 256)
 
 
-def _become(order: dict[str, Any]) -> NoReturn:
+def _become(order: dict[str, Any], sandbox: int | None) -> NoReturn:
     argv, plan, wrapper = order["argv"], order["plan"], order.get("wrapper", [])
     os.chdir(order["folder"])
     os.umask(0o022)
@@ -65,13 +73,11 @@ def _become(order: dict[str, Any]) -> NoReturn:
     with socket.socket(fileno=_BROKER_FD) as broker:
         if order["backend"] == "landlock":
             _enter_landlock(order, broker)
-    built = order.get("built", False)
-    _set_limits(order["limits"], built, order["agent"])
-    if order["backend"] == "bubblewrap":
-        calls = seccomp.bubblewrap_filter(sockets=built or order["agent"])
-        wrapper = [*wrapper, "--seccomp", str(seccomp.as_descriptor(calls))]
-        if not argv:
-            _enter_bubblewrap(wrapper, order["inside"], calls)
+    _set_limits(order, resource.setrlimit)
+    if sandbox is not None:
+        _enter_bubblewrap(order, sandbox)
+    elif order["backend"] == "bubblewrap":
+        wrapper = [*wrapper, "--seccomp", str(seccomp.as_descriptor(_calls(order)))]
     if argv:
         for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(ignored_by_python, signal.SIG_DFL)
@@ -86,19 +92,20 @@ def _become(order: dict[str, Any]) -> NoReturn:
     os._exit(0)
 
 
-def _set_limits(limits: dict[str, Any], built: bool, agent: bool) -> None:
+def _set_limits(order: dict[str, Any], set_one: Callable[[int, tuple[int, int]], object]) -> None:
+    limits = order["limits"]
     # Large libraries map gigabytes of code and reserve more, without using it. An agent's runtime
     # reserves more than any limit, so only the supervisor watches its memory.
-    memory = [(resource.RLIMIT_DATA if built else resource.RLIMIT_AS, limits["memory"])]
+    memory = [(resource.RLIMIT_DATA if order["built"] else resource.RLIMIT_AS, limits["memory"])]
     for kind, value in (
-        *([] if agent else memory),
+        *([] if order["agent"] else memory),
         (resource.RLIMIT_FSIZE, limits["file_size"]),
         (resource.RLIMIT_NOFILE, 1024),
         (resource.RLIMIT_CORE, 0),
     ):
         # macOS refuses a memory limit, and any system refuses one above what is already in force.
         with contextlib.suppress(ValueError, OSError):
-            resource.setrlimit(kind, (value, value))
+            set_one(kind, (value, value))
 
 
 def _enter_landlock(order: dict[str, Any], broker: socket.socket) -> None:
@@ -110,32 +117,44 @@ def _enter_landlock(order: dict[str, Any], broker: socket.socket) -> None:
     os.close(listener)
 
 
-def _enter_bubblewrap(wrapper: list[str], folder: str, calls: bytes) -> None:
-    """Have bubblewrap build a sandbox around an idle `cat`, and return as a process inside it."""
-    info, info_end = os.pipe()
-    echo, echo_end = os.pipe()
-    hold_end, hold = os.pipe()
+def _start_bubblewrap(order: dict[str, Any], output: int) -> tuple[int, int | None]:
+    """Have bubblewrap build a sandbox around an idle `cat`, which lasts as long as we do.
+
+    Returns its own process, and the sandbox's first unless it has failed.
+    """
+    (info, info_end), (echo, echo_end) = os.pipe(), os.pipe()
+    (hold_end, hold), (options_end, options) = os.pipe(), os.pipe()
+    calls = seccomp.as_descriptor(_calls(order))
+    program, *policy = order["wrapper"]
     os.set_inheritable(info_end, True)
-    os.posix_spawn(
-        wrapper[0],
-        [*wrapper, "--info-fd", str(info_end), "cat"],
-        os.environ,
+    os.set_inheritable(options_end, True)
+    bubblewrap = os.posix_spawn(
+        program,
+        [program, "--args", str(options_end), "cat"],
+        os.environ | order["environment"],
         file_actions=[
-            (os.POSIX_SPAWN_DUP2, hold_end, 0),
-            (os.POSIX_SPAWN_DUP2, echo_end, 1),
-            (os.POSIX_SPAWN_CLOSE, REPORT_FD),
+            (os.POSIX_SPAWN_DUP2, each, at) for at, each in enumerate((hold_end, echo_end, output))
         ],
+        setsid=True,
     )
-    os.close(info_end)
-    os.close(echo_end)
+    for theirs in (info_end, echo_end, options_end, calls):
+        os.close(theirs)
+    # It waits for its options, so these hold for all that it starts.
+    _set_limits(order, partial(resource.prlimit, bubblewrap))
+    with os.fdopen(options, "wb") as file:
+        policy += ["--seccomp", str(calls), "--info-fd", str(info_end), ""]
+        file.write(os.fsencode("\0".join(policy)))
     os.write(hold, b".")
-    if not os.read(echo, 1):  # the echo proves that the mounts are finished
-        os._exit(126)
-    linux.join_namespaces(json.loads(os.read(info, 4096))["child-pid"])
-    os.chdir(folder)
+    is_built = os.read(echo, 1)  # the echo proves that the mounts are finished
+    return bubblewrap, json.loads(os.read(info, 4096))["child-pid"] if is_built else None
+
+
+def _enter_bubblewrap(order: dict[str, Any], sandbox: int) -> None:
+    linux.join_namespaces(sandbox, "ipc", "uts", "net", "mnt")
+    os.chdir(order["inside"])
     linux.drop_privileges()
-    seccomp.install(calls)
-    if child := os.fork():  # only a child lands in the new process namespace
-        os._exit(shell_status(os.waitpid(child, 0)[1]))
-    os.setsid()
-    os.closerange(REPORT_FD + 1, 256)
+    seccomp.install(_calls(order))
+
+
+def _calls(order: dict[str, Any]) -> bytes:
+    return seccomp.bubblewrap_filter(sockets=order["built"] or order["agent"])

@@ -61,14 +61,13 @@ def drop_privileges() -> None:
     call("capset", struct.pack("Ii", _CAPABILITY_VERSION_3, 0), bytes(24))
 
 
-def join_namespaces(pid: int) -> None:
-    spaces = {
-        kind: os.open(f"/proc/{pid}/ns/{kind}", os.O_RDONLY)
-        for kind in ("ipc", "uts", "net", "pid", "mnt")
-    }
+def join_namespaces(pid: int, *kinds: str) -> None:
+    spaces = [os.open(f"/proc/{pid}/ns/{kind}", os.O_RDONLY) for kind in kinds]
     # Not the process's own user namespace, which may be a nested one with no say over the rest.
-    owner = fcntl.ioctl(spaces["mnt"], _NS_GET_USERNS)
+    owner = fcntl.ioctl(spaces[0], _NS_GET_USERNS)
     if os.fstat(owner).st_ino != os.stat("/proc/self/ns/user").st_ino:  # noqa: PTH116
         call("setns", owner, 0)
-    for descriptor in spaces.values():
+    os.close(owner)
+    for descriptor in spaces:
         call("setns", descriptor, 0)
+        os.close(descriptor)

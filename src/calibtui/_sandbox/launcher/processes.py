@@ -68,12 +68,8 @@ def reap(child: int) -> int | None:
         if pid == 0:
             return None
         if pid == child:
-            return shell_status(status)
-
-
-def shell_status(wait_status: int) -> int:
-    code = os.waitstatus_to_exitcode(wait_status)
-    return code if code >= 0 else 128 - code
+            code = os.waitstatus_to_exitcode(status)
+            return code if code >= 0 else 128 - code  # as a shell would give it
 
 
 def kill_all(leader: int) -> None:

@@ -240,8 +240,9 @@ def _import_from(root: Path, plan: dict[str, Any]) -> None:
     sys.path[:] = dict.fromkeys([str(root), str(root / "src"), *sys.path])
     # Tests import the helpers that lie beside them.
     sys.path += sorted({str((root / path.partition("::")[0]).parent) for path in plan["paths"]})
-    for name in list(sys.modules):  # a task's calendar.py, say, which pytest has loaded its own of
-        if name.partition(".")[0] in plan["own"]:
+    # A task's calendar.py, say, which pytest has loaded its own of.
+    if any(name in sys.modules for name in plan["own"]):
+        for name in [name for name in sys.modules if name.partition(".")[0] in plan["own"]]:
             del sys.modules[name]
     importlib.invalidate_caches()
 

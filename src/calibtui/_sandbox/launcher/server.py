@@ -43,6 +43,7 @@ def serve(scratch: str, *environment: str) -> None:
                     try:
                         door.close()
                         os.close(holding_alive)
+                        os.set_inheritable(line, False)
                         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
                         supervise(socket.socket(fileno=line), alive)
                     finally:

@@ -1,19 +1,16 @@
 """One run, from outside the sandbox: start it, hold it to its limits, end all of it, answer."""
 
 import contextlib
-import errno
 import json
 import os
 import select
-import shutil
 import socket
 import time
-from pathlib import Path
 from typing import Any
 
 from . import processes
 from .broker import Broker
-from .folders import DISK_IS_FULL, holds_more_than, is_full, remove_tree
+from .folders import DISK_IS_FULL, holds_more_than, is_full
 from .launch import STARTED, launch
 
 TICK = 0.05
@@ -93,20 +90,10 @@ class LimitMonitor:
 def supervise(line: socket.socket, server_alive: int) -> None:
     with line.makefile("rb") as reader:
         order = json.loads(reader.readline())
-    temp = Path(order["temp"])
     try:
-        for name in ("tmp", "shm", "home") if order["agent"] else ("tmp", "shm"):
-            (temp / name).mkdir(parents=True)
-        if order.get("fonts") and Path(order["fonts"]).is_dir():
-            shutil.copytree(order["fonts"], temp / "cache")
-        elif order.get("built"):
-            (temp / "cache").mkdir()
         answer = _run(order, [line.fileno(), server_alive])
     except OSError as error:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-        answer = {"failure": DISK_IS_FULL if full else error.strerror or str(error)}
-    finally:
-        remove_tree(temp)
+        answer = {"failure": error.strerror or str(error)}
     line.sendall(json.dumps(answer).encode())
 
 
