@@ -28,7 +28,7 @@ _TABLES = """SELECT t.name, c.name FROM pragma_table_list t, pragma_table_info(t
 def calibtui(*arguments, db=DATABASE):
     """What the command printed. It must succeed."""
     with mock.patch.dict(os.environ):
-        result = CliRunner().invoke(main, [*arguments, "--db", db], catch_exceptions=False)
+        result = CliRunner().invoke(main, ["--db", db, *arguments], catch_exceptions=False)
     assert result.exit_code == 0, result.output
     return result.stdout
 

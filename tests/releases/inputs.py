@@ -75,6 +75,36 @@ only = ["q1", "q2"]
 model_number = "revise"
 """
 
+_SERVED = """
+tasks = "./toy"
+only = ["q1", "q2"]
+consent = "No person takes part: the answers are scripted."
+bonus = 2
+currency = "£"
+preview = 5
+max_pauses = 1
+
+[[comprehension]]
+question = "Are you a script?"
+choices = ["Yes", "No"]
+answer = "Yes"
+
+[[background]]
+question = "How hard was it?"
+scale = 5
+ends = ["Easy", "Hard"]
+when = "after"
+"""
+
+_MEASURED = """
+name = "measured"
+models = ["sim/looping"]
+tasks = [{ set = "./toy", only = ["greeting"] }]
+max_steps = 2
+rollouts = 2
+estimators = ["steps", "observer:sim/noisy"]
+"""
+
 FILES = {
     "toy/set.toml": _SET,
     "toy/greeting/task.toml": 'prompt = "End the greeting with `!`."\nmax_steps = 6\n',
@@ -86,12 +116,15 @@ FILES = {
     "study.toml": _STUDY,
     "solving.toml": _SOLVING,
     "watching.toml": _WATCHING,
+    "served.toml": _SERVED,
+    "measured.toml": _MEASURED,
     "forecasts.csv": (
         "model,task,pre_confidence,post_confidence,correct\n"
         "sim/table,a,90,95,yes\nsim/table,b,80,,no\nsim/table,c,35,20,no\n"
     ),
 }
 WITH_A_WRONG_KEY = {"toy/set.toml": _SET.replace('"54"', '"56"')}
+OUTSIDE_ID = "0" * 24  # as Prolific's are written, and nobody's
 DRAFT = "A scripted draft"
 # On a set that is known by name, since a run of games is resumed by where its tasks are.
 GAME = (

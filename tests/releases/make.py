@@ -1,6 +1,6 @@
 """Write the files that every later version must open whole. All that they hold is simulated.
 
-python tests/releases/make.py v1
+python tests/releases/make.py v3
 """
 # ruff: noqa: E402
 
@@ -26,7 +26,10 @@ sys.path.insert(0, str(HERE.parent))
 
 from releases import holdings, inputs, surface
 from releases.holdings import BUNDLE, DATABASE, calibtui, running, sql
+from support.agents import SMALL_AGENT, working
+from support.browser import answer_all, browsers, served
 from support.host import ScriptedHost, sit_until_it_quits
+from support.server import Server, Turn
 
 from calibtui import __version__
 from calibtui._core.corrections import key_of
@@ -39,12 +42,14 @@ from calibtui._episodes.play import play
 from calibtui._experiments.people.protocol import load_study
 from calibtui._forecasts.export import COLUMNS
 from calibtui._forecasts.groups import ON_REQUEST
+from calibtui._lab.people import choose_study
 from calibtui._runs.runner import Setup
 from calibtui._store import history, workspaces, writing
 from calibtui._tasks.catalog import find_task, load_tasks
 
 ABOUT = "Simulated. Made to check that later versions of calibtui can read it."
-MOST_BYTES = 400_000
+AGENT = "python3 agent.py --title '{prompt}'"
+MOST_BYTES = 600_000
 TRIES = 10  # simulations are random
 STATS = "stats", "--by", "solver,condition,phase", "--include", ",".join(ON_REQUEST)
 ANALYSES = (
@@ -130,6 +135,26 @@ async def sittings():
             await sit_until_it_quits(runner, load_study(f"{protocol}.toml"), person, host)
 
 
+async def in_a_browser():
+    async with served(choose_study("served.toml"), db=DATABASE) as (address, _), browsers() as new:
+        await answer_all(await new(f"{address}/?PROLIFIC_PID={inputs.OUTSIDE_ID}").begin())
+
+
+def outside_agent():
+    """Our own small agent, on a scripted model: in the sandbox, and attached. Returns the first."""
+    shutil.copy(SMALL_AGENT, "agent.py")
+    with Server(
+        working(["ls", "touch notes"], "sed -i 's/name$/name + \"!\"/' hello.py")
+    ) as server:
+        model = "--model", "compat/simulated", "--base-url", server.url
+        calibtui("run", *model, "--agent", AGENT, "--tasks", "./toy", "--task", "greeting")
+        server.script = working("true")
+        calibtui("attach", *model, "--check", "true", "--", "python3", "agent.py", "Do nothing.")
+        server.script = working("ls", Turn(status=400, error="maximum context length is 9 tokens"))
+        calibtui("run", *model, "--tasks", "./toy", "--task", "greeting", "--phases", "none")
+    return sql("SELECT id FROM episodes WHERE solver = 'compat/simulated' ORDER BY number")[0][0]
+
+
 def fill():
     holdings.write_files(inputs.FILES | inputs.WITH_A_WRONG_KEY)
     calibtui("study", "study.toml", "--no-figures")
@@ -145,19 +170,24 @@ def fill():
         if sql("SELECT 1 FROM game_events WHERE type = 'reviewed'"):
             break
     asyncio.run(sittings())
+    asyncio.run(in_a_browser())
     calibtui("import", "forecasts.csv")
+    calibtui("study", "measured.toml", "--no-figures")
+    agent = outside_agent()
 
     # Paths are stored in full. From the files' own folder, they hold on any machine.
+    portable = "UPDATE conditions SET settings = json_set(settings, '$.agent_command', ?)"
+    sql(f"{portable} WHERE settings LIKE '%agent.py --title%'", AGENT)
     for table, column in ("episodes", "task_source"), ("studies", "file"):
         sql(f"UPDATE {table} SET {column} = replace({column}, ?, '.')", str(Path.cwd()))
     calibtui("freeze", "everything")
     calibtui("people", "erase", "scripted-4", "--yes")  # which withdraws it, for everything-2
     calibtui("freeze", "paper", "--study", "simulated")
     calibtui("bundle", repo["id"], "-o", BUNDLE, "--about", ABOUT)
-    return repo
+    return repo, agent
 
 
-def expectations(repo):
+def expectations(repo, agent):
     tables = {name: holdings.table(name, of) for name, of in holdings.columns_by_table().items()}
     histories = holdings.histories()
     assert not [name for name in tables if not tables[name]["rows"]], tables
@@ -172,6 +202,8 @@ def expectations(repo):
         "game": inputs.GAME,
         "draft": inputs.DRAFT,
         "repo": repo,
+        "agent": agent,
+        "outside_id": inputs.OUTSIDE_ID,
         "bundled": [one for (one,) in family],
         "tables": tables,
         "histories": histories,
@@ -191,11 +223,11 @@ def refuse_local_names(expected):
     names = [*(f"{place}/" for place in places), f"/{user}/", f"{user}@"]
     host = rf"\b{re.escape(socket.gethostname())}\b"
     found = re.search("|".join([host, *map(re.escape, names)]), "\n".join(texts))
-    assert not found, f"The files hold {found[0]!r}"
+    assert not found, f"The files hold {found.string[found.start() - 80 : found.end() + 80]!r}"
 
 
 def make(target):
-    expected = expectations(fill())
+    expected = expectations(*fill())
     with closing(sqlite3.connect(DATABASE)) as db:
         db.executescript("PRAGMA journal_mode = DELETE; PRAGMA page_size = 1024; VACUUM")
     refuse_local_names(expected)

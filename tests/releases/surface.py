@@ -10,6 +10,7 @@ import click
 import msgspec
 
 import calibtui
+from calibtui import extend
 from calibtui._cli.main import main
 from calibtui._core.games import GameEvent
 from calibtui._exchange import bundles
@@ -50,12 +51,20 @@ def entry(takes=(), needs=()):
 
 
 def python_names():
-    for name in calibtui.__all__:
-        value = getattr(calibtui, name)
-        yield name, function(value) if inspect.isfunction(value) else entry()
+    names = {name: getattr(calibtui, name) for name in calibtui.__all__}
+    names |= {f"extend.{name}": getattr(extend, name) for name in extend.__all__}
+    for name, value in names.items():
+        yield name, function(value) if inspect.isfunction(value) else entry(attributes(value))
         for method, body in vars(value).items() if inspect.isclass(value) else ():
             if inspect.isfunction(body) and not method.startswith("_"):
                 yield f"{name}.{method}", function(body)
+
+
+def attributes(value):
+    classes = getattr(value, "__mro__", ())
+    ours = [one for one in classes if one.__module__.startswith("calibtui")]
+    held = {name for one in ours for name in (*vars(one), *inspect.get_annotations(one))}
+    return [name for name in held if not name.startswith("_")]
 
 
 def function(body):

@@ -132,3 +132,15 @@ def test_the_bundle_imports_and_replays(expected):
         shown = calibtui("replay", source, db="new.db")
         assert "[simulated]" in shown
         assert f"Step {expected['repo']['steps']}" in shown
+
+
+@pytest.mark.parametrize("release", RELEASES[1:], ids=lambda path: path.name, indirect=True)
+def test_an_outside_agents_requests_and_an_outside_id_are_still_read(expected):
+    calibtui("bundle", expected["agent"], "-o", "agent.calib")
+    calibtui("import", "agent.calib", db="new.db")
+    assert holdings.histories("new.db") == {
+        expected["agent"]: expected["histories"][expected["agent"]]
+    }
+    assert "touch notes" in calibtui("replay", expected["agent"], db="new.db")
+    owed = calibtui("people", "bonus", "--study", "served", "--prolific")
+    assert owed.startswith(f"{expected['outside_id']},")
