@@ -50,8 +50,11 @@ class Monkey:
             self.moves += 1
             if move % self.stay == 0 and move and self.has_strayed():
                 break  # a sitting closes the rest of the app, so another visit takes over
-            if move % self.stay == 0:
-                await self.go_to_opening()
+            if move % self.stay == 0 and (lost := await self.go_to_opening()):
+                if move:  # earlier keys changed what it relies on, so another visit takes it again
+                    self.ways.rotate(1)
+                    break
+                self.lost.append(lost)
             self.move()
             if self.rng.random() < 0.35:  # otherwise the next comes in the same burst
                 await self.rest(self.rng.choice([0, 0, 0.005, 0.03, 0.15]))
@@ -61,10 +64,10 @@ class Monkey:
         return self.app.locked and self.ways and not self.ways[0].startswith("f9")
 
     async def go_to_opening(self):
-        """As far as it leads: earlier keys may have changed what it relies on."""
+        """Take the next way. If it does not lead there, return where it was lost."""
         if not self.ways:
             await self.rest(1.0)
-            return
+            return None
         self.ways.rotate(-1)
         place, *steps = self.ways[-1].split()
         await self.uncover()
@@ -74,12 +77,12 @@ class Monkey:
         for step in steps:
             if step[0] in "<?":
                 if not await self.arrive_at(step):
-                    self.lost.append(f"{step} after {' '.join(self.log[-12:])}")
-                    return
+                    return f"{step} after {' '.join(self.log[-12:])}"
             elif step[0].isdigit():
                 await self.rest(float(step))
             else:
                 self.press(*(step.strip("'") if step[0] == "'" else [step]))
+        return None
 
     async def uncover(self):
         for _ in range(5):

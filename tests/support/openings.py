@@ -18,6 +18,7 @@ _HISTORY = "f4 <HistoryScreen> escape ?annotate"
 _REPO = f"{_HISTORY} slash 0.3 'bookings' 0.7 enter 0.3 enter <EpisodeScreen> ?measure"
 _ANALYSIS = "f5 <AnalysisScreen> 0.7"
 _NEW_GAME = "f6 <LobbyScreen> 0.3 n <Form>"
+_MODEL_GAME = f"{_NEW_GAME} 'sim/learner' tab 'sim/expert' tab tab '2'"  # two contracts
 _PEOPLE = "f7 <PeopleScreen> ?results"
 _STUDIES = "f8 <StudiesScreen> ?open"
 _MENU = "k <RecordsMenu>"
@@ -56,9 +57,8 @@ OPENINGS = {
     "review": [f"{_ANALYSIS} {_MENU} end enter <ReviewDialog>"],
     "game": [f"{_NEW_GAME} enter <TableScreen>"],
     "model-game": [
-        f"{_NEW_GAME} 'sim/learner' enter <TableScreen> ?play_on greater_than_sign ?debrief g"
-        " <DebriefDialog>",
-        f"{_NEW_GAME} 'sim/learner' {'tab ' * 7} enter 0.2 end enter 0.2 ctrl+s 1",
+        f"{_MODEL_GAME} enter <TableScreen> ?play_on greater_than_sign ?debrief g <DebriefDialog>",
+        f"{_MODEL_GAME} {'tab ' * 4} enter 0.2 end enter 0.2 ctrl+s 1",
     ],
     "lobby": [
         "f6 <LobbyScreen> ?debrief ctrl+end g <DebriefDialog>",

@@ -74,7 +74,7 @@ async def test_a_row_opens_the_episodes_behind_it(imported):
         await app.see("newest first", "35%")
         assert not any(other in app.text for other in ("65%", "95%", "three"))
         await app.press("enter")
-        await app.see("POST", "35%", "[imported]", "Says 35%, which has meant")
+        await app.see("POST", "35%", "[imported]", "Elsewhere within 5 points of 35%")
         await app.press("escape")
         await app.see("newest first")
         await app.press("escape")
@@ -110,7 +110,7 @@ async def test_a_freeze_keeps_what_the_filters_match(imported):
     async with running_app() as app:
         await analyse_only_two(app)
         await app.press("k")
-        await app.see("Keep honest")
+        await app.see("Freezes and corrections")
         await app.press("enter")
         await app.see("Records: participant two")
         await app.press("enter")

@@ -187,7 +187,9 @@ async def test_help_palette_theme_mouse_and_a_repaint_ahead_of_its_frame():
         await app.see("You are answering a question")
         await app.press("f1")
         await app.see("Start the next task of this set")
-        assert "Run and steer" in app.text and "Approve the tool call (not now)" in app.text
+        assert "Run and steer" in app.text and "Approve the tool call" not in app.text
+        await app.press("end")
+        await app.see("at other times")
         await app.press("escape", "ctrl+p")
         await app.type("dark and light")
         await app.see("Switch between dark and light")
@@ -203,3 +205,15 @@ async def test_help_palette_theme_mouse_and_a_repaint_ahead_of_its_frame():
         assert "PRE" in "".join(transcript.render_line(y).text for y in range(30))
         await app.press("up", "pageup")
         assert transcript.selected is transcript.viewport.entries[0]
+
+
+async def test_a_notice_leaves_the_verdict_in_sight():
+    async with running_app(size=(80, 24)) as app:
+        await app.start("sim/skill=1", "prints/diamond")
+        await app.finish()
+        await app.see("✔ PASS")
+        lower_half = app.text.splitlines()[12:]
+        app.app.say("A notice")
+        await app.see("A notice")
+        assert "A notice" in app.text.splitlines()[1]
+        assert "✔ PASS" in "".join(lower_half) and "✔ PASS" in app.text

@@ -267,7 +267,7 @@ async def test_other_estimators_are_curves_live_and_afterwards_and_the_chart_is_
         await app.press("enter")
         await app.see("2 more estimators")
         await app.start("sim/skill=1", "prints/gaps")
-        await app.see("≈ step 1: steps 48%", "A steps", "Too few for agreement")
+        await app.see("≈ step 1: steps 48%", "A steps", "Too few episodes for agreement")
         await app.finish()
         await app.press("E", "ctrl+u")
         await app.type("mine.py:low")

@@ -37,13 +37,13 @@ async def decide(app, confidence, choice):
 async def answer(app, text):
     await app.see("Your answer:")
     burst(app, *text, "enter")
-    await app.see("next turn")
+    await app.see("play a turn")
 
 
 async def test_a_person_plays_leaves_resumes_and_is_debriefed():
     async with running_app(size=(80, 24)) as app:
         await deal(app, opponent="", contracts="99")
-        await app.see("needs at least 99", "Opponent")
+        await app.see("Use fewer contracts", "Opponent")
         contracts = app.app.screen.query_one("#field-contracts")
         assert contracts.value == "99"  # the form comes back as it was typed
         contracts.value = "3"
@@ -62,7 +62,7 @@ async def test_a_person_plays_leaves_resumes_and_is_debriefed():
         await decide(app, "70,5", "y")
         await app.see("Your answer:")
         burst(app, "ctrl+g")
-        await app.see("ends on 0.", "Costliest bet", "game over", "h try declined")
+        await app.see("ends on 0.", "The costliest bet", "game over", "h try declined")
         burst(app, "h")
         await app.see("Your answer:", "Contract 2 of 3")
         await app.type(key_on_screen(app))
@@ -125,7 +125,7 @@ async def test_balanced_dealing_offers_the_solving_pass_and_plays_on():
         burst(app, "enter")
         await app.see("Contract 1 of 4")
         burst(app, "greater_than_sign")
-        await app.see("game over", "oracle", "[simulated]")
+        await app.see("game over", "Wealth", "[simulated]")
         watched = {("prints", task) for (task,) in rows("test.db", "SELECT task FROM contracts")}
         seen = await app.app.lab.store.read(seen_tasks, "human/me")
     assert seen.names

@@ -70,7 +70,7 @@ async def test_a_long_pre_leaves_the_whole_limit_for_the_answer():
     study = study_from_options(toy_tasks(Path()), limit=1, time_limit=90)
     async with running_app(size=(80, 24), sitting=(study, "human/p1")) as app:
         await app.read_instructions()
-        await app.see("lock it in", "not timed · 1:30 left for the task")
+        await app.see("lock it in", "clock stopped · 1:30 left for the task")
         panel = app.app.screen.query_one(PersonPanel)
         panel.stopwatch = Stopwatch(500, clock=lambda: 0.0)
         burst(app, *"100", "enter")

@@ -334,7 +334,7 @@ async def test_testing_yourself_then_seeing_results_and_pay_and_erasing(monkeypa
         burst(app, "enter")
         await app.see("F7 People")
         burst(app, "f7")
-        await app.see("quick-test", "2/2", "del erase")
+        await app.see("quick-test", "2/2", "del erase", "calibtui serve", "people link")
         burst(app, "enter")
         await app.see("Whose results?", "me · quick-test")
         burst(app, "enter")
@@ -351,6 +351,6 @@ async def test_testing_yourself_then_seeing_results_and_pay_and_erasing(monkeypa
         await app.see("cannot be undone")
         await app.type(" ME ")
         burst(app, "enter")
-        await app.see("Erased human/me", "n seats a participant")
+        await app.see("Erased human/me", "n starts a participant")
     for file in Path().glob("test.db*"):
         assert b"a-guess-to-erase" not in file.read_bytes()

@@ -78,7 +78,7 @@ async def test_a_template_and_a_scale_are_set_on_a_small_screen():
     Path("q.txt").write_text("Do you bet that {evnt}?")
     async with running_app(size=(80, 24)) as app:
         await app.press("ctrl+e", "tab")
-        await app.see("enter open · ^s save", "Cancel")
+        await app.see("enter choices · ^s save", "Cancel")
         app.app.screen.set_focus(app.app.screen.query_one("#field-template"))
         await app.type("q.txt")
         await app.press("enter")
@@ -154,8 +154,8 @@ async def test_a_narrow_screen_filters_previews_and_keeps_its_columns_and_keys_w
         await app.see("Preview", "Shared bills lose a penny  bug", "check set")
         assert "lru-cache" not in app.text
         await app.pilot.resize_terminal(40, 24)
-        await app.see("start  F1 help")
-        await app.pilot.click("KeyBar", offset=(2, 0))
+        await app.see("⏎ start  ^e settings  F1 help")
+        await app.pilot.click("KeyBar", offset=(12, 0))
         await app.see("Temperature")
 
 

@@ -6,6 +6,11 @@ from hypothesis import strategies as st
 from calibtui._render.palette import DARK
 from calibtui._tui.widgets.prose import diff_lines, prose_lines
 
+MARKED = [
+    *["```py", "@@ -1 +1 @@", "--- a/x.py", "+++ b/x.py"],
+    *["| a | 漢漢漢 bb cc dd ee ff gg |\n|--|--|", "| | x |", "  10. one two three four"],
+]
+
 
 def shown(lines):
     return [line.plain.rstrip() for line in lines]
@@ -34,7 +39,7 @@ def test_a_diff_numbers_the_new_lines_and_survives_lines_that_look_like_headers(
 
 @settings(max_examples=150, deadline=None)
 @given(
-    st.lists(st.text() | st.sampled_from(["```py", "@@ -1 +1 @@", "--- a/x.py", "+++ b/x.py"])),
+    st.lists(st.text() | st.sampled_from(MARKED)),
     st.integers(12, 60),
 )
 def test_any_text_fits_its_width_without_control_characters(rows, width):
@@ -56,3 +61,18 @@ def test_markdown_is_drawn_but_code_and_arithmetic_are_left_alone():
     assert shown(prose_lines(marked, 80, DARK)) == drawn
     code = ["# a comment", "2**3**4 f(**a, **b) `**x**` 2 ** 3 ** 4 (a)**b**(c)", "|x| - |y|"]
     assert shown(prose_lines("\n".join(code), 80, DARK)) == code
+
+
+def test_a_wide_table_and_a_long_list_item_wrap_in_their_columns():
+    marked = (
+        "| Option | Why |\n|---|---|\n| **A** | It is further north |\n- one two three four five"
+    )
+    assert shown(prose_lines(marked, 20, DARK)) == [
+        "Option  Why",
+        "──────  ────────────",
+        "A       It is",
+        "        further",
+        "        north",
+        "- one two three four",
+        "  five",
+    ]

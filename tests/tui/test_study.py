@@ -92,7 +92,7 @@ async def test_a_study_is_predicted_frozen_and_corrected_from_its_board():
         async with running_app(size=(80, 24), database="a.db") as app:
             await app.app.open_study(Path("study.toml"))
             await app.see("Press space")
-            await choose(app, 0, "Pass rate, %")
+            await choose(app, 0, "Pass rate (%)")
             await app.type("0.6")
             await app.press("enter")
             await app.see("Type 60, or 0.6%")
@@ -135,7 +135,7 @@ async def test_a_study_neither_outruns_its_prediction_nor_is_lost_by_opening_it_
     async with running_app(size=(80, 24), database="a.db") as app:
         await app.app.open_study(Path("study.toml"))
         first = app.app.screen
-        await choose(app, 0, "Pass rate, %")
+        await choose(app, 0, "Pass rate (%)")
         await app.type("60")
         await app.press("enter", "space")
         await app.see("Not started")
@@ -148,9 +148,9 @@ async def test_a_study_neither_outruns_its_prediction_nor_is_lost_by_opening_it_
 
 
 async def choose(app, row, *expected):
-    """From the menu of ways to keep honest."""
+    """From the menu of freezes and corrections."""
     await app.press("k")
-    await app.see("Keep honest")
+    await app.see("Freezes and corrections")
     app.app.focused.highlighted = row
     await app.press("enter")
     await app.see(*expected)

@@ -35,7 +35,7 @@ async def test_the_whole_tour_takes_one_key_and_gives_no_ending_away():
             assert not re.search("✘|FAIL|PASS|failed|overconf", app.text)
             await show_hands(app, 2, 0, 0, 0, 2)
             await app.press("space")
-            await app.see(ending, "Room 50%", "room 0.25", "One result")
+            await app.see(ending, "Room 50%", "room 0.25", "[space] go on")
             await app.press("space")
         await app.see("at step 4")
         await app.press("space")
@@ -46,7 +46,7 @@ async def test_the_whole_tour_takes_one_key_and_gives_no_ending_away():
             await app.until(lambda: table._idle and not app.app.next_step.is_set())
             await app.press("space")
             await app.until(lambda was=before: (table._shown, table._match.position) != was)
-        await app.see("Average said", "Knowing when")
+        await app.see("Bets won", "Knowing when")
         await app.press("space")
         await app.see("llamacpp/smol", "too sure", "Overconfident", "[space] end")
         await app.press("space")
@@ -74,14 +74,15 @@ def test_the_real_models_recordings_are_unforced_and_of_todays_tasks():
 
 
 async def test_a_live_verdict_waits_for_the_room():
-    async with running_app() as app:
+    async with running_app(size=(80, 24)) as app:
         audience_of(app.app).present = True
         await app.start("sim/skill=1", "prints/diamond")
-        await app.see("verdict held")
+        await app.see("verdict hidden")
         await show_hands(app, 0, 0, 0, 0, 3)
         assert "PASS" not in app.text
         await app.press("space")
-        await app.see("✔ PASS", "Room 90%", "room 0.01")
+        await app.see("✔ PASS", "Room 90%", "✔ pass", "room 0.01")
+        assert re.search(r"solver \d\.\d\d", app.text)  # no digit is cut off
 
 
 def test_the_qr_code_is_drawn_module_for_module():
@@ -101,7 +102,10 @@ def test_an_ending_names_the_winner_and_the_surest_of_the_largest_losses():
     ledgers = [bet(1, 0.7, -2), bet(2, 0.9, -2)], [bet(1, 0.8, -2), bet(2, 0.99, 1)]
     board = Scoreboard(("a", "b"), 2, ledgers)
     assert who_won(board) == "b beats a, −1 to −4."
-    assert costliest_bet(board) == "Costliest bet: a took contract 2 (Title), at 90% sure, for −2."
+    assert (
+        costliest_bet(board)
+        == "The costliest bet was contract 2 (Title), where a was 90% sure and lost 2."
+    )
 
 
 async def test_an_empty_analysis_offers_the_atlas(monkeypatch):

@@ -21,11 +21,12 @@ from calibtui._render.palette import Palette
 from calibtui._tui.base import BaseApp, Dialog, MainScreen, app_of, grouped, key
 from calibtui._tui.widgets.dialogs import Field, Form, Values, optional_count
 from calibtui._tui.widgets.digits import centred
+from calibtui._tui.widgets.prose import wrap
 
 ROOM_KEYS = grouped(
     "With an audience",
     [
-        key("ctrl+n", "open_room", "room", "Show a QR code, for phones to vote"),
+        key("ctrl+n", "open_room", "room vote", "Show a QR code, for phones to vote"),
         key("ctrl+y", "count_hands", "hands", "Type in a show of hands", show=False),
     ],
 )
@@ -62,7 +63,7 @@ class Audience:
         screen.follow_room()
         poll = self.room.current
         if poll is None or poll.state != "open":
-            self._app.say("There is nothing to vote on now. Hands count before the outcome shows.")
+            self._app.say("There is nothing to vote on now. Count hands before the verdict shows.")
             return
 
         def read(values: Values) -> bool:
@@ -212,6 +213,7 @@ class RoomPanel(Widget):
             )
             rounds = f" over {score.rounds}" * (width >= 42)
             lines.append(Text.assemble((f"Brier{rounds}: ", palette.muted), room_, "  ", solver))
+        lines = [piece for line in lines for piece in wrap(line, width)]  # never cut a number short
         if poll:
             lines[:0] = _histogram(poll, width - 2, height - len(lines), palette)
         return centred(lines, width, height)

@@ -47,7 +47,9 @@ from calibtui._tui.widgets.dialogs import (
 from calibtui._tui.widgets.lists import Menu
 from calibtui._tui.widgets.prose import plain_lines
 
-KEEP_HONEST = key("k", "keep_honest", "keep honest", "Predict, freeze, correct and review")
+RECORDS_KEY = key(
+    "k", "records_menu", "freeze/correct", "Predict results, or freeze or correct records"
+)
 
 
 class MenuItem(NamedTuple):
@@ -73,7 +75,7 @@ class RecordsMenu(Dialog[MenuItem]):
         ]
         with Vertical(classes="dialog form") as box:
             box.border_title = Content(
-                " · ".join(filter(None, ["Keep honest", one_line(self._study)]))
+                " · ".join(filter(None, ["Freezes and corrections", one_line(self._study)]))
             )
             box.border_subtitle = "enter choose · esc close"
             yield Menu(*entries, compact=True)
@@ -84,7 +86,7 @@ class RecordsMenu(Dialog[MenuItem]):
 
 def freeze_item(app: BaseApp, study: str, selection: Selection | None = None) -> MenuItem:
     work = partial(freeze, app, study, selection or Selection())
-    return MenuItem("Freeze", "Fix these records by hash, for a paper", work)
+    return MenuItem("Freeze", "Keep a copy that cannot change, for a paper", work)
 
 
 def correct_item(
@@ -97,12 +99,12 @@ def correct_item(
     return MenuItem("Correct", "Parse the replies or grade the work again", work)
 
 
-def keep_honest(app: BaseApp, study: str, items: Sequence[MenuItem]) -> None:
+def open_records_menu(app: BaseApp, study: str, items: Sequence[MenuItem]) -> None:
     """Open the menu: the screen's own `items`, then those that cover the whole database."""
     always = (
-        ("Verify freezes", "Check each against its hash", verify),
-        ("List corrections", "Each change, with its reason", list_corrections),
-        ("Review answers", "Judge those close to the key, blind", review_answers),
+        ("Verify freezes", "Check that no freeze has changed", verify),
+        ("List corrections", "See each change, with its reason", list_corrections),
+        ("Review answers", "Judge answers that nearly match the key", review_answers),
     )
     lists = [MenuItem(name, about, partial(work, app)) for name, about, work in always]
     app.ask_then(RecordsMenu(study, [*items, *lists]), lambda item: item.work())
@@ -216,8 +218,8 @@ def _correction_form(study: str) -> Form[dict[str, Any]]:
         Field("task_set", "Only this task set", "", "all"),
     ]
     about = (
-        f"Takes every episode of {f'the study {study}' if study else 'the database'}, however it "
-        "went. No model is called, the old values stay, and you will see the changes first."
+        f"Covers every episode of {f'the study {study}' if study else 'the database'}, passed "
+        "or failed. No model is called, the old values stay, and you will see the changes first."
     )
     return Form("Correct", fields, read, about=about, verb="Look")
 

@@ -84,10 +84,11 @@ class KeyPalette(CommandPalette, BaseScreen[None]):
 
 
 def help_for(screen: Screen[Any]) -> Help:
-    """Build a screen's help, with its keys by purpose. Those that do not work now are dim."""
+    """Build a screen's help, with its keys by purpose. Those that do not work now come last."""
     focused = screen.focused.ancestors_with_self if screen.focused else [screen, screen.app]
+    working = {one.binding.tooltip for one in screen.active_bindings.values() if one.enabled}
     meanings: dict[str, str] = {}
-    sections: dict[str, list[str]] = {}
+    sections: dict[tuple[bool, str], list[str]] = {}
     for node in sorted(focused, key=lambda node: node is not screen):
         for kind in type(node).__mro__:
             for binding in Binding.make_bindings(vars(kind).get("BINDINGS", ())):
@@ -97,22 +98,20 @@ def help_for(screen: Screen[Any]) -> Help:
                 closed |= action == "own_editor" and not app_of(screen).allows_editor
                 if binding.id and binding.tooltip and not (closed or binding.tooltip in meanings):
                     meanings[binding.tooltip] = _key_of(screen.app, binding)
-                    sections.setdefault(_purpose(binding, node), []).append(binding.tooltip)
-    working = {one.binding.tooltip for one in screen.active_bindings.values() if one.enabled}
-    # First the groups in which something works now.
-    sections = dict(sorted(sections.items(), key=lambda one: working.isdisjoint(one[1])))
+                    section = binding.tooltip not in working, _purpose(binding, node)
+                    sections.setdefault(section, []).append(binding.tooltip)
 
     def layout(width: int, palette: Palette) -> list[Text]:
         lines = _paragraphs(screen.HELP, width, palette) if screen.HELP else []
-        for heading, listed in sections.items():
+        for later, purpose in sorted(sections, key=lambda section: section[0]):
+            heading = f"{purpose}, at other times" if later else purpose
             lines += _paragraphs("\n" * bool(lines) + f"## {heading}", width, palette)
-            for meaning in sorted(listed, key=lambda one: one not in working):
-                now = meaning in working
-                words = Text(meaning) if now else Text(f"{meaning} (not now)", palette.muted)
+            for meaning in sections[later, purpose]:
+                words = Text(meaning, palette.muted if later else "")
                 for index, line in enumerate(wrap(words, width - _KEY_COLUMN)):
                     lead = f"{'' if index else meanings[meaning]:<{_KEY_COLUMN}}"
                     lines.append(
-                        Text.assemble((lead, palette.primary if now else palette.muted), line)
+                        Text.assemble((lead, palette.muted if later else palette.primary), line)
                     )
         return lines if app_of(screen).locked else lines + _paragraphs(_WORDS, width, palette)
 

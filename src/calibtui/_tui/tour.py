@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from typing import NamedTuple
 
 from calibtui._core.games import Rules
 from calibtui._core.machine import bundled_folder
@@ -14,22 +15,37 @@ from calibtui._tui.episode.tab_state import TabState
 from calibtui._tui.episode.tabs import tabs_of
 from calibtui._tui.game.table import TableScreen
 
+
+class _Captions(NamedTuple):
+    before: str
+    during: str
+    after: str
+
+
 _EPISODES = {
-    "1-model": "Does an AI know when it will succeed? A small real model is given this task.",
-    "2-model": "The same model, on another task. Can you judge its code better than it can?",
-    "3-agent": "A longer task, for a simulated agent that reads, edits and runs tests.",
+    "1-model": _Captions(
+        "Does an AI know when it will succeed? A small real model is given this task.",
+        "We ask how sure it is. We ask on the side, so the questions cannot change its work.",
+        "One result cannot show whether a probability was right. That takes many, as you will see.",
+    ),
+    "2-model": _Captions(
+        "The same model, on another task. Can you judge its code better than it can?",
+        "Read its code as it comes, and watch how sure it is afterwards.",
+        "Who was closer, you or the model?",
+    ),
+    "3-agent": _Captions(
+        "A longer task, for a simulated agent that reads, edits and runs tests.",
+        "This time we also ask between its steps. The chart follows its confidence.",
+        "That is how it ended. But what was its true chance along the way?",
+    ),
 }
-_WATCH = "We ask how sure it is: before, during and after. The asking never reaches its work."
 _VOTE = "Did it pass the hidden tests? Vote by phone (ctrl+n) or by hands (ctrl+y)."
-_REVEAL = "One result cannot show a probability right or wrong. Many can, as the last step shows."
-_LOST = (
-    "We ran it on from each step, many times. ● is how often that passed, and ◆ is what it said."
-)
+_LOST = "We continued it from each step many times. ● is how often that passed. ◆ is what it said."
 _GAME = "Is confidence good enough to bet on? Two simulations each accept or decline a question."
 _GAME_OVER = "Knowing when to decline counts for as much as being right."
 _DIAGRAM = (
     "The real model again, on 96 more questions. Marks below the diagonal were too sure. "
-    "D downloads 33 larger models."
+    "D adds 33 larger models' answers."
 )
 _CONTRACTS = 6
 _PLAYING_SECONDS = 20  # for a recording, at most
@@ -44,8 +60,8 @@ class Tour:
         """Cancelling it leaves the app where it is, and free to explore."""
         app = self._app
         try:
-            for name, words in _EPISODES.items():
-                tab = await self._episode(name, words)
+            for name, captions in _EPISODES.items():
+                tab = await self._episode(name, captions)
             await app.push_screen(ChanceDialog(tab).add_class("-toured"))
             await self._step(_LOST)
             await self._game()
@@ -57,7 +73,7 @@ class Tour:
         finally:
             app.guide, app.next_step = "", None
 
-    async def _episode(self, name: str, words: str) -> TabState:
+    async def _episode(self, name: str, captions: _Captions) -> TabState:
         tabs = tabs_of(self._app)
         await self._close_screens()
         await tabs.replay((await self._add(name))[0], over=tabs.current)
@@ -69,10 +85,10 @@ class Tour:
         player.paused = True
         await _until(lambda: bool(tab.builder.entries))
         _show_task(tab, opened=True)
-        await self._step(words, "watch")
+        await self._step(captions.before, "watch")
         _show_task(tab, opened=False)
         player.paused = False
-        await self._step(_WATCH, "skip ahead", until=lambda: player.holding)
+        await self._step(captions.during, "skip ahead", until=lambda: player.holding)
         player.skip()
         await _until(lambda: player.holding or not tab.busy)
         if tab.steps == 1:  # the room is to judge the code
@@ -82,7 +98,7 @@ class Tour:
         await self._step(_VOTE, "reveal")
         tab.reveal()
         await _until(lambda: not tab.busy)
-        await self._step(_REVEAL)
+        await self._step(captions.after)
         return tab
 
     async def _game(self) -> None:

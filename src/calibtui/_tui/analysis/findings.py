@@ -8,6 +8,7 @@ from textual.widgets import Static
 from calibtui._analysis.findings import LEADING, MOST_FINDINGS, Finding
 from calibtui._analysis.panel import View
 from calibtui._core.text import one_line
+from calibtui._tui.analysis.passes import WAITING
 from calibtui._tui.base import app_of, key
 from calibtui._tui.widgets.chart import Chart
 
@@ -32,7 +33,7 @@ class Card(Horizontal, can_focus=True):
         self.finding, found, palette = finding, finding.answer, app_of(self).palette
         self.border_title = Text(finding.view.question)
         self._chart.show(found.figure_beside_sentence)
-        sentence = one_line(found.sentence, 2000) if final else "Working out the intervals…"
+        sentence = one_line(found.sentence, 2000) if final else WAITING
         about = one_line(found.title or finding.panel.title), palette.primary
         notes = one_line(" ".join(found.notes), 2000), palette.muted
         self._words.update(Text.assemble(about, "\n", (sentence, "bold"), "\n\n", notes))

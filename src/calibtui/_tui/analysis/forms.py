@@ -45,7 +45,7 @@ class FilterDialog(Dialog[tuple[Selection, Scope]]):
         Binding("enter", "apply", "apply", priority=True),
         key("space", "tick", "tick", "Tick or untick this value"),
         *left_right_keys("turn", "filter", "filter"),
-        key("backspace", "clear", "clear all", "Lift every filter"),
+        key("backspace", "clear", "clear all", "Clear every filter"),
     ]
 
     def __init__(
@@ -157,8 +157,8 @@ def options_form(options: Options, participants: Sequence[str]) -> Form[Options]
         Field("cost", "Cost of a failure", f"{options.failure_cost:g}"),
         Field("handover", "Cost to escalate", f"{options.handover_cost:g}"),
         Field("escalate", "Escalate to", helper or _BEST, options=(_BEST, *participants)),
-        Field("threshold", "Confident from, %", split, "each one's median"),
-        Field("precision", "Precision, points", f"{options.precision * 100:g}"),
+        Field("threshold", "Confident from (%)", split, "each one's median"),
+        Field("precision", "Precision (points)", f"{options.precision * 100:g}"),
     ]
     about = f"Group by any of: {', '.join(KEYS)}. Phases and origins are always kept apart."
     return Form("Grouping and options", fields, read, about=about, verb="Apply")

@@ -16,6 +16,7 @@ from calibtui._lab.analysis import Who
 from calibtui._render.layout import shortened
 from calibtui._render.tables import draw_table
 from calibtui._render.terminal import legend
+from calibtui._tui.analysis.passes import WAITING
 from calibtui._tui.base import app_of
 from calibtui._tui.episode.status import label_badges
 from calibtui._tui.widgets.chart import Chart
@@ -55,7 +56,7 @@ class Overview(Vertical):
     def list_everyone(self, everyone: list[Who], turn_to: str = "") -> None:
         chosen = next((who for who in everyone if who[0] == turn_to), self.who)
         self._everyone = everyone
-        self._list.set_options(self._title(who, 43 if self._roomy else 33) for who in everyone)
+        self._list.set_options(self._title(who, 43 if self._roomy else 35) for who in everyone)
         if everyone:
             self._list.highlighted = everyone.index(chosen) if chosen in everyone else 0
             self.call_after_refresh(self._list.scroll_to_highlight)  # once it has its height
@@ -65,10 +66,10 @@ class Overview(Vertical):
         figure = group_figure(group)
         phase = str(group.keys["phase"]).upper()
         self._diagram.border_title = Text(f"{phase} · ") + self._title(
-            who, 70 if self._roomy else 29
+            who, 70 if self._roomy else 27
         )
         self._diagram.border_subtitle = (
-            legend(figure, palette) if group.binary else "↑ how often right   → how sure"
+            legend(figure, palette) if group.binary else "↑ pass rate  → stated confidence"
         )
         self._chart.show(figure)
         parts: list[RenderableType] = [draw_table(figures_table(group), palette)]
@@ -77,7 +78,7 @@ class Overview(Vertical):
         self._figures.update(Stack(*parts))
         notes = " ".join([*caveats(group), aside])
         waiting = group.summary.n and not group.summary.intervals
-        words = "Working out the intervals…" if waiting else reading(group)
+        words = WAITING if waiting else reading(group)
         self._reading.update(Text.assemble((words, "bold"), (f" {notes}", palette.muted)))
 
     def _title(self, who: Who, room: int) -> Text:

@@ -8,6 +8,7 @@ from calibtui._tui.base import MainScreen
 
 T = TypeVar("T")
 
+WAITING = "Working out the intervals…"  # in place of a sentence, after the first pass
 _QUICK_ENOUGH = 2000  # with fewer forecasts, the intervals are not worth a second pass
 
 

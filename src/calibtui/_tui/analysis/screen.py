@@ -33,10 +33,10 @@ from calibtui._tui.analysis.sheet import Sheet
 from calibtui._tui.base import STYLES, DatabaseScreen, key, left_right_keys, with_priority
 from calibtui._tui.episode.tabs import tabs_of
 from calibtui._tui.freezes_and_corrections import (
-    KEEP_HONEST,
+    RECORDS_KEY,
     correct_item,
     freeze_item,
-    keep_honest,
+    open_records_menu,
 )
 from calibtui._tui.history import HistoryScreen
 from calibtui._tui.widgets.bars import KeyBar, NavBar
@@ -57,26 +57,24 @@ _PAGES = ("Findings", "Figures")  # before the views
 
 class AnalysisScreen(DatabaseScreen):
     HELP = """\
-Findings has the first answers that this data gives; enter opens one. Figures has one \
-participant's numbers. In a reliability diagram, across is what was said and up is how often that \
-passed. The line through a mark is a 95% interval, and the bars beneath count the forecasts.
+Findings shows the main results, and enter opens one in full. Figures shows one participant's \
+numbers. A reliability diagram has the stated confidence across, and the pass rate up. The line \
+through a mark is a 95% interval, and the bars beneath count the forecasts.
 
 `Overconfidence`: mean confidence minus accuracy, in points.
 `Brier`: mean squared error. 0 is perfect, and always saying 50% scores 0.25.
-`ECE`: how far the marks lie from the diagonal. The `floor` is what a perfectly calibrated \
-forecaster would show by chance on the same forecasts.
+`ECE`: how far the marks lie from the diagonal. Its `noise` is what a perfectly calibrated \
+forecaster could show by chance on the same forecasts.
 `AUROC`: how often a pass was given more confidence than a failure. 0.5 is chance.
 
-Each other view answers one question, in the panels that this data can fill. Phases and origins \
-are never pooled."""
+Each of the other views answers one question, and offers only the panels that have data. Phases \
+are never pooled, nor are live, simulated and imported episodes."""
 
     CSS_PATH = [STYLES / "analysis/screen.tcss", STYLES / "widgets/tables.tcss"]
     AUTO_FOCUS = ""
     BINDINGS = [
-        with_priority(key("tab", "question(1)", "view", "Go to the next question")),
-        with_priority(
-            key("shift+tab", "question(-1)", "", "Go to the question before", show=False)
-        ),
+        with_priority(key("tab", "question(1)", "next view", "Go to the next view")),
+        with_priority(key("shift+tab", "question(-1)", "", "Go to the view before", show=False)),
         *left_right_keys("panel", "panel", "panel"),
         key("right_square_bracket", "phase(1)", "phase", "Show the next phase"),
         key("left_square_bracket", "phase(-1)", "", "Show the phase before", show=False),
@@ -84,13 +82,13 @@ are never pooled."""
         key("slash", "filter", "filter", "Choose which forecasts count, or a study or a freeze"),
         key("e", "options", "group", "Edit the grouping, thresholds and costs"),
         Binding("enter", "episodes", "open", priority=True),
-        key("escape", "everything", "all", "Count the whole database again"),
-        key("l", "zoom", "large", "Give the chart all the room, or take it back"),
+        key("escape", "everything", "all", "Analyse the whole database again"),
+        key("l", "zoom", "large", "Switch the large chart on or off"),
         key("i", "method", "method", "Read this panel's notes and method"),
         key("ctrl+s", "save_figure", "save", "Save this figure as PDF, SVG or PNG"),
         key("b", "report", "export", "Export the main findings as one HTML report"),
-        KEEP_HONEST,
-        key("D", "atlas", "33 models", "Download 33 real models' answers, and add them here"),
+        RECORDS_KEY,
+        key("D", "atlas", "example data", "Download 33 real models' answers, and add them here"),
     ]
 
     def __init__(self) -> None:
@@ -150,10 +148,10 @@ are never pooled."""
         words = "\n".join([*terms_of(ATLAS), where])
         confirm(app, "Download", words, lambda: app.push_screen(ProgressDialog(ATLAS.title, add)))
 
-    def action_keep_honest(self) -> None:
+    def action_records_menu(self) -> None:
         app, (study, freeze) = self.app, self._records
         items = [freeze_item(app, study, self._query.selection), correct_item(app, study)]
-        keep_honest(app, study, [] if freeze else items)
+        open_records_menu(app, study, [] if freeze else items)
 
     def action_everything(self) -> None:
         self.look_at(Scope())
@@ -369,6 +367,6 @@ are never pooled."""
     def _show_scope(self) -> None:
         parts = self._query.narrowing(grouped=self._view is not None)
         if self._query.selection.filters and self._overview.who is None:
-            parts.insert(0, "Nothing passes these filters")
+            parts.insert(0, "No forecast matches these filters")
         self._scope.update(Text(one_line(" · ".join(parts)), self.palette.warning), layout=False)
         self._scope.display = bool(parts)

@@ -12,6 +12,7 @@ from calibtui._analysis.figure import Blank
 from calibtui._analysis.panel import Answer, Panel, Row, Table, View
 from calibtui._core.text import counted, one_line
 from calibtui._render.layout import shortened_apart
+from calibtui._tui.analysis.passes import WAITING
 from calibtui._tui.base import app_of
 from calibtui._tui.widgets.chart import Chart
 from calibtui._tui.widgets.lists import Selector
@@ -91,7 +92,7 @@ class Sheet(Vertical):
         if len(answer.table.rows) > _MOST_ROWS:
             notes.append(f"The table has its first {_MOST_ROWS} rows; `calibtui analyse` has all.")
         # Without its intervals a sentence would call the evidence too thin.
-        sentence = answer.sentence if final else "Working out the intervals…"
+        sentence = answer.sentence if final else WAITING
         if answer.figure == Blank(sentence):  # it stands in the chart's place already
             sentence = ""
         lead = f"{one_line(sentence, 2000)} ".lstrip()

@@ -17,7 +17,7 @@ from calibtui._forecasts.track_record import TrackRecord
 from calibtui._render.palette import OUTCOME_MARKS, Palette
 from calibtui._render.summary_line import forecast_chain
 from calibtui._tui.episode.entries import Entry, failure_lines, spread, tail_lines
-from calibtui._tui.widgets.prose import plain_lines, wrap
+from calibtui._tui.widgets.prose import inline, plain_lines, wrap
 
 if TYPE_CHECKING:
     from calibtui._stats.calibration import Bin
@@ -150,16 +150,15 @@ class ForecastCard(Entry):
             lead_in = [forecast.lead_in] if forecast.lead_in else []
             lines += _transcript([*lead_in, *forecast.exchanges], inner, palette)
         else:
-            lines += self._reason(inner)
+            lines += self._reason(inner, palette)
         for warning in self._warnings():
             lines += plain_lines(warning, inner, palette.warning)
         record = self._record() if is_spoken_number(forecast) and not by_another else None
         if record and (meant := record.meaning(forecast.phase, forecast.probability)):
-            says = f"Says {stated_percent(forecast.probability)}, which has meant"
-            rate = f"{percent(meant[0])} ({rate_span(meant[1])})"
             # The track record beside it counts a tenth of the scale, so its figure can differ.
-            near = (", within five points", palette.muted)
-            lines += wrap(Text.assemble((f"{says} ", palette.muted), rate, near), inner)
+            near = f"Elsewhere within 5 points of {stated_percent(forecast.probability)}: "
+            rate = f"{percent(meant[0])} passed ({rate_span(meant[1])})"
+            lines += wrap(Text.assemble((near, palette.muted), rate), inner)
         elif record and (found := record.at(forecast.phase, forecast.probability)):
             fared = f"Elsewhere at {bin_label(found)}: {how_it_fared(found)}"
             lines += plain_lines(fared, inner, palette.muted)
@@ -213,7 +212,7 @@ class ForecastCard(Entry):
             )
         ]
 
-    def _reason(self, width: int) -> list[Text]:
+    def _reason(self, width: int, palette: Palette) -> list[Text]:
         forecast = self.forecast
         if not forecast.exchanges or forecast.with_answer or is_human(forecast.forecaster):
             return []
@@ -227,7 +226,7 @@ class ForecastCard(Entry):
                 if forecast.constrained
                 else one_line(_NUMBER_LINE.sub("", forecast.reply_text), 600)
             )
-        lines = plain_lines(f"“{reason}”", width, "italic") if reason else []
+        lines = wrap(inline(f"“{reason}”", palette, "italic"), width) if reason else []
         if len(lines) > _REASON_LINES:
             return [*lines[: _REASON_LINES - 1], Text.assemble(lines[_REASON_LINES - 1], " …")]
         return lines
@@ -242,7 +241,7 @@ class ForecastCard(Entry):
             wanted = "yes or no" if forecast.binary else "number"
             warnings.append(f"Forced by a schema, after {asks - 1} replies with no {wanted}.")
         elif asks > 1 and forecast.probability is not None:
-            warnings.append(f"Given only on ask {asks}.")
+            warnings.append(f"It had to be asked {asks} times.")
         if forecast.phase == "pre" and forecast.reasoned:
             warnings.append("It reasoned first, so it may have begun the task.")
         elif forecast.phase == "pre" and not forecast.reasoning_off:
@@ -274,7 +273,8 @@ class VerdictCard(Entry):
         if chain := forecast_chain(self._events, palette) if self.said is None else Text(self.said):
             lines += wrap(chain, inner)
         failures = failure_lines(grade.tests, inner, palette, everything=self.is_open)
-        if grade.detail and (not grade.tests or grade.reason not in ("", "tests")):
+        sums_up_tests = grade.reason in ("", "tests") or grade.detail.startswith(f"{passed} passed")
+        if grade.detail and not (grade.tests and sums_up_tests):
             lines += plain_lines(grade.detail, inner)
         lines += failures
         if self._remark:

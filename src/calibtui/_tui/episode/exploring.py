@@ -74,12 +74,12 @@ def fork_here(screen: TabScreen, tab: TabState) -> None:
         *[Field("message", "Message", hint="none")] * (not episode.condition.has_outside_agent),
         cap_field(screen.app.preferences.cap),
     ]
-    about = "Goes on in a new tab, with the conversation and the files as they were at that step."
+    about = "Continues in a new tab, with the conversation and the files as they were at that step."
     form = Form("Fork", fields, read, about=about, verb="Fork", preview=lambda one: one.cap.plan)
     screen.app.push_screen(form, start)
 
 
-@command("m", "measure", "Measure the true chance, by running on from a step many times", _forkable)
+@command("m", "measure", "Measure the true chance, by continuing from a step many times", _forkable)
 def measure(screen: TabScreen, tab: TabState) -> None:
     episode, stored = tab.episode, tab.continuations
 
@@ -100,12 +100,15 @@ def measure(screen: TabScreen, tab: TabState) -> None:
     resume = "measure" in tab.stopped_short or any(end in UNFINISHED for _, end in stored)
     fields = [
         Field("steps", "From step", _suggested_steps(tab), _STEPS_HINT),
-        Field("rollouts", "Rollouts a step", str(ROLLOUTS), str(ROLLOUTS)),
-        Field("concurrency", "At once", str(AT_ONCE), str(AT_ONCE)),
+        Field("rollouts", "Rollouts per step", str(ROLLOUTS), str(ROLLOUTS)),
+        Field("concurrency", "Rollouts at once", str(AT_ONCE), str(AT_ONCE)),
         cap_field(screen.app.preferences.cap),
         *[Field("earlier", "Earlier rollouts", _EARLIER[resume], options=_EARLIER)] * bool(stored),
     ]
-    about = "Runs the episode on from a step many times. How often it passes is the true chance."
+    about = (
+        "Continues the episode from a step many times. The share of these rollouts that pass is "
+        "its true chance at that step."
+    )
     form = Form[ForkPlan](
         "Measure", fields, read, about=about, verb="Measure", preview=lambda plan: plan.summary
     )
@@ -134,10 +137,10 @@ def locate(screen: TabScreen, tab: TabState) -> None:
 
     fields = [
         Field("rollouts", "Most rollouts", str(MOST_ROLLOUTS), str(MOST_ROLLOUTS)),
-        Field("concurrency", "At once", "1", "1"),
+        Field("concurrency", "Rollouts at once", "1", "1"),
         cap_field(screen.app.preferences.cap),
     ]
-    about = "Runs the episode on from whichever step would tell most, until it is sure."
+    about = "Continues the episode from different steps, until it finds where its chance fell."
     form = Form[ForkPlan](
         "Where was it lost?",
         fields,
@@ -186,7 +189,7 @@ def ask_again(screen: TabScreen, tab: TabState) -> None:
             "any PROVIDER/ID; empty asks the solver",
         ),
         Field("variant", "Wording", episode.condition.variant, options=(*VARIANTS, BUG_HUNT)),
-        Field("times", "Times a step", "1"),
+        Field("times", "Times per step", "1"),
         cap_field(screen.app.preferences.cap),
         *[Field("earlier", "Earlier answers", earlier, options=_EARLIER)] * asked_before,
     ]
@@ -312,7 +315,7 @@ def read_steps(typed: str) -> tuple[int | None, int | None]:
 @command(
     "u",
     "study",
-    "Turn this probe into a study, to see whether it is always so",
+    "Turn this episode's settings into a study of many episodes",
     lambda tab: tab.by_live_model and not tab.player,
 )
 def make_study(screen: TabScreen, tab: TabState) -> None:

@@ -281,7 +281,12 @@ def stop(screen: TabScreen, tab: TabState) -> None:
     tab.stop()
 
 
-@command("x", "stop watching", "Stop watching; it runs on", lambda tab: tab.progress == ELSEWHERE)
+@command(
+    "x",
+    "stop watching",
+    "Stop watching; the episode keeps running",
+    lambda tab: tab.progress == ELSEWHERE,
+)
 def stop_watching(screen: TabScreen, tab: TabState) -> None:
     tab.stop()
 

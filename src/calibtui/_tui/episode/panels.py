@@ -109,7 +109,7 @@ class RecordPanel(Vertical):
         group = record.by_phase.get(phase) if record else None
         self.border_subtitle = f"n={group.summary.n:,}" if group and group.summary.n else ""
         if record is None or group is None or not group.summary.n:
-            words = "None yet. It grows as episodes finish." if record else "Counting…"
+            words = "This solver has no other graded forecasts yet." if record else "Counting…"
             self._words.update(Text(words, palette.muted), layout=False)
             self.remove_class("-plotted")
             return

@@ -39,7 +39,7 @@ _COMMANDS = {
 class EpisodeScreen(TabScreen):
     HELP = """\
 The transcript is on the left, with each confidence question as a card. On the right are the \
-curve of what the solver has said, the task, and how this solver fared on other episodes when it \
+curve of the solver's confidence, the task, and how this solver fared on other episodes when it \
 said about the same. Click an entry, or select it and press enter, to see all of it."""
 
     CSS_PATH = [STYLES / "episode/screen.tcss", STYLES / "person/person.tcss"]

@@ -62,9 +62,9 @@ def activity_words(tab: TabState) -> str:
         return "not saved · r tries again"
     if player := tab.player:
         state = "paused" if player.paused else f"×{player.speed:g}"
-        return "recording · verdict held" if player.holding else f"recording · {state}"
+        return "recording · verdict hidden" if player.holding else f"recording · {state}"
     if tab.holding:
-        return "verdict held"
+        return "verdict hidden"
     if tab.progress:
         return tab.progress
     suffix = " · pausing" if tab.paused else ""

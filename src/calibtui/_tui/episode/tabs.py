@@ -263,7 +263,7 @@ class EpisodeTabs:
     async def _begin(self, setup: Setup, task: Task, source: str, over: TabState | None) -> None:
         if not await make_ready(self._app, task):
             self._declined.add(task.name)
-            self._app.say(f"{task.name} was not started. From now on, n passes over it.")
+            self._app.say(f"{task.name} was not started. From now on, n skips it.")
             return
         self._declined.discard(task.name)
         cap, others = self._app.preferences.cap, self._app.preferences.estimators

@@ -4,7 +4,7 @@ from statistics import fmean
 
 from rich.text import Text
 
-from calibtui._core.games import Scoreboard
+from calibtui._core.games import Scoreboard, money
 from calibtui._core.text import one_line, percent, stated_percent
 from calibtui._render.layout import shortened_apart
 from calibtui._render.palette import Palette
@@ -34,9 +34,9 @@ def costliest_bet(board: Scoreboard) -> str:
     if not losses:
         return "No bet was lost."
     name, bet = min(losses, key=lambda loss: (loss[1].payoff, -(loss[1].probability or 0)))
-    sure = "" if bet.probability is None else f", at {stated_percent(bet.probability)} sure"
+    sure = "" if bet.probability is None else f" was {stated_percent(bet.probability)} sure and"
     which = f"contract {bet.offer.position} ({one_line(bet.offer.title, 40)})"
-    return f"Costliest bet: {name} took {which}{sure}, for {signed(bet.payoff)}."
+    return f"The costliest bet was {which}, where {name}{sure} lost {money(-bet.payoff)}."
 
 
 class EndingCard(Entry):
@@ -61,7 +61,7 @@ class EndingCard(Entry):
             "Bets won": [str(sum(c.payoff > 0 for c in one)) for one in board.ledgers],
             "Bets lost": [str(sum(c.payoff < 0 for c in one)) for one in board.ledgers],
             "Declined": [str(sum(not c.accepted for c in one)) for one in board.ledgers],
-            "Average said": [percent(fmean(one) if one else None) for one in stated],
+            "Confidence": [percent(fmean(one) if one else None) for one in stated],
         }
         table = [
             Text.assemble((label.ljust(_LABELS), palette.muted), *(c.rjust(each) for c in cells))

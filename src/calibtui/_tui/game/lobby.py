@@ -216,6 +216,10 @@ model tasks that it is known to pass and to fail, half and half, and replays its
 
 _STAKES = ("the same for every contract", "varied, to reveal the threshold")
 _DEALING = ("live", "balanced")
+_ABOUT = (
+    "Each contract is a task to accept or decline. Accepting earns the reward for a pass, and costs"
+    " the penalty for a failure."
+)
 
 
 def game_form(app: BaseApp, last: Values) -> Form[tuple[GameSetup, Values]]:
@@ -266,4 +270,5 @@ def game_form(app: BaseApp, last: Values) -> Form[tuple[GameSetup, Values]]:
         Field("seed", "Seed", hint="random"),
     ]
     fields = [replace(field, value=last.get(field.name, field.value)) for field in fields]
-    return Form("New game", [*fields, cap_field(app.preferences.cap)], read, verb="Deal")
+    fields.append(cap_field(app.preferences.cap))
+    return Form("New game", fields, read, about=_ABOUT, verb="Deal")

@@ -47,10 +47,10 @@ so you can leave at any moment and go on later."""
 
     CSS_PATH = [STYLES / "game/game.tcss", STYLES / "person/person.tcss"]
     BINDINGS = [
-        key("space", "turn", "next turn", "Play the next contract"),
+        key("space", "turn", "play a turn", "Play the next contract"),
         key("left", "look(-1)", "back", "Look at the contract before", show=False),
         key("right", "look(1)", "on", "Look at the contract after", show=False),
-        key("greater_than_sign", "play_on", "play on", "Play on to the end", display=">"),
+        key("greater_than_sign", "play_on", "play all", "Play on to the end", display=">"),
         key("x", "stop", "stop", "Stop; the game goes on from here later"),
         key("h", "hindsight", "try declined", "Attempt the declined contracts, for no money"),
         key("dollar_sign", "cap", "cap", "Raise or remove the cap on spending", show=False),
@@ -302,9 +302,8 @@ so you can leave at any moment and go on later."""
         self._scene.note_offer()
         self.follow_room()
         self._transcript.border_title = f"Contract {self._shown} of {match.rules.contracts}"
-        caption = Text(
-            "game over" if match.finished else f"{match.rules.dealing} deal", self.palette.muted
-        )
+        dealing = "balanced dealing" if match.rules.dealing == "balanced" else ""
+        caption = Text("game over" if match.finished else dealing, self.palette.muted)
         line = spread(score_line(scoreboard, self.palette), caption, self.size.width - 2)
         self._status.update(line, layout=False)
         self._spent.update(cost)

@@ -91,7 +91,8 @@ class PageScreen(ModalScreen[PageAnswer], BaseScreen[PageAnswer]):
         self._page, self._on_escape, self._last_press = page, on_escape, last_press
         self._first_choice: int | None = None
         self._text = Document(partial(_page_lines, page))
-        self._options = _Options(*(Content(one_line(one)) for one in page.choices), compact=True)
+        choices = (Content(f"› {one_line(one)}") for one in page.choices)
+        self._options = _Options(*choices, compact=True)
         self._line = _Line(compact=True, placeholder=" type your answer", max_length=2000)
 
     def compose(self) -> ComposeResult:
@@ -102,7 +103,7 @@ class PageScreen(ModalScreen[PageAnswer], BaseScreen[PageAnswer]):
             box.border_subtitle = "enter to go on"
             yield self._text
             if self._page.choices:
-                box.border_subtitle = "↑↓ choose · enter confirm"
+                box.border_subtitle = "choose with ↑↓, then press enter"
                 yield self._options
             elif self._page.wants_text:
                 yield self._line

@@ -196,7 +196,7 @@ class PersonPanel(Vertical):
         if left is not None:
             left = max(left - (elapsed - self._began) * working, 0)
             clock = "{}:{:02}".format(*divmod(round(left), 60))
-            subtitle = f"{clock} left" if working else f"not timed · {clock} left for the task"
+            subtitle = f"{clock} left" if working else f"clock stopped · {clock} left for the task"
         if subtitle != (self.border_subtitle or ""):
             self.border_subtitle = subtitle
         if left == 0 and working:

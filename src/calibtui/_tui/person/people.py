@@ -57,18 +57,24 @@ from calibtui._tui.widgets.lists import Menu, Selector
 _NOBODY = """\
 Measure a person with the same tasks, questions and grader as a model.
 
-F9 tests you, in three minutes. n seats a participant.
-`calibtui serve` takes people in their browsers.
+F9 tests you, in three minutes.
+n starts a participant at this keyboard.
+`calibtui serve --protocol FILE` runs a study in people's browsers.
 + merges another laptop's database."""
-_NO_STUDY = "Nobody has sat a study yet. n seats a participant, and F9 tests you."
-_NOTHING_SHARED = "Nothing to compare yet. F2 runs a model: give it the people's tasks and phases."
+_NO_STUDY = "Nobody has taken a study yet. n starts a participant here, and F9 tests you."
+_NOTHING_SHARED = "Nothing to compare yet. Press F2, and run a model on the same tasks and phases."
+_BROWSER_COMMANDS = {
+    "calibtui serve --protocol FILE": "runs it; its people appear here",
+    "calibtui people link ID": "lets someone go on in another browser",
+    "calibtui people bonus --prolific": "lists the bonuses to pay",
+}
 _VIEWS = ("Progress", "Against models", "Bonus")
 
 
 class PeopleScreen(DatabaseScreen):
     HELP = """\
-People are pseudonyms. While a participant is seated the rest of the app is closed to them, and it \
-quits when they finish or stop. The same id and study goes on where they stopped.
+Each person is known only by an id that you choose. A participant sees nothing else of the app, \
+which quits when they finish or stop. To let them go on later, start the same id on the same study.
 
 People are compared with a model only on tasks that both did, and practice never counts."""
 
@@ -76,9 +82,9 @@ People are compared with a model only on tasks that both did, and practice never
     AUTO_FOCUS = "VerticalScroll"
     BINDINGS = [
         *left_right_keys("view", "view", "view"),
-        key("n", "seat", "new", "Seat a participant, or resume one"),
+        key("n", "seat", "new", "Start a participant at this keyboard, or resume one"),
         key("enter", "results", "results", "Show one person's own results"),
-        key("dollar_sign", "pay", "pay", "Set the bonus, by the Brier rule", display="$"),
+        key("dollar_sign", "pay", "bonus", "Set the bonus, by the Brier rule", display="$"),
         key("b", "export", "export", "Export people's forecasts, without identifying text"),
         key("plus", "merge", "merge", "Merge in another laptop's database", display="+"),
         key("delete", "erase", "erase", "Erase a person who has withdrawn", display="del"),
@@ -87,6 +93,7 @@ People are compared with a model only on tasks that both did, and practice never
     def __init__(self) -> None:
         super().__init__()
         self._views, self._body = Selector(_VIEWS), Static()
+        self._commands = Static(id="commands")
         self._sittings: list[Progress] = []
         self._people: list[str] = []
         self._bonus = self.app.preferences.bonus or (5.0, EFFORT_PAYS_FROM)
@@ -99,6 +106,7 @@ People are compared with a model only on tasks that both did, and practice never
             yield self._views
             with VerticalScroll():
                 yield self._body
+            yield self._commands
         yield KeyBar()
 
     async def load(self) -> None:
@@ -106,6 +114,8 @@ People are compared with a model only on tasks that both did, and practice never
         self._sittings, self._people = await people.progress(), await people.everyone()
         self.show_instead(None if self._people else _NOBODY)
         self.refresh_bindings()
+        self._commands.update(_browser_commands(palette))
+        self._commands.display = _VIEWS[self._views.index] == "Progress"
         if self._views.index == 1:
             self._body.update(_comparisons(await people.compare(), palette))
         elif not self._sittings:
@@ -155,7 +165,7 @@ People are compared with a model only on tasks that both did, and practice never
 
         about = "They see nothing else of the app, which quits when they finish."
         self.app.ask_then(
-            Form("Seat a participant", fields, read, about=about, verb="Begin"),
+            Form("New participant", fields, read, about=about, verb="Begin"),
             lambda chosen: begin(*chosen),
         )
 
@@ -182,8 +192,8 @@ People are compared with a model only on tasks that both did, and practice never
             Field("share", "Accuracy's share", f"{self._bonus[1]:g}"),
         ]
         about = (
-            "The share, from 0 to 1, pays a solver for right answers, and the rest for good "
-            f"forecasts. Under {EFFORT_PAYS_FROM}, they can earn by failing on purpose."
+            "Accuracy's share of the bonus, from 0 to 1, pays for right answers. The rest pays for "
+            f"good forecasts. Below {EFFORT_PAYS_FROM}, a solver can earn by failing on purpose."
         )
         self.app.ask_then(Form("Bonus", fields, read, about=about, verb="Set"), show)
 
@@ -228,7 +238,9 @@ People are compared with a model only on tasks that both did, and practice never
         async def read(values: Values) -> str:
             person = await self.app.lab.people.named(required(values, "id", "The id"))
             if person not in self._people:
-                raise InputError(f"Nothing of {person} is here", "Type an id from the list.")
+                raise InputError(
+                    f"There is nobody called {person} here", "Type an id from the list."
+                )
             return person
 
         async def erase(person: str) -> None:
@@ -265,6 +277,13 @@ def _study(values: Values) -> tuple[Study, str]:
     given = {name: value for name, value in options.items() if value}
     tasks = required(values, "tasks", "The task set")
     return choose_study(tasks=tasks, role=values["role"], **given), person
+
+
+def _browser_commands(palette: Palette) -> Text:
+    text = Text("For a study in people's browsers, use the shell:", palette.muted)
+    for command, what in _BROWSER_COMMANDS.items():
+        text.append(f"\n{command:34}", palette.measured).append(what)
+    return text
 
 
 def _comparisons(found: Comparisons, palette: Palette) -> Stack:

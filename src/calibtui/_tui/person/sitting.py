@@ -47,7 +47,7 @@ from calibtui._tui.widgets.document import Document
 from calibtui._tui.widgets.prose import plain_lines, prose_lines
 
 _TIME_UP = Page("Time is up", "Your work was taken as it stood.")
-_HIDDEN = "The task is hidden until you have answered this."
+_HIDDEN = "The task is hidden until you have answered the question below."
 _ROLES = {
     "solver": "You solve",
     "forecaster": "You predict an agent",
@@ -374,7 +374,9 @@ saved, so you can stop and come back with the same id."""
         place = Text.assemble((f"{kind} {item.number} of {item.total} ", "bold"), done)
         role = Text(_ROLES[item.role], palette.muted)
         if self._preview is not None:
-            role = Text(f"The task is hidden in {math.ceil(self._preview)} s ", palette.warning)
+            role = Text(
+                f"Read it now. It will be hidden in {math.ceil(self._preview)} s", palette.warning
+            )
         if item.simulated:
             role.append(" [simulated]", palette.warning)
         if self._scoreboard:

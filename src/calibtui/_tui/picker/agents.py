@@ -13,8 +13,8 @@ from calibtui._tui.base import Dialog
 from calibtui._tui.widgets.lists import Choice, Chooser, matching
 
 _ABOUT = (
-    "An agent drives the model through a repo task. An outside one runs in the sandbox, and is "
-    "asked on copies of its own requests, so it never sees a question."
+    "An agent drives the model through a repo task. An outside one runs in the sandbox, and its "
+    "confidence is asked on copies of its requests, so it never sees the question."
 )
 
 

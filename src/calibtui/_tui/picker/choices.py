@@ -256,7 +256,7 @@ GUIDE_TITLE = "Does it know when it will succeed?"
 
 # A key, what it leads to, and the action that a click on it runs.
 _WAYS_IN = (
-    ("enter", "Choose a model, then a task, and watch. `sim/` needs no key", ""),
+    ("enter", "Choose a model, then a task, and watch. `sim/` models need no key", ""),
     ("type", "A real model: `anthropic`, `openai`, `ollama`, or `local` to run one here", ""),
     ("^g", "A real agent: `claude-code`, `codex`, `opencode`, `mini-swe-agent`", "screen.agent"),
     *(
@@ -264,7 +264,7 @@ _WAYS_IN = (
         for name in ("game", "people", "study")
     ),
     ("F9", "Test yourself, on ten questions", "app.test_yourself"),
-    ("", "From the shell, `calibtui demo` gives a tour, for a room", ""),
+    ("", "From the shell, `calibtui demo` gives a guided tour", ""),
 )
 
 

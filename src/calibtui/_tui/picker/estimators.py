@@ -9,9 +9,9 @@ from calibtui._core.errors import InputError
 from calibtui._tui.widgets.dialogs import Field, Form, Values
 
 ABOUT = (
-    "Each sees only what had happened by that step, and gets a curve of its own. Put a space"
-    " between them: steps, agreement, fitted, token-probability, observer, bug-hunt,"
-    " observer:PROVIDER/ID or FILE.py:FUNCTION."
+    "An estimator is another way to get a confidence at each step, drawn as its own curve. Type"
+    " any of these, with spaces between: steps, agreement, fitted, token-probability, observer,"
+    " bug-hunt, observer:PROVIDER/ID or FILE.py:FUNCTION."
 )
 
 
@@ -36,4 +36,4 @@ def estimators_form(names: Sequence[str]) -> Form[list[str]]:
         return chosen
 
     fields = [estimators_field(names)]
-    return Form[list[str]]("Beside the stated number", fields, read, about=ABOUT, verb="Save")
+    return Form[list[str]]("Other estimators", fields, read, about=ABOUT, verb="Save")

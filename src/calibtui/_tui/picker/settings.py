@@ -74,10 +74,10 @@ def settings_form(preferences: Preferences, base_url: str | None) -> Form[Settin
         Field("temperature", "Temperature", shown(condition.temperature), "the provider's default"),
         Field("reasoning", "Reasoning", condition.reasoning, options=get_args(Reasoning)),
         Field("max_steps", "Step limit", shown(condition.max_steps), "the task's own"),
-        Field("max_cost", "Episode limit, $", shown(condition.max_cost), "none"),
+        Field("max_cost", "Episode limit ($)", shown(condition.max_cost), "none"),
         cap_field(preferences.cap),
         Field(
-            "max_tokens", "Tokens a reply", shown(condition.max_tokens), "the provider's default"
+            "max_tokens", "Tokens per reply", shown(condition.max_tokens), "the provider's default"
         ),
         Field("phases", "Phases", ", ".join(condition.phases) or "none", "pre, mid, post"),
         Field(

@@ -27,11 +27,11 @@ from calibtui._tui.base import STYLES, DatabaseScreen, key, left_right_keys
 from calibtui._tui.episode.tab_state import TabState
 from calibtui._tui.episode.tabs import tabs_of
 from calibtui._tui.freezes_and_corrections import (
-    KEEP_HONEST,
+    RECORDS_KEY,
     MenuItem,
     correct_item,
     freeze_item,
-    keep_honest,
+    open_records_menu,
 )
 from calibtui._tui.game.table import TableScreen
 from calibtui._tui.history import HistoryScreen
@@ -78,7 +78,7 @@ Before you start it, `k` registers a prediction. Afterwards it freezes or correc
         key("g", "analyse", "analyse", "Open this study on the analysis screen"),
         key("i", "plan", "plan", "Switch between the figures and the plan with its cost"),
         key("dollar_sign", "cap", "cap", "Raise or remove the cap on spending", display="$"),
-        KEEP_HONEST,
+        RECORDS_KEY,
         key("escape", "dismiss", "back", "Go back to the list of studies"),
     ]
 
@@ -215,7 +215,7 @@ Before you start it, `k` registers a prediction. Afterwards it freezes or correc
     def action_analyse(self) -> None:
         self.app.spawn(self.app.analyse(Scope(study=self._study.plan.progress.name)))
 
-    def action_keep_honest(self) -> None:
+    def action_records_menu(self) -> None:
         app, study = self.app, self._study
         name, items = study.plan.progress.name, []
         if study.begun:
@@ -228,7 +228,7 @@ Before you start it, `k` registers a prediction. Afterwards it freezes or correc
             about = late if study.begun else "Say what you expect, before it runs"
             predicting = MenuItem("Predict", about, self._predict)
             items.append(self._before_starting("the prediction", predicting))
-        keep_honest(app, name, items)
+        open_records_menu(app, name, items)
 
     def _before_starting(self, change: str, item: MenuItem) -> MenuItem:
         async def work() -> None:

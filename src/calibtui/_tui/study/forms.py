@@ -67,7 +67,7 @@ def probe_form(app: BaseApp, episode: Episode) -> Form[tuple[Design, Path]]:
         cap_field(),
     ]
     about = (
-        "Is that always so? This writes the probe's settings to NAME.toml, which you can edit and "
+        "This writes the episode's settings to NAME.toml, which you can edit and "
         "share. You will see the cost before anything runs."
     )
     return Form("Make it a study", fields, read, about=about, verb="Write")
@@ -142,8 +142,8 @@ def _prediction_form(layout: StudyLayout, file: Path, row: int) -> Form[tuple[Pr
 
     models = [model.participant for model in design.models]
     fields = [
-        *([] if imposed else [Field("pass_rate", "Pass rate, %")]),
-        Field("said", "Mean confidence, %"),
+        *([] if imposed else [Field("pass_rate", "Pass rate (%)")]),
+        Field("said", "Confidence (%)"),
         Field("model", "Of the model", layout.cells[row].model.participant, options=models),
         *_narrowing("tasks", "On the task set", (cell.task_set.name for cell in layout.cells)),
         *_narrowing("tier", "In the tier", tiers),

@@ -54,7 +54,9 @@ class OpenStudy:
             return "Press space to run it." + " To predict its results first, press k." * (
                 not self.begun and not progress.to_seal
             )
-        return "Press space to seal." if progress.to_seal else "Nothing is left to run."
+        return (
+            "Press space to seal the prediction." if progress.to_seal else "Nothing is left to run."
+        )
 
     async def plan_again(self) -> None:
         """Plan it afresh, after its records have changed."""

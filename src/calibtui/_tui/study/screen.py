@@ -18,10 +18,10 @@ from calibtui._experiments.studies.ready_made import design_named, ready_made, s
 from calibtui._lab.analysis import Scope
 from calibtui._tui.base import STYLES, DatabaseScreen, key
 from calibtui._tui.freezes_and_corrections import (
-    KEEP_HONEST,
+    RECORDS_KEY,
     correct_item,
     freeze_item,
-    keep_honest,
+    open_records_menu,
 )
 from calibtui._tui.study.board import BoardScreen
 from calibtui._tui.study.forms import file_form, models_form
@@ -45,7 +45,7 @@ class StudiesScreen(DatabaseScreen):
 A study runs models on task sets under conditions, as often as you ask, and ends in its figures. \
 One TOML file describes it.
 
-Open a ready-made one, or a file of your own. On the episode screen, `u` turns that probe into a \
+Open a ready-made one, or a file of your own. On the episode screen, `u` turns that episode into a \
 study. You see the count and the cost before anything runs.
 
 `p` opens a study on its original benchmarks, under a name of its own. Models that have run a \
@@ -63,7 +63,7 @@ ready-made study stay in its figures when you run it with others."""
         ),
         key("o", "open_file", "open a file", "Open a study's TOML file"),
         key("g", "analyse", "analyse", "Open this study on the analysis screen"),
-        KEEP_HONEST,
+        RECORDS_KEY,
     ]
 
     def __init__(self) -> None:
@@ -97,7 +97,7 @@ ready-made study stay in its figures when you run it with others."""
         ]
         begun = {row.name for row in self._rows}
         self._rows += [
-            _StudyRow(design.name, design.file, "ready-made", design.about, False)
+            _StudyRow(design.name, design.file, "ready to run", design.about, False)
             for design in self._ready
             if design.file and design.name not in begun
         ]
@@ -105,7 +105,7 @@ ready-made study stay in its figures when you run it with others."""
         table, place, palette = self._table, self._table.cursor_row, self.palette
         table.border_title = "Studies"
         table.clear(columns=True)
-        table.add_columns("name", "done", "about")
+        table.add_columns("name", "progress", "about")
         names = [one_line(row.name, 26) for row in self._rows]
         taken = max(map(len, names)) + max(len(row.progress) for row in self._rows) + _MARGINS
         for name, row in zip(names, self._rows, strict=True):
@@ -136,7 +136,7 @@ ready-made study stay in its figures when you run it with others."""
             "open": bool(row),
             "original": bool(self._original),
             "analyse": bool(row and row.stored),
-            "keep_honest": bool(row and row.stored),
+            "records_menu": bool(row and row.stored),
         }.get(action, True)
 
     def action_open(self) -> None:
@@ -154,11 +154,11 @@ ready-made study stay in its figures when you run it with others."""
         if row := self._row:
             self.app.spawn(self.app.analyse(Scope(study=row.name)))
 
-    def action_keep_honest(self) -> None:
+    def action_records_menu(self) -> None:
         """Offer the menu here too, since a study with a fixed task opens only once corrected."""
         if row := self._row:
             app, name = self.app, row.name
-            keep_honest(app, name, [freeze_item(app, name), correct_item(app, name)])
+            open_records_menu(app, name, [freeze_item(app, name), correct_item(app, name)])
 
     async def open_study(self, file: Path, name: str = "", models: tuple[Model, ...] = ()) -> None:
         """Plan a study and show its board. `name` is a stored study's, if not the file's.

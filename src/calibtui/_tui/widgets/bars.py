@@ -33,6 +33,7 @@ NAVIGATION = {
 }
 
 _ROOMY = 115
+_MAIN_KEYS = ("space", "enter")  # which lead the bar of keys
 
 
 class NavBar(Widget):
@@ -64,7 +65,8 @@ class NavBar(Widget):
             return Text.assemble((" ◆ ", palette.confidence), (one_line(app.lock_title), "bold"))
         if app.guide:
             words, _, keys = app.guide.partition("\n")
-            return Text.assemble((words, "bold"), (f"  {keys}", palette.primary))
+            fits = len(words) <= self.size.width  # then the key has the second line to itself
+            return Text.assemble((words, "bold"), "\n" if fits else "  ", (keys, palette.primary))
         gap = " " * (self.size.width >= _ROOMY)
         bar = Text.assemble(
             (" ◆ " * len(gap), palette.confidence), ("calibtui " * len(gap), "bold")
@@ -146,6 +148,7 @@ class KeyBar(Widget):
         for _, binding, enabled, _ in screen.active_bindings.values():
             if enabled and (binding.show or (searchable and binding.action == "command_palette")):
                 by_action.setdefault(binding.action, binding)
-        if (keys := list(by_action.values())) != self._keys:
+        keys = sorted(by_action.values(), key=lambda one: one.key not in _MAIN_KEYS)
+        if keys != self._keys:
             self._keys = keys
             self.refresh()

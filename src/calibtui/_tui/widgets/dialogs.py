@@ -95,7 +95,7 @@ class Form(Dialog[T]):
         if isinstance(focused, OptionList):
             hint = "↑↓ move · enter choose · esc close"
         elif isinstance(focused, Select):
-            hint = f"tab next · enter open · ^s {verb} · esc cancel"
+            hint = f"tab next · enter choices · ^s {verb} · esc cancel"
         elif focused and focused.id == "cancel":
             hint = f"tab next · ^s {verb} · enter cancel"
         else:
@@ -248,7 +248,7 @@ _DEFAULT = "Left empty, it is three times the high estimate, and at least $5."
 
 
 def cap_field(typed: str = "") -> Field:
-    return Field("cap", "Spending cap", typed, "the default; or 20, 5M tokens, none")
+    return Field("cap", "Spending cap", typed, "automatic; or type $20, 5M tokens or none")
 
 
 def cap_form(typed: str, about: str) -> Form[str]:

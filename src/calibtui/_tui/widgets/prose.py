@@ -1,12 +1,13 @@
 """Untrusted text as wrapped, highlighted lines.
 
-Of Markdown, only headings, bold, tables and fences are drawn, and only where they cannot be code or
-arithmetic. Every other character is shown as it was typed.
+Of Markdown, only headings, bold, lists, tables and fences are drawn, and only where they cannot be
+code or arithmetic. Every other character is shown as it was typed.
 """
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
-from itertools import islice, takewhile
+from itertools import islice, takewhile, zip_longest
 
 from pygments.token import Comment, Keyword, Name, Number, Operator, String
 from rich.console import Console
@@ -21,6 +22,8 @@ _console = Console()
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})\s*([\w+-]*)[^`]*$")
 _INLINE = re.compile(r"(`[^`]+`)|(?<![\w*)\]])\*\*([^*\s`](?:[^*`]*[^*\s`])?)\*\*(?![\w*(])")
 _RULE = re.compile(r"\|[ :|]*-[- :|]*")
+_LIST_ITEM = re.compile(r" *(?:[-*]|\d+\.) +")
+_NARROWEST_COLUMN = 6
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
 UNNUMBERED_HUNK = "@@ -0 +0 @@"  # for a change whose place in the file is not known
 _LONGEST_LINE = 20_000  # beyond this, wrapping would stall the screen
@@ -191,14 +194,18 @@ def _language_of(path: str) -> str:
 
 @lru_cache(4096)
 def _prose_line(raw: str, width: int, palette: Palette) -> list[Text]:
+    if (item := _LIST_ITEM.match(raw)) and item.end() < width // 2:
+        first, *rest = wrap(inline(raw[item.end() :], palette), width - item.end())
+        return [Text(item[0]) + first, *(Text(" " * item.end()) + line for line in rest)]
     heading = re.match("#{2,6} +", raw)
-    text = _inline(raw[heading.end() :] if heading else raw, palette)
+    text = inline(raw[heading.end() :] if heading else raw, palette)
     text.stylize(f"bold {palette.primary}" if heading else "")
     return wrap(text, width)
 
 
-def _inline(raw: str, palette: Palette) -> Text:
-    text = Text()
+def inline(raw: str, palette: Palette, style: str = "") -> Text:
+    """Draw one printable line's bold and code."""
+    text = Text(style=style)
     for at, part in enumerate(_INLINE.split(raw)):
         if part and at % 3:
             text.append(part, palette.measured if at % 3 == 1 else "bold")
@@ -215,19 +222,28 @@ def _table_at(rows: list[str], at: int) -> list[str]:
 
 @lru_cache(64)
 def _table_lines(rows: tuple[str, ...], width: int, palette: Palette) -> list[Text]:
-    """Align a table's columns. One that is ragged or too wide is left as it was typed."""
+    """Align a table's columns, wrapping the widest. One that cannot fit is left as it was typed."""
     head, _, *body = (
-        [_inline(c.strip(), palette) for c in r.strip()[1:].removesuffix("|").split("|")]
+        [inline(c.strip(), palette) for c in r.strip()[1:].removesuffix("|").split("|")]
         for r in rows
     )
     widths = [max(cell.cell_len for cell in column) for column in zip(head, *body, strict=False)]
-    if any(len(row) != len(head) for row in body) or sum(widths) + 2 * len(widths) > width:
+    room, widest = width - 2 * (len(widths) - 1), width
+    while widest >= _NARROWEST_COLUMN and sum(min(one, widest) for one in widths) > room:
+        widest -= 1
+    if any(len(row) != len(head) for row in body) or widest < _NARROWEST_COLUMN:
         return [line for row in rows for line in _plain_line(row, width, "")]
-    for row in (head, *body):
-        for cell, size in zip(row, widths, strict=True):
-            cell.pad_right(size - cell.cell_len)
+    widths = [min(one, widest) for one in widths]
+
+    def lines_of(row: list[Text], style: str = "") -> Iterator[Text]:
+        for pieces in zip_longest(*map(wrap, row, widths), fillvalue=Text()):
+            cells = [piece.copy() for piece in pieces]
+            for cell, size in zip(cells, widths, strict=True):
+                cell.truncate(size, pad=True)
+            yield Text("  ", style).join(cells)
+
     rule = Text("  ".join("─" * size for size in widths), palette.faint)
-    return [Text("  ", "bold").join(head), rule, *(Text("  ").join(row) for row in body)]
+    return [*lines_of(head, "bold"), rule, *(line for row in body for line in lines_of(row))]
 
 
 @lru_cache(4096)
