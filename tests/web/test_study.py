@@ -7,6 +7,7 @@ import re
 import signal
 import subprocess
 import sys
+from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
 
@@ -71,14 +72,37 @@ async def test_a_double_click_a_reload_and_a_second_tab_repeat_nothing():
         tab = await at_first_task(new, address)
         back, twin = tab.copy(), tab.copy()
         await asyncio.gather(tab.send(choice=0), twin.send(choice=0))
-        assert "How likely" in tab.text and tab.hidden == twin.hidden
+        assert "How likely" in tab.text and tab.hidden["screen"] == twin.hidden["screen"]
         await asyncio.sleep(0.3)
         used = float(re.search(r'data-used="([^"]+)"', (await tab.load()).html)[1])
         await back.send(choice=1, text=55)
         await tab.send(text=80, seconds=used)
         await twin.send(text=60)
         assert tab.title == twin.title == "Task 2 of 2"
-    assert forecasts() == [(0.8, round(used, 3))] and used >= 0.3
+    assert forecasts() == [(0.8, pytest.approx(used, abs=0.2))] and used >= 0.3
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+@pytest.mark.parametrize("says, seconds", [(["left"], 0.1), ([], None), (["left", "back"], None)])
+async def test_time_away_is_left_out_or_else_the_time_is_missing(
+    monkeypatch, restarts, says, seconds
+):
+    """The page's script says when it is left. Without that, nobody knows how long it was read."""
+    monkeypatch.setattr(host, "RELOAD_SECONDS", 0.2)
+    async with browsers() as new, AsyncExitStack() as server:
+        address, _ = await server.enter_async_context(served(protocol(TWO)))
+        tab = await (await at_first_task(new, address)).send(choice=0)
+        await asyncio.sleep(0.1)
+        for action in says:
+            await tab.copy().send(action=action, seconds=0.1)
+        await asyncio.sleep(0.4)
+        if restarts:
+            await server.aclose()
+            address, _ = await server.enter_async_context(served(protocol(TWO)))
+            tab.url = f"{address}/?participant=p1"
+        used = re.search(r'data-used="([^"]+)"', (await tab.load()).html)[1]
+        await answer_all(await tab.send(text=80, seconds=used))
+    assert forecasts() == [(0.8, pytest.approx(seconds, abs=0.02)), (0.7, 0)]
 
 
 @pytest.mark.parametrize("claimed", ["nan", "-1", "1e9", "", "soon"])
@@ -204,6 +228,7 @@ async def test_a_preview_ends_and_is_not_given_again():
 
 
 async def test_an_idle_sitting_is_put_away_and_comes_back(monkeypatch):
+    monkeypatch.setattr(host, "RELOAD_SECONDS", 0)
     monkeypatch.setattr(pages, "_TIDY_SECONDS", 0.02)
     async with served(protocol(TWO)) as (address, _), browsers() as new:
         tab = await (await at_first_task(new, address)).send(choice=0)
@@ -211,9 +236,10 @@ async def test_an_idle_sitting_is_put_away_and_comes_back(monkeypatch):
             patch.setattr(pages, "IDLE_SECONDS", 0.1)
             while rows("a.db", "SELECT 1 FROM sittings WHERE owner IS NOT NULL"):
                 await asyncio.sleep(0.02)
+        await asyncio.sleep(0.1)  # the server forgets the visit just after that write
         assert "last saved answer" in (await tab.send(text=80)).text
         await tab.send(text=80)
-    assert [(said, seconds >= 0.1) for said, seconds in forecasts()] == [(0.8, True)]
+    assert forecasts() == [(0.8, None)]
 
 
 async def test_limits_are_refused(monkeypatch):

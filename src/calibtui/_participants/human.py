@@ -45,6 +45,7 @@ class Response(Struct, frozen=True):
     accepted: bool | None = None
     calls: tuple[tuple[str, Mapping[str, str]], ...] = ()  # tools and their arguments
     stop: Stop = "end"
+    time_known: bool = True  # otherwise `seconds` is 0, and is stored as missing
 
 
 def answering(answer: str) -> Response:
@@ -91,7 +92,8 @@ def _reply(response: Response, step: int = 0) -> Reply:
         for index, (name, arguments) in enumerate(response.calls)
     )
     message = Message("assistant", response.text, tool_calls=calls)
-    return Reply(message, response.stop, Usage(), cost=0.0, seconds=round(response.seconds, 3))
+    seconds = round(response.seconds, 3) if response.time_known else None
+    return Reply(message, response.stop, Usage(), cost=0.0, seconds=seconds)
 
 
 async def _create(context: ParticipantContext) -> Participant:

@@ -23,7 +23,17 @@ from calibtui._participants.human import Prompt, Response, answering, deciding
 
 LONGEST_ANSWER = 2000  # characters
 GRACE_SECONDS = 3.0  # for an answer that was sent in time to arrive
+RELOAD_SECONDS = 3.0  # a page that is asked for again so soon has not been left
+_MOST_VIEWS = 100  # of one screen, whose times are kept
 _CLOCK_SECONDS = 2.0  # how often a timed question's clock is stored
+
+
+@dataclass
+class _View:
+    """One showing of a screen in a tab, by the screen's clock."""
+
+    start: float
+    end: float | None = None  # until its browser sends the form, or says that it was left
 
 
 @dataclass
@@ -37,6 +47,33 @@ class Screen:
     clock: Stopwatch = field(default_factory=Stopwatch)  # from when it was first sent
     problem: str = ""
     typed: Mapping[str, str] = field(default_factory=dict)  # the form that had the problem
+    views: list[_View] = field(default_factory=list)
+    time_lost: bool = False
+
+    def note_shown(self) -> None:
+        self.time_lost |= len(self.views) >= _MOST_VIEWS
+        if not (self.time_lost or self.clock.paused):
+            self.views.append(_View(self.clock.elapsed))
+        self.clock.start()
+
+    def note_seen(self, form: Mapping[str, str]) -> None:
+        """Note until when the form's page was shown, or that it is being shown again."""
+        with suppress(ValueError, IndexError):
+            view = self.views[int(form.get("view", -1))]
+            view.end = None if form.get("action") == "back" else _seconds(self, form)
+
+    @property
+    def time_shown(self) -> float | None:
+        """For how long some tab showed it, or None if a tab was left and did not say when."""
+        total = reached = 0.0
+        starts = [*(view.start for view in self.views), self.clock.elapsed]
+        for view, following in zip(self.views, starts[1:], strict=True):
+            start = max(view.start, reached)
+            if view.end is None and following - start > RELOAD_SECONDS:
+                return None
+            reached = max(start, following if view.end is None else view.end)
+            total += reached - start
+        return None if self.time_lost else total
 
     @property
     def time_left(self) -> float | None:
@@ -59,6 +96,7 @@ class BrowserHost:
         self.pauses_left: float = math.inf
         self.notice = ""  # for the next screen
         self._used = 0.0  # the item's working time before this screen
+        self._time_lost = False  # of the item's first screen, before the sitting was left
 
     async def read(self, page: Page) -> PageAnswer:
         answer: PageAnswer = await self._put_up(Screen(page, problem=page.problem))
@@ -67,6 +105,7 @@ class BrowserHost:
     def begin(self, item: Item) -> None:
         self.item, self.events, self.scoreboard = item, list(item.events), item.scoreboard
         self.covered, self._used = item.covered, item.time_used
+        self._time_lost = item.time_lost
         self.pauses_left = math.inf if item.pauses_left is None else item.pauses_left
 
     def show(self, signal: Signal | Scoreboard) -> None:
@@ -76,7 +115,7 @@ class BrowserHost:
             self.events.append(signal)
 
     async def ask(self, prompt: Prompt) -> Response:
-        screen = Screen(prompt=prompt)
+        screen, self._time_lost = Screen(prompt=prompt, time_lost=self._time_lost), False
         self.covered &= prompt.wants != "work"
         if screen.time_left == 0:
             self._end_in_time(screen, "")
@@ -101,6 +140,10 @@ class BrowserHost:
             if left <= -grace:
                 self._end_in_time(screen, "")
 
+    def note_seen(self, form: Mapping[str, str]) -> None:
+        if self.screen and form.get("screen") == self.screen.token:
+            self.screen.note_seen(form)
+
     async def submit(self, form: Mapping[str, str]) -> None:
         """Act on a form. One from an earlier screen is a repeat, and changes nothing."""
         self.expire()
@@ -108,6 +151,7 @@ class BrowserHost:
         if screen is None or form.get("screen") != screen.token:
             return
         self.notice = ""
+        screen.note_seen(form)
         if action == "pause":
             if screen.prompt and self.pauses_left > 0 and not screen.clock.paused:
                 self.pauses_left -= 1
@@ -140,13 +184,13 @@ class BrowserHost:
             response = Response(text, 0.0, probability)
             if prompt.offer:
                 response = deciding(probability, _chosen(form, 2) == 0)
-            self._resolve(screen, replace(response, seconds=_seconds(screen, form)))
+            self._resolve(screen, _timed(response, screen, form))
 
     def _work(self, screen: Screen, form: Mapping[str, str], text: str) -> None:
         assert self.item is not None
         late = form.get("action") == "time-up" and screen.time_left is not None
         if form.get("action") == "give-up":
-            self._resolve(screen, Response("", _seconds(screen, form), stop="gave up"))
+            self._resolve(screen, _timed(Response("", 0.0, stop="gave up"), screen, form))
             return
         if choices := self.item.brief.choices:
             unanswered = late and "choice" not in form
@@ -154,7 +198,7 @@ class BrowserHost:
         if late:
             self._end_in_time(screen, text)
         elif text:
-            self._resolve(screen, replace(answering(text), seconds=_seconds(screen, form)))
+            self._resolve(screen, _timed(answering(text), screen, form))
         else:
             raise InputError("Type an answer, or give up")
 
@@ -186,8 +230,9 @@ class BrowserHost:
         return screen.answer.result()
 
     async def _keep_clock(self, screen: Screen) -> None:
-        if self.item and screen.clock.elapsed:
-            await self.save(Draft(self.item.id, "", self._used + screen.clock.elapsed))
+        seconds = screen.time_shown if screen.time_left is None else screen.clock.elapsed
+        if self.item and seconds:
+            await self.save(Draft(self.item.id, "", self._used + seconds))
 
     async def _end_pause(self, screen: Screen) -> None:
         if self.item and screen.clock.paused:
@@ -200,6 +245,12 @@ def _chosen(form: Mapping[str, str], count: int) -> int | None:
     if form.get("choice") not in [str(one) for one in range(count)]:
         raise InputError("Choose one of the answers")
     return int(form["choice"])
+
+
+def _timed(response: Response, screen: Screen, form: Mapping[str, str]) -> Response:
+    """Add the working time. Only under a time limit does time away from the page count."""
+    seconds = screen.time_shown if screen.time_left is None else _seconds(screen, form)
+    return replace(response, seconds=seconds or 0.0, time_known=seconds is not None)
 
 
 def _seconds(screen: Screen, form: Mapping[str, str]) -> float:

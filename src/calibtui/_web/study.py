@@ -112,7 +112,7 @@ class _StudyPages:
             return page(request, "begin.html", stopped=True, **links)
         if (screen := host.screen) is None:
             return page(request, "wait.html")
-        screen.clock.start()
+        screen.note_shown()
         shown = {"host": host, "screen": screen, "longest": LONGEST_ANSWER, **links}
         if screen.page:
             return page(request, "page.html", **shown)
@@ -124,6 +124,10 @@ class _StudyPages:
         self, request: web.Request, visitor: Visitor, form: Mapping[str, str]
     ) -> web.Response:
         action, fresh = form.get("action"), visitor not in self._visits
+        if action in ("left", "back"):  # from the page's script, and no reason to start a sitting
+            if not fresh:
+                self._visits[visitor].host.note_seen(form)
+            return web.Response(status=204)
         if action == "begin" and "key" in request.query:
             await self._people.accept_invitation(visitor, request.query["key"])
         person, visit = await self._find(visitor)

@@ -28,6 +28,8 @@ from calibtui._store.store import Store
 from calibtui._tasks.prompt import statement
 from calibtui._tasks.task import SOLUTION_FILE, Task
 
+_ROUNDING = 0.01  # seconds by which an item's stored time can differ from its answers' total
+
 
 class Said(Struct, frozen=True):
     probability: float
@@ -85,6 +87,7 @@ class Item(Struct, frozen=True, kw_only=True):
     events: Sequence[Event] = ()  # what has happened already, on resuming
     scoreboard: Scoreboard | None = None  # a contractor's game so far
     time_used: float = 0.0  # working time before the sitting was last left
+    time_lost: bool = False  # it was left with no time stored for the open question
     draft: str = ""  # the text of the last Draft
     covered: bool = False  # until work is asked for, the task may be seen only in a preview
     pauses_left: int | None = None  # None is any number
@@ -227,6 +230,7 @@ class LiveItem:
             events=seen,
             scoreboard=scoreboard,
             time_used=self.seconds + self._unconfirmed,
+            time_lost=bool(self.planned.started) and self._unconfirmed < _ROUNDING,
             draft=await self.store.read(people.draft_of, self.planned, self._step),
             covered=self._covered,
             pauses_left=pauses_left,
@@ -271,7 +275,8 @@ class LiveItem:
             used = self._attempting + self._unconfirmed * self._working
             prompt = replace(prompt, time_left=max(limit - used, 0.0))
         response = await self.host.ask(prompt)
-        seconds, self._unconfirmed = response.seconds + self._unconfirmed, 0.0
+        seconds = response.seconds + self._unconfirmed if response.time_known else 0.0
+        self._unconfirmed = 0.0
         self.seconds += seconds
         self._attempting += seconds * self._working
         self._step += self._working

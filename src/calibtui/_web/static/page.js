@@ -25,7 +25,24 @@ if (slider) {
 
 if (form?.dataset.used) {
   const stamp = () => (form.elements.seconds.value = Number(form.dataset.used) + secondsShown());
-  form.addEventListener("submit", stamp);
+  let sent = false;
+  form.addEventListener("submit", () => {
+    stamp();
+    sent = true;
+  });
+  // Time after the page has been closed is no part of a response time.
+  const tell = (action) => {
+    if (sent) return;
+    stamp();
+    const fields = new URLSearchParams({ action });
+    for (const name of ["proof", "screen", "view", "seconds"]) {
+      fields.set(name, form.elements[name].value);
+    }
+    navigator.sendBeacon(location.href, fields);
+  };
+  addEventListener("pagehide", () => document.hidden || tell("left"));
+  // A phone may close a hidden page with no further event.
+  document.addEventListener("visibilitychange", () => tell(document.hidden ? "left" : "back"));
   if (form.dataset.left) {
     const left = () => Number(form.dataset.left) - secondsShown();
     const clock = document.getElementById("left");
