@@ -20,6 +20,7 @@ from support.server import Turn
 from calibtui._core.events import Acted, Auxiliary, Checkpoint, Forecast, Overflowed, Told, ToolRan
 from calibtui._core.messages import Fragment
 from calibtui._core.timeline import spend_of
+from calibtui._episodes.agents import confined
 from calibtui._episodes.controls import Order
 from calibtui._episodes.play import play
 from calibtui._episodes.signals import Paused
@@ -146,12 +147,34 @@ async def test_an_agent_may_try_again_but_not_for_ever(bench):
     assert (bench.grade.reason, len(bench.server.bodies)) == ("provider", 4)
 
 
-async def test_a_subagent_that_the_provider_failed_is_an_error_unless_it_recovers(bench):
-    script, outage = working("@send {}"), [Turn(status=503)] * 3
+def with_subagents_given(replies, script):
+    return lambda body: replies.pop(0) if replies and "a subagent" in str(body) else script(body)
 
-    def flaky(body):
-        return outage.pop() if outage and "a subagent" in json.dumps(body) else script(body)
 
+async def test_a_step_waits_for_a_background_subagent_that_tries_again(bench):
+    script = with_subagents_given([Turn(status=503)], working("@background", FIX))
+    live = await run(bench, script, phases=())
+    assert bench.grade.outcome == "pass"
+    assert [(one.step, one.purpose) for one in of_type(live.events, Auxiliary)] == [(1, "subagent")]
+
+
+async def test_an_agent_that_ends_on_a_subagents_error_is_the_providers_error(bench):
+    await run(bench, with_subagents_given([Turn(status=503)], working("@subagent Go.")), phases=())
+    assert (bench.grade.outcome, bench.grade.reason) == ("error", "provider")
+
+
+async def test_a_subagents_errors_never_use_up_the_models_steps(bench):
+    script = with_subagents_given([Turn(status=503)] * 99, working("@send {}"))
+    await run(bench, script, small_agent("--tries", "99"), phases=(), max_steps=2)
+    assert bench.grade.outcome == "error"
+
+
+async def test_a_subagent_that_the_provider_failed_is_an_error_unless_it_recovers(
+    bench, monkeypatch
+):
+    monkeypatch.setattr(confined, "RETRY_SECONDS", 0.2)
+    outage = [Turn(status=503)] * 3
+    flaky = with_subagents_given(outage, working("@send {}"))
     live = await run(bench, flaky, small_agent("--tries", "2"), phases=())
     assert (bench.grade.outcome, bench.grade.reason, live.step) == ("error", "provider", 1)
     assert (await play(live)).outcome == "fail"  # its second try now gets through

@@ -3,7 +3,8 @@
     python small_agent.py [--api chat|messages|responses] [--stream] [--title] TASK
 
 The model's commands can also make it act as real agents do: `@subagent`, `@compact`, `@crash`,
-`@garbage`, and `@send JSON`, which sends a request with those further fields.
+`@garbage`, `@send JSON`, which sends a request with those further fields, and `@background`, which
+sends one and, if that fails, tries it again a second later while the agent goes on.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import json
 import os
 import subprocess
 import sys
+import threading
 import urllib.error
 import urllib.request
 
@@ -117,6 +119,12 @@ def run(command):
     if word == "@subagent":
         work(rest, system="You are a subagent.")
         return "The subagent is done."
+    if word == "@background":
+        request = [user("Look this up.")], "You are a subagent."
+        try:
+            ask(*request)
+        except urllib.error.HTTPError:
+            threading.Timer(1, ask, request).start()
     try:
         if word == "@garbage":
             post(b"{not json")

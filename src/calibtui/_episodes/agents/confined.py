@@ -5,6 +5,7 @@ files, and serves it the recorded replies. It runs its commands again, and must 
 """
 
 import asyncio
+import math
 import re
 import time
 from pathlib import Path
@@ -35,6 +36,7 @@ from calibtui._sandbox.workspace import Workspace
 from calibtui._tasks.catalog import split_source
 
 AUXILIARY_A_STEP = 20  # calls by subagents and the like, for each step of the budget
+RETRY_SECONDS = 75.0  # for an agent to send a failed request again. Some wait a minute
 _START_SECONDS = 120.0
 _OVER_STALL = 1.5  # agents let one command run for as long as we wait for a model
 _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
@@ -53,6 +55,10 @@ async def run_agent(live: LiveEpisode, workspace: Workspace) -> str:
     return ending
 
 
+class _StepMustWait(Exception):
+    """Leaves the recorder's turn for a step, which a subagent's retry may need."""
+
+
 class _Run:
     def __init__(self, live: LiveEpisode, files: WatchedWorkspace) -> None:
         condition, participant = live.episode.condition, live.episode.solver
@@ -62,8 +68,9 @@ class _Run:
         self._proxy = Proxy(participant, self._answer, self._refused, confined=True)
         self._stopped: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
         self._refusal, self._unreadable = "", False  # of a request since the last step
-        # The provider's error, for each subagent or compaction whose latest call ended in one.
-        self._unanswered: dict[tuple[str, str], ProviderError] = {}
+        # For each subagent or compaction whose latest call ended in a provider's error: that
+        # error, and the time by which the agent must have tried again.
+        self._unanswered: dict[tuple[str, str], tuple[ProviderError, float]] = {}
         self._busy, self._idle_since, self._called = 0, time.monotonic(), False
         self._steps = [event for event in live.events if isinstance(event, Acted)]
         self._auxiliary = [event for event in live.events if isinstance(event, Auxiliary)]
@@ -132,6 +139,8 @@ class _Run:
             return "out of context"
         if failures:
             raise failures[-1]
+        for error, _ in self._unanswered.values():
+            raise error
         if last and last.reply.stop == "refusal":
             return "refused"
         if last and last.reply.stop == "length":
@@ -149,8 +158,11 @@ class _Run:
         self._called = True
         self._busy += 1
         try:
-            if not self._stopped.done():
-                await self.recorder.route(call, self._step, self._auxiliary_call)
+            while not self._stopped.done():
+                try:
+                    return await self.recorder.route(call, self._step, self._auxiliary_call)
+                except _StepMustWait:
+                    await self._wait_for_retries()
         except Exception as error:
             if not self._stopped.done():
                 self._stopped.set_result(error)
@@ -158,11 +170,23 @@ class _Run:
         finally:
             self._busy, self._idle_since = self._busy - 1, time.monotonic()
 
+    async def _wait_for_retries(self) -> None:
+        """Wait until each failed call has been made good, or raise its error.
+
+        A step taken meanwhile might lack that work, and would be replayed when it is resumed.
+        """
+        self._live.show(Notice(f"Waiting for {self._name} to send a failed request again."))
+        while self._unanswered:
+            for error, deadline in self._unanswered.values():
+                if time.monotonic() >= deadline:
+                    raise error
+            await asyncio.sleep(0.05)
+
     async def _step(self, call: Call) -> None:
         live, taken = self._live, self._conversation.steps
         self._refusal, self._unreadable = "", False
         if self._unanswered:  # to go on without that work would count an outage against the model
-            raise next(iter(self._unanswered.values()))
+            raise _StepMustWait
         if taken == self._checked_at and not self._rebuilt:
             await self._check_files()
         if taken < len(self._steps):
@@ -205,18 +229,23 @@ class _Run:
                 self._busy += 1
         self._count_auxiliary()
         asking.check_spending(self._live)
+        conversation = purpose, opening_of(call.said)
+        if conversation in self._unanswered:
+            self._unanswered[conversation] = self._unanswered[conversation][0], math.inf
         relayed = await self.recorder.pass_on(call)
         await self.recorder.record_auxiliary(call, purpose, relayed)
         if purpose in ("subagent", "compaction"):
-            conversation, error = (purpose, opening_of(call.said)), relayed.error
+            error = relayed.error
             self._unanswered.pop(conversation, None)
             if error and error.fault not in ("context", "request") and not call.hung_up:
-                self._unanswered[conversation] = error
+                wait = 0 if error.fault in ("key", "model") else RETRY_SECONDS
+                self._unanswered[conversation] = error, time.monotonic() + wait
 
     def _count_auxiliary(self) -> None:
         """Count a call that is not a step against the budget, so that those are bounded too."""
         self._auxiliary_left -= 1
-        if self._auxiliary_left < 0 and self._conversation.steps and not self.recorder.failures:
+        failing = self.recorder.failures or self._unanswered
+        if self._auxiliary_left < 0 and self._conversation.steps and not failing:
             raise AttemptOver("out of steps")
         if self._auxiliary_left < 0:
             raise CalibError(
