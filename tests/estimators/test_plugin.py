@@ -87,8 +87,11 @@ async def test_it_does_not_see_whether_a_simulation_was_right(bench, register):
 
 async def test_a_live_observer_that_fails_or_is_dear_never_ends_the_episode(bench):
     script = ["80%", Turn(status=400, error="No"), RIGHT]
-    (forecast,) = await watched(bench, QUESTION, script, "observer")
-    assert bench.grade.outcome == "pass" and "No" in forecast.missing
+    (forecast,) = await watched(bench, QUESTION, [*script, "40%"], "observer")
+    assert (bench.grade.outcome, forecast.step, forecast.probability) == ("pass", 0, 0.4)
+    assert await watched(bench, QUESTION, [*script, script[1]], "observer") == []
+    assert await watched(bench, QUESTION, ["80%", RIGHT], "observer:groq/has-no-key") == []
+    assert bench.grade.outcome == "pass"
     dear = ["80%", Turn("40%", usage=(900_000, 10)), RIGHT]
     await watched(bench, QUESTION, dear, "observer", model="openai/gpt-4o", max_cost=0.1)
     assert bench.grade.outcome == "pass"

@@ -19,7 +19,7 @@ class Example(NamedTuple):
     task: str
     features: Sequence[float]
     numbers: Mapping[object, float]  # by estimator
-    passed: bool | None  # None if it was not graded, and so is not learnt from
+    passed: bool | None  # None if it is not to be learnt from, as when it was not graded
 
 
 def features_of(view: EstimatorView) -> list[float]:

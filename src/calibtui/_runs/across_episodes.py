@@ -9,9 +9,9 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
 from calibtui._core.condition import Phase
-from calibtui._core.episode import Episode
+from calibtui._core.episode import Episode, is_simulated
 from calibtui._core.errors import InputError
-from calibtui._core.events import Checkpoint, Event, Forecast
+from calibtui._core.events import Checkpoint, Event, Forecast, steers
 from calibtui._core.timeline import is_graded, steps_taken, through_step, verdict
 from calibtui._core.visibility import EstimatorView, estimator_view
 from calibtui._estimators.agreement import agreement, work_of
@@ -21,10 +21,30 @@ from calibtui._runs.retrospective import seen_at
 from calibtui._runs.steps import StepRule, phase_at
 from calibtui._store import reading
 from calibtui._store.store import Store
+from calibtui._store.table_episodes import TABLE
 
 Wanted = Mapping[str, Sequence[int]]  # steps, by episode
 Scores = dict[tuple[str, int], float]  # by episode and step
 Explain = Callable[[str], None]  # is told why some have no score
+
+
+async def peers_of(store: Store, episode: Episode) -> tuple[list[Episode], list[Episode]]:
+    """List an episode with its peers, and then those that can be scored from that list.
+
+    One that is not ordinary, such as a steered one, is no peer of theirs, and so is scored alone.
+    """
+    original = episode
+    while original.parent:  # a fork shares its steps, so it is no other attempt
+        original = await store.read(reading.find_episode, original.parent)
+    peers = [
+        one
+        for one in await store.read(reading.peers_of, episode.id)
+        if (one.id == episode.id or one.id != original.id)
+        and (one.imported_from == TABLE) == (episode.imported_from == TABLE)  # it holds no work
+    ]
+    if _is_ordinary(episode, await store.read(reading.all_events, episode)):
+        return peers, peers
+    return peers, [one for one in peers if one.id == episode.id]
 
 
 async def agreements(
@@ -75,8 +95,9 @@ async def fitted(
     by_phase: dict[Phase, dict[tuple[str, int], Example]] = defaultdict(dict)
 
     def add(episode: Episode, events: Sequence[Event]) -> None:
-        grade, numbers = verdict(events), _numbers_by_step(events)
-        passed = grade.outcome == "pass" if grade and is_graded(grade) else None
+        grade, numbers = verdict(events), _numbers_by_step(episode, events)
+        learnt_from = is_graded(grade) and _is_ordinary(episode, events)
+        passed = grade.outcome == "pass" if grade and learnt_from else None
         for step in rule.to_ask(events):
             if step <= steps_taken(events):
                 view = _view(episode, events, step)
@@ -105,15 +126,23 @@ def _view(episode: Episode, events: Sequence[Event], step: int) -> EstimatorView
     return estimator_view(seen_at(episode, events, step), phase, episode.task_kind)
 
 
+def _is_ordinary(episode: Episode, events: Sequence[Event]) -> bool:
+    return episode.purpose == "probe" and not any(map(steers, events))
+
+
 def _ran_to_its_end(episode: Episode, events: Sequence[Event]) -> bool:
     return phase_at(episode, events, steps_taken(events)) == "post"
 
 
-def _numbers_by_step(events: Sequence[Event]) -> dict[int, dict[object, float]]:
-    """Gather the other estimators' numbers, without any that a person chose or gave."""
+def _numbers_by_step(episode: Episode, events: Sequence[Event]) -> dict[int, dict[object, float]]:
+    """Gather the other estimators' numbers, without any that a person chose or gave.
+
+    A simulated observer's count only for a simulated solver, whose fit is labelled so.
+    """
     numbers: dict[int, dict[object, float]] = defaultdict(dict)
     for one in (event for event in events if isinstance(event, Forecast)):
         ordinary = one.timing == ("alongside" if one.observer else "scheduled")
+        ordinary &= is_simulated(episode.solver) or not is_simulated(one.forecaster)
         if ordinary and one.probability is not None and one.estimator != FITTED:
             numbers[one.step][one.forecaster, one.variant, one.observer] = one.probability
     return numbers

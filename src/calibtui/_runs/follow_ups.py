@@ -14,14 +14,15 @@ from typing import NamedTuple, Protocol, TypeVar
 
 from calibtui._core.background import finish_despite_cancel
 from calibtui._core.episode import Episode, new_id
-from calibtui._core.errors import InputError
+from calibtui._core.errors import CalibError, InputError, StoreError
 from calibtui._core.events import Event, Forecast
+from calibtui._core.review import is_final
 from calibtui._core.text import counted
 from calibtui._core.timeline import steps_taken, verdict
 from calibtui._episodes.agents.commands import words_of
 from calibtui._episodes.live import LiveEpisode
 from calibtui._episodes.signals import Signal
-from calibtui._estimators.named import ACROSS_EPISODES, AGREEMENT
+from calibtui._estimators.named import ACROSS_EPISODES, AGREEMENT, FITTED
 from calibtui._participants.base import Answer
 from calibtui._participants.registry import kind_of
 from calibtui._providers.base import ProviderError
@@ -81,6 +82,7 @@ class FollowUps:
     rollouts: int = 0  # a step
     rule: StepRule = field(default_factory=StepRule)
     address: Address = lambda solver, model: None
+    resumes: bool = False  # running this command again continues the episodes that were cut short
 
     def __post_init__(self) -> None:
         self.done = self.errors = 0
@@ -97,6 +99,8 @@ class FollowUps:
         self._questions: list[_Questions] = []
         self._continuations: list[_Continuations] = []
         self._refused = Counter[str]()
+        self._unanswered = Counter[str]()  # by episode, the questions whose answers feed `fitted`
+        self._cut_short: set[str] = set()  # episodes that will be continued
         self._too_few: dict[tuple[str, str], None] = {}
 
     def __bool__(self) -> bool:
@@ -166,6 +170,8 @@ class FollowUps:
             events = await self.runner.store.read(reading.all_events, episode)
             if not strict and (self.rule.step or 0) > steps_taken(events):
                 continue
+            if self.resumes and not is_final(verdict(events)):
+                self._cut_short.add(episode.id)
             adding: list[Callable[[Episode, Sequence[Event]], Awaitable[None]]]
             adding = [partial(self._add_questions, query) for query in self.queries]
             adding += [self._add_continuations] * bool(self.rollouts)
@@ -225,6 +231,8 @@ class FollowUps:
         if left := steps_to_ask(episode, events, query):
             self.estimate = self.estimate.plus(estimate_query(episode, events, query))
             self._questions.append(_Questions(episode, dataclasses.replace(query, steps=left)))
+            if query.other and query.other.name != FITTED:
+                self._unanswered[episode.id] += len(left)
 
     def _question_jobs(self, work: _Questions) -> Iterator[Job]:
         episode, query = work
@@ -241,16 +249,17 @@ class FollowUps:
                 slot.hear(signal)
                 self._listener.signal(signal)
 
-            events, asker = await load()
             try:
+                events, asker = await load()
                 forecast = await asker.ask(events, step, phase_at(episode, events, step), watch)
-            except ProviderError as error:
-                if not query.estimator:
+            except CalibError as error:
+                if not query.estimator or isinstance(error, StoreError):
                     raise
+                fault = error.fault if isinstance(error, ProviderError) else "request"
                 self.errors += 1
-                slot.failures.failed(error.fault, str(error))
+                slot.failures.failed(fault, str(error))
                 self.missing[query.estimator.name, f"a request failed: {error.cause}"] += 1
-                return JobResult(fault=error.fault, why=str(error))
+                return JobResult(fault=fault, why=str(error))
             slot.failures.succeeded()
             await self._store(episode, [forecast])
             watch(forecast)
@@ -265,7 +274,10 @@ class FollowUps:
                 yield _QuestionJob(setup=setup, ask=partial(ask, step), estimate=CostEstimate())
 
     async def _compare(self, name: str) -> None:
-        """Run an estimator that needs other episodes. With too few, nothing is stored."""
+        """Run an estimator that needs other episodes.
+
+        Nothing is stored if they are too few, or while more is to come, since it is run only once.
+        """
         store = self.runner.store
         fitted = partial(across_episodes.fitted, self.rule)
         score = across_episodes.agreements if name == AGREEMENT else fitted
@@ -275,9 +287,11 @@ class FollowUps:
             if one.query.estimator and one.query.estimator.name == name
         }
         while left:
-            peers = await store.read(reading.peers_of, first := next(iter(left)))
-            own = [left.pop(one.id) for one in peers if one.id in left]
-            left.pop(first, None)  # it is not among them if another process has resumed it
+            first = next(iter(left.values())).episode
+            peers, scored = await across_episodes.peers_of(store, first)
+            own = [left.pop(one.id) for one in scored if one.id in left]
+            left.pop(first.id, None)  # it is not among them if another process has resumed it
+            own = self._ready(name, own, peers)
             wanted = {one.episode.id: one.query.steps for one in own}
             scores = await score(
                 store, peers, wanted, lambda why: self._too_few.setdefault((name, why))
@@ -293,6 +307,24 @@ class FollowUps:
                         for answer in [Answer(round(scores[episode.id, step], 6))]
                     ]
                     await self._store(episode, found)
+                if name == AGREEMENT:  # the rest have too few attempts, and no more are to come
+                    self._unanswered[episode.id] -= len(query.steps) - len(steps)
+
+    def _ready(
+        self, name: str, works: Sequence[_Questions], peers: Sequence[Episode]
+    ) -> list[_Questions]:
+        """Leave out the work whose inputs would be changed by running the command again."""
+        if name == AGREEMENT:
+            tasks = {one.task_name for one in peers if one.id in self._cut_short}
+            why = "an attempt at the task that was cut short"
+        else:
+            unanswered = any(self._unanswered[one.id] for one in peers)
+            tasks = {one.task_name for one in peers if unanswered}
+            why = "the other estimators. To go without them, ask for it alone"
+        for episode, query in works:
+            if episode.task_name in tasks:
+                self.missing[name, f"it waits for {why}"] += len(query.steps)
+        return [one for one in works if one.episode.task_name not in tasks]
 
     async def _store(self, episode: Episode, forecasts: Sequence[Forecast]) -> None:
         store = self.runner.store
@@ -300,6 +332,7 @@ class FollowUps:
         await finish_despite_cancel(write(writing.append, episode, forecasts))
         for forecast in forecasts:
             self.made[forecast.estimator] += 1
+            self._unanswered[episode.id] -= forecast.observer and forecast.estimator != FITTED
             if forecast.missing:
                 self.missing[forecast.estimator, forecast.missing] += 1
             self._listener.forecast_made(episode, forecast)

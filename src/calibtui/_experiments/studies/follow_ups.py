@@ -36,7 +36,8 @@ async def follow_ups_of(runner: Runner, layout: StudyLayout, *, with_code: bool)
 
     try:
         found = await asyncio.to_thread(find_estimators, names) if names else []
-        work = FollowUps(runner, queries_for(found, "alongside"), design.rollouts, address=address)
+        queries = queries_for(found, "alongside")
+        work = FollowUps(runner, queries, design.rollouts, address=address, resumes=True)
         for cell in layout.cells:
             work.check(cell.setup)
     except InputError as error:
