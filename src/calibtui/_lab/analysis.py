@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -133,9 +134,17 @@ class Analysis:
         return answer
 
     async def report(self, output: FileName, **options: Any) -> tuple[Query, Path]:
-        """Check that a report can be written. `query.write_report(path)` then writes it."""
-        path = report_file(self._lab, output)
-        return await self.query(**options), path
+        """Check that a report can be written. `query.write_report(path)` then writes it.
+
+        That of a whole study leads with the figures that its file names.
+        """
+        path, query = report_file(self._lab, output), await self.query(**options)
+        study, freeze, _ = query.frame.background.provenance
+        if study and not freeze and query.selection == Selection():
+            with suppress(InputError):  # its file has gone
+                design = await self._lab.studies.stored_design(study)
+                query = replace(query, own_figures=await self._lab.studies.figures(design))
+        return query, path
 
     async def debriefs(
         self,
@@ -263,6 +272,7 @@ class Query:
     selection: Selection = field(default_factory=Selection)
     options: Options = field(default_factory=Options)
     newest: str = ""  # a participant whom the phase must not leave out, unless one is chosen
+    own_figures: Sequence[Answer] = ()  # a study's, for its report
     _first_answers: dict[str, Finding | None] = field(
         default_factory=dict, init=False, repr=False, compare=False
     )
@@ -306,7 +316,8 @@ class Query:
 
     def phase(self, who: Who | None) -> str:
         """Return the chosen phase, or else one that this participant has."""
-        return selecting.phase_of(self.frame, self._of(who) if who else self._phased)
+        chosen = self._of(who).having("origin", who[1]) if who else self._phased
+        return selecting.phase_of(self.frame, chosen)
 
     def figures(self, who: Who, intervals: bool) -> tuple[Group, str]:
         """Return one participant's figures, and a sentence on the forecasts that they leave out."""
@@ -356,7 +367,8 @@ class Query:
     ) -> None:
         from calibtui._render.report import write_report
 
-        write_report(self.frame, self.selection, self.options, path, show, whole=whole)
+        frame, own = self.frame, self.own_figures
+        write_report(frame, self.selection, self.options, path, show, whole=whole, own=own)
 
     @cached_property
     def _phased(self) -> Selection:

@@ -266,6 +266,11 @@ class Studies:
             options = Options(apart_by_condition(frame, ("participant",)))
             write_report(frame, Selection(), options, path, own=await self.figures(design))
 
+    async def stored_design(self, name: str) -> Design:
+        """Read the file from which a stored study was run."""
+        file = ready_made.stored_file((await self._store.read(studies.find_study, name)).file)
+        return ready_made.design_named(file, name)
+
     async def is_stored(self, name: str) -> bool:
         return bool(await self._store.read(studies.study_named, name))
 

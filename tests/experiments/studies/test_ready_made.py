@@ -126,3 +126,16 @@ def test_the_report_of_games_holds_their_debriefs(calibtui):
     assert calibtui("study", "study.toml", "--report", "r.html").exit_code == 0
     page = Path("r.html").read_text()
     assert "sim/expert (simulated) · riddles · 2 live games" in page and "<b>" not in page
+
+
+def test_a_studys_report_leads_with_its_own_figures_unless_it_is_filtered(calibtui):
+    write_study("figures = [{view = 'ranking', panel = 'roc'}]", name="mine", phases=["pre"])
+    assert calibtui("study", "study.toml").exit_code == 0
+
+    def leads(*more):
+        assert calibtui("report", "--study", "mine", "-o", "r.html", *more).exit_code == 0
+        return 'id="own0"' in Path("r.html").read_text()
+
+    assert leads() and not leads("--participant", "sim/*")
+    Path("study.toml").unlink()
+    assert not leads()
