@@ -345,7 +345,9 @@ async def test_testing_yourself_then_seeing_results_and_pay_and_erasing(monkeypa
         await app.see("Largest bonus")
         await app.type("50")
         burst(app, "enter")
-        await app.see("Total 27.25")  # half of 50 for 1 − 0.41, and half for one right in two
+        await app.see(
+            "The total is 27.25"
+        )  # half of 50 for 1 − 0.41, and half for one right in two
         assert load_preferences().bonus == (50, 0.5)
         burst(app, "delete")
         await app.see("cannot be undone")

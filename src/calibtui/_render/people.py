@@ -1,5 +1,6 @@
 """The researcher's reports on people: how far each has got, what they are owed, and merges."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING, TypeVar
@@ -61,7 +62,7 @@ def bonus_table(rows: Sequence[Bonus], palette: Palette) -> Stack:
             f"{row.missing:,}",
             "–" if row.score is None else f"{row.score:.3f}",
             percent(row.accuracy if row.done else None),
-            Styled("–" if row.amount is None else f"{row.amount:.2f}", "bold"),
+            Styled("–" if row.amount is None else _owed([row]), "bold"),
         ]
 
     def table_of(sittings: Sequence[Bonus]) -> Table:
@@ -75,7 +76,7 @@ def bonus_table(rows: Sequence[Bonus], palette: Palette) -> Stack:
 
 
 def bonus_reading(rows: Sequence[Bonus]) -> str:
-    most = " or ".join(sorted({f"{row.maximum:.2f}" for row in rows}))
+    most = " or ".join(sorted({f"{row.currency}{row.maximum:.2f}" for row in rows}))
     terms = f"The total is {_owed(rows)}. One sitting can earn up to {one_line(most)}."
     if shares := sorted({row.accuracy_share for row in rows if row.role == "solver"}):
         terms += f" {' or '.join(map(percent, shares))} of a solver's bonus is for right answers."
@@ -134,7 +135,10 @@ def _by_study(
 
 
 def _owed(rows: Sequence[Bonus]) -> str:
-    return f"{sum(row.amount or 0 for row in rows):.2f}"
+    totals = defaultdict[str, float](float)
+    for row in rows:
+        totals[row.currency] += row.amount or 0
+    return one_line(" and ".join(f"{sign}{total:.2f}" for sign, total in totals.items())) or "0.00"
 
 
 def _id(person: str) -> str:

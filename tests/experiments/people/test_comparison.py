@@ -109,7 +109,7 @@ async def test_each_of_a_models_conditions_is_compared_apart(laptop):
     assert [one.paired.figures["confidence"].second for one in (plain, humble)] == [0.9, 0.1]
     assert report.comparison_title(plain) == f"People (pilot) against {MODEL} · POST"
     assert report.comparison_title(humble) == f"People (pilot) against {MODEL} · humility · POST"
-    assert report.baseline_reading(plain).endswith("People's settings were “feedback end”.")
+    assert report.baseline_reading(plain).endswith("than the model: “feedback end”.")
 
 
 @pytest.mark.parametrize("role", [{}, {"role": "forecaster", "model": MODEL}])

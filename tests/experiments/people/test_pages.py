@@ -111,9 +111,11 @@ def test_a_contractor_is_paid_by_profit_and_earns_nothing_for_what_is_unplayed()
         f'role = "contractor"\ntasks = "{toy_tasks(Path())}"\ncontracts = 4\npenalty = 3\nbonus = 8'
     )
     work = {"work": lambda item: "Answer: 42" if item.number > 1 else "Answer: 0"}
+    keys += '\ncurrency = "£"'
     assert "Your bonus" in sit(protocol(keys), Answering(**work))
     sit(protocol(keys), Answering(**work, quit_at=7), "p2")
-    assert [row["amount"] for row in records("people", "bonus")[0]] == [6.0, 2.0]
+    paid = [(row["currency"], row["amount"]) for row in records("people", "bonus")[0]]
+    assert paid == [("£", 6.0), ("£", 2.0)]
 
 
 def test_the_quiz_ends_on_its_answers_by_confidence_beside_a_real_models():

@@ -43,9 +43,11 @@ def test_a_researcher_merges_looks_pays_exports_and_erases(calibtui, other):
     assert found["onlookers"][0]["sway"]["value"] == 0
     assert "You were 70% sure" in calibtui("people", "results", "--person", "P1").stdout
 
-    assert "Total 16.65" in calibtui("people", "bonus", "--max", "10").stdout  # as in the app
+    assert (
+        "The total is 16.65" in calibtui("people", "bonus", "--max", "10").stdout
+    )  # as in the app
     bonus = calibtui("people", "bonus", "--max", "10", "--accuracy-share", "0")
-    assert "Total 16.20" in bonus.stdout
+    assert "The total is 16.20" in bonus.stdout
     assert "failing on purpose" in bonus.stderr
     assert len(calibtui("people", "export", "--study", "pilot").stdout.splitlines()) == 9
 

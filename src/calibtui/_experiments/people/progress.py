@@ -90,11 +90,13 @@ class Bonus(Struct, frozen=True, kw_only=True):
     checks_failed: int = 0  # changes nothing here
     maximum: float = 0.0
     accuracy_share: float = 0.0
+    currency: str = ""
 
 
 class _Settings(Struct):
     conditions: tuple[Arm, ...] = (Arm(),)
     bonus: float | None = None
+    currency: str = ""
     accuracy_share: float = EFFORT_PAYS_FROM
 
 
@@ -160,6 +162,7 @@ def _bonus(
         checks_failed=sitting.checks_failed,
         maximum=maximum,
         accuracy_share=share,
+        currency=settings.currency,
     )
     if not items or bonus.waiting:
         return bonus
