@@ -41,7 +41,9 @@ async def test_an_opponent_is_capped_too(server):
         await app.press("enter")
         await app.see("$0.00 of about $0.0", "cap $5.00")
         await app.press("greater_than_sign")
-        await app.see("The default cap of $5.00", "$6.00 of about")
+        await app.see("The default cap of $5.00")
+        app.app.clear_notifications()
+        await app.see("$6.00 of about")
         assert len(server.bodies) == 2
         await app.press("greater_than_sign")
         await app.see("game over", "Spent $12.00")

@@ -136,7 +136,10 @@ def _compose(
     if lines := [fill(plain_words(line, 700), int(across / 4.1)) for line in caption if line]:
         text = "\n".join(lines)
         _write(sheet, drawn.x0, bottom - 10, text, size=7.5, color=MUTED, va="top", linespacing=1.4)
-    _resize(sheet, sheet.get_tightbbox().padded(0.12 if title else 0.03))
+    whole = Bbox.union([drawn, *(one.get_window_extent() for one in sheet.texts + sheet.legends)])
+    _resize(
+        sheet, whole.transformed(sheet.dpi_scale_trans.inverted()).padded(0.12 if title else 0.03)
+    )
     return sheet
 
 

@@ -98,7 +98,7 @@ def find_study(db: Database, name: str, where: str = "this database") -> StoredS
     if db.execute("SELECT 1 FROM sittings WHERE study = ?", [name]).fetchone():
         raise InputError(
             f"{name!r} is a study of people, and here --study takes only a study of models",
-            "Use `calibtui people results --study NAME`, or choose people with --origin human.",
+            "Use `calibtui people results --study NAME`, or --participant 'human/*'.",
         )
     names = [listing.name for listing in list_studies(db)]
     raise InputError(

@@ -196,7 +196,7 @@ def test_omni_maths_layout_leaves_out_what_needs_a_judge():
 def test_a_missing_extra_is_refused_on_loading(monkeypatch):
     monkeypatch.setattr(equivalence, "find_spec", lambda name: None)
     monkeypatch.setitem(sys.modules, "pyarrow", None)
-    with pytest.raises(InputError, match=r"\.\[math\]"):
+    with pytest.raises(InputError, match="pip install 'math-verify"):
         load(lines(MATH))
     with pytest.raises(InputError, match=r"\.\[parquet\]"):
         load(SAVED["table.parquet"])

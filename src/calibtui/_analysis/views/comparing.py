@@ -86,11 +86,12 @@ def verdict(
         return too_little(findings, tasks, undefined)
     titles, findings = [title for title, _ in tested], [each for _, each in tested]
     signs = verdicts(findings)
-    said = [
-        words.format(listed([t for t, each in zip(titles, signs, strict=True) if each == sign], 2))
-        for sign, words in ((1, up), (-1, down))
-        if sign in signs
-    ]
+
+    def named(sign: int) -> str:
+        names = [title for title, each in zip(titles, signs, strict=True) if each == sign]
+        return listed(names) if len(names) <= 3 else f"{len(names):,} of the {len(titles):,} tested"
+
+    said = [words.format(named(sign)) for sign, words in ((1, up), (-1, down)) if sign in signs]
     said += withheld(titles, findings, signs, show, name)
     if not said:
         return neither

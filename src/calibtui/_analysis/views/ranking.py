@@ -428,7 +428,7 @@ VIEW = View(
             "ROC",
             "ROC curve: do passes get higher confidence than failures?",
             "AUROC is the area under the curve: the chance that a pass had a higher forecast than a"
-            " failure, with ties as half. The interval is the overview's: a bootstrap over tasks,"
+            " failure, with ties as half. The interval is from a bootstrap over tasks,"
             " which allows for one task unlike any seen. A result is"
             " called clear at 5% over all the groups (Holm). A group that pools task sets is judged"
             " within them, since it may only know which set is harder.",
