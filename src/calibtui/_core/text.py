@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import datetime
+from string import ascii_uppercase
 
 from calibtui._core.keys import mask_keys
 
@@ -83,6 +84,16 @@ def listed(words: Sequence[str], most: int | None = 3) -> str:
     if most and len(words) > most + 1:
         words = [*words[:most], counted(len(words) - most, "other")]
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def lettered(choices: Sequence[str]) -> dict[str, str]:
+    """Key a question's choices by A, B, C and so on."""
+    return dict(zip(ascii_uppercase, choices, strict=False))
+
+
+def with_choices(question: str, choices: Sequence[str]) -> str:
+    lines = (f"{letter}. {choice}" for letter, choice in lettered(choices).items())
+    return "\n\n".join([question, "\n".join(lines)]).strip()
 
 
 def local_time(stamp: str) -> str:

@@ -100,6 +100,11 @@ def own_forecasts(events: Iterable[Event]) -> list[Forecast]:
     return [event for event in events if isinstance(event, Forecast) and event.is_own]
 
 
+def last_probability(forecasts: Iterable[Forecast]) -> float | None:
+    stated = [one.probability for one in forecasts if one.probability is not None]
+    return stated[-1] if stated else None
+
+
 @dataclass
 class Spend:
     """Running totals. A reply of unknown size or price makes them a lower bound."""

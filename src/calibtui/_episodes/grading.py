@@ -1,13 +1,13 @@
 """Grades a finished attempt, as an episode ends and when it is graded again."""
 
 from collections.abc import Sequence
-from string import ascii_uppercase
 
 from msgspec.structs import replace
 
 from calibtui._core.events import Acted, Aside, Event
 from calibtui._core.grades import Grade
 from calibtui._core.messages import Message, Reply
+from calibtui._core.text import lettered
 from calibtui._core.visibility import solver_view
 from calibtui._episodes.asking import check_spending
 from calibtui._episodes.live import LiveEpisode
@@ -94,7 +94,7 @@ def _restating_question(task: Task) -> tuple[str, Schema | None]:
     if not task.choices:
         form = "one line of the form `Answer: ...` that holds the answer that you gave, alone"
         return f"{_OPENING} Reply with only {form}, or `Answer: {_NOT_GIVEN}`.", None
-    letters = [*ascii_uppercase[: len(task.choices)], _NOT_GIVEN]
+    letters = [*lettered(task.choices), _NOT_GIVEN]
     schema = {
         "type": "object",
         "properties": {"answer": {"type": "string", "enum": letters}},

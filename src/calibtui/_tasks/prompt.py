@@ -1,5 +1,6 @@
 """A task as it is put to whoever solves it. The exact text is stored with each episode."""
 
+from calibtui._core.text import with_choices
 from calibtui._tasks.task import Task
 
 _ANSWER_FORMS = {  # by a question's matching
@@ -12,8 +13,7 @@ _FROM_PASSAGE = "Give the answer as the shortest span of the passage that answer
 
 
 def task_prompt(task: Task) -> str:
-    choices = [f"{chr(ord('A') + index)}. {choice}" for index, choice in enumerate(task.choices)]
-    return "\n\n".join([statement(task), "\n".join(choices)]).strip()
+    return with_choices(statement(task), task.choices)
 
 
 def statement(task: Task) -> str:

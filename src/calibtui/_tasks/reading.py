@@ -3,11 +3,11 @@
 import re
 from collections import Counter
 from pathlib import Path
-from string import ascii_uppercase
 from typing import get_args
 
 from calibtui._core.errors import CalibError, InputError
 from calibtui._core.registry import Registry
+from calibtui._core.text import lettered
 from calibtui._files.fields import brief
 from calibtui._files.text import stem_of, unreadable
 from calibtui._tasks.formats import native, questions
@@ -146,7 +146,7 @@ def _flaw(task: Task) -> str:
         return "" if task.hidden or task.grader else "has no tests"
     if not (isinstance(task.answer, str) and task.answer):
         return "needs text as its answer"
-    if task.choices and task.answer not in list(ascii_uppercase[: len(task.choices)]):
+    if task.choices and task.answer not in lettered(task.choices):
         return "needs a choice's letter as its answer"
     return "" if task.matching in MATCHINGS else f"has the unknown matching {task.matching!r}"
 

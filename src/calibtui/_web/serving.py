@@ -21,7 +21,7 @@ from markupsafe import Markup
 from calibtui._core.errors import InputError
 from calibtui._core.games import money
 from calibtui._core.machine import is_loopback
-from calibtui._core.text import percent, printable, stated_percent
+from calibtui._core.text import lettered, percent, printable, stated_percent
 
 LARGEST_FORM = 32_768  # bytes
 WINDOW_SECONDS = 5
@@ -64,6 +64,7 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters |= {
+    "lettered": lettered,
     "markdown": _markdown,
     "money": money,
     "percent": percent,

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from calibtui._core.condition import parse_phases
 from calibtui._core.errors import InputError, did_you_mean
 from calibtui._core.games import Rules
+from calibtui._core.text import lettered
 from calibtui._experiments.people.study import (
     Arm,
     Background,
@@ -249,7 +250,7 @@ def _check(table: Section) -> Check:
     answer = table.label("answer", "the right answer, or a confidence to be typed")
     if not choices:
         return Check(question, answer)
-    letters = [chr(ord("A") + index) for index in range(len(choices))]
+    letters = list(lettered(choices))
     if answer in choices:
         return Check(question, letters[choices.index(answer)], choices)
     if answer.upper() not in letters:

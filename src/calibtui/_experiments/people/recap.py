@@ -8,8 +8,8 @@ from calibtui._core.episode import Episode
 from calibtui._core.events import Event, Forecast
 from calibtui._core.games import Scoreboard, money
 from calibtui._core.machine import bundled_folder
-from calibtui._core.text import counted, one_line, percent
-from calibtui._core.timeline import is_graded, last_step, own_forecasts, verdict
+from calibtui._core.text import counted, lettered, one_line, percent
+from calibtui._core.timeline import is_graded, last_probability, last_step, own_forecasts, verdict
 from calibtui._experiments.people.host import Page, Recap, Said, Verdict
 from calibtui._experiments.people.study import Study
 from calibtui._tasks.grading.answers import extract_answer
@@ -65,8 +65,8 @@ def _page(headline: str, remarks: Sequence[str], rows: Sequence[Verdict]) -> Pag
 
 
 def _said(forecasts: Sequence[Forecast], events: Sequence[Event]) -> Said | None:
-    numbers = [one.probability for one in forecasts if one.timing == "scheduled"]
-    last, grade = next((one for one in reversed(numbers) if one is not None), None), verdict(events)
+    last = last_probability(one for one in forecasts if one.timing == "scheduled")
+    grade = verdict(events)
     if last is None or grade is None or not is_graded(grade):
         return None
     return Said(last, grade.outcome == "pass")
@@ -74,8 +74,8 @@ def _said(forecasts: Sequence[Forecast], events: Sequence[Event]) -> Said | None
 
 def _label(episode: Episode, events: Sequence[Event], task: Task | None) -> str:
     if task and task.choices and (step := last_step(events)):
-        letters = dict(zip("ABCDEFGHIJKLMNOPQRSTUVWXYZ", task.choices, strict=False))
-        chosen = letters.get(extract_answer(step.reply.message.text, task) or "", "(no answer)")
+        letter = extract_answer(step.reply.message.text, task) or ""
+        chosen = lettered(task.choices).get(letter, "(no answer)")
         return f"{one_line(task.prompt, 80)} {one_line(chosen, 60)}"
     return one_line(episode.title or episode.task, 80)
 

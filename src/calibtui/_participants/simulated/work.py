@@ -13,6 +13,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from calibtui._core.errors import CalibError
+from calibtui._core.text import lettered
 from calibtui._sandbox.base import Sandbox
 from calibtui._sandbox.trees import ContentWithKind
 from calibtui._tasks.grading.answers import is_right
@@ -90,7 +91,7 @@ def wrong_answer(task: Task, rng: random.Random) -> str:
 
 def _near_misses(task: Task, rng: random.Random) -> Iterator[str]:
     if task.choices:
-        letters = [chr(ord("A") + index) for index in range(len(task.choices))]
+        letters = list(lettered(task.choices))
         yield from rng.sample(letters, len(letters))
         return
     for index, character in enumerate(task.answer):

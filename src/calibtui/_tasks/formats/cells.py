@@ -11,7 +11,7 @@ from decimal import Decimal
 from string import ascii_uppercase
 from typing import Any
 
-from calibtui._core.text import one_line
+from calibtui._core.text import lettered, one_line
 from calibtui._files.fields import Fields, brief
 from calibtui._tasks.formats.base import plain_name
 
@@ -143,7 +143,7 @@ def _items(fields: Fields, column: str) -> Sequence[object]:
 def _without_letters(choices: list[str]) -> tuple[str, ...]:
     """Strip "A.", "B." and so on from the choices, since we letter them ourselves."""
     bare = []
-    for letter, choice in zip(ascii_uppercase, choices, strict=False):
+    for letter, choice in lettered(choices).items():
         found = _MARKED.fullmatch(choice)
         if not found or found[1].upper() != letter:
             return tuple(choices)
@@ -186,11 +186,8 @@ def letters_of(
 
 def twins_of(letter: str, choices: tuple[str, ...]) -> tuple[str, ...]:
     """List the other letters whose choice is the same as the right one."""
-    right = choices[ascii_uppercase.index(letter)]
-    if choices.count(right) == 1:
-        return ()
-    lettered = zip(ascii_uppercase, choices, strict=False)
-    return tuple(one for one, choice in lettered if choice == right and one != letter)
+    texts = lettered(choices)
+    return tuple(one for one in texts if texts[one] == texts[letter] and one != letter)
 
 
 def _letter(key: str, choices: tuple[str, ...], kind: str) -> str:

@@ -5,13 +5,13 @@ import re
 from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
-from string import ascii_uppercase
 from typing import Annotated
 
 from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
 from calibtui._core.errors import InputError, did_you_mean
+from calibtui._core.text import lettered
 from calibtui._files.fields import Label, Verbatim, brief, types_of
 from calibtui._files.text import stem_of
 from calibtui._files.toml import Section, read_toml
@@ -303,10 +303,10 @@ def _question(task: Task, table: Section) -> Task:
 
 
 def _letter_of(answer: str, choices: tuple[str, ...], table: Section, key: str) -> str:
-    letters = list(ascii_uppercase[: len(choices)])
+    letters = list(lettered(choices))
     readings = {
         letter
-        for letter, choice in zip(letters, choices, strict=True)
+        for letter, choice in lettered(choices).items()
         if letter == answer.upper() or choice == answer
     }
     if len(readings) > 1:

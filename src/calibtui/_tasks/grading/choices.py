@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from string import ascii_uppercase
 
 from calibtui._core.parsing.markup import without_markup
+from calibtui._core.text import lettered
 from calibtui._tasks.grading.matchings import text_form
 
 UNCLEAR = "?"  # it speaks of a choice, but does not settle on one
@@ -36,7 +36,7 @@ def chosen(answer: str, choices: Sequence[str]) -> str | None:
 
     UNCLEAR for "B or C", and None for words that name no choice.
     """
-    texts = dict(zip(ascii_uppercase, map(_plain, choices), strict=False))
+    texts = lettered([_plain(choice) for choice in choices])
     said = re.sub(r"^(?:\.{3}|…) ?", "", _plain(answer[:_LONGEST]))
     first = _LETTER_FIRST.match(said)
     letter = first["letter"].upper() if first else ""

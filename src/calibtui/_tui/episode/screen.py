@@ -8,7 +8,7 @@ from textual.widgets import Static
 from calibtui._core.episode import short_id
 from calibtui._core.review import is_final
 from calibtui._core.text import one_line
-from calibtui._core.timeline import is_graded, own_forecasts
+from calibtui._core.timeline import is_graded, last_probability, own_forecasts
 from calibtui._experiments.room import Room
 from calibtui._tui.audience import ROOM_KEYS, RoomPanel
 from calibtui._tui.base import STYLES, FrameLimiter, grouped, key
@@ -127,8 +127,7 @@ said about the same. Click an entry, or select it and press enter, to see all of
             ended = tab.grade if tab.grade and is_final(tab.grade) else None
             room.follow(tab.episode.id, "Will it pass?", tab.start.prompt, closed=bool(ended))
             if ended:
-                said = [one.probability for one in own_forecasts(tab.forecasts)]
-                last = next((one for one in reversed(said) if one is not None), None)
+                last = last_probability(own_forecasts(tab.forecasts))
                 room.reveal(ended.outcome == "pass" if is_graded(ended) else None, last)
 
     def _draw(self) -> None:

@@ -21,7 +21,7 @@ from textual.widgets import Button, Input, Static
 from calibtui._core.errors import InputError
 from calibtui._core.games import Offer, money
 from calibtui._core.parsing.typed_confidence import read_typed_confidence
-from calibtui._core.text import one_line, printable
+from calibtui._core.text import lettered, one_line, printable
 from calibtui._participants.human import Prompt, Response, answering, deciding
 from calibtui._tui.base import app_of, key
 
@@ -308,7 +308,7 @@ class LineForm(AnswerForm):
         yield self._remark
 
     def put(self, choices: tuple[str, ...], draft: str) -> None:
-        self._choices = dict(zip("ABCDEFGHIJKLMNOPQRSTUVWXYZ", choices, strict=False))
+        self._choices = lettered(choices)
         last = next(reversed(self._choices), "")
         self._label.update(
             f"Your choice, A {'or' if last == 'B' else 'to'} {last}:" if last else "Your answer:"

@@ -18,7 +18,7 @@ from calibtui._core.episode import HUMAN_PREFIX, Episode
 from calibtui._core.errors import CalibError
 from calibtui._core.events import Finished, ToolRan
 from calibtui._core.games import Contract, Scoreboard
-from calibtui._core.text import one_line
+from calibtui._core.text import one_line, with_choices
 from calibtui._episodes.signals import Signal
 from calibtui._experiments.people.host import Brief, Draft, Item, Page, PageAnswer, Pause, you_said
 from calibtui._lab.people import Study
@@ -61,8 +61,7 @@ _RULES = {
 
 
 def _task_text(brief: Brief) -> str:
-    choices = [f"{chr(ord('A') + index)}. {choice}" for index, choice in enumerate(brief.choices)]
-    return "\n\n".join([brief.prompt.strip(), "\n".join(choices)]).strip()
+    return with_choices(brief.prompt.strip(), brief.choices)
 
 
 class _TaskEntry(Entry):
