@@ -1,25 +1,32 @@
 """What we override of Textual's internals is still as it was when the override was written."""
 
+import asyncio
 import hashlib
 import inspect
 import signal
 from unittest import mock
 
+import pytest
 from support.app import running_app
 from support.reach import tui_classes
+from textual.containers import Vertical
 from textual.drivers.linux_driver import LinuxDriver
+from textual.widgets import Static
 
+from calibtui._tui.base import Dialog
 from calibtui._tui.textual_fixes import Driver
 
 # Each overridden method, with the start of the SHA-256 of Textual's source for it.
 OVERRIDDEN = {
     "App._fatal_error": "2474616c",
+    "App._replace_screen": "6296dfc7",
     "CommandPalette._refresh_command_list": "09d737ad",
     "DataTable._on_click": "d46f17d2",
     "LinuxDriver._sigcont_application": "1d7463a7",
     "LinuxDriver.start_application_mode": "7c41f5ba",
     "OptionList._move_page": "85f7f330",
     "OptionList._on_click": "5ceb90ee",
+    "Screen._invoke_later": "d59e2de3",
     "Stylesheet._parse_rules": "2f1c2d22",
 }
 
@@ -63,3 +70,35 @@ async def test_the_palette_survives_a_search_that_ends_after_its_list_has_gone()
         await listed.remove()
         palette._refresh_command_list(listed, [], True)
         assert listed.option_count > 0
+
+
+class Querying(Dialog):
+    """Looks for its widget on mounting, and again after the next refresh."""
+
+    def compose(self):
+        yield Vertical(Static(id="inner"))
+
+    def on_mount(self):
+        self.looked = [self.query_one("#inner")]
+
+    def look(self):
+        self.looked.append(self.query_one("#inner"))
+
+
+@pytest.mark.parametrize("turns", range(6))
+async def test_a_dialog_can_be_closed_at_any_moment_of_opening(turns):
+    async with running_app() as app:
+        app.app.push_screen(dialog := Querying())
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        await app.app.pop_screen()
+        assert len(dialog.looked) == 1 and not dialog.is_attached
+
+
+async def test_what_a_closed_dialog_left_for_the_next_refresh_is_dropped():
+    async with running_app() as app:
+        await app.app.push_screen(dialog := Querying())
+        await app.app.pop_screen()
+        app.app.screen._invoke_later(dialog.look, dialog)
+        await app.app.screen._invoke_and_clear_callbacks()
+        assert len(dialog.looked) == 1

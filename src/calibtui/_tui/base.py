@@ -20,6 +20,7 @@ from textual.binding import Binding
 from textual.dom import DOMNode
 from textual.events import ScreenResume
 from textual.geometry import Offset
+from textual.message_pump import MessagePump
 from textual.messages import Prune
 from textual.reactive import var
 from textual.screen import ModalScreen, Screen
@@ -259,6 +260,11 @@ class BaseApp(App[None]):
             self._stop_work()
             super().exit(result, return_code, message)
 
+    async def _replace_screen(self, screen: Screen[Any]) -> Screen[Any]:
+        """Let a screen that was closed at once finish mounting, or it would lack its widgets."""
+        await screen._mounted_event.wait()
+        return await super()._replace_screen(screen)
+
     def _stop_work(self) -> None:
         self.workers.cancel_all()
         for task in self._tasks:
@@ -331,6 +337,14 @@ class BaseScreen(Screen[T]):
         """Ignore a removed widget. It stays in the layout for a frame, and a click would raise."""
         widget, offset = super().get_widget_and_offset_at(x, y)
         return (widget, offset) if widget is not None and widget.is_attached else (None, None)
+
+    def _invoke_later(self, callback: Callable[[], Any], sender: MessagePump) -> None:
+        """Drop a `call_after_refresh` whose widget has been removed by then."""
+
+        def unless_removed() -> Any:
+            return None if getattr(sender, "_pruning", False) else callback()
+
+        super()._invoke_later(unless_removed, sender)
 
     async def on_prune(self, event: Prune) -> None:
         """Cancel the screen's workers, which would run on while their widgets are removed."""

@@ -198,7 +198,7 @@ def test_a_missing_extra_is_refused_on_loading(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     with pytest.raises(InputError, match="pip install 'math-verify"):
         load(lines(MATH))
-    with pytest.raises(InputError, match="pip install .pyarrow"):
+    with pytest.raises(InputError, match="pip install 'pyarrow"):
         load(SAVED["table.parquet"])
     assert load(HEAD + "Q,$18.00\n").tasks[0].matching == "number"
 
