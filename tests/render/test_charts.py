@@ -94,7 +94,9 @@ def test_no_mark_is_hidden_and_the_chart_fits(size):
 
 def test_a_highlighted_bin_keeps_its_place_and_its_count():
     bins = summarize([0.2, 0.8, 0.8], [0, 1, 0], intervals=False).bins
-    lit = draw_figure(reliability_figure(bins, (), bins[1]), 44, 14, DARK, bare=True).plain
+    lit = draw_figure(
+        reliability_figure(bins, (), bins[1].confidence), 44, 14, DARK, bare=True
+    ).plain
     assert lit.count("◆") == 1
     assert lit.replace("◆", MARK).splitlines() == drawn([0.2, 0.8, 0.8], [0, 1, 0])
 

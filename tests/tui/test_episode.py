@@ -215,5 +215,5 @@ async def test_a_notice_leaves_the_verdict_in_sight():
         lower_half = app.text.splitlines()[12:]
         app.app.say("A notice")
         await app.see("A notice")
-        assert "A notice" in app.text.splitlines()[1]
+        assert "A notice" in app.text.splitlines()[2]
         assert "✔ PASS" in "".join(lower_half) and "✔ PASS" in app.text

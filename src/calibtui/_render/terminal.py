@@ -129,7 +129,14 @@ def _waterfall(figure: Waterfall, width: int, height: int, palette: Palette) -> 
 def _multiples(figure: Multiples, width: int, height: int, palette: Palette) -> Text:
     """Draw the plots as large as lets all fit, or else as many as fit at the smallest size."""
     count, (least_width, least_height) = len(figure.plots), _LEAST_MULTIPLE
-    room, most = height - 1, max(width // least_width, 1)
+
+    def footer(shown: int) -> list[Text]:
+        first = figure.plots[0][1]
+        words = [f"↑ {one_line(first.y.label)}", f"→ {one_line(first.x.label)}"]
+        words += [f"{shown} of {count} shown; filter for others"] * (shown < count)
+        return flow([Text(word, palette.muted) for word in words], width)
+
+    room, most = height - len(footer(max(count - 1, 1))), max(width // least_width, 1)
     grids = [
         (rows, min(-(-count // rows), most)) for rows in range(1, max(room // least_height, 1) + 1)
     ]
@@ -142,10 +149,12 @@ def _multiples(figure: Multiples, width: int, height: int, palette: Palette) -> 
     )
     shown, each = figure.plots[: rows * columns], width // columns
     names = shortened_apart([one_line(name) for name, _ in figure.plots], each - 2)
+    # Any taller, a square would leave a gap under its name.
+    tall = min(room // rows - 1, each // 2 + 2)
     cells = [
         [
             Text(name.center(each), "bold"),
-            *draw_figure(plot, each, room // rows - 1, palette, bare=True).split("\n"),
+            *draw_figure(plot, each, tall, palette, bare=True).split("\n"),
         ]
         for name, (_, plot) in zip(names, shown, strict=False)
     ]
@@ -154,9 +163,8 @@ def _multiples(figure: Multiples, width: int, height: int, palette: Palette) -> 
         for first in range(0, len(cells), columns)
         for parts in zip(*cells[first : first + columns], strict=False)
     ]
-    rest = f" · {len(shown)} of {count} shown; filter for others" * (len(shown) < count)
-    axes = _axis_names(shown[0][1].y.label, shown[0][1].x.label, width)
-    return fitted([*lines, Text(axes + rest, palette.muted)], width, height)
+    lines += footer(len(shown))
+    return fitted([Text()] * ((height - len(lines)) // 2) + lines, width, height)
 
 
 def _plot(

@@ -21,9 +21,9 @@ def reliability_plot(series: Sequence[Series], histogram: Sequence[int]) -> Plot
 
 
 def reliability_figure(
-    bins: Sequence[Bin], histogram: Sequence[int] = (), highlight: Bin | None = None
+    bins: Sequence[Bin], histogram: Sequence[int] = (), stated: float | None = None
 ) -> Plot:
-    """Chart a mark, a 95% interval and a count for each bin."""
+    """Chart a mark, a 95% interval and a count for each bin. That which holds `stated` is lit."""
 
     def marks(chosen: Sequence[Bin], tone: Tone, marker: str) -> Series:
         return Series(
@@ -36,7 +36,8 @@ def reliability_figure(
             marker=marker,
         )
 
-    lit, rest = ([one for one in bins if (one == highlight) is wanted] for wanted in (True, False))
+    lit = [one for one in bins if stated is not None and one.low <= stated <= one.high][:1]
+    rest = [one for one in bins if one not in lit]
     return reliability_plot([marks(lit, "notable", "◆"), marks(rest, "stated", "")], histogram)
 
 

@@ -99,8 +99,9 @@ def group_answer(group: Group, aside: str) -> Answer:
     """Say in plain words how one participant did, beside their diagram."""
     summary, facts = group.summary, ""
     if summary.n and not group.binary:
+        verb = "Estimated" if "estimator:" in str(group.keys.get("origin")) else "Said"
         facts = (
-            f"Said {percent(summary.confidence)} on average, and passed "
+            f"{verb} {percent(summary.confidence)} on average, and passed "
             f"{percent(summary.accuracy)} of {counted(summary.n, 'episode')}. "
         )
     notes = [*caveats(group), *filter(None, [aside])]

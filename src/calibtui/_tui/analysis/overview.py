@@ -52,6 +52,7 @@ class Overview(Vertical):
 
     def take_focus(self) -> None:
         self._list.focus()
+        self._list.scroll_to_highlight()  # it had no height while it was hidden
 
     def list_everyone(self, everyone: list[Who], turn_to: str = "") -> None:
         chosen = next((who for who in everyone if who[0] == turn_to), self.who)
@@ -59,7 +60,6 @@ class Overview(Vertical):
         self._list.set_options(self._title(who, 43 if self._roomy else 35) for who in everyone)
         if everyone:
             self._list.highlighted = everyone.index(chosen) if chosen in everyone else 0
-            self.call_after_refresh(self._list.scroll_to_highlight)  # once it has its height
 
     def show(self, who: Who, group: Group, aside: str) -> None:
         palette, bins = app_of(self).palette, group.summary.drawn_bins

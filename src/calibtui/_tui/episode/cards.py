@@ -12,7 +12,7 @@ from calibtui._core.condition import is_stated
 from calibtui._core.episode import is_human
 from calibtui._core.events import Event, Exchange, Forecast
 from calibtui._core.grades import Grade
-from calibtui._core.text import one_line, percent, stated_percent
+from calibtui._core.text import counted, one_line, percent, stated_percent
 from calibtui._forecasts.track_record import TrackRecord
 from calibtui._render.palette import OUTCOME_MARKS, Palette
 from calibtui._render.summary_line import forecast_chain
@@ -53,9 +53,9 @@ def is_spoken_number(forecast: Forecast) -> bool:
 
 
 def how_it_fared(found: "Bin") -> str:
-    if found.count == found.episodes:
+    if found.count == found.episodes:  # or else some had several MIDs
         return f"{round(found.accuracy * found.episodes)} of {found.episodes} passed"
-    return f"{percent(found.accuracy)} passed, n={found.episodes}"  # some had several MIDs
+    return f"{percent(found.accuracy)} of {found.count:,} in {counted(found.episodes, 'episode')}"
 
 
 def framed(lines: Sequence[Text], colour: str, width: int, palette: Palette) -> list[Text]:

@@ -125,4 +125,4 @@ class RecordPanel(Vertical):
         overall = f"said {percent(summary.confidence)}, passed {percent(summary.accuracy)}"
         lines.append(Text(f"All: {overall}", palette.muted))
         self._words.update(Text("\n").join(lines), layout=False)
-        self._chart.show(reliability_figure(summary.bins, summary.histogram, found))
+        self._chart.show(reliability_figure(summary.drawn_bins, summary.histogram, stated))
