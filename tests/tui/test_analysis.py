@@ -54,6 +54,24 @@ async def test_a_finding_opens_its_panel_on_a_phase_with_the_newest_results(impo
         await app.see(" ROC ", "PRE forecasts", "late")
 
 
+async def test_a_key_that_follows_a_turn_at_once_meets_the_new_page(imported):
+    async with running_app() as app:
+        await app.press("f5")
+        await app.see("Is it calibrated?", "Checks")
+        screen = app.app.screen
+        await app.press("shift+tab")
+        await app.until(lambda: screen._answer)
+        screen.action_question(1)
+        assert not screen.check_action("save_figure", ())
+        await app.press("slash")
+        await app.see("none ticked means all")
+        await app.press("left", "end")  # the longest list
+        app.app.screen.action_turn(-1)
+        app.app.screen.action_tick()
+        await app.press("enter")
+        await app.see("session: ")
+
+
 async def analyse_only_two(app):
     await app.press("f5")
     await app.see("Is it calibrated?", "Checks")

@@ -62,7 +62,7 @@ class FilterDialog(Dialog[tuple[Selection, Scope]]):
         self._names = [*useful, _INCLUDE, *[_RECORDS] * bool(scopes)]
         self._values[_RECORDS] = list(self._scopes)
         self._values[_INCLUDE] = list(ON_REQUEST)
-        self._tabs = Selector([name.removeprefix("task_") for name in self._names])
+        self._tabs = Selector([name.removeprefix("task_") for name in self._names], self._turned)
         self._list = Menu(compact=True)
 
     def compose(self) -> ComposeResult:
@@ -73,9 +73,9 @@ class FilterDialog(Dialog[tuple[Selection, Scope]]):
         yield KeyBar()
 
     def on_mount(self) -> None:
-        self.on_selector_turned()
+        self._turned()
 
-    def on_selector_turned(self) -> None:
+    def _turned(self) -> None:
         self._fill(0)
 
     def on_option_list_option_selected(self) -> None:
@@ -107,7 +107,7 @@ class FilterDialog(Dialog[tuple[Selection, Scope]]):
 
     def action_clear(self) -> None:
         self._selection, self._scope = Selection(phase=self._selection.phase), Scope()
-        self.on_selector_turned()
+        self._turned()
 
     def action_apply(self) -> None:
         self.dismiss((self._selection, self._scope))

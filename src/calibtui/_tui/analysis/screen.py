@@ -94,10 +94,14 @@ are never pooled, nor are live, simulated and imported episodes."""
     def __init__(self) -> None:
         super().__init__()
         self._query, self._passes = Query(), Passes(self)
-        self._questions, self._offered = Selector(_PAGES), Passes(self)
+        self._questions, self._offered = Selector(_PAGES, self._turned), Passes(self)
         self._views: Sequence[View] = ()  # those that have something to say
         self._findings = Findings()
-        self._overview, self._sheet, self._scope = Overview(), Sheet(), Static(id="scope")
+        self._overview, self._sheet, self._scope = (
+            Overview(),
+            Sheet(self._turned),
+            Static(id="scope"),
+        )
         self._answer: tuple[Answer, Frame] | None = None
         self._phases: list[str] = []
         self._followed: object = None
@@ -159,8 +163,12 @@ are never pooled, nor are live, simulated and imported episodes."""
     def on_resize(self) -> None:
         self.call_after_refresh(self._settle_focus)
 
-    def on_selector_turned(self) -> None:
-        self._follow_question()
+    def _turned(self) -> None:
+        view = self._view
+        self.set_class(view is not None, "-asking")
+        self.set_class(self._questions.index == 1, "-figures")
+        if view:
+            self._sheet.open_view(view)
         self._ask()
 
     def on_option_list_option_highlighted(self) -> None:
@@ -184,7 +192,7 @@ are never pooled, nor are live, simulated and imported episodes."""
             "options": view is not None,
             "table": view is not None,
             "zoom": view is not None,
-            "phase": len(self._phases) > 1 and (view is None or not self._panel.all_phases),
+            "phase": len(self._phases) > 1 and (view is None or not self._sheet.panel.all_phases),
             "episodes": view is None or (row is not None and row.behind is not None),
             "method": self._answer is not None,
             "save_figure": self._answer is not None,
@@ -194,7 +202,6 @@ are never pooled, nor are live, simulated and imported episodes."""
         self._questions.turn(direction)
 
     def action_panel(self, direction: int) -> None:
-        self._follow_question()  # a key can outrun the message that the question has turned
         self._sheet.panels.turn(direction)
 
     def action_phase(self, direction: int) -> None:
@@ -246,19 +253,19 @@ are never pooled, nor are live, simulated and imported episodes."""
         """The first is about one participant, and opens on their figures."""
         if (finding := self._findings.chosen.finding) and finding.view in self._views[1:]:
             self._questions.turn(len(_PAGES) + self._views.index(finding.view))
-            self._follow_question()
             self._sheet.turn_to(finding.panel)
+            self._ask()
         else:
             self._questions.turn(1)
 
     def action_method(self) -> None:
         if self._answer:
-            answer, panel = self._answer[0], self._panel
+            answer, panel = self._answer[0], self._sheet.panel
             text = "\n\n".join([answer.sentence, "\n".join(answer.notes), panel.method])
             self.app.push_screen(plain_reader(panel.title, text, text))
 
     def action_save_figure(self) -> None:
-        query, view, panel = self._query, self._view, self._panel
+        query, view, panel = self._query, self._view, self._sheet.panel
         assert view is not None
 
         def save(path: Path, show: OnProgress) -> None:
@@ -277,11 +284,6 @@ are never pooled, nor are live, simulated and imported episodes."""
         at = self._questions.index - len(_PAGES)
         return self._views[at] if at >= 0 else None
 
-    @property
-    def _panel(self) -> Panel:
-        self._follow_question()  # a key can outrun the message that the question has turned
-        return self._sheet.panel
-
     async def _list_everyone(self) -> None:
         query = self._query
         everyone = await asyncio.to_thread(selecting.overview, query.frame, query.selection)
@@ -292,15 +294,11 @@ are never pooled, nor are live, simulated and imported episodes."""
 
     def _settle_focus(self) -> None:
         page = self._overview if self._questions.index else self._findings
-        (self._sheet if self._view else page).take_focus()
+        if self.has_class("-empty"):
+            self.set_focus(None)
+        else:
+            (self._sheet if self._view else page).take_focus()
         self.refresh_bindings()
-
-    def _follow_question(self) -> None:
-        view = self._view
-        self.set_class(view is not None, "-asking")
-        self.set_class(self._questions.index == 1, "-figures")
-        if view:
-            self._sheet.open_view(view)
 
     def _ask(self, *, afresh: bool = True) -> None:
         """Without `afresh` it is the same question, so the old answer stands for now."""
@@ -315,7 +313,9 @@ are never pooled, nor are live, simulated and imported episodes."""
         if self._view:
             if afresh:
                 self._sheet.wait()
-            self._passes.start(partial(query.answer, self._panel), self._show, len(query.frame))
+            self._passes.start(
+                partial(query.answer, self._sheet.panel), self._show, len(query.frame)
+            )
             return
         self._overview.set_class(who is None, "-nobody")
         if self._questions.index == 0:

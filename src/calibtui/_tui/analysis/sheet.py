@@ -1,6 +1,6 @@
 """One panel's answer: its figure, its table and its sentence."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from rich.cells import cell_len
 from rich.text import Text
@@ -24,9 +24,9 @@ _PADDING = 2
 
 
 class Sheet(Vertical):
-    def __init__(self) -> None:
+    def __init__(self, on_turn: Callable[[], None]) -> None:
         super().__init__(id="sheet", classes="panel")
-        self.panels = Selector(())
+        self.panels = Selector((), on_turn)
         self._chart, self._words = Chart(), Static()
         self._table = RowTable(cursor="css")
         self._view: View | None = None

@@ -32,7 +32,7 @@ async def open_debrief(app: BaseApp, game_ids: Sequence[str], *, result: str = "
 class DebriefDialog(Dialog[None]):
     HELP = """\
 `Break-even`: the chance above which accepting pays. It is 50% at equal stakes.
-`Oracle`: a player who accepts exactly the contracts that would pass.
+`Best possible`: a player who accepts exactly the contracts that would pass.
 `Best threshold`: the one cut in these forecasts that would have earned most, in hindsight.
 `AUROC`: how often a pass was given more confidence than a failure. 0.5 is chance.
 `Utility`: the attitude to risk that the decisions imply.
@@ -50,7 +50,7 @@ A declined contract has no outcome until it is attempted, and figures that need 
         super().__init__()
         self._subjects, self._subject, self._result = subjects, 0, result
         self._box = Vertical(id="debrief", classes="dialog sheet")
-        self._views = Selector([panel.name for panel in PANELS])
+        self._views = Selector([panel.name for panel in PANELS], self._draw)
         self._chart, self._words = Chart(), Static()
 
     def compose(self) -> ComposeResult:
@@ -62,9 +62,6 @@ A declined contract has no outcome until it is attempted, and figures that need 
         yield KeyBar()
 
     def on_mount(self) -> None:
-        self._draw()
-
-    def on_selector_turned(self) -> None:
         self._draw()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:

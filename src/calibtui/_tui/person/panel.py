@@ -242,7 +242,7 @@ class FullText(Dialog[None]):
 
     def __init__(self, texts: Mapping[str, Layout]) -> None:
         super().__init__()
-        self._names, self._layouts = Selector(list(texts)), list(texts.values())
+        self._names, self._layouts = Selector(list(texts), self._turned), list(texts.values())
         self._names.display = len(texts) > 1
         self._text = Document(self._layouts[0])
         self._heading = " and ".join(texts).capitalize()
@@ -260,7 +260,7 @@ class FullText(Dialog[None]):
     def action_turn(self, direction: int) -> None:
         self._names.turn(direction)
 
-    def on_selector_turned(self) -> None:
+    def _turned(self) -> None:
         self._text.show(self._layouts[self._names.index])
 
 

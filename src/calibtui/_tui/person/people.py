@@ -92,7 +92,7 @@ People are compared with a model only on tasks that both did, and practice never
 
     def __init__(self) -> None:
         super().__init__()
-        self._views, self._body = Selector(_VIEWS), Static()
+        self._views, self._body = Selector(_VIEWS, self._turned), Static()
         self._commands = Static(id="commands")
         self._sittings: list[Progress] = []
         self._people: list[str] = []
@@ -128,7 +128,7 @@ People are compared with a model only on tasks that both did, and practice never
             terms = Text(f"{bonus_reading(rows)} $ changes the terms.\n")
             self._body.update(Stack(terms, bonus_table(rows, palette)))
 
-    def on_selector_turned(self) -> None:
+    def _turned(self) -> None:
         self.query_one(VerticalScroll).scroll_home(animate=False)
         self.reload()
 

@@ -89,7 +89,7 @@ Before you start it, `k` registers a prediction. Afterwards it freezes or correc
         self._figures = figures_of(design)
         if design.predictions and all(one.name != "Predictions" for one in self._figures):
             self._figures.append(scored_predictions())
-        self._names = Selector([figure.name for figure in self._figures])
+        self._names = Selector([figure.name for figure in self._figures], self._turned)
         self._heading, self._sentence = Static(id="heading"), Static(id="sentence")
         self._cells = RowTable(classes="panel")
         self._at_work = Menu(id="running", classes="panel", compact=True)
@@ -123,7 +123,7 @@ Before you start it, `k` registers a prediction. Afterwards it freezes or correc
         self.set_interval(_REDRAW_SECONDS, self._draw)
         self.call_after_refresh(self._draw)
 
-    def on_selector_turned(self) -> None:
+    def _turned(self) -> None:
         self._chart.show(None)
         self._sentence.update("")
         self.reload()
@@ -132,7 +132,7 @@ Before you start it, `k` registers a prediction. Afterwards it freezes or correc
         if self._row != (row := self._cells.cursor_row):
             self._row = row
             if not isinstance(self._figures[self._names.index], StudyFigure):
-                self.on_selector_turned()
+                self._turned()
 
     def on_data_table_row_selected(self) -> None:
         self.action_open()

@@ -210,22 +210,23 @@ def _fitted(name: str, width: int) -> str:
 
 
 class Selector(Widget):
-    """A row of names of which one is chosen, by key or by click."""
+    """A row of names of which one is chosen, by key or by click.
+
+    `on_turn` is called at once, since the next key could outrun a message.
+    """
 
     DEFAULT_CSS = "Selector { height: 1; text-wrap: nowrap; }"
 
-    class Turned(Message):
-        pass
-
-    def __init__(self, names: Sequence[str]) -> None:
+    def __init__(self, names: Sequence[str], on_turn: Callable[[], None]) -> None:
         super().__init__()
-        self._names = names
+        self._names, self._on_turn = names, on_turn
         self.index = 0
 
     def turn(self, by: int) -> None:
         self.index = (self.index + by) % len(self._names)
         self.refresh()
-        self.post_message(self.Turned())
+        if self.is_mounted:
+            self._on_turn()
 
     def rename(self, names: Sequence[str], index: int = 0) -> None:
         self._names, self.index = names, index
