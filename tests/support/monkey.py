@@ -15,6 +15,7 @@ from textual.geometry import Size
 from textual.keys import key_to_character
 from textual.widgets import Input, OptionList, TextArea
 
+from calibtui._tui.preferences import Preferences
 from support import fence
 from support.openings import OPENINGS, launch_for
 from support.reach import WatchedApp, note_where_dialogs_are_made
@@ -230,6 +231,7 @@ def main(port, seed, moves, *openings):
     for opening in openings:
         rng, left = random.Random(f"{seed} {opening}"), int(moves)
         ways = deque(OPENINGS[opening])
+        Preferences().save()  # earlier keys may have chosen an agent that cannot start
         stay = min(60, max(left // (len(ways) or 1), 1))
         while left > 0:  # a participant who leaves closes the app
             left -= max(asyncio.run(visit(opening, rng, left, ways, stay)), 5)

@@ -2,14 +2,14 @@
 
 import asyncio
 import inspect
+from unittest import mock
 
 import pytest
 from rich.style import Style
 from support.app import running_app
 from textual._context import visible_screen_stack
 from textual.events import Click, MouseDown
-from textual.geometry import Offset
-from textual.widgets import OptionList, Static
+from textual.widgets import OptionList
 
 from calibtui._tui.help import Help, KeyPalette, _Keys
 from calibtui._tui.person.editor import Editor
@@ -147,12 +147,16 @@ async def test_a_choice_from_the_palette_does_nothing_once_its_screen_has_closed
 
 async def test_a_click_on_a_widget_that_has_just_gone_selects_nothing(monkeypatch):
     async with running_app() as app:
-        screen, gone = app.app.screen, Static("gone")
+        screen, gone = app.app.screen, Editor()
         await screen.mount(gone)
+        await app.pilot.pause()
+        x, y = map(int, gone.region.center)
+        assert screen.get_widget_at(x, y)[0] is gone
+        monkeypatch.setattr(
+            screen._compositor, "reflow", mock.MagicMock()
+        )  # not yet laid out again
         await gone.remove()
-        stale = gone, Offset(0, 0)
-        monkeypatch.setattr(screen._compositor, "get_widget_and_offset_at", lambda x, y: stale)
-        screen._forward_event(MouseDown(None, 1, 1, 0, 0, 1, False, False, False))
+        screen._forward_event(MouseDown(None, x, y, 0, 0, 1, False, False, False))
         assert not screen.selections
 
 

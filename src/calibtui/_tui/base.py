@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from rich.console import RenderableType
+from rich.style import Style
 from rich.text import Text
 from textual import on
 from textual._context import visible_screen_stack
@@ -334,9 +335,14 @@ class BaseScreen(Screen[T]):
         return super().dismiss(result) if self.is_active else AwaitComplete()
 
     def get_widget_and_offset_at(self, x: int, y: int) -> tuple[Widget | None, Offset | None]:
-        """Ignore a removed widget. It stays in the layout for a frame, and a click would raise."""
-        widget, offset = super().get_widget_and_offset_at(x, y)
-        return (widget, offset) if widget is not None and widget.is_attached else (None, None)
+        return (None, None) if self._is_gone_at(x, y) else super().get_widget_and_offset_at(x, y)
+
+    def get_style_at(self, x: int, y: int) -> Style:
+        return Style.null() if self._is_gone_at(x, y) else super().get_style_at(x, y)
+
+    def _is_gone_at(self, x: int, y: int) -> bool:
+        """A removed widget stays in the layout for a frame, and the mouse on it would raise."""
+        return any(not widget.is_attached for widget, _ in self.get_widgets_at(x, y))
 
     def _invoke_later(self, callback: Callable[[], Any], sender: MessagePump) -> None:
         """Drop a `call_after_refresh` whose widget has been removed by then."""
