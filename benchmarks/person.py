@@ -64,7 +64,8 @@ async def main(folder: Path) -> None:
     study = study_from_options("prints", limit=ITEMS, phases="post", feedback="never")
     app = CalibApp(Launch(folder / "bench.db", sitting=(study, "human/benchmark")))
     async with app.run_test(size=(120, 40)):
-        await seconds_until(app, "f10", "Your answer:")
+        await seconds_until(app, "f10", "enter to go on")
+        await seconds_until(app, "enter", "Your answer:")
         idle = await typing(app)
         tabs, task = tabs_of(app), find_task(load_tasks("repo"), "lru-cache")
         await ended(app, tabs.start(Setup("sim/calibrated"), task, "repo"))
