@@ -188,6 +188,15 @@ def test_a_bias_that_no_rung_shows_alone_is_said_to_be_of_the_whole():
     )
 
 
+def test_the_tiers_and_their_whole_share_one_correction():
+    place = np.arange(200)
+    study = Study([0.8] * 200, place < 148, tier=np.char.add("level ", (place % 2).astype(str)))
+    assert "Overconfident" in asked("calibration/Reliability", study).sentence  # its only test
+    found = asked("capability/Tiers", study)
+    assert found.sentence == "Confidence is not clearly above or below accuracy on any one tier."
+    assert any("corrected for 3 tests" in note for note in found.notes)
+
+
 def test_one_stray_episode_is_in_no_sentence():
     study = planted(worlds.beside_one_episode, 30)
     for view in ("calibration", "ranking", "capability", "checks"):

@@ -73,11 +73,13 @@ def verdict(
     undefined: str = _UNDEFINED,
     show: Callable[[float], str] = signed,
     name: str = "the difference",
+    beside: Sequence[Finding] = (),
 ) -> str:
     """Say which groups are clearly above or below zero, correcting for their number (Holm).
 
     `up` and `down` have a {} for who. Groups too small for a test are not mentioned.
     Where a verdict is withheld, the range of the figure called `name` is given with `show`.
+    The correction also counts the tests `beside`, which the caller words itself.
     """
     if not intervals:
         return PENDING
@@ -85,7 +87,7 @@ def verdict(
     if not tested:
         return too_little(findings, tasks, undefined)
     titles, findings = [title for title, _ in tested], [each for _, each in tested]
-    signs = verdicts(findings)
+    signs = verdicts([*findings, *beside])[: len(findings)]
 
     def named(sign: int) -> str:
         names = [title for title, each in zip(titles, signs, strict=True) if each == sign]

@@ -20,7 +20,7 @@ from calibtui._analysis.wording import NONE, empty_answer, gap, heading, plotted
 from calibtui._core.text import listed, percent
 from calibtui._forecasts.frame import Frame, Part
 from calibtui._stats.influence import Finding
-from calibtui._stats.verdicts import verdicts
+from calibtui._stats.verdicts import Verdict, verdicts
 
 
 def tiers(frame: Frame, options: Options) -> Answer:
@@ -69,6 +69,9 @@ def tiers(frame: Frame, options: Options) -> Answer:
         )
     marks, marked = predicted.marks(frame)
     series += marks
+    # A rung has fewer tasks than the whole, so it can fail to show a bias that the whole does.
+    named = large_groups(parts) if several and options.intervals else []
+    overall = [tested_figure("overconfidence", part.frame, options) for part in named]
     sentence = comparing.verdict(
         titles,
         gaps,
@@ -81,9 +84,9 @@ def tiers(frame: Frame, options: Options) -> Answer:
         show=gap,
         name="overconfidence",
         tasks="tasks in a tier" if several else "tasks",
+        beside=overall,
     )
-    if several and options.intervals:
-        sentence += _over_all_rungs(parts, options)
+    sentence += _over_all_rungs(named, verdicts([*overall, *gaps])[: len(overall)])
     # Strong models would crowd into one corner of the whole square.
     least = min((value for one in series for value in (*one.x, *one.y)), default=0)
     ends = int(10 * min(least, 0.5)) / 10, 1
@@ -92,18 +95,13 @@ def tiers(frame: Frame, options: Options) -> Answer:
         Plot(Axis("accuracy", ends, True), Axis("confidence", ends, True), series, True),
         Table(headings, table, 1 + several),
         sentence,
-        [*sample_notes(frame), *comparing.corrected(gaps), *crowded, *marked],
+        [*sample_notes(frame), *comparing.corrected([*gaps, *overall]), *crowded, *marked],
         {"points": values},
     )
 
 
-def _over_all_rungs(parts: list[Part], options: Options) -> str:
-    """Return a sentence on bias over all rungs together, if it is clear.
-
-    A rung has fewer tasks than the whole, so it can fail to show a bias that the whole does.
-    """
-    parts = large_groups(parts)
-    sides = verdicts([tested_figure("overconfidence", part.frame, options) for part in parts])
+def _over_all_rungs(parts: list[Part], sides: list[Verdict]) -> str:
+    """Return a sentence on bias over all rungs together, if it is clear."""
     named = {
         word: [part.title for part, each in zip(parts, sides, strict=True) if each == side]
         for side, word in ((1, "too high"), (-1, "too low"))
