@@ -1,6 +1,7 @@
 """A process that opens the app several times, types at random, and writes down what happened."""
 
 import asyncio
+import faulthandler
 import json
 import random
 import sys
@@ -108,6 +109,7 @@ class Monkey:
     async def rest(self, seconds):
         """Until the app has passed on every key, and a little longer."""
         heard = asyncio.Event()
+        faulthandler.dump_traceback_later(4 * _STUCK_SECONDS, exit=True)  # if it never yields
         self.app.call_later(heard.set)
         async with asyncio.timeout(_STUCK_SECONDS):
             while not (heard.is_set() or self.app._exit or self.app._exception):

@@ -8,7 +8,8 @@ import pytest
 from rich.style import Style
 from support.app import running_app
 from textual._context import visible_screen_stack
-from textual.events import Click, MouseDown
+from textual.events import Click, MouseDown, Resize
+from textual.geometry import Size
 from textual.widgets import OptionList
 
 from calibtui._tui.help import Help, KeyPalette, _Keys
@@ -190,6 +191,25 @@ async def test_no_dialog_is_drawn_behind_one_that_it_covers():
             await app.app.push_screen(dialog)
         visible_screen_stack.set(app.app._background_screens)  # as a look under the mouse does
         assert dialogs[0].render().screen is first
+
+
+async def test_two_resizes_that_wait_together_end_at_the_terminals_size():
+    async with running_app(size=(100, 30)) as app:
+        screen, sizes = app.app.screen, []
+
+        def note(_):
+            sizes.append(screen.outer_size)
+            if len(sizes) == 20:  # or they would take turns for ever
+                screen._screen_resized = lambda _: None
+
+        screen.screen_layout_refresh_signal.subscribe(screen, note, immediate=True)
+        with mock.patch.object(app.app, "_batch_count", 1):  # as while a screen opens
+            for size in Size(20, 6), Size(100, 30):
+                screen.post_message(Resize(size, size))
+                screen.call_later(lambda: None)
+            await asyncio.sleep(0.05)
+        await app.pilot.pause()
+        assert 0 < len(sizes) < 20 and screen.outer_size == (100, 30)
 
 
 async def test_a_crash_prints_no_local_variable(capfd):

@@ -27,6 +27,7 @@ OVERRIDDEN = {
     "OptionList._move_page": "85f7f330",
     "OptionList._on_click": "5ceb90ee",
     "Screen._invoke_later": "d59e2de3",
+    "Screen._screen_resized": "9ac8cd9d",
     "Stylesheet._parse_rules": "2f1c2d22",
 }
 

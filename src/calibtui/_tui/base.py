@@ -20,7 +20,7 @@ from textual.await_complete import AwaitComplete
 from textual.binding import Binding
 from textual.dom import DOMNode
 from textual.events import ScreenResume
-from textual.geometry import Offset
+from textual.geometry import Offset, Size
 from textual.message_pump import MessagePump
 from textual.messages import Prune
 from textual.reactive import var
@@ -343,6 +343,11 @@ class BaseScreen(Screen[T]):
     def _is_gone_at(self, x: int, y: int) -> bool:
         """A removed widget stays in the layout for a frame, and the mouse on it would raise."""
         return any(not widget.is_attached for widget, _ in self.get_widgets_at(x, y))
+
+    def _screen_resized(self, size: Size) -> None:
+        """Use the terminal's size now. A new size is sent again once it is laid out, so two that
+        wait together would take turns for ever."""
+        super()._screen_resized(self.app.size)
 
     def _invoke_later(self, callback: Callable[[], Any], sender: MessagePump) -> None:
         """Drop a `call_after_refresh` whose widget has been removed by then."""
