@@ -109,7 +109,7 @@ class Monkey:
     async def rest(self, seconds):
         """Until the app has passed on every key, and a little longer."""
         heard = asyncio.Event()
-        faulthandler.dump_traceback_later(4 * _STUCK_SECONDS, exit=True)  # if it never yields
+        faulthandler.dump_traceback_later(4 * _STUCK_SECONDS, exit=True, file=2)  # if it spins
         self.app.call_later(heard.set)
         async with asyncio.timeout(_STUCK_SECONDS):
             while not (heard.is_set() or self.app._exit or self.app._exception):
