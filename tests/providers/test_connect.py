@@ -23,6 +23,16 @@ def test_importing_loads_no_client_and_no_price_table():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
+def test_httpx_is_loaded_whole_before_an_sdk_can_look_into_it():
+    code = (
+        "import asyncio, os, sys; from calibtui._providers.connect import connect;"
+        "os.environ['OPENAI_API_KEY'] = 'made-up';"
+        "asyncio.run(connect('openai/m', base_url='http://127.0.0.1/v1', trusted=True));"
+        "print(hasattr(sys.modules.get('httpx'), 'Response'))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "True\n"
+
+
 def test_readiness(monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", " ")
     assert PRESETS["anthropic"].readiness() == (False, "set ANTHROPIC_API_KEY")

@@ -74,6 +74,7 @@ class SdkTransport:
     """Uses the SDKs' untyped calls: the body goes out as built, and events come back as JSON."""
 
     def __init__(self, endpoint: Endpoint, path: str, sdk: Any, client: Any, options: Json) -> None:
+        import httpx  # noqa: F401  An SDK looks into it, and fails if a thread is still importing it.
         import httpx2
 
         self._sdk, self._http, self._path = sdk, httpx2, path
