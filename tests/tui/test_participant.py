@@ -1,5 +1,6 @@
 """What a participant can reach. The answers are typed by tests, so none of it is human data."""
 
+import asyncio
 import sys
 from contextlib import nullcontext
 from pathlib import Path
@@ -104,3 +105,27 @@ async def test_a_preview_hides_the_task_pauses_run_out_and_withdrawing_erases():
         burst(app, "down", "down", "enter")
         await app.see("your answers are deleted")
     assert b"human/p1" not in Path("test.db").read_bytes()
+
+
+async def test_quitting_while_a_withdrawal_is_under_way_still_erases(monkeypatch):
+    async def slowly(person):
+        app.app.exit()
+        await asyncio.sleep(0.3)
+        await erase(person)
+
+    study = study_from_options("everyday", limit=1)
+    async with running_app(size=(80, 24), sitting=(study, "human/p1")) as app:
+        erase = app.app.lab.people.erase
+        monkeypatch.setattr(app.app.lab.people, "erase", slowly)
+        await app.read_instructions()
+        await app.see("lock it in")
+        burst(app, *"60", "enter")
+        await app.see("Your choice")
+        work = app.app.screen._work
+        burst(app, "escape")
+        await app.see("Withdraw and delete")
+        burst(app, "down", "down", "enter")
+        await app.see("cannot be undone")
+        burst(app, "down", "down", "enter")
+        await app.until(lambda: app.app.quitting)
+    assert work.result() is None and b"human/p1" not in Path("test.db").read_bytes()

@@ -12,6 +12,7 @@ from textual.events import Click, MouseDown, Resize
 from textual.geometry import Size
 from textual.widgets import OptionList
 
+from calibtui._core.background import finish_despite_cancel
 from calibtui._tui.help import Help, KeyPalette, _Keys
 from calibtui._tui.person.editor import Editor
 from calibtui._tui.widgets.dialogs import Field, Form, ProgressDialog
@@ -61,6 +62,35 @@ async def test_quitting_lets_work_that_was_just_stopped_record_its_ending():
     assert recorded == ["interrupted"]
     await app.app.action_go("history")  # a key that was still on its way
     assert app.app.current_mode == "picker"
+
+
+async def test_quitting_keeps_the_database_open_until_a_screens_work_has_ended():
+    async def work():
+        try:
+            await asyncio.sleep(60)
+        finally:
+            await finish_despite_cancel(ending())
+
+    async def ending():
+        await asyncio.sleep(0.3)
+        recorded.append(await app.app.lab.episodes.change_stamp())
+
+    recorded = []
+    async with running_app() as app:
+        app.app.spawn(work(), app.app.screen)  # as the lobby's solving pass is
+        await app.pilot.pause()
+    assert len(recorded) == 1
+
+
+@pytest.mark.parametrize("delay", [1e-9, 0, -1e-3])
+async def test_a_timer_that_is_late_from_the_start_fires_once(delay):
+    """Frames wait on such timers, and so does a notice that expires as it is mounted."""
+    async with running_app() as app:
+        fired = []
+        app.app.set_timer(delay, lambda: fired.append(True))
+        await app.until(lambda: fired)
+        await app.pilot.pause()
+        assert fired == [True]
 
 
 async def test_no_work_goes_on_to_mount_a_widget_once_the_app_is_quitting():

@@ -29,6 +29,7 @@ OVERRIDDEN = {
     "Screen._invoke_later": "d59e2de3",
     "Screen._screen_resized": "9ac8cd9d",
     "Stylesheet._parse_rules": "2f1c2d22",
+    "Timer._run": "60c942a8",
 }
 
 

@@ -280,7 +280,8 @@ class BaseApp(App[None]):
             await asyncio.wait(stopping, timeout=_SECONDS_TO_END)
         for task in stopping:
             task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        workers = [worker.wait() for worker in self.workers]  # which may be recording endings too
+        await asyncio.gather(*self._tasks, *workers, return_exceptions=True)
         for work in self._not_begun:  # or Python would warn that it was never awaited
             if isinstance(work, Coroutine):
                 work.close()

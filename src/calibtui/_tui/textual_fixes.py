@@ -5,10 +5,12 @@ from contextlib import suppress
 from functools import cache
 from typing import Any, cast
 
+from textual import message_pump
 from textual.css.model import RuleSet
 from textual.css.stylesheet import Stylesheet
 from textual.css.types import CSSLocation
 from textual.drivers.linux_driver import LinuxDriver
+from textual.timer import Timer
 
 
 class _Terminal:
@@ -70,3 +72,17 @@ class Styles(Stylesheet):
     ) -> list[RuleSet]:
         reader = _reader(frozenset(self._variables.items()))
         return reader._parse_rules(css, read_from, is_default_rules, tie_breaker, scope)
+
+
+class _Timer(Timer):
+    """Textual's timer, made to fire when it is late, unless it repeats.
+
+    Textual skips a late tick even if there is no other, and spins for ever on a negative delay.
+    """
+
+    async def _run(self) -> None:
+        self._skip &= self._repeat != 0
+        await super()._run()
+
+
+cast(Any, message_pump).Timer = _Timer  # so that Textual's own widgets use it too

@@ -313,8 +313,9 @@ saved, so you can stop and come back with the same id."""
             except CalibError as error:
                 self.app.failure = error
                 words = "Your answers could not be wholly deleted. Please tell the researcher."
-            self.pop_until_active()
-            await self.read(Page("Withdrawn", f"{words}\n\nPress enter to close."), last=True)
+            if not self.app.quitting:
+                self.pop_until_active()
+                await self.read(Page("Withdrawn", f"{words}\n\nPress enter to close."), last=True)
 
     async def _to_the_end(self) -> None:
         study, person = self._study, self._name_of_person
