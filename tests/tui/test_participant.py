@@ -104,6 +104,7 @@ async def test_a_preview_hides_the_task_pauses_run_out_and_withdrawing_erases():
         await app.see("cannot be undone")
         burst(app, "down", "down", "enter")
         await app.see("your answers are deleted")
+        assert not app.app.screen_stack[-2]._work.cancelling()  # or quitting would leave it running
     assert b"human/p1" not in Path("test.db").read_bytes()
 
 

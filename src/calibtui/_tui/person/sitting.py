@@ -313,7 +313,8 @@ saved, so you can stop and come back with the same id."""
             except CalibError as error:
                 self.app.failure = error
                 words = "Your answers could not be wholly deleted. Please tell the researcher."
-            if not self.app.quitting:
+            if self._work and not self.app.quitting:
+                self._work.uncancel()  # it goes on, so quitting has to stop it again
                 self.pop_until_active()
                 await self.read(Page("Withdrawn", f"{words}\n\nPress enter to close."), last=True)
 
