@@ -7,7 +7,6 @@ from support.server import Turn, chunk, sse
 from calibtui._core.messages import Message, Request, Usage
 from calibtui._providers.base import ProviderError
 from calibtui._providers.metering import FREE, Charge, metered
-from calibtui._providers.prices import price
 from calibtui._providers.worst_case import TokenBounds
 
 ANSWERED = Charge(120, None)
@@ -56,12 +55,11 @@ async def test_a_long_reply_that_is_cut_is_charged_for_all_that_came(serve):
 async def test_a_reply_under_another_name_is_allowed_for_at_the_price_of_the_one_asked(serve):
     renamed = {**chunk("stop", content="Done"), "model": "other"}
     counted = {"choices": [], "usage": {"prompt_tokens": 0, "completion_tokens": 1000}}
-    line = await serve("gemini/gemini-3.8-flash", [Turn(raw=sse(renamed, counted))])
+    model = "gemini/gemini-3.5-flash"  # whose listed price does not change with the date
+    line = await serve(model, [Turn(raw=sse(renamed, counted))])
     with metered(ledger := Ledger()):
         await line.ask()
-    listed = price("gemini/gemini-3.8-flash", Usage(output_tokens=1000))  # it varies with the date
-    assert listed > 0
-    assert ledger.paid == [(1000, None, 0, pytest.approx(listed))]
+    assert ledger.paid == [(1000, None, 0, pytest.approx(0.009))]
 
 
 async def test_the_worst_price_is_that_of_writing_the_cache_or_the_one_listed(serve):
