@@ -346,8 +346,10 @@ class BaseScreen(Screen[T]):
         return any(not widget.is_attached for widget, _ in self.get_widgets_at(x, y))
 
     def _screen_resized(self, size: Size) -> None:
-        """Use the terminal's size now. A new size is sent again once it is laid out, so two that
-        wait together would take turns for ever."""
+        """Lay out at the terminal's current size, since `size` may be out of date.
+
+        Textual posts each new size again after layout, so two queued sizes would loop for ever.
+        """
         super()._screen_resized(self.app.size)
 
     def _invoke_later(self, callback: Callable[[], Any], sender: MessagePump) -> None:

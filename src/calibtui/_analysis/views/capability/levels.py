@@ -70,8 +70,8 @@ def tiers(frame: Frame, options: Options) -> Answer:
     marks, marked = predicted.marks(frame)
     series += marks
     # A rung has fewer tasks than the whole, so it can fail to show a bias that the whole does.
-    named = large_groups(parts) if several and options.intervals else []
-    overall = [tested_figure("overconfidence", part.frame, options) for part in named]
+    large = large_groups(parts) if several and options.intervals else []
+    overall = [tested_figure("overconfidence", part.frame, options) for part in large]
     sentence = comparing.verdict(
         titles,
         gaps,
@@ -86,7 +86,7 @@ def tiers(frame: Frame, options: Options) -> Answer:
         tasks="tasks in a tier" if several else "tasks",
         beside=overall,
     )
-    sentence += _over_all_rungs(named, verdicts([*overall, *gaps])[: len(overall)])
+    sentence += _over_all_rungs(large, verdicts([*overall, *gaps])[: len(overall)])
     # Strong models would crowd into one corner of the whole square.
     least = min((value for one in series for value in (*one.x, *one.y)), default=0)
     ends = int(10 * min(least, 0.5)) / 10, 1
